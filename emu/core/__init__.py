@@ -1,0 +1,1 @@
+"""Time, events, packets and seeded randomness. No I/O."""

@@ -1,0 +1,81 @@
+"""RoCEv2's opcodes, sizes and traffic classes."""
+
+from typing import Final
+
+SEND_FIRST: Final = 0x00
+SEND_MIDDLE: Final = 0x01
+SEND_LAST: Final = 0x02
+SEND_ONLY: Final = 0x04
+WRITE_FIRST: Final = 0x06
+WRITE_MIDDLE: Final = 0x07
+WRITE_LAST: Final = 0x08
+WRITE_ONLY: Final = 0x0A
+READ_REQUEST: Final = 0x0C
+READ_FIRST: Final = 0x0D
+READ_MIDDLE: Final = 0x0E
+READ_LAST: Final = 0x0F
+READ_ONLY: Final = 0x10
+ACKNOWLEDGE: Final = 0x11
+CNP: Final = 0x81
+
+# A verb is named by the opcode of its first data packet.
+SEND: Final = SEND_FIRST
+WRITE: Final = WRITE_FIRST
+READ: Final = READ_FIRST
+VERBS: Final = {"send": SEND, "write": WRITE, "read": READ}
+
+LAST_REQUEST_OPCODES: Final = (SEND_LAST, SEND_ONLY, WRITE_LAST, WRITE_ONLY)
+
+SYNDROME_ACK: Final = 0x1F  # no credits advertised
+SYNDROME_SEQUENCE_NAK: Final = 0x60
+PSN_MASK: Final = 0xFFFFFF
+PSN_HALF_RANGE: Final = 0x800000
+
+HEADER_BYTES: Final = 58  # Ethernet, IPv4, UDP, BTH and ICRC
+RETH_BYTES: Final = 16
+AETH_BYTES: Final = 4
+CNP_RESERVED_BYTES: Final = 16
+VXLAN_BYTES: Final = 50
+FCS_BYTES: Final = 4
+GAP_BYTES: Final = 20  # preamble and inter-frame gap: link time, but no buffer
+PAUSE_WIRE_BYTES: Final = 84
+PAUSE_QUANTUM_BYTES: Final = 64
+MAX_PAUSE_QUANTA: Final = 0xFFFF
+
+LOSSLESS_PRIORITY: Final = 3
+STRICT_PRIORITY: Final = 6
+
+
+def priority_of(dscp: int) -> int:
+    return dscp >> 3
+
+
+def data_opcode(verb: int, first: bool, last: bool) -> int:
+    if not last:
+        return verb if first else verb + 1
+    if not first:
+        return verb + 2
+    return READ_ONLY if verb == READ else verb + 4
+
+
+def has_reth(opcode: int) -> bool:
+    return opcode in (WRITE_FIRST, WRITE_ONLY, READ_REQUEST)
+
+
+def has_aeth(opcode: int) -> bool:
+    return opcode in (ACKNOWLEDGE, READ_FIRST, READ_LAST, READ_ONLY)
+
+
+def wire_bytes(opcode: int, payload_bytes: int, tunnel_bytes: int) -> int:
+    """The link time of one packet, in bytes."""
+    size = HEADER_BYTES + FCS_BYTES + GAP_BYTES + tunnel_bytes + ((payload_bytes + 3) & ~3)
+    if has_reth(opcode):
+        return size + RETH_BYTES
+    if has_aeth(opcode):
+        return size + AETH_BYTES
+    return size + CNP_RESERVED_BYTES if opcode == CNP else size
+
+
+def psn_distance(psn: int, reference: int) -> int:
+    """How far a PSN lies ahead of a reference, negative if behind, across the wrap at 2^24."""
+    return ((psn - reference + PSN_HALF_RANGE) & PSN_MASK) - PSN_HALF_RANGE

@@ -1,0 +1,15 @@
+"""Failures that the user can act on. Each message is complete without a traceback."""
+
+
+class EmuError(Exception):
+    exit_status = 3
+
+
+class InputError(EmuError):
+    """A scenario, option or stored result is wrong."""
+
+    exit_status = 2
+
+
+class CannotRunError(EmuError):
+    """The input is fine, but this machine or engine cannot run it."""

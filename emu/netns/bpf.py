@@ -1,0 +1,112 @@
+"""Just enough of bpf(2) to load the switch: maps, ring buffers and tc programs. No libbpf need be installed."""
+
+import ctypes
+import mmap
+import os
+import platform
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+
+from elftools.elf.elffile import ELFFile
+
+_SYSCALL_NUMBERS = {"x86_64": 321, "aarch64": 280, "riscv64": 280, "ppc64le": 361}
+_MAP_CREATE, _MAP_UPDATE, _PROG_LOAD = 0, 2, 5
+_HASH, _ARRAY, _RINGBUF = 1, 2, 27
+_MMAPABLE = 1 << 10
+_SCHED_CLS = 3
+_PSEUDO_MAP_FD = 1
+_RECORD_HEADER = struct.Struct("I4x")
+_RECORD_BUSY = 1 << 31
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def _bpf(command: int, attributes: bytes) -> int:
+    number = _SYSCALL_NUMBERS.get(platform.machine())
+    if number is None:
+        raise OSError(f"bpf(2) is not known on {platform.machine()}")
+    result: int = _libc.syscall(ctypes.c_long(number), ctypes.c_long(command), attributes, ctypes.c_long(len(attributes)))
+    if result < 0:
+        raise OSError(ctypes.get_errno(), f"bpf: {os.strerror(ctypes.get_errno())}")
+    return result
+
+
+def _create_map(kind: int, key_bytes: int, value_bytes: int, entries: int, flags: int = 0) -> int:
+    return _bpf(_MAP_CREATE, struct.pack("5I", kind, key_bytes, value_bytes, entries, flags))
+
+
+class SharedArray:
+    """An array map whose memory Python reads and writes directly."""
+
+    def __init__(self, value_bytes: int, entries: int) -> None:
+        self.fd = _create_map(_ARRAY, 4, value_bytes, max(entries, 1), _MMAPABLE)
+        self.memory = mmap.mmap(self.fd, value_bytes * max(entries, 1))
+
+
+def create_hash(key_bytes: int, values: dict[bytes, int]) -> int:
+    fd = _create_map(_HASH, key_bytes, 4, max(len(values), 1))
+    for key, value in values.items():
+        key_buffer, value_buffer = ctypes.create_string_buffer(key), ctypes.c_uint32(value)
+        _bpf(_MAP_UPDATE, struct.pack("IQQQ", fd, ctypes.addressof(key_buffer), ctypes.addressof(value_buffer), 0))
+    return fd
+
+
+class Ring:
+    """A ring buffer, read by polling. Its writers run on the reader's CPU, so no memory barrier is needed."""
+
+    def __init__(self, size_bytes: int) -> None:
+        page = mmap.PAGESIZE
+        self.fd = _create_map(_RINGBUF, 0, 0, size_bytes)
+        self._mask = size_bytes - 1
+        self._consumed = memoryview(mmap.mmap(self.fd, page)).cast("Q")
+        # The kernel maps the data twice in a row, so that no record is cut by the wrap.
+        self._memory = mmap.mmap(self.fd, page + 2 * size_bytes, prot=mmap.PROT_READ, offset=page)
+        self._produced = memoryview(self._memory).cast("Q")
+
+    def take(self) -> bytes:
+        """All that is waiting, for `records` to split."""
+        start, end = self._consumed[0], self._produced[0]
+        at = mmap.PAGESIZE + (start & self._mask)
+        data = self._memory[at : at + end - start]
+        self._consumed[0] = end
+        return data
+
+
+def records(data: bytes) -> Iterator[bytes]:
+    at = 0
+    while at < len(data):
+        (length,) = _RECORD_HEADER.unpack_from(data, at)
+        if length & _RECORD_BUSY:
+            raise OSError("a BPF program ran on another CPU than the driver")
+        at += _RECORD_HEADER.size
+        yield data[at : at + length]
+        at += (length + 7) & ~7
+
+
+def load_programs(path: Path, sections: tuple[str, ...], map_fds: dict[str, int]) -> dict[str, int]:
+    with path.open("rb") as file:
+        elf = ELFFile(file)
+        symbols = elf.get_section_by_name(".symtab")
+        programs = {}
+        for name in sections:
+            code = bytearray(elf.get_section_by_name(name).data())
+            for relocation in elf.get_section_by_name(f".rel{name}").iter_relocations():
+                at = relocation["r_offset"]
+                code[at + 1] |= _PSEUDO_MAP_FD << 4
+                struct.pack_into("i", code, at + 4, map_fds[symbols.get_symbol(relocation["r_info_sym"]).name])
+            programs[name] = _load(bytes(code))
+    return programs
+
+
+def _load(code: bytes) -> int:
+    instructions, licence = ctypes.create_string_buffer(code), ctypes.create_string_buffer(b"MIT")
+    head = struct.pack("IIQQ", _SCHED_CLS, len(code) // 8, ctypes.addressof(instructions), ctypes.addressof(licence))
+    try:
+        return _bpf(_PROG_LOAD, head)
+    except OSError as error:
+        log = ctypes.create_string_buffer(1 << 23)
+        try:
+            return _bpf(_PROG_LOAD, head + struct.pack("IIQ", 1, len(log), ctypes.addressof(log)))
+        except OSError:
+            verdict = " / ".join(log.value.decode(errors="replace").splitlines()[-4:])
+            raise OSError(error.errno, f"{error.strerror} {verdict}".strip()) from None

@@ -1,0 +1,112 @@
+"""Runs the event queue against the clock: wait for the next timer, take the kernel's reports, fire what is due."""
+
+import time
+from collections.abc import Callable
+
+from emu.core import roce
+from emu.core.time import NEVER, wire_time_ps
+from emu.netns.pause import quanta_ps
+from emu.netns.rig import Rig
+from emu.results import histogram
+
+_TICK_NS = 80_000  # timers closer together than this share one wake-up, which costs more than a packet does
+_CHORES_NS = 20_000_000
+_FLUSH_TIMEOUT_S = 3.0
+
+
+class Driver:
+    def __init__(self, rig: Rig, chores: Callable[[], bool]) -> None:
+        """`chores` is called some fifty times a second, and returns False to give the run up."""
+        self._rig = rig
+        self._chores = chores
+        plan, dilation = rig.plan, rig.dilation
+        slowest_bps = min(port.rate_bps for port in plan.ports)
+        # Nothing that the kernel reports takes effect sooner than a link's round trip, so polling twice in one will do.
+        self._poll_ns = min(max(dilation.run_ns(min(rig.round_trips_ps)) // 4, _TICK_NS), _CHORES_NS)
+        frame_ps = wire_time_ps(plan.largest_frame_bytes + roce.GAP_BYTES, slowest_bps)
+        self._settled_ns = dilation.slack_ns + dilation.run_ns(frame_ps)
+        self._deadlock_ps = 2 * quanta_ps(roce.MAX_PAUSE_QUANTA, slowest_bps) + 2 * max(rig.round_trips_ps)
+        self._last_start_ps = max(flow.start_ps for flow in plan.flows)
+        self.lags_ns = [0] * histogram.BUCKETS
+        self.worst_lag_ns = 0
+        self.wall_ns = 0
+        self.cpu_ns = 0
+        self.deadlocked = False
+        self.gave_up = False
+
+    def run(self) -> None:
+        rig = self._rig
+        started_ns, cpu_started_ns = time.monotonic_ns(), time.thread_time_ns()
+        end_ps = self._turn_until_done(started_ns)
+        self.wall_ns, self.cpu_ns = time.monotonic_ns() - started_ns, time.thread_time_ns() - cpu_started_ns
+        # From here on the BPF program counts and swallows every frame, so its counters stand still.
+        rig.dataplane.control.end_ns = end_ns = rig.dilation.run_ns(end_ps)
+        rig.clock.jump_to(end_ns)
+        rig.events.now_ps = end_ps
+        self._flush()
+
+    def _turn_until_done(self, started_ns: int) -> int:
+        rig = self._rig
+        clock, events, dilation, workload = rig.clock, rig.events, rig.dilation, rig.workload
+        duration_ps = NEVER if rig.plan.duration_ps is None else rig.plan.duration_ps
+        chores_due_ns = started_ns
+        due_ns = dilation.run_ns(events.next_due_ps())
+        clock.jump_to(due_ns)
+        clock.set_horizon(due_ns + dilation.slack_ns)
+        stopped_ns = 0
+        while True:
+            now_ns = clock.read()
+            if now_ns >= due_ns:
+                self._note_lag(now_ns - due_ns + clock.stopped_ns - stopped_ns)
+            stopped_ns = clock.stopped_ns
+            now_ps = min(dilation.fabric_ps(now_ns), duration_ps)
+            rig.take_reports()
+            events.run_until(now_ps)
+            if now_ps == duration_ps:
+                return now_ps
+            if duration_ps == NEVER and not workload.running_flows:
+                return events.now_ps
+            if time.monotonic_ns() >= chores_due_ns:
+                self.wall_ns = time.monotonic_ns() - started_ns
+                chores_due_ns = started_ns + self.wall_ns + _CHORES_NS
+                self.gave_up = not self._chores()
+                self.deadlocked = self._is_deadlocked(now_ps)
+                if self.gave_up or (self.deadlocked and duration_ps == NEVER):
+                    return now_ps
+            due_ns = dilation.run_ns(min(events.next_due_ps(), duration_ps))
+            if now_ns - rig.last_arrival_ns > self._settled_ns and not rig.packets_in_kernel():
+                if due_ns > clock.read():
+                    clock.jump_to(due_ns)
+                clock.set_horizon(due_ns + dilation.slack_ns)
+                continue
+            due_ns = min(due_ns, now_ns + self._poll_ns)
+            wait_ns = max(due_ns, now_ns + _TICK_NS) - clock.set_horizon(max(due_ns, now_ns) + dilation.slack_ns)
+            if wait_ns > 0:
+                time.sleep(wait_ns / 1e9)
+
+    def _note_lag(self, lag_ns: int) -> None:
+        self.lags_ns[histogram.bucket_of(lag_ns)] += 1
+        self.worst_lag_ns = max(self.worst_lag_ns, lag_ns)
+
+    def _is_deadlocked(self, now_ps: int) -> bool:
+        """Frames are queued, and no switch has taken or sent one for as long as two whole pauses."""
+        rig = self._rig
+        moved_ps = max(self._last_start_ps, rig.dilation.fabric_ps(rig.last_arrival_ns))
+        if now_ps - moved_ps < self._deadlock_ps or not any(port.queued_bytes for port in rig.dataplane.ports):
+            return False
+        moved_ns = max(port.changed_ns for port in rig.dataplane.ports)
+        return now_ps - rig.dilation.fabric_ps(moved_ns) >= self._deadlock_ps
+
+    def _flush(self) -> None:
+        """See every queued frame come out, so that what is in flight is counted and not inferred."""
+        rig = self._rig
+        rig.fabric.check_gates()
+        rig.fabric.flush([port for port in rig.plan.ports if rig.dataplane.ports[port.index].queued_bytes])
+        missing, deadline_s = None, 0.0
+        while True:
+            rig.take_reports()
+            if missing != (missing := rig.packets_in_kernel()):
+                deadline_s = time.monotonic() + _FLUSH_TIMEOUT_S
+            if not missing or time.monotonic() > deadline_s:
+                return
+            time.sleep(0.005)

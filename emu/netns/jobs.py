@@ -1,0 +1,75 @@
+"""What runs inside a run's own namespaces. See isolation.py for how it gets there."""
+
+import time
+from collections.abc import Callable
+
+from emu.netns import fidelity
+from emu.netns.clock import Dilation
+from emu.netns.driver import Driver
+from emu.netns.realtime import realtime
+from emu.netns.rig import Rig
+from emu.netns.spool import Spool
+from emu.results.recorder import Recorder
+from emu.results.recording import Recording
+from emu.scenario.demand import busy_time_ps
+from emu.scenario.plan import Plan
+from emu.wire.capture import CaptureRequest
+
+_PROGRESS_INTERVAL_NS = 200_000_000
+_CALIBRATION_NS = 400_000_000
+
+
+def record(
+    report: Callable[[float], None], plan: Plan, factor: int, cpu: int, capture: CaptureRequest | None, last_try: bool
+) -> Recording:
+    return drive(report, Rig(plan, Dilation(factor), capture), cpu, capture, last_try)
+
+
+def drive(
+    report: Callable[[float], None], rig: Rig, cpu: int, capture: CaptureRequest | None, last_try: bool
+) -> Recording:
+    recorder = Recorder(rig.plan, rig.workload, rig.read_ports)
+    spool = capture and Spool(rig, capture)
+    expected_ns = rig.dilation.run_ns(busy_time_ps(rig.plan))
+    report_due_ns = 0
+
+    def chores() -> bool:
+        nonlocal report_due_ns
+        if spool:
+            spool.collect()
+        if driver.wall_ns < report_due_ns:
+            return True
+        report_due_ns = driver.wall_ns + _PROGRESS_INTERVAL_NS
+        report(rig.workload.progress())
+        # Once the whole run's allowance is spent twice over, going on would only delay the slower repeat.
+        return last_try or fidelity.drift_ns(rig) < 2 * fidelity.MAX_DRIFT * max(expected_ns, driver.wall_ns)
+
+    driver = Driver(rig, chores)
+    with realtime(cpu):
+        driver.run()
+    recording = recorder.finish(rig.port_records(), rig.packets_in_flight())
+    recording.deadlocked = driver.deadlocked
+    fidelity.judge(rig, driver, recording)
+    if spool and (last_try or not recording.faults):
+        recording.capture = spool.write_capture()
+    return recording
+
+
+def measure_packet_cost(_: Callable[[float], None], plan: Plan, factor: int, cpu: int) -> float:
+    """The driver's CPU seconds per packet of this Plan: the median of short stretches, so a hiccup does not count."""
+    rig = Rig(plan, Dilation(factor))
+    marks = []
+
+    def chores() -> bool:
+        marks.append((time.thread_time(), rig.arrived_packets))
+        return driver.wall_ns < _CALIBRATION_NS or rig.arrived_packets < 200
+
+    driver = Driver(rig, chores)
+    with realtime(cpu):
+        driver.run()
+    costs = sorted(
+        (cpu_s - earlier_cpu_s) / (packets - earlier_packets)
+        for (earlier_cpu_s, earlier_packets), (cpu_s, packets) in zip(marks, marks[1:], strict=False)
+        if packets > earlier_packets
+    )
+    return costs[len(costs) // 2]

@@ -1,0 +1,122 @@
+"""A switch port's queues: HTB at the link's rate, with a strict class, and a RoCE and a lossy class per slice.
+
+Under each RoCE class sits a TBF that serves as the PFC gate. No qdisc ever drops: the BPF program admits or refuses.
+"""
+
+import socket
+import struct
+from typing import Any
+
+from emu.core import roce
+from emu.netns import layout
+from emu.netns.clock import Dilation
+from emu.scenario.plan import PortPlan
+
+OVERHEAD_BYTES = roce.FCS_BYTES + roce.GAP_BYTES
+_ROOT = 0x10000
+_LINK_CLASS = 0x10001
+_NO_LIMIT = 1 << 30
+_TOKEN_RATE = 100  # bytes a second: a class must have a rate of its own, but all it sends is borrowed from the link
+_FLUSH_RATE = 2_000_000_000
+_QUANTUM_BYTES = 1100
+_INGRESS_HOOK, _EGRESS_HOOK = "ffff:fff2", "ffff:fff3"
+
+
+def attach_hooks(routing: Any, ifindex: int, *, ingress: int | None = None, egress: int | None = None) -> None:
+    routing.tc("add", "clsact", ifindex)
+    for parent, program in ((_INGRESS_HOOK, ingress), (_EGRESS_HOOK, egress)):
+        if program is not None:
+            routing.tc("add-filter", "bpf", ifindex, ":1", fd=program, name="emu", parent=parent, direct_action=True)
+
+
+def _classes(port: PortPlan) -> dict[int, int]:
+    """Each class's id, and the kind of traffic in it."""
+    assert port.switch is not None
+    per_slice = {
+        layout.FIRST_CLASS + kind * layout.SLICES + number: kind
+        for kind in (layout.ROCE, layout.LOSSY)
+        for number in range(len(port.switch.pool_bytes))
+    }
+    return {layout.FIRST_CLASS: layout.STRICT} | per_slice
+
+
+def _leaf_handle(class_id: int) -> int:
+    return (class_id & 0xFFFF) << 16
+
+
+def add_queues(routing: Any, port: PortPlan, dilation: Dilation) -> None:
+    ifindex = layout.queue_ifindex(port.index)
+    rate = dilation.bytes_per_second(port.rate_bps)
+    routing.tc("add", "htb", ifindex, _ROOT, default=layout.FIRST_CLASS & 0xFFFF)
+    _shape(routing, "add-class", port, rate, rate * dilation.slack_ns / 1e9)
+    for class_id, kind in _classes(port).items():
+        if kind != layout.ROCE:
+            routing.tc("add", "pfifo", ifindex, _leaf_handle(class_id), parent=class_id, limit=_NO_LIMIT)
+    link = next(found for found in routing.get_classes(ifindex) if found["handle"] == _LINK_CLASS)
+    shaping = link.get_nested("TCA_OPTIONS", "TCA_HTB_PARMS")
+    if (shaping["rate"], shaping["rate_overhead"]) != (rate, OVERHEAD_BYTES):
+        raise OSError(f"HTB on {port.name} took the rate {shaping['rate']} B/s, not {rate}")
+
+
+def flush_queues(routing: Any, port: PortPlan) -> None:
+    """Let all that is queued out at once."""
+    _shape(routing, "change-class", port, _FLUSH_RATE, _FLUSH_RATE / 100)
+
+
+def _shape(routing: Any, command: str, port: PortPlan, rate: int, burst_bytes: float) -> None:
+    ifindex = layout.queue_ifindex(port.index)
+    shared = {"ceil": rate, "cburst": burst_bytes, "overhead": OVERHEAD_BYTES, "quantum": _QUANTUM_BYTES}
+    routing.tc(command, "htb", ifindex, _LINK_CLASS, parent=_ROOT, rate=rate, burst=burst_bytes, **shared)
+    for class_id, kind in _classes(port).items():
+        priority = int(kind != layout.STRICT)
+        routing.tc(
+            command, "htb", ifindex, class_id, parent=_LINK_CLASS, rate=_TOKEN_RATE, burst=1, prio=priority, **shared
+        )
+
+
+class Gate:
+    """Holds or releases a port's RoCE classes. Its messages are encoded once: pyroute2 is too slow for each pause."""
+
+    def __init__(self, port: PortPlan, netlink: socket.socket) -> None:
+        self._netlink = netlink
+        ifindex = layout.queue_ifindex(port.index)
+        classes = [class_id for class_id, kind in _classes(port).items() if kind == layout.ROCE]
+        self._messages = {
+            shut: b"".join(_tbf_message(ifindex, class_id, shut) for class_id in classes) for shut in (False, True)
+        }
+        self.set(shut=False)
+        raise_netlink_error(netlink)
+
+    def set(self, shut: bool) -> None:
+        self._netlink.send(self._messages[shut])
+
+
+def raise_netlink_error(netlink: socket.socket) -> None:
+    """The kernel answers these messages only when one fails."""
+    try:
+        reply = netlink.recv(4096, socket.MSG_DONTWAIT)
+    except BlockingIOError:
+        return
+    raise OSError(-struct.unpack_from("i", reply, 16)[0], "the kernel refused a TBF qdisc")
+
+
+def _tbf_message(ifindex: int, class_id: int, shut: bool) -> bytes:
+    new_qdisc, request_and_create = 36, 0x401
+    kind_attribute, options_attribute, parameters_attribute, burst_attribute = 1, 2, 1, 6
+
+    def attribute(code: int, value: bytes) -> bytes:
+        return struct.pack("HH", 4 + len(value), code) + value
+
+    def parameters(rate: int, least_frame_bytes: int, bucket_ticks: int) -> bytes:
+        rate_spec = struct.Struct("BBHhHI")
+        rates = rate_spec.pack(0, 1, 0, -1, least_frame_bytes, rate) + rate_spec.pack(0, 1, 0, -1, 0, 0)
+        return attribute(parameters_attribute, rates + struct.pack("III", _NO_LIMIT, bucket_ticks, 0))
+
+    if shut:
+        # Any frame costs 6.5 s of tokens and the bucket holds 1 s, so nothing leaks; yet a frame fits, so none drops.
+        options = parameters(10_000, 0xFFFF, 10**9 // 64)
+    else:
+        options = parameters(4_000_000_000, 0, 0) + attribute(burst_attribute, struct.pack("I", 1 << 20))
+    body = struct.pack("BxxxiIII", 0, ifindex, _leaf_handle(class_id), class_id, 0)
+    body += attribute(kind_attribute, b"tbf\0") + attribute(options_attribute, options)
+    return struct.pack("IHHII", 16 + len(body), new_qdisc, request_and_create, 0, 0) + body

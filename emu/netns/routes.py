@@ -1,0 +1,39 @@
+"""Kernel routes that follow the Plan. A kernel hash would choose other paths than the Plan did, so none is used."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from emu.scenario.plan import Plan, PortPlan
+
+_FIRST_TABLE = 1000
+
+
+@dataclass(frozen=True)
+class Hop:
+    src: str
+    dst: str
+    udp_port: int
+    port: PortPlan
+
+
+def _hops(plan: Plan) -> Iterator[Hop]:
+    for flow in plan.flows:
+        for src, dst, path in ((flow.src, flow.dst, flow.path), (flow.dst, flow.src, flow.return_path)):
+            for index in path[1:]:
+                yield Hop(src, dst, flow.udp_port, plan.ports[index])
+
+
+def main_routes(plan: Plan) -> dict[tuple[str, str], PortPlan]:
+    """The port by which each switch reaches each host that traffic takes it to."""
+    return {(hop.port.node, hop.dst): hop.port for hop in _hops(plan)}
+
+
+def pinned_hops(plan: Plan) -> list[Hop]:
+    """The hops at which a connection leaves the main route."""
+    routes = main_routes(plan)
+    return [hop for hop in _hops(plan) if routes[hop.port.node, hop.dst] is not hop.port]
+
+
+def table_of(port: PortPlan) -> int:
+    """The routing table that sends everything out of this port, and the mark that selects it."""
+    return _FIRST_TABLE + port.index

@@ -1,0 +1,39 @@
+"""The notification point: turns CE marks into CNPs, at most one per interval."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from emu.core import roce
+from emu.core.events import Timer
+from emu.core.time import NEVER
+
+if TYPE_CHECKING:
+    from emu.nic.queue_pair import QueuePair
+
+
+class Notifier(Timer):
+    def __init__(self, queue_pair: QueuePair) -> None:
+        super().__init__()
+        self._queue_pair = queue_pair
+        self._quiet_until_ps = 0
+        self.marks_seen = 0
+
+    def on_mark(self) -> None:
+        self.marks_seen += 1
+        controller = self._queue_pair.controller
+        events = self._queue_pair.events
+        if not controller.wants_cnps or self.due_ps != NEVER:
+            return
+        if events.now_ps >= self._quiet_until_ps:
+            self.fire()
+        elif controller.defers_cnps:
+            events.schedule(self, self._quiet_until_ps)
+
+    def fire(self) -> None:
+        queue_pair = self._queue_pair
+        self._quiet_until_ps = queue_pair.events.now_ps + queue_pair.controller.cnp_interval_ps
+        packet = queue_pair.make_packet(roce.CNP, 0, 0)
+        packet.psn = 0
+        packet.becn = True
+        queue_pair.nic.send_control(packet)

@@ -1,0 +1,93 @@
+"""The half of a reliable connection that takes requests in order, acknowledges them and serves READs.
+
+It keeps nothing that arrives out of order, and sends one NAK per gap.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import TYPE_CHECKING
+
+from emu.core import roce
+from emu.core.packet import Packet
+from emu.nic.message import Message
+
+if TYPE_CHECKING:
+    from emu.nic.queue_pair import QueuePair
+
+
+class Responder:
+    def __init__(self, queue_pair: QueuePair) -> None:
+        self._queue_pair = queue_pair
+        self._mtu_bytes = queue_pair.settings.mtu_bytes
+        self.expected_seq = 0
+        self.messages_received = 0
+        self._nak_sent = False
+        self._marked_since_ack = False
+        self._reads: deque[Message] = deque()
+        self._responses_sent = 0  # of the oldest read
+        self._high_response_seq = 0
+
+    def on_request(self, packet: Packet) -> None:
+        seq = self._queue_pair.sequence_of(packet, self.expected_seq)
+        if packet.ce:
+            self._marked_since_ack = True
+        if seq > self.expected_seq:
+            if not self._nak_sent:
+                self._nak_sent = True
+                self._reply(self.expected_seq, roce.SYNDROME_SEQUENCE_NAK)
+        elif packet.opcode == roce.READ_REQUEST:
+            self._serve_read(Message(packet.address, packet.message_bytes, seq, self._mtu_bytes))
+        else:
+            if seq == self.expected_seq:
+                self._accept(seq + 1, packet.opcode in roce.LAST_REQUEST_OPCODES)
+                self._queue_pair.delivered_bytes += packet.payload_bytes
+            if packet.ack_request:
+                self._reply(self.expected_seq - 1, roce.SYNDROME_ACK)
+
+    def has_packet(self) -> bool:
+        return len(self._reads) > 0
+
+    def next_packet(self) -> Packet:
+        read = self._reads[0]
+        seq = read.first_seq + self._responses_sent
+        last = seq + 1 == read.end_seq
+        payload_bytes = min(read.size_bytes - self._responses_sent * self._mtu_bytes, self._mtu_bytes)
+        opcode = roce.data_opcode(roce.READ, seq == read.first_seq, last)
+        packet = self._queue_pair.make_packet(opcode, seq, payload_bytes)
+        packet.msn = self.messages_received & roce.PSN_MASK
+        self._responses_sent += 1
+        if last:
+            self._reads.popleft()
+            self._responses_sent = 0
+        if seq < self._high_response_seq:
+            self._queue_pair.retransmits += 1
+        else:
+            self._high_response_seq = seq + 1
+        return packet
+
+    def _accept(self, expected_seq: int, ends_message: bool) -> None:
+        self.expected_seq = expected_seq
+        self._nak_sent = False
+        if ends_message:
+            self.messages_received += 1
+
+    def _serve_read(self, read: Message) -> None:
+        if read.first_seq == self.expected_seq:
+            self._accept(read.end_seq, True)
+        else:
+            # The requester went back, and will ask again for everything from here on.
+            while self._reads and self._reads[-1].end_seq > read.first_seq:
+                self._reads.pop()
+            if not self._reads:
+                self._responses_sent = 0
+        self._reads.append(read)
+        self._queue_pair.refresh()
+
+    def _reply(self, seq: int, syndrome: int) -> None:
+        packet = self._queue_pair.make_packet(roce.ACKNOWLEDGE, seq, 0)
+        packet.syndrome = syndrome
+        packet.msn = self.messages_received & roce.PSN_MASK
+        packet.becn = self._marked_since_ack
+        self._marked_since_ack = False
+        self._queue_pair.nic.send_control(packet)

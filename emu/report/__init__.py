@@ -1,0 +1,1 @@
+"""Views of a Result: terminal, plots, HTML and CSV."""

@@ -1,0 +1,1 @@
+"""From an engine's raw Recording to the stored Result."""

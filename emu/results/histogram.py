@@ -1,0 +1,21 @@
+"""Fixed-size histograms: exact below 128, then 64 buckets to each doubling, so a value is known within 0.8%."""
+
+from collections.abc import Sequence
+
+BUCKETS = 2048
+
+
+def bucket_of(value: int) -> int:
+    shift = max(value.bit_length() - 7, 0)
+    return min(shift * 64 + (value >> shift), BUCKETS - 1)
+
+
+def percentile(weights: Sequence[int], fraction: float) -> int:
+    """The middle of the bucket below which this fraction of the weight lies."""
+    remaining = fraction * sum(weights)
+    for bucket, weight in enumerate(weights):
+        remaining -= weight
+        if weight and remaining <= 0:
+            shift = max(bucket // 64 - 1, 0)
+            return ((bucket - shift * 64) << shift) + (1 << shift) // 2
+    return 0

@@ -1,0 +1,1 @@
+"""From a scenario file to the Plan that an engine follows."""

@@ -1,0 +1,171 @@
+"""YAML as a tree in which every value remembers where it was written.
+
+Scalars stay text, and each key's own parser reads them: `off`, `no` and `007` mean what the key says they mean.
+Nothing is constructed from tags, and nesting and aliases are bounded while the file is read.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from emu.errors import InputError
+from emu.scenario.limits import MAX_NESTING, MAX_VALUES
+
+KeyPath = tuple[str | int, ...]
+_NULLS = ("", "~", "null", "Null", "NULL")
+_PLAIN_TAGS = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)")
+_SURROGATE_PAIR = re.compile(r"\\u(d[89ab]\w\w)\\u(d[c-f]\w\w)", re.I)
+
+
+@dataclass(frozen=True)
+class Node:
+    value: dict[str, Node] | list[Node] | str | None
+    source: str  # a file's name, or the option that gave the value
+    line: int | None = None
+    layer: int = 0  # higher for the settings that take precedence
+
+    @property
+    def place(self) -> str:
+        return self.source if self.line is None else f"{self.source}, line {self.line}"
+
+    def plain(self) -> Any:
+        if isinstance(self.value, dict):
+            return {key: child.plain() for key, child in self.value.items()}
+        if isinstance(self.value, list):
+            return [child.plain() for child in self.value]
+        return self.value
+
+    def nearest(self, path: KeyPath) -> Node:
+        """The node at a path, or the last one on the way there."""
+        node = self
+        for step in path:
+            if isinstance(node.value, dict) and step in node.value:
+                node = node.value[str(step)]
+            elif isinstance(node.value, list) and isinstance(step, int) and step < len(node.value):
+                node = node.value[step]
+            else:
+                break
+        return node
+
+    def error(self, path: KeyPath, message: str) -> InputError:
+        key = ".".join(map(str, path))
+        return InputError(f"{self.place}: {key}: {message}" if key else f"{self.place}: {message}")
+
+
+class SettingError(Exception):
+    """A fault found after parsing. Of the keys involved, the one set last is blamed."""
+
+    def __init__(self, message: str, *paths: KeyPath) -> None:
+        super().__init__(message)
+        self.paths = paths
+
+    def located(self, root: Node) -> InputError:
+        path = max(self.paths, key=lambda path: (root.nearest(path).layer, root.nearest(path[:-1]) != root.nearest(path)))
+        return root.nearest(path).error(path, str(self))
+
+
+def parse(text: str, source: str, *, numbered: bool = True) -> Node:
+    # JSON writes a character beyond 16 bits as two escapes, which YAML refuses.
+    text = _SURROGATE_PAIR.sub(lambda pair: bytes.fromhex(pair[1] + pair[2]).decode("utf-16-be"), text)
+    try:
+        return _Reader(yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)), source, numbered).document()
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(error, text, source, numbered) from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode()[: error.position].count(b"\n") + 1
+        raise Node(None, source, line if numbered else None).error((), "remove the control character") from None
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str, numbered: bool) -> InputError:
+    lines = text.split("\n")
+    index = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
+    message = f"this is not valid YAML: {error.problem}"
+    if "\t" in lines[index]:
+        message += ". Indent with spaces, not tabs"
+    elif error.context and error.context_mark and numbered:
+        message += f" {error.context} that starts on line {error.context_mark.line + 1}"
+    else:
+        message += ". Check the indentation, and put quotes around text that holds ': '"
+    return Node(None, source, index + 1 if numbered else None).error((), message)
+
+
+class _Reader:
+    def __init__(self, events: Iterator[Any], source: str, numbered: bool) -> None:
+        self._events = events
+        self._source = source
+        self._numbered = numbered
+        self._anchors: dict[str, tuple[Node, int, int]] = {}  # with its count of values, and its height
+        self._values = 0
+        self._deepest = 0
+
+    def document(self) -> Node:
+        root = Node(None, self._source)
+        for event in self._events:
+            if isinstance(event, yaml.NodeEvent):
+                node = self._node(event, ())
+                if root.value is not None and node.value is not None:
+                    raise node.error((), "a second document starts here: keep one scenario to a file")
+                root = root if node.value is None else node
+        return root
+
+    def _at(self, event: Any, value: Any = None) -> Node:
+        return Node(value, self._source, event.start_mark.line + 1 if self._numbered else None)
+
+    def _count(self, event: Any, values: int, depth: int) -> None:
+        self._values += values
+        self._deepest = max(self._deepest, depth)
+        if self._values > MAX_VALUES:
+            raise self._at(event).error((), f"more than the limit of {MAX_VALUES:,} values, with aliases expanded")
+        if depth > MAX_NESTING:
+            raise self._at(event).error((), f"nested deeper than the limit of {MAX_NESTING} levels")
+
+    def _node(self, event: Any, path: KeyPath) -> Node:
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise self._at(event).error(path, f"the alias *{event.anchor} has no finished anchor before it")
+            node, values, height = self._anchors[event.anchor]
+            self._count(event, values, len(path) + height)
+            return node
+        if event.tag and not _PLAIN_TAGS.fullmatch(event.tag):
+            raise self._at(event).error(path, f"remove the tag {event.tag}: a scenario is plain data")
+        values_before, deepest_before, self._deepest = self._values, self._deepest, 0
+        self._count(event, 1, len(path))
+        if isinstance(event, yaml.ScalarEvent):
+            node = self._at(event, None if not event.style and event.value in _NULLS else event.value)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            node = self._at(event, [self._node(item, (*path, n)) for n, item in enumerate(self._children())])
+        else:
+            node = self._at(event, self._mapping(path))
+        if event.anchor:
+            self._anchors[event.anchor] = (node, self._values - values_before, self._deepest - len(path))
+        self._deepest = max(self._deepest, deepest_before)
+        return node
+
+    def _children(self) -> Iterator[Any]:
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            yield event
+
+    def _mapping(self, path: KeyPath) -> dict[str, Node]:
+        own: dict[str, Node] = {}
+        inherited: dict[str, Node] = {}
+        for event in self._children():
+            if not isinstance(event, yaml.ScalarEvent):
+                raise self._at(event).error(path, "a key must be plain text")
+            key = event.value
+            node = self._at(event, self._node(next(self._events), (*path, key)).value)
+            if key in own:
+                first = f"first on line {own[key].line}" if self._numbered else "twice"
+                raise node.error((*path, key), f"this key is repeated ({first}): remove one")
+            if key != "<<":
+                own[key] = node
+                continue
+            for parent in node.value if isinstance(node.value, list) else [node]:
+                if not isinstance(parent.value, dict):
+                    raise node.error((*path, key), "only maps can be merged")
+                inherited = parent.value | inherited
+        return inherited | own

@@ -1,0 +1,170 @@
+"""The kinds of value that a scenario's keys take. Each reads text, and writes text that reads back the same."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, WrapSerializer, model_validator
+
+from emu.core.time import SECOND
+from emu.scenario import units
+from emu.scenario.document import KeyPath
+from emu.scenario.limits import MAX_FLOWS, MAX_NAME_LENGTH
+
+_OFF = ("off", "false", "no", "none", "disabled")
+_ON = ("on", "true", "yes", "enabled")
+_HOST_RANGE = re.compile(r"h(\d{1,9})\s*\.\.\s*h?(\d{1,9})", re.A)
+
+
+class NestedError(ValueError):
+    """Raised by a section's validator to blame one of its keys."""
+
+    def __init__(self, message: str, *paths: KeyPath) -> None:
+        super().__init__(message)
+        self.paths = paths
+
+
+def suggest(word: str, known: Iterable[str], most: int = 16) -> str:
+    names = list(known)
+    close = difflib.get_close_matches(word.lower(), names, n=1)
+    if close:
+        return f"did you mean '{close[0]}'?"
+    return "choose from " + ", ".join(names[:most]) + (", ..." if len(names) > most else "")
+
+
+class Section(BaseModel):
+    """A map with a fixed set of keys."""
+
+    model_config = ConfigDict(frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, data: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        if data is None:
+            data = {}
+        if not isinstance(data, dict):
+            raise ValueError(f"expected a map with keys such as {', '.join(known[:3])}, not {units.describe(data)}")
+        for key in data:
+            if key not in known:
+                hint = "put a space after the colon" if ":" in key else suggest(key, known)
+                raise NestedError(f"unknown key: {hint}", (key,))
+        return cls.with_defaults(data)
+
+    @classmethod
+    def with_defaults(cls, data: dict[str, Any]) -> dict[str, Any]:
+        """A hook for defaults that depend on other keys."""
+        return data
+
+
+def bounded(parse: Callable[[object], Any], low: float, high: float, show: Callable[[Any], str] = str) -> Any:
+    def validate(value: object) -> Any:
+        amount = parse(value)
+        if not low <= amount <= high:
+            raise ValueError(f"{value} is out of range: use {show(low)} to {show(high)}")
+        return amount
+
+    return BeforeValidator(validate)
+
+
+def count(low: int, high: int) -> Any:
+    return bounded(units.parse_count, low, high)
+
+
+def size(low_bytes: int, high_bytes: int) -> Any:
+    return bounded(units.parse_size, low_bytes, high_bytes, units.exact_size)
+
+
+def choice(*names: str) -> Any:
+    def validate(value: object) -> str:
+        if str(value).lower() not in names:
+            raise ValueError(f"{units.describe(value)} is not available: {suggest(str(value), names)}")
+        return str(value).lower()
+
+    return BeforeValidator(validate)
+
+
+def or_word(word: str) -> tuple[Any, Any]:
+    """Lets an optional value be written as a word, such as `auto`, which stands for None."""
+    return (
+        BeforeValidator(lambda value: None if str(value).lower() == word else value),
+        WrapSerializer(lambda value, serialize: word if value is None else serialize(value)),
+    )
+
+
+def _read_switchable(value: object) -> object:
+    if value is None:
+        raise ValueError("the value is missing: write on, off or a map of settings")
+    word = str(value).lower()
+    return None if word in _OFF else {} if word in _ON else value
+
+
+def _read_flag(value: object) -> bool:
+    if str(value).lower() not in _ON + _OFF:
+        raise ValueError(f"expected true or false, not {units.describe(value)}")
+    return str(value).lower() in _ON
+
+
+def read_text(value: object) -> str:
+    if isinstance(value, dict | list):
+        raise ValueError(f"expected text, not {units.describe(value)}: put it in quotes")
+    return " ".join(str("" if value is None else value).split())
+
+
+def read_name(value: object) -> str:
+    name = read_text(value)
+    if not 0 < len(name) <= MAX_NAME_LENGTH:
+        raise ValueError(f"a name has 1 to {MAX_NAME_LENGTH} characters")
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
+        raise ValueError("a name cannot hold control characters")
+    return name
+
+
+def read_node_name(value: object) -> str:
+    if not isinstance(value, str) or not re.fullmatch(r"\w[\w.-]{0,39}", value, re.A):
+        raise ValueError(f"a node's name is up to 40 letters, digits, '.', '-' and '_', not {units.describe(value)}")
+    return value
+
+
+def read_nodes(value: object) -> list[str]:
+    """`h1`, `h1..h6`, `h1, h3..h5`, or a list of those."""
+    names: list[str] = []
+    for item in value if isinstance(value, list) else [value]:
+        for part in item.split(",") if isinstance(item, str) else [item]:
+            part = part.strip() if isinstance(part, str) else part
+            match = _HOST_RANGE.fullmatch(part) if isinstance(part, str) else None
+            if match is None:
+                names.append(read_node_name(part))
+                continue
+            first, last = int(match[1]), int(match[2])
+            if last < first:
+                raise ValueError(f"the range {part} runs backwards: write h{last}..h{first}")
+            if len(names) + last - first >= MAX_FLOWS:
+                raise ValueError(f"the range {part} passes the limit of {MAX_FLOWS:,} flows")
+            names.extend(f"h{number}" for number in range(first, last + 1))
+    if not names:
+        raise ValueError("the list is empty: name a host")
+    return names
+
+
+AS_SIZE = PlainSerializer(units.exact_size)
+AS_TIME = PlainSerializer(units.exact_time)
+AS_RATE = PlainSerializer(units.exact_rate)
+READ_SWITCHABLE = BeforeValidator(_read_switchable)
+WRITE_OFF = WrapSerializer(lambda value, serialize: "off" if value is None else serialize(value))
+
+BufferSize = Annotated[int, size(0, 10**10), AS_SIZE]
+Time = Annotated[int, bounded(units.parse_time, 0, 3600 * SECOND, units.exact_time), AS_TIME]
+Delay = Annotated[int, bounded(units.parse_time, 0, SECOND, units.exact_time), AS_TIME]
+Period = Annotated[int, bounded(units.parse_time, 100_000, 3600 * SECOND, units.exact_time), AS_TIME]
+Rate = Annotated[int, bounded(units.parse_rate, 10**5, 10**13, units.exact_rate), AS_RATE]
+RateStep = Annotated[int, bounded(units.parse_rate, 0, 10**13, units.exact_rate), AS_RATE]
+Probability = Annotated[float, BeforeValidator(units.parse_probability)]
+Alpha = Annotated[float, bounded(units.parse_ratio, 1 / 1024, 1024)]
+Dscp = Annotated[int, count(0, 63)]
+Flag = Annotated[bool, BeforeValidator(_read_flag)]
+Text = Annotated[str, BeforeValidator(read_text)]
+Name = Annotated[str, BeforeValidator(read_name)]
+NodeName = Annotated[str, BeforeValidator(read_node_name)]

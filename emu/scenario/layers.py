@@ -1,0 +1,77 @@
+"""Lays one setting over a scenario: a variant's, or one from `--set`.
+
+Maps merge and anything else replaces. A key displaces those that say the same thing in another way.
+"""
+
+from dataclasses import replace
+
+from emu.scenario.document import KeyPath, Node
+
+# Per map, two groups of keys: setting a key of one removes the other group from the layers below.
+_RIVALS: dict[KeyPath, tuple[set[str], set[str]]] = {
+    ("switch", "pfc"): ({"alpha"}, {"xoff", "xon"}),
+    ("fabric",): ({"links"}, {"leaves", "spines", "hosts_per_leaf"}),
+}
+_ALGORITHM = ("nic", "cc")
+
+
+def overlay(root: Node, dotted_key: str, setting: Node, layer: int) -> Node:
+    setting = _raised(setting, layer)
+    steps = dotted_key.split(".")
+    if not all(steps):
+        raise setting.error((dotted_key,), "expected a dotted key such as switch.ecn.kmin")
+    return _descend(root, steps, setting, ())
+
+
+def _raised(node: Node, layer: int) -> Node:
+    if isinstance(node.value, dict):
+        return replace(node, layer=layer, value={key: _raised(child, layer) for key, child in node.value.items()})
+    if isinstance(node.value, list):
+        return replace(node, layer=layer, value=[_raised(child, layer) for child in node.value])
+    return replace(node, layer=layer)
+
+
+def _descend(base: Node | None, steps: list[str], setting: Node, path: KeyPath) -> Node:
+    if not steps:
+        return _merge(base, setting, path)
+    step = steps[0]
+    if base is not None and isinstance(base.value, list):
+        items = list(base.value)
+        if not (step.isascii() and step.isdigit() and len(step) < 10 and int(step) < len(items)):
+            raise setting.error((*path, step), f"expected a position in the list, from 0 to {len(items) - 1}")
+        items[int(step)] = _descend(items[int(step)], steps[1:], setting, (*path, int(step)))
+        return replace(base, value=items)
+    children = _kept(base, {step: setting}, path)
+    children[step] = _descend(children.get(step), steps[1:], setting, (*path, step))
+    return _with_children(base, setting, children)
+
+
+def _merge(base: Node | None, setting: Node, path: KeyPath) -> Node:
+    if not isinstance(setting.value, dict):
+        return setting
+    children = _kept(base, setting.value, path)
+    for key, child in setting.value.items():
+        children[key] = _merge(children.get(key), child, (*path, key))
+    return _with_children(base, setting, children)
+
+
+def _with_children(base: Node | None, setting: Node, children: dict[str, Node]) -> Node:
+    return replace(base if base is not None and isinstance(base.value, dict) else setting, value=children)
+
+
+def _kept(base: Node | None, settings: dict[str, Node], path: KeyPath) -> dict[str, Node]:
+    """The keys of the lower map that survive these settings."""
+    if base is None:
+        return {}
+    children = base.value
+    if path == _ALGORITHM and isinstance(children, str):
+        children = {"name": base}
+    if not isinstance(children, dict):
+        return {}
+    if path == _ALGORITHM and "name" in settings:
+        old_name = children["name"].value if "name" in children else "dcqcn"
+        if settings["name"].value != old_name:
+            return {}
+    one, other = _RIVALS.get(path, (set(), set()))
+    displaced = (other if one & settings.keys() else set()) | (one if other & settings.keys() else set())
+    return {key: child for key, child in children.items() if key not in displaced}

@@ -1,0 +1,203 @@
+"""The keys of a scenario, with their defaults. Times are picoseconds, sizes bytes and rates bits a second."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
+
+from emu.core import roce
+from emu.core.time import MICROSECOND, MILLISECOND, NANOSECOND
+from emu.scenario import fields, limits, units
+from emu.scenario.algorithms import Algorithm, read_algorithm
+from emu.scenario.fields import (
+    Alpha,
+    BufferSize,
+    Delay,
+    Dscp,
+    Name,
+    NestedError,
+    NodeName,
+    Period,
+    Probability,
+    Rate,
+    Section,
+    Text,
+    Time,
+    choice,
+    count,
+)
+from emu.scenario.units import exact_size, exact_time
+
+SCENARIO_FORMAT = 1
+SWITCH_PROFILES: dict[str, dict[str, Any]] = {"shared": {"slices": 1}, "sliced": {"slices": 2}}
+_MTUS = (256, 512, 1024, 2048, 4096)
+
+
+def _as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _read_link(value: object) -> object:
+    if not isinstance(value, list) or len(value) != 2:
+        raise ValueError("a link is a pair of nodes, such as [h1, s1]")
+    return value
+
+
+def _read_mtu(value: object) -> int:
+    mtu_bytes = units.parse_size(value)
+    if mtu_bytes not in _MTUS:
+        fitting = max((mtu for mtu in _MTUS if mtu <= mtu_bytes), default=_MTUS[0])
+        raise ValueError(f"this is RoCE's payload size, one of {', '.join(map(str, _MTUS))}: did you mean {fitting}?")
+    return mtu_bytes
+
+
+def _read_format(value: object) -> int:
+    if units.parse_count(value) != SCENARIO_FORMAT:
+        raise ValueError(f"this release reads format {SCENARIO_FORMAT}, not {value}: upgrade emu")
+    return SCENARIO_FORMAT
+
+
+_AUTO = fields.or_word("auto")
+_INHERIT = fields.or_word("inherit")
+
+
+class Vxlan(Section):
+    vni: Annotated[int, count(1, 2**24 - 1)] = 100
+    outer_dscp: Annotated[Dscp | None, _INHERIT[0], _INHERIT[1]] = None
+
+
+class Fabric(Section):
+    leaves: Annotated[int, count(1, limits.MAX_NODES)] | None = None
+    spines: Annotated[int, count(0, limits.MAX_NODES)] | None = None
+    hosts_per_leaf: Annotated[list[Annotated[int, count(0, limits.MAX_NODES)]], BeforeValidator(_as_list)] | None = None
+    links: list[Annotated[tuple[NodeName, NodeName], BeforeValidator(_read_link)]] | None = None
+    rate: Rate = 100 * 10**9
+    uplink_rate: Rate | None = None
+    delay: Delay = MICROSECOND
+    routing: Annotated[str, choice("ecmp")] = "ecmp"
+    overlay: Annotated[str, choice("none", "vxlan")] = "none"
+    vxlan: Vxlan = Vxlan()
+
+
+class Ecn(Section):
+    kmin: BufferSize = 100_000
+    kmax: BufferSize = 400_000
+    pmax: Probability = 0.2
+    mark_at: Annotated[str, choice("dequeue", "enqueue")] = "dequeue"
+
+    @model_validator(mode="after")
+    def _check_order(self) -> "Ecn":
+        if self.kmin > self.kmax:
+            raise NestedError(
+                f"kmin ({exact_size(self.kmin)}) is above kmax ({exact_size(self.kmax)}): lower kmin or raise kmax",
+                ("kmin",),
+                ("kmax",),
+            )
+        return self
+
+
+class Pfc(Section):
+    alpha: Alpha | None = None
+    xoff: BufferSize | None = None
+    xon: BufferSize | None = None
+    headroom: Annotated[BufferSize | None, _AUTO[0], _AUTO[1]] = None
+
+    @classmethod
+    def with_defaults(cls, data: dict[str, Any]) -> dict[str, Any]:
+        given = {key: value for key, value in data.items() if value is not None}
+        return given if "xoff" in given else {"alpha": 0.125} | given
+
+    @model_validator(mode="after")
+    def _check_thresholds(self) -> "Pfc":
+        if self.xoff is None:
+            if self.xon is not None:
+                raise NestedError("xon goes with a static threshold: set xoff too", ("xon",))
+        elif self.alpha is not None:
+            raise NestedError("a threshold is dynamic (alpha) or static (xoff): remove one", ("xoff",))
+        elif self.xon is not None and self.xon > self.xoff:
+            raise NestedError(
+                f"xon ({exact_size(self.xon)}) is above xoff ({exact_size(self.xoff)}): lower xon or leave it out",
+                ("xon",),
+                ("xoff",),
+            )
+        return self
+
+
+class Switch(Section):
+    profile: Annotated[str, choice(*SWITCH_PROFILES)] = "shared"
+    buffer: BufferSize = 16_000_000
+    slices: Annotated[int, count(1, limits.MAX_SLICES)] = 1
+    slice_of: dict[str, Annotated[int, count(1, limits.MAX_SLICES)]] = Field(default_factory=dict)
+    lossy_alpha: Alpha = 1.0
+    cell: Annotated[int, fields.size(1, 4096)] = 1
+    latency: Delay = 200 * NANOSECOND
+    ecn: Annotated[Ecn | None, fields.READ_SWITCHABLE, fields.WRITE_OFF] = Ecn()
+    pfc: Annotated[Pfc | None, fields.READ_SWITCHABLE, fields.WRITE_OFF] = Pfc()
+
+    @classmethod
+    def with_defaults(cls, data: dict[str, Any]) -> dict[str, Any]:
+        return SWITCH_PROFILES.get(str(data.get("profile")).lower(), {}) | data
+
+
+class Nic(Section):
+    mtu: Annotated[int, BeforeValidator(_read_mtu)] = 1024
+    ack_every: Annotated[int, count(1, 65536)] = 16
+    dscp: Dscp = 26
+    ack_dscp: Dscp | None = None
+    cnp_dscp: Dscp = 48
+    timeout: Period = MILLISECOND
+    retries: Annotated[int, count(0, 1000)] = 7
+    cc: Annotated[
+        Algorithm, BeforeValidator(read_algorithm), PlainSerializer(lambda algorithm: algorithm.model_dump())
+    ] = read_algorithm("dcqcn")
+
+
+class Traffic(Section):
+    pattern: Annotated[str, choice("flow", "incast")] = "flow"
+    name: Name | None = None
+    senders: Annotated[Any, Field(alias="from")]
+    receivers: Annotated[Any, Field(alias="to")]
+    size: Annotated[int, fields.size(1, 10**15), fields.AS_SIZE] | None = None
+    start: Time = 0
+    rate: Rate | None = None
+    verb: Annotated[str, choice(*roce.VERBS)] = "write"
+    message_size: Annotated[int, fields.size(1, limits.MAX_MESSAGE_BYTES), fields.AS_SIZE] | None = None
+    first_psn: Annotated[int, count(0, roce.PSN_MASK)] | None = None
+
+
+class Scenario(Section):
+    """One variant, with every layer applied."""
+
+    format: Annotated[int, BeforeValidator(_read_format)] = SCENARIO_FORMAT
+    name: Name
+    description: Text = ""
+    duration: Period | None = None
+    warmup: Time = 0
+    seed: Annotated[int, count(0, 2**63 - 1)] = 1
+    fabric: Fabric
+    switch: Switch = Switch()
+    nic: Nic = Nic()
+    traffic: Annotated[list[Traffic], BeforeValidator(_as_list)]
+    expect: Annotated[list[Text], BeforeValidator(_as_list)] = Field(default_factory=list)
+    variants: None = None  # taken out by the loader; named here so that a misspelling of it gets its hint
+
+    @model_validator(mode="after")
+    def _check_times(self) -> "Scenario":
+        if self.duration is not None and self.warmup >= self.duration:
+            raise NestedError(
+                f"the warmup ({exact_time(self.warmup)}) leaves nothing of the duration ({exact_time(self.duration)}) "
+                "to measure: shorten the warmup or lengthen the duration",
+                ("warmup",),
+                ("duration",),
+            )
+        return self
+
+    def as_document(self) -> dict[str, Any]:
+        """Every setting, as a scenario file would hold it."""
+        document = self.model_dump(mode="json", by_alias=True)
+        return _without_nulls(document)  # type: ignore[no-any-return]
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nulls(child) for key, child in value.items() if child is not None}
+    return [_without_nulls(child) for child in value] if isinstance(value, list) else value

@@ -1,0 +1,1 @@
+"""Hands a Plan's messages to NICs. No I/O."""

@@ -1,0 +1,1 @@
+"""Packets as bytes: frame templates, parsing and captures."""

@@ -1,0 +1,32 @@
+"""Addresses, all from 198.18.0.0/15, which is set aside for benchmarks. Host hN is 198.18.0.N, counting on past 255."""
+
+from ipaddress import IPv4Address
+
+from emu.scenario.plan import PortPlan
+
+ROCE_UDP_PORT = 4791
+VXLAN_UDP_PORT = 4789
+FIRST_QP_NUMBER = 0x100
+_HOSTS = IPv4Address("198.18.0.0")
+_TENANT_HOSTS = IPv4Address("198.18.128.0")
+_SWITCH_PORTS = IPv4Address("198.19.0.0")
+
+
+def host_ip(host: str) -> str:
+    return str(_HOSTS + int(host[1:]))
+
+
+def tenant_ip(host: str) -> str:
+    return str(_TENANT_HOSTS + int(host[1:]))
+
+
+def port_ip(port: PortPlan) -> str:
+    return host_ip(port.node) if port.switch is None else str(_SWITCH_PORTS + port.index)
+
+
+def port_mac(port_index: int) -> str:
+    return "02:00:" + port_index.to_bytes(4, "big").hex(":")
+
+
+def tenant_mac(host: str) -> str:
+    return "02:01:" + int(host[1:]).to_bytes(4, "big").hex(":")

@@ -1,0 +1,62 @@
+"""A run's capture: one pcapng file in fabric time, and the frames in it that are worth looking at first."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from emu.core import roce
+from emu.core.time import NANOSECOND
+from emu.results.recording import CaptureRecord
+from emu.scenario.plan import Plan
+from emu.wire import headers
+from emu.wire.pcapng import PcapngWriter, packet_block_bytes
+
+WHOLE_FRAME_BYTES = 4352
+
+
+@dataclass(frozen=True)
+class CaptureRequest:
+    path: Path
+    ports: tuple[int, ...]
+    whole_frames: bool
+    limit_bytes: int
+
+    @property
+    def snap_bytes(self) -> int:
+        return WHOLE_FRAME_BYTES if self.whole_frames else headers.ALL_HEADERS_BYTES
+
+
+class Capture:
+    def __init__(self, file: BinaryIO, request: CaptureRequest, plan: Plan) -> None:
+        names = [plan.ports[port].name for port in request.ports]
+        self._writer = PcapngWriter(file, names, request.snap_bytes, "emu: time stamps are fabric time")
+        self._request = request
+        self._tunnel_bytes = 0 if plan.vni is None else roce.VXLAN_BYTES
+        self._interfaces = {port: interface for interface, port in enumerate(request.ports)}
+        self._first_ce_frames: dict[int, int] = {}  # by the queue pair that sent them
+        self.record = CaptureRecord(ports=names)
+
+    def add(self, port: int, time_ps: int, kept: bytes, frame_bytes: int) -> None:
+        record = self.record
+        if record.cut_short or self._writer.written_bytes + packet_block_bytes(len(kept)) > self._request.limit_bytes:
+            record.cut_short = True
+            return
+        self._writer.write(self._interfaces[port], time_ps // NANOSECOND, kept, frame_bytes)
+        record.frames += 1
+        record.end_ps = time_ps
+        if headers.is_pause(kept):
+            if record.pause_frame is None and headers.read_pause(kept):
+                record.pause_frame = record.frames
+        elif record.cnp_frame is None:
+            self._look_for_notification(kept, frame_bytes)
+
+    def _look_for_notification(self, kept: bytes, frame_bytes: int) -> None:
+        """A queue pair's first CNP answers the first marked packet that was sent to it."""
+        packet = headers.read_roce(kept, frame_bytes, self._tunnel_bytes)
+        record = self.record
+        if packet.opcode == roce.CNP:
+            record.cnp_frame = record.frames
+            record.ce_frame = self._first_ce_frames.get(packet.sender ^ 1)
+        elif packet.ce and packet.opcode != roce.ACKNOWLEDGE:
+            self._first_ce_frames.setdefault(packet.sender, record.frames)
+            record.ce_frame = record.ce_frame or record.frames

@@ -1,0 +1,75 @@
+"""Where fields lie in our frames (IPv4, no options, no VLAN tag), the two checksums, and reading frames back."""
+
+import struct
+import zlib
+
+from emu.core import roce
+from emu.core.packet import Packet
+from emu.wire.addresses import FIRST_QP_NUMBER
+
+ETHERNET_BYTES = 14
+IP_BYTES = 20
+IP_UDP_BYTES = 28
+BTH_BYTES = 12
+BTH_PSN_OFFSET = 8  # the bytes before it are the same in all of a template's packets, as far as the ICRC sees
+ICRC_BYTES = 4
+ALL_HEADERS_BYTES = 128  # covers the longest: RETH, or a CNP, inside VXLAN
+BECN = 0x40
+ACK_REQUEST = 0x8000_0000
+CE = 0b11
+RETH = struct.Struct(">QII")
+WORD = struct.Struct(">I")
+_BTH = struct.Struct(">BBxxII")
+_PAUSE_ETHERTYPE = b"\x88\x08"
+_PAUSE = struct.Struct(">HH8H")
+_PAUSE_OPCODE = 0x0101
+# ToS, TTL, IP checksum, UDP checksum and the BTH's congestion byte: what a switch may change.
+_VARIANT_OFFSETS = (1, 8, 10, 11, 26, 27, 32)
+
+
+def icrc_prefix(frame: bytes | bytearray, ip_at: int) -> int:
+    """The running ICRC up to the BTH's last word."""
+    masked = bytearray(frame[ip_at : ip_at + IP_UDP_BYTES + BTH_PSN_OFFSET])
+    for offset in _VARIANT_OFFSETS:
+        masked[offset] = 0xFF
+    return zlib.crc32(b"\xff" * 8 + masked)
+
+
+def icrc(frame: bytes | bytearray, ip_at: int, prefix: int) -> bytes:
+    return zlib.crc32(frame[ip_at + IP_UDP_BYTES + BTH_PSN_OFFSET : -ICRC_BYTES], prefix).to_bytes(4, "little")
+
+
+def set_ip_checksum(frame: bytearray, ip_at: int) -> None:
+    frame[ip_at + 10 : ip_at + 12] = b"\0\0"
+    total = sum(struct.unpack_from(">10H", frame, ip_at))
+    frame[ip_at + 10 : ip_at + 12] = (-total % 0xFFFF).to_bytes(2, "big")
+
+
+def is_pause(frame: bytes) -> bool:
+    return frame[12:14] == _PAUSE_ETHERTYPE
+
+
+def read_pause(frame: bytes) -> int | None:
+    """The quanta that a pause frame sets for the lossless priority, if it speaks of that priority."""
+    opcode, enabled, *quanta = _PAUSE.unpack_from(frame, ETHERNET_BYTES)
+    if opcode != _PAUSE_OPCODE or not enabled >> roce.LOSSLESS_PRIORITY & 1:
+        return None
+    return int(quanta[roce.LOSSLESS_PRIORITY])
+
+
+def read_roce(headers: bytes, frame_bytes: int, tunnel_bytes: int) -> Packet:
+    """Read a frame's headers. Out of a tunnel, an outer CE passes to the inner packet, as RFC 6040 has it."""
+    bth_at = ETHERNET_BYTES + tunnel_bytes + IP_UDP_BYTES
+    opcode, flags, destination, sequence = _BTH.unpack_from(headers, bth_at)
+    wire_bytes = frame_bytes + roce.FCS_BYTES + roce.GAP_BYTES
+    payload_bytes = wire_bytes - roce.wire_bytes(opcode, 0, tunnel_bytes) - (flags >> 4 & 3)
+    packet = Packet(((destination & 0xFFFFFF) - FIRST_QP_NUMBER) ^ 1, opcode, sequence & roce.PSN_MASK, payload_bytes)
+    packet.wire_bytes = wire_bytes
+    packet.ack_request = sequence >= ACK_REQUEST
+    packet.becn = bool(destination >> 24 & BECN)
+    packet.ce = headers[ETHERNET_BYTES + 1] & CE == CE or headers[ETHERNET_BYTES + tunnel_bytes + 1] & CE == CE
+    if roce.has_reth(opcode):
+        packet.address, _, packet.message_bytes = RETH.unpack_from(headers, bth_at + BTH_BYTES)
+    elif roce.has_aeth(opcode):
+        packet.syndrome, packet.msn = divmod(WORD.unpack_from(headers, bth_at + BTH_BYTES)[0], 1 << 24)
+    return packet

@@ -1,0 +1,75 @@
+"""Whole frames, crafted by scapy. It takes milliseconds a frame, so the hot path only patches these."""
+
+from typing import Any, ClassVar
+
+from scapy.contrib.mac_control import MACControlClassBasedFlowControl
+from scapy.contrib.roce import AETH, BTH, CNPPadding
+from scapy.fields import IntField, XIntField, XLongField
+from scapy.layers.inet import IP, UDP
+from scapy.layers.l2 import Ether
+from scapy.layers.vxlan import VXLAN
+from scapy.packet import Packet as Layer
+from scapy.packet import Raw
+
+from emu.core import roce
+from emu.core.packet import Packet
+from emu.scenario.plan import Plan
+from emu.wire import addresses
+
+REMOTE_KEY = 0x1000
+_ECT0 = 0b10
+_VXLAN_VNI_FLAG = 0x08
+
+
+class RETH(Layer):  # type: ignore[misc]
+    """The RDMA extended transport header, which scapy lacks."""
+
+    fields_desc: ClassVar[list[Any]] = [XLongField("va", 0), XIntField("rkey", 0), IntField("dlen", 0)]
+
+
+def craft_roce(plan: Plan, packet: Packet) -> bytes:
+    """The frame as it leaves its host, without FCS."""
+    flow = plan.flows[packet.sender >> 1]
+    src, dst = (flow.dst, flow.src) if packet.sender & 1 else (flow.src, flow.dst)
+    dscp = {roce.ACKNOWLEDGE: flow.nic.ack_dscp, roce.CNP: flow.nic.cnp_dscp}.get(packet.opcode, flow.nic.dscp)
+    port = plan.path_of(packet.sender)[0]
+    # Both addresses are always given: scapy would send ARP requests for a missing one.
+    outer = Ether(src=addresses.port_mac(port), dst=addresses.port_mac(port ^ 1))
+    hosts = (addresses.host_ip(src), addresses.host_ip(dst))
+    if plan.vni is not None:
+        outer /= _datagram(hosts, flow.nic.dscp_on_wire(dscp), flow.udp_port, addresses.VXLAN_UDP_PORT)
+        outer /= VXLAN(flags=_VXLAN_VNI_FLAG, vni=plan.vni)
+        outer /= Ether(src=addresses.tenant_mac(src), dst=addresses.tenant_mac(dst))
+        hosts = (addresses.tenant_ip(src), addresses.tenant_ip(dst))
+    return bytes(outer / _datagram(hosts, dscp, flow.udp_port, addresses.ROCE_UDP_PORT) / _transport(packet))
+
+
+def craft_pause(port_index: int, quanta: int) -> bytes:
+    """An 802.1Qbb frame for the lossless priority. No quanta means XON."""
+    priority = f"c{roce.LOSSLESS_PRIORITY}"
+    control = MACControlClassBasedFlowControl(**{f"{priority}_enabled": 1, f"{priority}_pause_time": quanta})
+    return bytes(Ether(src=addresses.port_mac(port_index), dst="01:80:c2:00:00:01") / control)
+
+
+def _datagram(hosts: tuple[str, str], dscp: int, source_port: int, destination_port: int) -> Any:
+    header = IP(src=hosts[0], dst=hosts[1], tos=dscp << 2 | _ECT0, flags="DF", id=0)
+    return header / UDP(sport=source_port, dport=destination_port, chksum=0)
+
+
+def _transport(packet: Packet) -> Any:
+    pad_bytes = -packet.payload_bytes % 4
+    layers = BTH(
+        opcode=packet.opcode,
+        padcount=pad_bytes,
+        becn=int(packet.becn),
+        dqpn=addresses.FIRST_QP_NUMBER + (packet.sender ^ 1),
+        ackreq=int(packet.ack_request),
+        psn=packet.psn,
+    )
+    if roce.has_reth(packet.opcode):
+        layers /= RETH(va=packet.address, rkey=REMOTE_KEY, dlen=packet.message_bytes)
+    elif roce.has_aeth(packet.opcode):
+        layers /= AETH(syndrome=packet.syndrome, msn=packet.msn)
+    elif packet.opcode == roce.CNP:
+        layers /= CNPPadding()
+    return layers / Raw(bytes(packet.payload_bytes + pad_bytes))

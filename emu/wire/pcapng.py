@@ -1,0 +1,41 @@
+"""Writes pcapng, with one named interface per port and nanosecond time stamps."""
+
+import struct
+from collections.abc import Iterable
+from typing import BinaryIO
+
+_SECTION, _INTERFACE, _PACKET = 0x0A0D0D0A, 1, 6
+_BYTE_ORDER_MAGIC = 0x1A2B3C4D
+_ETHERNET = 1
+_END, _COMMENT, _NAME, _TIME_RESOLUTION = 0, 1, 2, 9
+_PACKET_OVERHEAD_BYTES = 32
+
+
+def _padded(data: bytes) -> bytes:
+    return data + bytes(-len(data) % 4)
+
+
+def _options(*options: tuple[int, bytes]) -> bytes:
+    return b"".join(struct.pack("<HH", code, len(value)) + _padded(value) for code, value in (*options, (_END, b"")))
+
+
+def packet_block_bytes(kept_bytes: int) -> int:
+    return _PACKET_OVERHEAD_BYTES + kept_bytes + -kept_bytes % 4
+
+
+class PcapngWriter:
+    def __init__(self, file: BinaryIO, interfaces: Iterable[str], snap_bytes: int, comment: str) -> None:
+        self._file = file
+        self.written_bytes = 0
+        self._block(_SECTION, struct.pack("<IHHq", _BYTE_ORDER_MAGIC, 1, 0, -1) + _options((_COMMENT, comment.encode())))
+        for name in interfaces:
+            options = _options((_NAME, name.encode()), (_TIME_RESOLUTION, b"\x09"))
+            self._block(_INTERFACE, struct.pack("<HHI", _ETHERNET, 0, snap_bytes) + options)
+
+    def write(self, interface: int, time_ns: int, kept: bytes, frame_bytes: int) -> None:
+        header = struct.pack("<5I", interface, time_ns >> 32, time_ns & 0xFFFFFFFF, len(kept), frame_bytes)
+        self._block(_PACKET, header + _padded(kept))
+
+    def _block(self, kind: int, body: bytes) -> None:
+        length = struct.pack("<I", len(body) + 12)
+        self.written_bytes += self._file.write(struct.pack("<I", kind) + length + body + length)

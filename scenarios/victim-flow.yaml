@@ -1,0 +1,24 @@
+name: victim-flow
+description: >
+  The flow `victim` goes to an idle host, and shares only an uplink with two of an incast's six senders. PFC pauses that
+  whole uplink, so the victim gets no more than they do. With ECN the incast slows at its sources and the victim takes
+  the rest. Its rate under PFC depends on how many senders sit beside the receiver (four) and on the uplink (two).
+duration: 12ms
+warmup: 8ms
+fabric:
+  leaves: 2
+  spines: 1
+  hosts_per_leaf: [3, 6]
+  rate: 100Gbps
+traffic:
+  - {pattern: incast, from: "h1, h2, h4..h7", to: h8}
+  - {pattern: flow, name: victim, from: h3, to: h9}
+expect: [drops == 0]
+variants:
+  pfc-only:
+    switch.ecn: off
+    duration: 6ms
+    warmup: 3ms
+    expect: [flows.victim.goodput_gbps < 15]
+  ecn-pfc:
+    expect: [flows.victim.goodput_gbps > 40]
