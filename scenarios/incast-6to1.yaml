@@ -29,8 +29,8 @@ variants:
       - utilization >= 0.95
   pfc-only:
     switch.ecn: off
-    duration: 5ms
-    warmup: 2ms
+    duration: 3ms
+    warmup: 1.5ms
     expect:
       - flows.near-h6.share == 50% +- 3%
       - flows.far-*.share == 10% +- 1.5%

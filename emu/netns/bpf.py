@@ -25,7 +25,9 @@ def _bpf(command: int, attributes: bytes) -> int:
     number = _SYSCALL_NUMBERS.get(platform.machine())
     if number is None:
         raise OSError(f"bpf(2) is not known on {platform.machine()}")
-    result: int = _libc.syscall(ctypes.c_long(number), ctypes.c_long(command), attributes, ctypes.c_long(len(attributes)))
+    result: int = _libc.syscall(
+        ctypes.c_long(number), ctypes.c_long(command), attributes, ctypes.c_long(len(attributes))
+    )
     if result < 0:
         raise OSError(ctypes.get_errno(), f"bpf: {os.strerror(ctypes.get_errno())}")
     return result

@@ -11,7 +11,9 @@ from time import monotonic_ns
 from emu.core.time import NANOSECOND
 from emu.netns.layout import Control
 
-SLACK_NS = 200_000  # how late, on the wall clock, the driver or a qdisc may be and still catch up
+# How late each may be on the wall clock, and still catch up.
+DRIVER_SLACK_NS = 600_000
+QDISC_SLACK_NS = 250_000
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,6 @@ class Dilation:
     """Converts between fabric time and run time, which passes `factor` times more slowly."""
 
     factor: int
-    slack_ns: int = SLACK_NS
 
     def run_ns(self, fabric_ps: int) -> int:
         return -(-fabric_ps * self.factor // NANOSECOND)

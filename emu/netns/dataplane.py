@@ -8,7 +8,7 @@ from pathlib import Path
 from emu.core.seeds import derive
 from emu.core.time import NEVER
 from emu.netns import bpf, layout
-from emu.netns.clock import Dilation
+from emu.netns.clock import QDISC_SLACK_NS, Dilation
 from emu.netns.routes import pinned_hops, table_of
 from emu.results import histogram
 from emu.results.recording import DROP_CAUSES, PortRecord
@@ -45,7 +45,7 @@ class Dataplane:
 
         self.control.window_ns = dilation.run_ns(plan.window_start_ps)
         self.control.end_ns = NEVER if plan.duration_ps is None else dilation.run_ns(plan.duration_ps)
-        self.control.slack_ns = dilation.slack_ns
+        self.control.slack_ns = QDISC_SLACK_NS
         for port in plan.ports:
             self._configure(port, plan.seed, dilation)
         self._link_pools(plan)
@@ -94,7 +94,7 @@ class Dataplane:
         self._pools[state.pool].size_bytes = port.switch.pool_bytes[port.slice]
         state.cell_bytes = port.switch.cell_bytes
         state.ns_per_byte = _fixed_point(1e9 / dilation.bytes_per_second(port.rate_bps))
-        state.free_ns = -dilation.slack_ns
+        state.free_ns = -QDISC_SLACK_NS
         state.lossy_alpha = _fixed_point(port.switch.lossy_alpha)
         state.random = derive(seed, "marking", port.name)
         if port.ecn:

@@ -5,11 +5,12 @@ from collections.abc import Callable
 
 from emu.core import roce
 from emu.core.time import NEVER, wire_time_ps
+from emu.netns.clock import DRIVER_SLACK_NS, QDISC_SLACK_NS
 from emu.netns.pause import quanta_ps
 from emu.netns.rig import Rig
 from emu.results import histogram
 
-_TICK_NS = 80_000  # timers closer together than this share one wake-up, which costs more than a packet does
+_TICK_NS = 150_000  # timers closer together than this share one wake-up, which costs more than a packet does
 _CHORES_NS = 20_000_000
 _FLUSH_TIMEOUT_S = 3.0
 
@@ -24,7 +25,7 @@ class Driver:
         # Nothing that the kernel reports takes effect sooner than a link's round trip, so polling twice in one will do.
         self._poll_ns = min(max(dilation.run_ns(min(rig.round_trips_ps)) // 4, _TICK_NS), _CHORES_NS)
         frame_ps = wire_time_ps(plan.largest_frame_bytes + roce.GAP_BYTES, slowest_bps)
-        self._settled_ns = dilation.slack_ns + dilation.run_ns(frame_ps)
+        self._settled_ns = QDISC_SLACK_NS + dilation.run_ns(frame_ps)
         self._deadlock_ps = 2 * quanta_ps(roce.MAX_PAUSE_QUANTA, slowest_bps) + 2 * max(rig.round_trips_ps)
         self._last_start_ps = max(flow.start_ps for flow in plan.flows)
         self.lags_ns = [0] * histogram.BUCKETS
@@ -52,7 +53,7 @@ class Driver:
         chores_due_ns = started_ns
         due_ns = dilation.run_ns(events.next_due_ps())
         clock.jump_to(due_ns)
-        clock.set_horizon(due_ns + dilation.slack_ns)
+        clock.set_horizon(due_ns + DRIVER_SLACK_NS)
         stopped_ns = 0
         while True:
             now_ns = clock.read()
@@ -77,10 +78,10 @@ class Driver:
             if now_ns - rig.last_arrival_ns > self._settled_ns and not rig.packets_in_kernel():
                 if due_ns > clock.read():
                     clock.jump_to(due_ns)
-                clock.set_horizon(due_ns + dilation.slack_ns)
+                clock.set_horizon(due_ns + DRIVER_SLACK_NS)
                 continue
             due_ns = min(due_ns, now_ns + self._poll_ns)
-            wait_ns = max(due_ns, now_ns + _TICK_NS) - clock.set_horizon(max(due_ns, now_ns) + dilation.slack_ns)
+            wait_ns = max(due_ns, now_ns + _TICK_NS) - clock.set_horizon(max(due_ns, now_ns) + DRIVER_SLACK_NS)
             if wait_ns > 0:
                 time.sleep(wait_ns / 1e9)
 

@@ -112,7 +112,7 @@ class Fabric:
         ifindex = layout.cable_ifindex(port.index)
         routing.link("set", index=ifindex, state="up")
         qdiscs.attach_hooks(routing, ifindex, ingress=self._programs["arrive"])
-        self.cable_sockets[port.index] = _packet_socket(f"eth{port.index}")
+        self.cable_sockets[port.index] = packet_socket(f"eth{port.index}")
 
     def _set_up_switch(self, routing: Any, ports: list[PortPlan]) -> None:
         netlink = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
@@ -125,13 +125,15 @@ class Fabric:
             routing.link("set", index=queue, state="up")
             peer_ip = port_ip(self._plan.ports[port.index ^ 1])
             routing.addr("add", index=queue, local=port_ip(port), address=peer_ip, prefixlen=32)
-            routing.neigh("add", ifindex=queue, dst=peer_ip, lladdr=port_mac(port.index ^ 1), state=_PERMANENT_NEIGHBOUR)
+            routing.neigh(
+                "add", ifindex=queue, dst=peer_ip, lladdr=port_mac(port.index ^ 1), state=_PERMANENT_NEIGHBOUR
+            )
             qdiscs.attach_hooks(routing, cable, ingress=self._programs["arrive"], egress=self._programs["dequeue"])
             qdiscs.attach_hooks(routing, queue, egress=self._programs["enqueue"])
             qdiscs.add_queues(routing, port, self._dilation)
             self.gates[port.index] = qdiscs.Gate(port, netlink)
-            self.cable_sockets[port.index] = _packet_socket(f"eth{port.index}")
-            self.queue_sockets[port.index] = _packet_socket(name)
+            self.cable_sockets[port.index] = packet_socket(f"eth{port.index}")
+            self.queue_sockets[port.index] = packet_socket(name)
 
     def _add_routes(self, routing: Any, switch: str, routes: dict[tuple[str, str], PortPlan], pinned: set[int]) -> None:
         def via(port: PortPlan) -> dict[str, Any]:
@@ -162,7 +164,7 @@ def _set_sysctls() -> None:
             path.write_text(value)
 
 
-def _packet_socket(device: str) -> socket.socket:
+def packet_socket(device: str) -> socket.socket:
     sender = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
     sender.bind((device, 0))
     # A frame can stay charged to its socket for as long as it is queued.

@@ -2,6 +2,7 @@
 
 from emu.core import roce
 from emu.core.time import MICROSECOND, wire_time_ps
+from emu.netns.clock import DRIVER_SLACK_NS
 from emu.netns.driver import Driver
 from emu.netns.rig import Rig
 from emu.netns.sizing import tolerated_lag_ps
@@ -51,7 +52,7 @@ def judge(rig: Rig, driver: Driver, recording: Recording) -> None:
         "lost_packets": lost,
     }
     # Lag beyond the slack stops the clock, and is judged as that.
-    felt_lag_ps = dilation.fabric_ps(min(max(lag_ns, pause_lag_ns), dilation.slack_ns))
+    felt_lag_ps = dilation.fabric_ps(min(max(lag_ns, pause_lag_ns), DRIVER_SLACK_NS))
     checks = [
         (lost, f"the emulator itself lost {lost:,} packets"),
         (control.missed_reports, f"the driver missed {control.missed_reports:,} of the kernel's reports"),
@@ -67,7 +68,8 @@ def judge(rig: Rig, driver: Driver, recording: Recording) -> None:
 def _overflowed_by_lateness(rig: Rig, recording: Recording) -> bool:
     frame_bytes = rig.plan.largest_frame_bytes
     return any(
-        port.pfc.headroom_bytes >= needed_headroom_bytes(port.rate_bps, port.delay_ps, frame_bytes, port.switch.cell_bytes, 0)
+        port.pfc.headroom_bytes
+        >= needed_headroom_bytes(port.rate_bps, port.delay_ps, frame_bytes, port.switch.cell_bytes, 0)
         for port, record in zip(rig.plan.ports, recording.ports, strict=True)
         if port.pfc and port.switch and (roce.LOSSLESS_PRIORITY, "headroom_full") in record.drops
     )

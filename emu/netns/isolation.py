@@ -19,17 +19,13 @@ from importlib import import_module
 from typing import Any
 
 from emu.errors import CannotRunError, EmuError
+from emu.netns.requirements import search_path
 
 _UNSHARE = ["unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
 # Isolated mode: root must not import whatever happens to lie in the current folder.
 _PYTHON = ["-I", "-B", "-c", "import sys; sys.path[:] = sys.argv[1:]; import emu.netns.isolation as i; i._serve()"]
 _PR_SET_PDEATHSIG = 1
 _OPEN_FILES = 16_384
-
-
-def search_path() -> str:
-    """An ordinary user's PATH, and sometimes root's, lacks the folders that hold `ip`."""
-    return os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/sbin", "/sbin"])
 
 
 def run_isolated(job: str, *arguments: Any, on_progress: Callable[[float], None] = lambda _: None) -> Any:

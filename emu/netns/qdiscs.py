@@ -9,7 +9,7 @@ from typing import Any
 
 from emu.core import roce
 from emu.netns import layout
-from emu.netns.clock import Dilation
+from emu.netns.clock import QDISC_SLACK_NS, Dilation
 from emu.scenario.plan import PortPlan
 
 OVERHEAD_BYTES = roce.FCS_BYTES + roce.GAP_BYTES
@@ -48,7 +48,7 @@ def add_queues(routing: Any, port: PortPlan, dilation: Dilation) -> None:
     ifindex = layout.queue_ifindex(port.index)
     rate = dilation.bytes_per_second(port.rate_bps)
     routing.tc("add", "htb", ifindex, _ROOT, default=layout.FIRST_CLASS & 0xFFFF)
-    _shape(routing, "add-class", port, rate, rate * dilation.slack_ns / 1e9)
+    _shape(routing, "add-class", port, rate, rate * QDISC_SLACK_NS / 1e9)
     for class_id, kind in _classes(port).items():
         if kind != layout.ROCE:
             routing.tc("add", "pfifo", ifindex, _leaf_handle(class_id), parent=class_id, limit=_NO_LIMIT)

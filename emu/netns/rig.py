@@ -6,7 +6,7 @@ from emu.core import roce
 from emu.core.events import EventQueue
 from emu.netns import bpf, layout
 from emu.netns.cables import DelayLine, SocketOutlet
-from emu.netns.clock import Dilation, RunClock
+from emu.netns.clock import QDISC_SLACK_NS, Dilation, RunClock
 from emu.netns.dataplane import Dataplane
 from emu.netns.fabric import Fabric
 from emu.netns.pause import PauseAgent, PausedPort, round_trip_ps
@@ -37,9 +37,7 @@ class Rig:
             for queue_pair in range(2 * len(plan.flows))
         ]
         self.agents = {port.index: self._make_agent(port) for port in plan.ports if port.pfc}
-        self._paused_ports = [
-            PausedPort(self.events, port, partial(self._hold, port.index)) for port in plan.ports
-        ]
+        self._paused_ports = [PausedPort(self.events, port, partial(self._hold, port.index)) for port in plan.ports]
         frame_bytes = plan.largest_frame_bytes
         self.round_trips_ps = [round_trip_ps(port, frame_bytes) for port in plan.ports]
         self.pause_lags_ns = [0] * histogram.BUCKETS
@@ -79,7 +77,9 @@ class Rig:
         snapshot = Snapshot(
             time_ps=self.events.now_ps,
             wire_bytes=[port.wire_bytes for port in ports],
-            queue_byte_ps=[(port.queue_byte_ns + port.queued_bytes * (now_ns - port.changed_ns)) * ps_per_ns for port in ports],
+            queue_byte_ps=[
+                (port.queue_byte_ns + port.queued_bytes * (now_ns - port.changed_ns)) * ps_per_ns for port in ports
+            ],
             queue_peak_bytes=[port.recent_peak_bytes for port in ports],
             paused_ps=[port.paused_ps for port in self._paused_ports],
         )
@@ -121,5 +121,5 @@ class Rig:
         if not held:
             # A reopened TBF needs an enqueue to wake. The kick also uses up the tokens that HTB saved during the pause,
             # which would let the port catch up as no real one can.
-            saved_ns = min(now_ns - state.free_ns, self.dilation.slack_ns)
+            saved_ns = min(now_ns - state.free_ns, QDISC_SLACK_NS)
             self.fabric.kick(port, (saved_ns << layout.FIXED_POINT) // state.ns_per_byte)

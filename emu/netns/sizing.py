@@ -1,11 +1,12 @@
 """Chooses a dilation from what a Plan asks for and what a packet costs on this machine."""
 
+from dataclasses import dataclass
 from math import ceil, floor, log10
 
 from emu.core import roce
 from emu.core.time import MICROSECOND, SECOND, wire_time_ps
 from emu.errors import CannotRunError
-from emu.netns.clock import SLACK_NS
+from emu.netns.clock import DRIVER_SLACK_NS
 from emu.scenario.demand import busy_time_ps, fair_rates_bps, top_rates_bps
 from emu.scenario.plan import FlowPlan, Plan
 
@@ -14,12 +15,20 @@ MAX_PORTS = 2000
 MAX_FLOWS = 2000
 MAX_HOPS = 60  # frames start with a TTL of 64
 _STEADY_CORE_SHARE = 0.45
-_COST_PER_FURTHER_SWITCH = 0.15  # of a packet's cost through one switch
-_COST_IN_A_BURST = 0.3  # back-to-back packets share wake-ups, and only queue at their first hop
+_COST_PER_FURTHER_SWITCH = 0.1  # of a packet's cost through one switch
+_BURST_CORE_SHARE = 0.9
 _SHORT_RUN_S = 1.0
 _MOST_FOR_PRECISION = 20_000
 _SHAPED_BYTES_PER_SECOND = (1_000, 1_000_000_000)
-_BRIEF_FLOW_PACKETS = 64
+_FEW_MESSAGES = 64
+
+
+@dataclass(frozen=True)
+class PacketCost:
+    """The driver's CPU time for one packet through one switch."""
+
+    steady_s: float
+    burst_s: float  # when packets come so fast that they share wake-ups
 
 
 def check_fits(plan: Plan) -> None:
@@ -47,13 +56,12 @@ def tolerated_lag_ps(plan: Plan) -> int:
     return min(max(3 * frame_ps, MICROSECOND // 2), 2 * MICROSECOND)
 
 
-def choose_dilation(plan: Plan, packet_cost_s: float) -> int:
-    def core_share(rates_bps: list[float]) -> float:
-        return packet_cost_s * sum(_load(flow, rate) for flow, rate in zip(plan.flows, rates_bps, strict=True))
-
-    for_steady_load = core_share(fair_rates_bps(plan)) / _STEADY_CORE_SHARE
-    for_bursts = core_share(top_rates_bps(plan)) * _COST_IN_A_BURST
-    for_timers = 2 * SLACK_NS * 1000 / tolerated_lag_ps(plan)
+def choose_dilation(plan: Plan, cost: PacketCost) -> int:
+    steady_load = sum(map(_load, plan.flows, fair_rates_bps(plan)))
+    burst_load = sum(map(_packets_per_s, plan.flows, top_rates_bps(plan)))
+    for_steady_load = steady_load * cost.steady_s / _STEADY_CORE_SHARE
+    for_bursts = burst_load * cost.burst_s / _BURST_CORE_SHARE
+    for_timers = DRIVER_SLACK_NS * 1000 / tolerated_lag_ps(plan)
     # A short run may as well be slow, and so more precise.
     for_precision = min(_SHORT_RUN_S * SECOND / busy_time_ps(plan), _MOST_FOR_PRECISION)
     wanted = max(for_steady_load, for_bursts, for_timers, for_precision)
@@ -62,11 +70,23 @@ def choose_dilation(plan: Plan, packet_cost_s: float) -> int:
     return int(max(min(ceil(wanted / step) * step, highest), lowest))
 
 
+def _payload_bytes(flow: FlowPlan) -> int:
+    """A few short messages are over too soon to matter. A stream of them sets the packet rate."""
+    few = flow.size_bytes is not None and flow.size_bytes <= _FEW_MESSAGES * flow.message_bytes
+    return flow.nic.mtu_bytes if few else min(flow.nic.mtu_bytes, flow.message_bytes)
+
+
+def _packets_per_s(flow: FlowPlan, rate_bps: float) -> float:
+    return rate_bps / 8 / roce.wire_bytes(roce.SEND_MIDDLE, _payload_bytes(flow), flow.nic.tunnel_bytes)
+
+
 def _load(flow: FlowPlan, rate_bps: float) -> float:
     """Packets a second, with their ACKs, in units of a packet through one switch."""
-    nic = flow.nic
-    brief = flow.size_bytes is not None and flow.size_bytes <= _BRIEF_FLOW_PACKETS * flow.message_bytes
-    payload_bytes = nic.mtu_bytes if brief else min(nic.mtu_bytes, flow.message_bytes)
-    packets_per_s = rate_bps / 8 / roce.wire_bytes(roce.SEND_MIDDLE, payload_bytes, nic.tunnel_bytes)
-    acks = max(1 / nic.ack_every, payload_bytes / max(flow.message_bytes, payload_bytes))
-    return packets_per_s * (1 + acks) * (1 + _COST_PER_FURTHER_SWITCH * max(len(flow.path) - 2, 0))
+    acks = max(1 / flow.nic.ack_every, min(_payload_bytes(flow) / flow.message_bytes, 1))
+    switches = max(len(flow.path) - 1, 1)
+    return _packets_per_s(flow, rate_bps) * (1 + acks) * (1 + _COST_PER_FURTHER_SWITCH * (switches - 1))
+
+
+def set_up_s(plan: Plan) -> float:
+    """Roughly what building the fabric and crafting its frames takes."""
+    return 1.0 + 0.04 * len(plan.ports) + 0.012 * len(plan.flows)

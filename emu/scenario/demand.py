@@ -10,7 +10,9 @@ from emu.scenario.plan import FlowPlan, Plan
 def top_rates_bps(plan: Plan) -> list[float]:
     """What each flow sends before anything slows it: its host's link, shared among that host's flows."""
     flows_per_host = Counter(flow.src for flow in plan.flows)
-    return [min(_cap_bps(plan, flow), plan.ports[flow.path[0]].rate_bps / flows_per_host[flow.src]) for flow in plan.flows]
+    return [
+        min(_cap_bps(plan, flow), plan.ports[flow.path[0]].rate_bps / flows_per_host[flow.src]) for flow in plan.flows
+    ]
 
 
 def fair_rates_bps(plan: Plan) -> list[float]:

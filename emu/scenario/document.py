@@ -65,7 +65,9 @@ class SettingError(Exception):
         self.paths = paths
 
     def located(self, root: Node) -> InputError:
-        path = max(self.paths, key=lambda path: (root.nearest(path).layer, root.nearest(path[:-1]) != root.nearest(path)))
+        path = max(
+            self.paths, key=lambda path: (root.nearest(path).layer, root.nearest(path[:-1]) != root.nearest(path))
+        )
         return root.nearest(path).error(path, str(self))
 
 

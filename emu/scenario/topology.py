@@ -67,7 +67,9 @@ def _leaf_spine(fabric: Fabric) -> list[tuple[str, str]]:
 
 def _listed(fabric: Fabric, pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
     if any(value is not None for value in (fabric.leaves, fabric.spines, fabric.hosts_per_leaf)):
-        raise SettingError("links stands instead of leaves, spines and hosts_per_leaf: remove those", ("fabric", "links"))
+        raise SettingError(
+            "links stands instead of leaves, spines and hosts_per_leaf: remove those", ("fabric", "links")
+        )
     _check_size(len({node for pair in pairs for node in pair}), len(pairs), ("fabric", "links"))
     joined: set[frozenset[str]] = set()
     cabled_hosts: set[str] = set()
@@ -81,7 +83,7 @@ def _listed(fabric: Fabric, pairs: list[tuple[str, str]]) -> list[tuple[str, str
         for host in filter(is_host, (one, other)):
             if host in cabled_hosts:
                 raise SettingError(f"{host} already has a link, and a host has one port: remove one", path)
-            if host[1] == "0" and host != "h0" or int(host[1:]) > MAX_HOST_NUMBER:
+            if (host[1] == "0" and host != "h0") or int(host[1:]) > MAX_HOST_NUMBER:
                 raise SettingError(f"hosts are h0 to h{MAX_HOST_NUMBER}, with no leading zero, not {host}", path)
             cabled_hosts.add(host)
     return pairs

@@ -27,7 +27,9 @@ class PcapngWriter:
     def __init__(self, file: BinaryIO, interfaces: Iterable[str], snap_bytes: int, comment: str) -> None:
         self._file = file
         self.written_bytes = 0
-        self._block(_SECTION, struct.pack("<IHHq", _BYTE_ORDER_MAGIC, 1, 0, -1) + _options((_COMMENT, comment.encode())))
+        self._block(
+            _SECTION, struct.pack("<IHHq", _BYTE_ORDER_MAGIC, 1, 0, -1) + _options((_COMMENT, comment.encode()))
+        )
         for name in interfaces:
             options = _options((_NAME, name.encode()), (_TIME_RESOLUTION, b"\x09"))
             self._block(_INTERFACE, struct.pack("<HHI", _ETHERNET, 0, snap_bytes) + options)

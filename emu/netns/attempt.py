@@ -1,6 +1,5 @@
-"""What runs inside a run's own namespaces. See isolation.py for how it gets there."""
+"""One attempt at a run, inside its own namespaces. See isolation.py for how it gets there."""
 
-import time
 from collections.abc import Callable
 
 from emu.netns import fidelity
@@ -16,7 +15,6 @@ from emu.scenario.plan import Plan
 from emu.wire.capture import CaptureRequest
 
 _PROGRESS_INTERVAL_NS = 200_000_000
-_CALIBRATION_NS = 400_000_000
 
 
 def record(
@@ -53,23 +51,3 @@ def drive(
     if spool and (last_try or not recording.faults):
         recording.capture = spool.write_capture()
     return recording
-
-
-def measure_packet_cost(_: Callable[[float], None], plan: Plan, factor: int, cpu: int) -> float:
-    """The driver's CPU seconds per packet of this Plan: the median of short stretches, so a hiccup does not count."""
-    rig = Rig(plan, Dilation(factor))
-    marks = []
-
-    def chores() -> bool:
-        marks.append((time.thread_time(), rig.arrived_packets))
-        return driver.wall_ns < _CALIBRATION_NS or rig.arrived_packets < 200
-
-    driver = Driver(rig, chores)
-    with realtime(cpu):
-        driver.run()
-    costs = sorted(
-        (cpu_s - earlier_cpu_s) / (packets - earlier_packets)
-        for (earlier_cpu_s, earlier_packets), (cpu_s, packets) in zip(marks, marks[1:], strict=False)
-        if packets > earlier_packets
-    )
-    return costs[len(costs) // 2]

@@ -1,0 +1,48 @@
+"""The commands, and the one place where an error becomes a message and an exit status."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from emu import __version__
+from emu.cli import compare, doctor, listing, report, run
+from emu.errors import EmuError
+from emu.report.terminal import make_console, print_line
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("run")(run.run)
+app.command("list")(listing.list_scenarios)
+app.command("report")(report.report)
+app.command("compare")(compare.compare)
+app.command("doctor")(doctor.doctor)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"emu {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """See what ECN, PFC and DCQCN do to a RoCEv2 fabric, packet by packet."""
+
+
+def run_app() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a name that the terminal's encoding lacks
+    try:
+        app(prog_name="emu")
+    except EmuError as error:
+        print_line(make_console(stderr=True), f"emu: {error}")
+        sys.exit(error.exit_status)

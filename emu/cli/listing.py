@@ -1,0 +1,24 @@
+"""`emu list`."""
+
+from rich.padding import Padding
+
+from emu.cli.common import JsonFlag, print_json
+from emu.report.terminal import make_console, plain
+from emu.scenario.loading import load_variants
+from emu.scenario.shipped import shipped_scenarios
+
+
+def list_scenarios(as_json: JsonFlag = False) -> None:
+    """List the scenarios that come with emu."""
+    scenarios = []
+    for name, path in shipped_scenarios().items():
+        variants = load_variants(str(path))
+        scenarios.append((name, variants[0].scenario.description, [variant.name for variant in variants], str(path)))
+    if as_json:
+        keys = ("name", "description", "variants", "path")
+        print_json({"format": 1, "scenarios": [dict(zip(keys, each, strict=True)) for each in scenarios]})
+        return
+    console = make_console()
+    for name, description, variant_names, _ in scenarios:
+        console.print(plain(name, "bold"), plain(f"({', '.join(variant_names)})"))
+        console.print(Padding(plain(description), (0, 0, 1, 2), expand=False))

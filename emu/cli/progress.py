@@ -1,0 +1,41 @@
+"""Progress on standard error: a bar in a terminal, and a line per run elsewhere."""
+
+from rich import progress as rich
+
+from emu.progress import Progress
+from emu.report.terminal import make_console, plain, print_line
+
+
+class TerminalProgress(Progress):
+    def __init__(self) -> None:
+        self._console = make_console(stderr=True)
+        self._bars = rich.Progress(
+            rich.TextColumn("{task.description}", markup=False),
+            rich.BarColumn(),
+            rich.TaskProgressColumn(),
+            rich.TimeElapsedColumn(),
+            console=self._console,
+            refresh_per_second=4,
+            redirect_stdout=False,
+        )
+
+    def __enter__(self) -> "TerminalProgress":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bars.live.is_started:
+            self._bars.stop()
+            self._console.print()
+
+    def note(self, sentence: str) -> None:
+        print_line(self._console, sentence)
+
+    def begin(self, label: str) -> None:
+        self._bars.add_task(plain(label).plain, total=1.0)
+        if self._console.is_terminal:
+            self._bars.start()
+        else:
+            self.note(f"Running {label}")
+
+    def advance(self, fraction: float) -> None:
+        self._bars.update(self._bars.task_ids[-1], completed=fraction)

@@ -1,0 +1,28 @@
+"""`emu report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from emu.cli.common import JsonFlag, print_json
+from emu.report.terminal import make_console, print_line, print_result
+from emu.results.storage import ResultFolder, load_result
+
+
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `emu run` wrote.")],
+    as_json: JsonFlag = False,
+) -> None:
+    """Show a stored result, and draw its plots, CSV and HTML again."""
+    result = load_result(folder)
+    if as_json:
+        print_json(result.brief())
+        return
+    from emu.report.files import write_reports  # matplotlib takes a second to import
+
+    console = make_console()
+    print_result(console, result)
+    print_line(
+        console, f"\nReport: {write_reports(result, ResultFolder(folder if folder.is_dir() else folder.parent))}"
+    )

@@ -1,0 +1,93 @@
+"""The netns engine as its caller sees it: checks the machine, picks a dilation, and repeats a run that fell behind."""
+
+from functools import cache
+from typing import Any
+
+from emu.core.time import SECOND
+from emu.errors import CannotRunError, InputError
+from emu.netns import sizing
+from emu.netns.cpus import claim_cpu
+from emu.netns.isolation import run_isolated
+from emu.netns.requirements import Check, check_machine
+from emu.progress import Progress
+from emu.results.recording import Recording
+from emu.scenario.demand import busy_time_ps
+from emu.scenario.plan import Plan
+from emu.scenario.planner import make_plan
+from emu.scenario.schema import Scenario
+from emu.wire.capture import CaptureRequest
+
+SLOWER_REPEATS = 2
+_SLOWDOWN = 2
+
+
+def _trial_plan(rate: str) -> Plan:
+    """Three senders and one receiver on a switch that holds whatever they send."""
+    scenario: dict[str, Any] = {
+        "name": "calibration",
+        "duration": "1s",
+        "fabric": {"hosts_per_leaf": 4},
+        "switch": {"buffer": "1GB", "ecn": "off"},
+        "traffic": {"pattern": "incast", "from": "h1..h3", "to": "h4", "rate": rate},
+    }
+    return make_plan(Scenario.model_validate(scenario))
+
+
+@cache
+def survey(timed: bool) -> tuple[list[Check], sizing.PacketCost | None]:
+    """Every check of the machine and its kernel, and if asked for and all is well, what a packet costs."""
+    checks = check_machine()
+    if any(check.problem for check in checks):
+        return checks, None
+    with claim_cpu() as cpu:
+        plans = (_trial_plan("33Gbps"), _trial_plan("100Gbps"))
+        kernel_checks, cost = run_isolated("emu.netns.calibration:calibrate", *plans, cpu if timed else None)
+    return checks + kernel_checks, cost
+
+
+def check_plan(plan: Plan, dilation: int | None) -> None:
+    """Refuse at once what this engine cannot do on any machine."""
+    sizing.check_fits(plan)
+    lowest, highest = sizing.dilation_range(plan)
+    if lowest > highest:
+        raise CannotRunError("the netns engine cannot shape links whose rates lie a million times apart")
+    if dilation is not None and not lowest <= dilation <= highest:
+        raise InputError(f"--dilation {dilation}: links of these rates can be shaped at {lowest:,} to {highest:,}")
+
+
+def prepare(plan: Plan, dilation: int | None) -> int:
+    """The dilation to start with."""
+    checks, cost = survey(timed=dilation is None)
+    problems = [str(check) for check in checks if check.problem]
+    if problems:
+        raise CannotRunError("\n".join(["the netns engine cannot run here.", *problems]))
+    if dilation is not None:
+        return dilation
+    assert cost is not None
+    return sizing.choose_dilation(plan, cost)
+
+
+def expected_wall_s(plan: Plan, dilation: int) -> float:
+    return sizing.set_up_s(plan) + busy_time_ps(plan) * dilation / SECOND
+
+
+def run(plan: Plan, dilation: int | None, capture: CaptureRequest | None, progress: Progress) -> Recording:
+    """A dilation that the user chose is kept, even if the run is then invalid."""
+    factor = prepare(plan, dilation)
+    highest = sizing.dilation_range(plan)[1]
+    repeats = 0
+    while True:
+        last_try = dilation is not None or repeats == SLOWER_REPEATS or factor * _SLOWDOWN > highest
+        with claim_cpu() as cpu:
+            recording: Recording = run_isolated(
+                "emu.netns.attempt:record", plan, factor, cpu, capture, last_try, on_progress=progress.advance
+            )
+        recording.fidelity["repeats"] = repeats
+        if last_try or not recording.faults:
+            return recording
+        repeats += 1
+        factor *= _SLOWDOWN
+        progress.note(
+            f"The run fell behind: {recording.faults[0]}. "
+            f"Repeating it at dilation {factor:,}, in about {expected_wall_s(plan, factor):,.0f} s."
+        )

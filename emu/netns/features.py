@@ -1,0 +1,75 @@
+"""Tries each kernel feature that the engine needs, inside a run's own namespaces, and names any that is missing."""
+
+import socket
+import time
+from collections.abc import Callable
+from typing import Any
+
+from pyroute2 import IPRoute, NetlinkError
+
+from emu.netns import layout, qdiscs
+from emu.netns.clock import Dilation
+from emu.netns.dataplane import Dataplane
+from emu.netns.fabric import packet_socket
+from emu.netns.requirements import Check
+from emu.scenario.plan import Plan
+
+_OTHER_KERNEL = "use a distribution's stock kernel, 5.15 or later, or the VM that `vagrant up` builds"
+
+
+def probe(plan: Plan) -> list[Check]:
+    """Build one switch port of a small Plan step by step. Each step needs those before it, so the first failure ends it."""
+    port = next(port for port in plan.ports if port.switch)
+    cable, queue = layout.cable_ifindex(port.index), layout.queue_ifindex(port.index)
+    dilation = Dilation(1000)
+    programs: dict[str, int] = {}
+    with IPRoute() as routing:
+
+        def add_macvlan() -> None:
+            routing.link("add", ifname="queue", index=queue, kind="macvlan", link=cable, macvlan_mode="passthru")
+            for name in ("peer", "cable", "queue"):
+                routing.link("set", ifname=name, state="up")
+
+        steps: list[tuple[str, str, Callable[[], object]]] = [
+            ("veth links", "veth", lambda: routing.link("add", ifname="cable", index=cable, kind="veth", peer="peer")),
+            ("macvlan links", "macvlan", add_macvlan),
+            ("policy routing", "", lambda: routing.rule("add", fwmark=1, table=1, priority=1)),
+            ("the HTB qdisc", "sch_htb", lambda: qdiscs.add_queues(routing, port, dilation)),
+            ("a TBF qdisc that holds frames", "sch_tbf", lambda: _hold_a_frame(routing, qdiscs.Gate(port, _netlink()))),
+            ("the BPF program", "", lambda: programs.update(Dataplane(plan, dilation, None).programs)),
+            (
+                "tc-BPF filters",
+                "sch_ingress cls_bpf",
+                lambda: qdiscs.attach_hooks(routing, cable, egress=programs["dequeue"]),
+            ),
+        ]
+        checks = []
+        for name, modules, step in steps:
+            try:
+                step()
+            except (OSError, NetlinkError) as error:
+                remedy = f"try `sudo modprobe -a {modules}`, or {_OTHER_KERNEL}" if modules else _OTHER_KERNEL
+                return [*checks, Check(name, f"this kernel refused it ({error})", remedy)]
+            checks.append(Check(name))
+    return checks
+
+
+def _netlink() -> socket.socket:
+    return socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
+
+
+def _hold_a_frame(routing: Any, gate: qdiscs.Gate) -> None:
+    """Some kernels accept TBF's `mpu` and ignore it, which would let paused traffic through."""
+    for name in ("peer", "cable", "queue"):
+        routing.link("get", ifname=name)
+    with packet_socket("queue") as sender, socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0) as receiver:
+        receiver.bind(("peer", layout.KICK))
+        sender.setsockopt(socket.SOL_SOCKET, socket.SO_PRIORITY, layout.FIRST_CLASS + layout.ROCE * layout.SLICES)
+        gate.set(shut=True)
+        sender.send(bytes(12) + layout.KICK.to_bytes(2, "big") + bytes(46))
+        time.sleep(0.005)
+        try:
+            receiver.recv(64, socket.MSG_DONTWAIT)
+        except BlockingIOError:
+            return
+    raise OSError("a frame passed a shut gate")

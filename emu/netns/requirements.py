@@ -1,0 +1,69 @@
+"""What the netns engine needs of the machine before any namespace is made, each with the command that supplies it."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+_PROGRAMS = {"unshare": "util-linux", "ip": "iproute2", "mnexec": "mininet"}
+_MODULES = {"mininet": "mininet", "pyroute2": "pyroute2", "elftools": "pyelftools"}
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    problem: str | None = None
+    remedy: str | None = None
+
+    def __str__(self) -> str:
+        return f"It needs {self.name}: {self.problem}. To mend that, {self.remedy}"
+
+
+def search_path() -> str:
+    """An ordinary user's PATH, and sometimes root's, lacks the folders that hold `ip`."""
+    return os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/sbin", "/sbin"])
+
+
+def check_machine() -> list[Check]:
+    if sys.platform != "linux":
+        return [Check("Linux", f"this is {sys.platform}", "use the VM that `vagrant up` builds")]
+    checks = [Check("Linux"), _check_programs(), _check_modules(), _check_root()]
+    return checks if any(check.problem for check in checks) else [*checks, _check_namespaces()]
+
+
+def _check_programs() -> Check:
+    name = "the programs " + ", ".join(_PROGRAMS)
+    missing = [program for program in _PROGRAMS if shutil.which(program, path=search_path()) is None]
+    if not missing:
+        return Check(name)
+    packages = " ".join(_PROGRAMS[program] for program in missing)
+    return Check(
+        name, f"{', '.join(missing)} not found", f"run: sudo apt-get install --no-install-recommends {packages}"
+    )
+
+
+def _check_modules() -> Check:
+    name = "the Python packages " + ", ".join(_MODULES.values())
+    missing = " ".join(package for module, package in _MODULES.items() if find_spec(module) is None)
+    if not missing:
+        return Check(name)
+    return Check(name, f"{missing} not found", f"run: {shlex.quote(sys.executable)} -m pip install {missing}")
+
+
+def _check_root() -> Check:
+    if os.geteuid() == 0:
+        return Check("root")
+    # sudo resets PATH, so the command names this very interpreter, wherever its venv or pipx put it.
+    command = shlex.join([sys.executable, "-m", "emu", *sys.argv[1:]])
+    return Check("root", "you are an ordinary user", f"run: sudo {command}")
+
+
+def _check_namespaces() -> Check:
+    command = ["unshare", "--net", "--pid", "--fork", "--mount-proc", "true"]
+    done = subprocess.run(command, capture_output=True, text=True, env={"PATH": search_path()}, check=False)
+    if done.returncode == 0:
+        return Check("namespaces")
+    return Check("namespaces", done.stderr.strip(), "start the container with --privileged, or use a VM")

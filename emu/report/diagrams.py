@@ -1,0 +1,105 @@
+"""Drawings of the fabric and of a switch's buffer."""
+
+from collections import defaultdict
+from statistics import fmean
+
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection
+from matplotlib.colors import LinearSegmentedColormap, Normalize
+from matplotlib.ticker import PercentFormatter
+
+from emu.report.canvas import COLOURS, new_axes
+from emu.report.plots import deepest_port
+from emu.results.model import Run
+from emu.scenario.units import format_size
+
+_MOST_LABELS_IN_A_TIER = 24
+_PAUSE_COLOURS = LinearSegmentedColormap.from_list(
+    "pause", [(0, "#c8ccd0"), (0.02, colormaps["Reds"](0.25)), (1, colormaps["Reds"](1.0))]
+)
+
+
+def _tiers(run: Run) -> list[list[str]]:
+    """Hosts at the bottom, and each switch above its nearest hosts."""
+    peers: dict[str, list[str]] = defaultdict(list)
+    for port in run.ports:
+        peers[port.node].append(port.peer)
+    switches = {switch.name: number for number, switch in enumerate(run.switches)}
+    tiers = [sorted((node for node in peers if node not in switches), key=lambda host: switches.get(peers[host][0], 0))]
+    placed = set(tiers[0])
+    while len(placed) < len(peers):
+        above = [peer for node in tiers[-1] for peer in peers[node] if peer not in placed]
+        tiers.append(list(dict.fromkeys(above)) or [node for node in peers if node not in placed])
+        placed.update(tiers[-1])
+    return tiers
+
+
+def plot_topology(run: Run) -> Axes:
+    tiers = _tiers(run)
+    axes = new_axes("Pause time: each half of a link is coloured for the port at that end", 1.4 + 0.6 * len(tiers))
+    places: dict[str, tuple[float, float]] = {}
+    for height, tier in enumerate(tiers):
+        linked_within = len(tier) > 2 and any(port.node in tier and port.peer in tier for port in run.ports[::2])
+        for number, node in enumerate(tier):
+            # Switches that are cabled to each other zigzag, so that their links do not lie on one line.
+            places[node] = ((number + 0.5) / len(tier), height + 0.35 * (number % 2) * linked_within)
+    ports = sorted(run.ports, key=lambda port: port.pause_fraction or 0)
+    halves = [
+        [places[port.node], tuple(map(fmean, zip(places[port.node], places[port.peer], strict=True)))] for port in ports
+    ]
+    colours = [_PAUSE_COLOURS(port.pause_fraction or 0.0) for port in ports]
+    axes.add_collection(LineCollection(halves, colors=colours, linewidths=3.5 if len(ports) < 100 else 0.7))
+    frame = {"boxstyle": "round,pad=0.3", "facecolor": "white", "edgecolor": "#555555"}
+    for tier in tiers:
+        if len(tier) > _MOST_LABELS_IN_A_TIER:
+            axes.scatter(*zip(*(places[node] for node in tier), strict=True), s=4, color="#555555", zorder=3)
+            continue
+        for node in tier:
+            axes.text(*places[node], node, ha="center", va="center", bbox=frame, fontsize=9 if len(tier) < 12 else 6)
+    axes.set_xlim(0, 1)
+    axes.set_ylim(-0.25, len(tiers) - 0.5)
+    axes.set_axis_off()
+    scale = ScalarMappable(Normalize(0, 1), _PAUSE_COLOURS)
+    axes.figure.colorbar(scale, ax=axes, format=PercentFormatter(1), label="Time paused")
+    return axes
+
+
+def plot_buffer_budget(run: Run) -> Axes | None:
+    """The buffer, its headroom, XOFF and the marking thresholds, all on one scale."""
+    egress = deepest_port(run)
+    if egress is None:
+        return None
+    switch = next(switch for switch in run.switches if switch.name == egress.node)
+    ports = [port for port in run.ports if port.node == switch.name]
+    ingress = max(ports, key=lambda port: port.ingress_peak_bytes or 0)
+    pool = "Shared pool" if len(switch.pool_bytes) == 1 else f"Pool of slice {ingress.slice}"
+    candidates = [
+        ("Whole buffer", switch.buffer_bytes, COLOURS[6]),
+        (pool, switch.pool_bytes[(ingress.slice or 1) - 1], COLOURS[6]),
+        (
+            f"Headroom set aside for {len(ports)} ports",
+            sum(port.headroom_bytes or 0 for port in ports) or None,
+            COLOURS[6],
+        ),
+        (f"Ingress from {ingress.peer}: XOFF, if it fills alone", ingress.xoff_bytes, COLOURS[5]),
+        (f"Ingress from {ingress.peer}: headroom above XOFF", ingress.headroom_bytes, COLOURS[5]),
+        (f"Ingress from {ingress.peer}: most ever held", ingress.ingress_peak_bytes, COLOURS[3]),
+        (f"Egress to {egress.peer}: Kmin", egress.kmin_bytes, COLOURS[0]),
+        (f"Egress to {egress.peer}: Kmax", egress.kmax_bytes, COLOURS[0]),
+        (f"Egress to {egress.peer}: XOFF on all its inputs", egress.queue_at_xoff_bytes, COLOURS[0]),
+        (f"Egress to {egress.peer}: deepest after the warmup", egress.queue_max_bytes, COLOURS[3]),
+    ]
+    bars = [(name, size, colour) for name, size, colour in candidates if size is not None]
+    axes = new_axes(f"The buffer budget of {switch.name}", 1.0 + 0.22 * len(bars))
+    drawn = axes.barh(range(len(bars)), [max(bar[1], 1000) / 1000 for bar in bars], color=[bar[2] for bar in bars])
+    axes.bar_label(drawn, [format_size(bar[1]) for bar in bars], padding=3)
+    axes.set_yticks(range(len(bars)), [bar[0] for bar in bars])
+    axes.invert_yaxis()
+    axes.set_xscale("log")
+    axes.set_xlim(1, max(bar[1] for bar in bars) / 1000 * 4)
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.xaxis.set_minor_formatter("")
+    axes.set_xlabel("KB, on a logarithmic scale")
+    return axes

@@ -1,0 +1,60 @@
+"""A result as CSV files. Headers carry units, and no text can be taken for a spreadsheet formula."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+from emu.results.model import Result, Run
+
+Row = dict[str, Any]
+
+
+def _identity(run: Run) -> Row:
+    return {"variant": run.variant, "engine": run.engine, "seed": run.seed, "valid": run.valid}
+
+
+def summary_rows(result: Result) -> Iterator[Row]:
+    return (_identity(run) | run.summary.model_dump() for run in result.runs)
+
+
+def flow_rows(result: Result) -> Iterator[Row]:
+    for run in result.runs:
+        for flow in run.flows:
+            yield _identity(run) | flow.model_dump() | {"path": ">".join(flow.path)}
+
+
+def port_rows(result: Result) -> Iterator[Row]:
+    for run in result.runs:
+        for port in run.ports:
+            causes = "; ".join(f"priority {drop.priority} {drop.cause}: {drop.packets}" for drop in port.drop_causes)
+            yield _identity(run) | port.model_dump() | {"drop_causes": causes}
+
+
+def series_rows(result: Result) -> Iterator[Row]:
+    for run in result.runs:
+        for kind, owners in (("flow", run.series.flows), ("port", run.series.ports)):
+            for name, series in owners.items():
+                for figure, values in series.items():
+                    head = _identity(run) | {"kind": kind, "name": name, "figure": figure}
+                    for time_us, value in zip(run.series.time_us, values, strict=False):
+                        yield head | {"time_us": time_us, "value": value}
+
+
+TABLES = {"summary": summary_rows, "flows": flow_rows, "ports": port_rows, "series": series_rows}
+
+
+def as_csv(rows: Iterable[Row]) -> bytes:
+    rest = iter(rows)
+    first = next(rest, None)
+    output = io.StringIO()
+    if first is not None:
+        writer = csv.writer(output)
+        writer.writerow(first)
+        writer.writerows([_inert(row.get(key)) for key in first] for row in chain([first], rest))
+    return output.getvalue().encode()
+
+
+def _inert(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value

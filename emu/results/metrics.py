@@ -1,0 +1,169 @@
+"""Every figure of a result, computed from a Recording in one way for all engines."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from math import ceil
+from statistics import fmean
+from typing import TypeVar
+
+from emu.core.time import MICROSECOND
+from emu.results import series
+from emu.results.model import CaptureResult, Drop, FlowResult, PacketCounts, PortResult, Run, Summary, SwitchResult
+from emu.results.recording import Recording
+from emu.scenario.ideal import ideal_fct_ps
+from emu.scenario.loading import Variant
+from emu.scenario.plan import FlowPlan, Plan, PortPlan
+
+_Number = TypeVar("_Number", int, float)
+
+
+def measure(variant: Variant, engine: str, recording: Recording, capture_file: str = "") -> Run:
+    plan, end = variant.plan, recording.samples[-1]
+    flows = [_flow_result(plan, flow, recording) for flow in plan.flows]
+    total_gbps = sum(flow.goodput_gbps or 0 for flow in flows)
+    for flow in flows:
+        flow.share = (flow.goodput_gbps or 0) / total_gbps if total_gbps else None
+    feeders = feeding_ports(plan)
+    ports = [_port_result(port, feeders[port.index], recording) for port in plan.ports]
+    return Run(
+        variant=variant.name,
+        engine=engine,
+        seed=plan.seed,
+        valid=not recording.faults,
+        faults=recording.faults,
+        window_us=(min(plan.window_start_ps, end.time_ps) / MICROSECOND, end.time_ps / MICROSECOND),
+        summary=_summary(flows, ports, recording),
+        flows=flows,
+        ports=ports,
+        switches=[
+            SwitchResult(name=switch.name, buffer_bytes=switch.buffer_bytes, pool_bytes=list(switch.pool_bytes))
+            for switch in plan.switches
+        ],
+        packets=PacketCounts(**vars(recording.ledger)),
+        fidelity=recording.fidelity or None,
+        capture=_capture_result(recording, capture_file),
+        scenario=variant.scenario.as_document(),
+        series=series.make_series(plan, recording.samples),
+    )
+
+
+def jain_index(rates: Sequence[float]) -> float | None:
+    return sum(rates) ** 2 / (len(rates) * sum(rate * rate for rate in rates)) if any(rates) else None
+
+
+def nearest_rank(values: Sequence[float], fraction: float) -> float:
+    return sorted(values)[max(ceil(fraction * len(values)) - 1, 0)]
+
+
+def feeding_ports(plan: Plan) -> dict[int, dict[PortPlan, int]]:
+    """For each egress port, the ingress ports of its switch that data comes in by, and how many flows each brings."""
+    counts: dict[int, Counter[int]] = defaultdict(Counter)
+    for flow in plan.flows:
+        for upstream, egress in pairwise(flow.path):
+            counts[egress][upstream ^ 1] += 1
+    return {port.index: {plan.ports[i]: n for i, n in counts[port.index].items()} for port in plan.ports}
+
+
+def xoff_level_bytes(port: PortPlan, filling_ports: int = 1) -> int | None:
+    """Where an ingress port pauses its peer, when so many ports of its slice fill at once."""
+    if port.pfc is None or port.switch is None:
+        return None
+    pool_bytes = port.switch.pool_bytes[port.slice]
+    if port.pfc.alpha is None:
+        return min(port.pfc.xoff_bytes or 0, pool_bytes // filling_ports)
+    return int(port.pfc.alpha * pool_bytes / (1 + filling_ports * port.pfc.alpha))
+
+
+def _flow_result(plan: Plan, flow: FlowPlan, recording: Recording) -> FlowResult:
+    record, start, end = recording.flows[flow.index], recording.window_start, recording.samples[-1]
+    fct_ps = None if record.finished_ps is None else record.finished_ps - flow.start_ps
+    ideal_ps = ideal_fct_ps(plan, flow)
+    return FlowResult(
+        name=flow.name,
+        src=flow.src,
+        dst=flow.dst,
+        path=[flow.src, *(plan.ports[index].peer for index in flow.path)],
+        size_bytes=flow.size_bytes,
+        start_us=flow.start_ps / MICROSECOND,
+        goodput_gbps=start and series.goodput_gbps(start, end, flow.index),
+        share=None,
+        fct_us=fct_ps and fct_ps / MICROSECOND,
+        ideal_fct_us=ideal_ps and ideal_ps / MICROSECOND,
+        slowdown=fct_ps / ideal_ps if fct_ps and ideal_ps else None,
+        delivered_bytes=end.delivered_bytes[flow.index],
+        retransmits=record.retransmits,
+        timeouts=record.timeouts,
+        ce_received=record.ce_received,
+        cnps_received=record.cnps_received,
+        rate_cuts=record.rate_cuts,
+        failed=record.failed,
+    )
+
+
+def _port_result(port: PortPlan, feeders: Iterable[PortPlan], recording: Recording) -> PortResult:
+    record, start, end = recording.ports[port.index], recording.window_start, recording.samples[-1]
+    per_slice = Counter(feeder.slice for feeder in feeders)
+    levels = [xoff_level_bytes(feeder, per_slice[feeder.slice]) for feeder in feeders if feeder.pfc]
+    return PortResult(
+        node=port.node,
+        peer=port.peer,
+        rate_gbps=port.rate_bps / 1e9,
+        utilization=start and series.utilization(start, end, port),
+        sent_bytes=end.wire_bytes[port.index],
+        queue_mean_bytes=start and series.queue_mean_bytes(start, end, port.index),
+        queue_p99_bytes=start and record.queue_p99_bytes,
+        queue_max_bytes=start and record.queue_max_bytes,
+        pause_fraction=start and series.pause_fraction(start, end, port.index),
+        drops=sum(record.drops.values()),
+        drop_causes=[Drop(priority=key[0], cause=key[1], packets=count) for key, count in record.drops.items()],
+        ce_marks=record.ce_marks,
+        pause_frames=record.pause_frames,
+        ingress_peak_bytes=port.pfc and record.ingress_peak_bytes,
+        slice=port.switch and port.slice + 1,
+        kmin_bytes=port.ecn and port.ecn.kmin_bytes,
+        kmax_bytes=port.ecn and port.ecn.kmax_bytes,
+        xoff_bytes=xoff_level_bytes(port),
+        headroom_bytes=port.pfc and port.pfc.headroom_bytes,
+        queue_at_xoff_bytes=sum(level or 0 for level in levels) if levels else None,
+    )
+
+
+def _summary(flows: list[FlowResult], ports: list[PortResult], recording: Recording) -> Summary:
+    rates = [flow.goodput_gbps for flow in flows if flow.goodput_gbps is not None]
+    times_us = [flow.fct_us for flow in flows if flow.fct_us is not None]
+    return Summary(
+        jain=jain_index(rates),
+        goodput_gbps=sum(rates) if rates else None,
+        utilization=_greatest(port.utilization for port in ports),
+        queue_mean_bytes=_greatest(port.queue_mean_bytes for port in ports),
+        queue_p99_bytes=_greatest(port.queue_p99_bytes for port in ports),
+        pause_fraction=_greatest(port.pause_fraction for port in ports),
+        drops=recording.ledger.dropped,
+        ce_marks=sum(port.ce_marks for port in ports),
+        cnps=recording.cnps,
+        pause_frames=sum(port.pause_frames for port in ports),
+        retransmits=sum(flow.retransmits for flow in flows),
+        unfinished=sum(flow.size_bytes is not None and flow.fct_us is None for flow in flows),
+        fct_mean_us=fmean(times_us) if times_us else None,
+        fct_p99_us=nearest_rank(times_us, 0.99) if times_us else None,
+    )
+
+
+def _greatest(values: Iterable[_Number | None]) -> _Number | None:
+    return max((value for value in values if value is not None), default=None)
+
+
+def _capture_result(recording: Recording, file: str) -> CaptureResult | None:
+    capture = recording.capture
+    if capture is None:
+        return None
+    return CaptureResult(
+        file=file,
+        ports=capture.ports,
+        frames=capture.frames,
+        cut_short_at_us=capture.end_ps / MICROSECOND if capture.cut_short else None,
+        ce_frame=capture.ce_frame,
+        cnp_frame=capture.cnp_frame,
+        pause_frame=capture.pause_frame,
+    )

@@ -1,0 +1,75 @@
+"""Judges a run's expectations."""
+
+import operator
+from collections.abc import Callable, Sequence
+from itertools import pairwise, product
+
+from emu.results.model import FlowResult, PortResult, Run, Verdict
+from emu.scenario.expect import Expectation, Figure, matching
+
+_COMPARISONS: dict[str, Callable[[float, float], bool]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "!=": operator.ne,
+}
+_ROUNDING = 1e-9
+
+
+def judge(run: Run, expectations: Sequence[Expectation], runs: Sequence[Run]) -> None:
+    """Set the run's verdicts, and whether it passed. Other variants' figures come from the same engine and seed."""
+    kin = [other for other in runs if other.engine == run.engine]
+    kin = [other for other in kin if other.seed != run.seed] + [other for other in kin if other.seed == run.seed]
+    by_variant = {other.variant: other for other in kin}
+    run.expectations = [_verdict(expectation, run, by_variant) for expectation in expectations]
+    expects_unfinished = any(
+        figure.key == "unfinished" and figure.variant in (None, run.variant)
+        for expectation in expectations
+        for figure in expectation.figures
+    )
+    met = all(verdict.met is not False for verdict in run.expectations)
+    run.passed = met and (expects_unfinished or not run.summary.unfinished)
+
+
+def _verdict(expectation: Expectation, run: Run, by_variant: dict[str, Run]) -> Verdict:
+    sides: list[list[float]] = []
+    found = []
+    for term in expectation.terms:
+        if not isinstance(term, Figure):
+            sides.append([term])
+            continue
+        source = run if term.variant is None else by_variant.get(term.variant)
+        if source is None:
+            return Verdict(expect=expectation.text, met=None, found=f"the variant {term.variant} was not run")
+        values = _values(term, source)
+        known = [value for value in values if value is not None]
+        if len(known) < len(values):
+            return Verdict(expect=expectation.text, met=False, found=f"{term.key} has no value")
+        low, high = min(known), max(known)
+        found.append(_show(low) if low == high else f"{_show(low)} to {_show(high)}")
+        sides.append([value * term.factor for value in set(known)])
+    met = all(
+        _holds(left, comparison, right, expectation.tolerance)
+        for comparison, pair in zip(expectation.comparisons, pairwise(sides), strict=True)
+        for left, right in product(*pair)
+    )
+    return Verdict(expect=expectation.text, met=met, found=" and ".join(found))
+
+
+def _values(figure: Figure, run: Run) -> list[float | None]:
+    if figure.table == "summary":
+        return [getattr(run.summary, figure.key)]
+    table: Sequence[FlowResult | PortResult] = run.flows if figure.table == "flows" else run.ports
+    rows = {row.name: row for row in table}
+    return [getattr(rows[name], figure.key) for name in matching(figure.row, rows)]
+
+
+def _holds(left: float, comparison: str, right: float, tolerance: float) -> bool:
+    if comparison == "==":
+        return abs(left - right) <= tolerance + _ROUNDING
+    return _COMPARISONS[comparison](left, right)
+
+
+def _show(value: float) -> str:
+    return f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
