@@ -13,3 +13,7 @@ class InputError(EmuError):
 
 class CannotRunError(EmuError):
     """The input is fine, but this machine or engine cannot run it."""
+
+
+class ControllerError(InputError):
+    """A user's own controller went wrong."""

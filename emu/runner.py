@@ -1,110 +1,147 @@
-"""Runs a scenario's variants on an engine, and keeps each result as soon as it exists."""
+"""Runs an experiment's variants and seeds on the engines, and keeps each result as soon as it exists."""
 
 import platform
-from collections.abc import Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass
+import time
+from contextlib import nullcontext, suppress
 from datetime import datetime, timezone
 from importlib import metadata
 from pathlib import Path
 
 from emu import __version__
+from emu.compiled import interpreted_reason
+from emu.engines import netns, sim
 from emu.errors import CannotRunError, InputError
-from emu.netns import engine as netns
 from emu.progress import Progress
 from emu.results import verdicts
 from emu.results.explanation import explain
 from emu.results.metrics import measure
 from emu.results.model import Result, Run
 from emu.results.storage import CAPTURES_FOLDER, ResultFolder, unique_slugs
-from emu.scenario.expect import matching
-from emu.scenario.fields import suggest
-from emu.scenario.loading import Variant
-from emu.scenario.plan import Plan
-from emu.wire.capture import CaptureRequest
+from emu.scenario.loading import Experiment, Variant
+from emu.wire.capture import CaptureOptions
 
+ENGINES = ("auto", "netns", "sim", "both")
+MAX_SEEDS = 1000
+_LONGEST_AUTO_NETNS_S = 600
 _LIBRARIES = ("mininet", "pyroute2", "scapy")
-
-
-@dataclass(frozen=True)
-class CaptureOptions:
-    ports: Sequence[str]  # NODE>PEER, or a node for both directions of its links; none means all
-    whole_frames: bool
-    limit_bytes: int
-
-    def request(self, plan: Plan, path: Path) -> CaptureRequest:
-        names = [port.name for port in plan.ports]
-        chosen = set()
-        for pattern in self.ports or ["*"]:
-            patterns = [pattern] if ">" in pattern else [f"{pattern}>*", f"*>{pattern}"]
-            found = {name for each in patterns for name in matching(each, names)}
-            if not found:
-                raise InputError(f"--pcap-ports {pattern}: the fabric has no such port: {suggest(pattern, names)}")
-            chosen |= found
-        ports = tuple(port.index for port in plan.ports if port.name in chosen)
-        return CaptureRequest(path, ports, self.whole_frames, self.limit_bytes)
 
 
 class Runner:
     def __init__(
-        self, variants: list[Variant], engine: str, dilation: int | None, capture: CaptureOptions | None
+        self, experiment: Experiment, engine: str, seeds: int, dilation: int | None, capture: CaptureOptions | None
     ) -> None:
         """Refuses at once whatever is wrong with the options."""
-        self._variants = variants
+        if engine not in ENGINES:
+            raise InputError(f"there is no engine '{engine}': choose from {', '.join(ENGINES)}")
+        if not 1 <= seeds <= MAX_SEEDS:
+            raise InputError(f"--seeds {seeds}: use 1 to {MAX_SEEDS:,}")
+        if dilation is not None and dilation < 1:
+            raise InputError(f"--dilation {dilation}: use 1 or more, or leave it out to have one chosen")
+        self._experiment = experiment
+        self._variants = experiment._reseeded(0)
+        self._asked_engine = engine
+        self._engines = ["netns", "sim"] if engine == "both" else ["sim" if engine == "sim" else "netns"]
+        self._seeds = seeds
         self._dilation = dilation
         self._capture = capture
-        for variant in variants:
-            if capture:
-                capture.request(variant.plan, Path())
-            netns.check_plan(variant.plan, dilation)
-        if engine == "sim":
-            raise CannotRunError("this release has no sim engine: use --engine netns")
+        self._next_save_s = 0.0
+        for variant in self._variants if capture else ():
+            assert capture is not None
+            capture.request(variant.plan, Path())
+        used = {connection.nic.algorithm for variant in self._variants for connection in variant.plan.connections}
         self.result = Result(
-            name=variants[0].scenario.name,
-            description=variants[0].scenario.description,
+            name=experiment.name,
+            description=self._variants[0].scenario.description,
             created=datetime.now(timezone.utc).isoformat(timespec="seconds"),
-            versions=_versions(),
+            versions={"emu": __version__, "python": platform.python_version(), "kernel": platform.release()},
+            plugins={name: source for name, source in experiment._source.plugins.sources.items() if name in used},
             runs=[],
         )
 
     def run(self, folder: ResultFolder | None, progress: Progress) -> None:
         """Fills `result`, which holds the finished runs even if this is interrupted."""
-        factors = [netns.prepare(variant.plan, self._dilation) for variant in self._variants]
-        wall_s = sum(map(netns.expected_wall_s, (variant.plan for variant in self._variants), factors))
+        for note in dict.fromkeys(note for variant in self._variants for note in variant.plan.notes):
+            progress.note(note)
+        if "netns" in self._engines:
+            self._announce_netns(progress)
+        elif self._dilation is not None:
+            progress.note("--dilation has no effect on sim, which runs in virtual time.")
+        if reason := interpreted_reason():
+            progress.note(f"The hot path is interpreted, and so much slower: {reason}.")
+        stems = unique_slugs([variant.name for variant in self._variants])
+        for seeds_on in range(self._seeds):
+            finished: list[tuple[Run, Variant]] = []
+            for variant, stem in zip(self._experiment._reseeded(seeds_on), stems, strict=True):
+                for engine in self._engines:
+                    run = self._run_or_fall_back(variant, stem, engine, folder, progress)
+                    finished.append((run, variant))
+                    for each, its_variant in finished:
+                        verdicts.judge(each, its_variant.expectations, [kin for kin, _ in finished])
+                    self.result.runs.append(run)
+                    self._save_if_cheap(folder)
+        self.result.complete = True
+
+    def _announce_netns(self, progress: Progress) -> None:
+        plans = [variant.plan for variant in self._variants]
+        try:
+            factors = [netns.prepare(plan, self._dilation) for plan in plans]
+        except CannotRunError as error:
+            if self._asked_engine != "auto":
+                raise CannotRunError(f"{error}\nOr use --engine sim, which needs nothing of the machine.") from None
+            self._fall_back(str(error), progress)
+            return
+        wall_s = self._seeds * sum(map(netns.expected_wall_s, plans, factors))
+        if self._asked_engine == "auto" and self._dilation is None and wall_s > _LONGEST_AUTO_NETNS_S:
+            self._fall_back(f"netns would take about {_duration(wall_s)}. Ask for it with --engine netns.", progress)
+            return
         slowdown = f"{min(factors):,}" + (f" to {max(factors):,}" if len(set(factors)) > 1 else "")
         progress.note(
             f"Running on netns, {slowdown} times slower than the fabric. Expected wall time: {_duration(wall_s)}."
         )
-        for variant, stem in zip(self._variants, unique_slugs([v.name for v in self._variants]), strict=True):
-            progress.begin(variant.name)
-            self.result.runs.append(self._run_one(variant, f"{CAPTURES_FOLDER}/{stem}.pcapng", folder, progress))
-            progress.advance(1.0)
-            for run, its_variant in zip(self.result.runs, self._variants, strict=False):
-                verdicts.judge(run, its_variant.expectations, self.result.runs)
-            self.result.complete = len(self.result.runs) == len(self._variants)
-            if folder:
-                folder.save(self.result)
+        for library in _LIBRARIES:
+            with suppress(metadata.PackageNotFoundError):
+                self.result.versions[library] = metadata.version(library)
 
-    def _run_one(self, variant: Variant, capture_file: str, folder: ResultFolder | None, progress: Progress) -> Run:
+    def _fall_back(self, reason: str, progress: Progress) -> None:
+        self._engines = ["sim"]
+        progress.note(f"Using the sim engine, because {reason}")
+
+    def _run_or_fall_back(
+        self, variant: Variant, stem: str, engine: str, folder: ResultFolder | None, progress: Progress
+    ) -> Run:
+        run = self._run_one(variant, stem, engine, folder, progress)
+        if run.valid or engine != "netns" or self._asked_engine != "auto":
+            return run
+        self._fall_back(f"netns cannot keep up on this machine: {run.faults[0]}.", progress)
+        return self._run_one(variant, stem, "sim", folder, progress)
+
+    def _run_one(
+        self, variant: Variant, stem: str, engine: str, folder: ResultFolder | None, progress: Progress
+    ) -> Run:
+        plan = variant.plan
+        tags = [engine] * (self._asked_engine == "both") + [f"seed{plan.seed}"] * (self._seeds > 1)
+        progress.begin(" ".join([variant.name, *tags]))
+        capture_file = f"{CAPTURES_FOLDER}/{'-'.join([stem, *tags])}.pcapng"
         with folder.writing(capture_file) if folder and self._capture else nullcontext() as path:
-            request = self._capture.request(variant.plan, path.absolute()) if path and self._capture else None
-            recording = netns.run(variant.plan, self._dilation, request, progress)
-        run = measure(variant, "netns", recording, capture_file)
-        run.explanation = explain(variant.plan, recording, run)
+            request = self._capture.request(plan, path.absolute()) if path and self._capture else None
+            if engine == "sim":
+                recording = sim.run(plan, request, progress)
+            else:
+                recording = netns.run(plan, self._dilation, request, progress)
+        progress.advance(1.0)
+        run = measure(variant, engine, recording, capture_file)
+        run.explanation = explain(plan, recording, run)
         return run
+
+    def _save_if_cheap(self, folder: ResultFolder | None) -> None:
+        """After every run, unless runs are so short that saving would take more than a tenth of the time."""
+        started_s = time.monotonic()
+        if folder and started_s >= self._next_save_s:
+            folder.save(self.result)
+            self._next_save_s = started_s + 10 * (time.monotonic() - started_s)
 
 
 def _duration(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:,.1f} hours"
-
-
-def _versions() -> dict[str, str]:
-    versions = {"emu": __version__, "python": platform.python_version(), "kernel": platform.release()}
-    for library in _LIBRARIES:
-        try:
-            versions[library] = metadata.version(library)
-        except metadata.PackageNotFoundError:
-            continue
-    return versions

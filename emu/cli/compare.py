@@ -9,6 +9,7 @@ from emu.cli.common import JsonFlag, print_json
 from emu.report.figures import ABSENT, Table
 from emu.report.terminal import make_console, print_side_by_side, print_table
 from emu.results.differences import differing_settings
+from emu.results.spread import Group, brief, group_runs
 from emu.results.storage import load_result
 
 _MOST_SETTINGS = 30
@@ -20,21 +21,30 @@ def compare(
 ) -> None:
     """Set stored results side by side, with the settings in which they differ."""
     results = [load_result(folder) for folder in folders]
-    runs = [run for result in results for run in result.runs]
-    differences = differing_settings(runs)
     if as_json:
         briefs: list[dict[str, Any]] = [
             {"folder": str(folder)} | run
             for folder, result in zip(folders, results, strict=True)
-            for run in result.brief()["runs"]
+            for run in brief(result)["runs"]
         ]
-        print_json({"format": 1, "runs": briefs, "differences": differences})
+        print_json(
+            {
+                "format": 1,
+                "runs": briefs,
+                "differences": differing_settings([run for result in results for run in result.runs]),
+            }
+        )
         return
     console = make_console()
     numbered = [[f"{number}:", str(folder)] for number, folder in enumerate(folders, 1)]
     print_table(console, Table(["", "Folder"], numbered), left_columns=2)
-    labels = [f"{number}: {label}" for number, result in enumerate(results, 1) for label in result.labels()]
-    print_side_by_side(console, runs, labels)
+    groups = [
+        Group(f"{number}: {group.label}", group.runs)
+        for number, result in enumerate(results, 1)
+        for group in group_runs(result.runs)
+    ]
+    print_side_by_side(console, groups)
+    differences = differing_settings([group.runs[0] for group in groups])
     rows = [
         [key, *(ABSENT if value is None else str(value) for value in values)] for key, values in differences.items()
     ]
@@ -42,4 +52,4 @@ def compare(
         rows[_MOST_SETTINGS:] = [[f"and {len(rows) - _MOST_SETTINGS} more: see --json"]]
     if rows:
         console.print()
-        print_table(console, Table(["Setting", *labels], rows))
+        print_table(console, Table(["Setting", *(group.label for group in groups)], rows))

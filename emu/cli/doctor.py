@@ -3,8 +3,9 @@
 import typer
 
 from emu.cli.common import JsonFlag, print_json
+from emu.compiled import interpreted_reason
+from emu.engines.netns import survey
 from emu.errors import CannotRunError
-from emu.netns.engine import survey
 from emu.report.terminal import make_console, print_line
 
 
@@ -14,7 +15,13 @@ def doctor(as_json: JsonFlag = False) -> None:
     if as_json:
         rows = [vars(check) | {"ok": check.problem is None} for check in checks]
         print_json(
-            {"format": 1, "netns": cost is not None, "checks": rows, "packet_cost_us": cost and cost.steady_s * 1e6}
+            {
+                "format": 1,
+                "netns": cost is not None,
+                "compiled": interpreted_reason() is None,
+                "checks": rows,
+                "packet_cost_us": cost and cost.steady_s * 1e6,
+            }
         )
     else:
         console = make_console()
@@ -24,9 +31,15 @@ def doctor(as_json: JsonFlag = False) -> None:
                 print_line(console, f"         To mend that, {check.remedy}")
             else:
                 print_line(console, f"ok       {check.name}")
-        if cost:
+        reason = interpreted_reason()
+        print_line(
+            console, f"slow     the hot path is interpreted: {reason}" if reason else "ok       the compiled hot path"
+        )
+        if cost is None:
+            print_line(console, "\nThe sim engine can run here, and the netns engine cannot.")
+        else:
             print_line(
-                console, f"\nThe netns engine can run here. A packet takes it {cost.steady_s * 1e6:.0f} us of CPU time."
+                console, f"\nBoth engines can run here. A packet takes netns {cost.steady_s * 1e6:.0f} us of CPU time."
             )
     if cost is None:
         raise typer.Exit(CannotRunError.exit_status)

@@ -4,7 +4,7 @@ from rich.padding import Padding
 
 from emu.cli.common import JsonFlag, print_json
 from emu.report.terminal import make_console, plain
-from emu.scenario.loading import load_variants
+from emu.scenario.loading import ScenarioSource
 from emu.scenario.shipped import shipped_scenarios
 
 
@@ -12,7 +12,7 @@ def list_scenarios(as_json: JsonFlag = False) -> None:
     """List the scenarios that come with emu."""
     scenarios = []
     for name, path in shipped_scenarios().items():
-        variants = load_variants(str(path))
+        variants = ScenarioSource.from_file(str(path)).variants()
         scenarios.append((name, variants[0].scenario.description, [variant.name for variant in variants], str(path)))
     if as_json:
         keys = ("name", "description", "variants", "path")

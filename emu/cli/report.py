@@ -7,6 +7,7 @@ import typer
 
 from emu.cli.common import JsonFlag, print_json
 from emu.report.terminal import make_console, print_line, print_result
+from emu.results.spread import brief
 from emu.results.storage import ResultFolder, load_result
 
 
@@ -17,7 +18,7 @@ def report(
     """Show a stored result, and draw its plots, CSV and HTML again."""
     result = load_result(folder)
     if as_json:
-        print_json(result.brief())
+        print_json(brief(result))
         return
     from emu.report.files import write_reports  # matplotlib takes a second to import
 

@@ -10,13 +10,15 @@ import typer
 from emu.cli.common import JsonFlag, print_json
 from emu.cli.main import INTERRUPTED
 from emu.cli.progress import TerminalProgress
-from emu.errors import CannotRunError, InputError
+from emu.errors import CannotRunError, EmuError, InputError
 from emu.report.terminal import make_console, print_line, print_result
 from emu.results.model import Result
+from emu.results.spread import brief
 from emu.results.storage import ResultFolder, new_result_folder
-from emu.runner import CaptureOptions, Runner
-from emu.scenario.loading import load_variants
+from emu.runner import Runner
+from emu.scenario.loading import Experiment, ScenarioSource, read_setting
 from emu.scenario.units import parse_size
+from emu.wire.capture import CaptureOptions
 
 _FAILED = 1
 _DEFAULT_CAPTURE_LIMIT = "100MB"
@@ -27,6 +29,7 @@ class Engine(str, Enum):
     AUTO = "auto"
     NETNS = "netns"
     SIM = "sim"
+    BOTH = "both"
 
 
 def run(
@@ -39,6 +42,10 @@ def run(
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; repeatable.")
     ] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="Instead of the scenario's seed.")] = None,
+    seeds: Annotated[int, typer.Option(metavar="N", help="Run N seeds, and report mean and spread.")] = 1,
+    plugin: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="A Python file with controllers of your own; repeatable.")
+    ] = None,
     dilation: Annotated[
         int | None, typer.Option(metavar="N", help="Run netns N times slower than the fabric, and never repeat.")
     ] = None,
@@ -54,13 +61,14 @@ def run(
     as_json: JsonFlag = False,
 ) -> None:
     """Run a scenario, and report who got how much bandwidth, who was paused, and why."""
-    variants = load_variants(scenario, variant or (), settings or (), seed)
+    source = ScenarioSource.from_file(scenario, plugin or ())
+    experiment = Experiment(source, variant or (), [read_setting(setting) for setting in settings or ()], seed)
     wants_capture = pcap or pcap_ports or pcap_full or pcap_limit
     writes_files = out is not None or not as_json
     if wants_capture and not writes_files:
         raise InputError("--pcap with --json needs --out DIR, or the capture has nowhere to go")
     capture = _capture_options(pcap_ports or [], pcap_full, pcap_limit) if wants_capture else None
-    runner = Runner(variants, engine.value, dilation, capture)
+    runner = Runner(experiment, engine.value, seeds, dilation, capture)
     with new_result_folder(out, runner.result.name) if writes_files else nullcontext() as folder:
         try:
             with TerminalProgress() as progress:
@@ -69,7 +77,7 @@ def run(
             print_line(make_console(stderr=True), f"Interrupted. Finished runs kept: {len(runner.result.runs)}.")
             _present(runner.result, folder, as_json)
             raise typer.Exit(INTERRUPTED) from None
-        except CannotRunError:
+        except EmuError:
             if runner.result.runs:
                 _present(runner.result, folder, as_json)
             raise
@@ -94,12 +102,13 @@ def _capture_options(ports: list[str], whole_frames: bool, limit: str | None) ->
 
 def _present(result: Result, folder: ResultFolder | None, as_json: bool) -> None:
     console = make_console(stderr=as_json)
+    if folder and result.runs:
+        folder.save(result)
     if as_json:
-        print_json(result.brief())
+        print_json(brief(result))
     elif result.runs:
         print_result(console, result)
     if folder and result.runs:
         from emu.report.files import write_reports  # matplotlib takes a second to import
 
-        folder.save(result)
         print_line(console, f"\nReport: {write_reports(result, folder)}")

@@ -1,15 +1,23 @@
-"""The event queue. A timer is pending at most once, and timers due together fire in the order they were set."""
+"""The event queue: a binary heap of timers that know their place in it, so that moving one leaves nothing behind.
+
+Timers due together fire in the order they were set, except that `early` ones go first. A firing timer stays at the
+root until it returns, so one that sets itself again costs a single sift.
+"""
 
 from collections.abc import Callable
-from heapq import heappop, heappush
+
+from mypy_extensions import i64
 
 from emu.core.time import NEVER
 
 
 class Timer:
     def __init__(self) -> None:
-        self.due_ps = NEVER
-        self.ticket = 0
+        self.due_ps: i64 = NEVER  # NEVER unless pending
+        self.early = False  # a firing timer must not set an early one for the present instant
+        self.key_ps: i64 = 0
+        self.ticket: i64 = 0
+        self.slot: i64 = -1
 
     def fire(self) -> None:
         raise NotImplementedError
@@ -28,35 +36,90 @@ class Callback(Timer):
 
 class EventQueue:
     def __init__(self) -> None:
-        self.now_ps = 0
-        self._heap: list[tuple[int, int, Timer]] = []
-        self._tickets = 0
+        self.now_ps: i64 = 0
+        self.halted = False
+        self._heap: list[Timer] = []
+        self._size: i64 = 0
+        self._tickets: i64 = 0
 
-    def schedule(self, timer: Timer, due_ps: int) -> None:
+    def schedule(self, timer: Timer, due_ps: i64) -> None:
         """Set or move a timer. A time in the past means now."""
         if due_ps < self.now_ps:
             due_ps = self.now_ps
         self._tickets += 1
+        timer.ticket = self._tickets - NEVER if timer.early else self._tickets
         timer.due_ps = due_ps
-        timer.ticket = self._tickets
-        heappush(self._heap, (due_ps, self._tickets, timer))
+        sooner = due_ps < timer.key_ps
+        timer.key_ps = due_ps
+        if timer.slot < 0:
+            self._heap.append(timer)
+            self._size += 1
+            self._sift_up(timer, self._size - 1)
+        elif sooner:
+            self._sift_up(timer, timer.slot)
+        else:
+            self._sift_down(timer, timer.slot)
 
     def cancel(self, timer: Timer) -> None:
         timer.due_ps = NEVER
-        timer.ticket = 0
+        slot = timer.slot
+        if slot < 0:
+            return
+        timer.slot = -1
+        self._size -= 1
+        last = self._heap.pop()
+        if last is not timer:
+            self._sift_up(last, slot)
+            self._sift_down(last, last.slot)
 
-    def next_due_ps(self) -> int:
-        heap = self._heap
-        while heap and heap[0][1] != heap[0][2].ticket:
-            heappop(heap)
-        return heap[0][0] if heap else NEVER
+    def next_due_ps(self) -> i64:
+        return self._heap[0].key_ps if self._size else NEVER
 
-    def run_until(self, limit_ps: int) -> None:
-        """Fire every timer due at or before the limit. `now_ps` stays at the last one fired."""
+    def run_until(self, limit_ps: i64, most_events: i64) -> None:
+        """Fire timers due up to the limit, until halted. `now_ps` stays at the last one fired."""
+        while most_events and self._size and not self.halted:
+            timer = self._heap[0]
+            if timer.key_ps > limit_ps:
+                return
+            most_events -= 1
+            self.now_ps = timer.key_ps
+            timer.due_ps = NEVER
+            timer.fire()
+            if timer.due_ps == NEVER:
+                self.cancel(timer)
+
+    def _sift_up(self, timer: Timer, slot: i64) -> None:
         heap = self._heap
-        while heap and heap[0][0] <= limit_ps:
-            due_ps, ticket, timer = heappop(heap)
-            if ticket == timer.ticket:
-                self.now_ps = due_ps
-                timer.due_ps = NEVER
-                timer.fire()
+        while slot > 0:
+            above = (slot - 1) >> 1
+            parent = heap[above]
+            if parent.key_ps < timer.key_ps or (parent.key_ps == timer.key_ps and parent.ticket < timer.ticket):
+                break
+            heap[slot] = parent
+            parent.slot = slot
+            slot = above
+        heap[slot] = timer
+        timer.slot = slot
+
+    def _sift_down(self, timer: Timer, slot: i64) -> None:
+        heap = self._heap
+        size = self._size
+        key_ps = timer.key_ps
+        while True:
+            below = 2 * slot + 1
+            if below >= size:
+                break
+            child = heap[below]
+            if below + 1 < size:
+                other = heap[below + 1]
+                if other.key_ps < child.key_ps or (other.key_ps == child.key_ps and other.ticket < child.ticket):
+                    child = other
+                    below += 1
+            if key_ps < child.key_ps or (key_ps == child.key_ps and timer.ticket < child.ticket):
+                break
+            heap[slot] = child
+            child.slot = slot
+            slot = below
+        if slot != timer.slot:
+            heap[slot] = timer
+            timer.slot = slot

@@ -2,6 +2,10 @@
 
 from typing import Final
 
+from mypy_extensions import i64
+
+from emu.core.time import wire_time_ps
+
 SEND_FIRST: Final = 0x00
 SEND_MIDDLE: Final = 0x01
 SEND_LAST: Final = 0x02
@@ -24,8 +28,6 @@ WRITE: Final = WRITE_FIRST
 READ: Final = READ_FIRST
 VERBS: Final = {"send": SEND, "write": WRITE, "read": READ}
 
-LAST_REQUEST_OPCODES: Final = (SEND_LAST, SEND_ONLY, WRITE_LAST, WRITE_ONLY)
-
 SYNDROME_ACK: Final = 0x1F  # no credits advertised
 SYNDROME_SEQUENCE_NAK: Final = 0x60
 PSN_MASK: Final = 0xFFFFFF
@@ -46,11 +48,11 @@ LOSSLESS_PRIORITY: Final = 3
 STRICT_PRIORITY: Final = 6
 
 
-def priority_of(dscp: int) -> int:
+def priority_of(dscp: i64) -> i64:
     return dscp >> 3
 
 
-def data_opcode(verb: int, first: bool, last: bool) -> int:
+def data_opcode(verb: i64, first: bool, last: bool) -> i64:
     if not last:
         return verb if first else verb + 1
     if not first:
@@ -58,17 +60,23 @@ def data_opcode(verb: int, first: bool, last: bool) -> int:
     return READ_ONLY if verb == READ else verb + 4
 
 
-def has_reth(opcode: int) -> bool:
+def ends_request(opcode: i64) -> bool:
+    return opcode in (SEND_LAST, SEND_ONLY, WRITE_LAST, WRITE_ONLY)
+
+
+def has_reth(opcode: i64) -> bool:
     return opcode in (WRITE_FIRST, WRITE_ONLY, READ_REQUEST)
 
 
-def has_aeth(opcode: int) -> bool:
+def has_aeth(opcode: i64) -> bool:
     return opcode in (ACKNOWLEDGE, READ_FIRST, READ_LAST, READ_ONLY)
 
 
-def wire_bytes(opcode: int, payload_bytes: int, tunnel_bytes: int) -> int:
+def wire_bytes(opcode: i64, payload_bytes: i64, tunnel_bytes: i64) -> i64:
     """The link time of one packet, in bytes."""
     size = HEADER_BYTES + FCS_BYTES + GAP_BYTES + tunnel_bytes + ((payload_bytes + 3) & ~3)
+    if opcode in (WRITE_MIDDLE, SEND_MIDDLE):
+        return size
     if has_reth(opcode):
         return size + RETH_BYTES
     if has_aeth(opcode):
@@ -76,6 +84,14 @@ def wire_bytes(opcode: int, payload_bytes: int, tunnel_bytes: int) -> int:
     return size + CNP_RESERVED_BYTES if opcode == CNP else size
 
 
-def psn_distance(psn: int, reference: int) -> int:
+def psn_distance(psn: i64, reference: i64) -> i64:
     """How far a PSN lies ahead of a reference, negative if behind, across the wrap at 2^24."""
     return ((psn - reference + PSN_HALF_RANGE) & PSN_MASK) - PSN_HALF_RANGE
+
+
+def quanta_ps(quanta: i64, rate_bps: float) -> i64:
+    return wire_time_ps(quanta * PAUSE_QUANTUM_BYTES, rate_bps)
+
+
+def in_cells(frame_bytes: i64, cell_bytes: i64) -> i64:
+    return (frame_bytes + cell_bytes - 1) // cell_bytes * cell_bytes

@@ -2,6 +2,8 @@
 
 from typing import Final
 
+from mypy_extensions import i64
+
 NANOSECOND: Final = 1_000
 MICROSECOND: Final = 1_000_000
 MILLISECOND: Final = 1_000_000_000
@@ -9,5 +11,5 @@ SECOND: Final = 1_000_000_000_000
 NEVER: Final = 4_000_000_000_000_000_000  # 46 days; a sum of two still fits 64 bits
 
 
-def wire_time_ps(wire_bytes: int, rate_bps: float) -> int:
-    return int(wire_bytes * 8e12 / rate_bps + 0.5)
+def wire_time_ps(wire_bytes: i64, rate_bps: float) -> i64:
+    return int(float(wire_bytes) * 8e12 / rate_bps + 0.5)

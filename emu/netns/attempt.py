@@ -10,6 +10,7 @@ from emu.netns.rig import Rig
 from emu.netns.spool import Spool
 from emu.results.recorder import Recorder
 from emu.results.recording import Recording
+from emu.scenario.blame import blaming_plugins
 from emu.scenario.demand import busy_time_ps
 from emu.scenario.plan import Plan
 from emu.wire.capture import CaptureRequest
@@ -20,7 +21,8 @@ _PROGRESS_INTERVAL_NS = 200_000_000
 def record(
     report: Callable[[float], None], plan: Plan, factor: int, cpu: int, capture: CaptureRequest | None, last_try: bool
 ) -> Recording:
-    return drive(report, Rig(plan, Dilation(factor), capture), cpu, capture, last_try)
+    with blaming_plugins(plan):
+        return drive(report, Rig(plan, Dilation(factor), capture), cpu, capture, last_try)
 
 
 def drive(
@@ -45,7 +47,7 @@ def drive(
     driver = Driver(rig, chores)
     with realtime(cpu):
         driver.run()
-    recording = recorder.finish(rig.port_records(), rig.packets_in_flight())
+    recording = recorder.finish(rig.port_records(), rig.delivered_packets(), rig.packets_in_flight())
     recording.deadlocked = driver.deadlocked
     fidelity.judge(rig, driver, recording)
     if spool and (last_try or not recording.faults):

@@ -1,52 +1,77 @@
 """Between the NICs and the kernel: frames out through packet sockets, and packets in after their path's delay."""
 
+from __future__ import annotations
+
 import socket
-from collections import deque
+
+from mypy_extensions import i64
 
 from emu.core.events import Timer
-from emu.core.packet import Packet
+from emu.core.packet import HopTelemetry, Packet, PacketQueue, Stage
 from emu.core.time import wire_time_ps
-from emu.nic.nic import Outlet
-from emu.scenario.ideal import transit_ps
-from emu.scenario.plan import PortPlan
-from emu.traffic.workload import Workload
+from emu.nic.queue_pair import QueuePair
+from emu.scenario.plan import Plan
+from emu.traffic.workload import Network
 from emu.wire.templates import Framer
 
 
-class SocketOutlet(Outlet):
-    def __init__(self, sender: socket.socket, framer: Framer) -> None:
-        self._send = sender.send
-        self._frame = framer.frame
+class Cables(Network):
+    def __init__(self, plan: Plan, sockets: dict[int, socket.socket]) -> None:
+        self._plan = plan
+        self._sockets = sockets
+        self._framer = Framer(plan)
+        self._framer.craft_all()
+        self.delay_lines: dict[int, DelayLine] = {}  # by the queue pair that sends into them
 
-    def transmit(self, packet: Packet) -> None:
-        self._send(self._frame(packet))
+    def route(self, path: tuple[int, ...], receiver: QueuePair) -> Stage:
+        line = self.delay_lines[receiver.index ^ 1] = DelayLine(self._plan, path, receiver)
+        return _SocketOutlet(self._sockets[path[0]], self._framer, line)
+
+
+class _SocketOutlet(Stage):
+    def __init__(self, sender: socket.socket, framer: Framer, line: DelayLine) -> None:
+        self._send = sender.send
+        self._framer = framer
+        self._line = line
+
+    def accept(self, packet: Packet) -> None:
+        if packet.telemetry is not None:
+            self._line.telemetry[packet.psn] = packet.telemetry
+        self._send(self._framer.frame(packet))
 
 
 class DelayLine(Timer):
     """Holds one path's packets for the time that the kernel does not spend: propagation, latency and serialisation."""
 
-    def __init__(self, workload: Workload, path: list[PortPlan]) -> None:
+    def __init__(self, plan: Plan, path: tuple[int, ...], receiver: QueuePair) -> None:
         super().__init__()
-        self._events = workload.events
-        self._deliver = workload.deliver
+        self._plan = plan
         self._path = path
+        self._receiver = receiver
         self._times_by_size: dict[int, tuple[int, int]] = {}
-        self._last_due_ps = 0
-        self.packets: deque[tuple[int, Packet]] = deque()
+        self._last_due_ps: i64 = 0
+        self.packets = PacketQueue()
+        self.delivered_packets: i64 = 0
+        # By PSN. It travels beside the frames, whose ICRC would not survive a switch writing into them.
+        self.telemetry: dict[int, list[HopTelemetry]] = {}
 
-    def put(self, packet: Packet, seen_ps: int) -> None:
-        size = packet.wire_bytes
+    def put(self, packet: Packet, seen_ps: i64) -> None:
+        size = int(packet.wire_bytes)
         if size not in self._times_by_size:
-            self._times_by_size[size] = (transit_ps(self._path, size), wire_time_ps(size, self._path[-1].rate_bps))
-        delay_ps, last_link_ps = self._times_by_size[size]
+            last_link_ps = wire_time_ps(size, self._plan.ports[self._path[-1]].rate_bps)
+            self._times_by_size[size] = (self._plan.transit_ps(self._path, size), int(last_link_ps))
+        times = self._times_by_size[size]
+        if self.telemetry:
+            packet.telemetry = self.telemetry.pop(packet.psn, None)
         # A short packet would otherwise overtake the long one before it.
-        self._last_due_ps = max(seen_ps + delay_ps, self._last_due_ps + last_link_ps)
-        if not self.packets:
-            self._events.schedule(self, self._last_due_ps)
-        self.packets.append((self._last_due_ps, packet))
+        packet.due_ps = self._last_due_ps = max(seen_ps + times[0], self._last_due_ps + times[1])
+        if self.packets.head is None:
+            self._receiver.events.schedule(self, packet.due_ps)
+        self.packets.append(packet)
 
     def fire(self) -> None:
-        packet = self.packets.popleft()[1]
-        if self.packets:
-            self._events.schedule(self, self.packets[0][0])
-        self._deliver(packet)
+        packet = self.packets.pop()
+        if self.packets.head is not None:
+            self._receiver.events.schedule(self, self.packets.head.due_ps)
+        self.delivered_packets += 1
+        self._receiver.receive(packet)

@@ -5,12 +5,12 @@ import socket
 from collections import defaultdict
 from pathlib import Path
 
+from emu.core import histogram
 from emu.core.seeds import derive
 from emu.core.time import NEVER
 from emu.netns import bpf, layout
 from emu.netns.clock import QDISC_SLACK_NS, Dilation
 from emu.netns.routes import pinned_hops, table_of
-from emu.results import histogram
 from emu.results.recording import DROP_CAUSES, PortRecord
 from emu.scenario.plan import Plan, PortPlan
 from emu.wire.addresses import host_ip
@@ -85,6 +85,8 @@ class Dataplane:
 
     def _configure(self, port: PortPlan, seed: int, dilation: Dilation) -> None:
         state = self.ports[port.index]
+        state.random = derive(seed, "marking", port.name)
+        state.loss = round(port.loss * (1 << layout.LOSS_BITS))
         if port.switch is None:
             state.is_host = True
             return
@@ -95,8 +97,7 @@ class Dataplane:
         state.cell_bytes = port.switch.cell_bytes
         state.ns_per_byte = _fixed_point(1e9 / dilation.bytes_per_second(port.rate_bps))
         state.free_ns = -QDISC_SLACK_NS
-        state.lossy_alpha = _fixed_point(port.switch.lossy_alpha)
-        state.random = derive(seed, "marking", port.name)
+        state.lossy_alpha = _fixed_point(port.lossy_alpha)
         if port.ecn:
             state.marks = True
             state.marks_at_enqueue = port.ecn.at_enqueue

@@ -3,12 +3,10 @@
 import time
 from collections.abc import Callable
 
-from emu.core import roce
+from emu.core import histogram, roce
 from emu.core.time import NEVER, wire_time_ps
 from emu.netns.clock import DRIVER_SLACK_NS, QDISC_SLACK_NS
-from emu.netns.pause import quanta_ps
 from emu.netns.rig import Rig
-from emu.results import histogram
 
 _TICK_NS = 150_000  # timers closer together than this share one wake-up, which costs more than a packet does
 _CHORES_NS = 20_000_000
@@ -22,12 +20,11 @@ class Driver:
         self._chores = chores
         plan, dilation = rig.plan, rig.dilation
         slowest_bps = min(port.rate_bps for port in plan.ports)
-        # Nothing that the kernel reports takes effect sooner than a link's round trip, so polling twice in one will do.
+        # Nothing that the kernel reports takes effect sooner than a link's round trip, so four polls in one will do.
         self._poll_ns = min(max(dilation.run_ns(min(rig.round_trips_ps)) // 4, _TICK_NS), _CHORES_NS)
         frame_ps = wire_time_ps(plan.largest_frame_bytes + roce.GAP_BYTES, slowest_bps)
         self._settled_ns = QDISC_SLACK_NS + dilation.run_ns(frame_ps)
-        self._deadlock_ps = 2 * quanta_ps(roce.MAX_PAUSE_QUANTA, slowest_bps) + 2 * max(rig.round_trips_ps)
-        self._last_start_ps = max(flow.start_ps for flow in plan.flows)
+        self._deadlock_ps = plan.deadlock_ps
         self.lags_ns = [0] * histogram.BUCKETS
         self.worst_lag_ns = 0
         self.wall_ns = 0
@@ -48,7 +45,7 @@ class Driver:
 
     def _turn_until_done(self, started_ns: int) -> int:
         rig = self._rig
-        clock, events, dilation, workload = rig.clock, rig.events, rig.dilation, rig.workload
+        clock, events, dilation = rig.clock, rig.events, rig.dilation
         duration_ps = NEVER if rig.plan.duration_ps is None else rig.plan.duration_ps
         chores_due_ns = started_ns
         due_ns = dilation.run_ns(events.next_due_ps())
@@ -62,11 +59,11 @@ class Driver:
             stopped_ns = clock.stopped_ns
             now_ps = min(dilation.fabric_ps(now_ns), duration_ps)
             rig.take_reports()
-            events.run_until(now_ps)
+            events.run_until(now_ps, NEVER)
+            if events.halted:
+                return events.now_ps
             if now_ps == duration_ps:
                 return now_ps
-            if duration_ps == NEVER and not workload.running_flows:
-                return events.now_ps
             if time.monotonic_ns() >= chores_due_ns:
                 self.wall_ns = time.monotonic_ns() - started_ns
                 chores_due_ns = started_ns + self.wall_ns + _CHORES_NS
@@ -90,13 +87,10 @@ class Driver:
         self.worst_lag_ns = max(self.worst_lag_ns, lag_ns)
 
     def _is_deadlocked(self, now_ps: int) -> bool:
-        """Frames are queued, and no switch has taken or sent one for as long as two whole pauses."""
+        """Frames are held behind a pause, and none has arrived anywhere for too long."""
         rig = self._rig
-        moved_ps = max(self._last_start_ps, rig.dilation.fabric_ps(rig.last_arrival_ns))
-        if now_ps - moved_ps < self._deadlock_ps or not any(port.queued_bytes for port in rig.dataplane.ports):
-            return False
-        moved_ns = max(port.changed_ns for port in rig.dataplane.ports)
-        return now_ps - rig.dilation.fabric_ps(moved_ns) >= self._deadlock_ps
+        moved_ps = max(rig.plan.last_start_ps, rig.dilation.fabric_ps(rig.last_arrival_ns))
+        return now_ps - moved_ps >= self._deadlock_ps and any(port.gated for port in rig.dataplane.ports)
 
     def _flush(self) -> None:
         """See every queued frame come out, so that what is in flight is counted and not inferred."""

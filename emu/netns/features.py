@@ -18,7 +18,7 @@ _OTHER_KERNEL = "use a distribution's stock kernel, 5.15 or later, or the VM tha
 
 
 def probe(plan: Plan) -> list[Check]:
-    """Build one switch port of a small Plan step by step. Each step needs those before it, so the first failure ends it."""
+    """Build one switch port step by step. Each step needs those before it, so the first failure ends it."""
     port = next(port for port in plan.ports if port.switch)
     cable, queue = layout.cable_ifindex(port.index), layout.queue_ifindex(port.index)
     dilation = Dilation(1000)
@@ -43,7 +43,7 @@ def probe(plan: Plan) -> list[Check]:
                 lambda: qdiscs.attach_hooks(routing, cable, egress=programs["dequeue"]),
             ),
         ]
-        checks = []
+        checks: list[Check] = []
         for name, modules, step in steps:
             try:
                 step()

@@ -1,14 +1,12 @@
 """Judges whether a run kept to fabric time, and so whether its figures may be believed."""
 
-from emu.core import roce
+from emu.core import histogram, roce
 from emu.core.time import MICROSECOND, wire_time_ps
 from emu.netns.clock import DRIVER_SLACK_NS
 from emu.netns.driver import Driver
 from emu.netns.rig import Rig
 from emu.netns.sizing import tolerated_lag_ps
-from emu.results import histogram
 from emu.results.recording import Recording
-from emu.scenario.buffers import needed_headroom_bytes
 from emu.scenario.units import format_time
 
 MAX_DRIFT = 0.005
@@ -66,10 +64,8 @@ def judge(rig: Rig, driver: Driver, recording: Recording) -> None:
 
 
 def _overflowed_by_lateness(rig: Rig, recording: Recording) -> bool:
-    frame_bytes = rig.plan.largest_frame_bytes
     return any(
-        port.pfc.headroom_bytes
-        >= needed_headroom_bytes(port.rate_bps, port.delay_ps, frame_bytes, port.switch.cell_bytes, 0)
+        port.pfc.headroom_bytes >= port.pfc.needed_headroom_bytes
         for port, record in zip(rig.plan.ports, recording.ports, strict=True)
-        if port.pfc and port.switch and (roce.LOSSLESS_PRIORITY, "headroom_full") in record.drops
+        if port.pfc and (roce.LOSSLESS_PRIORITY, "headroom_full") in record.drops
     )

@@ -1,13 +1,12 @@
 """Calls a function as process 1 of new network, PID and mount namespaces.
 
-When that process ends, for whatever reason, the kernel ends every process, namespace and link that it made. It ends when
-the caller does, even by `kill -9`, and no packet that it sends can reach a real network.
+When that process ends, for whatever reason, the kernel ends every process, namespace and link that it made. It ends
+when the caller does, even by `kill -9`, and no packet that it sends can reach a real network.
 """
 
 import ctypes
 import os
 import pickle
-import resource
 import signal
 import subprocess
 import sys
@@ -30,9 +29,11 @@ _OPEN_FILES = 16_384
 
 def run_isolated(job: str, *arguments: Any, on_progress: Callable[[float], None] = lambda _: None) -> Any:
     """Call `module:function` with a progress callback and these arguments, and return what it returns."""
+    import cloudpickle  # installed on Linux only
+
     libc = ctypes.CDLL(None)
     with tempfile.TemporaryFile() as request, tempfile.TemporaryFile() as errors:
-        pickle.dump((job, arguments), request)
+        cloudpickle.dump((job, arguments), request)  # a user's controller may have no module to be imported from
         request.seek(0)
         worker = subprocess.Popen(
             [*_UNSHARE, sys.executable, *_PYTHON, *map(os.path.abspath, sys.path)],
@@ -67,6 +68,8 @@ def run_isolated(job: str, *arguments: Any, on_progress: Callable[[float], None]
 
 
 def _serve() -> None:
+    import resource  # Unix only, and the module is imported everywhere
+
     channel = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
 

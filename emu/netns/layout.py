@@ -7,13 +7,15 @@ FIRST_IFINDEX = 1000
 FIRST_CLASS = 0x10010
 SLICES = 8
 PRIORITIES = 8
-CAUSES = 3
+CAUSES = 4
 FIXED_POINT = 16
 PMAX_BITS = 24
+LOSS_BITS = 40
 KICK = 0x88B5
 STRICT, ROCE, LOSSY, CLASSES = range(4)
-FRAME, XOFF, XON = range(3)
+FRAME, PAUSE_FRAME, XOFF, XON, HOP = range(5)
 REPORT = struct.Struct("qHHI")  # time, kind, port, frame length; the frame's first bytes follow
+HOP_REPORT = struct.Struct("qq8s")  # in place of a frame: queue, bytes sent, the BTH's last two words
 PIN = struct.Struct("I4s4s2sxx")
 
 
@@ -23,7 +25,8 @@ def _integers(names: str) -> list[tuple[str, type[ctypes.c_int64]]]:
 
 class Control(ctypes.Structure):
     _fields_ = _integers(
-        "offset_ns horizon_ns window_ns end_ns slack_ns snap_bytes dropped flushed missed_reports missed_captures"
+        "offset_ns horizon_ns window_ns end_ns slack_ns snap_bytes telemetry_bth_at "
+        "dropped flushed missed_reports missed_captures"
     )
 
 
@@ -34,7 +37,7 @@ class Pool(ctypes.Structure):
 class Port(ctypes.Structure):
     _fields_ = [
         *_integers(
-            """is_host captured switch_id slice pool next_in_pool cell_bytes ns_per_byte
+            """is_host captured loss switch_id slice pool next_in_pool cell_bytes ns_per_byte
             lossy_alpha marks marks_at_enqueue kmin_bytes kmax_bytes pmax
             pauses pfc_alpha xoff_bytes resume_gap_bytes headroom_bytes
             shared_used_bytes headroom_used_bytes pausing ingress_peak_bytes xoff_at_peak_bytes

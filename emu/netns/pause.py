@@ -14,13 +14,10 @@ from emu.core.time import NEVER, wire_time_ps
 from emu.scenario.plan import PortPlan
 
 
-def quanta_ps(quanta: int, rate_bps: int) -> int:
-    return wire_time_ps(quanta * roce.PAUSE_QUANTUM_BYTES, rate_bps)
-
-
-def round_trip_ps(port: PortPlan, frame_bytes: int) -> int:
-    """From when the frame that crosses a threshold starts to leave the peer, to when the pause has reached the peer."""
-    return 2 * port.delay_ps + wire_time_ps(frame_bytes + roce.GAP_BYTES + roce.PAUSE_WIRE_BYTES, port.rate_bps)
+def round_trip_ps(pauser: PortPlan, frame_bytes: int) -> int:
+    """From when the frame that crosses a port's threshold starts to leave the peer, to when the pause is there."""
+    frames_ps = wire_time_ps(frame_bytes + roce.GAP_BYTES + roce.PAUSE_WIRE_BYTES, pauser.rate_bps)
+    return 2 * pauser.delay_ps + frames_ps + (pauser.switch.latency_ps if pauser.switch else 0)
 
 
 class PauseAgent(Timer):
@@ -30,7 +27,7 @@ class PauseAgent(Timer):
         super().__init__()
         self._events = events
         self._send = send
-        self._refresh_ps = quanta_ps(roce.MAX_PAUSE_QUANTA, port.rate_bps) // 2
+        self._refresh_ps = roce.quanta_ps(roce.MAX_PAUSE_QUANTA, port.rate_bps) // 2
         self.triggers_ps: deque[int] = deque()  # of the frames sent and not yet received
         self.sent_frames = 0
 
@@ -74,7 +71,7 @@ class PausedPort(Timer):
         now_ps = self._events.now_ps
         was_paused = self._paused_since_ps != NEVER
         if quanta:
-            self._events.schedule(self, now_ps + quanta_ps(quanta, self._rate_bps))
+            self._events.schedule(self, now_ps + roce.quanta_ps(quanta, self._rate_bps))
             if not was_paused:
                 self._paused_since_ps = now_ps
                 self._hold(True)

@@ -54,7 +54,7 @@ def add_queues(routing: Any, port: PortPlan, dilation: Dilation) -> None:
             routing.tc("add", "pfifo", ifindex, _leaf_handle(class_id), parent=class_id, limit=_NO_LIMIT)
     link = next(found for found in routing.get_classes(ifindex) if found["handle"] == _LINK_CLASS)
     shaping = link.get_nested("TCA_OPTIONS", "TCA_HTB_PARMS")
-    if (shaping["rate"], shaping["rate_overhead"]) != (rate, OVERHEAD_BYTES):
+    if (shaping["rate"], shaping["rate_overhead"]) != (min(rate, 0xFFFFFFFF), OVERHEAD_BYTES):
         raise OSError(f"HTB on {port.name} took the rate {shaping['rate']} B/s, not {rate}")
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 
 _PROGRAMS = {"unshare": "util-linux", "ip": "iproute2", "mnexec": "mininet"}
-_MODULES = {"mininet": "mininet", "pyroute2": "pyroute2", "elftools": "pyelftools"}
+_MODULES = {"mininet": "mininet", "pyroute2": "pyroute2", "elftools": "pyelftools", "cloudpickle": "cloudpickle"}
 
 
 @dataclass(frozen=True)

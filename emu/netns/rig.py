@@ -2,22 +2,21 @@
 
 from functools import partial
 
-from emu.core import roce
+from emu.core import histogram, roce
 from emu.core.events import EventQueue
+from emu.core.packet import HopTelemetry
 from emu.netns import bpf, layout
-from emu.netns.cables import DelayLine, SocketOutlet
+from emu.netns.cables import Cables
 from emu.netns.clock import QDISC_SLACK_NS, Dilation, RunClock
 from emu.netns.dataplane import Dataplane
 from emu.netns.fabric import Fabric
 from emu.netns.pause import PauseAgent, PausedPort, round_trip_ps
-from emu.results import histogram
 from emu.results.recording import PortRecord, Snapshot
 from emu.scenario.plan import Plan, PortPlan
 from emu.traffic.workload import Workload
 from emu.wire import headers
 from emu.wire.capture import CaptureRequest
 from emu.wire.layers import craft_pause
-from emu.wire.templates import Framer
 
 
 class Rig:
@@ -25,17 +24,13 @@ class Rig:
         self.plan = plan
         self.dilation = dilation
         self.dataplane = Dataplane(plan, dilation, capture)
+        self.dataplane.control.telemetry_bth_at = _telemetry_bth_at(plan)
         self.fabric = Fabric(plan, dilation, self.dataplane.programs)
         self.clock = RunClock(self.dataplane.control)
         self.events = EventQueue()
-        framer = Framer(plan)
-        sockets = self.fabric.cable_sockets
-        self.workload = Workload(plan, self.events, lambda port: SocketOutlet(sockets[port.index], framer))
+        self._cables = Cables(plan, self.fabric.cable_sockets)
+        self.workload = Workload(plan, self.events, self._cables)
         self._tunnel_bytes = 0 if plan.vni is None else roce.VXLAN_BYTES
-        self._delay_lines = [
-            DelayLine(self.workload, [plan.ports[index] for index in plan.path_of(queue_pair)])
-            for queue_pair in range(2 * len(plan.flows))
-        ]
         self.agents = {port.index: self._make_agent(port) for port in plan.ports if port.pfc}
         self._paused_ports = [PausedPort(self.events, port, partial(self._hold, port.index)) for port in plan.ports]
         frame_bytes = plan.largest_frame_bytes
@@ -46,29 +41,36 @@ class Rig:
 
     def take_reports(self) -> None:
         """Act on all that the BPF program has seen. That includes the pause frames sent meanwhile."""
-        fabric_ps = self.dilation.fabric_ps
+        fabric_ps, lines = self.dilation.fabric_ps, self._cables.delay_lines
         while data := self.dataplane.reports.take():
             for record in bpf.records(data):
                 time_ns, kind, port, frame_bytes = layout.REPORT.unpack_from(record)
-                frame = record[layout.REPORT.size :]
-                if kind != layout.FRAME:
-                    self.agents[port].on_threshold(fabric_ps(time_ns), kind == layout.XOFF)
-                elif headers.is_pause(frame):
-                    self._on_pause_frame(port, fabric_ps(time_ns), frame)
-                else:
-                    packet = headers.read_roce(frame, frame_bytes, self._tunnel_bytes)
-                    self._delay_lines[packet.sender].put(packet, fabric_ps(time_ns))
+                body = record[layout.REPORT.size :]
+                if kind == layout.FRAME:
+                    packet = headers.read_roce(body, frame_bytes, self._tunnel_bytes)
+                    lines[packet.sender].put(packet, fabric_ps(time_ns))
                     self.arrived_packets += 1
                     self.last_arrival_ns = time_ns
+                elif kind == layout.PAUSE_FRAME:
+                    self._on_pause_frame(port, fabric_ps(time_ns), body)
+                elif kind == layout.HOP:
+                    self._on_hop(port, fabric_ps(time_ns), body)
+                else:
+                    self.agents[port].on_threshold(fabric_ps(time_ns), kind == layout.XOFF)
 
     def packets_in_kernel(self) -> int:
         control = self.dataplane.control
         sent = sum(nic.sent_packets for nic in self.workload.nics.values())
         return int(sent - self.arrived_packets - control.dropped - control.flushed)
 
+    def delivered_packets(self) -> int:
+        return sum(line.delivered_packets for line in self._cables.delay_lines.values())
+
     def packets_in_flight(self) -> int:
         """At the end, once the queues have been flushed."""
-        return int(self.dataplane.control.flushed + sum(len(line.packets) for line in self._delay_lines))
+        return int(
+            self.dataplane.control.flushed + sum(line.packets.drain() for line in self._cables.delay_lines.values())
+        )
 
     def read_ports(self, new_peaks: bool) -> Snapshot:
         now_ns = self.dilation.run_ns(self.events.now_ps)
@@ -105,7 +107,14 @@ class Rig:
         trigger_ps = agent.triggers_ps.popleft() if agent and agent.triggers_ps else seen_ps
         quanta = headers.read_pause(frame)
         if quanta is not None:
-            self._paused_ports[port].on_frame(trigger_ps + self.round_trips_ps[port], quanta)
+            self._paused_ports[port].on_frame(trigger_ps + self.round_trips_ps[port ^ 1], quanta)
+
+    def _on_hop(self, port: int, time_ps: int, body: bytes) -> None:
+        queue_bytes, sent_bytes, bth_words = layout.HOP_REPORT.unpack(body)
+        sender, psn = headers.read_sender_and_psn(bth_words)
+        hops = self._cables.delay_lines[sender].telemetry.get(psn)
+        if hops is not None:
+            hops.append(HopTelemetry(time_ps, queue_bytes, sent_bytes, self.plan.ports[port].rate_bps))
 
     def _hold(self, port: int, held: bool) -> None:
         if port in self.workload.nics:
@@ -123,3 +132,12 @@ class Rig:
             # which would let the port catch up as no real one can.
             saved_ns = min(now_ns - state.free_ns, QDISC_SLACK_NS)
             self.fabric.kick(port, (saved_ns << layout.FIXED_POINT) // state.ns_per_byte)
+
+
+def _telemetry_bth_at(plan: Plan) -> int:
+    """Where the BTH lies in a frame, or 0 if no controller wants telemetry."""
+    for connection in plan.connections:
+        nic = connection.nic
+        if nic.make_controller(plan.ports[connection.path[0]].rate_bps, plan.base_rtt_ps(connection)).wants_telemetry:
+            return headers.ETHERNET_BYTES + nic.tunnel_bytes + headers.IP_UDP_BYTES
+    return 0

@@ -17,10 +17,13 @@ class Hop:
 
 
 def _hops(plan: Plan) -> Iterator[Hop]:
-    for flow in plan.flows:
-        for src, dst, path in ((flow.src, flow.dst, flow.path), (flow.dst, flow.src, flow.return_path)):
+    for connection in plan.connections:
+        for src, dst, path in (
+            (connection.src, connection.dst, connection.path),
+            (connection.dst, connection.src, connection.return_path),
+        ):
             for index in path[1:]:
-                yield Hop(src, dst, flow.udp_port, plan.ports[index])
+                yield Hop(src, dst, connection.udp_port, plan.ports[index])
 
 
 def main_routes(plan: Plan) -> dict[tuple[str, str], PortPlan]:

@@ -7,8 +7,8 @@ from emu.core import roce
 from emu.core.time import MICROSECOND, SECOND, wire_time_ps
 from emu.errors import CannotRunError
 from emu.netns.clock import DRIVER_SLACK_NS
-from emu.scenario.demand import busy_time_ps, fair_rates_bps, top_rates_bps
-from emu.scenario.plan import FlowPlan, Plan
+from emu.scenario.demand import busiest_set, busy_time_ps, fair_rates_bps, top_rates_bps
+from emu.scenario.plan import ConnectionPlan, Plan
 
 MAX_NODES = 300
 MAX_PORTS = 2000
@@ -19,7 +19,7 @@ _COST_PER_FURTHER_SWITCH = 0.1  # of a packet's cost through one switch
 _BURST_CORE_SHARE = 0.9
 _SHORT_RUN_S = 1.0
 _MOST_FOR_PRECISION = 20_000
-_SHAPED_BYTES_PER_SECOND = (1_000, 1_000_000_000)
+_FEWEST_BYTES_PER_SECOND = 1000
 _FEW_MESSAGES = 64
 
 
@@ -28,26 +28,24 @@ class PacketCost:
     """The driver's CPU time for one packet through one switch."""
 
     steady_s: float
-    burst_s: float  # when packets come so fast that they share wake-ups
+    queued_s: float  # of one that gets no further than the first queue
 
 
 def check_fits(plan: Plan) -> None:
     sizes = [
         ("nodes", len(plan.hosts) + len(plan.switches), MAX_NODES),
         ("links", len(plan.ports) // 2, MAX_PORTS // 2),
-        ("flows", len(plan.flows), MAX_FLOWS),
-        ("hops on a path", max(len(flow.path) for flow in plan.flows), MAX_HOPS),
+        ("flows (each queue pair counts)", len(plan.connections), MAX_FLOWS),
+        ("hops on a path", max(len(connection.path) for connection in plan.connections), MAX_HOPS),
     ]
     for what, count, limit in sizes:
         if count > limit:
             raise CannotRunError(f"the netns engine takes at most {limit:,} {what}, and this scenario has {count:,}")
 
 
-def dilation_range(plan: Plan) -> tuple[int, int]:
-    """The dilations at which HTB can shape every link."""
-    rates = [port.rate_bps / 8 for port in plan.ports]
-    slowest, fastest = _SHAPED_BYTES_PER_SECOND
-    return ceil(max(rates) / fastest), floor(min(rates) / slowest)
+def highest_dilation(plan: Plan) -> int:
+    """Beyond this, the slowest link is too slow for HTB to shape."""
+    return min(port.rate_bps for port in plan.ports) // 8 // _FEWEST_BYTES_PER_SECOND
 
 
 def tolerated_lag_ps(plan: Plan) -> int:
@@ -57,36 +55,42 @@ def tolerated_lag_ps(plan: Plan) -> int:
 
 
 def choose_dilation(plan: Plan, cost: PacketCost) -> int:
-    steady_load = sum(map(_load, plan.flows, fair_rates_bps(plan)))
-    burst_load = sum(map(_packets_per_s, plan.flows, top_rates_bps(plan)))
-    for_steady_load = steady_load * cost.steady_s / _STEADY_CORE_SHARE
-    for_bursts = burst_load * cost.burst_s / _BURST_CORE_SHARE
+    active = busiest_set(plan)
+    fair_bps = fair_rates_bps(plan, active)
+    steady_s = cost.steady_s * sum(map(_load, active, fair_bps))
+    excess_per_s = sum(map(_packets_per_s, active, top_rates_bps(plan, active))) - sum(
+        map(_packets_per_s, active, fair_bps)
+    )
+    for_steady_load = steady_s / _STEADY_CORE_SHARE
+    # Senders start at their top rates, and so they resume after a pause. What the fabric cannot carry only queues.
+    for_bursts = (steady_s + cost.queued_s * excess_per_s) / _BURST_CORE_SHARE
     for_timers = DRIVER_SLACK_NS * 1000 / tolerated_lag_ps(plan)
     # A short run may as well be slow, and so more precise.
     for_precision = min(_SHORT_RUN_S * SECOND / busy_time_ps(plan), _MOST_FOR_PRECISION)
     wanted = max(for_steady_load, for_bursts, for_timers, for_precision)
     step = 10 ** max(floor(log10(wanted)) - 1, 0)
-    lowest, highest = dilation_range(plan)
-    return int(max(min(ceil(wanted / step) * step, highest), lowest))
+    return int(min(ceil(wanted / step) * step, highest_dilation(plan)))
 
 
-def _payload_bytes(flow: FlowPlan) -> int:
+def _payload_bytes(connection: ConnectionPlan) -> int:
     """A few short messages are over too soon to matter. A stream of them sets the packet rate."""
-    few = flow.size_bytes is not None and flow.size_bytes <= _FEW_MESSAGES * flow.message_bytes
-    return flow.nic.mtu_bytes if few else min(flow.nic.mtu_bytes, flow.message_bytes)
+    few = connection.size_bytes is not None and connection.size_bytes <= _FEW_MESSAGES * connection.message_bytes
+    return connection.nic.mtu_bytes if few else min(connection.nic.mtu_bytes, connection.message_bytes)
 
 
-def _packets_per_s(flow: FlowPlan, rate_bps: float) -> float:
-    return rate_bps / 8 / roce.wire_bytes(roce.SEND_MIDDLE, _payload_bytes(flow), flow.nic.tunnel_bytes)
+def _packets_per_s(connection: ConnectionPlan, rate_bps: float) -> float:
+    return (
+        rate_bps / 8 / int(roce.wire_bytes(roce.SEND_MIDDLE, _payload_bytes(connection), connection.nic.tunnel_bytes))
+    )
 
 
-def _load(flow: FlowPlan, rate_bps: float) -> float:
+def _load(connection: ConnectionPlan, rate_bps: float) -> float:
     """Packets a second, with their ACKs, in units of a packet through one switch."""
-    acks = max(1 / flow.nic.ack_every, min(_payload_bytes(flow) / flow.message_bytes, 1))
-    switches = max(len(flow.path) - 1, 1)
-    return _packets_per_s(flow, rate_bps) * (1 + acks) * (1 + _COST_PER_FURTHER_SWITCH * (switches - 1))
+    acks = max(1 / connection.nic.ack_every, min(_payload_bytes(connection) / connection.message_bytes, 1))
+    switches = max(len(connection.path) - 1, 1)
+    return _packets_per_s(connection, rate_bps) * (1 + acks) * (1 + _COST_PER_FURTHER_SWITCH * (switches - 1))
 
 
 def set_up_s(plan: Plan) -> float:
     """Roughly what building the fabric and crafting its frames takes."""
-    return 1.0 + 0.04 * len(plan.ports) + 0.012 * len(plan.flows)
+    return 1.0 + 0.04 * len(plan.ports) + 0.012 * len(plan.connections)

@@ -31,12 +31,12 @@ enum { LOSSLESS_PRIORITY = 3, STRICT_PRIORITY = 6, FCS_BYTES = 4, GAP_BYTES = 20
 enum { IPV4 = 0x0800, PAUSE = 0x8808, KICK = 0x88b5, UDP = 17, ROCE_PORT = 4791, VXLAN_PORT = 4789, CE = 3 };
 enum { TOS_AT = 15, PROTOCOL_AT = 23, CHECKSUM_AT = 24, ADDRESSES_AT = 26, DESTINATION_PORT_AT = 36 };
 enum { STRICT, ROCE, LOSSY, CLASSES };
-enum { HEADROOM_FULL, QUEUE_LIMIT, BUFFER_FULL, CAUSES };
-enum { FRAME, XOFF, XON };
-enum { MARK_CE = 1, FIRST_CLASS = 0x10010 };
+enum { HEADROOM_FULL, QUEUE_LIMIT, BUFFER_FULL, LINK_LOSS, CAUSES };
+enum { FRAME, PAUSE_FRAME, XOFF, XON, HOP };
+enum { MARK_CE = 1, ACK_REQUEST = 0x80, FIRST_CLASS = 0x10010 };
 
 struct control {
-    __s64 offset_ns, horizon_ns, window_ns, end_ns, slack_ns, snap_bytes;
+    __s64 offset_ns, horizon_ns, window_ns, end_ns, slack_ns, snap_bytes, telemetry_bth_at;
     __s64 dropped, flushed, missed_reports, missed_captures;
 };
 
@@ -46,7 +46,7 @@ struct pool {
 
 struct port {
     // Settings.
-    __s64 is_host, captured, switch_id, slice, pool, next_in_pool, cell_bytes, ns_per_byte;
+    __s64 is_host, captured, loss, switch_id, slice, pool, next_in_pool, cell_bytes, ns_per_byte;
     __s64 lossy_alpha, marks, marks_at_enqueue, kmin_bytes, kmax_bytes, pmax;
     __s64 pauses, pfc_alpha, xoff_bytes, resume_gap_bytes, headroom_bytes;
     // As an ingress.
@@ -118,7 +118,7 @@ INLINE __s64 *queue_of(struct port *out, const struct port *in, __u32 class) {
     return &out->queue_bytes[index];
 }
 
-// As in results/histogram.py. It has no branches, each of which would double the verifier's work.
+// As in core/histogram.py. It has no branches, each of which would double the verifier's work.
 INLINE __u64 bucket_of(__u64 value) {
     __u64 shift = 0;
 #pragma unroll
@@ -153,13 +153,14 @@ INLINE void change_depth(const struct control *control, struct port *out, __u32 
     if (depth > out->recent_peak_bytes) out->recent_peak_bytes = depth;
 }
 
+INLINE __u64 draw(struct port *port) { return port->random = port->random * 6364136223846793005ULL + 1442695040888963407ULL; }
+
 INLINE int chooses_to_mark(struct port *out, __s64 depth_bytes) {
     if (depth_bytes > out->marking_peak_bytes) out->marking_peak_bytes = depth_bytes;
     if (!out->marks || depth_bytes <= out->kmin_bytes) return 0;
     if (depth_bytes > out->kmax_bytes) return 1;
-    __u64 state = out->random = out->random * 6364136223846793005ULL + 1442695040888963407ULL;
     // The draw and pmax both have 24 bits.
-    return (state >> 40) * (out->kmax_bytes - out->kmin_bytes) < (__u64)out->pmax * (depth_bytes - out->kmin_bytes);
+    return (draw(out) >> 40) * (out->kmax_bytes - out->kmin_bytes) < (__u64)out->pmax * (depth_bytes - out->kmin_bytes);
 }
 
 INLINE __s64 xoff_level(const struct port *in, const struct pool *pool) {
@@ -196,6 +197,20 @@ INLINE void track_drift(const struct control *control, struct port *out, __s64 n
         start = now;
     }
     out->free_ns = start + (wire_bytes * out->ns_per_byte >> FIXED_POINT);
+}
+
+// Per-hop telemetry, for the packets that ask for an ACK.
+INLINE void report_hop(struct control *control, struct port *out, __u32 index, __s64 now, __s64 queue_bytes,
+                       struct __sk_buff *skb) {
+    struct {
+        __s64 time_ns;
+        __u16 kind, port;
+        __u32 frame_bytes;
+        __s64 queue_bytes, sent_bytes;
+        __u8 bth_words[8];
+    } hop = {now, HOP, index, 0, queue_bytes, out->wire_bytes};
+    if (load_bytes(skb, control->telemetry_bth_at + 4, hop.bth_words, 8) || !(hop.bth_words[4] & ACK_REQUEST)) return;
+    if (ring_output(&reports, &hop, sizeof hop, BPF_RB_NO_WAKEUP)) control->missed_reports++;
 }
 
 SECTION("enqueue") int enqueue_hook(struct __sk_buff *skb) {
@@ -264,6 +279,7 @@ SECTION("dequeue") int dequeue_hook(struct __sk_buff *skb) {
     __s64 size = cells_taken(in, skb), from_pool = size;
     *queue -= size;
     change_depth(control, out, out_index, now, -size);
+    if (control->telemetry_bth_at) report_hop(control, out, out_index, now, *queue, skb);
     out->wire_bytes += wire_bytes;
     track_drift(control, out, now, wire_bytes);
     out->backlogged = out->queued_bytes && !out->gated;
@@ -309,8 +325,12 @@ SECTION("arrive") int arrive_hook(struct __sk_buff *skb) {
     }
     if (sender->captured && report(&captures, FRAME, index ^ 1, run_time(control), skb, control->snap_bytes))
         control->missed_captures++;
-    if (port->is_host || skb->protocol == big16(PAUSE)) {
-        if (report(&reports, FRAME, index, run_time(control), skb, HEADER_BYTES)) control->missed_reports++;
+    __u32 kind = skb->protocol == big16(PAUSE) ? PAUSE_FRAME : FRAME;
+    __u8 tos;
+    if (kind == FRAME && sender->loss && draw(sender) >> 24 < (__u64)sender->loss && !load_bytes(skb, TOS_AT, &tos, 1))
+        return drop(control, sender, tos >> 5, LINK_LOSS);
+    if (port->is_host || kind == PAUSE_FRAME) {
+        if (report(&reports, kind, index, run_time(control), skb, HEADER_BYTES)) control->missed_reports++;
         return TC_ACT_STOLEN;
     }
     // Where the Plan chose among equal paths, the mark selects a routing table that holds just that choice.

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from mypy_extensions import i64
+
 
 class Message:
     """One work request. It takes a sequence number per data packet: `first_seq` up to, but not including, `end_seq`."""
 
-    def __init__(self, address: int, size_bytes: int, first_seq: int, mtu_bytes: int) -> None:
+    def __init__(self, address: i64, size_bytes: i64, first_seq: i64, mtu_bytes: i64) -> None:
         self.address = address  # the bytes of all earlier messages
         self.size_bytes = size_bytes
         self.first_seq = first_seq
@@ -15,11 +17,11 @@ class Message:
 
 
 class MessageSource:
-    def next_message_bytes(self) -> int:
+    def next_message_bytes(self) -> i64:
         """The size of the next message, or 0 if there is none for now."""
         raise NotImplementedError
 
-    def on_complete(self, size_bytes: int) -> None:
+    def on_complete(self, size_bytes: i64) -> None:
         """The oldest outstanding message was acknowledged, or read in full."""
 
     def on_failure(self) -> None:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from mypy_extensions import i64
+
 from emu.core import roce
 from emu.core.events import Timer
 from emu.core.time import NEVER
@@ -16,8 +18,8 @@ class Notifier(Timer):
     def __init__(self, queue_pair: QueuePair) -> None:
         super().__init__()
         self._queue_pair = queue_pair
-        self._quiet_until_ps = 0
-        self.marks_seen = 0
+        self._quiet_until_ps: i64 = 0
+        self.marks_seen: i64 = 0
 
     def on_mark(self) -> None:
         self.marks_seen += 1

@@ -6,8 +6,9 @@ The timeout runs only while an answer is owed, so a slow sender that has asked f
 
 from __future__ import annotations
 
-from collections import deque
 from typing import TYPE_CHECKING, Final
+
+from mypy_extensions import i64
 
 from emu.core import roce
 from emu.core.events import Timer
@@ -15,6 +16,7 @@ from emu.core.packet import Packet
 from emu.core.time import NEVER
 from emu.nic.congestion.base import Ack
 from emu.nic.message import Message, MessageSource
+from emu.nic.stopwatch import Stopwatch
 
 if TYPE_CHECKING:
     from emu.nic.queue_pair import QueuePair
@@ -23,30 +25,33 @@ MAX_OUTSTANDING_READS: Final = 16
 
 
 class Requester(Timer):
-    def __init__(self, queue_pair: QueuePair, verb: int, source: MessageSource) -> None:
+    def __init__(self, queue_pair: QueuePair, verb: i64, source: MessageSource) -> None:
         super().__init__()
         self._queue_pair = queue_pair
         self._events = queue_pair.events
-        self._settings = queue_pair.settings
+        self._mtu_bytes = queue_pair.mtu_bytes
+        self._ack_every: i64 = queue_pair.settings.ack_every
+        self._timeout_ps: i64 = queue_pair.settings.timeout_ps
         self._verb = verb
         self._source = source
         self._oldest: Message | None = None  # the list of incomplete messages
         self._newest: Message | None = None
         self._sending: Message | None = None  # the one that holds next_seq
-        self._incomplete_messages = 0
-        self._posted_bytes = 0
-        self.acked_seq = 0
-        self.next_seq = 0
-        self.high_seq = 0
-        self._acked_bytes = 0
-        self._sent_bytes = 0  # up to next_seq
-        self._answer_owed_until_seq = 0
-        self._deadline_ps = NEVER
-        self._timeouts_in_a_row = 0
+        self._incomplete_messages: i64 = 0
+        self._posted_bytes: i64 = 0
+        self.acked_seq: i64 = 0
+        self.next_seq: i64 = 0
+        self.high_seq: i64 = 0
+        self._acked_bytes: i64 = 0
+        self._sent_bytes: i64 = 0  # up to next_seq
+        self._answer_owed_until_seq: i64 = 0
+        self._deadline_ps: i64 = NEVER
+        self._timeouts_in_a_row: i64 = 0
         self._awaiting_reread = False
-        self._timed_packets: deque[tuple[int, int]] = deque()  # (the acked_seq that answers it, when it was sent)
+        self._stopwatch = Stopwatch()
+        self._unasked_packets: i64 = 0  # sent since the last that asked for an ACK
         self._ack = Ack()
-        self.timeouts = 0
+        self.timeouts: i64 = 0
         self.failed = False
 
     def has_packet(self) -> bool:
@@ -54,40 +59,41 @@ class Requester(Timer):
             return False
         if self._verb == roce.READ or self._deadline_ps == NEVER:
             return True  # with no ACK on its way, a full window would never open
-        return self._sent_bytes - self._acked_bytes < self._queue_pair.controller.window_bytes
+        return float(self._sent_bytes - self._acked_bytes) < self._queue_pair.window_bytes
 
     def next_packet(self) -> Packet:
         message = self._sending
         assert message is not None
         queue_pair = self._queue_pair
-        settings = self._settings
         seq = self.next_seq
-        offset_bytes = (seq - message.first_seq) * settings.mtu_bytes
+        offset_bytes = (seq - message.first_seq) * self._mtu_bytes
         left_bytes = message.size_bytes - offset_bytes
         if self._verb == roce.READ:
             packet = queue_pair.make_packet(roce.READ_REQUEST, seq, 0)
             packet.ack_request = True
             self.next_seq = message.end_seq
         else:
-            last = left_bytes <= settings.mtu_bytes
+            last = left_bytes <= self._mtu_bytes
             opcode = roce.data_opcode(self._verb, offset_bytes == 0, last)
-            packet = queue_pair.make_packet(opcode, seq, left_bytes if last else settings.mtu_bytes)
+            packet = queue_pair.make_packet(opcode, seq, left_bytes if last else self._mtu_bytes)
             self.next_seq = seq + 1
             self._sent_bytes = message.address + offset_bytes + packet.payload_bytes
-            fills_window = self._sent_bytes - self._acked_bytes >= queue_pair.controller.window_bytes
-            packet.ack_request = last or fills_window or self.next_seq % settings.ack_every == 0
+            self._unasked_packets += 1
+            packet.ack_request = last or self._wants_ack()
         packet.address = message.address + offset_bytes
         packet.message_bytes = left_bytes
         if self.next_seq == message.end_seq:
             self._sending = message.next
         if packet.ack_request:
             self._expect_answer()
+            if queue_pair.controller.wants_telemetry:
+                packet.telemetry = []
         if seq < self.high_seq:
             queue_pair.retransmits += 1
         else:
             self.high_seq = self.next_seq
             if packet.ack_request and self._verb != roce.READ:
-                self._timed_packets.append((self.next_seq, self._events.now_ps))
+                self._stopwatch.start(self.next_seq, self._events.now_ps)
         return packet
 
     def on_acknowledge(self, packet: Packet) -> None:
@@ -95,11 +101,11 @@ class Requester(Timer):
         if seq < self.acked_seq or seq >= self.high_seq:
             return
         if packet.syndrome != roce.SYNDROME_SEQUENCE_NAK:
-            self._on_ack(seq + 1, packet.becn)
+            self._on_ack(seq + 1, packet)
             return
         # A NAK covers all before it, except READs: only their responses complete those.
         if self._verb != roce.READ and seq > self.acked_seq:
-            self._on_ack(seq, packet.becn)
+            self._on_ack(seq, packet)
         self._go_back(seq, False)
 
     def on_read_response(self, packet: Packet) -> None:
@@ -121,7 +127,7 @@ class Requester(Timer):
             return
         self.timeouts += 1
         self._timeouts_in_a_row += 1
-        if self._timeouts_in_a_row <= self._settings.retries:
+        if self._timeouts_in_a_row <= self._queue_pair.settings.retries:
             self._go_back(self.acked_seq, True)
         else:
             self.failed = True
@@ -136,7 +142,7 @@ class Requester(Timer):
         size_bytes = self._source.next_message_bytes()
         if not size_bytes:
             return False
-        message = Message(self._posted_bytes, size_bytes, self.high_seq, self._settings.mtu_bytes)
+        message = Message(self._posted_bytes, size_bytes, self.high_seq, self._mtu_bytes)
         self._posted_bytes += size_bytes
         self._incomplete_messages += 1
         if self._oldest is None or self._newest is None:
@@ -146,33 +152,41 @@ class Requester(Timer):
         self._newest = self._sending = message
         return True
 
+    def _wants_ack(self) -> bool:
+        """Besides every so many packets: when the window fills, and four times in one, so that it never drains."""
+        window_bytes = self._queue_pair.window_bytes
+        return (
+            self._unasked_packets >= self._ack_every
+            or float(self._sent_bytes - self._acked_bytes) >= window_bytes
+            or float(4 * self._unasked_packets * self._mtu_bytes) >= window_bytes
+        )
+
     def _expect_answer(self) -> None:
+        self._unasked_packets = 0
         self._answer_owed_until_seq = self.next_seq
         if self._deadline_ps == NEVER:
-            self._deadline_ps = self._events.now_ps + self._settings.timeout_ps
+            self._deadline_ps = self._events.now_ps + self._timeout_ps
             if self.due_ps == NEVER:
                 self._events.schedule(self, self._deadline_ps)
 
-    def _on_ack(self, acked_seq: int, ecn_echo: bool) -> None:
+    def _on_ack(self, acked_seq: i64, packet: Packet) -> None:
         now_ps = self._events.now_ps
         ack = self._ack
-        ack.rtt_ps = 0
-        while self._timed_packets and self._timed_packets[0][0] <= acked_seq:
-            seq, sent_ps = self._timed_packets.popleft()
-            if seq == acked_seq:
-                ack.rtt_ps = now_ps - sent_ps
+        ack.rtt_ps = self._stopwatch.stop(acked_seq, now_ps)
         bytes_before = self._acked_bytes
         self._advance(acked_seq)
         ack.acked_bytes = self._acked_bytes - bytes_before
-        ack.ecn_echo = ecn_echo
+        ack.in_flight_bytes = self._sent_bytes - self._acked_bytes
+        ack.ecn_echo = packet.becn
+        ack.telemetry = packet.telemetry
         self._queue_pair.controller.on_ack(now_ps, ack)
         self._queue_pair.refresh()
 
-    def _advance(self, acked_seq: int) -> None:
+    def _advance(self, acked_seq: i64) -> None:
         self.acked_seq = acked_seq
         self._timeouts_in_a_row = 0
         owed = acked_seq < self._answer_owed_until_seq
-        self._deadline_ps = self._events.now_ps + self._settings.timeout_ps if owed else NEVER
+        self._deadline_ps = self._events.now_ps + self._timeout_ps if owed else NEVER
         message = self._oldest
         while message is not None and message.end_seq <= acked_seq:
             self._oldest = message.next
@@ -183,16 +197,16 @@ class Requester(Timer):
         if self.next_seq < acked_seq:
             self._resume_at(acked_seq)
 
-    def _go_back(self, seq: int, timed_out: bool) -> None:
+    def _go_back(self, seq: i64, timed_out: bool) -> None:
         self._resume_at(seq)
-        self._timed_packets.clear()
+        self._stopwatch.clear()
         self._answer_owed_until_seq = seq
         if seq == self.acked_seq:
             self._deadline_ps = NEVER
         self._queue_pair.controller.on_loss(self._events.now_ps, timed_out)
         self._queue_pair.refresh()
 
-    def _resume_at(self, seq: int) -> None:
+    def _resume_at(self, seq: i64) -> None:
         message = self._oldest
         while message is not None and message.end_seq <= seq:
             message = message.next
@@ -200,7 +214,7 @@ class Requester(Timer):
         self.next_seq = seq
         self._sent_bytes = self._bytes_before(message, seq)
 
-    def _bytes_before(self, message: Message | None, seq: int) -> int:
+    def _bytes_before(self, message: Message | None, seq: i64) -> i64:
         if message is None:
             return self._posted_bytes
-        return message.address + (seq - message.first_seq) * self._settings.mtu_bytes
+        return message.address + (seq - message.first_seq) * self._mtu_bytes

@@ -5,11 +5,12 @@ It keeps nothing that arrives out of order, and sends one NAK per gap.
 
 from __future__ import annotations
 
-from collections import deque
 from typing import TYPE_CHECKING
 
+from mypy_extensions import i64
+
 from emu.core import roce
-from emu.core.packet import Packet
+from emu.core.packet import HopTelemetry, Packet
 from emu.nic.message import Message
 
 if TYPE_CHECKING:
@@ -19,31 +20,32 @@ if TYPE_CHECKING:
 class Responder:
     def __init__(self, queue_pair: QueuePair) -> None:
         self._queue_pair = queue_pair
-        self._mtu_bytes = queue_pair.settings.mtu_bytes
-        self.expected_seq = 0
-        self.messages_received = 0
+        self._mtu_bytes = queue_pair.mtu_bytes
+        self.expected_seq: i64 = 0
+        self.messages_received: i64 = 0
+        self._answered_seq: i64 = 0
         self._nak_sent = False
         self._marked_since_ack = False
-        self._reads: deque[Message] = deque()
-        self._responses_sent = 0  # of the oldest read
-        self._high_response_seq = 0
+        self._reads: list[Message] = []  # no more than a requester keeps outstanding
+        self._responses_sent: i64 = 0  # of the oldest read
+        self._high_response_seq: i64 = 0
 
     def on_request(self, packet: Packet) -> None:
         seq = self._queue_pair.sequence_of(packet, self.expected_seq)
-        if packet.ce:
-            self._marked_since_ack = True
+        if packet.ce != self._marked_since_ack:
+            self._note_mark(packet)
         if seq > self.expected_seq:
             if not self._nak_sent:
                 self._nak_sent = True
-                self._reply(self.expected_seq, roce.SYNDROME_SEQUENCE_NAK)
+                self._reply(self.expected_seq, roce.SYNDROME_SEQUENCE_NAK, None)
         elif packet.opcode == roce.READ_REQUEST:
             self._serve_read(Message(packet.address, packet.message_bytes, seq, self._mtu_bytes))
         else:
             if seq == self.expected_seq:
-                self._accept(seq + 1, packet.opcode in roce.LAST_REQUEST_OPCODES)
+                self._accept(seq + 1, roce.ends_request(packet.opcode))
                 self._queue_pair.delivered_bytes += packet.payload_bytes
             if packet.ack_request:
-                self._reply(self.expected_seq - 1, roce.SYNDROME_ACK)
+                self._reply(self.expected_seq - 1, roce.SYNDROME_ACK, packet.telemetry)
 
     def has_packet(self) -> bool:
         return len(self._reads) > 0
@@ -58,7 +60,7 @@ class Responder:
         packet.msn = self.messages_received & roce.PSN_MASK
         self._responses_sent += 1
         if last:
-            self._reads.popleft()
+            self._reads.pop(0)
             self._responses_sent = 0
         if seq < self._high_response_seq:
             self._queue_pair.retransmits += 1
@@ -66,7 +68,14 @@ class Responder:
             self._high_response_seq = seq + 1
         return packet
 
-    def _accept(self, expected_seq: int, ends_message: bool) -> None:
+    def _note_mark(self, packet: Packet) -> None:
+        owes_ack = self._answered_seq < self.expected_seq and packet.opcode != roce.READ_REQUEST
+        if owes_ack and self._queue_pair.controller.wants_exact_echo:
+            self._reply(self.expected_seq - 1, roce.SYNDROME_ACK, None)
+        if packet.ce:
+            self._marked_since_ack = True
+
+    def _accept(self, expected_seq: i64, ends_message: bool) -> None:
         self.expected_seq = expected_seq
         self._nak_sent = False
         if ends_message:
@@ -84,10 +93,12 @@ class Responder:
         self._reads.append(read)
         self._queue_pair.refresh()
 
-    def _reply(self, seq: int, syndrome: int) -> None:
+    def _reply(self, seq: i64, syndrome: i64, telemetry: list[HopTelemetry] | None) -> None:
         packet = self._queue_pair.make_packet(roce.ACKNOWLEDGE, seq, 0)
         packet.syndrome = syndrome
         packet.msn = self.messages_received & roce.PSN_MASK
         packet.becn = self._marked_since_ack
+        packet.telemetry = telemetry
         self._marked_since_ack = False
+        self._answered_seq = self.expected_seq
         self._queue_pair.nic.send_control(packet)

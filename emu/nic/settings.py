@@ -1,10 +1,9 @@
 """What a queue pair is told when it is made."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from emu.core import roce
-from emu.nic.congestion.base import Controller
+from emu.nic.congestion.base import Context, Controller
 
 
 @dataclass(frozen=True)
@@ -16,7 +15,10 @@ class QueuePairSettings:
     cnp_dscp: int
     timeout_ps: int
     retries: int
-    make_controller: Callable[[float], Controller]  # takes the line rate in bits a second
+    algorithm: str
+    controller_type: type[Controller]
+    parameters: dict[str, float] = field(default_factory=dict)
+    window_bytes: int | None = None
     tunnel_bytes: int = 0
     outer_dscp: int | None = None  # set when a tunnel hides the packet's own DSCP
 
@@ -25,9 +27,20 @@ class QueuePairSettings:
         return roce.wire_bytes(roce.WRITE_FIRST, self.mtu_bytes, self.tunnel_bytes) - roce.GAP_BYTES
 
     @property
+    def full_wire_bytes(self) -> int:
+        return roce.wire_bytes(roce.WRITE_MIDDLE, self.mtu_bytes, self.tunnel_bytes)
+
+    @property
     def is_lossless(self) -> bool:
         """Whether its data travels in the class that switches mark and pause."""
-        return roce.priority_of(self.dscp_on_wire(self.dscp)) == roce.LOSSLESS_PRIORITY
+        return self.priority_on_wire(self.dscp) == roce.LOSSLESS_PRIORITY
 
     def dscp_on_wire(self, dscp: int) -> int:
         return dscp if self.outer_dscp is None else self.outer_dscp
+
+    def priority_on_wire(self, dscp: int) -> int:
+        return roce.priority_of(self.dscp_on_wire(dscp))
+
+    def make_controller(self, line_rate_bps: float, base_rtt_ps: int) -> Controller:
+        context = Context(line_rate_bps, base_rtt_ps, self.mtu_bytes, self.full_wire_bytes, self.parameters)
+        return self.controller_type(context)

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from statistics import fmean
 
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
@@ -16,9 +15,7 @@ from emu.results.model import Run
 from emu.scenario.units import format_size
 
 _MOST_LABELS_IN_A_TIER = 24
-_PAUSE_COLOURS = LinearSegmentedColormap.from_list(
-    "pause", [(0, "#c8ccd0"), (0.02, colormaps["Reds"](0.25)), (1, colormaps["Reds"](1.0))]
-)
+_PAUSE_COLOURS = LinearSegmentedColormap.from_list("pause", [(0.0, "#c8ccd0"), (0.02, "#fcbba1"), (1.0, "#67000d")])
 
 
 def _tiers(run: Run) -> list[list[str]]:
@@ -41,7 +38,8 @@ def plot_topology(run: Run) -> Axes:
     axes = new_axes("Pause time: each half of a link is coloured for the port at that end", 1.4 + 0.6 * len(tiers))
     places: dict[str, tuple[float, float]] = {}
     for height, tier in enumerate(tiers):
-        linked_within = len(tier) > 2 and any(port.node in tier and port.peer in tier for port in run.ports[::2])
+        members = set(tier)
+        linked_within = len(tier) > 2 and any(port.node in members and port.peer in members for port in run.ports)
         for number, node in enumerate(tier):
             # Switches that are cabled to each other zigzag, so that their links do not lie on one line.
             places[node] = ((number + 0.5) / len(tier), height + 0.35 * (number % 2) * linked_within)
@@ -54,7 +52,8 @@ def plot_topology(run: Run) -> Axes:
     frame = {"boxstyle": "round,pad=0.3", "facecolor": "white", "edgecolor": "#555555"}
     for tier in tiers:
         if len(tier) > _MOST_LABELS_IN_A_TIER:
-            axes.scatter(*zip(*(places[node] for node in tier), strict=True), s=4, color="#555555", zorder=3)
+            across, up = zip(*(places[node] for node in tier), strict=True)
+            axes.scatter(across, up, s=4, color="#555555", zorder=3)
             continue
         for node in tier:
             axes.text(*places[node], node, ha="center", va="center", bbox=frame, fontsize=9 if len(tier) < 12 else 6)

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 from emu.core.time import MICROSECOND
-from emu.results.model import FlowResult, Run
+from emu.results.model import Run
+from emu.results.spread import Group, Spread, engine_differences, spread_of
 from emu.scenario.units import format_size, format_time
 
 ABSENT = "-"
+MOST_LISTED_FLOWS = 24
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ def _time(time_us: float) -> str:
     return format_time(time_us * MICROSECOND)
 
 
-_count = "{:,}".format
+_count = "{:,.0f}".format
 _gbps = "{:.1f} Gb/s".format
 _Columns = list[tuple[str, str, Callable[[Any], str]]]
 _SUMMARY: _Columns = [
@@ -42,6 +45,8 @@ _SUMMARY: _Columns = [
     ("Unfinished flows", "unfinished", _count),
     ("Completion, mean", "fct_mean_us", _time),
     ("Completion, p99", "fct_p99_us", _time),
+    ("Slowdown, median", "slowdown_p50", "{:.2f}".format),
+    ("Slowdown, p99", "slowdown_p99", "{:.2f}".format),
 ]
 _HIDDEN_IF_ZERO = ("retransmits", "unfinished")
 _FLOWS: _Columns = [
@@ -77,38 +82,93 @@ def _cell(record: object, key: str, show: Callable[[Any], str]) -> str:
     return ABSENT if value is None else show(value)
 
 
-def summary_table(runs: Sequence[Run], labels: Sequence[str]) -> Table:
+def _spread_cell(spread: Spread | None, show: Callable[[Any], str]) -> str:
+    if spread is None:
+        return ABSENT
+    return (
+        show(spread.mean) if spread.stdev is None else f"{show(spread.mean)} \N{PLUS-MINUS SIGN} {show(spread.stdev)}"
+    )
+
+
+def summary_table(groups: Sequence[Group]) -> Table:
     rows = []
     for title, key, show in _SUMMARY:
-        cells = [_cell(run.summary, key, show) for run in runs]
-        if set(cells) - {ABSENT, *["0"] * (key in _HIDDEN_IF_ZERO)}:
-            rows.append([title, *cells])
-    rows.append(["Verdict", *map(verdict, runs)])
-    return Table(["", *labels], rows)
+        spreads = [spread_of(getattr(run.summary, key) for run in group.runs) for group in groups]
+        if any(spread and (spread.max or key not in _HIDDEN_IF_ZERO) for spread in spreads):
+            rows.append([title, *(_spread_cell(spread, show) for spread in spreads)])
+    rows.append(["Verdict", *(verdict(group.runs) for group in groups)])
+    return Table(["", *(group.label for group in groups)], rows)
 
 
-def verdict(run: Run) -> str:
-    if not run.valid:
+def verdict(runs: Sequence[Run]) -> str:
+    if not all(run.valid for run in runs):
         return "INVALID"
-    if not run.passed:
+    if not all(run.passed for run in runs):
         return "FAILED"
-    return "as expected" if any(each.met for each in run.expectations) else "valid"
+    return "as expected" if any(each.met for run in runs for each in run.expectations) else "valid"
 
 
-def share_table(runs: Sequence[Run], labels: Sequence[str], most: int) -> Table:
-    """Each flow's share and goodput, runs side by side."""
-    by_run = [{flow.name: flow for flow in run.flows} for run in runs]
-    names = list(dict.fromkeys(name for flows in by_run for name in flows))
-    rows = [[name, *(_share(flows.get(name)) for flows in by_run)] for name in names[:most]]
-    if len(names) > most:
-        rows.append([f"and {len(names) - most:,} more", *[""] * len(runs)])
-    return Table(["Flow", *labels], rows)
+def complaints(group: Group) -> list[str]:
+    """Every expectation that a run of the group did not meet."""
+    return [
+        f"{'Not met' if each.met is False else 'Not checked'}{f' with seed {run.seed}' * (len(group.runs) > 1)}: "
+        f"{each.expect} (found: {each.found})"
+        for run in group.runs
+        for each in run.expectations
+        if not each.met
+    ]
 
 
-def _share(flow: FlowResult | None) -> str:
-    if flow is None or flow.share is None:
-        return ABSENT
-    return f"{_percent(flow.share)} {flow.goodput_gbps:5.1f} Gb/s"
+def share_table(groups: Sequence[Group]) -> Table:
+    """Each flow's share and goodput, groups side by side. Among very many flows no single one is worth a row."""
+    shares, rates = ([group.flow_spreads(key) for group in groups] for key in ("share", "goodput_gbps"))
+    names = list(dict.fromkeys(name for spreads in shares for name in spreads))
+    rows = [
+        [name, *(_share(share.get(name), rate.get(name)) for share, rate in zip(shares, rates, strict=True))]
+        for name in names
+        if len(names) <= MOST_LISTED_FLOWS
+    ]
+    return Table(["Flow" if rows else "", *(group.label for group in groups)], rows)
+
+
+def _share(share: Spread | None, goodput: Spread | None) -> str:
+    if share is None or goodput is None or share.stdev is not None:
+        return _spread_cell(share, _percent)
+    return f"{_percent(share.mean)} {goodput.mean:5.1f} Gb/s"
+
+
+def slowdown_table(groups: Sequence[Group]) -> Table:
+    """Empty unless there are flows of several sizes."""
+    sizes = sorted({each.up_to_bytes for group in groups for run in group.runs for each in run.slowdown_by_size})
+
+    def cell(group: Group, up_to_bytes: int) -> str:
+        found = [each for run in group.runs for each in run.slowdown_by_size if each.up_to_bytes == up_to_bytes]
+        return (
+            " / ".join(f"{fmean(getattr(each, key) for each in found):.1f}" for key in ("p50", "p95", "p99"))
+            if found
+            else ABSENT
+        )
+
+    rows = [
+        [f"up to {format_size(size)}", *(cell(group, size) for group in groups)] for size in sizes if len(sizes) > 1
+    ]
+    return Table(["Slowdown p50 / p95 / p99", *(group.label for group in groups)], rows)
+
+
+def engine_table(runs: Sequence[Run]) -> Table:
+    """Empty unless a variant ran on both engines."""
+    rows = [
+        [
+            each.variant,
+            ABSENT if each.share is None else f"{each.share * 100:.1f} points",
+            ABSENT if each.pause_fraction is None else f"{each.pause_fraction * 100:.1f} points",
+            ABSENT
+            if each.queue_mean_bytes is None
+            else f"{format_size(each.queue_mean_bytes)} of {format_size(each.of_queue_bytes or 0)}",
+        ]
+        for each in engine_differences(runs)
+    ]
+    return Table(["netns against sim, at most", "Share", "Pause time", "Mean queue"], rows)
 
 
 def _records_table(records: Sequence[object], columns: _Columns) -> Table:
@@ -154,4 +214,5 @@ def capture_sentence(run: Run) -> str:
     sentence = f"{run.capture.file} holds {run.capture.frames:,} frames."
     if run.capture.cut_short_at_us is None:
         return sentence
-    return f"{sentence} It stops at {_time(run.capture.cut_short_at_us)}: raise --pcap-limit, or choose fewer --pcap-ports."
+    stop = _time(run.capture.cut_short_at_us)
+    return f"{sentence} It stops at {stop}: raise --pcap-limit, or choose fewer --pcap-ports."

@@ -5,41 +5,77 @@ from itertools import cycle
 from math import nan
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import LogLocator, PercentFormatter
 
 from emu.report.canvas import COLOURS, add_legend, new_axes, short, time_axes
+from emu.results.metrics import nearest_rank
 from emu.results.model import PortResult, Run
+from emu.results.spread import Group
 from emu.scenario.units import format_size
 
 _MOST_NAMED_FLOWS = 10
 _MOST_DRAWN_FLOWS = 60
 _MOST_PAUSED_PORTS = 24
+_FLOWS_IN_A_CLASS = 25
+_MOST_SIZE_CLASSES = 12
 
 
-def plot_shares(runs: Sequence[Run], labels: Sequence[str]) -> Axes:
+def plot_shares(groups: Sequence[Group]) -> Axes:
     axes = new_axes("Each flow's share of the goodput", 2.8)
-    names = list(dict.fromkeys(flow.name for run in runs for flow in run.flows))
+    labels = [short(group.label) for group in groups]
+    spreads = [group.flow_spreads("share") for group in groups]
+    names = list(dict.fromkeys(name for shares in spreads for name in shares))
     if len(names) > _MOST_NAMED_FLOWS:
-        ranked = [sorted((flow.share or 0 for flow in run.flows), reverse=True) for run in runs]
+        ranked = [sorted((flow.share or 0 for flow in group.runs[0].flows), reverse=True) for group in groups]
         lines = [
             axes.plot(range(1, len(shares) + 1), shares, drawstyle="steps-mid", color=colour)[0]
             for shares, colour in zip(ranked, cycle(COLOURS))
         ]
         axes.set_xlabel("Flows, from the largest share to the smallest")
-        add_legend(axes, lines[:_MOST_NAMED_FLOWS], [short(label) for label in labels[:_MOST_NAMED_FLOWS]])
-    else:
+        add_legend(axes, lines[:_MOST_NAMED_FLOWS], labels[:_MOST_NAMED_FLOWS])
+    elif names:
         width = 0.86 / len(names)
-        groups = []
+        bars = []
         for number, (name, colour) in enumerate(zip(names, COLOURS, strict=False)):
-            shares = [next((flow.share or 0 for flow in run.flows if flow.name == name), nan) for run in runs]
-            places = [place + (number + 0.5) * width - 0.43 for place in range(len(runs))]
-            groups.append(axes.bar(places, shares, width * 0.92, color=colour))
-            if len(names) * len(runs) <= 24:
-                axes.bar_label(groups[-1], fmt="{:.0%}", fontsize=7.5, padding=1)
-        axes.set_xticks(range(len(runs)), [short(label) for label in labels], rotation=30 * (len(runs) > 5))
-        add_legend(axes, groups, [short(name) for name in names])
+            found = [shares.get(name) for shares in spreads]
+            places = [place + (number + 0.5) * width - 0.43 for place in range(len(groups))]
+            errors = [each.stdev or 0 if each else 0 for each in found]
+            heights = [each.mean if each else nan for each in found]
+            bars.append(axes.bar(places, heights, width * 0.92, color=colour, yerr=errors if any(errors) else None))
+            if len(names) * len(groups) <= 24:
+                axes.bar_label(bars[-1], fmt="{:.0%}", fontsize=7.5, padding=1)
+        axes.set_xticks(range(len(groups)), labels, rotation=30 * (len(groups) > 5))
+        add_legend(axes, bars, [short(name) for name in names])
     axes.set_ylim(bottom=0)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
+    return axes
+
+
+def plot_slowdowns(groups: Sequence[Group]) -> Axes | None:
+    """Over the flows of all of a group's seeds, in classes that each hold as many flows."""
+    axes = new_axes("Slowdown by flow size: 99th percentile (solid) and median (dashed)")
+    lines = []
+    for group, colour in zip(groups, cycle(COLOURS)):
+        flows = sorted(
+            (f.size_bytes, f.slowdown) for run in group.runs for f in run.flows if f.size_bytes and f.slowdown
+        )
+        if not flows or flows[0][0] == flows[-1][0]:
+            return None
+        count = min(max(len(flows) // _FLOWS_IN_A_CLASS, 2), _MOST_SIZE_CLASSES)
+        classes = [flows[len(flows) * n // count : len(flows) * (n + 1) // count] for n in range(count)]
+        sizes_kb = [each[len(each) // 2][0] / 1000 for each in classes]
+        for fraction, style in ((0.5, "--"), (0.99, "o-")):
+            slowdowns = [nearest_rank([slowdown for _, slowdown in each], fraction) for each in classes]
+            (line,) = axes.plot(sizes_kb, slowdowns, style, color=colour, linewidth=1.2, markersize=3)
+        lines.append(line)
+    axes.loglog()
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(LogLocator(subs=(1, 3)))
+        axis.set_major_formatter("{x:,g}")
+        axis.set_minor_formatter("")
+    axes.set_xlabel("Flow size (KB)")
+    axes.set_ylabel("Completion time over the ideal")
+    add_legend(axes, lines, [short(group.label) for group in groups])
     return axes
 
 
@@ -47,7 +83,7 @@ def plot_flow_series(run: Run, figure: str, title: str, unit: str) -> Axes | Non
     having = [(name, series[figure]) for name, series in run.series.flows.items() if figure in series]
     if not having:
         return None
-    more = f" (the first {_MOST_DRAWN_FLOWS} flows)" if len(having) > _MOST_DRAWN_FLOWS else ""
+    more = f" ({_MOST_DRAWN_FLOWS} of the largest flows)" if len(run.flows) > _MOST_DRAWN_FLOWS else ""
     axes, edges = time_axes(title + more, run)
     lines = [
         axes.plot(edges[1:], [nan if value is None else value for value in values], color=colour, linewidth=1)[0]

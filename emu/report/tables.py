@@ -1,11 +1,14 @@
-"""A result as CSV files. Headers carry units, and no text can be taken for a spreadsheet formula."""
+"""A result as rows, for CSV files and pandas. Headers carry units, and no text passes for a formula."""
 
 import csv
 import io
 from collections.abc import Iterable, Iterator
+from importlib import import_module
+from importlib.util import find_spec
 from itertools import chain
 from typing import Any
 
+from emu.errors import CannotRunError, InputError
 from emu.results.model import Result, Run
 
 Row = dict[str, Any]
@@ -32,6 +35,10 @@ def port_rows(result: Result) -> Iterator[Row]:
             yield _identity(run) | port.model_dump() | {"drop_causes": causes}
 
 
+def slowdown_rows(result: Result) -> Iterator[Row]:
+    return (_identity(run) | size_class.model_dump() for run in result.runs for size_class in run.slowdown_by_size)
+
+
 def series_rows(result: Result) -> Iterator[Row]:
     for run in result.runs:
         for kind, owners in (("flow", run.series.flows), ("port", run.series.ports)):
@@ -42,7 +49,21 @@ def series_rows(result: Result) -> Iterator[Row]:
                         yield head | {"time_us": time_us, "value": value}
 
 
-TABLES = {"summary": summary_rows, "flows": flow_rows, "ports": port_rows, "series": series_rows}
+TABLES = {
+    "summary": summary_rows,
+    "flows": flow_rows,
+    "ports": port_rows,
+    "slowdown": slowdown_rows,
+    "series": series_rows,
+}
+
+
+def data_frame(result: Result, table: str) -> Any:
+    if table not in TABLES:
+        raise InputError(f"there is no table '{table}': choose from {', '.join(TABLES)}")
+    if find_spec("pandas") is None:
+        raise CannotRunError("tables need pandas: run `pip install pandas`")
+    return import_module("pandas").DataFrame(TABLES[table](result))
 
 
 def as_csv(rows: Iterable[Row]) -> bytes:

@@ -9,10 +9,10 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from emu.report import figures
-from emu.results.model import Result, Run
+from emu.results.model import Result
+from emu.results.spread import Group, group_runs
 
 _CONTROL_CHARACTERS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_MOST_FLOWS = 16
 _VERDICT_STYLES = {"INVALID": "bold red", "FAILED": "bold red", "as expected": "green"}
 
 
@@ -44,32 +44,45 @@ def print_table(console: Console, *tables: figures.Table, left_columns: int = 1)
     console.print(shown)
 
 
-def print_side_by_side(console: Console, runs: Sequence[Run], labels: Sequence[str]) -> None:
-    per_table = max((console.width - 18) // 19, 1)
-    for first in range(0, len(runs), per_table):
-        some = (runs[first : first + per_table], labels[first : first + per_table])
+def print_side_by_side(console: Console, groups: Sequence[Group]) -> None:
+    with_spread = any(len(group.runs) > 1 for group in groups)
+    per_table = max((console.width - 18) // (25 if with_spread else 19), 1)
+    for first in range(0, len(groups), per_table):
+        some = groups[first : first + per_table]
         console.print()
-        print_table(console, figures.share_table(*some, _MOST_FLOWS), figures.summary_table(*some))
+        print_table(console, figures.share_table(some), figures.summary_table(some))
+        if (slowdowns := figures.slowdown_table(some)).rows:
+            console.print()
+            print_table(console, slowdowns)
+    if with_spread:
+        console.print(plain(f"\nMean \N{PLUS-MINUS SIGN} standard deviation over {len(groups[0].runs)} seeds."))
 
 
 def print_result(console: Console, result: Result) -> None:
     console.print(plain(result.name, "bold"))
     if result.description:
         console.print(plain(result.description))
-    print_side_by_side(console, result.runs, result.labels())
-    for run, label in zip(result.runs, result.labels(), strict=True):
+    groups = group_runs(result.runs)
+    print_side_by_side(console, groups)
+    if (engines := figures.engine_table(result.runs)).rows:
         console.print()
-        console.print(plain(label, "bold"))
-        points = RichTable.grid(padding=(0, 1))
-        for sentence in run.explanation:
-            points.add_row(" -", plain(sentence))
-        for verdict in run.expectations:
-            if not verdict.met:
-                outcome = "Not met" if verdict.met is False else "Not checked"
-                points.add_row(" -", plain(f"{outcome}: {verdict.expect} (found: {verdict.found})", "red"))
-        if run.capture:
-            points.add_row(" -", plain(figures.capture_sentence(run)))
-        console.print(points)
-        if run.capture:
-            console.print()
-            print_table(console, figures.capture_table(run), left_columns=2)
+        print_table(console, engines)
+    for group in groups:
+        _print_explanation(console, group)
+
+
+def _print_explanation(console: Console, group: Group) -> None:
+    first = group.runs[0]
+    console.print()
+    console.print(plain(group.label + f", seed {first.seed}" * (len(group.runs) > 1), "bold"))
+    points = RichTable.grid(padding=(0, 1))
+    for sentence in first.explanation:
+        points.add_row(" -", plain(sentence))
+    for complaint in figures.complaints(group):
+        points.add_row(" -", plain(complaint, "red"))
+    if first.capture:
+        points.add_row(" -", plain(figures.capture_sentence(first)))
+    console.print(points)
+    if first.capture:
+        console.print()
+        print_table(console, figures.capture_table(first), left_columns=2)

@@ -1,16 +1,17 @@
 """Says why a run came out as it did. Every sentence follows from counters and settings, never from a name."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from emu.core import roce
 from emu.core.time import MICROSECOND
+from emu.nic.congestion.dcqcn import PaperDcqcn
+from emu.nic.settings import QueuePairSettings
 from emu.results.metrics import feeding_ports, jain_index
-from emu.results.model import FlowResult, PortResult, Run
+from emu.results.model import Drop, PortResult, Run
 from emu.results.recording import Recording
-from emu.scenario.buffers import needed_headroom_bytes
 from emu.scenario.demand import top_rates_bps
-from emu.scenario.plan import Plan
+from emu.scenario.plan import ConnectionPlan, Plan, PortPlan
 from emu.scenario.units import format_rate, format_size, format_time
 
 _FAIR_JAIN = 0.95
@@ -18,22 +19,31 @@ _FULL_LINK = 0.95
 _NOTICEABLE_PAUSE = 0.01
 _HARMFUL_PAUSE = 0.1
 _MOST_LISTED = 4
+_MARK_DRIVEN = {"dcqcn", "dctcp"}
 
 
 def explain(plan: Plan, recording: Recording, run: Run) -> list[str]:
     story = _Story(plan, recording, run)
     parts = (story.validity, story.endings, story.sharing, story.victims, story.marking, story.pauses, story.drops)
-    return [sentence for part in (*parts, story.uplinks) for sentence in part()]
+    return [*(sentence for part in (*parts, story.uplinks) for sentence in part()), *plan.notes]
 
 
 def _listed(names: Sequence[str]) -> str:
     if len(names) > _MOST_LISTED:
-        return f"{', '.join(names[: _MOST_LISTED - 1])} and {len(names) - _MOST_LISTED + 1} more"
+        return f"{', '.join(names[: _MOST_LISTED - 1])} and {len(names) - _MOST_LISTED + 1:,} more"
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
 
 
 def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + "s" * (count != 1)
+
+
+def _lost_class(nic: QueuePairSettings) -> str:
+    dscp = nic.dscp_on_wire(nic.dscp)
+    lossy = f"which is priority {roce.priority_of(dscp)}, a lossy class"
+    if dscp == nic.dscp:
+        return f"RoCE carries DSCP {dscp}, {lossy}"
+    return f"the VXLAN tunnel hides RoCE's DSCP {nic.dscp} behind an outer DSCP of {dscp}, {lossy}"
 
 
 class _Story:
@@ -42,21 +52,23 @@ class _Story:
         self._recording = recording
         self._run = run
         self._summary = run.summary
-        self._nic = plan.flows[0].nic
         self._cuts = sum(flow.rate_cuts for flow in run.flows)
-        self._flows_by_port: dict[int, list[FlowResult]] = {}
-        self._offered_bps: dict[int, float] = {}
-        for flow, rate_bps in zip(plan.flows, top_rates_bps(plan), strict=True):
-            for index in flow.path:
-                self._flows_by_port.setdefault(index, []).append(run.flows[flow.index])
-                self._offered_bps[index] = self._offered_bps.get(index, 0) + rate_bps
-        # The port that is asked for most, and among equals the one whose queue grew deepest.
+        self._algorithms = {flow.cc for flow in run.flows} - {"none"}
+        self._lossy = next((each.nic for each in plan.connections if not each.nic.is_lossless), None)
+        self._all_lossy = not any(each.nic.is_lossless for each in plan.connections)
+        self._users: dict[int, list[ConnectionPlan]] = defaultdict(list)
+        demand: dict[int, float] = defaultdict(float)
+        for connection, rate_bps in zip(plan.connections, top_rates_bps(plan, plan.connections), strict=True):
+            for index in connection.path:
+                self._users[index].append(connection)
+                demand[index] += rate_bps / plan.ports[index].rate_bps
+        # Offered rates add up only for flows that run together. Otherwise the queues must tell.
+        self._concurrent = plan.first_start_ps == plan.last_start_ps or not any(f.size_bytes for f in run.flows)
         self._bottleneck = max(
-            self._flows_by_port, key=lambda i: (round(self._demand(i), 3), recording.ports[i].marking_peak_bytes)
+            demand,
+            key=lambda i: (round(demand[i], 3) * self._concurrent, recording.ports[i].marking_peak_bytes, demand[i]),
         )
-
-    def _demand(self, port: int) -> float:
-        return self._offered_bps[port] / self._plan.ports[port].rate_bps
+        self._oversubscribed = not self._concurrent or demand[self._bottleneck] > 1.001
 
     def validity(self) -> Iterator[str]:
         if self._run.faults:
@@ -65,173 +77,165 @@ class _Story:
             yield "The run ended before its warmup did, so rates, queues and pause time were not measured."
 
     def endings(self) -> Iterator[str]:
+        flows = self._run.flows
         if self._recording.deadlocked:
             yield "Traffic stopped with frames still queued: switches paused each other in a cycle, a PFC deadlock."
-        if failed := [flow.name for flow in self._run.flows if flow.failed]:
+        if failed := [number for number, flow in enumerate(flows) if flow.failed]:
+            nic = self._plan.flows[failed[0]][0].nic
             yield (
-                f"{_listed(failed)} gave up: no answer came within nic.timeout ({format_time(self._nic.timeout_ps)}), "
-                f"{_counted(self._nic.retries + 1, 'time')} in a row."
+                f"{_listed([flows[number].name for number in failed])} gave up: no answer came within nic.timeout "
+                f"({format_time(nic.timeout_ps)}), {_counted(nic.retries + 1, 'time')} in a row."
             )
-        if late := [f.name for f in self._run.flows if f.size_bytes and f.fct_us is None and not f.failed]:
-            yield f"{_listed(late)} had not finished when the run ended, at {format_time(self._run.window_us[1] * MICROSECOND)}."
-        timeouts = sum(flow.timeouts for flow in self._run.flows)
+        if late := [flow.name for flow in flows if flow.size_bytes and flow.fct_us is None and not flow.failed]:
+            end = format_time(self._run.window_us[1] * MICROSECOND)
+            yield f"{_listed(late)} had not finished when the run ended, at {end}."
+        timeouts = sum(flow.timeouts for flow in flows)
         if timeouts and not self._summary.drops:
             yield (
                 f"Nothing was dropped, yet senders timed out {_counted(timeouts, 'time')}: queues or pauses delayed "
-                f"an answer beyond nic.timeout ({format_time(self._nic.timeout_ps)})."
+                "an answer beyond nic.timeout."
             )
 
     def sharing(self) -> Iterator[str]:
-        port, flows = self._run.ports[self._bottleneck], self._flows_by_port[self._bottleneck]
+        port, users = self._run.ports[self._bottleneck], self._users[self._bottleneck]
+        flows = [self._run.flows[number] for number in dict.fromkeys(each.flow for each in users)]
         if port.utilization is None:
             return
-        rates = [flow.goodput_gbps or 0 for flow in flows]
-        if self._demand(self._bottleneck) <= 1.001:
-            yield f"No link was asked for more than it carries. The most loaded, {port.name}, was {port.utilization:.0%} busy."
-            return
-        yield (
-            f"{_counted(len(flows), 'flow')} met at {port.name}, which was {port.utilization:.1%} busy. "
-            f"They got {min(rates):.3g} to {max(rates):.3g} Gb/s each."
-        )
-        endless = all(flow.size_bytes is None for flow in flows)
-        if endless and (jain_index(rates) or 1) < _FAIR_JAIN:
-            yield from self._unfairness(port)
-        if endless and self._cuts and port.utilization < _FULL_LINK and not self._summary.drops:
-            yield f"Senders cut their rates faster than they regained them, which left the link {1 - port.utilization:.0%} idle."
-            if self._run.scenario["nic"]["cc"].get("profile") == "paper" and port.rate_gbps > 40:
-                yield "DCQCN's `paper` profile was set for 40 Gb/s links, and its steps are too small for faster ones."
+        busy = f"{port.utilization:.1%} busy"
+        if not self._oversubscribed:
+            yield f"No link was asked for more than it carries. The most loaded, {port.name}, was {busy}."
+        elif any(flow.size_bytes for flow in flows):
+            yield f"The most contended link, {port.name}, carried {_counted(len(flows), 'flow')} and was {busy}."
+        else:
+            rates = [flow.goodput_gbps or 0 for flow in flows]
+            yield (
+                f"{_counted(len(flows), 'flow')} asked {port.name} for more than it carries, and kept it {busy}. "
+                f"They got {min(rates):.3g} to {max(rates):.3g} Gb/s each."
+            )
+            if (jain_index(rates) or 1) < _FAIR_JAIN:
+                yield from self._unfairness(port)
+            if self._cuts and port.utilization < _FULL_LINK and not self._summary.drops:
+                yield f"Congestion control held senders back so far that it was {1 - port.utilization:.0%} idle."
+                if users[0].nic.controller_type is PaperDcqcn and port.rate_gbps > 40:
+                    yield "DCQCN's `paper` profile was set for 40 Gb/s: its steps are too small for faster links."
 
     def _unfairness(self, port: PortResult) -> Iterator[str]:
         feeders = feeding_ports(self._plan)[self._bottleneck]
         per_slice: Counter[int] = Counter()
         for feeder, flows in feeders.items():
-            per_slice[feeder.slice] += flows
-        held = [
-            feeder for feeder in feeders if (self._run.ports[feeder.index ^ 1].pause_fraction or 0) > _NOTICEABLE_PAUSE
-        ]
+            per_slice[self._plan.ports[feeder].slice] += flows
+        held = any((self._run.ports[feeder ^ 1].pause_fraction or 0) > _NOTICEABLE_PAUSE for feeder in feeders)
         if len(set(per_slice.values())) > 1:
-            parts = [
-                f"slice {number + 1} holds {_counted(flows, 'flow')}" for number, flows in sorted(per_slice.items())
-            ]
+            parts = [f"slice {n + 1} holds {_counted(flows, 'flow')}" for n, flows in sorted(per_slice.items())]
             yield (
                 f"{port.name} serves its buffer slices in turn and marks each on its own depth, so it is shared per "
                 f"slice and not per flow: {_listed(parts)}."
             )
         elif held and len(set(feeders.values())) > 1:
-            parts = [f"{_counted(flows, 'flow')} from {feeder.peer}" for feeder, flows in feeders.items()]
-            yield f"PFC pauses ports and not flows, so each ingress port of {port.node} gets an equal part: {_listed(parts)}."
+            parts = [f"{_counted(flows, 'flow')} from {self._plan.ports[i].peer}" for i, flows in feeders.items()]
+            yield (
+                f"PFC pauses ports and not flows, so each ingress port of {port.node} gets an equal part: "
+                f"{_listed(parts)}."
+            )
 
     def victims(self) -> Iterator[str]:
-        victims: dict[int, list[str]] = {}
-        culprits = [flow for flow in self._plan.flows if self._bottleneck in flow.path]
-        paused = {i: self._run.ports[i].pause_fraction or 0 for flow in culprits for i in flow.path}
-        for flow in self._plan.flows:
-            held = max(flow.path, key=lambda index: paused.get(index, 0))
-            if self._bottleneck not in flow.path and paused.get(held, 0) > _HARMFUL_PAUSE:
-                victims.setdefault(held, []).append(flow.name)
+        ports = self._run.ports
+        paused = {i: ports[i].pause_fraction or 0 for culprit in self._users[self._bottleneck] for i in culprit.path}
+        victims: dict[int, dict[str, None]] = defaultdict(dict)
+        for connection in self._plan.connections if self._concurrent else ():
+            held = max(connection.path, key=lambda index: paused.get(index, 0))
+            if self._bottleneck not in connection.path and paused.get(held, 0) > _HARMFUL_PAUSE:
+                victims[held][connection.name] = None
         for index, names in list(victims.items())[:_MOST_LISTED]:
-            port = self._run.ports[index]
             yield (
-                f"{_listed(names)} never crossed {self._run.ports[self._bottleneck].name}, but shared {port.name} with "
-                f"flows that did, and so suffered its pauses ({port.pause_fraction:.0%} of the time)."
+                f"{_listed(list(names))} never crossed {ports[self._bottleneck].name}, but shared {ports[index].name} "
+                f"with flows that did, and so suffered its pauses ({paused[index]:.0%} of the time)."
             )
 
     def marking(self) -> Iterator[str]:
         summary = self._summary
-        if self._cuts:
-            port = max(self._run.ports, key=lambda port: port.ce_marks)
-            queue = (
-                "" if port.queue_mean_bytes is None else f", whose queue averaged {format_size(port.queue_mean_bytes)}"
-            )
-            yield (
-                f"Switches marked {_counted(summary.ce_marks, 'packet')}, most at {port.name}{queue}. Receivers sent "
-                f"{_counted(summary.cnps, 'CNP')}, and senders cut their rates {_counted(self._cuts, 'time')}."
-            )
-        else:
+        if not self._cuts:
             yield f"No rate was ever cut: {self._why_no_cut()}."
+            return
+        if summary.ce_marks:
+            port = max(self._run.ports, key=lambda port: port.ce_marks)
+            cnps = f", and receivers sent {_counted(summary.cnps, 'CNP')}" if summary.cnps else ""
+            yield f"Switches marked {_counted(summary.ce_marks, 'packet')}, most at {port.name}{cnps}."
+        deepest = (
+            ""
+            if summary.queue_mean_bytes is None
+            else f" The deepest queue averaged {format_size(summary.queue_mean_bytes)}."
+        )
+        yield f"Under {_listed(sorted(self._algorithms))}, senders slowed down {_counted(self._cuts, 'time')}.{deepest}"
 
     def _why_no_cut(self) -> str:
         marks = self._summary.ce_marks
-        if self._run.scenario["nic"]["cc"]["name"] == "none":
+        if not self._algorithms:
             return "congestion control is off" + (f", so {_counted(marks, 'CE mark')} went unheeded" if marks else "")
         marking = [port for port in self._plan.ports if port.ecn]
-        if not marking:
-            return "no switch marks (ECN is off)"
-        if not self._nic.is_lossless:
-            return f"switches mark only priority {roce.LOSSLESS_PRIORITY}, and {self._lost_class()}"
-        if marks:
-            return f"{_counted(marks, 'packet')} were marked, but their flows ended before a CNP could act"
-        port = max(marking, key=lambda port: self._recording.ports[port.index].marking_peak_bytes)
-        assert port.ecn is not None
+        port = max(marking or self._plan.ports, key=lambda port: self._recording.ports[port.index].marking_peak_bytes)
         peak_bytes = self._recording.ports[port.index].marking_peak_bytes
-        reached = f"the deepest queue, at {port.name}, reached {format_size(peak_bytes)}"
+        reached = (
+            f"the deepest queue, at {port.name}, reached {format_size(peak_bytes)}" if peak_bytes else "no queue formed"
+        )
+        if not self._algorithms <= _MARK_DRIVEN:
+            return f"{reached}, and {_listed(sorted(self._algorithms))} found no reason to"
+        if port.ecn is None:
+            return "no switch marks (ECN is off)"
+        if self._lossy and self._all_lossy:
+            return f"switches mark only priority {roce.LOSSLESS_PRIORITY}, and {_lost_class(self._lossy)}"
+        if marks:
+            return f"switches marked {_counted(marks, 'packet')}, but their flows ended before word of it could act"
         if peak_bytes > port.ecn.kmin_bytes:
             return f"{reached}, where the chance of a mark is so small that none was drawn"
-        cause = ", because PFC paused the senders first" if self._summary.pause_frames else ""
-        return f"{reached}, and marking starts above Kmin, {format_size(port.ecn.kmin_bytes)}{cause}"
-
-    def _lost_class(self) -> str:
-        dscp = self._nic.dscp_on_wire(self._nic.dscp)
-        lossy = f"which is priority {roce.priority_of(dscp)}, a lossy class"
-        if dscp == self._nic.dscp:
-            return f"RoCE carries DSCP {dscp}, {lossy}"
-        return f"the VXLAN tunnel hides RoCE's DSCP {self._nic.dscp} behind an outer DSCP of {dscp}, {lossy}"
+        cause = "PFC paused the senders first, so " if self._summary.pause_frames else ""
+        return f"{cause}{reached}, and marking starts above Kmin, {format_size(port.ecn.kmin_bytes)}"
 
     def pauses(self) -> Iterator[str]:
         pausing = [port for port in self._plan.ports if port.pfc]
         held = [port for port in self._run.ports if port.pause_fraction]
+        frames = self._summary.pause_frames
         if not pausing:
             yield "PFC is off, so nothing was paused."
-        elif not self._nic.is_lossless and not self._summary.pause_frames:
+        elif self._all_lossy and not frames:
             yield f"Nothing was paused: PFC guards priority {roce.LOSSLESS_PRIORITY} only."
-        elif not self._summary.pause_frames:
+        elif not frames:
             port = max(pausing, key=lambda port: self._recording.ports[port.index].ingress_peak_bytes)
             record = self._recording.ports[port.index]
             yield (
                 f"Nothing was paused: {port.node} held at most {format_size(record.ingress_peak_bytes)} that had come "
-                f"from {port.peer}, against an XOFF level of {format_size(record.xoff_at_peak_bytes)}. {self._what_held_it_down()}."
+                f"from {port.peer}, against an XOFF level of {format_size(record.xoff_at_peak_bytes)}. "
+                f"{self._what_held_it_down()}."
             )
         elif not held:
-            yield f"Switches sent {_counted(self._summary.pause_frames, 'pause frame')}, but no port was paused after the warmup."
+            yield f"Switches sent {_counted(frames, 'pause frame')}, but no port was paused after the warmup."
         else:
             worst = max(held, key=lambda port: port.pause_fraction or 0)
-            switches = {switch.name for switch in self._plan.switches}
-            spread = [port.name for port in held if port.node in switches]
+            spread = [port.name for port in held if port.slice is not None]
             yield (
                 f"PFC held {_counted(len(held), 'port')}. {worst.peer} paused {worst.node} longest, for "
                 f"{worst.pause_fraction:.1%} of the time."
-                + (f" Pauses spread back through {_listed(spread)}." if spread else "")
-            )
+            ) + (f" Pauses spread back through {_listed(spread)}." if spread else "")
 
     def _what_held_it_down(self) -> str:
+        if not self._oversubscribed:
+            return "No link was oversubscribed"
         if self._cuts:
             return "Congestion control slowed the senders before it got there"
-        if self._demand(self._bottleneck) <= 1.001:
-            return "No link was oversubscribed"
+        if any(each.nic.window_bytes for each in self._plan.connections):
+            return "nic.window kept the senders from sending more"
         ended = "traffic" if all(flow.fct_us for flow in self._run.flows) else "run"
         return f"The {ended} ended before the buffer filled that far"
 
     def drops(self) -> Iterator[str]:
-        found = [(drop.packets, index, drop) for index, port in enumerate(self._run.ports) for drop in port.drop_causes]
-        for _, index, drop in sorted(found, key=lambda entry: -entry[0])[:_MOST_LISTED]:
-            port = self._plan.ports[index]
-            lead = f"{port.node} dropped {_counted(drop.packets, 'packet')} of priority {drop.priority}"
-            if drop.cause == "headroom_full":
-                assert port.pfc is not None
-                assert port.switch is not None
-                sizes = (self._plan.largest_frame_bytes, port.switch.cell_bytes)
-                needed_bytes = needed_headroom_bytes(port.rate_bps, port.delay_ps, *sizes, response_bytes=0)
-                yield (
-                    f"{lead} from {port.peer}: its headroom of {format_size(port.pfc.headroom_bytes)} overflowed. On this "
-                    f"{format_rate(port.rate_bps)} link up to {format_size(needed_bytes)} arrive after a pause is sent."
-                )
-            elif drop.cause == "queue_limit":
-                yield f"{lead} for {port.peer}: no pause guards that queue, and it reached its limit (switch.lossy_alpha)."
-            else:
-                yield f"{lead} for {port.peer}: the buffer was full."
-        if found and not self._nic.is_lossless:
-            key = "nic.dscp to 26" if self._nic.outer_dscp is None else "fabric.vxlan.outer_dscp to inherit"
-            yield f"The cause of the drops: {self._lost_class()}. Set {key}."
+        found = [(drop, self._plan.ports[i]) for i, port in enumerate(self._run.ports) for drop in port.drop_causes]
+        for drop, port in sorted(found, key=lambda each: -each[0].packets)[:_MOST_LISTED]:
+            yield _drop_sentence(drop, port)
+        if self._lossy and any(
+            drop.cause != "link_loss" and drop.priority != roce.LOSSLESS_PRIORITY for drop, _ in found
+        ):
+            key = "its dscp to 26" if self._lossy.outer_dscp is None else "fabric.vxlan.outer_dscp to inherit"
+            yield f"The cause of the drops: {_lost_class(self._lossy)}. Set {key}."
         if found:
             yield f"Going back N after each loss, senders resent {_counted(self._summary.retransmits, 'packet')}."
 
@@ -239,14 +243,31 @@ class _Story:
         """ECMP hashes whole connections, so with few of them some uplinks carry several and others none."""
         hosts = set(self._plan.hosts)
         edges = {port.node for port in self._plan.ports if port.peer in hosts}
-        loads: dict[str, list[int]] = {}
+        loads: dict[str, list[int]] = defaultdict(list)
         for port in self._plan.ports:
             if port.node in edges and port.peer not in hosts and port.peer not in edges:
-                loads.setdefault(port.node, []).append(len(self._flows_by_port.get(port.index, [])))
-        uneven = [(max(counts) - min(counts), node) for node, counts in loads.items() if max(counts) - min(counts) > 1]
-        if uneven:
+                loads[port.node].append(len(self._users.get(port.index, [])))
+        uneven = [
+            (max(counts) - min(counts), node) for node, counts in loads.items() if max(counts) > 2 * min(counts) + 1
+        ]
+        if uneven and self._concurrent:
             node = max(uneven)[1]
             yield (
-                f"ECMP spread {node}'s flows unevenly over its {len(loads[node])} uplinks: from {min(loads[node])} to "
-                f"{max(loads[node])} each. Another seed hashes them otherwise."
+                f"ECMP spread {node}'s connections unevenly over its {len(loads[node])} uplinks: from "
+                f"{min(loads[node])} to {max(loads[node])} each. Another seed hashes them otherwise."
             )
+
+
+def _drop_sentence(drop: Drop, port: PortPlan) -> str:
+    packets = f"{_counted(drop.packets, 'packet')} of priority {drop.priority}"
+    if drop.cause == "link_loss":
+        return f"The link {port.name} lost {packets}: its loss rate is {port.loss:g}."
+    if drop.cause == "headroom_full" and port.pfc:
+        return (
+            f"{port.node} dropped {packets} from {port.peer}: its headroom of {format_size(port.pfc.headroom_bytes)} "
+            f"overflowed. On this {format_rate(port.rate_bps)} link up to "
+            f"{format_size(port.pfc.needed_headroom_bytes)} arrive after a pause is sent."
+        )
+    if drop.cause == "queue_limit":
+        return f"{port.node} dropped {packets} for {port.peer}: no pause guards that queue, and it reached its limit."
+    return f"{port.node} dropped {packets} for {port.peer}: the buffer was full."

@@ -9,12 +9,23 @@ from typing import TypeVar
 
 from emu.core.time import MICROSECOND
 from emu.results import series
-from emu.results.model import CaptureResult, Drop, FlowResult, PacketCounts, PortResult, Run, Summary, SwitchResult
+from emu.results.model import (
+    CaptureResult,
+    Drop,
+    FlowResult,
+    PacketCounts,
+    PortResult,
+    Run,
+    SizeClass,
+    Summary,
+    SwitchResult,
+)
 from emu.results.recording import Recording
 from emu.scenario.ideal import ideal_fct_ps
 from emu.scenario.loading import Variant
-from emu.scenario.plan import FlowPlan, Plan, PortPlan
+from emu.scenario.plan import ConnectionPlan, Plan, PortPlan
 
+_SMALLEST_CLASS_BYTES = 1000
 _Number = TypeVar("_Number", int, float)
 
 
@@ -25,7 +36,7 @@ def measure(variant: Variant, engine: str, recording: Recording, capture_file: s
     for flow in flows:
         flow.share = (flow.goodput_gbps or 0) / total_gbps if total_gbps else None
     feeders = feeding_ports(plan)
-    ports = [_port_result(port, feeders[port.index], recording) for port in plan.ports]
+    ports = [_port_result(port, [plan.ports[index] for index in feeders[port.index]], recording) for port in plan.ports]
     return Run(
         variant=variant.name,
         engine=engine,
@@ -36,6 +47,7 @@ def measure(variant: Variant, engine: str, recording: Recording, capture_file: s
         summary=_summary(flows, ports, recording),
         flows=flows,
         ports=ports,
+        slowdown_by_size=_slowdown_by_size(flows),
         switches=[
             SwitchResult(name=switch.name, buffer_bytes=switch.buffer_bytes, pool_bytes=list(switch.pool_bytes))
             for switch in plan.switches
@@ -44,7 +56,7 @@ def measure(variant: Variant, engine: str, recording: Recording, capture_file: s
         fidelity=recording.fidelity or None,
         capture=_capture_result(recording, capture_file),
         scenario=variant.scenario.as_document(),
-        series=series.make_series(plan, recording.samples),
+        series=series.make_series(plan, recording),
     )
 
 
@@ -56,13 +68,13 @@ def nearest_rank(values: Sequence[float], fraction: float) -> float:
     return sorted(values)[max(ceil(fraction * len(values)) - 1, 0)]
 
 
-def feeding_ports(plan: Plan) -> dict[int, dict[PortPlan, int]]:
+def feeding_ports(plan: Plan) -> dict[int, dict[int, int]]:
     """For each egress port, the ingress ports of its switch that data comes in by, and how many flows each brings."""
     counts: dict[int, Counter[int]] = defaultdict(Counter)
-    for flow in plan.flows:
-        for upstream, egress in pairwise(flow.path):
+    for connection in plan.connections:
+        for upstream, egress in pairwise(connection.path):
             counts[egress][upstream ^ 1] += 1
-    return {port.index: {plan.ports[i]: n for i, n in counts[port.index].items()} for port in plan.ports}
+    return {port.index: counts[port.index] for port in plan.ports}
 
 
 def xoff_level_bytes(port: PortPlan, filling_ports: int = 1) -> int | None:
@@ -75,56 +87,79 @@ def xoff_level_bytes(port: PortPlan, filling_ports: int = 1) -> int | None:
     return int(port.pfc.alpha * pool_bytes / (1 + filling_ports * port.pfc.alpha))
 
 
-def _flow_result(plan: Plan, flow: FlowPlan, recording: Recording) -> FlowResult:
-    record, start, end = recording.flows[flow.index], recording.window_start, recording.samples[-1]
-    fct_ps = None if record.finished_ps is None else record.finished_ps - flow.start_ps
+def _flow_result(plan: Plan, flow: Sequence[ConnectionPlan], recording: Recording) -> FlowResult:
+    first, start, end = flow[0], recording.window_start, recording.samples[-1]
+    tally = recording.flows[first.flow]
+    fct_ps = None if tally.unfinished_connections else tally.last_end_ps - first.start_ps
     ideal_ps = ideal_fct_ps(plan, flow)
     return FlowResult(
-        name=flow.name,
-        src=flow.src,
-        dst=flow.dst,
-        path=[flow.src, *(plan.ports[index].peer for index in flow.path)],
-        size_bytes=flow.size_bytes,
-        start_us=flow.start_ps / MICROSECOND,
-        goodput_gbps=start and series.goodput_gbps(start, end, flow.index),
+        name=first.name,
+        src=first.src,
+        dst=first.dst,
+        path=[first.src, *(plan.ports[index].peer for index in first.path)],
+        cc=first.nic.algorithm,
+        qps=len(flow),
+        size_bytes=sum(connection.size_bytes or 0 for connection in flow) or None,
+        start_us=first.start_ps / MICROSECOND,
+        goodput_gbps=series.gbps(tally.delivered_bytes - recording.warmup_bytes[first.flow], start, end)
+        if start
+        else None,
         share=None,
         fct_us=fct_ps and fct_ps / MICROSECOND,
         ideal_fct_us=ideal_ps and ideal_ps / MICROSECOND,
         slowdown=fct_ps / ideal_ps if fct_ps and ideal_ps else None,
-        delivered_bytes=end.delivered_bytes[flow.index],
-        retransmits=record.retransmits,
-        timeouts=record.timeouts,
-        ce_received=record.ce_received,
-        cnps_received=record.cnps_received,
-        rate_cuts=record.rate_cuts,
-        failed=record.failed,
+        delivered_bytes=tally.delivered_bytes,
+        retransmits=tally.retransmits,
+        timeouts=tally.timeouts,
+        ce_received=tally.ce_received,
+        cnps_received=tally.cnps_received,
+        rate_cuts=tally.rate_cuts,
+        failed=tally.failed,
     )
 
 
-def _port_result(port: PortPlan, feeders: Iterable[PortPlan], recording: Recording) -> PortResult:
+def _slowdown_by_size(flows: list[FlowResult]) -> list[SizeClass]:
+    classes: dict[int, list[float]] = defaultdict(list)
+    for flow in flows:
+        if flow.size_bytes and flow.slowdown:
+            classes[max(10 ** len(str(flow.size_bytes - 1)), _SMALLEST_CLASS_BYTES)].append(flow.slowdown)
+    return [
+        SizeClass(
+            up_to_bytes=up_to_bytes,
+            flows=len(slowdowns),
+            p50=nearest_rank(slowdowns, 0.5),
+            p95=nearest_rank(slowdowns, 0.95),
+            p99=nearest_rank(slowdowns, 0.99),
+        )
+        for up_to_bytes, slowdowns in sorted(classes.items())
+    ]
+
+
+def _port_result(port: PortPlan, feeders: list[PortPlan], recording: Recording) -> PortResult:
     record, start, end = recording.ports[port.index], recording.window_start, recording.samples[-1]
     per_slice = Counter(feeder.slice for feeder in feeders)
     levels = [xoff_level_bytes(feeder, per_slice[feeder.slice]) for feeder in feeders if feeder.pfc]
     return PortResult(
         node=port.node,
         peer=port.peer,
+        link=port.parallel,
         rate_gbps=port.rate_bps / 1e9,
-        utilization=start and series.utilization(start, end, port),
+        utilization=series.utilization(start, end, port) if start else None,
         sent_bytes=end.wire_bytes[port.index],
-        queue_mean_bytes=start and series.queue_mean_bytes(start, end, port.index),
-        queue_p99_bytes=start and record.queue_p99_bytes,
-        queue_max_bytes=start and record.queue_max_bytes,
-        pause_fraction=start and series.pause_fraction(start, end, port.index),
+        queue_mean_bytes=series.queue_mean_bytes(start, end, port.index) if start else None,
+        queue_p99_bytes=record.queue_p99_bytes if start else None,
+        queue_max_bytes=record.queue_max_bytes if start else None,
+        pause_fraction=series.pause_fraction(start, end, port.index) if start else None,
         drops=sum(record.drops.values()),
         drop_causes=[Drop(priority=key[0], cause=key[1], packets=count) for key, count in record.drops.items()],
         ce_marks=record.ce_marks,
         pause_frames=record.pause_frames,
-        ingress_peak_bytes=port.pfc and record.ingress_peak_bytes,
-        slice=port.switch and port.slice + 1,
-        kmin_bytes=port.ecn and port.ecn.kmin_bytes,
-        kmax_bytes=port.ecn and port.ecn.kmax_bytes,
+        ingress_peak_bytes=record.ingress_peak_bytes if port.pfc else None,
+        slice=port.slice + 1 if port.switch else None,
+        kmin_bytes=port.ecn.kmin_bytes if port.ecn else None,
+        kmax_bytes=port.ecn.kmax_bytes if port.ecn else None,
         xoff_bytes=xoff_level_bytes(port),
-        headroom_bytes=port.pfc and port.pfc.headroom_bytes,
+        headroom_bytes=port.pfc.headroom_bytes if port.pfc else None,
         queue_at_xoff_bytes=sum(level or 0 for level in levels) if levels else None,
     )
 
@@ -132,6 +167,7 @@ def _port_result(port: PortPlan, feeders: Iterable[PortPlan], recording: Recordi
 def _summary(flows: list[FlowResult], ports: list[PortResult], recording: Recording) -> Summary:
     rates = [flow.goodput_gbps for flow in flows if flow.goodput_gbps is not None]
     times_us = [flow.fct_us for flow in flows if flow.fct_us is not None]
+    slowdowns = [flow.slowdown for flow in flows if flow.slowdown is not None]
     return Summary(
         jain=jain_index(rates),
         goodput_gbps=sum(rates) if rates else None,
@@ -147,6 +183,9 @@ def _summary(flows: list[FlowResult], ports: list[PortResult], recording: Record
         unfinished=sum(flow.size_bytes is not None and flow.fct_us is None for flow in flows),
         fct_mean_us=fmean(times_us) if times_us else None,
         fct_p99_us=nearest_rank(times_us, 0.99) if times_us else None,
+        slowdown_mean=fmean(slowdowns) if slowdowns else None,
+        slowdown_p50=nearest_rank(slowdowns, 0.5) if slowdowns else None,
+        slowdown_p99=nearest_rank(slowdowns, 0.99) if slowdowns else None,
     )
 
 

@@ -1,8 +1,11 @@
 """The stored result. Its keys are a contract: add to them, with defaults, and rename nothing."""
 
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
+
+from emu.scenario.plan import port_name
 
 RESULT_FORMAT = 1
 
@@ -26,6 +29,9 @@ class Summary(_Record):
     unfinished: int
     fct_mean_us: float | None
     fct_p99_us: float | None
+    slowdown_mean: float | None
+    slowdown_p50: float | None
+    slowdown_p99: float | None
 
 
 class FlowResult(_Record):
@@ -33,6 +39,8 @@ class FlowResult(_Record):
     src: str
     dst: str
     path: list[str]
+    cc: str
+    qps: int
     size_bytes: int | None
     start_us: float
     goodput_gbps: float | None
@@ -58,6 +66,7 @@ class Drop(_Record):
 class PortResult(_Record):
     node: str
     peer: str
+    link: int | None  # which of several parallel links
     rate_gbps: float
     utilization: float | None
     sent_bytes: int
@@ -79,7 +88,17 @@ class PortResult(_Record):
 
     @property
     def name(self) -> str:
-        return f"{self.node}>{self.peer}"
+        return port_name(self.node, self.peer, self.link)
+
+
+class SizeClass(_Record):
+    """The slowdown of the finished flows of more than a tenth of this size, and at most this size."""
+
+    up_to_bytes: int
+    flows: int
+    p50: float
+    p95: float
+    p99: float
 
 
 class SwitchResult(_Record):
@@ -130,6 +149,7 @@ class Run(_Record):
     summary: Summary
     flows: list[FlowResult]
     ports: list[PortResult]
+    slowdown_by_size: list[SizeClass]
     switches: list[SwitchResult]
     packets: PacketCounts
     fidelity: dict[str, int | float] | None
@@ -147,19 +167,31 @@ class Result(_Record):
     description: str
     created: str
     versions: dict[str, str]
+    plugins: dict[str, str] = Field(default_factory=dict)  # the source of each controller of the user's own
     complete: bool = False  # False while runs are still to come, as after Ctrl-C
     runs: list[Run]
 
-    def brief(self) -> dict[str, Any]:
-        """What `--json` prints."""
-        runs = [run.model_dump(mode="json", exclude={"scenario", "series"}) for run in self.runs]
-        return {"format": self.format, "runs": runs}
+    def to_pandas(self, table: str = "flows") -> Any:
+        """A DataFrame of `summary`, `flows`, `ports`, `slowdown` or `series`, with every run in it."""
+        from emu.report.tables import data_frame
 
-    def labels(self) -> list[str]:
-        """A name for each run, with as much as tells it from the others."""
-        engines, seeds = {run.engine for run in self.runs}, {(run.variant, run.seed) for run in self.runs}
-        several_seeds = len(seeds) > len({run.variant for run in self.runs})
-        return [
-            " ".join([run.variant, *[run.engine] * (len(engines) > 1), *[f"seed {run.seed}"] * several_seeds])
-            for run in self.runs
-        ]
+        return data_frame(self, table)
+
+    def save(self, folder: str | Path) -> Path:
+        """Write a result folder, as `emu run --out` does, and return the path of its HTML report."""
+        from emu.report.files import write_reports
+        from emu.results.storage import new_result_folder
+
+        with new_result_folder(Path(folder), self.name) as claimed:
+            claimed.save(self)
+            return write_reports(self, claimed)
+
+    def _repr_html_(self) -> str:
+        from emu.report.files import notebook_html
+
+        return notebook_html(self)
+
+    def __repr__(self) -> str:
+        return f"<emu.Result {self.name!r}: {', '.join(dict.fromkeys(run.variant for run in self.runs))}>"
+
+    __str__ = __repr__

@@ -1,18 +1,19 @@
 """Samples a run as it goes, in bounded memory, and makes its Recording."""
 
 from collections.abc import Callable
+from heapq import nlargest
 from itertools import pairwise
 
 from emu.core.events import Callback
 from emu.core.time import NANOSECOND, NEVER
-from emu.results.recording import FlowRecord, Ledger, PortRecord, Recording, Snapshot
+from emu.results.recording import Ledger, PortRecord, Recording, Snapshot
 from emu.scenario.plan import Plan
-from emu.traffic.flow import Flow
 from emu.traffic.workload import Workload
 
 _MOST_SAMPLES = 500
 _FEWEST_SAMPLES = 20
 _MOST_VALUES = 100_000
+_MOST_FOLLOWED_FLOWS = 128
 _SHORTEST_INTERVAL_PS = 1000 * NANOSECOND
 
 
@@ -22,18 +23,25 @@ class Recorder:
         self._workload = workload
         self._events = workload.events
         self._read_ports = read_ports
-        affordable = _MOST_VALUES // (len(plan.ports) + len(plan.flows))
+        self._flows = range(len(plan.flows))
+        largest = nlargest(_MOST_FOLLOWED_FLOWS, self._flows, key=lambda flow: plan.flows[flow][0].size_bytes or NEVER)
+        self._followed = sorted(largest)
+        affordable = _MOST_VALUES // (len(plan.ports) + len(self._followed))
         self._sample_limit = max(min(affordable, _MOST_SAMPLES), _FEWEST_SAMPLES) // 2 * 2
-        span_ps = 0 if plan.duration_ps is None else plan.duration_ps - plan.first_start_ps
+        span_ps = (plan.duration_ps or plan.last_start_ps) - plan.first_start_ps
         self._interval_ps = max(span_ps // (self._sample_limit - 1) + 1, _SHORTEST_INTERVAL_PS)
         self._samples: list[Snapshot] = []
         self._window_start: Snapshot | None = None
+        self._warmup_bytes: list[int] = []
         self._sampler = Callback(self._sample)
-        # Just before, so that the packets of that very instant count.
-        self._events.schedule(self._sampler, plan.first_start_ps - 1)
-        self._events.schedule(Callback(self._open_window), plan.window_start_ps - 1)
+        for timer, due_ps in (
+            (self._sampler, plan.first_start_ps),
+            (Callback(self._open_window), plan.window_start_ps),
+        ):
+            timer.early = True  # so that the packets of that very instant count
+            self._events.schedule(timer, due_ps)
 
-    def finish(self, ports: list[PortRecord], in_flight: int) -> Recording:
+    def finish(self, ports: list[PortRecord], delivered: int, in_flight: int) -> Recording:
         """Close the recording at the event queue's present time."""
         self._samples.append(self._snapshot(new_peaks=True))
         nics = self._workload.nics.values()
@@ -42,11 +50,13 @@ class Recorder:
             window_start=window_start if window_start and window_start.time_ps < self._events.now_ps else None,
             samples=self._samples,
             ports=ports,
-            flows=[_flow_record(flow) for flow in self._workload.flows],
+            flows=[self._workload.tally(flow) for flow in self._flows],
+            warmup_bytes=self._warmup_bytes,
+            followed_flows=self._followed,
             cnps=sum(nic.sent_cnps for nic in nics),
             ledger=Ledger(
                 sent=sum(nic.sent_packets for nic in nics),
-                delivered=self._workload.delivered_packets,
+                delivered=delivered,
                 dropped=sum(sum(port.drops.values()) for port in ports),
                 in_flight=in_flight,
             ),
@@ -56,15 +66,14 @@ class Recorder:
         snapshot = self._read_ports(new_peaks)
         for port, nic in self._workload.nics.items():
             snapshot.wire_bytes[port] = nic.sent_wire_bytes
-        for flow in self._workload.flows:
-            source = flow.source
-            snapshot.delivered_bytes.append(flow.sink.delivered_bytes)
-            rate_gbps = min(source.rate_bps, source.rate_cap_bps) / 1e9
-            snapshot.controller_series.append({**source.controller.series, "rate_gbps": rate_gbps})
+        for flow in self._followed:
+            snapshot.delivered_bytes.append(self._workload.delivered_bytes(flow))
+            snapshot.controller_series.append(self._workload.controller_series(flow))
         return snapshot
 
     def _open_window(self) -> None:
         self._window_start = self._snapshot(new_peaks=False)
+        self._warmup_bytes = [self._workload.delivered_bytes(flow) for flow in self._flows]
 
     def _sample(self) -> None:
         self._samples.append(self._snapshot(new_peaks=True))
@@ -77,16 +86,3 @@ class Recorder:
             later.queue_peak_bytes = list(map(max, earlier.queue_peak_bytes, later.queue_peak_bytes))
         self._samples = self._samples[::2]
         self._interval_ps *= 2
-
-
-def _flow_record(flow: Flow) -> FlowRecord:
-    requester = flow.initiator.requester
-    return FlowRecord(
-        finished_ps=None if flow.finished_ps == NEVER else flow.finished_ps,
-        failed=flow.failed,
-        retransmits=flow.source.retransmits + flow.sink.retransmits,
-        timeouts=0 if requester is None else requester.timeouts,
-        ce_received=flow.sink.notifier.marks_seen,
-        cnps_received=flow.source.cnps_received,
-        rate_cuts=flow.source.rate_cuts,
-    )

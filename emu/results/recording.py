@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field
 
-DROP_CAUSES = ("headroom_full", "queue_limit", "buffer_full")
+from emu.traffic.tally import Tally
+
+DROP_CAUSES = ("headroom_full", "queue_limit", "buffer_full", "link_loss")
 
 
 @dataclass
 class Snapshot:
-    """Running totals at one instant, by port or by flow."""
+    """Running totals at one instant, by port or by followed flow."""
 
     time_ps: int
     wire_bytes: list[int]
@@ -28,17 +30,6 @@ class PortRecord:
     pause_frames: int = 0  # XOFF, refresh and XON, sent by this port
     ce_marks: int = 0
     drops: dict[tuple[int, str], int] = field(default_factory=dict)  # by priority and cause
-
-
-@dataclass
-class FlowRecord:
-    finished_ps: int | None
-    failed: bool
-    retransmits: int
-    timeouts: int
-    ce_received: int
-    cnps_received: int
-    rate_cuts: int
 
 
 @dataclass
@@ -71,7 +62,9 @@ class Recording:
     window_start: Snapshot | None  # None if the run ended before its warm-up did
     samples: list[Snapshot]  # the last is the end of the run
     ports: list[PortRecord]
-    flows: list[FlowRecord]
+    flows: list[Tally]
+    warmup_bytes: list[int]  # what each flow had delivered when the window opened
+    followed_flows: list[int]  # those that snapshots cover
     cnps: int
     ledger: Ledger
     deadlocked: bool = False

@@ -1,20 +1,20 @@
 """Turns a Recording's running totals into time series."""
 
-from collections.abc import Sequence
+from heapq import nlargest
 from itertools import pairwise
 from typing import TypeVar
 
 from emu.core.time import MICROSECOND, SECOND
 from emu.results.model import Series
-from emu.results.recording import Snapshot
+from emu.results.recording import Recording, Snapshot
 from emu.scenario.plan import Plan, PortPlan
 
+_MOST_PORTS = 256
 _Value = TypeVar("_Value", float, float | None)
 
 
-def goodput_gbps(before: Snapshot, after: Snapshot, flow: int) -> float:
-    bits = 8 * (after.delivered_bytes[flow] - before.delivered_bytes[flow])
-    return bits * SECOND / (after.time_ps - before.time_ps) / 1e9
+def gbps(size_bytes: int, before: Snapshot, after: Snapshot) -> float:
+    return 8 * size_bytes * SECOND / (after.time_ps - before.time_ps) / 1e9
 
 
 def utilization(before: Snapshot, after: Snapshot, port: PortPlan) -> float:
@@ -31,15 +31,25 @@ def pause_fraction(before: Snapshot, after: Snapshot, port: int) -> float:
     return (after.paused_ps[port] - before.paused_ps[port]) / (after.time_ps - before.time_ps)
 
 
-def make_series(plan: Plan, samples: Sequence[Snapshot]) -> Series:
-    steps = [(before, after) for before, after in pairwise(samples) if after.time_ps > before.time_ps]
+def make_series(plan: Plan, recording: Recording) -> Series:
+    steps = [(before, after) for before, after in pairwise(recording.samples) if after.time_ps > before.time_ps]
     flows = {}
-    for flow in plan.flows:
-        logs = [after.controller_series[flow.index] for _, after in steps]
-        logged = {name: [_short(log[name]) if name in log else None for log in logs] for name in logs[-1]}
-        flows[flow.name] = _moving(
-            {"goodput_gbps": [_short(goodput_gbps(*step, flow.index)) for step in steps]} | logged
-        )
+    for position, flow in enumerate(recording.followed_flows):
+        logs = [after.controller_series[position] for _, after in steps]
+        series: dict[str, list[float | None]] = {
+            "goodput_gbps": [
+                _short(gbps(b.delivered_bytes[position] - a.delivered_bytes[position], a, b)) for a, b in steps
+            ]
+        }
+        for name in dict.fromkeys(name for log in logs for name in log):
+            series.setdefault(name, [_short(log[name]) if name in log else None for log in logs])
+        flows[plan.flows[flow][0].name] = _moving(series)
+    end = recording.samples[-1]
+
+    def interest(port: PortPlan) -> tuple[float, int]:
+        """Time paused counts like time spent with 100 KB queued."""
+        return end.queue_byte_ps[port.index] / 1e5 + end.paused_ps[port.index], end.wire_bytes[port.index]
+
     ports = {
         port.name: _moving(
             {
@@ -49,7 +59,7 @@ def make_series(plan: Plan, samples: Sequence[Snapshot]) -> Series:
                 "pause_fraction": [_short(pause_fraction(*step, port.index)) for step in steps],
             }
         )
-        for port in plan.ports
+        for port in sorted(nlargest(_MOST_PORTS, plan.ports, key=interest), key=lambda port: port.index)
     }
     return Series(
         start_us=plan.first_start_ps / MICROSECOND,

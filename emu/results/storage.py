@@ -18,8 +18,10 @@ from emu.results.model import RESULT_FORMAT, Result
 RESULT_FILE = "result.json"
 REPORT_FILE = "report.html"
 PLOTS_FOLDER = "plots"
+PLUGINS_FOLDER = "plugins"
 CAPTURES_FOLDER = "captures"
-_OUR_NAMES = (RESULT_FILE, REPORT_FILE, PLOTS_FOLDER, "summary.csv", "flows.csv", "ports.csv", "series.csv")
+_TABLES = ("summary", "flows", "ports", "slowdown", "series")
+_OUR_NAMES = (RESULT_FILE, REPORT_FILE, PLOTS_FOLDER, PLUGINS_FOLDER, *(f"{name}.csv" for name in _TABLES))
 
 
 def slug(name: str) -> str:

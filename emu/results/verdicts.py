@@ -19,8 +19,8 @@ _ROUNDING = 1e-9
 
 def judge(run: Run, expectations: Sequence[Expectation], runs: Sequence[Run]) -> None:
     """Set the run's verdicts, and whether it passed. Other variants' figures come from the same engine and seed."""
-    kin = [other for other in runs if other.engine == run.engine]
-    kin = [other for other in kin if other.seed != run.seed] + [other for other in kin if other.seed == run.seed]
+    # The last of each variant counts, so the closest kin go last.
+    kin = sorted(runs, key=lambda other: (other.engine == run.engine, other.seed == run.seed))
     by_variant = {other.variant: other for other in kin}
     run.expectations = [_verdict(expectation, run, by_variant) for expectation in expectations]
     expects_unfinished = any(

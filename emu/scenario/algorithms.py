@@ -1,91 +1,97 @@
-"""The `nic.cc` section: an algorithm's name and parameters, and the controller that they make."""
+"""A `cc` setting: an algorithm's name and parameters. A parameter takes values of the same kind as its default."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Annotated, Any
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
 
-from pydantic import BeforeValidator
+from pydantic import ValidationInfo
 
 from emu.nic.congestion import dcqcn
 from emu.nic.congestion.base import Controller
+from emu.nic.congestion.dctcp import Dctcp
+from emu.nic.congestion.hpcc import Hpcc
 from emu.nic.congestion.none import NoControl
-from emu.scenario import fields
-from emu.scenario.fields import Flag, NestedError, Period, Probability, Rate, RateStep, Section, Time
-from emu.scenario.units import exact_rate, exact_time
+from emu.nic.congestion.swift import Swift
+from emu.nic.congestion.timely import Timely
+from emu.scenario import fields, units
+from emu.scenario.fields import NestedError
+
+BUILT_IN: dict[str, type[Controller]] = {
+    each.name: each for each in (dcqcn.Dcqcn, Dctcp, Timely, Swift, Hpcc, NoControl)
+}
+_DEFAULT_PROFILE = "connectx"
+_LARGEST_VALUE = 10**16
+# The built-in algorithms divide by these, or run a timer on them.
+_LEAST_VALUES = {
+    "alpha_interval": "1ns",
+    "increase_interval": "100ns",
+    "min_rtt": "1ns",
+    "min_rate": "1Kbps",
+    "eta": "1%",
+}
 
 
-class Algorithm(Section):
-    name: Annotated[str, BeforeValidator(str.lower)]
+@dataclass(frozen=True)
+class Algorithm:
+    name: str
+    controller_type: type[Controller]
+    parameters: dict[str, float]
+    document: dict[str, Any]  # every setting, as a scenario would give it
 
-    def controller_factory(self) -> Callable[[float], Controller]:
-        raise NotImplementedError
-
-
-class NoAlgorithm(Algorithm):
-    def controller_factory(self) -> Callable[[float], Controller]:
-        return NoControl
-
-
-class Dcqcn(Algorithm):
-    profile: Annotated[str, fields.choice(*dcqcn.PROFILES)]
-    g: Probability
-    initial_alpha: Probability
-    alpha_interval: Period
-    decrease_interval: Time
-    increase_interval: Period
-    cnp_interval: Time
-    byte_counter: Annotated[int, fields.size(0, 10**12), fields.AS_SIZE]
-    fast_recovery_steps: Annotated[int, fields.count(0, 1000)]
-    additive_step: RateStep
-    hyper_step: RateStep
-    min_rate: Rate
-    clamp_target: Flag
-
-    @classmethod
-    def with_defaults(cls, data: dict[str, Any]) -> dict[str, Any]:
-        profile = dcqcn.PROFILES.get(str(data.get("profile")).lower(), dcqcn.PROFILES["connectx"])
-        return {
-            "profile": profile.profile,
-            "g": profile.g,
-            "initial_alpha": profile.initial_alpha,
-            "alpha_interval": exact_time(profile.alpha_interval_ps),
-            "decrease_interval": exact_time(profile.decrease_interval_ps),
-            "increase_interval": exact_time(profile.increase_interval_ps),
-            "cnp_interval": exact_time(profile.cnp_interval_ps),
-            "byte_counter": profile.byte_counter_bytes,
-            "fast_recovery_steps": profile.fast_recovery_steps,
-            "additive_step": exact_rate(round(profile.additive_step_bps)),
-            "hyper_step": exact_rate(round(profile.hyper_step_bps)),
-            "min_rate": exact_rate(round(profile.min_rate_bps)),
-            "clamp_target": profile.clamp_target,
-        } | data
-
-    def controller_factory(self) -> Callable[[float], Controller]:
-        settings = dcqcn.DcqcnSettings(
-            profile=self.profile,
-            g=self.g,
-            initial_alpha=self.initial_alpha,
-            alpha_interval_ps=self.alpha_interval,
-            decrease_interval_ps=self.decrease_interval,
-            increase_interval_ps=self.increase_interval,
-            cnp_interval_ps=self.cnp_interval,
-            byte_counter_bytes=self.byte_counter,
-            fast_recovery_steps=self.fast_recovery_steps,
-            additive_step_bps=float(self.additive_step),
-            hyper_step_bps=float(self.hyper_step),
-            min_rate_bps=float(self.min_rate),
-            clamp_target=self.clamp_target,
-        )
-        return partial(dcqcn.Dcqcn, settings)
+    @property
+    def needs_acks(self) -> bool:
+        return self.controller_type.on_ack is not Controller.on_ack
 
 
-ALGORITHMS: dict[str, type[Algorithm]] = {"dcqcn": Dcqcn, "none": NoAlgorithm}
+def parameter_kind(default: object) -> tuple[Callable[[object], Any], Callable[[Any], Any]]:
+    """How to read and how to write a parameter with this default."""
+    if isinstance(default, bool):
+        return fields.read_flag, bool
+    if isinstance(default, int | float):
+        return units.parse_ratio, float
+    if str(default).strip().endswith("%"):
+        return units.parse_probability, float
+    if re.search(r"[a-z]", str(default), re.I):
+        kinds = [(units.parse_time, units.exact_time), (units.parse_size, units.exact_size)]
+        for read, write in (*kinds, (units.parse_rate, units.exact_rate)):
+            try:
+                read(default)
+            except ValueError:
+                continue
+            return read, write
+    raise ValueError(f"the default {default!r} is no number, flag, percentage, time, size or rate")
 
 
-def read_algorithm(value: object) -> Algorithm:
+def read_algorithm(value: object, info: ValidationInfo | None = None) -> Algorithm:
     settings = {"name": "dcqcn"} | value if isinstance(value, dict) else {"name": value}
-    name = str(settings["name"]).lower() if settings["name"] is not None else ""
+    name = str(settings.pop("name") or "").lower()
     name = "none" if name in ("off", "false") else name
-    if name not in ALGORITHMS:
-        raise NestedError(f"unknown algorithm '{name}': {fields.suggest(name, ALGORITHMS)}", ("name",))
-    return ALGORITHMS[name].model_validate(settings | {"name": name})
+    plugins: Mapping[str, type[Controller]] = info.context["plugins"] if info and info.context else {}
+    controller_type = BUILT_IN.get(name) or plugins.get(name)
+    if controller_type is None:
+        hint = fields.suggest(name, [*BUILT_IN, *plugins])
+        raise NestedError(f"unknown algorithm '{name}': {hint} (one of your own needs --plugin FILE)", ("name",))
+    document: dict[str, Any] = {"name": name}
+    if controller_type is dcqcn.Dcqcn:
+        profile = document["profile"] = str(settings.pop("profile", _DEFAULT_PROFILE)).lower()
+        if profile not in dcqcn.PROFILES:
+            raise NestedError(f"unknown profile '{profile}': {fields.suggest(profile, dcqcn.PROFILES)}", ("profile",))
+        controller_type = dcqcn.PROFILES[profile]
+    defaults = controller_type.defaults
+    parameters = {}
+    for key, setting in (defaults | settings).items():
+        if key not in defaults:
+            known = [*defaults, *document.keys() & {"profile"}]
+            hint = fields.suggest(key, known) if known else "it takes none"
+            raise NestedError(f"{name} has no such parameter: {hint}", (key,))
+        read, write = parameter_kind(defaults[key])
+        least = _LEAST_VALUES.get(key) if name in BUILT_IN else None
+        try:
+            amount = read(setting)
+        except ValueError as error:
+            raise NestedError(str(error), (key,)) from None
+        if amount > _LARGEST_VALUE or (least and amount < read(least)):
+            raise NestedError(f"{setting} is out of range" + (f": use {least} or more" if least else ""), (key,))
+        parameters[key], document[key] = float(amount), write(amount)
+    return Algorithm(name, controller_type, parameters, document)

@@ -1,66 +1,91 @@
 """Rough estimates of the load that a Plan offers, for sizing a run and its progress bar. No result depends on them."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 
-from emu.core.time import wire_time_ps
-from emu.scenario.ideal import ideal_fct_ps, packet_runs
-from emu.scenario.plan import FlowPlan, Plan
-
-
-def top_rates_bps(plan: Plan) -> list[float]:
-    """What each flow sends before anything slows it: its host's link, shared among that host's flows."""
-    flows_per_host = Counter(flow.src for flow in plan.flows)
-    return [
-        min(_cap_bps(plan, flow), plan.ports[flow.path[0]].rate_bps / flows_per_host[flow.src]) for flow in plan.flows
-    ]
+from emu.core.time import SECOND
+from emu.scenario.ideal import packet_runs
+from emu.scenario.plan import ConnectionPlan, Plan
 
 
-def fair_rates_bps(plan: Plan) -> list[float]:
-    """Max-min fair rates with every flow active. With nothing to slow them, senders stay at their top rates."""
-    port, flow = plan.ports[plan.flows[0].path[-1]], plan.flows[0]
-    reacts = port.ecn is not None and flow.nic.make_controller(port.rate_bps).wants_cnps
-    if not flow.nic.is_lossless or not (port.pfc or reacts):
-        return top_rates_bps(plan)
-    rates = [0.0] * len(plan.flows)
+def top_rates_bps(plan: Plan, connections: Sequence[ConnectionPlan]) -> list[float]:
+    """What each sends before anything slows it: its host's link, shared among that host's connections."""
+    per_host = Counter(connection.src for connection in connections)
+    return [min(_cap_bps(plan, each), plan.ports[each.path[0]].rate_bps / per_host[each.src]) for each in connections]
+
+
+def _is_restrained(plan: Plan, connection: ConnectionPlan) -> bool:
+    """Whether pauses, a window or congestion control will hold it to what the fabric carries."""
+    nic, port = connection.nic, plan.ports[connection.path[-1]]
+    if nic.window_bytes or nic.algorithm not in ("none", "dcqcn"):
+        return True
+    return nic.is_lossless and (port.pfc is not None or (port.ecn is not None and nic.algorithm != "none"))
+
+
+def fair_rates_bps(plan: Plan, connections: Sequence[ConnectionPlan]) -> list[float]:
+    """Max-min fair rates while all are active. With nothing to slow them, senders stay at their top rates."""
+    if not all(_is_restrained(plan, connection) for connection in connections):
+        return top_rates_bps(plan, connections)
+    rates = {connection.index: 0.0 for connection in connections}
     spare_bps = {port.index: float(port.rate_bps) for port in plan.ports}
-    rising = list(plan.flows)
+    rising = list(connections)
     while rising:
-        users = Counter(index for flow in rising for index in flow.path)
+        users = Counter(index for connection in rising for index in connection.path)
         step_bps = min(
             min(spare_bps[index] / count for index, count in users.items()),
-            min(_cap_bps(plan, flow) - rates[flow.index] for flow in rising),
+            min(_cap_bps(plan, connection) - rates[connection.index] for connection in rising),
         )
         for index, count in users.items():
             spare_bps[index] -= step_bps * count
-        for flow in rising:
-            rates[flow.index] += step_bps
+        for connection in rising:
+            rates[connection.index] += step_bps
         rising = [
-            flow
-            for flow in rising
-            if rates[flow.index] < _cap_bps(plan, flow) - 1 and all(spare_bps[index] > 1 for index in flow.path)
+            connection
+            for connection in rising
+            if rates[connection.index] < _cap_bps(plan, connection) - 1
+            and all(spare_bps[index] > 1 for index in connection.path)
         ]
-    return rates
+    return list(rates.values())
+
+
+def _lifetimes(plan: Plan) -> Iterator[tuple[ConnectionPlan, int]]:
+    """Each connection in order of start, and about when it ends, if links serve them one after another."""
+    link_free_ps: dict[int, int] = defaultdict(int)
+    for connection in sorted(plan.connections, key=lambda connection: connection.start_ps):
+        if connection.size_bytes is None:
+            yield connection, plan.duration_ps or 0
+            continue
+        message_bytes = sum(size * count for size, count in packet_runs(connection, connection.message_bytes))
+        wire_bytes = message_bytes * connection.size_bytes // connection.message_bytes
+        end_ps = connection.start_ps + round(wire_bytes * 8 * SECOND / _cap_bps(plan, connection))
+        for index in connection.path:
+            start_ps = max(link_free_ps[index], connection.start_ps)
+            link_free_ps[index] = start_ps + wire_bytes * 8 * SECOND // plan.ports[index].rate_bps
+            end_ps = max(end_ps, link_free_ps[index])
+        yield connection, end_ps + plan.base_rtt_ps(connection)
 
 
 def busy_time_ps(plan: Plan) -> int:
     """About how long packets will be moving: idle time between flows does not count."""
-    span_ps = None if plan.duration_ps is None else plan.duration_ps - plan.first_start_ps
-    link_free_ps: dict[int, int] = defaultdict(int)
     busy_ps = covered_ps = 0
-    for flow in sorted(plan.flows, key=lambda flow: flow.start_ps):
-        if flow.size_bytes is None:
-            end_ps = plan.duration_ps or 0
-        else:
-            message_bytes = sum(size * count for size, count in packet_runs(flow, flow.message_bytes))
-            wire_bytes = message_bytes * flow.size_bytes // flow.message_bytes
-            for index in flow.path:
-                start_ps = max(link_free_ps[index], flow.start_ps)
-                link_free_ps[index] = start_ps + wire_time_ps(wire_bytes, plan.ports[index].rate_bps)
-            end_ps = max(flow.start_ps + (ideal_fct_ps(plan, flow) or 0), *(link_free_ps[i] for i in flow.path))
-        busy_ps += max(end_ps - max(covered_ps, flow.start_ps), 0)
+    for connection, end_ps in _lifetimes(plan):
+        busy_ps += max(end_ps - max(covered_ps, connection.start_ps), 0)
         covered_ps = max(covered_ps, end_ps)
-    return busy_ps if span_ps is None else min(busy_ps, span_ps)
+    return busy_ps if plan.duration_ps is None else min(busy_ps, plan.duration_ps - plan.first_start_ps)
 
 
-def _cap_bps(plan: Plan, flow: FlowPlan) -> float:
-    return flow.rate_bps or plan.ports[flow.path[0]].rate_bps
+def busiest_set(plan: Plan) -> list[ConnectionPlan]:
+    """The connections that are active together when most hosts are sending."""
+    active: list[tuple[ConnectionPlan, int]] = []
+    busiest: list[ConnectionPlan] = []
+    most_hosts = 0
+    for connection, end_ps in _lifetimes(plan):
+        active = [each for each in active if each[1] > connection.start_ps] + [(connection, end_ps)]
+        hosts = len({each.src for each, _ in active})
+        if (hosts, len(active)) > (most_hosts, len(busiest)):
+            most_hosts, busiest = hosts, [each for each, _ in active]
+    return busiest
+
+
+def _cap_bps(plan: Plan, connection: ConnectionPlan) -> float:
+    return connection.rate_bps or plan.ports[connection.path[0]].rate_bps

@@ -66,7 +66,7 @@ class SettingError(Exception):
 
     def located(self, root: Node) -> InputError:
         path = max(
-            self.paths, key=lambda path: (root.nearest(path).layer, root.nearest(path[:-1]) != root.nearest(path))
+            self.paths, key=lambda path: (root.nearest(path).layer, root.nearest(path[:-1]) is not root.nearest(path))
         )
         return root.nearest(path).error(path, str(self))
 

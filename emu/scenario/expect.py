@@ -12,6 +12,7 @@ FIGURES = {
     "summary": (
         *("jain", "goodput_gbps", "utilization", "queue_mean_bytes", "queue_p99_bytes", "pause_fraction", "drops"),
         *("ce_marks", "cnps", "retransmits", "unfinished", "fct_mean_us", "fct_p99_us", "pause_frames"),
+        *("slowdown_mean", "slowdown_p50", "slowdown_p99"),
     ),
     "flows": (
         *("goodput_gbps", "share", "fct_us", "slowdown", "ideal_fct_us", "delivered_bytes", "retransmits"),
@@ -23,7 +24,7 @@ FIGURES = {
     ),
 }
 # A port's name holds a `>`, so its figure is taken whole before the text is split at comparisons.
-_TOKEN = re.compile(r"(ports\.[\w.*-]+>[\w.*-]+)|(<=|>=|==|!=|<|>)")
+_TOKEN = re.compile(r"(ports\.[\w.*-]+>[\w.*:-]+)|(<=|>=|==|!=|<|>)")
 _NUMBER = re.compile(r"[\d.+-]")
 
 
@@ -54,6 +55,8 @@ def matching(pattern: str, names: Iterable[str]) -> list[str]:
     known = list(names)
     if pattern in known:
         return [pattern]
+    if ">" in pattern and ":" not in pattern:  # a port's name stands for all its parallel links
+        return [name for name in known if matching(pattern + ":*", [name if ":" in name else name + ":"])]
     # Each piece is found in turn, which no pattern can make slow.
     return [name for name in known if _fits(pattern.split("*"), name)] if "*" in pattern else []
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, Wr
 from emu.core.time import SECOND
 from emu.scenario import units
 from emu.scenario.document import KeyPath
-from emu.scenario.limits import MAX_FLOWS, MAX_NAME_LENGTH
+from emu.scenario.limits import MAX_NAME_LENGTH, MAX_NODES
 
 _OFF = ("off", "false", "no", "none", "disabled")
 _ON = ("on", "true", "yes", "enabled")
@@ -43,8 +43,7 @@ class Section(BaseModel):
     @classmethod
     def _refuse_unknown_keys(cls, data: Any) -> Any:
         known = [field.alias or name for name, field in cls.model_fields.items()]
-        if data is None:
-            data = {}
+        data = cls.from_shorthand(data)
         if not isinstance(data, dict):
             raise ValueError(f"expected a map with keys such as {', '.join(known[:3])}, not {units.describe(data)}")
         for key in data:
@@ -52,6 +51,11 @@ class Section(BaseModel):
                 hint = "put a space after the colon" if ":" in key else suggest(key, known)
                 raise NestedError(f"unknown key: {hint}", (key,))
         return cls.with_defaults(data)
+
+    @classmethod
+    def from_shorthand(cls, data: Any) -> Any:
+        """A hook for a shorter way to write the map."""
+        return {} if data is None else data
 
     @classmethod
     def with_defaults(cls, data: dict[str, Any]) -> dict[str, Any]:
@@ -101,7 +105,7 @@ def _read_switchable(value: object) -> object:
     return None if word in _OFF else {} if word in _ON else value
 
 
-def _read_flag(value: object) -> bool:
+def read_flag(value: object) -> bool:
     if str(value).lower() not in _ON + _OFF:
         raise ValueError(f"expected true or false, not {units.describe(value)}")
     return str(value).lower() in _ON
@@ -141,8 +145,8 @@ def read_nodes(value: object) -> list[str]:
             first, last = int(match[1]), int(match[2])
             if last < first:
                 raise ValueError(f"the range {part} runs backwards: write h{last}..h{first}")
-            if len(names) + last - first >= MAX_FLOWS:
-                raise ValueError(f"the range {part} passes the limit of {MAX_FLOWS:,} flows")
+            if len(names) + last - first >= MAX_NODES:
+                raise ValueError(f"the range {part} passes the limit of {MAX_NODES:,} nodes")
             names.extend(f"h{number}" for number in range(first, last + 1))
     if not names:
         raise ValueError("the list is empty: name a host")
@@ -160,11 +164,10 @@ Time = Annotated[int, bounded(units.parse_time, 0, 3600 * SECOND, units.exact_ti
 Delay = Annotated[int, bounded(units.parse_time, 0, SECOND, units.exact_time), AS_TIME]
 Period = Annotated[int, bounded(units.parse_time, 100_000, 3600 * SECOND, units.exact_time), AS_TIME]
 Rate = Annotated[int, bounded(units.parse_rate, 10**5, 10**13, units.exact_rate), AS_RATE]
-RateStep = Annotated[int, bounded(units.parse_rate, 0, 10**13, units.exact_rate), AS_RATE]
 Probability = Annotated[float, BeforeValidator(units.parse_probability)]
 Alpha = Annotated[float, bounded(units.parse_ratio, 1 / 1024, 1024)]
 Dscp = Annotated[int, count(0, 63)]
-Flag = Annotated[bool, BeforeValidator(_read_flag)]
+Cable = Annotated[float, bounded(units.parse_length, 0, 10**7), PlainSerializer(lambda metres: f"{metres!r}m")]
 Text = Annotated[str, BeforeValidator(read_text)]
 Name = Annotated[str, BeforeValidator(read_name)]
 NodeName = Annotated[str, BeforeValidator(read_node_name)]

@@ -4,27 +4,19 @@ from collections.abc import Sequence
 
 from emu.core import roce
 from emu.core.time import wire_time_ps
-from emu.scenario.plan import FlowPlan, Plan, PortPlan
+from emu.scenario.plan import ConnectionPlan, Plan
 
 
-def fixed_delay_ps(ports: Sequence[PortPlan]) -> int:
-    """Propagation and hop latency along a path."""
-    return sum(port.delay_ps + (port.switch.latency_ps if port.switch else 0) for port in ports)
-
-
-def transit_ps(ports: Sequence[PortPlan], wire_bytes: int) -> int:
-    """From a lone packet's first bit leaving to its last bit arriving."""
-    return fixed_delay_ps(ports) + sum(wire_time_ps(wire_bytes, port.rate_bps) for port in ports)
-
-
-def packet_runs(flow: FlowPlan, size_bytes: int) -> list[tuple[int, int]]:
+def packet_runs(connection: ConnectionPlan, size_bytes: int) -> list[tuple[int, int]]:
     """The data packets of one message in order, as (wire bytes, how many)."""
-    mtu_bytes = flow.nic.mtu_bytes
+    mtu_bytes = connection.nic.mtu_bytes
     packets = -(-size_bytes // mtu_bytes)
 
     def wire_bytes(first: bool, last: bool) -> int:
         payload_bytes = size_bytes - (packets - 1) * mtu_bytes if last else mtu_bytes
-        return roce.wire_bytes(roce.data_opcode(flow.verb, first, last), payload_bytes, flow.nic.tunnel_bytes)
+        return roce.wire_bytes(
+            roce.data_opcode(connection.verb, first, last), payload_bytes, connection.nic.tunnel_bytes
+        )
 
     if packets == 1:
         return [(wire_bytes(True, True), 1)]
@@ -32,21 +24,24 @@ def packet_runs(flow: FlowPlan, size_bytes: int) -> list[tuple[int, int]]:
     return [(wire_bytes(True, False), 1), *middle, (wire_bytes(False, True), 1)]
 
 
-def ideal_fct_ps(plan: Plan, flow: FlowPlan) -> int | None:
-    """How long the flow would take alone: until its last ACK arrives, or for a READ its last response."""
-    if flow.size_bytes is None:
+def ideal_fct_ps(plan: Plan, flow: Sequence[ConnectionPlan]) -> int | None:
+    """How long a flow would take alone: until its last ACK arrives, or for a READ its last response.
+
+    Its connections are taken to follow one another along the first one's path.
+    """
+    first = flow[0]
+    if first.size_bytes is None:
         return None
-    path = [plan.ports[index] for index in flow.path]
-    pacing_bps = min(flow.rate_bps or path[0].rate_bps, path[0].rate_bps)
-    pipeline = _Pipeline(pacing_bps, [port.rate_bps for port in path])
-    messages, rest_bytes = divmod(flow.size_bytes, flow.message_bytes)
-    pipeline.repeat(packet_runs(flow, flow.message_bytes), messages)
-    if rest_bytes:
-        pipeline.repeat(packet_runs(flow, rest_bytes), 1)
-    back_opcode = roce.READ_REQUEST if flow.verb == roce.READ else roce.ACKNOWLEDGE
-    back_bytes = roce.wire_bytes(back_opcode, 0, flow.nic.tunnel_bytes)
-    back_ps = transit_ps([plan.ports[index] for index in flow.return_path], back_bytes)
-    return pipeline.free_ps[-1] + fixed_delay_ps(path) + back_ps
+    rates_bps = [plan.ports[index].rate_bps for index in first.path]
+    pipeline = _Pipeline(min((first.rate_bps or rates_bps[0]) * len(flow), rates_bps[0]), rates_bps)
+    for connection in flow:
+        messages, rest_bytes = divmod(connection.size_bytes or 0, connection.message_bytes)
+        pipeline.repeat(packet_runs(connection, connection.message_bytes), messages)
+        if rest_bytes:
+            pipeline.repeat(packet_runs(connection, rest_bytes), 1)
+    back_opcode = roce.READ_REQUEST if first.verb == roce.READ else roce.ACKNOWLEDGE
+    back_ps = plan.transit_ps(first.return_path, roce.wire_bytes(back_opcode, 0, first.nic.tunnel_bytes))
+    return pipeline.free_ps[-1] + plan.transit_ps(first.path, 0) + back_ps
 
 
 class _Pipeline:

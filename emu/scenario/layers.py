@@ -7,12 +7,13 @@ from dataclasses import replace
 
 from emu.scenario.document import KeyPath, Node
 
-# Per map, two groups of keys: setting a key of one removes the other group from the layers below.
-_RIVALS: dict[KeyPath, tuple[set[str], set[str]]] = {
-    ("switch", "pfc"): ({"alpha"}, {"xoff", "xon"}),
-    ("fabric",): ({"links"}, {"leaves", "spines", "hosts_per_leaf"}),
-}
-_ALGORITHM = ("nic", "cc")
+# Per map, groups of keys that exclude each other: setting a key of one removes the others from the layers below.
+_RIVALS: list[tuple[KeyPath, list[set[str]]]] = [
+    (("switch", "pfc"), [{"alpha"}, {"xoff", "xon"}]),
+    (("fabric",), [{"leaves", "spines", "hosts_per_leaf"}, {"fat_tree"}, {"links"}, {"file"}]),
+    (("fabric",), [{"delay"}, {"cable"}]),
+    (("fabric",), [{"uplink_rate"}, {"oversubscription"}]),
+]
 
 
 def overlay(root: Node, dotted_key: str, setting: Node, layer: int) -> Node:
@@ -64,14 +65,16 @@ def _kept(base: Node | None, settings: dict[str, Node], path: KeyPath) -> dict[s
     if base is None:
         return {}
     children = base.value
-    if path == _ALGORITHM and isinstance(children, str):
+    if path[-1:] == ("cc",) and isinstance(children, str):
         children = {"name": base}
     if not isinstance(children, dict):
         return {}
-    if path == _ALGORITHM and "name" in settings:
+    if path[-1:] == ("cc",) and "name" in settings:
         old_name = children["name"].value if "name" in children else "dcqcn"
         if settings["name"].value != old_name:
             return {}
-    one, other = _RIVALS.get(path, (set(), set()))
-    displaced = (other if one & settings.keys() else set()) | (one if other & settings.keys() else set())
+    displaced: set[str] = set()
+    for groups in (groups for rivals_path, groups in _RIVALS if rivals_path == path):
+        if any(group & settings.keys() for group in groups):
+            displaced.update(*(group for group in groups if not group & settings.keys()))
     return {key: child for key, child in children.items() if key not in displaced}

@@ -1,12 +1,13 @@
 """Bounds on input, checked before anything of that size is built. docs/scenarios.md lists them."""
 
 MAX_FILE_BYTES = 2_000_000
+MAX_DATA_FILE_BYTES = 100_000_000
 MAX_NESTING = 20
 MAX_VALUES = 300_000  # in a file, with its aliases expanded
 MAX_NODES = 10_000
-MAX_LINKS = 30_000
+MAX_LINKS = 40_000
 MAX_HOST_NUMBER = 32_000  # hosts are addressed by number, within a /17
-MAX_FLOWS = 100_000
+MAX_FLOWS = 500_000
 MAX_VARIANTS = 100
 MAX_SLICES = 8
 MAX_NAME_LENGTH = 100

@@ -1,7 +1,10 @@
 """Loads a scenario's variants. All that can be wrong with the input is found here, before any engine starts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
@@ -9,16 +12,19 @@ from emu.errors import InputError
 from emu.scenario import document, fields
 from emu.scenario.document import KeyPath, Node, SettingError
 from emu.scenario.expect import Expectation, matching, parse_expectation
+from emu.scenario.files.text import clean, read_text
 from emu.scenario.layers import overlay
 from emu.scenario.limits import MAX_FILE_BYTES, MAX_NAME_LENGTH, MAX_VARIANTS
 from emu.scenario.plan import Plan
 from emu.scenario.planner import make_plan
-from emu.scenario.schema import Scenario
+from emu.scenario.plugins import Plugins, PluginSource
+from emu.scenario.schema import Nic, Scenario, Switch
 from emu.scenario.shipped import find_scenario
-from emu.scenario.text import clean, read_text
 from emu.scenario.units import describe
 
 DEFAULT_VARIANT = "default"
+Setting = tuple[str, Node]  # a dotted key and its value
+_Section = TypeVar("_Section", bound=fields.Section)
 
 
 @dataclass(frozen=True)
@@ -29,27 +35,100 @@ class Variant:
     expectations: tuple[Expectation, ...]
 
 
-def load_variants(
-    name_or_path: str, only: Sequence[str] = (), settings: Sequence[str] = (), seed: int | None = None
-) -> list[Variant]:
-    """The variants named in `only`, or all, with `--set`'s KEY=VALUE settings and the seed laid over each."""
-    path = find_scenario(name_or_path)
-    root = document.parse(read_text(path, MAX_FILE_BYTES), str(path))
-    if not isinstance(root.value, dict):
-        raise root.error((), f"a scenario is a map with the keys fabric and traffic, not {describe(root.plain())}")
-    keys = {"name": replace(root, value=path.stem[:MAX_NAME_LENGTH])} | root.value
-    changes = _variant_changes(keys.pop("variants", None))
-    for name in only:
-        if name not in changes:
-            raise InputError(f"--variant {name}: {path} has no such variant: {fields.suggest(name, changes)}")
-    overrides = [_read_setting(setting) for setting in settings]
-    if seed is not None:
-        overrides.append(("seed", Node(str(seed), "--seed")))
-    trees = {name: _layered(replace(root, value=keys), changes[name], overrides) for name in only or changes}
-    variants = [_validate(name, tree, list(changes)) for name, tree in trees.items()]
-    for variant in variants:
-        _check_rows(variant, trees[variant.name], {variant.name: variant.plan for variant in variants})
-    return variants
+class ScenarioSource:
+    """A scenario's text, read once, from which variants are made for any seed."""
+
+    def __init__(self, root: Node, folder: Path, name: str, plugins: Iterable[PluginSource] = ()) -> None:
+        if not isinstance(root.value, dict):
+            raise root.error((), f"a scenario is a map with the keys fabric and traffic, not {describe(root.plain())}")
+        keys = {"name": replace(root, value=name[:MAX_NAME_LENGTH])} | root.value
+        self._changes = _variant_changes(keys.pop("variants", None))
+        self._root = replace(root, value=keys)
+        self._folder = folder
+        self.plugins = Plugins(plugins)
+
+    @classmethod
+    def from_file(cls, name_or_path: str, plugins: Iterable[PluginSource] = ()) -> "ScenarioSource":
+        path = find_scenario(name_or_path)
+        return cls(document.parse(read_text(path, MAX_FILE_BYTES), str(path)), path.parent, path.stem, plugins)
+
+    def variants(
+        self, only: Sequence[str] = (), settings: Sequence[Setting] = (), seed: int | None = None
+    ) -> list[Variant]:
+        """Those named in `only`, or all, with the settings and the seed laid over each."""
+        for name in only:
+            if name not in self._changes:
+                hint = fields.suggest(name, self._changes)
+                raise InputError(f"--variant {name}: {self._root.source} has no such variant: {hint}")
+        if seed is not None:
+            settings = [*settings, ("seed", Node(str(seed), "--seed"))]
+        trees = {name: _layered(self._root, self._changes[name], settings) for name in only or self._changes}
+        variants = [self._validate(name, tree) for name, tree in trees.items()]
+        for variant in variants:
+            _check_rows(variant, trees[variant.name], {variant.name: variant.plan for variant in variants})
+        return variants
+
+    def _validate(self, name: str, tree: Node) -> Variant:
+        scenario = self._read(Scenario, tree, ())
+        try:
+            plan = make_plan(scenario, self._folder, partial(self._with_overrides, tree))
+        except SettingError as error:
+            raise error.located(tree) from None
+        expectations = []
+        for node, text in zip(_expect_nodes(tree), scenario.expect, strict=True):
+            try:
+                expectations.append(parse_expectation(text, self._changes))
+            except ValueError as error:
+                raise node.error(("expect",), str(error)) from None
+        return Variant(name, scenario, plan, tuple(expectations))
+
+    def _with_overrides(self, tree: Node, positions: tuple[int, ...]) -> tuple[Switch, Nic]:
+        overrides = _items(tree.nearest(("overrides",)))
+        for position in positions:
+            settings = overrides[position].value
+            assert isinstance(settings, dict)
+            for key, node in settings.items():
+                tree = overlay(tree, key, node, layer=3)
+        return self._read(Switch, tree, ("switch",)), self._read(Nic, tree, ("nic",))
+
+    def _read(self, section: type[_Section], tree: Node, path: KeyPath) -> _Section:
+        node = tree.nearest(path)
+        try:
+            return section.model_validate(
+                {} if path and node is tree else node.plain(), context={"plugins": self.plugins}
+            )
+        except ValidationError as error:
+            raise _setting_error(error, path).located(tree) from None
+
+
+class Experiment:
+    """A scenario, checked and ready to run, with the variants and settings that were asked for."""
+
+    def __init__(
+        self, source: ScenarioSource, only: Sequence[str], settings: Sequence[Setting], seed: int | None
+    ) -> None:
+        self._source = source
+        self._variants_for = partial(source.variants, only, settings)
+        self._variants = self._variants_for(seed)
+
+    @property
+    def name(self) -> str:
+        return self._variants[0].scenario.name
+
+    @property
+    def variants(self) -> dict[str, dict[str, Any]]:
+        """Every setting of each variant, as a scenario file would hold it."""
+        return {variant.name: variant.scenario.as_document() for variant in self._variants}
+
+    def __repr__(self) -> str:
+        return f"<emu.Experiment {self.name!r}: {', '.join(variant.name for variant in self._variants)}>"
+
+    def _reseeded(self, seeds_on: int) -> list[Variant]:
+        """The variants, each with a seed so much higher than its own."""
+        if not seeds_on:
+            return self._variants
+        by_seed = {seed: self._variants_for(seed + seeds_on) for seed in {each.plan.seed for each in self._variants}}
+        return [by_seed[each.plan.seed][position] for position, each in enumerate(self._variants)]
 
 
 def _variant_changes(variants: Node | None) -> dict[str, dict[str, Node]]:
@@ -73,7 +152,8 @@ def _variant_changes(variants: Node | None) -> dict[str, dict[str, Node]]:
     return changes
 
 
-def _read_setting(setting: str) -> tuple[str, Node]:
+def read_setting(setting: str) -> Setting:
+    """From `--set KEY=VALUE`."""
     key, equals, value = clean(setting).partition("=")
     source = f"--set {setting}"
     if not equals:
@@ -81,12 +161,12 @@ def _read_setting(setting: str) -> tuple[str, Node]:
     return key.strip(), document.parse(value, source, numbered=False)
 
 
-def _layered(tree: Node, changes: dict[str, Node], overrides: list[tuple[str, Node]]) -> Node:
+def _layered(tree: Node, changes: dict[str, Node], settings: Sequence[Setting]) -> Node:
     for key, node in changes.items():
         if key == "expect":
             node = replace(node, value=_expect_nodes(tree) + _items(node))
         tree = overlay(tree, key, node, layer=1)
-    for key, node in overrides:
+    for key, node in settings:
         tree = overlay(tree, key, node, layer=2)
     return tree
 
@@ -100,26 +180,9 @@ def _expect_nodes(tree: Node) -> list[Node]:
     return [] if node is tree else _items(node)
 
 
-def _validate(name: str, tree: Node, variant_names: list[str]) -> Variant:
-    try:
-        scenario = Scenario.model_validate(tree.plain())
-        plan = make_plan(scenario)
-    except ValidationError as error:
-        raise _setting_error(error).located(tree) from None
-    except SettingError as error:
-        raise error.located(tree) from None
-    expectations = []
-    for node, text in zip(_expect_nodes(tree), scenario.expect, strict=True):
-        try:
-            expectations.append(parse_expectation(text, variant_names))
-        except ValueError as error:
-            raise node.error(("expect",), str(error)) from None
-    return Variant(name, scenario, plan, tuple(expectations))
-
-
-def _setting_error(error: ValidationError) -> SettingError:
+def _setting_error(error: ValidationError, section: KeyPath) -> SettingError:
     first = error.errors()[0]
-    path: KeyPath = tuple(first["loc"])
+    path = (*section, *first["loc"])
     cause = first.get("ctx", {}).get("error")
     if isinstance(cause, fields.NestedError):
         return SettingError(str(cause), *(path + nested for nested in cause.paths))
@@ -139,7 +202,7 @@ def _check_rows(variant: Variant, tree: Node, plans: dict[str, Plan]) -> None:
             plan = plans.get(figure.variant or variant.name)
             if plan is None or figure.table == "summary":
                 continue
-            names = [row.name for row in (plan.flows if figure.table == "flows" else plan.ports)]
+            names = [row.name for row in (plan.connections if figure.table == "flows" else plan.ports)]
             if not matching(figure.row, names):
                 hint = fields.suggest(figure.row, names)
                 raise node.error(("expect",), f"there is no {figure.table[:-1]} '{figure.row}': {hint}")

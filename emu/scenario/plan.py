@@ -1,11 +1,16 @@
-"""The Plan: a scenario with every setting resolved per port and per flow. Engines follow it and decide nothing.
+"""The Plan: a scenario with every setting resolved per port and per connection. Engines follow it and decide nothing.
 
 A port is one end of a link, and sends toward its peer. The two ends of a link are ports `i` and `i ^ 1`.
-A flow's queue pairs are `2 * flow.index` at its source and that plus one at its destination.
+A flow is a row of the result, and has one connection or several. A connection's queue pairs are `2 * index` at its
+source and that plus one at its destination.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
 
+from emu.core import roce
+from emu.core.time import wire_time_ps
 from emu.nic.settings import QueuePairSettings
 
 
@@ -23,6 +28,7 @@ class PfcPlan:
     xoff_bytes: int | None  # a static one
     resume_gap_bytes: int  # XON lies this far below XOFF
     headroom_bytes: int
+    needed_headroom_bytes: int  # the most that can arrive after XOFF from a peer that stops at once
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,6 @@ class SwitchPlan:
     pool_bytes: tuple[int, ...]  # per slice: its part of the buffer, less its ports' headroom
     cell_bytes: int
     latency_ps: int
-    lossy_alpha: float
 
 
 @dataclass(frozen=True)
@@ -42,20 +47,28 @@ class PortPlan:
     peer: str
     rate_bps: int
     delay_ps: int
+    loss: float = 0.0
+    parallel: int | None = None  # which of several links between the same nodes, from 1
     switch: SwitchPlan | None = None  # None on a host
     slice: int = 0
+    lossy_alpha: float = 1.0
     ecn: EcnPlan | None = None
     pfc: PfcPlan | None = None
 
     @property
     def name(self) -> str:
-        return f"{self.node}>{self.peer}"
+        return port_name(self.node, self.peer, self.parallel)
 
 
-@dataclass(frozen=True)
-class FlowPlan:
+def port_name(node: str, peer: str, parallel: int | None) -> str:
+    return f"{node}>{peer}" if parallel is None else f"{node}>{peer}:{parallel}"
+
+
+@dataclass(frozen=True, slots=True)
+class ConnectionPlan:
     index: int
-    name: str
+    flow: int
+    name: str  # its flow's
     src: str
     dst: str
     verb: int
@@ -78,22 +91,51 @@ class Plan:
     hosts: tuple[str, ...]
     switches: tuple[SwitchPlan, ...]
     ports: tuple[PortPlan, ...]
-    flows: tuple[FlowPlan, ...]
+    connections: tuple[ConnectionPlan, ...]
     vni: int | None  # set when NICs encapsulate in VXLAN
+    notes: tuple[str, ...] = ()  # what the user should know of how their files were read
 
-    @property
+    @cached_property
+    def flows(self) -> list[tuple[ConnectionPlan, ...]]:
+        return [tuple(group) for _, group in groupby(self.connections, lambda connection: connection.flow)]
+
+    @cached_property
     def first_start_ps(self) -> int:
-        return min(flow.start_ps for flow in self.flows)
+        return min(connection.start_ps for connection in self.connections)
+
+    @cached_property
+    def last_start_ps(self) -> int:
+        return max(connection.start_ps for connection in self.connections)
 
     @property
     def window_start_ps(self) -> int:
         """Where measurement begins: after the warm-up, and never before the first flow."""
         return max(self.warmup_ps, self.first_start_ps)
 
-    @property
+    @cached_property
     def largest_frame_bytes(self) -> int:
-        return max(flow.nic.largest_frame_bytes for flow in self.flows)
+        return max(connection.nic.largest_frame_bytes for connection in self.connections)
+
+    @cached_property
+    def deadlock_ps(self) -> int:
+        """With ports paused and no packet arriving for this long, none ever will: two whole pauses and a round trip."""
+        pause_ps = roce.quanta_ps(roce.MAX_PAUSE_QUANTA, min(port.rate_bps for port in self.ports))
+        return 2 * pause_ps + max(map(self.base_rtt_ps, self.connections))
 
     def path_of(self, queue_pair: int) -> tuple[int, ...]:
-        flow = self.flows[queue_pair >> 1]
-        return flow.return_path if queue_pair & 1 else flow.path
+        connection = self.connections[queue_pair >> 1]
+        return connection.return_path if queue_pair & 1 else connection.path
+
+    def transit_ps(self, path: tuple[int, ...], wire_bytes: int) -> int:
+        """From a lone packet's first bit leaving to its last bit arriving, through store-and-forward switches."""
+        total_ps = 0
+        for index in path:
+            port = self.ports[index]
+            latency_ps = port.switch.latency_ps if port.switch else 0
+            total_ps += latency_ps + wire_time_ps(wire_bytes, port.rate_bps) + port.delay_ps
+        return total_ps
+
+    def base_rtt_ps(self, connection: ConnectionPlan) -> int:
+        ack_bytes = roce.wire_bytes(roce.ACKNOWLEDGE, 0, connection.nic.tunnel_bytes)
+        there_ps = self.transit_ps(connection.path, connection.nic.full_wire_bytes)
+        return there_ps + self.transit_ps(connection.return_path, ack_bytes)

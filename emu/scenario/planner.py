@@ -1,33 +1,26 @@
 """Scenario to Plan."""
 
+from pathlib import Path
+
 from emu.core import roce
-from emu.nic.settings import QueuePairSettings
 from emu.scenario.buffers import plan_ports
-from emu.scenario.flows import plan_flows
+from emu.scenario.connections import ConnectionPlanner
+from emu.scenario.overrides import Overrides, Resolver
 from emu.scenario.plan import Plan
-from emu.scenario.routing import Router
 from emu.scenario.schema import Scenario
 from emu.scenario.topology import build_topology
 
 
-def make_plan(scenario: Scenario) -> Plan:
-    fabric, nic = scenario.fabric, scenario.nic
-    tunnelled = fabric.overlay == "vxlan"
-    settings = QueuePairSettings(
-        mtu_bytes=nic.mtu,
-        ack_every=nic.ack_every,
-        dscp=nic.dscp,
-        ack_dscp=nic.dscp if nic.ack_dscp is None else nic.ack_dscp,
-        cnp_dscp=nic.cnp_dscp,
-        timeout_ps=nic.timeout,
-        retries=nic.retries,
-        make_controller=nic.cc.controller_factory(),
-        tunnel_bytes=roce.VXLAN_BYTES if tunnelled else 0,
-        outer_dscp=fabric.vxlan.outer_dscp if tunnelled else None,
-    )
-    topology = build_topology(fabric)
-    switches, ports = plan_ports(topology, scenario.switch, settings.largest_frame_bytes)
-    flows = plan_flows(scenario, topology.hosts, Router(ports, scenario.seed), settings)
+def make_plan(scenario: Scenario, folder: Path = Path(), resolve: Resolver | None = None) -> Plan:
+    """`folder` is where the files that the scenario names are found."""
+    notes: list[str] = []
+    tunnelled = scenario.fabric.overlay == "vxlan"
+    topology = build_topology(scenario.fabric, folder, notes)
+    overrides = Overrides(scenario, topology, resolve)
+    mtu_bytes = max((overrides.of_host(host).mtu for host in topology.hosts), default=scenario.nic.mtu)
+    frame_bytes = roce.wire_bytes(roce.WRITE_FIRST, mtu_bytes, roce.VXLAN_BYTES * tunnelled) - roce.GAP_BYTES
+    switches, ports = plan_ports(topology, overrides, frame_bytes)
+    connections = ConnectionPlanner(scenario, ports, overrides).plan(folder, notes)
     return Plan(
         seed=scenario.seed,
         duration_ps=scenario.duration,
@@ -35,6 +28,7 @@ def make_plan(scenario: Scenario) -> Plan:
         hosts=tuple(topology.hosts),
         switches=tuple(switches),
         ports=tuple(ports),
-        flows=tuple(flows),
-        vni=fabric.vxlan.vni if tunnelled else None,
+        connections=tuple(connections),
+        vni=scenario.fabric.vxlan.vni if tunnelled else None,
+        notes=tuple(dict.fromkeys(notes)),
     )

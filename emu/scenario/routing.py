@@ -16,23 +16,26 @@ class Router:
             if port.node in self._trunks and port.peer in self._trunks:
                 self._trunks[port.node].append(port)
         self._hops_by_target: dict[str, dict[str, int]] = {}
+        self._choices: dict[tuple[str, str], list[PortPlan]] = {}
 
     def reaches(self, src: str, dst: str) -> bool:
         neighbour = self._host_ports[src].peer
         return neighbour == dst or neighbour in self._hops_to(self._host_ports[dst].peer)
 
-    def next_ports(self, switch: str, dst: str) -> list[PortPlan]:
+    def _next_ports(self, switch: str, dst: str) -> list[PortPlan]:
         """The switch's ports that lie on a shortest path to a host."""
         last = self._ports[self._host_ports[dst].index ^ 1]
         if switch == last.node:
             return [last]
-        hops = self._hops_to(last.node)
-        return [port for port in self._trunks[switch] if switch in hops and hops[port.peer] < hops[switch]]
+        if (switch, last.node) not in self._choices:
+            hops = self._hops_to(last.node)
+            self._choices[switch, last.node] = [port for port in self._trunks[switch] if hops[port.peer] < hops[switch]]
+        return self._choices[switch, last.node]
 
     def path(self, src: str, dst: str, udp_port: int) -> tuple[int, ...]:
         ports = [self._host_ports[src]]
         while (node := ports[-1].peer) != dst:
-            choices = self.next_ports(node, dst)
+            choices = self._next_ports(node, dst)
             pick = derive(self._seed, "ecmp", node, src, dst, udp_port) if len(choices) > 1 else 0
             ports.append(choices[pick % len(choices)])
         return tuple(port.index for port in ports)

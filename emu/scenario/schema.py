@@ -2,15 +2,16 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
+from pydantic import BeforeValidator, Field, InstanceOf, PlainSerializer, model_validator
 
 from emu.core import roce
-from emu.core.time import MICROSECOND, MILLISECOND, NANOSECOND
+from emu.core.time import MILLISECOND, NANOSECOND
 from emu.scenario import fields, limits, units
 from emu.scenario.algorithms import Algorithm, read_algorithm
 from emu.scenario.fields import (
     Alpha,
     BufferSize,
+    Cable,
     Delay,
     Dscp,
     Name,
@@ -29,6 +30,20 @@ from emu.scenario.units import exact_size, exact_time
 
 SCENARIO_FORMAT = 1
 SWITCH_PROFILES: dict[str, dict[str, Any]] = {"shared": {"slices": 1}, "sliced": {"slices": 2}}
+# Per pattern, the keys that it needs and those that it may have, besides the ones that all take.
+_PATTERN_KEYS = {
+    "flow": (("from", "to"), ("size",)),
+    "incast": (("from", "to"), ("size",)),
+    "permutation": ((), ("from", "to", "size")),
+    "burst": (("from", "to", "size", "every"), ("repeat",)),
+    "poisson": (("load",), ("from", "to", "size", "sizes", "fan_in", "until")),
+    "trace": (("file",), ()),
+}
+_PATTERN_FIELDS = {
+    key: {"from": "senders", "to": "receivers"}.get(key, key)
+    for keys in _PATTERN_KEYS.values()
+    for key in keys[0] + keys[1]
+}
 _MTUS = (256, 512, 1024, 2048, 4096)
 
 
@@ -36,10 +51,15 @@ def _as_list(value: object) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
-def _read_link(value: object) -> object:
+def _read_pair(value: object) -> object:
     if not isinstance(value, list) or len(value) != 2:
         raise ValueError("a link is a pair of nodes, such as [h1, s1]")
     return value
+
+
+def _refuse_both(section: Section, one: str, other: str) -> None:
+    if getattr(section, one) is not None and getattr(section, other) is not None:
+        raise NestedError(f"{one} and {other} say the same thing: remove one", (other,), (one,))
 
 
 def _read_mtu(value: object) -> int:
@@ -56,6 +76,9 @@ def _read_format(value: object) -> int:
     return SCENARIO_FORMAT
 
 
+AlgorithmSetting = Annotated[
+    InstanceOf[Algorithm], BeforeValidator(read_algorithm), PlainSerializer(lambda algorithm: algorithm.document)
+]
 _AUTO = fields.or_word("auto")
 _INHERIT = fields.or_word("inherit")
 
@@ -65,17 +88,61 @@ class Vxlan(Section):
     outer_dscp: Annotated[Dscp | None, _INHERIT[0], _INHERIT[1]] = None
 
 
+class LinkSettings(Section):
+    between: Annotated[tuple[Text, Text], BeforeValidator(_read_pair)]
+    rate: Rate | None = None
+    delay: Delay | None = None
+    cable: Cable | None = None
+    loss: Probability | None = None
+
+    @model_validator(mode="after")
+    def _check_length(self) -> "LinkSettings":
+        _refuse_both(self, "delay", "cable")
+        return self
+
+
+class ListedLink(LinkSettings):
+    """`[h1, s1]`, or with settings of its own `[h1, s1, {rate: 25Gbps}]`."""
+
+    between: Annotated[tuple[NodeName, NodeName], BeforeValidator(_read_pair)]
+
+    @classmethod
+    def from_shorthand(cls, data: Any) -> Any:
+        if isinstance(data, list) and len(data) == 3 and isinstance(data[2], dict):
+            return data[2] | {"between": data[:2]}
+        return data if isinstance(data, dict) else {"between": _read_pair(data)}
+
+
 class Fabric(Section):
     leaves: Annotated[int, count(1, limits.MAX_NODES)] | None = None
     spines: Annotated[int, count(0, limits.MAX_NODES)] | None = None
     hosts_per_leaf: Annotated[list[Annotated[int, count(0, limits.MAX_NODES)]], BeforeValidator(_as_list)] | None = None
-    links: list[Annotated[tuple[NodeName, NodeName], BeforeValidator(_read_link)]] | None = None
+    fat_tree: Annotated[int, count(2, limits.MAX_NODES)] | None = None
+    links: list[ListedLink] | None = None
+    file: Text | None = None
     rate: Rate = 100 * 10**9
     uplink_rate: Rate | None = None
-    delay: Delay = MICROSECOND
+    oversubscription: Annotated[float, fields.bounded(units.parse_ratio, 0.01, 1000)] | None = None
+    parallel_links: Annotated[int, count(1, 256)] = 1
+    delay: Delay | None = None
+    cable: Cable | None = None
+    loss: Probability = 0.0
+    per_link: Annotated[list[LinkSettings], BeforeValidator(_as_list)] = Field(default_factory=list)
     routing: Annotated[str, choice("ecmp")] = "ecmp"
     overlay: Annotated[str, choice("none", "vxlan")] = "none"
     vxlan: Vxlan = Vxlan()
+
+    @classmethod
+    def with_defaults(cls, data: dict[str, Any]) -> dict[str, Any]:
+        return data | {"delay": "1us"} if data.get("delay") is None and data.get("cable") is None else data
+
+    @model_validator(mode="after")
+    def _check_rivals(self) -> "Fabric":
+        _refuse_both(self, "delay", "cable")
+        _refuse_both(self, "uplink_rate", "oversubscription")
+        if self.overlay != "vxlan" and self.vxlan != Vxlan():
+            raise NestedError("this has no effect without a tunnel: set `overlay: vxlan`", ("vxlan",), ("overlay",))
+        return self
 
 
 class Ecn(Section):
@@ -146,22 +213,43 @@ class Nic(Section):
     cnp_dscp: Dscp = 48
     timeout: Period = MILLISECOND
     retries: Annotated[int, count(0, 1000)] = 7
-    cc: Annotated[
-        Algorithm, BeforeValidator(read_algorithm), PlainSerializer(lambda algorithm: algorithm.model_dump())
-    ] = read_algorithm("dcqcn")
+    window: Annotated[int, fields.size(1, 10**12), fields.AS_SIZE] | None = None
+    cc: AlgorithmSetting = read_algorithm("dcqcn")
 
 
 class Traffic(Section):
-    pattern: Annotated[str, choice("flow", "incast")] = "flow"
+    pattern: Annotated[str, choice(*_PATTERN_KEYS)] = "flow"
     name: Name | None = None
-    senders: Annotated[Any, Field(alias="from")]
-    receivers: Annotated[Any, Field(alias="to")]
-    size: Annotated[int, fields.size(1, 10**15), fields.AS_SIZE] | None = None
+    senders: Annotated[Any, Field(alias="from")] = None
+    receivers: Annotated[Any, Field(alias="to")] = None
+    size: Annotated[int, fields.size(1, 10**13), fields.AS_SIZE] | None = None
     start: Time = 0
+    every: Period | None = None
+    repeat: Annotated[int, count(1, limits.MAX_FLOWS)] | None = None
+    load: Annotated[float, fields.bounded(units.parse_probability, 1e-6, 1)] | None = None
+    sizes: Text | None = None
+    fan_in: Annotated[int, count(1, limits.MAX_NODES)] | None = None
+    until: Period | None = None
+    file: Text | None = None
     rate: Rate | None = None
+    qps: Annotated[int, count(1, 1024)] = 1
+    cc: AlgorithmSetting | None = None
+    dscp: Dscp | None = None
     verb: Annotated[str, choice(*roce.VERBS)] = "write"
     message_size: Annotated[int, fields.size(1, limits.MAX_MESSAGE_BYTES), fields.AS_SIZE] | None = None
     first_psn: Annotated[int, count(0, roce.PSN_MASK)] | None = None
+
+    @model_validator(mode="after")
+    def _check_keys(self) -> "Traffic":
+        needed, optional = _PATTERN_KEYS[self.pattern]
+        for key, name in _PATTERN_FIELDS.items():
+            if getattr(self, name) is None:
+                if key in needed:
+                    raise NestedError(f"this key is required for the pattern {self.pattern}: add it", (key,))
+            elif key not in needed + optional:
+                takers = " or ".join(pattern for pattern, keys in _PATTERN_KEYS.items() if key in keys[0] + keys[1])
+                raise NestedError(f"this key belongs to the pattern {takers}, not {self.pattern}", (key,))
+        return self
 
 
 class Scenario(Section):
@@ -176,6 +264,7 @@ class Scenario(Section):
     fabric: Fabric
     switch: Switch = Switch()
     nic: Nic = Nic()
+    overrides: Annotated[list[dict[str, Any]], BeforeValidator(_as_list)] = Field(default_factory=list)
     traffic: Annotated[list[Traffic], BeforeValidator(_as_list)]
     expect: Annotated[list[Text], BeforeValidator(_as_list)] = Field(default_factory=list)
     variants: None = None  # taken out by the loader; named here so that a misspelling of it gets its hint

@@ -1,11 +1,20 @@
-"""The fabric as a graph of named nodes."""
+"""The fabric as a graph of named nodes, each in a tier."""
 
 import re
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
 
+from emu.core.time import SECOND
 from emu.scenario.document import KeyPath, SettingError
+from emu.scenario.expect import matching
+from emu.scenario.files.ns3_topology import load_links
 from emu.scenario.limits import MAX_HOST_NUMBER, MAX_LINKS, MAX_NODES
-from emu.scenario.schema import Fabric
+from emu.scenario.schema import Fabric, LinkSettings, ListedLink
+
+_METRES_PER_SECOND = 1.98e8
+_SHAPES = (("leaves", "spines", "hosts_per_leaf"), ("fat_tree",), ("links",), ("file",))
+Pairs = list[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -13,6 +22,7 @@ class Link:
     ends: tuple[str, str]
     rate_bps: int
     delay_ps: int
+    loss: float
 
 
 @dataclass(frozen=True)
@@ -26,15 +36,65 @@ def is_host(name: str) -> bool:
     return re.fullmatch(r"h\d+", name) is not None
 
 
-def build_topology(fabric: Fabric) -> Topology:
-    pairs = _leaf_spine(fabric) if fabric.links is None else _listed(fabric, fabric.links)
-    nodes = list(dict.fromkeys(node for pair in pairs for node in pair))
-    uplink_rate_bps = fabric.uplink_rate or fabric.rate
-    return Topology(
-        hosts=sorted(filter(is_host, nodes), key=lambda host: int(host[1:])),
-        switches=[node for node in nodes if not is_host(node)],
-        links=[Link(pair, fabric.rate if any(map(is_host, pair)) else uplink_rate_bps, fabric.delay) for pair in pairs],
+def tier_of(name: str) -> str:
+    """`host`, or a switch's name without its number: `leaf`, `spine`, `edge`, `agg`, `core`."""
+    return "host" if is_host(name) else name.rstrip("0123456789")
+
+
+def build_topology(fabric: Fabric, folder: Path, notes: list[str]) -> Topology:
+    given = [[key for key in keys if getattr(fabric, key) is not None] for keys in _SHAPES]
+    shapes = [keys[0] for keys in given if keys]
+    if len(shapes) > 1:
+        paths = [("fabric", key) for key in shapes]
+        raise SettingError(f"{shapes[0]} and {shapes[1]} each describe a whole fabric: remove one", *paths)
+    listed = _listed_links(fabric, folder, notes)
+    pairs = [link.between for link in listed] or (
+        _fat_tree(fabric.fat_tree) if fabric.fat_tree else _leaf_spine(fabric)
     )
+    nodes = list(dict.fromkeys(node for pair in pairs for node in pair))
+    hosts = set(filter(is_host, nodes))
+    trunks = sum(hosts.isdisjoint(pair) for pair in pairs)
+    _check_size(len(nodes), len(pairs) + trunks * (fabric.parallel_links - 1), ("fabric", "parallel_links"))
+    uplink_rate_bps = _uplink_rate_bps(fabric, pairs, hosts)
+    delay_ps = _delay_ps(fabric)
+    links = []
+    for position, pair in enumerate(pairs):
+        is_trunk = hosts.isdisjoint(pair)
+        link = Link(pair, uplink_rate_bps if is_trunk else fabric.rate, delay_ps, fabric.loss)
+        links += [_adjusted(link, listed[position]) if listed else link] * (fabric.parallel_links if is_trunk else 1)
+    for position, settings in enumerate(fabric.per_link):
+        one, other = (set(matching(pattern, nodes)) for pattern in settings.between)
+        chosen = [n for n, link in enumerate(links) for a, b in (link.ends, link.ends[::-1]) if a in one and b in other]
+        if not chosen:
+            raise SettingError(f"no link joins {' and '.join(settings.between)}", ("fabric", "per_link", position))
+        for number in chosen:
+            links[number] = _adjusted(links[number], settings)
+    return Topology(sorted(hosts, key=lambda host: int(host[1:])), [node for node in nodes if node not in hosts], links)
+
+
+def _delay_ps(settings: Fabric | LinkSettings) -> int:
+    return round(settings.cable * SECOND / _METRES_PER_SECOND) if settings.cable is not None else settings.delay or 0
+
+
+def _adjusted(link: Link, settings: LinkSettings) -> Link:
+    return replace(
+        link,
+        rate_bps=settings.rate or link.rate_bps,
+        delay_ps=link.delay_ps if settings.delay is None and settings.cable is None else _delay_ps(settings),
+        loss=link.loss if settings.loss is None else settings.loss,
+    )
+
+
+def _uplink_rate_bps(fabric: Fabric, pairs: Pairs, hosts: set[str]) -> int:
+    """Oversubscription is the fullest edge switch's capacity toward hosts, over its capacity away from them."""
+    if fabric.oversubscription is None:
+        return fabric.uplink_rate or fabric.rate
+    downlinks = Counter(node for pair in pairs if not hosts.isdisjoint(pair) for node in pair if node not in hosts)
+    uplinks = Counter(node for pair in pairs if hosts.isdisjoint(pair) for node in pair)
+    ratios = [count / uplinks[switch] / fabric.parallel_links for switch, count in downlinks.items() if uplinks[switch]]
+    if not ratios:
+        raise SettingError("this fabric has no uplinks to oversubscribe", ("fabric", "oversubscription"))
+    return round(fabric.rate * max(ratios) / fabric.oversubscription)
 
 
 def _check_size(nodes: int, links: int, *paths: KeyPath) -> None:
@@ -44,10 +104,10 @@ def _check_size(nodes: int, links: int, *paths: KeyPath) -> None:
         raise SettingError(f"{links:,} links pass the limit of {MAX_LINKS:,}", *paths)
 
 
-def _leaf_spine(fabric: Fabric) -> list[tuple[str, str]]:
+def _leaf_spine(fabric: Fabric) -> Pairs:
     hosts_key, leaves_key = ("fabric", "hosts_per_leaf"), ("fabric", "leaves")
     if not fabric.hosts_per_leaf:
-        raise SettingError("this key is required: give leaves, spines and hosts_per_leaf, or else links", hosts_key)
+        raise SettingError("this key is required: give it with leaves and spines, or else fat_tree or links", hosts_key)
     leaves = fabric.leaves or len(fabric.hosts_per_leaf)
     spines = fabric.spines if fabric.spines is not None else int(leaves > 1)
     hosts_per_leaf = fabric.hosts_per_leaf * leaves if len(fabric.hosts_per_leaf) == 1 else fabric.hosts_per_leaf
@@ -65,25 +125,35 @@ def _leaf_spine(fabric: Fabric) -> list[tuple[str, str]]:
     ]
 
 
-def _listed(fabric: Fabric, pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    if any(value is not None for value in (fabric.leaves, fabric.spines, fabric.hosts_per_leaf)):
-        raise SettingError(
-            "links stands instead of leaves, spines and hosts_per_leaf: remove those", ("fabric", "links")
-        )
-    _check_size(len({node for pair in pairs for node in pair}), len(pairs), ("fabric", "links"))
-    joined: set[frozenset[str]] = set()
+def _fat_tree(k: int) -> Pairs:
+    """k pods of k/2 edge and k/2 aggregation switches, under (k/2)^2 cores."""
+    if k % 2:
+        raise SettingError(f"a fat tree's k is even: use {k - 1} or {k + 1}", ("fabric", "fat_tree"))
+    half, per_tier, hosts = k // 2, k * k // 2, k**3 // 4
+    _check_size(hosts + 2 * per_tier + half * half, 3 * hosts, ("fabric", "fat_tree"))
+    return [
+        *((f"h{host + 1}", f"edge{host // half + 1}") for host in range(hosts)),
+        *((f"edge{n + 1}", f"agg{n // half * half + up + 1}") for n in range(per_tier) for up in range(half)),
+        *((f"agg{n + 1}", f"core{n % half * half + up + 1}") for n in range(per_tier) for up in range(half)),
+    ]
+
+
+def _listed_links(fabric: Fabric, folder: Path, notes: list[str]) -> list[ListedLink]:
+    key = "links" if fabric.file is None else "file"
+    try:
+        links = fabric.links or [] if fabric.file is None else load_links(folder, fabric.file, notes)
+    except ValueError as error:
+        raise SettingError(str(error), ("fabric", key)) from None
+    _check_size(len({node for link in links for node in link.between}), len(links), ("fabric", key))
     cabled_hosts: set[str] = set()
-    for position, (one, other) in enumerate(pairs):
-        path = ("fabric", "links", position)
-        if one == other:
-            raise SettingError(f"this link joins {one} to itself", path)
-        if frozenset((one, other)) in joined:
-            raise SettingError(f"{one} and {other} are already joined: remove one of the links", path)
-        joined.add(frozenset((one, other)))
-        for host in filter(is_host, (one, other)):
+    for position, link in enumerate(links):
+        path = ("fabric", key, position)
+        if link.between[0] == link.between[1]:
+            raise SettingError(f"this link joins {link.between[0]} to itself", path)
+        for host in filter(is_host, link.between):
             if host in cabled_hosts:
                 raise SettingError(f"{host} already has a link, and a host has one port: remove one", path)
-            if (host[1] == "0" and host != "h0") or int(host[1:]) > MAX_HOST_NUMBER:
+            if host != f"h{int(host[1:])}" or int(host[1:]) > MAX_HOST_NUMBER:
                 raise SettingError(f"hosts are h0 to h{MAX_HOST_NUMBER}, with no leading zero, not {host}", path)
             cabled_hosts.add(host)
-    return pairs
+    return links

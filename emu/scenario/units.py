@@ -1,4 +1,4 @@
-"""Quantities as people write them. Parsers raise ValueError with the likely fix; `exact_*` text parses back unchanged."""
+"""Quantities as people write them. A parser's ValueError gives the likely fix; `exact_*` text reads back the same."""
 
 import re
 from decimal import Decimal
@@ -80,9 +80,17 @@ def parse_time(value: object) -> int:
     return round(number * _TIME_UNITS[name])
 
 
+def parse_length(value: object) -> float:
+    """In metres."""
+    number, unit = _split(value, "30m")
+    if unit.lower() not in ("m", "km"):
+        raise ValueError(f"a length needs its unit: write {number}m or {number}km")
+    return float(number * (1000 if unit.lower() == "km" else 1))
+
+
 def parse_ratio(value: object) -> float:
-    """A plain number, a percentage or a fraction such as 1/8."""
-    if isinstance(value, str) and (match := re.fullmatch(r"\s*(\d{1,9})\s*/\s*([1-9]\d{0,9})\s*", value)):
+    """A plain number, a percentage or a fraction such as 1/8 or 3:1."""
+    if isinstance(value, str) and (match := re.fullmatch(r"\s*(\d{1,9})\s*[/:]\s*([1-9]\d{0,9})\s*", value)):
         return int(match[1]) / int(match[2])
     number, unit = _split(value, "0.125")
     if unit not in ("", "%"):

@@ -1,36 +1,105 @@
-"""Every NIC and flow of a Plan, on one event queue. An engine supplies the cables."""
+"""Every NIC and connection of a Plan, on one event queue. An engine supplies the network between them.
 
-from collections.abc import Callable
+A connection's queue pairs exist only from its start to its end. As a timer, the workload starts the next one.
+"""
 
-from emu.core.events import EventQueue
-from emu.core.packet import Packet
-from emu.nic.nic import Nic, Outlet
-from emu.scenario.plan import Plan, PortPlan
-from emu.traffic.flow import Flow
+from copy import copy
+from math import isfinite
+
+from emu.core.events import EventQueue, Timer
+from emu.core.packet import Stage
+from emu.nic.nic import Nic
+from emu.nic.queue_pair import QueuePair
+from emu.scenario.plan import ConnectionPlan, Plan
+from emu.traffic.connection import Connection
+from emu.traffic.tally import Tally
 
 
-class Workload:
-    def __init__(self, plan: Plan, events: EventQueue, make_outlet: Callable[[PortPlan], Outlet]) -> None:
+class Network:
+    def route(self, path: tuple[int, ...], receiver: QueuePair) -> Stage:
+        """The first stage of the way through these ports to a queue pair."""
+        raise NotImplementedError
+
+
+class Workload(Timer):
+    def __init__(self, plan: Plan, events: EventQueue, network: Network) -> None:
+        super().__init__()
         self._plan = plan
         self.events = events
-        self.nics = {
-            port.index: Nic(events, port.rate_bps, make_outlet(port)) for port in plan.ports if port.switch is None
-        }
-        self.flows = [Flow(flow, self.nics[flow.path[0]], self.nics[flow.return_path[0]], self) for flow in plan.flows]
-        self._queue_pairs = [end for flow in self.flows for end in (flow.source, flow.sink)]
-        self.running_flows = len(self.flows)
-        self.delivered_packets = 0
+        self._network = network
+        self.nics = {port.index: Nic(events, float(port.rate_bps)) for port in plan.ports if port.switch is None}
+        self._waiting = sorted(plan.connections, key=lambda connection: (-connection.start_ps, -connection.index))
+        self.running: dict[int, Connection] = {}
+        self._tallies = [Tally(len(flow)) for flow in plan.flows]
+        self._total_bytes = sum(connection.size_bytes or 0 for connection in plan.connections)
+        self._ended_bytes = 0
+        events.schedule(self, self._waiting[-1].start_ps)
 
-    def deliver(self, packet: Packet) -> None:
-        self.delivered_packets += 1
-        self._queue_pairs[packet.sender ^ 1].receive(packet)
+    def fire(self) -> None:
+        self._start(self._waiting.pop())
+        if self._waiting:
+            self.events.schedule(self, self._waiting[-1].start_ps)
 
-    def on_flow_ended(self) -> None:
-        self.running_flows -= 1
+    def end(self, connection: Connection, failed: bool) -> None:
+        connection.source.close()
+        connection.sink.close()
+        del self.running[connection.plan.index]
+        self._ended_bytes += connection.plan.size_bytes or 0
+        tally = self._tallies[connection.plan.flow]
+        connection.add_to(tally)
+        if failed:
+            tally.failed = True
+        else:
+            tally.unfinished_connections -= 1
+            tally.last_end_ps = self.events.now_ps
+        if not self.running and not self._waiting and self._plan.duration_ps is None:
+            self.events.halted = True
+
+    def tally(self, flow: int) -> Tally:
+        tally = self._tallies[flow]
+        for connection in self._running_connections(flow):
+            tally = copy(tally)
+            connection.add_to(tally)
+        return tally
+
+    def delivered_bytes(self, flow: int) -> int:
+        running_bytes = sum(int(each.sink.delivered_bytes) for each in self._running_connections(flow))
+        return self._tallies[flow].delivered_bytes + running_bytes
+
+    def controller_series(self, flow: int) -> dict[str, float]:
+        """Rate and window are summed over a flow's connections. What a controller logs is the first one's."""
+        sources = [each.source for each in self._running_connections(flow)]
+        if not sources:
+            return {}
+        series = {name: value for name, value in sources[0].controller.series.items() if isfinite(value)}
+        series["rate_gbps"] = sum([source.pacing_bps() for source in sources]) / 1e9
+        window_bytes = sum([source.window_bytes for source in sources])
+        if isfinite(window_bytes):
+            series["window_bytes"] = window_bytes
+        return series
 
     def progress(self) -> float:
         """From 0 to 1: of the duration, or without one of the bytes."""
         plan = self._plan
         if plan.duration_ps is not None:
-            return max(self.events.now_ps - plan.first_start_ps, 0) / (plan.duration_ps - plan.first_start_ps)
-        return sum(flow.sink.delivered_bytes for flow in self.flows) / sum(flow.size_bytes or 0 for flow in plan.flows)
+            return max(int(self.events.now_ps) - plan.first_start_ps, 0) / (plan.duration_ps - plan.first_start_ps)
+        moving_bytes = sum(int(connection.sink.delivered_bytes) for connection in self.running.values())
+        return (self._ended_bytes + moving_bytes) / self._total_bytes
+
+    def _running_connections(self, flow: int) -> list[Connection]:
+        return [self.running[each.index] for each in self._plan.flows[flow] if each.index in self.running]
+
+    def _start(self, plan: ConnectionPlan) -> None:
+        source, sink = self._make_queue_pair(plan, 0), self._make_queue_pair(plan, 1)
+        source.route = self._network.route(plan.path, sink)
+        sink.route = self._network.route(plan.return_path, source)
+        if plan.rate_bps is not None:
+            source.rate_cap_bps = min(float(plan.rate_bps), source.rate_cap_bps)
+        connection = self.running[plan.index] = Connection(plan, source, sink, self)
+        connection.initiator.start(plan.verb, connection)
+
+    def _make_queue_pair(self, plan: ConnectionPlan, side: int) -> QueuePair:
+        index = 2 * plan.index + side
+        nic = self.nics[self._plan.path_of(index)[0]]
+        controller = plan.nic.make_controller(nic.rate_bps, self._plan.base_rtt_ps(plan))
+        return QueuePair(nic, index, plan.nic, controller, plan.first_psn)

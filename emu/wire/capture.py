@@ -1,12 +1,16 @@
 """A run's capture: one pcapng file in fabric time, and the frames in it that are worth looking at first."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 from emu.core import roce
 from emu.core.time import NANOSECOND
+from emu.errors import InputError
 from emu.results.recording import CaptureRecord
+from emu.scenario.expect import matching
+from emu.scenario.fields import suggest
 from emu.scenario.plan import Plan
 from emu.wire import headers
 from emu.wire.pcapng import PcapngWriter, packet_block_bytes
@@ -24,6 +28,25 @@ class CaptureRequest:
     @property
     def snap_bytes(self) -> int:
         return WHOLE_FRAME_BYTES if self.whole_frames else headers.ALL_HEADERS_BYTES
+
+
+@dataclass(frozen=True)
+class CaptureOptions:
+    ports: Sequence[str]  # NODE>PEER, or a node for both directions of its links; none means all
+    whole_frames: bool
+    limit_bytes: int
+
+    def request(self, plan: Plan, path: Path) -> CaptureRequest:
+        names = [port.name for port in plan.ports]
+        chosen = set()
+        for pattern in self.ports or ["*"]:
+            patterns = [pattern] if ">" in pattern else [f"{pattern}>*", f"*>{pattern}"]
+            found = {name for each in patterns for name in matching(each, names)}
+            if not found:
+                raise InputError(f"--pcap-ports {pattern}: the fabric has no such port: {suggest(pattern, names)}")
+            chosen |= found
+        ports = tuple(port.index for port in plan.ports if port.name in chosen)
+        return CaptureRequest(path, ports, self.whole_frames, self.limit_bytes)
 
 
 class Capture:

@@ -2,29 +2,32 @@
 
 import struct
 import zlib
+from typing import Final
 
 from emu.core import roce
 from emu.core.packet import Packet
 from emu.wire.addresses import FIRST_QP_NUMBER
 
-ETHERNET_BYTES = 14
-IP_BYTES = 20
-IP_UDP_BYTES = 28
-BTH_BYTES = 12
-BTH_PSN_OFFSET = 8  # the bytes before it are the same in all of a template's packets, as far as the ICRC sees
-ICRC_BYTES = 4
-ALL_HEADERS_BYTES = 128  # covers the longest: RETH, or a CNP, inside VXLAN
-BECN = 0x40
-ACK_REQUEST = 0x8000_0000
-CE = 0b11
-RETH = struct.Struct(">QII")
-WORD = struct.Struct(">I")
-_BTH = struct.Struct(">BBxxII")
-_PAUSE_ETHERTYPE = b"\x88\x08"
-_PAUSE = struct.Struct(">HH8H")
-_PAUSE_OPCODE = 0x0101
+ETHERNET_BYTES: Final = 14
+TOS_AT: Final = 15
+TTL_AT: Final = 22
+IP_BYTES: Final = 20
+IP_UDP_BYTES: Final = 28
+BTH_BYTES: Final = 12
+BTH_PSN_OFFSET: Final = 8  # the bytes before it are the same in all of a template's packets, as far as the ICRC sees
+ICRC_BYTES: Final = 4
+ALL_HEADERS_BYTES: Final = 128  # covers the longest: RETH, or a CNP, inside VXLAN
+BECN: Final = 0x40
+ACK_REQUEST: Final = 0x8000_0000
+CE: Final = 0b11
+RETH: Final = struct.Struct(">QII")
+WORD: Final = struct.Struct(">I")
+_BTH: Final = struct.Struct(">BBxxII")
+_PAUSE_ETHERTYPE: Final = b"\x88\x08"
+_PAUSE: Final = struct.Struct(">HH8H")
+_PAUSE_OPCODE: Final = 0x0101
 # ToS, TTL, IP checksum, UDP checksum and the BTH's congestion byte: what a switch may change.
-_VARIANT_OFFSETS = (1, 8, 10, 11, 26, 27, 32)
+_VARIANT_OFFSETS: Final = (1, 8, 10, 11, 26, 27, 32)
 
 
 def icrc_prefix(frame: bytes | bytearray, ip_at: int) -> int:
@@ -57,6 +60,11 @@ def read_pause(frame: bytes) -> int | None:
     return int(quanta[roce.LOSSLESS_PRIORITY])
 
 
+def read_sender_and_psn(bth_words: bytes) -> tuple[int, int]:
+    """From the BTH's last eight bytes."""
+    return (int.from_bytes(bth_words[1:4], "big") - FIRST_QP_NUMBER) ^ 1, int.from_bytes(bth_words[5:], "big")
+
+
 def read_roce(headers: bytes, frame_bytes: int, tunnel_bytes: int) -> Packet:
     """Read a frame's headers. Out of a tunnel, an outer CE passes to the inner packet, as RFC 6040 has it."""
     bth_at = ETHERNET_BYTES + tunnel_bytes + IP_UDP_BYTES
@@ -67,7 +75,7 @@ def read_roce(headers: bytes, frame_bytes: int, tunnel_bytes: int) -> Packet:
     packet.wire_bytes = wire_bytes
     packet.ack_request = sequence >= ACK_REQUEST
     packet.becn = bool(destination >> 24 & BECN)
-    packet.ce = headers[ETHERNET_BYTES + 1] & CE == CE or headers[ETHERNET_BYTES + tunnel_bytes + 1] & CE == CE
+    packet.ce = headers[TOS_AT] & CE == CE or headers[TOS_AT + tunnel_bytes] & CE == CE
     if roce.has_reth(opcode):
         packet.address, _, packet.message_bytes = RETH.unpack_from(headers, bth_at + BTH_BYTES)
     elif roce.has_aeth(opcode):

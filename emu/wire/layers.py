@@ -29,19 +29,21 @@ class RETH(Layer):  # type: ignore[misc]
 
 def craft_roce(plan: Plan, packet: Packet) -> bytes:
     """The frame as it leaves its host, without FCS."""
-    flow = plan.flows[packet.sender >> 1]
-    src, dst = (flow.dst, flow.src) if packet.sender & 1 else (flow.src, flow.dst)
-    dscp = {roce.ACKNOWLEDGE: flow.nic.ack_dscp, roce.CNP: flow.nic.cnp_dscp}.get(packet.opcode, flow.nic.dscp)
+    connection = plan.connections[packet.sender >> 1]
+    src, dst = (connection.dst, connection.src) if packet.sender & 1 else (connection.src, connection.dst)
+    dscp = {roce.ACKNOWLEDGE: connection.nic.ack_dscp, roce.CNP: connection.nic.cnp_dscp}.get(
+        packet.opcode, connection.nic.dscp
+    )
     port = plan.path_of(packet.sender)[0]
     # Both addresses are always given: scapy would send ARP requests for a missing one.
     outer = Ether(src=addresses.port_mac(port), dst=addresses.port_mac(port ^ 1))
     hosts = (addresses.host_ip(src), addresses.host_ip(dst))
     if plan.vni is not None:
-        outer /= _datagram(hosts, flow.nic.dscp_on_wire(dscp), flow.udp_port, addresses.VXLAN_UDP_PORT)
+        outer /= _datagram(hosts, connection.nic.dscp_on_wire(dscp), connection.udp_port, addresses.VXLAN_UDP_PORT)
         outer /= VXLAN(flags=_VXLAN_VNI_FLAG, vni=plan.vni)
         outer /= Ether(src=addresses.tenant_mac(src), dst=addresses.tenant_mac(dst))
         hosts = (addresses.tenant_ip(src), addresses.tenant_ip(dst))
-    return bytes(outer / _datagram(hosts, dscp, flow.udp_port, addresses.ROCE_UDP_PORT) / _transport(packet))
+    return bytes(outer / _datagram(hosts, dscp, connection.udp_port, addresses.ROCE_UDP_PORT) / _transport(packet))
 
 
 def craft_pause(port_index: int, quanta: int) -> bytes:

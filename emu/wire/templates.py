@@ -1,9 +1,10 @@
-"""Turns packets into frames quickly: scapy crafts one template per queue pair and opcode, and each packet patches it."""
+"""Turns packets into frames quickly: scapy crafts a template per queue pair and opcode, and each packet patches it."""
 
 from emu.core import roce
 from emu.core.packet import Packet
-from emu.scenario.plan import FlowPlan, Plan
+from emu.scenario.plan import ConnectionPlan, Plan
 from emu.wire import headers
+from emu.wire.addresses import port_mac
 from emu.wire.layers import REMOTE_KEY, craft_roce
 
 
@@ -47,26 +48,45 @@ class _Template:
 
 
 class Framer:
-    """Holds every template that a Plan's flows can need."""
-
     def __init__(self, plan: Plan) -> None:
-        self._templates: list[dict[int, _Template]] = [
-            {
-                opcode: _Template(craft_roce(plan, Packet(sender, opcode, 0, 0)), opcode, flow.nic.tunnel_bytes)
-                for opcode in opcodes
-            }
-            for flow in plan.flows
-            for sender, opcodes in enumerate(_opcodes(flow), 2 * flow.index)
-        ]
+        self._plan = plan
+        self._templates: dict[int, _Template] = {}
+
+    def craft_all(self) -> None:
+        """Craft now every template that the Plan can need, for a run that cannot wait for scapy later."""
+        for connection in self._plan.connections:
+            for sender, opcodes in enumerate(_opcodes(connection), 2 * connection.index):
+                for opcode in opcodes:
+                    self.frame(Packet(sender, opcode, 0, 0))
 
     def frame(self, packet: Packet) -> bytearray:
-        """The packet's bytes, good until the next call."""
-        return self._templates[packet.sender][packet.opcode].stamp(packet)
+        """The packet's bytes as it leaves its host, good until the next call."""
+        key = int(packet.sender << 8 | packet.opcode)
+        template = self._templates.get(key)
+        if template is None:
+            blank = craft_roce(self._plan, Packet(packet.sender, packet.opcode, 0, 0))
+            tunnel_bytes = self._plan.connections[packet.sender >> 1].nic.tunnel_bytes
+            template = self._templates[key] = _Template(blank, packet.opcode, tunnel_bytes)
+        return template.stamp(packet)
+
+    def frame_leaving(self, port: int, packet: Packet) -> bytearray:
+        """The packet's bytes further on its way, as the switches before would have changed them."""
+        frame = self.frame(packet).copy()
+        frame[:12] = bytes.fromhex((port_mac(port ^ 1) + port_mac(port)).replace(":", ""))
+        frame[headers.TTL_AT] = max(frame[headers.TTL_AT] - self._plan.path_of(packet.sender).index(port), 1)
+        if packet.ce:
+            frame[headers.TOS_AT] |= headers.CE
+        headers.set_ip_checksum(frame, headers.ETHERNET_BYTES)
+        return frame
 
 
-def _opcodes(flow: FlowPlan) -> tuple[list[int], list[int]]:
-    """What the flow's source may send, and what its destination may."""
-    data = [roce.data_opcode(flow.verb, first, last) for first in (True, False) for last in (True, False)]
-    if flow.verb == roce.READ:
+def _opcodes(connection: ConnectionPlan) -> tuple[list[int], list[int]]:
+    """What the source may send, and what the destination may."""
+    verb = connection.verb
+    ends = [(True, True)]
+    if connection.message_bytes > connection.nic.mtu_bytes:
+        ends += [(True, False), (False, False), (False, True)]
+    data = [int(roce.data_opcode(verb, first, last)) for first, last in ends]
+    if verb == roce.READ:
         return [*data, roce.ACKNOWLEDGE, roce.CNP], [roce.READ_REQUEST, roce.CNP]
     return data, [roce.ACKNOWLEDGE, roce.CNP]

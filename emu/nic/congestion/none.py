@@ -1,7 +1,9 @@
 """No congestion control: line rate whatever happens, and no CNPs."""
 
+from typing import ClassVar
+
 from emu.nic.congestion.base import Controller
 
 
 class NoControl(Controller):
-    pass
+    name: ClassVar[str] = "none"

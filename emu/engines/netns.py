@@ -21,13 +21,14 @@ SLOWER_REPEATS = 2
 _SLOWDOWN = 2
 
 
-def _trial_plan(rate: str) -> Plan:
+def _trial_plan(rate: str, last_rate: str) -> Plan:
     """Three senders and one receiver on a switch that holds whatever they send."""
     scenario: dict[str, Any] = {
         "name": "calibration",
         "duration": "1s",
-        "fabric": {"hosts_per_leaf": 4},
+        "fabric": {"hosts_per_leaf": 4, "per_link": {"between": ["h4", "leaf1"], "rate": last_rate}},
         "switch": {"buffer": "1GB", "ecn": "off"},
+        "nic": {"timeout": "1s"},
         "traffic": {"pattern": "incast", "from": "h1..h3", "to": "h4", "rate": rate},
     }
     return make_plan(Scenario.model_validate(scenario))
@@ -40,23 +41,18 @@ def survey(timed: bool) -> tuple[list[Check], sizing.PacketCost | None]:
     if any(check.problem for check in checks):
         return checks, None
     with claim_cpu() as cpu:
-        plans = (_trial_plan("33Gbps"), _trial_plan("100Gbps"))
+        plans = (_trial_plan("33Gbps", "100Gbps"), _trial_plan("100Gbps", "1Gbps"))
         kernel_checks, cost = run_isolated("emu.netns.calibration:calibrate", *plans, cpu if timed else None)
     return checks + kernel_checks, cost
 
 
-def check_plan(plan: Plan, dilation: int | None) -> None:
-    """Refuse at once what this engine cannot do on any machine."""
-    sizing.check_fits(plan)
-    lowest, highest = sizing.dilation_range(plan)
-    if lowest > highest:
-        raise CannotRunError("the netns engine cannot shape links whose rates lie a million times apart")
-    if dilation is not None and not lowest <= dilation <= highest:
-        raise InputError(f"--dilation {dilation}: links of these rates can be shaped at {lowest:,} to {highest:,}")
-
-
 def prepare(plan: Plan, dilation: int | None) -> int:
-    """The dilation to start with."""
+    """The dilation to start with. Refuses what this engine or this machine cannot do."""
+    sizing.check_fits(plan)
+    if dilation is not None and dilation > sizing.highest_dilation(plan):
+        raise InputError(
+            f"--dilation {dilation}: links of these rates can be slowed {sizing.highest_dilation(plan):,} times at most"
+        )
     checks, cost = survey(timed=dilation is None)
     problems = [str(check) for check in checks if check.problem]
     if problems:
@@ -74,7 +70,7 @@ def expected_wall_s(plan: Plan, dilation: int) -> float:
 def run(plan: Plan, dilation: int | None, capture: CaptureRequest | None, progress: Progress) -> Recording:
     """A dilation that the user chose is kept, even if the run is then invalid."""
     factor = prepare(plan, dilation)
-    highest = sizing.dilation_range(plan)[1]
+    highest = sizing.highest_dilation(plan)
     repeats = 0
     while True:
         last_try = dilation is not None or repeats == SLOWER_REPEATS or factor * _SLOWDOWN > highest

@@ -1,0 +1,113 @@
+"""Runs a Plan in virtual time."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache
+
+from emu.core import histogram
+from emu.core.events import EventQueue
+from emu.core.packet import Packet
+from emu.core.time import NEVER
+from emu.progress import Progress
+from emu.results.recorder import Recorder
+from emu.results.recording import PortRecord, Recording, Snapshot
+from emu.scenario.blame import blaming_plugins
+from emu.scenario.demand import busy_time_ps
+from emu.scenario.plan import Plan
+from emu.sim.fabric import Fabric
+from emu.sim.port import Port
+from emu.traffic.workload import Workload
+from emu.wire.capture import Capture, CaptureRequest
+
+_EVENTS_BETWEEN_REPORTS = 200_000
+_QUEUE_SAMPLES = 5000
+_LONGEST_SAMPLE_INTERVAL_PS = 999_983  # about 1 us, and a prime, so that it keeps step with no packet train
+
+
+class Simulation:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.events = EventQueue()
+        interval_ps = min(busy_time_ps(plan) // _QUEUE_SAMPLES | 1, _LONGEST_SAMPLE_INTERVAL_PS)
+        self.fabric = Fabric(plan, self.events, interval_ps)
+        self.workload = Workload(plan, self.events, self.fabric)
+        for index, nic in self.workload.nics.items():
+            self.fabric.ports[index].nic = nic
+        self._recorder = Recorder(plan, self.workload, self._read_ports)
+
+    def run(self, progress: Progress) -> Recording:
+        events, duration_ps = self.events, self.plan.duration_ps
+        end_ps = NEVER - 1 if duration_ps is None else duration_ps
+        while not events.halted and events.next_due_ps() <= end_ps:
+            events.run_until(end_ps, _EVENTS_BETWEEN_REPORTS)
+            progress.advance(self.workload.progress())
+        if duration_ps is not None:
+            events.now_ps = duration_ps
+        ports = [_port_record(port) for port in self.fabric.ports]
+        recording = self._recorder.finish(ports, self.fabric.delivered_packets, self.fabric.drain())
+        recording.deadlocked = self.fabric.deadlocked
+        if recording.ledger.lost:
+            recording.faults.append(f"the emulator itself lost {abs(recording.ledger.lost):,} packets")
+        return recording
+
+    def _read_ports(self, new_peaks: bool) -> Snapshot:
+        ports = self.fabric.ports
+        gauges = [port.gauge for port in ports]
+        for gauge in gauges:
+            if gauge.depth_bytes:
+                gauge.change(self.events.now_ps, 0)
+        snapshot = Snapshot(
+            time_ps=self.events.now_ps,
+            wire_bytes=[port.sent_bytes for port in ports],
+            queue_byte_ps=[gauge.byte_ps for gauge in gauges],
+            queue_peak_bytes=[gauge.recent_peak_bytes for gauge in gauges],
+            paused_ps=[port.paused_ps() for port in ports],
+        )
+        if new_peaks:
+            for gauge in gauges:
+                gauge.recent_peak_bytes = gauge.depth_bytes
+        return snapshot
+
+
+def _port_record(port: Port) -> PortRecord:
+    gauge, ingress = port.gauge, port.ingress
+    gauge.change(port.events.now_ps, 0)
+    return PortRecord(
+        queue_p99_bytes=min(histogram.percentile(gauge.weights, 0.99), gauge.window_peak_bytes),
+        queue_max_bytes=gauge.window_peak_bytes,
+        marking_peak_bytes=port.marking_peak_bytes,
+        ingress_peak_bytes=ingress.peak_bytes if ingress else 0,
+        xoff_at_peak_bytes=ingress.xoff_at_peak_bytes if ingress else 0,
+        pause_frames=port.sent_pause_frames,
+        ce_marks=port.ce_marks,
+        drops=port.drops,
+    )
+
+
+def run(plan: Plan, request: CaptureRequest | None, progress: Progress) -> Recording:
+    simulation = Simulation(plan)
+    with ExitStack() as files, blaming_plugins(plan):
+        capture = None
+        if request is not None:
+            capture = Capture(files.enter_context(request.path.open("wb")), request, plan)
+            simulation.fabric.on_frame = _frame_writer(simulation, capture, request.snap_bytes)
+            for index in request.ports:
+                simulation.fabric.ports[index].tapped = True
+        recording = simulation.run(progress)
+    recording.capture = None if capture is None else capture.record
+    return recording
+
+
+def _frame_writer(simulation: Simulation, capture: Capture, snap_bytes: int) -> Callable[[int, Packet], None]:
+    from emu.wire.layers import craft_pause  # scapy is slow to import, and only a capture needs it
+    from emu.wire.templates import Framer
+
+    framer, pause_frame = Framer(simulation.plan), cache(craft_pause)
+
+    def write(port: int, packet: Packet) -> None:
+        frame = pause_frame(port, packet.psn) if packet.sender < 0 else framer.frame_leaving(port, packet)
+        capture.add(port, simulation.events.now_ps, bytes(frame[:snap_bytes]), len(frame))
+        if capture.record.cut_short:
+            simulation.fabric.ports[port].tapped = False
+
+    return write

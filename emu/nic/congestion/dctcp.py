@@ -1,0 +1,51 @@
+"""DCTCP (Alizadeh et al., SIGCOMM 2010), with the constants of Linux's tcp_dctcp.c.
+
+Once a round trip, alpha moves toward the fraction of bytes that were marked. The window then shrinks by alpha / 2 if
+any were, and otherwise grows by a packet. As RDMA NICs do, it starts at line rate, with no slow start.
+"""
+
+from typing import ClassVar
+
+from mypy_extensions import i64
+
+from emu.nic.congestion.base import Ack, Context, Controller
+
+
+class Dctcp(Controller):
+    name: ClassVar[str] = "dctcp"
+    defaults: ClassVar[dict[str, object]] = {"g": "6.25%", "initial_alpha": "100%"}
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.wants_exact_echo = True
+        self.window_bytes = context.bdp_bytes + context.mtu_bytes
+        self.alpha = context.parameters["initial_alpha"]
+        self._g = context.parameters["g"]
+        self._round_bytes: i64 = 0  # in flight when this round began
+        self._acked_bytes: i64 = 0
+        self._marked_bytes: i64 = 0
+        self._window_was_used = False
+
+    def on_ack(self, now_ps: i64, ack: Ack) -> None:
+        self._acked_bytes += ack.acked_bytes
+        if ack.ecn_echo:
+            self._marked_bytes += ack.acked_bytes
+        if 2.0 * float(ack.in_flight_bytes + ack.acked_bytes) >= self.window_bytes:
+            self._window_was_used = True
+        if self._acked_bytes <= self._round_bytes:
+            return
+        self.alpha += self._g * (float(self._marked_bytes) / float(self._acked_bytes) - self.alpha)
+        if self._marked_bytes:
+            self._shrink(self.alpha / 2.0)
+        elif self._window_was_used:
+            self.window_bytes += self.context.mtu_bytes
+        self._round_bytes = ack.in_flight_bytes
+        self._acked_bytes = self._marked_bytes = 0
+        self._window_was_used = False
+        self.log("alpha", self.alpha)
+
+    def on_loss(self, now_ps: i64, timed_out: bool) -> None:
+        self._shrink(1.0 if timed_out else 0.5)
+
+    def _shrink(self, fraction: float) -> None:
+        self.window_bytes = max(self.window_bytes * (1.0 - fraction), float(self.context.mtu_bytes))

@@ -1,0 +1,108 @@
+"""Runs taken together: mean and spread over seeds, and the difference between the engines."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from statistics import fmean, stdev
+from typing import Any
+
+from emu.results.model import Result, Run, Summary
+
+
+@dataclass(frozen=True)
+class Spread:
+    mean: float
+    stdev: float | None  # None for a single value
+    min: float
+    max: float
+
+
+def spread_of(values: Iterable[float | None]) -> Spread | None:
+    known = [value for value in values if value is not None]
+    return Spread(fmean(known), stdev(known) if len(known) > 1 else None, min(known), max(known)) if known else None
+
+
+@dataclass(frozen=True)
+class Group:
+    """One variant on one engine, over its seeds."""
+
+    label: str
+    runs: list[Run]
+
+    def flow_spreads(self, key: str) -> dict[str, Spread]:
+        return _by_name((flow.name, getattr(flow, key)) for run in self.runs for flow in run.flows)
+
+    def port_spreads(self, key: str) -> dict[str, Spread]:
+        return _by_name((port.name, getattr(port, key)) for run in self.runs for port in run.ports)
+
+
+def _by_name(pairs: Iterable[tuple[str, float | None]]) -> dict[str, Spread]:
+    values = defaultdict(list)
+    for name, value in pairs:
+        values[name].append(value)
+    return {name: spread for name, each in values.items() if (spread := spread_of(each))}
+
+
+def group_runs(runs: Sequence[Run]) -> list[Group]:
+    grouped: dict[tuple[str, str], list[Run]] = defaultdict(list)
+    for run in runs:
+        grouped[run.variant, run.engine].append(run)
+    several_engines = len({engine for _, engine in grouped}) > 1
+    return [
+        Group(f"{variant} {engine}" if several_engines else variant, each)
+        for (variant, engine), each in grouped.items()
+    ]
+
+
+@dataclass(frozen=True)
+class EngineDifference:
+    """The largest gaps between the engines' means, over all flows or ports."""
+
+    variant: str
+    share: float | None
+    pause_fraction: float | None
+    queue_mean_bytes: float | None
+    of_queue_bytes: float | None  # the deeper of the two at that port
+
+
+def engine_differences(runs: Sequence[Run]) -> list[EngineDifference]:
+    by_variant = defaultdict(list)
+    for group in group_runs(runs):
+        by_variant[group.runs[0].variant].append(group)
+    return [
+        EngineDifference(
+            variant,
+            _widest_gap(*(group.flow_spreads("share") for group in groups))[0],
+            _widest_gap(*(group.port_spreads("pause_fraction") for group in groups))[0],
+            *_widest_gap(*(group.port_spreads("queue_mean_bytes") for group in groups)),
+        )
+        for variant, groups in by_variant.items()
+        if len(groups) == 2
+    ]
+
+
+def _widest_gap(one: dict[str, Spread], other: dict[str, Spread]) -> tuple[float | None, float | None]:
+    gaps = [(abs(a.mean - b.mean), max(a.mean, b.mean)) for name, a in one.items() if (b := other.get(name))]
+    return max(gaps) if gaps else (None, None)
+
+
+def brief(result: Result) -> dict[str, Any]:
+    """What `--json` prints."""
+    runs = [run.model_dump(mode="json", exclude={"scenario", "series"}) for run in result.runs]
+    document: dict[str, Any] = {"format": result.format, "runs": runs}
+    groups = group_runs(result.runs)
+    if len(groups) < len(runs):
+        document["spread"] = [_spread_document(group) for group in groups]
+    if differences := engine_differences(result.runs):
+        document["engine_differences"] = [asdict(difference) for difference in differences]
+    return document
+
+
+def _spread_document(group: Group) -> dict[str, Any]:
+    spreads = {key: spread_of(getattr(run.summary, key) for run in group.runs) for key in Summary.model_fields}
+    return {
+        "variant": group.runs[0].variant,
+        "engine": group.runs[0].engine,
+        "seeds": [run.seed for run in group.runs],
+        "summary": {key: None if spread is None else asdict(spread) for key, spread in spreads.items()},
+    }

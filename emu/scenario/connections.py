@@ -1,0 +1,129 @@
+"""Gives each flow a name and its connections, each with a path and a queue pair's settings."""
+
+from collections import Counter
+from functools import cache
+from pathlib import Path
+
+from emu.core import roce
+from emu.core.seeds import derive
+from emu.nic.settings import QueuePairSettings
+from emu.scenario.document import SettingError
+from emu.scenario.limits import MAX_FLOWS, MAX_MESSAGE_BYTES
+from emu.scenario.overrides import Overrides
+from emu.scenario.patterns import Demand, Expansion
+from emu.scenario.plan import ConnectionPlan, PortPlan
+from emu.scenario.routing import Router
+from emu.scenario.schema import Scenario, Traffic
+
+_ENDLESS_MESSAGE_BYTES = 2**20
+_FIRST_UDP_PORT = 0xC000
+_UDP_PORTS = 0x4000
+
+
+class ConnectionPlanner:
+    def __init__(self, scenario: Scenario, ports: list[PortPlan], overrides: Overrides) -> None:
+        self._scenario = scenario
+        self._overrides = overrides
+        self._router = Router(ports, scenario.seed)
+        host_ports = sorted((port for port in ports if port.switch is None), key=lambda port: int(port.node[1:]))
+        self._host_rates = {port.node: port.rate_bps for port in host_ports}
+        self._connections: list[ConnectionPlan] = []
+        self._names: set[str] = set()
+        self._name_repeats: Counter[str] = Counter()
+        self._pair_repeats: Counter[tuple[str, str]] = Counter()
+
+    def plan(self, folder: Path, notes: list[str]) -> list[ConnectionPlan]:
+        scenario = self._scenario
+        # All entries are expanded first, so that a mistake in the last does not wait for the first's routes.
+        demands = []
+        count = 0
+        for position, entry in enumerate(scenario.traffic):
+            demands.append(list(Expansion(scenario, position, self._host_rates, folder, notes).flows()))
+            count += len(demands[-1]) * entry.qps
+            if count > MAX_FLOWS:
+                message = f"the traffic passes the limit of {MAX_FLOWS:,} flows, each queue pair counted"
+                raise SettingError(message, ("traffic", position))
+        if not count:
+            hint = "raise its load or lengthen it" if scenario.traffic else "add {pattern: flow, from: h1, to: h2}"
+            raise SettingError(f"the traffic makes no flow: {hint}", ("traffic",))
+        settings_of = cache(self._settings)
+        for position, entry_demands in enumerate(demands):
+            for demand in entry_demands:
+                self._add_flow(position, demand, settings_of(position, demand.src))
+        return self._connections
+
+    def _settings(self, position: int, host: str) -> QueuePairSettings:
+        """Both ends of a connection follow the NIC that sends its data."""
+        fabric, entry, nic = self._scenario.fabric, self._scenario.traffic[position], self._overrides.of_host(host)
+        tunnelled = fabric.overlay == "vxlan"
+        algorithm = entry.cc or nic.cc
+        dscp = nic.dscp if entry.dscp is None else entry.dscp
+        if entry.verb == "read" and (algorithm.needs_acks or nic.window):
+            needy = algorithm.name if algorithm.needs_acks else "nic.window"
+            message = f"READ responses are not acknowledged, and {needy} needs ACKs: use write or send"
+            raise SettingError(message, ("traffic", position, "verb"))
+        return QueuePairSettings(
+            mtu_bytes=nic.mtu,
+            ack_every=nic.ack_every,
+            dscp=dscp,
+            ack_dscp=dscp if nic.ack_dscp is None else nic.ack_dscp,
+            cnp_dscp=nic.cnp_dscp,
+            timeout_ps=nic.timeout,
+            retries=nic.retries,
+            algorithm=algorithm.name,
+            controller_type=algorithm.controller_type,
+            parameters=algorithm.parameters,
+            window_bytes=nic.window,
+            tunnel_bytes=roce.VXLAN_BYTES if tunnelled else 0,
+            outer_dscp=fabric.vxlan.outer_dscp if tunnelled else None,
+        )
+
+    def _add_flow(self, position: int, demand: Demand, nic: QueuePairSettings) -> None:
+        entry, seed, src, dst = self._scenario.traffic[position], self._scenario.seed, demand.src, demand.dst
+        if not self._router.reaches(src, dst):
+            message = f"{dst} is unreachable from {src}: add a spine or a link that joins them"
+            raise SettingError(message, ("traffic", position, "to"))
+        flow, name = len(self._names), self._name(position, entry, demand)
+        self._names.add(name)
+        pair = (min(src, dst), max(src, dst))
+        count = min(entry.qps, demand.size_bytes or entry.qps)
+        for number in range(count):
+            # Counting on from a hashed start keeps one pair's connections on distinct ports.
+            self._pair_repeats[pair] += 1
+            drawn = derive(seed, "connection", *pair) + self._pair_repeats[pair]
+            udp_port = _FIRST_UDP_PORT + drawn % _UDP_PORTS
+            size_bytes = demand.size_bytes and (demand.size_bytes + number) // count
+            self._connections.append(
+                ConnectionPlan(
+                    index=len(self._connections),
+                    flow=flow,
+                    name=name,
+                    src=src,
+                    dst=dst,
+                    verb=roce.VERBS[entry.verb],
+                    size_bytes=size_bytes,
+                    message_bytes=min(
+                        entry.message_size or size_bytes or _ENDLESS_MESSAGE_BYTES,
+                        size_bytes or MAX_MESSAGE_BYTES,
+                        MAX_MESSAGE_BYTES,
+                    ),
+                    start_ps=demand.start_ps,
+                    rate_bps=entry.rate and entry.rate // count,
+                    nic=nic,
+                    first_psn=drawn * 40_503 & roce.PSN_MASK if entry.first_psn is None else entry.first_psn,
+                    udp_port=udp_port,
+                    path=self._router.path(src, dst, udp_port),
+                    return_path=self._router.path(dst, src, udp_port),
+                )
+            )
+
+    def _name(self, position: int, entry: Traffic, demand: Demand) -> str:
+        if entry.name is not None and entry.pattern == "flow":
+            if entry.name in self._names:
+                raise SettingError(f"another flow is named '{entry.name}': rename one", ("traffic", position, "name"))
+            return entry.name
+        name = stem = demand.name or (f"{entry.name}-{demand.src}" if entry.name else f"{demand.src}-{demand.dst}")
+        while name in self._names:
+            self._name_repeats[stem] += 1
+            name = f"{stem}-{self._name_repeats[stem] + 1}"
+        return name

@@ -1,0 +1,100 @@
+"""Users' own controllers: from `--plugin` files, from Python, or from installed packages. Never from a scenario."""
+
+import inspect
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from importlib import metadata
+from pathlib import Path
+from types import ModuleType
+
+from emu.errors import InputError
+from emu.nic.congestion.base import Controller
+from emu.scenario.algorithms import BUILT_IN, parameter_kind
+from emu.scenario.blame import blame, methods_of
+from emu.scenario.files.text import read_text
+from emu.scenario.limits import MAX_FILE_BYTES
+
+ENTRY_POINT_GROUP = "emu.controllers"
+_SCRIPT = "emu_plugin"
+PluginSource = str | Path | type[Controller]
+
+
+class Plugins(Mapping[str, type[Controller]]):
+    """By name. An installed package is imported only when a scenario names its controller."""
+
+    def __init__(self, given: Iterable[PluginSource] = ()) -> None:
+        self._types: dict[str, type[Controller]] = {}
+        self.sources: dict[str, str] = {}
+        for each in given:
+            if isinstance(each, str | Path):
+                self._load_file(Path(each))
+            else:
+                self._add(each, repr(each))
+
+    def __getitem__(self, name: str) -> type[Controller]:
+        if name not in self._types:
+            entry = self._entry_points()[name]
+            try:
+                loaded = entry.load()
+            except Exception as error:
+                raise InputError(f"the installed controller {name} ({entry.value}) failed to load: {error!r}") from None
+            self._add(loaded, entry.value, name=name)
+        return self._types[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._types | self._entry_points())
+
+    def __len__(self) -> int:
+        return len(self._types | self._entry_points())
+
+    @staticmethod
+    def _entry_points() -> dict[str, metadata.EntryPoint]:
+        return {entry.name.lower(): entry for entry in metadata.entry_points(group=ENTRY_POINT_GROUP)}
+
+    def _load_file(self, path: Path) -> None:
+        source = read_text(path, MAX_FILE_BYTES)
+        # Their module cannot be imported, so its classes travel to the netns worker by value.
+        module = ModuleType(_SCRIPT)
+        module.__file__ = str(path)
+        sys.modules[_SCRIPT] = module  # dataclasses look their module up
+        try:
+            exec(compile(source, str(path), "exec"), module.__dict__)
+        except Exception as error:
+            raise blame(error, [str(path)]) or InputError(f"{path}: {error}") from None
+        finally:
+            del sys.modules[_SCRIPT]
+        found = [
+            each
+            for each in vars(module).values()
+            if isinstance(each, type) and issubclass(each, Controller) and each.__module__ == _SCRIPT
+        ]
+        leaves = [each for each in found if "name" in vars(each) or not set(each.__subclasses__()) & set(found)]
+        if not leaves:
+            raise InputError(f"{path}: it defines no subclass of emu.Controller")
+        for each in dict.fromkeys(leaves):
+            self._add(each, str(path), source=source)
+
+    def _add(self, controller_type: object, origin: str, name: str = "", source: str = "") -> None:
+        if not (isinstance(controller_type, type) and issubclass(controller_type, Controller)):
+            raise InputError(f"{origin}: this is no subclass of emu.Controller")
+        name = (name or str(vars(controller_type).get("name") or controller_type.__name__)).lower()
+        if name in BUILT_IN or name in self._types:
+            raise InputError(f"{origin}: the name '{name}' is taken: give the class another `name`")
+        for key, default in controller_type.defaults.items():
+            try:
+                parameter_kind(default)[0](default)
+            except ValueError as error:
+                raise InputError(f"{origin}: defaults['{key}']: {error}") from None
+        self._types[name] = controller_type
+        self.sources[name] = source or _source_of(controller_type)
+
+
+def _source_of(controller_type: type) -> str:
+    """The whole file or notebook cell that defines it."""
+    definitions: list[Callable[..., object]] = [*methods_of(controller_type), controller_type]
+    for defined in definitions:
+        try:
+            return "".join(inspect.findsource(defined)[0])
+        except (OSError, TypeError):
+            continue
+    return f"# Python kept no source for {controller_type.__qualname__}.\n"

@@ -1,0 +1,1 @@
+"""The engine whose switches are a model in virtual time. No I/O."""

@@ -1,0 +1,128 @@
+"""Keeps the heap small. All that takes the same time ends in the order it began, so one FIFO per duration will do.
+
+A fabric has few distinct durations: a frame size's time on a link, with or without the cable behind it. Each has one
+lane, and only a lane's first entry is in the heap.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from mypy_extensions import i64
+
+from emu.core.dice import Dice
+from emu.core.events import EventQueue, Timer
+from emu.core.packet import Packet, PacketQueue
+
+if TYPE_CHECKING:
+    from emu.sim.port import Port
+
+
+class ArrivalLane(Timer):
+    """Packets on their way to their next stage."""
+
+    def __init__(self, events: EventQueue, dice: Dice, takes_ps: i64) -> None:
+        super().__init__()
+        self._events = events
+        self._dice = dice
+        self._takes_ps = takes_ps
+        self.packets = PacketQueue()
+
+    def add(self, packet: Packet) -> None:
+        packet.due_ps = self._events.now_ps + self._takes_ps
+        if self.packets.head is None:
+            self._events.schedule(self, packet.due_ps)
+        self.packets.append(packet)
+
+    def fire(self) -> None:
+        packet = self.packets.pop()
+        following = self.packets.head
+        if following is not None:
+            if following.due_ps == packet.due_ps:
+                self._deliver_tied(packet)
+                return
+            self._events.schedule(self, following.due_ps)
+        packet.stage.accept(packet)
+
+    def _deliver_tied(self, first: Packet) -> None:
+        """In a seeded shuffle: a fixed order would give one of two equal senders every drop."""
+        tied = [first]
+        following = self.packets.head
+        while following is not None and following.due_ps == first.due_ps:
+            tied.append(self.packets.pop())
+            following = self.packets.head
+        if following is not None:
+            self._events.schedule(self, following.due_ps)
+        left: i64 = len(tied)
+        while left:
+            pick = self._dice.below(left)
+            left -= 1
+            packet = tied[pick]
+            tied[pick] = tied[left]
+            packet.stage.accept(packet)
+
+
+class BusyLane(Timer):
+    """Ports that are sending a frame. They are free again before anything else happens in that instant."""
+
+    def __init__(self, events: EventQueue, takes_ps: i64) -> None:
+        super().__init__()
+        self.early = True
+        self._events = events
+        self._takes_ps = takes_ps
+        self._head: Port | None = None
+        self._tail: Port | None = None
+
+    def add(self, port: Port) -> None:
+        port.free_ps = self._events.now_ps + self._takes_ps
+        tail = self._tail
+        if tail is None:
+            self._head = port
+            self._events.schedule(self, port.free_ps)
+        else:
+            tail.next_busy = port
+        self._tail = port
+
+    def fire(self) -> None:
+        port = self._head
+        assert port is not None
+        following = self._head = port.next_busy
+        if following is None:
+            self._tail = None
+        else:
+            port.next_busy = None
+            self._events.schedule(self, following.free_ps)
+        port.send_next()
+
+
+class Timing:
+    """The two lanes for frames of one size on one kind of link."""
+
+    def __init__(self, wire_bytes: i64, busy: BusyLane, arrival: ArrivalLane) -> None:
+        self.wire_bytes = wire_bytes
+        self.busy = busy
+        self.arrival = arrival
+
+
+class Lanes:
+    def __init__(self, events: EventQueue, dice: Dice) -> None:
+        self._events = events
+        self._dice = dice
+        self._busy: dict[int, BusyLane] = {}
+        self._arrival: dict[int, ArrivalLane] = {}
+
+    def timing(self, wire_bytes: i64, sending_ps: int, then_ps: int) -> Timing:
+        arriving_ps = sending_ps + then_ps
+        if sending_ps not in self._busy:
+            self._busy[sending_ps] = BusyLane(self._events, sending_ps)
+        if arriving_ps not in self._arrival:
+            self._arrival[arriving_ps] = ArrivalLane(self._events, self._dice, arriving_ps)
+        return Timing(wire_bytes, self._busy[sending_ps], self._arrival[arriving_ps])
+
+    def drain(self) -> int:
+        """Empty every cable, and count the RoCE packets that were on them."""
+        count = 0
+        for lane in self._arrival.values():
+            while lane.packets.head is not None:
+                count += lane.packets.pop().sender >= 0
+        return count
