@@ -1,7 +1,8 @@
 """Runs a Plan in virtual time."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cache
 
 from emu.core import histogram
@@ -20,6 +21,7 @@ from emu.traffic.workload import Workload
 from emu.wire.capture import Capture, CaptureRequest
 
 _EVENTS_BETWEEN_REPORTS = 200_000
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _QUEUE_SAMPLES = 5000
 _LONGEST_SAMPLE_INTERVAL_PS = 999_983  # about 1 us, and a prime, so that it keeps step with no packet train
 
@@ -38,9 +40,10 @@ class Simulation:
     def run(self, progress: Progress) -> Recording:
         events, duration_ps = self.events, self.plan.duration_ps
         end_ps = NEVER - 1 if duration_ps is None else duration_ps
-        while not events.halted and events.next_due_ps() <= end_ps:
-            events.run_until(end_ps, _EVENTS_BETWEEN_REPORTS)
-            progress.advance(self.workload.progress())
+        with _rare_collections():
+            while not events.halted and events.next_due_ps() <= end_ps:
+                events.run_until(end_ps, _EVENTS_BETWEEN_REPORTS)
+                progress.advance(self.workload.progress())
         if duration_ps is not None:
             events.now_ps = duration_ps
         ports = [_port_record(port) for port in self.fabric.ports]
@@ -69,6 +72,17 @@ class Simulation:
         return snapshot
 
 
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Each collection walks the packets in flight, and finds only the few connections that have ended."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, 2, 2)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
 def _port_record(port: Port) -> PortRecord:
     gauge, ingress = port.gauge, port.ingress
     gauge.change(port.events.now_ps, 0)
@@ -85,8 +99,8 @@ def _port_record(port: Port) -> PortRecord:
 
 
 def run(plan: Plan, request: CaptureRequest | None, progress: Progress) -> Recording:
-    simulation = Simulation(plan)
     with ExitStack() as files, blaming_plugins(plan):
+        simulation = Simulation(plan)
         capture = None
         if request is not None:
             capture = Capture(files.enter_context(request.path.open("wb")), request, plan)

@@ -137,7 +137,6 @@ class Rig:
 def _telemetry_bth_at(plan: Plan) -> int:
     """Where the BTH lies in a frame, or 0 if no controller wants telemetry."""
     for connection in plan.connections:
-        nic = connection.nic
-        if nic.make_controller(plan.ports[connection.path[0]].rate_bps, plan.base_rtt_ps(connection)).wants_telemetry:
-            return headers.ETHERNET_BYTES + nic.tunnel_bytes + headers.IP_UDP_BYTES
+        if plan.make_controller(2 * connection.index).wants_telemetry:
+            return headers.ETHERNET_BYTES + connection.nic.tunnel_bytes + headers.IP_UDP_BYTES
     return 0

@@ -41,6 +41,8 @@ class QueuePairSettings:
     def priority_on_wire(self, dscp: int) -> int:
         return roce.priority_of(self.dscp_on_wire(dscp))
 
-    def make_controller(self, line_rate_bps: float, base_rtt_ps: int) -> Controller:
-        context = Context(line_rate_bps, base_rtt_ps, self.mtu_bytes, self.full_wire_bytes, self.parameters)
+    def make_controller(self, line_rate_bps: float, base_rtt_ps: int, longest_rtt_ps: int) -> Controller:
+        context = Context(
+            line_rate_bps, base_rtt_ps, longest_rtt_ps, self.mtu_bytes, self.full_wire_bytes, self.parameters
+        )
         return self.controller_type(context)

@@ -11,6 +11,7 @@ from itertools import groupby
 
 from emu.core import roce
 from emu.core.time import wire_time_ps
+from emu.nic.congestion.base import Controller
 from emu.nic.settings import QueuePairSettings
 
 
@@ -120,7 +121,16 @@ class Plan:
     def deadlock_ps(self) -> int:
         """With ports paused and no packet arriving for this long, none ever will: two whole pauses and a round trip."""
         pause_ps = roce.quanta_ps(roce.MAX_PAUSE_QUANTA, min(port.rate_bps for port in self.ports))
-        return 2 * pause_ps + max(map(self.base_rtt_ps, self.connections))
+        return 2 * pause_ps + self.longest_rtt_ps
+
+    @cached_property
+    def longest_rtt_ps(self) -> int:
+        return max(map(self.base_rtt_ps, self.connections))
+
+    def make_controller(self, queue_pair: int) -> Controller:
+        connection = self.connections[queue_pair >> 1]
+        line_rate_bps = float(self.ports[self.path_of(queue_pair)[0]].rate_bps)
+        return connection.nic.make_controller(line_rate_bps, self.base_rtt_ps(connection), self.longest_rtt_ps)
 
     def path_of(self, queue_pair: int) -> tuple[int, ...]:
         connection = self.connections[queue_pair >> 1]

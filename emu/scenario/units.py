@@ -141,7 +141,7 @@ def _rounded(amount: float, units: dict[str, int]) -> str:
 
 
 def format_size(size_bytes: float) -> str:
-    return _rounded(size_bytes, {"GB": 10**9, "MB": 10**6, "KB": 10**3, "B": 1})
+    return _rounded(round(size_bytes), {"GB": 10**9, "MB": 10**6, "KB": 10**3, "B": 1})
 
 
 def format_rate(rate_bps: float) -> str:

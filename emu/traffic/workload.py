@@ -101,5 +101,4 @@ class Workload(Timer):
     def _make_queue_pair(self, plan: ConnectionPlan, side: int) -> QueuePair:
         index = 2 * plan.index + side
         nic = self.nics[self._plan.path_of(index)[0]]
-        controller = plan.nic.make_controller(nic.rate_bps, self._plan.base_rtt_ps(plan))
-        return QueuePair(nic, index, plan.nic, controller, plan.first_psn)
+        return QueuePair(nic, index, plan.nic, self._plan.make_controller(index), plan.first_psn)

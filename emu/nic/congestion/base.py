@@ -17,10 +17,17 @@ class Context:
     """What a controller knows of its connection."""
 
     def __init__(
-        self, line_rate_bps: float, base_rtt_ps: int, mtu_bytes: int, wire_bytes: int, parameters: dict[str, float]
+        self,
+        line_rate_bps: float,
+        base_rtt_ps: int,
+        longest_rtt_ps: int,
+        mtu_bytes: int,
+        wire_bytes: int,
+        parameters: dict[str, float],
     ) -> None:
         self.line_rate_bps = line_rate_bps
         self.base_rtt_ps = base_rtt_ps  # of a full packet and its ACK, in an empty fabric
+        self.longest_rtt_ps = longest_rtt_ps  # the longest base RTT of any connection
         self.mtu_bytes = mtu_bytes
         self.wire_bytes = wire_bytes  # the link time of a full packet
         self.parameters = parameters  # in picoseconds, bytes and bits a second

@@ -1,7 +1,8 @@
 """HPCC (Li et al., SIGCOMM 2019), as its authors' ns-3 model has it.
 
 Each ACK brings every hop's queue and byte count. The busiest hop's load, smoothed over a round trip, scales a reference
-window toward `eta`; the reference moves once a round trip. The telemetry takes no bytes on the wire here.
+window toward `eta`; the reference moves once a round trip. All flows scale by the longest base RTT, or they would
+read one queue differently. The telemetry takes no bytes on the wire here.
 """
 
 from typing import ClassVar
@@ -24,7 +25,8 @@ class Hpcc(Controller):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.wants_telemetry = True
-        self.window_bytes = context.bdp_bytes
+        self._full_window_bytes = context.bdp_bytes * context.longest_rtt_ps / context.base_rtt_ps
+        self.window_bytes = self._full_window_bytes
         self.load = 1.0
         self._reference_bps = context.line_rate_bps  # a window, kept as its rate over the base RTT
         self._stage = 0
@@ -45,7 +47,7 @@ class Hpcc(Controller):
         self._last_hops = hops
 
     def _measure(self, hops: list[HopTelemetry]) -> None:
-        base_rtt_ps = float(self.context.base_rtt_ps)
+        base_rtt_ps = float(self.context.longest_rtt_ps)
         highest = weight = 0.0
         for number, hop in enumerate(hops):
             last = self._last_hops[number]
@@ -67,7 +69,7 @@ class Hpcc(Controller):
             self._reference_bps * (parameters["eta"] / self.load if scales else 1.0) + parameters["additive_step"]
         )
         self.rate_bps = min(max(rate_bps, parameters["min_rate"]), context.line_rate_bps)
-        self.window_bytes = context.bdp_bytes * self.rate_bps / context.line_rate_bps
+        self.window_bytes = self._full_window_bytes * self.rate_bps / context.line_rate_bps
         if new_round:
             self._reference_bps = self.rate_bps
             self._stage = 0 if scales else self._stage + 1

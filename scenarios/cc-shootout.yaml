@@ -1,0 +1,36 @@
+name: cc-shootout
+description: >
+  One seeded workload under each algorithm: flows of mixed sizes at 50% load, with an occasional 6-to-1 incast. Compare
+  the slowdown of small flows, which queues decide, with that of large ones, which the use of the links decides. DCQCN
+  and DCTCP depend on the marking thresholds, and TIMELY and Swift on their delay targets.
+fabric:
+  leaves: 2
+  spines: 2
+  hosts_per_leaf: 4
+  rate: 100Gbps
+  uplink_rate: 200Gbps
+nic:
+  mtu: 4096
+  ack_every: 4
+traffic:
+  - {pattern: poisson, load: 50%, sizes: mixed, until: 1.5ms}
+  - {pattern: poisson, name: incast, load: 5%, fan_in: 6, size: 200KB, until: 1.5ms}
+expect: [drops == 0, unfinished == 0]
+variants:
+  dcqcn:
+    nic.cc: dcqcn
+  dctcp:
+    nic.cc: dctcp
+    switch.ecn: {kmin: 100KB, kmax: 100KB}
+    expect: [slowdown_p99 < variants.dcqcn.slowdown_p99]
+  timely:
+    nic.cc: timely
+    switch.ecn: off
+  swift:
+    nic.cc: swift
+    switch.ecn: off
+    expect: [slowdown_p99 < variants.timely.slowdown_p99]
+  hpcc:
+    nic.cc: hpcc
+    switch.ecn: off
+    expect: [queue_mean_bytes < variants.dcqcn.queue_mean_bytes]
