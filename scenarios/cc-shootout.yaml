@@ -11,7 +11,7 @@ fabric:
   uplink_rate: 200Gbps
 nic:
   mtu: 4096
-  ack_every: 4
+  ack_every: 1
 traffic:
   - {pattern: poisson, load: 50%, sizes: mixed, until: 1.5ms}
   - {pattern: poisson, name: incast, load: 5%, fan_in: 6, size: 200KB, until: 1.5ms}

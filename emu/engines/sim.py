@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 
 from emu.core import histogram
@@ -37,7 +37,19 @@ class Simulation:
             self.fabric.ports[index].nic = nic
         self._recorder = Recorder(plan, self.workload, self._read_ports)
 
-    def run(self, progress: Progress) -> Recording:
+    def run(self, progress: Progress, request: CaptureRequest | None = None) -> Recording:
+        if request is None:
+            return self._run(progress)
+        with request.path.open("wb") as file:
+            capture = Capture(file, request, self.plan)
+            self.fabric.on_frame = _frame_writer(self, capture, request.snap_bytes)
+            for index in request.ports:
+                self.fabric.ports[index].tapped = True
+            recording = self._run(progress)
+        recording.capture = capture.record
+        return recording
+
+    def _run(self, progress: Progress) -> Recording:
         events, duration_ps = self.events, self.plan.duration_ps
         end_ps = NEVER - 1 if duration_ps is None else duration_ps
         with _rare_collections():
@@ -99,17 +111,8 @@ def _port_record(port: Port) -> PortRecord:
 
 
 def run(plan: Plan, request: CaptureRequest | None, progress: Progress) -> Recording:
-    with ExitStack() as files, blaming_plugins(plan):
-        simulation = Simulation(plan)
-        capture = None
-        if request is not None:
-            capture = Capture(files.enter_context(request.path.open("wb")), request, plan)
-            simulation.fabric.on_frame = _frame_writer(simulation, capture, request.snap_bytes)
-            for index in request.ports:
-                simulation.fabric.ports[index].tapped = True
-        recording = simulation.run(progress)
-    recording.capture = None if capture is None else capture.record
-    return recording
+    with blaming_plugins(plan):
+        return Simulation(plan).run(progress, request)
 
 
 def _frame_writer(simulation: Simulation, capture: Capture, snap_bytes: int) -> Callable[[int, Packet], None]:

@@ -5,8 +5,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import ValidationInfo
-
 from emu.nic.congestion import dcqcn
 from emu.nic.congestion.base import Controller
 from emu.nic.congestion.dctcp import Dctcp
@@ -63,11 +61,10 @@ def parameter_kind(default: object) -> tuple[Callable[[object], Any], Callable[[
     raise ValueError(f"the default {default!r} is no number, flag, percentage, time, size or rate")
 
 
-def read_algorithm(value: object, info: ValidationInfo | None = None) -> Algorithm:
+def read_algorithm(value: object, plugins: Mapping[str, type[Controller]]) -> Algorithm:
     settings = {"name": "dcqcn"} | value if isinstance(value, dict) else {"name": value}
     name = str(settings.pop("name") or "").lower()
     name = "none" if name in ("off", "false") else name
-    plugins: Mapping[str, type[Controller]] = info.context["plugins"] if info and info.context else {}
     controller_type = BUILT_IN.get(name) or plugins.get(name)
     if controller_type is None:
         hint = fields.suggest(name, [*BUILT_IN, *plugins])

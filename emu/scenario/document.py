@@ -17,6 +17,7 @@ from emu.errors import InputError
 from emu.scenario.limits import MAX_NESTING, MAX_VALUES
 
 KeyPath = tuple[str | int, ...]
+_TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels"
 _NULLS = ("", "~", "null", "Null", "NULL")
 _PLAIN_TAGS = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)")
 _SURROGATE_PAIR = re.compile(r"\\u(d[89ab]\w\w)\\u(d[c-f]\w\w)", re.I)
@@ -87,7 +88,9 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str, numbered:
     lines = text.split("\n")
     index = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
     message = f"this is not valid YAML: {error.problem}"
-    if "\t" in lines[index]:
+    if "nesting depth" in message:  # libyaml looks far enough ahead to meet its own limit first
+        message = _TOO_DEEP
+    elif "\t" in lines[index]:
         message += ". Indent with spaces, not tabs"
     elif error.context and error.context_mark and numbered:
         message += f" {error.context} that starts on line {error.context_mark.line + 1}"
@@ -124,7 +127,7 @@ class _Reader:
         if self._values > MAX_VALUES:
             raise self._at(event).error((), f"more than the limit of {MAX_VALUES:,} values, with aliases expanded")
         if depth > MAX_NESTING:
-            raise self._at(event).error((), f"nested deeper than the limit of {MAX_NESTING} levels")
+            raise self._at(event).error((), _TOO_DEEP)
 
     def _node(self, event: Any, path: KeyPath) -> Node:
         if isinstance(event, yaml.AliasEvent):

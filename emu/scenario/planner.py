@@ -21,6 +21,8 @@ def make_plan(scenario: Scenario, folder: Path = Path(), resolve: Resolver | Non
     frame_bytes = roce.wire_bytes(roce.WRITE_FIRST, mtu_bytes, roce.VXLAN_BYTES * tunnelled) - roce.GAP_BYTES
     switches, ports = plan_ports(topology, overrides, frame_bytes)
     connections = ConnectionPlanner(scenario, ports, overrides).plan(folder, notes)
+    if any(each.nic.algorithm == "hpcc" and each.nic.ack_every > 1 for each in connections):
+        notes.append("HPCC was designed for an ACK per packet, and shares unevenly with fewer: set nic.ack_every to 1.")
     return Plan(
         seed=scenario.seed,
         duration_ps=scenario.duration,

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, InstanceOf, PlainSerializer, model_validator
+from pydantic import BeforeValidator, Field, InstanceOf, PlainSerializer, ValidationInfo, model_validator
 
 from emu.core import roce
 from emu.core.time import MILLISECOND, NANOSECOND
@@ -70,6 +70,10 @@ def _read_mtu(value: object) -> int:
     return mtu_bytes
 
 
+def _read_algorithm(value: object, info: ValidationInfo) -> Algorithm:
+    return read_algorithm(value, info.context["plugins"] if info.context else {})
+
+
 def _read_format(value: object) -> int:
     if units.parse_count(value) != SCENARIO_FORMAT:
         raise ValueError(f"this release reads format {SCENARIO_FORMAT}, not {value}: upgrade emu")
@@ -77,7 +81,7 @@ def _read_format(value: object) -> int:
 
 
 AlgorithmSetting = Annotated[
-    InstanceOf[Algorithm], BeforeValidator(read_algorithm), PlainSerializer(lambda algorithm: algorithm.document)
+    InstanceOf[Algorithm], BeforeValidator(_read_algorithm), PlainSerializer(lambda algorithm: algorithm.document)
 ]
 _AUTO = fields.or_word("auto")
 _INHERIT = fields.or_word("inherit")
@@ -214,7 +218,7 @@ class Nic(Section):
     timeout: Period = MILLISECOND
     retries: Annotated[int, count(0, 1000)] = 7
     window: Annotated[int, fields.size(1, 10**12), fields.AS_SIZE] | None = None
-    cc: AlgorithmSetting = read_algorithm("dcqcn")
+    cc: AlgorithmSetting = read_algorithm("dcqcn", {})
 
 
 class Traffic(Section):

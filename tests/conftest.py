@@ -1,0 +1,32 @@
+import os
+
+import pytest
+
+from emu.engines.netns import survey
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("netns"):
+        problems = [str(check) for check in survey(timed=False)[0] if check.problem]
+        if problems:
+            pytest.skip(problems[0])
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"Nothing may be skipped in CI: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(params=["sim", pytest.param("netns", marks=pytest.mark.netns)])
+def engine(request):
+    return request.param
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("SUDO_UID", raising=False)
