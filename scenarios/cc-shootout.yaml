@@ -1,6 +1,6 @@
 name: cc-shootout
 description: >
-  One seeded workload under each algorithm: flows of mixed sizes at 50% load, with an occasional 6-to-1 incast. Compare
+  One seeded workload under each algorithm: flows of mixed sizes at 30% load, with an occasional 6-to-1 incast. Compare
   the slowdown of small flows, which queues decide, with that of large ones, which the use of the links decides. DCQCN
   and DCTCP depend on the marking thresholds, and TIMELY and Swift on their delay targets.
 fabric:
@@ -13,8 +13,8 @@ nic:
   mtu: 4096
   ack_every: 1
 traffic:
-  - {pattern: poisson, load: 50%, sizes: mixed, until: 1.5ms}
-  - {pattern: poisson, name: incast, load: 5%, fan_in: 6, size: 200KB, until: 1.5ms}
+  - {pattern: poisson, load: 30%, sizes: mixed, until: 2ms}
+  - {pattern: poisson, name: incast, load: 5%, fan_in: 6, size: 200KB, until: 2ms}
 expect: [drops == 0, unfinished == 0]
 variants:
   dcqcn:

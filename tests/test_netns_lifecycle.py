@@ -87,7 +87,7 @@ def test_nothing_is_left_and_the_next_run_works(sent, moment):
         )
         time.sleep(2 if moment == "sending" else 0)
         running.process.send_signal(sent)
-        _, errors = running.process.communicate()
+        _, errors = running.process.communicate(timeout=60)
         assert running.process.returncode == (130 if sent == signal.SIGINT else -9)
         assert "Traceback" not in errors
         wait_until(lambda: not running.commands())
@@ -100,7 +100,7 @@ def test_ctrl_c_keeps_the_finished_variants():
     with Running(saved(QUICK_THEN_LONG), "--out", "out") as running:
         wait_until(Path("out/result.json").exists)
         running.process.send_signal(signal.SIGINT)
-        assert "out/report.html" in running.process.communicate()[0]
+        assert "out/report.html" in running.process.communicate(timeout=60)[0]
         assert running.process.returncode == 130
     stored = json.loads(Path("out/result.json").read_text())
     assert ([each["variant"] for each in stored["runs"]], stored["complete"]) == (["quick"], False)

@@ -1,6 +1,7 @@
 """A result in the terminal. Whatever came from a file is printed as text: never as markup or control codes."""
 
 import re
+import textwrap
 from collections.abc import Sequence
 
 from rich import box
@@ -75,14 +76,14 @@ def _print_explanation(console: Console, group: Group) -> None:
     first = group.runs[0]
     console.print()
     console.print(plain(group.label + f", seed {first.seed}" * (len(group.runs) > 1), "bold"))
-    points = RichTable.grid(padding=(0, 1))
-    for sentence in first.explanation:
-        points.add_row(" -", plain(sentence))
-    for complaint in figures.complaints(group):
-        points.add_row(" -", plain(complaint, "red"))
+    points = [(sentence, "") for sentence in first.explanation] + [(each, "red") for each in figures.complaints(group)]
     if first.capture:
-        points.add_row(" -", plain(figures.capture_sentence(first)))
-    console.print(points)
+        points.append((figures.capture_sentence(first), ""))
+    for sentence, style in points:
+        lines = textwrap.wrap(
+            sentence, console.width, initial_indent=" - ", subsequent_indent="   ", break_on_hyphens=False
+        )
+        print_line(console, "\n".join(lines), style)
     if first.capture:
         console.print()
         print_table(console, figures.capture_table(first), left_columns=2)
