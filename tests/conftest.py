@@ -5,6 +5,14 @@ import pytest
 from emu.engines.netns import survey
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Namespace runs go one at a time, in one worker."""
+    for item in items:
+        if item.get_closest_marker("netns"):
+            item.add_marker(pytest.mark.xdist_group("netns"))
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("netns"):
         problems = [str(check) for check in survey(timed=False)[0] if check.problem]

@@ -16,7 +16,13 @@ CAUSES = {
 }
 
 
-@pytest.mark.parametrize("name", shipped_scenarios())
+# On netns, cc-shootout would add a minute and show nothing that the tests of its algorithms and patterns do not.
+ON_NETNS = [
+    pytest.param("netns", name, marks=pytest.mark.netns) for name in shipped_scenarios() if name != "cc-shootout"
+]
+
+
+@pytest.mark.parametrize(("engine", "name"), [*(("sim", name) for name in shipped_scenarios()), *ON_NETNS])
 def test_a_shipped_scenario_meets_its_expectations_and_names_the_cause(engine, name):
     for result in emu.run(name, engine=engine, seeds=3 if engine == "sim" else 1).runs:
         assert result.valid, result.faults

@@ -18,10 +18,13 @@ def methods_of(controller_type: type) -> list[FunctionType]:
 
 def blame(error: Exception, files: list[str]) -> InputError | None:
     """The error as the user's own, if it passed through one of their files."""
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in files]
-    if not frames:
-        return None
-    return ControllerError(f"{frames[-1].filename}, line {frames[-1].lineno}: {type(error).__name__}: {error}")
+    places = [
+        # A class that came to the netns worker by value has lost its file's name, but its globals have not.
+        f"{frame.f_globals.get('__file__', frame.f_code.co_filename)}, line {line}"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_code.co_filename in files
+    ]
+    return ControllerError(f"{places[-1]}: {type(error).__name__}: {error}") if places else None
 
 
 @contextmanager
