@@ -29,25 +29,25 @@ NOWHERE = Stage()
 
 class Packet:
     def __init__(self, sender: i64, opcode: i64, psn: i64, payload_bytes: i64, stage: Stage = NOWHERE) -> None:
-        self.sender = sender  # index of the sending queue pair; its peer is `sender ^ 1`
-        self.opcode = opcode
-        self.psn = psn
-        self.payload_bytes = payload_bytes
+        # What every hop touches comes first, so that compiled it shares a cache line.
+        self.stage = stage  # these three are for whatever holds the packet at the moment
+        self.next: Packet | None = None
+        self.due_ps: i64 = 0
         self.wire_bytes: i64 = 0
         self.priority: i64 = 0
+        self.telemetry: list[HopTelemetry] | None = None
         self.ce = False
+        self.to_be_marked = False
         self.ack_request = False
         self.becn = False  # on an ACK: a packet that it covers was marked
+        self.opcode = opcode
+        self.payload_bytes = payload_bytes
+        self.sender = sender  # index of the sending queue pair; its peer is `sender ^ 1`
+        self.psn = psn
         self.syndrome: i64 = SYNDROME_ACK
         self.msn: i64 = 0
         self.address: i64 = 0
         self.message_bytes: i64 = 0
-        self.telemetry: list[HopTelemetry] | None = None
-        # For whatever holds the packet at the moment.
-        self.stage = stage
-        self.next: Packet | None = None
-        self.due_ps: i64 = 0
-        self.to_be_marked = False
 
 
 class PacketQueue:

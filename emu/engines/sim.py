@@ -21,7 +21,7 @@ from emu.traffic.workload import Workload
 from emu.wire.capture import Capture, CaptureRequest
 
 _EVENTS_BETWEEN_REPORTS = 200_000
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _QUEUE_SAMPLES = 5000
 _LONGEST_SAMPLE_INTERVAL_PS = 999_983  # about 1 us, and a prime, so that it keeps step with no packet train
 
@@ -88,7 +88,7 @@ class Simulation:
 def _rare_collections() -> Iterator[None]:
     """Each collection walks the packets in flight, and finds only the few connections that have ended."""
     thresholds = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, 2, 2)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         yield
     finally:

@@ -51,38 +51,43 @@ class Port(Timer):
 
     def __init__(self, fabric: Fabric, plan: PortPlan, onward_ps: int, seed: int, gauge: Gauge) -> None:
         super().__init__()
-        self.fabric = fabric
-        self.events = fabric.events
-        self.plan = plan
-        self.rate_bps = float(plan.rate_bps)
-        self.gauge = gauge
-        self.nic: Nic | None = None
-        self.ingress: Ingress | None = None
+        pause_ps = wire_time_ps(roce.PAUSE_WIRE_BYTES, float(plan.rate_bps))
+        pause_timing = fabric.lanes.timing(roce.PAUSE_WIRE_BYTES, pause_ps, plan.delay_ps)
+        strict = ClassQueue(False)
+        # What every packet touches comes first, so that compiled it takes few cache lines.
+        self.busy = False
+        self.paused = False
         self.tapped = False
-        self._dice = Dice(derive(seed, "port", plan.name))
+        self.marks_at_enqueue = plan.ecn is not None and plan.ecn.at_enqueue
+        self._waiting_pause_frames = False
+        self.free_ps: i64 = 0
+        self.next_busy: Port | None = None
+        self.nic: Nic | None = None
+        self._long_timing = Timing(0, pause_timing.busy, pause_timing.arrival)
+        self._short_timing = self._long_timing
+        self.sent_bytes: i64 = 0
         self._loss = plan.loss
+        self.gauge = gauge
+        self.events = fabric.events
+        self.strict = strict
+        self._turn = strict
+        self.pausable_bytes: i64 = 0
+        self.marking_peak_bytes: i64 = 0
         self._kmin_bytes: i64 = NEVER if plan.ecn is None else plan.ecn.kmin_bytes
         self._kmax_bytes: i64 = NEVER if plan.ecn is None else plan.ecn.kmax_bytes
         self._pmax = 0.0 if plan.ecn is None else plan.ecn.pmax
-        self.marks_at_enqueue = plan.ecn is not None and plan.ecn.at_enqueue
-        self._onward_ps = onward_ps  # the cable, and the latency of the switch at its end
-        pause_ps = wire_time_ps(roce.PAUSE_WIRE_BYTES, self.rate_bps)
-        self._pause_timing = fabric.lanes.timing(roce.PAUSE_WIRE_BYTES, pause_ps, plan.delay_ps)
-        self._timings: dict[int, Timing] = {}
-        self._long_timing = self._short_timing = Timing(0, self._pause_timing.busy, self._pause_timing.arrival)
-        self._pause_frames = PacketQueue()
-        self.strict = ClassQueue(False)
+        self._dice = Dice(derive(seed, "port", plan.name))
+        self.fabric = fabric
+        self.plan = plan
+        self.rate_bps = float(plan.rate_bps)
+        self.ingress: Ingress | None = None
         self.queues: dict[tuple[bool, int], ClassQueue] = {}
-        self._turn = self.strict
-        self.pausable_bytes: i64 = 0
-        self.busy = False
-        self.paused = False
-        self.free_ps: i64 = 0
-        self.next_busy: Port | None = None
+        self._onward_ps = onward_ps  # the cable, and the latency of the switch at its end
+        self._timings: dict[int, Timing] = {}
+        self._pause_timing = pause_timing
+        self._pause_frames = PacketQueue()
         self._paused_since_ps: i64 = 0
         self._earlier_pauses_ps: i64 = 0
-        self.sent_bytes: i64 = 0
-        self.marking_peak_bytes: i64 = 0
         self.ce_marks: i64 = 0
         self.sent_pause_frames: i64 = 0
         self.drops: dict[tuple[int, str], int] = {}
@@ -101,7 +106,7 @@ class Port(Timer):
     def send_next(self) -> None:
         """The wire is free."""
         self.busy = False
-        if self._pause_frames.head is not None:
+        if self._waiting_pause_frames:
             self._transmit_pause()
             return
         depth_bytes = self.gauge.depth_bytes
@@ -150,6 +155,7 @@ class Port(Timer):
     def send_pause(self, quanta: i64) -> None:
         """A pause frame is a Packet with no sender, whose `psn` holds the quanta."""
         self._pause_frames.append(Packet(-1, 0, quanta, 0, _PauseArrival(self.fabric.ports[self.plan.index ^ 1])))
+        self._waiting_pause_frames = True
         if not self.busy:
             self._transmit_pause()
 
@@ -177,6 +183,7 @@ class Port(Timer):
 
     def _transmit_pause(self) -> None:
         frame = self._pause_frames.pop()
+        self._waiting_pause_frames = self._pause_frames.head is not None
         self.sent_pause_frames += 1
         self.busy = True
         self._pause_timing.busy.add(self)
