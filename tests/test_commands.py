@@ -152,6 +152,12 @@ def test_a_result_that_cannot_be_read_is_refused(content, words):
     assert words in command("report", ".", status=2).stderr
 
 
+def test_a_result_whose_parts_do_not_fit_is_refused():
+    stored = json.loads((DATA / "result-format-1.json").read_text())
+    stored["runs"][0]["switches"] = []
+    assert "do not fit" in command("report", saved(stored, "result.json"), status=2).stderr
+
+
 def test_compare_shows_the_settings_that_differ():
     for folder, kmin in (("a", "50KB"), ("b", "90KB")):
         emu.run(incast(size="1MB"), set={"switch.ecn.kmin": kmin}).save(folder)

@@ -112,6 +112,7 @@ def test_an_ns3_topology_file_is_read_up_to_its_declared_count():
         ({"links": [["h1", "$(id)"]]}, "a node's name"),
         ({"hosts_per_leaf": 2, "per_link": {"between": ["h1", "h2"], "loss": 0.1}}, "no link joins"),
         ({"hosts_per_leaf": 2, "delay": "1us", "cable": "3m"}, "remove one"),
+        ({"file": "topology.txt", "rate": "25G"}, "use per_link"),
         ({"file": "/dev/zero"}, "no file"),
     ],
 )

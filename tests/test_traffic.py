@@ -81,6 +81,14 @@ def test_a_window_caps_the_rate_at_window_over_round_trip(engine):
     assert result.summary.goodput_gbps == pytest.approx(10_240 * 8 / round_trip_s / 1e9, rel=0.03)
 
 
+def test_queue_pairs_on_different_uplinks_do_not_beat_the_ideal():
+    fabric = {"leaves": 2, "spines": 4, "hosts_per_leaf": 1, "uplink_rate": "25G"}
+    (flow,) = run(
+        {"fabric": fabric, "traffic": {"from": "h1", "to": "h2", "size": "1MB", "qps": 16, "cc": "none"}}
+    ).flows
+    assert flow.slowdown >= 1
+
+
 def test_one_host_sends_to_128_others_in_equal_turns():
     traffic = [{"from": "h1", "to": f"h{number}", "size": "100KB"} for number in range(2, 130)]
     result = run({"fabric": {"hosts_per_leaf": 129}, "traffic": traffic})
@@ -99,10 +107,12 @@ TRACE = [("h1", "h2", 1_500_000, 2_500_000), ("h3", "h2", 64, 10_000_000)]
         "My flows;;;\n;;;\nSRC;DST;Size;Start (us)\nH1;H2;1.500.000;2,5\n\n;;;\nh3;h2;64;10\n",
         '\ufeffsep=,\r\nFrom,To,Bytes,Start\r\n1,2,"1,500,000",2.5us\r\n3,2,64B,0.01 ms\r\n',
         "start_s\tsource\tdestination\tsize (KB)\n0,0000025\th1\th2\t1500\n1E-05\th3\th2\t0,064\n",
+        "src_port,src,dst,packet_size,Size (kilobytes),end_time,Start (\u03bcs)\n"
+        "9,1,2,9,1500,9,2.5\n9,3,2,9,0.064,9,10\n",
         "2\n1 2 3 100 1500000 0.0000025\n3 2 3 100 64 0.00001\n",
         "Nodes 8\nConnections 2\n0->1 id 1 start 2500000 size 1500000\n2->1 start 10000000 size 64\n",
     ],
-    ids=["plain", "semicolons", "excel", "tabs", "ns-3", "htsim"],
+    ids=["plain", "semicolons", "excel", "tabs", "more columns", "ns-3", "htsim"],
 )
 def test_flow_files_read_alike(text):
     Path("flows.txt").write_bytes(text.encode())
@@ -125,6 +135,9 @@ def test_rows_after_the_declared_count_get_a_note():
         ("src,dst,size\nh1,h9,5\n", "line 2: unknown host h9"),
         ("3\n1 2 3 100 5000 2\n", "cut short"),
         ("Nodes 8\nConnections 1\n0->1 trigger 1 size 5\n", "line 3: 'trigger' is not supported"),
+        ("src,dst,size_Kb\nh1,h2,8\n", "bits or bytes"),
+        ("src,dst,size (packets)\nh1,h2,8\n", "no unit of size"),
+        ("src,dst,size,start (ticks)\nh1,h2,8,1\n", "no known unit"),
         ("just words\n", "no row names the columns"),
     ],
 )
@@ -151,7 +164,15 @@ def test_cdf_files_read_alike(text):
     assert sizes.mean_bytes == pytest.approx(0.225 * 2000 + 0.775 * 1_002_000)
 
 
-@pytest.mark.parametrize(("text", "words"), [("0 0\n10 60\n", "cut short"), ("0 0\n10 60\n5 100\n", "line 3: sizes")])
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("0 0\n10 60\n", "cut short"),
+        ("100,n/a\n200,1\n", "line 1"),
+        ("1,100,0\n2,500,1\n", "two columns"),
+        ("0 0\n10 60\n5 100\n", "line 3: sizes"),
+    ],
+)
 def test_a_broken_cdf_is_refused(text, words):
     Path("sizes.txt").write_text(text)
     assert words in refusal(on_eight_hosts({"pattern": "poisson", "load": 0.1, "sizes": "sizes.txt", "until": "1ms"}))

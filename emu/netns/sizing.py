@@ -7,7 +7,7 @@ from emu.core import roce
 from emu.core.time import MICROSECOND, SECOND, wire_time_ps
 from emu.errors import CannotRunError
 from emu.netns.clock import DRIVER_SLACK_NS
-from emu.scenario.demand import busiest_set, busy_time_ps, fair_rates_bps, top_rates_bps
+from emu.scenario.demand import busiest_set, busy_time_ps, fair_rates_bps, slows_itself, top_rates_bps
 from emu.scenario.plan import ConnectionPlan, Plan
 
 MAX_NODES = 300
@@ -16,7 +16,10 @@ MAX_FLOWS = 2000
 MAX_HOPS = 60  # frames start with a TTL of 64
 _STEADY_CORE_SHARE = 0.45
 _COST_PER_FURTHER_SWITCH = 0.1  # of a packet's cost through one switch
-_BURST_CORE_SHARE = 1.15  # the costs include wake-ups, which a driver that never sleeps is spared
+# The costs include wake-ups, which a driver that never sleeps is spared. But a burst that lasts until the buffer is
+# full also has the kernel find megabytes of new memory.
+_BRIEF_BURST_CORE_SHARE = 1.15
+_LONG_BURST_CORE_SHARE = 0.75
 _SHORT_RUN_S = 1.0
 _MOST_FOR_PRECISION = 20_000
 _FEWEST_BYTES_PER_SECOND = 1000
@@ -63,7 +66,10 @@ def choose_dilation(plan: Plan, cost: PacketCost) -> int:
     )
     for_steady_load = steady_s / _STEADY_CORE_SHARE
     # Senders start at their top rates, and so they resume after a pause. What the fabric cannot carry only queues.
-    for_bursts = (steady_s + cost.queued_s * excess_per_s) / _BURST_CORE_SHARE
+    brief = all(slows_itself(plan, connection) for connection in active)
+    for_bursts = (steady_s + cost.queued_s * excess_per_s) / (
+        _BRIEF_BURST_CORE_SHARE if brief else _LONG_BURST_CORE_SHARE
+    )
     for_timers = DRIVER_SLACK_NS * 1000 / tolerated_lag_ps(plan)
     # A short run may as well be slow, and so more precise.
     for_precision = min(_SHORT_RUN_S * SECOND / busy_time_ps(plan), _MOST_FOR_PRECISION)

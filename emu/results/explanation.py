@@ -64,11 +64,13 @@ class _Story:
                 demand[index] += rate_bps / plan.ports[index].rate_bps
         # Offered rates add up only for flows that run together. Otherwise the queues must tell.
         self._concurrent = plan.first_start_ps == plan.last_start_ps or not any(f.size_bytes for f in run.flows)
-        self._bottleneck = max(
-            demand,
-            key=lambda i: (round(demand[i], 3) * self._concurrent, recording.ports[i].marking_peak_bytes, demand[i]),
-        )
-        self._oversubscribed = not self._concurrent or demand[self._bottleneck] > 1.001
+        peaks = [port.marking_peak_bytes for port in recording.ports]
+        if self._concurrent:
+            self._bottleneck = max(demand, key=lambda i: (round(demand[i], 3), peaks[i]))
+            self._oversubscribed = demand[self._bottleneck] > 1.001
+        else:
+            self._oversubscribed = max(peaks) > 2 * plan.largest_frame_bytes
+            self._bottleneck = max(demand, key=lambda i: (peaks[i] * self._oversubscribed, run.ports[i].sent_bytes))
 
     def validity(self) -> Iterator[str]:
         if self._run.faults:
@@ -108,10 +110,8 @@ class _Story:
             yield f"The most contended link, {port.name}, carried {_counted(len(flows), 'flow')} and was {busy}."
         else:
             rates = [flow.goodput_gbps or 0 for flow in flows]
-            yield (
-                f"{_counted(len(flows), 'flow')} asked {port.name} for more than it carries, and kept it {busy}. "
-                f"They got {min(rates):.3g} to {max(rates):.3g} Gb/s each."
-            )
+            got = f"{min(rates):.3g}" + f" to {max(rates):.3g}" * (f"{min(rates):.3g}" != f"{max(rates):.3g}")
+            yield f"The bottleneck, {port.name}, was {busy}, and gave {_counted(len(flows), 'flow')} {got} Gb/s each."
             if (jain_index(rates) or 1) < _FAIR_JAIN:
                 yield from self._unfairness(port)
             if self._cuts and port.utilization < _FULL_LINK and not self._summary.drops:
@@ -124,8 +124,15 @@ class _Story:
         per_slice: Counter[int] = Counter()
         for feeder, flows in feeders.items():
             per_slice[self._plan.ports[feeder].slice] += flows
-        held = any((self._run.ports[feeder ^ 1].pause_fraction or 0) > _NOTICEABLE_PAUSE for feeder in feeders)
-        if len(set(per_slice.values())) > 1:
+        held = all((self._run.ports[feeder ^ 1].pause_fraction or 0) > _NOTICEABLE_PAUSE for feeder in feeders)
+        priorities = {each.nic.priority_on_wire(each.nic.dscp) for each in self._users[self._bottleneck]}
+        if len(priorities) > 1:
+            strict = roce.STRICT_PRIORITY in priorities
+            rule = (
+                f"priority {roce.STRICT_PRIORITY} is served before all others" if strict else "each class gets its turn"
+            )
+            yield f"These flows travel in different priorities, and {rule}."
+        elif len(set(per_slice.values())) > 1:
             parts = [f"slice {n + 1} holds {_counted(flows, 'flow')}" for n, flows in sorted(per_slice.items())]
             yield (
                 f"{port.name} serves its buffer slices in turn and marks each on its own depth, so it is shared per "
@@ -172,6 +179,8 @@ class _Story:
         marks = self._summary.ce_marks
         if not self._algorithms:
             return "congestion control is off" + (f", so {_counted(marks, 'CE mark')} went unheeded" if marks else "")
+        if not self._plan.switches:
+            return "there is no switch, and so no queue"
         marking = [port for port in self._plan.ports if port.ecn]
         port = max(marking or self._plan.ports, key=lambda port: self._recording.ports[port.index].marking_peak_bytes)
         peak_bytes = self._recording.ports[port.index].marking_peak_bytes
@@ -185,10 +194,10 @@ class _Story:
         if self._lossy and self._all_lossy:
             return f"switches mark only priority {roce.LOSSLESS_PRIORITY}, and {_lost_class(self._lossy)}"
         if marks:
-            return f"switches marked {_counted(marks, 'packet')}, but their flows ended before word of it could act"
+            return f"switches marked {_counted(marks, 'packet')}, but no running sender that heeds marks was told"
         if peak_bytes > port.ecn.kmin_bytes:
             return f"{reached}, where the chance of a mark is so small that none was drawn"
-        cause = "PFC paused the senders first, so " if self._summary.pause_frames else ""
+        cause = "PFC paused the senders first, so " if self._summary.pause_frames and peak_bytes else ""
         return f"{cause}{reached}, and marking starts above Kmin, {format_size(port.ecn.kmin_bytes)}"
 
     def pauses(self) -> Iterator[str]:
@@ -196,7 +205,7 @@ class _Story:
         held = [port for port in self._run.ports if port.pause_fraction]
         frames = self._summary.pause_frames
         if not pausing:
-            yield "PFC is off, so nothing was paused."
+            yield "No switch has PFC on, so nothing was paused."
         elif self._all_lossy and not frames:
             yield f"Nothing was paused: PFC guards priority {roce.LOSSLESS_PRIORITY} only."
         elif not frames:
@@ -224,6 +233,8 @@ class _Story:
             return "Congestion control slowed the senders before it got there"
         if any(each.nic.window_bytes for each in self._plan.connections):
             return "nic.window kept the senders from sending more"
+        if self._summary.drops:
+            return "Packets were dropped before it got there"
         ended = "traffic" if all(flow.fct_us for flow in self._run.flows) else "run"
         return f"The {ended} ended before the buffer filled that far"
 

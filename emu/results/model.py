@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from emu.scenario.plan import port_name
 
@@ -160,9 +160,21 @@ class Run(_Record):
     scenario: dict[str, Any]
     series: Series
 
+    @model_validator(mode="after")
+    def _check_whole(self) -> "Run":
+        nodes = {port.node for port in self.ports}
+        switches = {port.node for port in self.ports if port.slice is not None}
+        if not self.flows or nodes != {port.peer for port in self.ports} or switches != {s.name for s in self.switches}:
+            raise ValueError("its flows, ports and switches do not fit together")
+        lengths = {len(values) for flow in self.series.flows.values() for values in flow.values()}
+        lengths |= {len(values) for port in self.series.ports.values() for values in port.values()}
+        if lengths - {len(self.series.time_us)}:
+            raise ValueError("its series differ in length")
+        return self
+
 
 class Result(_Record):
-    format: int = RESULT_FORMAT
+    format: int = Field(default=RESULT_FORMAT, ge=1)
     name: str
     description: str
     created: str

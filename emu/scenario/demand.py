@@ -14,12 +14,17 @@ def top_rates_bps(plan: Plan, connections: Sequence[ConnectionPlan]) -> list[flo
     return [min(_cap_bps(plan, each), plan.ports[each.path[0]].rate_bps / per_host[each.src]) for each in connections]
 
 
-def _is_restrained(plan: Plan, connection: ConnectionPlan) -> bool:
-    """Whether pauses, a window or congestion control will hold it to what the fabric carries."""
-    nic, port = connection.nic, plan.ports[connection.path[-1]]
-    if nic.window_bytes or nic.algorithm not in ("none", "dcqcn"):
+def slows_itself(plan: Plan, connection: ConnectionPlan) -> bool:
+    """Whether a window or congestion control will soon hold it to what the fabric carries."""
+    nic = connection.nic
+    if nic.algorithm == "dcqcn" and nic.is_lossless and plan.ports[connection.path[-1]].ecn:
         return True
-    return nic.is_lossless and (port.pfc is not None or (port.ecn is not None and nic.algorithm != "none"))
+    return bool(nic.window_bytes) or nic.algorithm not in ("none", "dcqcn")
+
+
+def _is_restrained(plan: Plan, connection: ConnectionPlan) -> bool:
+    pausable = connection.nic.is_lossless and plan.ports[connection.path[-1]].pfc is not None
+    return pausable or slows_itself(plan, connection)
 
 
 def fair_rates_bps(plan: Plan, connections: Sequence[ConnectionPlan]) -> list[float]:

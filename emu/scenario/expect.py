@@ -16,7 +16,7 @@ FIGURES = {
     ),
     "flows": (
         *("goodput_gbps", "share", "fct_us", "slowdown", "ideal_fct_us", "delivered_bytes", "retransmits"),
-        *("timeouts", "ce_received", "cnps_received", "rate_cuts"),
+        *("timeouts", "ce_received", "cnps_received", "rate_cuts", "failed"),
     ),
     "ports": (
         *("utilization", "queue_mean_bytes", "queue_p99_bytes", "queue_max_bytes", "pause_fraction", "drops"),

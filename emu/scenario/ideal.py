@@ -27,12 +27,13 @@ def packet_runs(connection: ConnectionPlan, size_bytes: int) -> list[tuple[int, 
 def ideal_fct_ps(plan: Plan, flow: Sequence[ConnectionPlan]) -> int | None:
     """How long a flow would take alone: until its last ACK arrives, or for a READ its last response.
 
-    Its connections are taken to follow one another along the first one's path.
+    Where its connections take different links, those count as one link of their joint rate.
     """
     first = flow[0]
     if first.size_bytes is None:
         return None
-    rates_bps = [plan.ports[index].rate_bps for index in first.path]
+    hops = zip(*(connection.path for connection in flow), strict=True)
+    rates_bps = [sum(plan.ports[index].rate_bps for index in set(hop)) for hop in hops]
     pipeline = _Pipeline(min((first.rate_bps or rates_bps[0]) * len(flow), rates_bps[0]), rates_bps)
     for connection in flow:
         messages, rest_bytes = divmod(connection.size_bytes or 0, connection.message_bytes)

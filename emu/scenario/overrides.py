@@ -5,10 +5,9 @@ from typing import Any
 
 from emu.scenario import units
 from emu.scenario.document import KeyPath, SettingError
-from emu.scenario.expect import matching
-from emu.scenario.fields import read_nodes, suggest
+from emu.scenario.fields import suggest
 from emu.scenario.schema import Nic, Scenario, Switch
-from emu.scenario.topology import Topology, tier_of
+from emu.scenario.topology import Topology, nodes_matching, tier_of
 
 Resolver = Callable[[tuple[int, ...]], tuple[Switch, Nic]]  # from the positions of the overrides to apply
 _PORT_KEYS = ("switch.ecn", "switch.pfc", "switch.lossy_alpha")
@@ -48,10 +47,12 @@ class Overrides:
         where = override.get("where")
         if not where:
             raise SettingError("this key is required: name a tier, a node or a port speed", (*path, "where"))
+        if len(override) == 1:
+            raise SettingError("this sets nothing: add a key such as switch.ecn", path)
         switches = hosts = False
         speeds = []
         for target in map(str, where if isinstance(where, list) else [where]):
-            nodes = self._nodes(target)
+            nodes = nodes_matching(target, self._topology.hosts + self._topology.switches)
             if not nodes:
                 speeds.append(self._speed(target, (*path, "where")))
                 self._by_speed.setdefault(speeds[-1], []).append(position)
@@ -74,17 +75,6 @@ class Overrides:
             if speeds and section == "switch" and not all(full.startswith(_PORT_KEYS) for full in full_keys):
                 raise SettingError(f"a port speed can set only {', '.join(_PORT_KEYS)} and NIC keys", (*path, key))
         self._settings([position])
-
-    def _nodes(self, target: str) -> list[str]:
-        nodes = self._topology.hosts + self._topology.switches
-        found = matching(target, nodes) or [node for node in nodes if tier_of(node) == target]
-        if found or ".." not in target:
-            return found
-        try:
-            named = read_nodes(target)
-        except ValueError:
-            return []
-        return named if set(named) <= set(nodes) else []
 
     def _speed(self, target: str, path: KeyPath) -> int:
         rates = dict.fromkeys(link.rate_bps for link in self._topology.links)

@@ -139,7 +139,7 @@ class Expansion:
         fan_in = entry.fan_in or 1
         if fan_in > len(senders) - (not set(senders).isdisjoint(receivers)):
             raise self._error(
-                f"there are not {fan_in} senders besides each receiver", "fan_in" if entry.fan_in else "from"
+                f"each receiver needs {fan_in} or more senders other than itself", "fan_in" if entry.fan_in else "from"
             )
         until_ps = entry.until or self._duration_ps
         if until_ps is None:

@@ -44,6 +44,7 @@ _PATTERN_FIELDS = {
     for keys in _PATTERN_KEYS.values()
     for key in keys[0] + keys[1]
 }
+_SET_BY_A_FILE = ("rate", "uplink_rate", "oversubscription", "delay", "cable", "loss")
 _MTUS = (256, 512, 1024, 2048, 4096)
 
 
@@ -138,7 +139,13 @@ class Fabric(Section):
 
     @classmethod
     def with_defaults(cls, data: dict[str, Any]) -> dict[str, Any]:
-        return data | {"delay": "1us"} if data.get("delay") is None and data.get("cable") is None else data
+        if data.get("file") is None:
+            return data | {"delay": "1us"} if data.get("delay") is None and data.get("cable") is None else data
+        for key in _SET_BY_A_FILE:
+            if data.get(key) is not None:
+                message = 'the file gives each link its own: to change them, use per_link with between: ["*", "*"]'
+                raise NestedError(message, (key,))
+        return data
 
     @model_validator(mode="after")
     def _check_rivals(self) -> "Fabric":
@@ -287,6 +294,8 @@ class Scenario(Section):
     def as_document(self) -> dict[str, Any]:
         """Every setting, as a scenario file would hold it."""
         document = self.model_dump(mode="json", by_alias=True)
+        if self.fabric.file is not None:
+            document["fabric"] |= dict.fromkeys(_SET_BY_A_FILE)
         return _without_nulls(document)  # type: ignore[no-any-return]
 
 

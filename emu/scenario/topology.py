@@ -8,6 +8,7 @@ from pathlib import Path
 from emu.core.time import SECOND
 from emu.scenario.document import KeyPath, SettingError
 from emu.scenario.expect import matching
+from emu.scenario.fields import read_nodes
 from emu.scenario.files.ns3_topology import load_links
 from emu.scenario.limits import MAX_HOST_NUMBER, MAX_LINKS, MAX_NODES
 from emu.scenario.schema import Fabric, LinkSettings, ListedLink
@@ -41,6 +42,18 @@ def tier_of(name: str) -> str:
     return "host" if is_host(name) else name.rstrip("0123456789")
 
 
+def nodes_matching(target: str, nodes: list[str]) -> list[str]:
+    """By name, by a pattern with `*`, by tier, or by a range of hosts that all exist."""
+    found = matching(target, nodes) or [node for node in nodes if tier_of(node) == target]
+    if found or ".." not in target:
+        return found
+    try:
+        named = read_nodes(target)
+    except ValueError:
+        return []
+    return named if set(named) <= set(nodes) else []
+
+
 def build_topology(fabric: Fabric, folder: Path, notes: list[str]) -> Topology:
     given = [[key for key in keys if getattr(fabric, key) is not None] for keys in _SHAPES]
     shapes = [keys[0] for keys in given if keys]
@@ -63,10 +76,12 @@ def build_topology(fabric: Fabric, folder: Path, notes: list[str]) -> Topology:
         link = Link(pair, uplink_rate_bps if is_trunk else fabric.rate, delay_ps, fabric.loss)
         links += [_adjusted(link, listed[position]) if listed else link] * (fabric.parallel_links if is_trunk else 1)
     for position, settings in enumerate(fabric.per_link):
-        one, other = (set(matching(pattern, nodes)) for pattern in settings.between)
+        one, other = (set(nodes_matching(pattern, nodes)) for pattern in settings.between)
         chosen = [n for n, link in enumerate(links) for a, b in (link.ends, link.ends[::-1]) if a in one and b in other]
         if not chosen:
             raise SettingError(f"no link joins {' and '.join(settings.between)}", ("fabric", "per_link", position))
+        if settings.model_fields_set == {"between"}:
+            raise SettingError("this sets nothing: add rate, delay, cable or loss", ("fabric", "per_link", position))
         for number in chosen:
             links[number] = _adjusted(links[number], settings)
     return Topology(sorted(hosts, key=lambda host: int(host[1:])), [node for node in nodes if node not in hosts], links)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from emu.errors import InputError
 from emu.scenario import units
-from emu.scenario.files.sheets import read_sheet
+from emu.scenario.files.sheets import read_sheet, read_title
 from emu.scenario.files.text import line_error, read_named_file
 
 # Round figures of our own, shaped after kinds of traffic and fitted to no measurement.
@@ -46,19 +46,21 @@ def load_distribution(folder: Path, name: str) -> SizeDistribution:
         raise ValueError(f"{error}, and the built-in sizes are {', '.join(BUILT_IN)}") from None
     sheet = read_sheet(lines)
     points: list[tuple[int, float]] = []
-    unit = ""
+    unit, has_percent_signs = "", False
     for number, row in sheet.rows:
         cells = [cell for cell in row if cell]
-        if not points and not (len(cells) > 1 and all(re.match(r"[\d.,]", cell) for cell in cells[:2])):
-            named = re.search(r"(?<![a-z])[kmg]i?b(?![a-z])", "".join(cells[:1]), re.I)
-            unit = named[0][:-1] + "B" if named else ""  # a title, or a header that may give the sizes' unit
+        if not points and not re.fullmatch(r"[\d.,' e+]*\d\s*\w{0,5}", "".join(cells[:1]), re.I):
+            words, unit = read_title("".join(cells[:1]))  # a title, or a header that may give the sizes' unit
+            unit = unit if len(words) <= 2 else ""
             continue
         try:
-            if not 2 <= len(cells) <= 3:
-                raise ValueError("expected a size and a cumulative probability")
-            size = sheet.number(cells[0], whole=not unit)
+            # Some published files have a column of ones between the two.
+            if len(cells) != 2 and cells[1:-1] != ["1"]:
+                raise ValueError("expected two columns: a size and a cumulative probability")
+            size = sheet.number(cells[0], whole=unit.lower() in ("", "b", "bytes"))
             size_bytes = units.parse_size(size + unit if size[-1].isdigit() and unit else _rounded(size))
-            point = (size_bytes, units.parse_ratio(sheet.number(cells[-1]).rstrip("% ")))
+            has_percent_signs |= "%" in cells[-1]
+            point = (size_bytes, units.parse_ratio(sheet.number(cells[-1])))
             if points and (point[0] < points[-1][0] or point[1] < points[-1][1]):
                 raise ValueError("sizes and cumulative probabilities must both rise from row to row")
         except ValueError as error:
@@ -67,10 +69,9 @@ def load_distribution(folder: Path, name: str) -> SizeDistribution:
     if not points:
         raise InputError(f"{path}: it has no rows of a size and a cumulative probability")
     total = points[-1][1]
-    if min(abs(total - 1), abs(total / 100 - 1)) > _ROUNDING:
-        raise line_error(
-            path, sheet.rows[-1][0], f"a distribution ends at 1 or at 100, not {total:g}: is it cut short?"
-        )
+    if abs(total - 1) > _ROUNDING and (has_percent_signs or abs(total / 100 - 1) > _ROUNDING):
+        message = f"the second column ends at {total:g}, not at 1 or 100%: is it cut short, or are the columns swapped?"
+        raise line_error(path, sheet.rows[-1][0], message)
     return SizeDistribution([(size_bytes, cumulative / total) for size_bytes, cumulative in points])
 
 

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+_SPELT_PREFIXES = {"kilo": "k", "mega": "M", "giga": "G", "milli": "m", "micro": "u", "nano": "n", "pico": "p"}
+_UNIT_WORD = re.compile(r"([kmg]i?)?(b|bytes?|bits?)|packets?|pkts?|[munp]?(s|secs?|seconds?)", re.I)
 _NUMBER = re.compile(r"([+-]?\d[\d.,' ]*?|[.,]\d+)((?:e[+-]?\d+)?\s*[^\d.,' ]*)", re.I)
 
 
@@ -34,13 +36,23 @@ class Sheet:
         return digits.replace(",", ".") + unit
 
 
+def read_title(cell: str) -> tuple[list[str], str]:
+    """A column title's words, and apart from them its unit: `Flow size (KB)` gives flow, size and KB."""
+    text = re.sub("[\N{MICRO SIGN}\N{GREEK SMALL LETTER MU}]", "u", cell)
+    for word, prefix in _SPELT_PREFIXES.items():
+        text = re.sub(rf"{word}\W?", prefix, text, flags=re.I)
+    words = re.findall(r"[A-Za-z]+", re.sub(r"([a-z]{3})([A-Z])", r"\1 \2", text))
+    unit = words.pop() if words and _UNIT_WORD.fullmatch(words[-1]) else ""
+    return [word.lower() for word in words], re.sub(r"sec(ond)?s?$", "s", unit, flags=re.I)
+
+
 def read_sheet(lines: list[str]) -> Sheet:
     kept = [
         (number, line)
         for number, line in enumerate(lines, 1)
-        if line.strip(' \t,;"') and not re.match(r'\s*(#|"?sep=)', line, re.I)
+        if line.strip(' \t,;"') and not re.match(r'\s*(#+(\s|$)|"?sep=)', line, re.I)
     ]
-    delimiter = _delimiter([line for _, line in kept[:200] if re.search(r"\d", line)])
+    delimiter = _delimiter([line for _, line in kept[:200] if re.search(r"\d", line)] or [line for _, line in kept[:1]])
     return Sheet([(number, cells) for number, cells in _split(kept, delimiter)], delimiter)
 
 

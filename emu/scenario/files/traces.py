@@ -9,17 +9,17 @@ from emu.core import roce
 from emu.errors import InputError
 from emu.scenario import units
 from emu.scenario.fields import read_name
-from emu.scenario.files.sheets import Sheet, read_sheet
+from emu.scenario.files.sheets import Sheet, read_sheet, read_title
 from emu.scenario.files.text import line_error, read_named_file
 
 _COLUMNS = {
     "src": ("src", "from", "source", "sender"),
     "dst": ("dst", "to", "destination", "dest", "receiver"),
-    "size": ("size", "bytes"),
-    "start": ("start", "time"),
+    "size": ("size",),
+    "start": ("start", "time", "arrival"),
     "name": ("name",),
 }
-_UNIT_WORD = re.compile(r"[kmg]i?b|[munp]?s|seconds?")
+_FILLER_WORDS = {"flow", "host", "node", "id", "in", "message"}
 _MATRIX_ROW = re.compile(r"\s*(\d+)->(\d+)\s(.*)")
 Lines = list[tuple[int, list[str]]]
 
@@ -92,7 +92,7 @@ def _read_ns3(trace: Trace, lines: Lines) -> None:
 
     trace.read(declared_rows(trace.path, lines[1:], int(lines[0][1][0]), "flows", trace.notes), parse)
     if priorities - {roce.LOSSLESS_PRIORITY}:
-        trace.notes.append(f"{trace.path.name} uses several priorities. All its flows take the entry's DSCP here.")
+        trace.notes.append(f"{trace.path.name} has priorities other than 3. All its flows take the entry's DSCP here.")
 
 
 def _read_matrix(trace: Trace, lines: Lines) -> None:
@@ -125,14 +125,14 @@ def _read_matrix(trace: Trace, lines: Lines) -> None:
 
 
 def _header(cells: list[str]) -> dict[str, tuple[int, str]]:
-    """Each known column's position and unit, from titles such as `Size (KB)` or `start_us`."""
-    columns = {}
+    """Each known column's position and unit. A title with any other word in it, such as `src_port`, is not one."""
+    columns: dict[str, tuple[int, str]] = {}
     for position, cell in enumerate(cells):
-        words = re.findall(r"[a-z]+", cell.lower().replace("\N{MICRO SIGN}", "u"))
-        key = next((key for word in reversed(words) for key, names in _COLUMNS.items() if word in names), None)
-        unit = next((word for word in words if _UNIT_WORD.fullmatch(word)), "")
-        if key is not None and key not in columns:
-            columns[key] = (position, "s" if unit.startswith("sec") else unit)
+        words, unit = read_title(cell)
+        telling = set(words) - _FILLER_WORDS or ({"size"} if "b" in unit.lower() else set())
+        for key, names in _COLUMNS.items():
+            if telling and telling <= set(names):
+                columns.setdefault(key, (position, unit))
     return columns
 
 
@@ -144,6 +144,8 @@ def _read_csv(trace: Trace, sheet: Sheet) -> None:
     header_line, titles = sheet.rows[index]
     used = {position for position, _ in columns.values()}
     if ignored := [title for position, title in enumerate(titles) if title and position not in used]:
+        if "start" not in columns and (unclear := [title for title in ignored if "start" in title.lower()]):
+            raise line_error(trace.path, header_line, f"'{unclear[0]}' has no known unit: name it start_us or start_s")
         trace.notes.append(f"{trace.path.name}: these columns were not used: {', '.join(ignored)}.")
 
     def cell(cells: list[str], key: str) -> str:
@@ -151,7 +153,7 @@ def _read_csv(trace: Trace, sheet: Sheet) -> None:
 
     def quantity(cells: list[str], key: str) -> str:
         unit = columns[key][1]
-        text = sheet.number(cell(cells, key), whole=key == "size" and not unit)
+        text = sheet.number(cell(cells, key), whole=key == "size" and unit.lower() in ("", "b", "bytes"))
         return text + unit if text[-1:].isdigit() else text
 
     def parse(number: int, cells: list[str]) -> TraceRow:
