@@ -5,6 +5,8 @@ from rich import progress as rich
 from emu.progress import Progress
 from emu.report.terminal import make_console, plain, print_line
 
+_MOST_BARS = 10
+
 
 class TerminalProgress(Progress):
     def __init__(self) -> None:
@@ -31,6 +33,8 @@ class TerminalProgress(Progress):
         print_line(self._console, sentence)
 
     def begin(self, label: str) -> None:
+        for finished in self._bars.task_ids[: 1 - _MOST_BARS]:
+            self._bars.remove_task(finished)
         self._bars.add_task(plain(label).plain, total=1.0)
         if self._console.is_terminal:
             self._bars.start()
