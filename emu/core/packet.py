@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from emu.core.roce import SYNDROME_ACK
 
@@ -27,6 +27,7 @@ class Stage:
 NOWHERE = Stage()
 
 
+@mypyc_attr(free_list_len=1)  # an ACK or the next packet is made just as one is freed
 class Packet:
     def __init__(self, sender: i64, opcode: i64, psn: i64, payload_bytes: i64, stage: Stage = NOWHERE) -> None:
         # What every hop touches comes first, so that compiled it shares a cache line.

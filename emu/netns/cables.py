@@ -6,8 +6,11 @@ import socket
 
 from mypy_extensions import i64
 
-from emu.core.events import Timer
+from emu.core.dice import Dice
+from emu.core.events import EventQueue, Timer
+from emu.core.lane import ArrivalLane
 from emu.core.packet import HopTelemetry, Packet, PacketQueue, Stage
+from emu.core.seeds import derive
 from emu.core.time import wire_time_ps
 from emu.nic.queue_pair import QueuePair
 from emu.scenario.plan import Plan
@@ -16,16 +19,28 @@ from emu.wire.templates import Framer
 
 
 class Cables(Network):
-    def __init__(self, plan: Plan, sockets: dict[int, socket.socket]) -> None:
+    def __init__(self, plan: Plan, events: EventQueue, sockets: dict[int, socket.socket]) -> None:
         self._plan = plan
         self._sockets = sockets
         self._framer = Framer(plan)
         self._framer.craft_all()
+        # What NICs send in one instant reaches the kernel in a seeded shuffle, so that none is always first.
+        self.leaving = ArrivalLane(events, Dice(derive(plan.seed, "ties")), 0)
         self.delay_lines: dict[int, DelayLine] = {}  # by the queue pair that sends into them
 
     def route(self, path: tuple[int, ...], receiver: QueuePair) -> Stage:
         line = self.delay_lines[receiver.index ^ 1] = DelayLine(self._plan, path, receiver)
-        return _SocketOutlet(self._sockets[path[0]], self._framer, line)
+        return _Departure(self.leaving, _SocketOutlet(self._sockets[path[0]], self._framer, line))
+
+
+class _Departure(Stage):
+    def __init__(self, lane: ArrivalLane, outlet: Stage) -> None:
+        self._lane = lane
+        self._outlet = outlet
+
+    def accept(self, packet: Packet) -> None:
+        packet.stage = self._outlet
+        self._lane.add(packet)
 
 
 class _SocketOutlet(Stage):

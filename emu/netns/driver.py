@@ -37,6 +37,7 @@ class Driver:
         started_ns, cpu_started_ns = time.monotonic_ns(), time.thread_time_ns()
         end_ps = self._turn_until_done(started_ns)
         self.wall_ns, self.cpu_ns = time.monotonic_ns() - started_ns, time.thread_time_ns() - cpu_started_ns
+        rig.send_last_packets()
         # From here on the BPF program counts and swallows every frame, so its counters stand still.
         rig.dataplane.control.end_ns = end_ns = rig.dilation.run_ns(end_ps)
         rig.clock.jump_to(end_ns)

@@ -28,7 +28,7 @@ class Rig:
         self.fabric = Fabric(plan, dilation, self.dataplane.programs)
         self.clock = RunClock(self.dataplane.control)
         self.events = EventQueue()
-        self._cables = Cables(plan, self.fabric.cable_sockets)
+        self._cables = Cables(plan, self.events, self.fabric.cable_sockets)
         self.workload = Workload(plan, self.events, self._cables)
         self._tunnel_bytes = 0 if plan.vni is None else roce.VXLAN_BYTES
         self.agents = {port.index: self._make_agent(port) for port in plan.ports if port.pfc}
@@ -57,6 +57,11 @@ class Rig:
                     self._on_hop(port, fabric_ps(time_ns), body)
                 else:
                     self.agents[port].on_threshold(fabric_ps(time_ns), kind == layout.XOFF)
+
+    def send_last_packets(self) -> None:
+        """A run can end in the middle of an instant."""
+        if self._cables.leaving.packets.head is not None:
+            self._cables.leaving.fire()
 
     def packets_in_kernel(self) -> int:
         control = self.dataplane.control

@@ -48,6 +48,7 @@ class Requester(Timer):
         self._deadline_ps: i64 = NEVER
         self._timeouts_in_a_row: i64 = 0
         self._awaiting_reread = False
+        self._tells_controller = queue_pair.settings.heeds_acks
         self._stopwatch = Stopwatch()
         self._unasked_packets: i64 = 0  # sent since the last that asked for an ACK
         self._ack = Ack()
@@ -92,7 +93,7 @@ class Requester(Timer):
             queue_pair.retransmits += 1
         else:
             self.high_seq = self.next_seq
-            if packet.ack_request and self._verb != roce.READ:
+            if packet.ack_request and self._tells_controller:
                 self._stopwatch.start(self.next_seq, self._events.now_ps)
         return packet
 
@@ -170,16 +171,16 @@ class Requester(Timer):
                 self._events.schedule(self, self._deadline_ps)
 
     def _on_ack(self, acked_seq: i64, packet: Packet) -> None:
-        now_ps = self._events.now_ps
-        ack = self._ack
-        ack.rtt_ps = self._stopwatch.stop(acked_seq, now_ps)
         bytes_before = self._acked_bytes
         self._advance(acked_seq)
-        ack.acked_bytes = self._acked_bytes - bytes_before
-        ack.in_flight_bytes = self._sent_bytes - self._acked_bytes
-        ack.ecn_echo = packet.becn
-        ack.telemetry = packet.telemetry
-        self._queue_pair.controller.on_ack(now_ps, ack)
+        if self._tells_controller:
+            ack = self._ack
+            ack.acked_bytes = self._acked_bytes - bytes_before
+            ack.in_flight_bytes = self._sent_bytes - self._acked_bytes
+            ack.rtt_ps = self._stopwatch.stop(acked_seq, self._events.now_ps)
+            ack.ecn_echo = packet.becn
+            ack.telemetry = packet.telemetry
+            self._queue_pair.controller.on_ack(self._events.now_ps, ack)
         self._queue_pair.refresh()
 
     def _advance(self, acked_seq: i64) -> None:

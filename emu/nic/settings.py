@@ -31,6 +31,10 @@ class QueuePairSettings:
         return roce.wire_bytes(roce.WRITE_MIDDLE, self.mtu_bytes, self.tunnel_bytes)
 
     @property
+    def heeds_acks(self) -> bool:
+        return self.controller_type.on_ack is not Controller.on_ack
+
+    @property
     def is_lossless(self) -> bool:
         """Whether its data travels in the class that switches mark and pause."""
         return self.priority_on_wire(self.dscp) == roce.LOSSLESS_PRIORITY

@@ -11,7 +11,7 @@ RESULT_FORMAT = 1
 
 
 class _Record(BaseModel):
-    model_config = ConfigDict(extra="allow")  # keys that a later release added survive a round trip
+    model_config = ConfigDict(extra="allow", defer_build=True)  # keys that a later release added survive
 
 
 class Summary(_Record):

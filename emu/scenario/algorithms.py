@@ -37,10 +37,6 @@ class Algorithm:
     parameters: dict[str, float]
     document: dict[str, Any]  # every setting, as a scenario would give it
 
-    @property
-    def needs_acks(self) -> bool:
-        return self.controller_type.on_ack is not Controller.on_ack
-
 
 def parameter_kind(default: object) -> tuple[Callable[[object], Any], Callable[[Any], Any]]:
     """How to read and how to write a parameter with this default."""

@@ -58,11 +58,7 @@ class ConnectionPlanner:
         tunnelled = fabric.overlay == "vxlan"
         algorithm = entry.cc or nic.cc
         dscp = nic.dscp if entry.dscp is None else entry.dscp
-        if entry.verb == "read" and (algorithm.needs_acks or nic.window):
-            needy = algorithm.name if algorithm.needs_acks else "nic.window"
-            message = f"READ responses are not acknowledged, and {needy} needs ACKs: use write or send"
-            raise SettingError(message, ("traffic", position, "verb"))
-        return QueuePairSettings(
+        settings = QueuePairSettings(
             mtu_bytes=nic.mtu,
             ack_every=nic.ack_every,
             dscp=dscp,
@@ -77,6 +73,11 @@ class ConnectionPlanner:
             tunnel_bytes=roce.VXLAN_BYTES if tunnelled else 0,
             outer_dscp=fabric.vxlan.outer_dscp if tunnelled else None,
         )
+        if entry.verb == "read" and (settings.heeds_acks or nic.window):
+            needy = algorithm.name if settings.heeds_acks else "nic.window"
+            message = f"READ responses are not acknowledged, and {needy} needs ACKs: use write or send"
+            raise SettingError(message, ("traffic", position, "verb"))
+        return settings
 
     def _add_flow(self, position: int, demand: Demand, nic: QueuePairSettings) -> None:
         entry, seed, src, dst = self._scenario.traffic[position], self._scenario.seed, demand.src, demand.dst
