@@ -3,8 +3,8 @@ description: >
   Six senders, one receiver: five arrive through the spine and one sits beside the receiver. ECN with DCQCN shares the
   link per flow. PFC alone shares it per ingress port, and a buffer in two slices shares it per slice, so both give the
   near sender half. The 50% / 10% split depends on the 1-to-5 placement, and in `sliced` on `slice_of`.
-duration: 10ms
-warmup: 5ms
+duration: 8ms
+warmup: 4ms
 fabric:
   leaves: 2
   spines: 1
