@@ -6,6 +6,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -98,9 +99,10 @@ def test_a_missing_kernel_feature_is_named_with_the_way_forward():
 def test_a_missing_program_or_privilege_is_named_with_its_command(monkeypatch):
     monkeypatch.setattr("shutil.which", lambda program, path: None if program == "mnexec" else program)
     monkeypatch.setattr("os.geteuid", lambda: 1000)
+    monkeypatch.setattr("sys.orig_argv", ["python", "/venv/bin/emu", "run", "my file.yaml"])
     remedies = [check.remedy for check in netns.check_machine() if check.problem]
     assert remedies[0] == "run: sudo apt-get install --no-install-recommends mininet"
-    assert re.match(r"run: sudo /\S+python\S* -m emu", remedies[1])
+    assert remedies[1] == f"run: sudo {sys.executable} /venv/bin/emu run 'my file.yaml'"
 
 
 @pytest.mark.netns

@@ -57,7 +57,7 @@ def _check_root() -> Check:
     if os.geteuid() == 0:
         return Check("root")
     # sudo resets PATH, so the command names this very interpreter, wherever its venv or pipx put it.
-    command = shlex.join([sys.executable, "-m", "emu", *sys.argv[1:]])
+    command = shlex.join([sys.executable, *sys.orig_argv[1:]])
     return Check("root", "you are an ordinary user", f"run: sudo {command}")
 
 
