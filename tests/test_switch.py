@@ -143,10 +143,10 @@ def test_the_marked_fraction_follows_the_ramp(engine):
 
 @pytest.mark.parametrize("senders", [["h1", "h2"], ["h2", "h1"], ["h3", "h1", "h2"]])
 def test_equal_senders_share_the_drops_of_a_full_queue(engine, senders):
-    """Each packet that gets through, once the queue is full, is one that its sender did not lose."""
-    traffic = {"pattern": "incast", "from": senders, "to": "h4"}
+    """Marks count the packets that got through. SENDs are all one size, so going back keeps the senders in step."""
+    traffic = {"pattern": "incast", "from": senders, "to": "h4", "verb": "send"}
     switch = {"buffer": "40KB", "ecn": {"kmin": 0, "kmax": 0}, "pfc": "off"}
-    scenario = {"duration": "150us", "fabric": {"hosts_per_leaf": 4}, "switch": switch, "traffic": traffic}
+    scenario = {"duration": "300us", "fabric": {"hosts_per_leaf": 4}, "switch": switch, "traffic": traffic}
     passed = [flow.ce_received for flow in run(scenario | UNCONTROLLED, engine).flows]
     assert min(passed) > 0.8 * max(passed)
 

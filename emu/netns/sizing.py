@@ -18,7 +18,7 @@ _STEADY_CORE_SHARE = 0.45
 _COST_PER_FURTHER_SWITCH = 0.1  # of a packet's cost through one switch
 # The costs include wake-ups, which a driver that never sleeps is spared. But a burst that lasts until the buffer is
 # full also has the kernel find megabytes of new memory.
-_BRIEF_BURST_CORE_SHARE = 1.15
+_BRIEF_BURST_CORE_SHARE = 1.4
 _LONG_BURST_CORE_SHARE = 0.75
 _SHORT_RUN_S = 1.0
 _MOST_FOR_PRECISION = 20_000
