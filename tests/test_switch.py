@@ -79,6 +79,9 @@ def test_pauses_spread_hop_by_hop_and_a_switch_port_does_not_catch_up(engine):
 
 
 def test_cnps_pass_a_full_queue_in_their_strict_class(engine):
+    # With a step, no random draw decides when the first CNP is sent.
+    step_marking_later = {"traffic.0.start": "100us", "switch.ecn": {"kmin": "20KB", "kmax": "20KB"}}
+
     def peak_bytes(cnp_dscp):
         traffic = [
             {"pattern": "incast", "from": "h1..h2", "to": "h3"},
@@ -90,7 +93,7 @@ def test_cnps_pass_a_full_queue_in_their_strict_class(engine):
             "nic": {"cnp_dscp": cnp_dscp},
             "traffic": traffic,
         }
-        return port(run(scenario, engine, set={"traffic.0.start": "100us"}), "leaf1>h3").queue_max_bytes
+        return port(run(scenario, engine, set=step_marking_later), "leaf1>h3").queue_max_bytes
 
     assert peak_bytes(48) < 0.8 * peak_bytes(26)
 
