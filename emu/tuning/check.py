@@ -19,7 +19,7 @@ from emu.scenario.topology import nodes_matching
 from emu.scenario.units import format_size
 from emu.tuning.experiments import Experiments
 from emu.tuning.formulas import Formulas, by_formula, worst
-from emu.tuning.records import Assessment, Check, Finding, Proposal, thresholds_by_switch
+from emu.tuning.records import Assessment, Check, Finding, Proposal, thresholds_by_port, thresholds_by_switch
 from emu.wording import counted, listed, wall_time
 
 _INDEPENDENT_OF_THE_BUFFER = ("classes", "profile", "headroom", "deadlock")
@@ -82,6 +82,7 @@ class _Side:
                 checks=findings,
                 notes=[*(self.variant.plan.notes if self.variant else ()), *dict.fromkeys(notes)],
                 thresholds=thresholds_by_switch(self.variant.plan) if self.variant else {},
+                port_thresholds=thresholds_by_port(self.variant.plan) if self.variant else {},
                 scenario=self.variant.scenario.as_document() if self.variant else None,
             ),
             imports=self._imports,

@@ -30,13 +30,20 @@ class Thresholds(Record):
     pmax: float
 
 
-def thresholds_by_switch(plan: Plan) -> dict[str, Thresholds | None]:
-    """Those that mark the first flow's class, at each switch's first port."""
-    markers = {port.node: port.marker_of(plan.connections[0].nic) for port in reversed(plan.ports) if port.switch}
+def thresholds_by_port(plan: Plan) -> dict[str, Thresholds | None]:
+    """Those that mark the first RoCE flow's class at each switch port, by the port's name, such as leaf1>h3."""
+    nic = next((each for each in plan.connections if each.transport == "roce"), plan.connections[0]).nic
+    markers = {port.name: port.marker_of(nic) for port in plan.ports if port.switch}
     return {
-        node: Thresholds(kmin_bytes=each.kmin_bytes, kmax_bytes=each.kmax_bytes, pmax=each.pmax) if each else None
-        for node, each in markers.items()
+        name: Thresholds(kmin_bytes=each.kmin_bytes, kmax_bytes=each.kmax_bytes, pmax=each.pmax) if each else None
+        for name, each in markers.items()
     }
+
+
+def thresholds_by_switch(plan: Plan) -> dict[str, Thresholds | None]:
+    """Those of each switch's first port."""
+    by_port = thresholds_by_port(plan)
+    return {port.node: by_port[port.name] for port in reversed(plan.ports) if port.switch}
 
 
 class Evidence(Record):
@@ -63,6 +70,7 @@ class Assessment(Record):
     checks: list[Finding]
     notes: list[str]
     thresholds: dict[str, Thresholds | None]  # by switch
+    port_thresholds: dict[str, Thresholds | None] = Field(default_factory=dict)  # by port; the first release had none
     scenario: dict[str, Any] | None  # None if no switch can be built as it says
 
 
@@ -128,7 +136,9 @@ class Tuning(Study):
     outcome: Literal["better", "nothing-better", "not-confirmed"]
     conclusion: list[str]
     thresholds: dict[str, Thresholds | None]  # the present ones, by switch
+    port_thresholds: dict[str, Thresholds | None] = Field(default_factory=dict)  # the present ones, by port
     recommended: Thresholds | None
+    recommended_by_port: dict[str, Thresholds | None] = Field(default_factory=dict)  # for every port, changed or not
     settings: dict[str, str]  # all that is recommended, as --set takes it
     present: Trial
     trials: list[Trial]

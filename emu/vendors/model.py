@@ -79,6 +79,17 @@ class PortQos:
 
 
 @dataclass(frozen=True)
+class Interface:
+    """What a file says of a front-panel port's place in the network, whether or not the port has QoS settings."""
+
+    line: int | None = None
+    description: str | None = None  # only for matching: it is the user's text, and never reaches a result
+    neighbour: str | None = None  # the name of the device at the far end, where the file states it
+    neighbour_role: str | None = None  # in the file's words, such as SONiC's "Server" or "LeafRouter"
+    is_shut_down: bool = False
+
+
+@dataclass(frozen=True)
 class Buffers:
     pool_bytes: Sourced[int] | None = None  # what lossless traffic shares, headroom aside
     pool_share: Sourced[float] | None = None  # the same, where the file gives only a fraction of the buffer
@@ -95,6 +106,8 @@ class SwitchConfig:
     ports: dict[str, PortQos]  # the front-panel ports that have QoS settings, or ALL_PORTS alone
     buffers: Buffers = Buffers()
     warnings: list[str] = field(default_factory=list)  # those that only this vendor's reader can know of
+    interfaces: dict[str, Interface] = field(default_factory=dict)  # by the names in `ports`
+    hostname: str | None = None
 
 
 @dataclass(frozen=True)
