@@ -5,7 +5,7 @@ import yaml
 from hypothesis import given
 from vendor_markings import PASSWORD, QUICK, flags, marking, new_markings, pasted, read, retuned, summary, values
 
-from emu.vendors import cumulus
+from emu.vendors import cumulus, cumulus_export
 from emu.vendors.model import ALL_PORTS, ConfigError
 from emu.vendors.units import Scales
 
@@ -158,9 +158,9 @@ def test_flags_are_read_turned_on_and_rolled_back(setting, expected):
     lines = [f"nv set {CLASS_3} {setting}"]
     (original,) = cumulus.read(lines).markings
     assert flags(original) == expected
-    lines += cumulus.export(retuned(original), Scales())
+    lines += cumulus_export.export(retuned(original), Scales())
     assert flags(cumulus.read(lines).markings[0]) == (True, False)
-    assert cumulus.read(lines + cumulus.export(original, Scales())).markings == [original]
+    assert cumulus.read(lines + cumulus_export.export(original, Scales())).markings == [original]
 
 
 @pytest.mark.parametrize(
@@ -200,7 +200,7 @@ def test_broken_yaml_is_not_quoted(broken):
 @QUICK
 @given(new_markings(["swp1", "swp9s1"]))
 def test_export_reads_back(wanted):
-    (found,) = read(cumulus, "\n".join(cumulus.export(wanted, Scales()))).markings
+    (found,) = read(cumulus, "\n".join(cumulus_export.export(wanted, Scales()))).markings
     assert (summary(found)[:3], flags(found)) == (summary(wanted)[:3], flags(wanted))
     assert found.pmax.value == max(round(wanted.pmax.value * 100), 1) / 100
     assert found.ports == (wanted.ports or (ALL_PORTS,))
@@ -209,4 +209,6 @@ def test_export_reads_back(wanted):
 @pytest.mark.parametrize("ports", [(), ("swp1", "swp2")])
 def test_withdraw_undoes_export(ports):
     before, added = ["nv set qos pfc default-global switch-priority 3"], marking(ports=ports)
-    assert cumulus.read(before + cumulus.export(added, Scales()) + cumulus.withdraw(added)) == cumulus.read(before)
+    assert cumulus.read(
+        before + cumulus_export.export(added, Scales()) + cumulus_export.withdraw(added)
+    ) == cumulus.read(before)

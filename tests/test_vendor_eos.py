@@ -3,7 +3,7 @@
 import pytest
 from policy_support import SCALES, SECRET, curve, fresh, line_of, queues, read, retuned, values, warned
 
-from emu.vendors import eos
+from emu.vendors import eos, eos_export
 from emu.vendors.model import ALL_PORTS, ConfigError
 
 ECN = "random-detect ecn minimum-threshold 256 kbytes maximum-threshold 512 kbytes max-mark-probability 40 weight 0"
@@ -91,7 +91,7 @@ def test_ports_with_the_same_own_queue_settings_share_a_marking_which_beats_the_
 def test_an_interface_profile_is_followed_and_written_back():
     text = f"interface profile GPU\n command tx-queue 3\n command {ECN}\ninterface Ethernet9\n profile GPU\n"
     (marking,) = read(eos, text).markings
-    (changed,) = read(eos, text, eos.export(retuned(marking), SCALES)).markings
+    (changed,) = read(eos, text, eos_export.export(retuned(marking), SCALES)).markings
     assert (changed.ports, changed.pmax.value) == (("Ethernet9",), 0.2)
 
 
@@ -119,14 +119,14 @@ def test_a_drop_curve_does_not_mark_until_an_export_replaces_it():
     text = CONFIG.replace("ecn minimum", "drop minimum").replace("max-mark", "drop")
     (marking,) = read(eos, text).markings
     assert (marking.marks.value, marking.drops.value) == (False, True)
-    change = eos.export(retuned(marking), SCALES)
+    change = eos_export.export(retuned(marking), SCALES)
     assert [each.marks.value for each in read(eos, text, change).markings] == [True]
-    assert read(eos, text, change, eos.export(marking, SCALES)).markings == [marking]
+    assert read(eos, text, change, eos_export.export(marking, SCALES)).markings == [marking]
 
 
 def test_a_new_marking_leaves_the_profile_of_the_port_alone():
     text = CONFIG.replace(ECN, "")
-    port = read(eos, text, eos.export(fresh(ports=("Ethernet1/1",)), SCALES)).ports["Ethernet1/1"]
+    port = read(eos, text, eos_export.export(fresh(ports=("Ethernet1/1",)), SCALES)).ports["Ethernet1/1"]
     assert (list(port.lossless), curve(port.markings[3])) == ([3], (150_000, 3_000_000, "bytes", 0.07))
 
 

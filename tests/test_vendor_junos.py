@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from policy_support import SCALES, SECRET, curve, fresh, line_of, queues, read, retuned, values, warned
 
-from emu.vendors import junos
+from emu.vendors import junos, junos_export
 from emu.vendors.model import ConfigError
 
 CONFIG = """\
@@ -139,9 +139,9 @@ def test_bundles_and_ranges_pass_their_bindings_to_their_members():
 def test_an_inactive_flag_is_off_until_an_export_turns_it_on(text):
     (marking,) = read(junos, text).markings
     assert (marking.marks.value, marking.drops.value) == (False, False)
-    change = junos.export(retuned(marking), SCALES)
+    change = junos_export.export(retuned(marking), SCALES)
     assert read(junos, text, change).markings[0].marks.value
-    assert read(junos, text, change, junos.export(marking, SCALES)).markings == [marking]
+    assert read(junos, text, change, junos_export.export(marking, SCALES)).markings == [marking]
 
 
 def test_priority_pfc_with_the_default_classes_and_ets():
@@ -170,18 +170,18 @@ def test_a_segmented_profile_is_approximated_and_restored_point_by_point():
     points = [f"set {PROFILE} fill-level {a} drop-probability {b}" for a, b in [(20, 0), (30, 5), (60, 50), (100, 100)]]
     config = read(junos, CONFIG, [f"delete {PROFILE}", *points])
     assert curve(config.markings[0]) == (20, 60, "percent", 0.5) and warned(config, "not one straight ramp")
-    assert set(points) < set(junos.export(config.markings[0], SCALES))
+    assert set(points) < set(junos_export.export(config.markings[0], SCALES))
 
 
 def test_a_profile_from_a_group_is_changed_in_that_group():
-    lines = junos.export(retuned(read(junos, IN_GROUP).markings[0]), SCALES)
+    lines = junos_export.export(retuned(read(junos, IN_GROUP).markings[0]), SCALES)
     assert f"delete groups QOS {PROFILE}" in lines
     assert curve(read(junos, lines).markings[0]) == curve(read(junos, IN_GROUP, lines).markings[0])
 
 
 @pytest.mark.parametrize(("size", "expected"), [(1, (1, 2)), (10**8, (99, 100))])
 def test_fill_levels_stay_apart_and_in_range(size, expected):
-    config = read(junos, junos.export(fresh(size, size), SCALES))
+    config = read(junos, junos_export.export(fresh(size, size), SCALES))
     assert (curve(config.markings[0])[:2], config.buffers.queue_bytes.value) == (expected, SCALES.queue_bytes)
 
 

@@ -3,7 +3,7 @@
 import pytest
 from policy_support import SCALES, SECRET, curve, line_of, queues, read, retuned, values, warned
 
-from emu.vendors import nxos
+from emu.vendors import nxos, nxos_export
 from emu.vendors.model import ALL_PORTS, ConfigError
 
 WRED = "random-detect minimum-threshold 150 kbytes maximum-threshold 3000 kbytes drop-probability 7 weight 0 ecn"
@@ -79,7 +79,7 @@ def test_classes_with_one_curve_share_an_entry_and_keep_their_own_names_on_expor
     more = "class-map type queuing MINE\nmatch qos-group 4\n"
     more += f"policy-map type queuing OUT\nclass type queuing MINE\n{WRED}\n"
     (marking,) = read(nxos, CONFIG, more).markings
-    assert marking.queues == read(nxos, nxos.export(retuned(marking), SCALES)).markings[0].queues == (3, 4)
+    assert marking.queues == read(nxos, nxos_export.export(retuned(marking), SCALES)).markings[0].queues == (3, 4)
 
 
 def test_pause_levels_come_from_the_ingress_queuing_policy():
@@ -109,7 +109,7 @@ def test_a_file_with_no_port_applies_to_all():
 def test_without_the_ecn_keyword_it_drops():
     (marking,) = read(nxos, CONFIG.replace(" ecn", "")).markings
     assert (marking.marks.value, marking.drops.value) == (False, True)
-    assert nxos.export(retuned(marking), SCALES)[-1].endswith("weight 0 ecn")
+    assert nxos_export.export(retuned(marking), SCALES)[-1].endswith("weight 0 ecn")
 
 
 def test_afd_is_read_as_a_step_and_comes_back_on_rollback():
@@ -117,9 +117,9 @@ def test_afd_is_read_as_a_step_and_comes_back_on_rollback():
     config = read(nxos, text)
     (marking,) = config.markings
     assert curve(marking) == (600, 600, "kbytes", None) and warned(config, "AFD", "not modelled")
-    change = nxos.export(retuned(marking), SCALES)
+    change = nxos_export.export(retuned(marking), SCALES)
     assert curve(read(nxos, text, change).markings[0]) == (204_800, 819_200, "bytes", 0.2)
-    assert read(nxos, text, change, nxos.export(marking, SCALES)).markings == [marking]
+    assert read(nxos, text, change, nxos_export.export(marking, SCALES)).markings == [marking]
 
 
 def test_thresholds_that_the_file_hides_are_not_guessed():

@@ -3,7 +3,7 @@
 import pytest
 from policy_support import SCALES, SECRET, curve, fresh, line_of, queues, read, retuned, values, warned
 
-from emu.vendors import os10
+from emu.vendors import os10, os10_export
 from emu.vendors.model import ALL_PORTS, ConfigError
 
 CONFIG = f"""\
@@ -92,13 +92,13 @@ def test_the_flag_is_set_by_an_export_and_cleared_by_its_rollback():
     text = CONFIG.replace(" random-detect ecn\n", "")
     (marking,) = read(os10, text).markings
     assert (marking.marks.value, marking.drops.value) == (False, True)
-    change = os10.export(retuned(marking), SCALES)
+    change = os10_export.export(retuned(marking), SCALES)
     assert read(os10, text, change).markings[0].marks.value
-    assert read(os10, text, change, os10.export(marking, SCALES)).markings == [marking]
+    assert read(os10, text, change, os10_export.export(marking, SCALES)).markings == [marking]
 
 
 def test_rounding_keeps_the_thresholds_apart_and_the_probability_above_zero():
-    assert curve(read(os10, os10.export(fresh(100, 100, 0.001), SCALES)).markings[0]) == (1, 2, "kbytes", 0.01)
+    assert curve(read(os10, os10_export.export(fresh(100, 100, 0.001), SCALES)).markings[0]) == (1, 2, "kbytes", 0.01)
 
 
 @pytest.mark.parametrize("end", ["motd ^C\n", "maximum-threshold 9", "output type queuing", "qos-group 3 dscp 24-"])

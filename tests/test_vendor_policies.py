@@ -11,6 +11,7 @@ from policy_support import SCALES, SECRET, fresh, read, retuned
 
 from emu.vendors import eos, junos, nxos, os10
 from emu.vendors.model import ALL_PORTS, ConfigError
+from emu.vendors.reading import writer_named
 
 CONFIGS = {
     eos: test_vendor_eos.CONFIG,
@@ -27,6 +28,10 @@ WITHOUT_QOS = {
 STEP_BYTES = {eos: 0, nxos: 0, os10: 1024, junos: SCALES.queue_bytes // 100}
 every_system = pytest.mark.parametrize("system", CONFIGS, ids=lambda system: system.__name__)
 quick = settings(max_examples=10, derandomize=True, deadline=None, database=None)
+
+
+def writer_of(system):
+    return writer_named(system.__name__.rpartition(".")[2])
 
 
 def is_recognised(system, lines):
@@ -52,7 +57,7 @@ def test_other_formats_are_no_evidence(system):
 @given(st.integers(1, 2_000_000), st.integers(0, 1_900_000), st.floats(0.0001, 1), st.booleans())
 def test_an_export_reads_back_within_its_rounding(system, kmin, gap, pmax, imported):
     base = read(system, CONFIGS[system]).markings[0] if imported else fresh()
-    lines = system.export(retuned(base, kmin, kmin + gap, pmax), SCALES)
+    lines = writer_of(system).export(retuned(base, kmin, kmin + gap, pmax), SCALES)
     assert is_recognised(system, lines)
     (marking,) = read(system, lines).markings
     assert abs(SCALES.in_bytes(marking.kmin.value) - kmin) <= STEP_BYTES[system]
@@ -64,10 +69,10 @@ def test_an_export_reads_back_within_its_rounding(system, kmin, gap, pmax, impor
 @every_system
 def test_a_rollback_restores_the_file(system):
     before = read(system, CONFIGS[system])
-    change = system.export(retuned(before.markings[0]), SCALES)
+    change = writer_of(system).export(retuned(before.markings[0]), SCALES)
     (changed,) = read(system, CONFIGS[system], change).markings
     assert (changed.pmax.value, changed.ports) == (0.2, before.markings[0].ports)
-    after = read(system, CONFIGS[system], change, system.export(before.markings[0], SCALES))
+    after = read(system, CONFIGS[system], change, writer_of(system).export(before.markings[0], SCALES))
     assert (after.markings, after.ports) == (before.markings, before.ports)
 
 
@@ -75,11 +80,11 @@ def test_a_rollback_restores_the_file(system):
 @pytest.mark.parametrize("ports", [(), (ALL_PORTS,), ("swp1",)])
 def test_a_new_marking_is_attached_and_can_be_withdrawn(system, ports):
     added = fresh(ports=ports)
-    lines = system.export(added, SCALES)
+    lines = writer_of(system).export(added, SCALES)
     config = read(system, lines)
     assert config.markings[0].ports and not config.warnings
     assert ports == (ALL_PORTS,) or any("placeholder" in line for line in lines)
-    assert not read(system, lines, system.withdraw(added)).markings
+    assert not read(system, lines, writer_of(system).withdraw(added)).markings
 
 
 @every_system

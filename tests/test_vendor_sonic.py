@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from vendor_markings import PASSWORD, QUICK, flags, marking, new_markings, pasted, read, retuned, summary, values
 
-from emu.vendors import sonic
+from emu.vendors import sonic, sonic_export
 from emu.vendors.model import ALL_PORTS, ConfigError
 from emu.vendors.units import Scales
 
@@ -97,7 +97,7 @@ def test_old_references_joined_ports_and_bare_numbers():
     queue = {"Ethernet0,Ethernet4|3-4": {"wred_profile": "[WRED_PROFILE|OLD]"}}
     (found,) = loaded({"WRED_PROFILE": {"OLD": profile}, "QUEUE": queue}).markings
     assert (summary(found), found.ports) == (((3, 4), 5000, 900_000, 0.07), ("Ethernet0", "Ethernet4"))
-    assert json.loads("".join(sonic.export(found, Scales())))["QUEUE"] == queue
+    assert json.loads("".join(sonic_export.export(found, Scales())))["QUEUE"] == queue
 
 
 def test_several_asics_and_chassis_keys():
@@ -126,13 +126,13 @@ def test_flags_are_read_turned_on_and_rolled_back(changes, expected):
     tables = with_profile(**changes)
     (original,) = loaded(tables).markings
     assert flags(original) == expected
-    change = sonic.export(retuned(original), Scales())
+    change = sonic_export.export(retuned(original), Scales())
     assert flags(loaded(tables, change).markings[0]) == (True, False)
-    assert loaded(tables, change, sonic.export(original, Scales())) == loaded(tables)
+    assert loaded(tables, change, sonic_export.export(original, Scales())) == loaded(tables)
 
 
 def test_export_attaches_to_no_further_queue():
-    change = sonic.export(retuned(loaded(QOS).markings[0]), Scales())
+    change = sonic_export.export(retuned(loaded(QOS).markings[0]), Scales())
     assert list(loaded(QOS, change).ports["Ethernet8"].markings) == [3]
 
 
@@ -189,11 +189,13 @@ def test_broken_json_is_not_quoted(broken):
 @QUICK
 @given(new_markings(["Ethernet0", "Ethernet16"]))
 def test_export_reads_back(wanted):
-    (found,) = read(sonic, "\n".join(sonic.export(wanted, Scales()))).markings
+    (found,) = read(sonic, "\n".join(sonic_export.export(wanted, Scales()))).markings
     assert (summary(found)[:3], flags(found)) == (summary(wanted)[:3], flags(wanted))
     assert found.pmax.value == max(round(wanted.pmax.value * 100), 1) / 100
 
 
 def test_withdraw_switches_the_profile_off():
-    (found,) = sonic.read_together([sonic.export(marking(), Scales()), sonic.withdraw(marking())]).markings
+    (found,) = sonic.read_together(
+        [sonic_export.export(marking(), Scales()), sonic_export.withdraw(marking())]
+    ).markings
     assert flags(found) == (False, False)

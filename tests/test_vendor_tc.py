@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from vendor_markings import PASSWORD, QUICK, flags, marking, new_markings, pasted, read, retuned, summary, values
 
-from emu.vendors import tc
+from emu.vendors import tc, tc_export
 from emu.vendors.model import ConfigError
 from emu.vendors.units import Scales
 
@@ -95,8 +95,8 @@ def test_no_qos():
 def test_flags(words, expected):
     (found,) = read(tc, f"{ROOT} limit 1m {words}").markings
     assert flags(found) == expected
-    assert tc.read(tc.export(found, Scales())).markings == [found]
-    assert flags(tc.read(tc.export(retuned(found), Scales())).markings[0]) == (True, False)
+    assert tc.read(tc_export.export(found, Scales())).markings == [found]
+    assert flags(tc.read(tc_export.export(retuned(found), Scales())).markings[0]) == (True, False)
 
 
 @pytest.mark.parametrize("options", [f"min {PASSWORD}", "min 9k max 8k", "probability 5", PASSWORD, "max 9g"])
@@ -116,17 +116,17 @@ def test_cuts_are_noticed(end):
 def test_rollback_is_exact_whatever_the_cell():
     scales, lines = Scales(cell_bytes=144), SCRIPT.split("\n")
     (original,) = tc.read(lines).markings
-    change = tc.export(retuned(original, kmin_bytes=150_000, kmax_bytes=3_000_000, pmax=0.061), scales)
+    change = tc_export.export(retuned(original, kmin_bytes=150_000, kmax_bytes=3_000_000, pmax=0.061), scales)
     (changed,) = tc.read(lines + change).markings
     assert summary(changed) == summary(tc.read(change).markings[0]) == ((3,), 156_672, 3_004_416, 0.07)
     assert int(changed.address["limit"]) > 3_004_416
-    assert tc.read(lines + change + tc.export(original, scales)) == tc.read(lines)
+    assert tc.read(lines + change + tc_export.export(original, scales)) == tc.read(lines)
 
 
 @QUICK
 @given(new_markings(["swp1", "swp9s1"]))
 def test_export_reads_back(wanted):
-    config = read(tc, "\n".join(tc.export(wanted, Scales())))
+    config = read(tc, "\n".join(tc_export.export(wanted, Scales())))
     (found,) = config.markings
     assert (summary(found)[:3], flags(found), config.warnings) == (summary(wanted)[:3], flags(wanted), [])
     assert found.pmax.value >= 0.01 and -1e-6 < found.pmax.value - wanted.pmax.value <= 0.01 + 1e-6
@@ -134,4 +134,4 @@ def test_export_reads_back(wanted):
 
 
 def test_withdraw_undoes_export():
-    assert not tc.read(tc.export(marking(), Scales()) + tc.withdraw(marking())).markings
+    assert not tc.read(tc_export.export(marking(), Scales()) + tc_export.withdraw(marking())).markings

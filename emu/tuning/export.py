@@ -12,7 +12,7 @@ from emu.scenario.topology import nodes_matching, tier_of
 from emu.scenario.units import format_size
 from emu.tuning.records import Check, Sweep, Thresholds, Tuning
 from emu.vendors.model import ALL_PORTS, ConfigError, Marking, Sourced, SwitchConfig, Threshold
-from emu.vendors.reading import SYSTEMS, system_named, system_of
+from emu.vendors.reading import SYSTEMS, system_named, system_of, writer_named
 from emu.vendors.switch import ImportedSwitch
 from emu.vendors.units import Scales
 from emu.wording import listed
@@ -143,7 +143,7 @@ class Exporter:
         if wanted is None:
             raise InputError("ECN is off in this result, so there is nothing to roll back")
         note = "The queue had no marking before, so these lines take it away again."
-        return Export(system_named(self._system).withdraw(self._marking(wanted)), None, [note])
+        return Export(writer_named(self._system).withdraw(self._marking(wanted)), None, [note])
 
     def _imported_thresholds(self) -> Thresholds | None:
         if self._file is None:
@@ -197,7 +197,7 @@ class Exporter:
         """The lines are read back, so that the rounding that is reported is the one that was made."""
         system = system_named(self._system)
         try:
-            lines = system.export(marking, self._scales)
+            lines = writer_named(self._system).export(marking, self._scales)
             config = system.read(lines)
         except ConfigError as error:
             raise InputError(f"{SYSTEMS[self._system]} cannot take these values: {error}") from None

@@ -4,7 +4,6 @@ A port uses the profile that it names, or else `default-global`, which starts fr
 """
 
 import re
-import shlex
 from dataclasses import replace
 from fractions import Fraction
 
@@ -30,14 +29,10 @@ from emu.vendors.tree import (
     shown,
     suspecting_the_end,
     undefined,
-    whole_percent,
 )
-from emu.vendors.units import Scales
 
-_GLOBAL = "default-global"
-_NEW_PROFILE = "roce-ecn"
+GLOBAL = "default-global"
 _FRONT_PANEL = re.compile(r"swp[0-9]+(s[0-9]+)?")
-_APPLY = "nv config apply"
 
 
 def evidence(lines: list[str]) -> int:
@@ -101,22 +96,22 @@ class _Switch:
     def _profile(self, port: str, kind: str) -> Node:
         reference = self._reference(port, kind)
         if not reference:
-            return self._unattached.get(kind) or self._qos[kind][_GLOBAL]
+            return self._unattached.get(kind) or self._qos[kind][GLOBAL]
         profile = self._qos[kind][reference.text or ""]
-        if not profile and profile.name != _GLOBAL:
+        if not profile and profile.name != GLOBAL:
             self._warnings.append(undefined(f"{kind} profile", profile.name, reference.line))
         return profile
 
     def _defaults(self, profile: Node) -> Mode:
-        return self._mode if profile.name == _GLOBAL else WITHOUT_ROCE
+        return self._mode if profile.name == GLOBAL else WITHOUT_ROCE
 
     def _adopt_unattached(self, kind: str, ports: list[str]) -> None:
-        declared = [profile for profile in self._qos[kind] if profile.name != _GLOBAL]
+        declared = [profile for profile in self._qos[kind] if profile.name != GLOBAL]
         if not declared or any(self._reference(port, kind) for port in ports):
             return
         warning = f"line {declared[0].line}: nothing attaches the {kind} profile {shown(declared[0].name)} to a port"
         from_mode = self._mode.lossless_priorities if kind == "pfc" else self._mode is not WITHOUT_ROCE
-        if not from_mode and not self._qos[kind][_GLOBAL]:
+        if not from_mode and not self._qos[kind][GLOBAL]:
             self._unattached[kind] = declared[0]
             warning += ": it is taken to apply to all"
         self._warnings.append(warning)
@@ -124,17 +119,17 @@ class _Switch:
     def _markings(self, ports: list[str]) -> list[Marking]:
         declared = self._qos["congestion-control"]
         chosen = {port: self._profile(port, declared.name).name for port in ports}
-        uses_global = _GLOBAL in chosen.values() or self._mode is not WITHOUT_ROCE
+        uses_global = GLOBAL in chosen.values() or self._mode is not WITHOUT_ROCE
         markings: list[Marking] = []
-        for name in dict.fromkeys([*[_GLOBAL] * uses_global, *declared.children]):
+        for name in dict.fromkeys([*[GLOBAL] * uses_global, *declared.children]):
             classes = declared[name]["traffic-class"]
             queues = {int(each.name) for each in classes}
             # The guide's example shows that naming classes displaces class 0, when RoCE is off.
-            if name == _GLOBAL and (not queues or self._mode is not WITHOUT_ROCE):
+            if name == GLOBAL and (not queues or self._mode is not WITHOUT_ROCE):
                 queues.update(self._mode.marked_queues)
             users = tuple(port for port in ports if chosen[port] == name and declared.name not in self._unattached)
             for queue in sorted(queues):
-                new = replace(self._marking(declared[name], queue), ports=users or (ALL_PORTS,) * (name == _GLOBAL))
+                new = replace(self._marking(declared[name], queue), ports=users or (ALL_PORTS,) * (name == GLOBAL))
                 twin = next((old for old in markings if replace(old, queues=new.queues) == new), None)
                 if twin is None:
                     markings.append(new)
@@ -199,7 +194,7 @@ class _Switch:
         return priorities, trust == "l2"
 
     def _queue(self, priority: Sourced[int]) -> Sourced[int]:
-        given = self._qos["egress-queue-mapping"][_GLOBAL]["switch-priority"][str(priority.value)]["traffic-class"]
+        given = self._qos["egress-queue-mapping"][GLOBAL]["switch-priority"][str(priority.value)]["traffic-class"]
         return given.whole_if_given(0, 7) or replace(priority, value=self._mode.queue_of_priority[priority.value])
 
     def _lossless_priorities(self, pfc: Node) -> list[Sourced[int]]:
@@ -213,7 +208,7 @@ class _Switch:
         return given or [Sourced(priority, default=mode.whose) for priority in mode.lossless_priorities]
 
     def _schedule(self, port: PortQos, scheduler: Node) -> None:
-        if scheduler.name == _GLOBAL:
+        if scheduler.name == GLOBAL:
             whose = self._mode.whose
             port.strict_queues.update(dict.fromkeys(self._mode.strict_queues, Sourced(True, default=whose)))
             port.weights.update({queue: Sourced(each, default=whose) for queue, each in self._mode.weights.items()})
@@ -234,7 +229,7 @@ class _Switch:
             if xoff.value > size.value:
                 raise ConfigError(f"xoff-threshold ({xoff.value}) is above port-buffer ({size.value})", xoff.line)
             port = replace(port, headroom_bytes=replace(size, value=size.value - xoff.value))
-        alpha = _alpha(self._qos["advance-buffer-config"][_GLOBAL]["ingress-lossless-buffer"]["shared-alpha"])
+        alpha = _alpha(self._qos["advance-buffer-config"][GLOBAL]["ingress-lossless-buffer"]["shared-alpha"])
         if alpha or not xoff:
             return replace(port, alpha=alpha, resume_gap_bytes=gap)
         self._warnings.append(
@@ -263,39 +258,3 @@ def _alpha(setting: Node) -> Sourced[float] | None:
 def _rate_bps(speed: Node) -> Sourced[int] | None:
     match = re.fullmatch(r"([1-9][0-9]{0,5})([MG])", speed.text or "")
     return Sourced(int(match[1]) * (10**9 if match[2] == "G" else 10**6), speed.line) if match else None
-
-
-def export(wanted: Marking, scales: Scales) -> list[str]:
-    profile, ports = _target(wanted)
-    kmin_bytes = round(wanted.kmin.value.amount)
-    red = wanted.drops.value or (wanted.marks.value and "red" in wanted.address)
-    suffix = wanted.address.get("flag_suffix", "")
-    settings = {
-        "min-threshold": kmin_bytes,
-        "max-threshold": max(round(wanted.kmax.value.amount), kmin_bytes),
-        "probability": whole_percent(wanted),
-        "ecn": ("enable" if wanted.marks.value else "disable") + suffix,
-        "red": ("enable" if red else "disable") + suffix,
-    }
-    lines = [f"nv set {_classes(profile, wanted)} {key} {value}" for key, value in settings.items()]
-    if ports:
-        lines.append(f"nv set interface {ports} qos congestion-control profile {profile}")
-    return [*lines, _APPLY]
-
-
-def withdraw(added: Marking) -> list[str]:
-    profile, ports = _target(added)
-    if not ports:
-        return [f"nv unset {_classes(profile, added)}", _APPLY]
-    return [f"nv unset interface {ports} qos congestion-control", f"nv unset qos congestion-control {profile}", _APPLY]
-
-
-def _target(marking: Marking) -> tuple[str, str]:
-    """The profile and the ports to attach it to, as a command has them. default-global needs no attaching."""
-    ports = ",".join(port for port in marking.ports if port != ALL_PORTS)
-    profile = marking.profile or (_NEW_PROFILE if ports else _GLOBAL)
-    return shlex.quote(profile), shlex.quote(ports) if ports and profile != _GLOBAL else ""
-
-
-def _classes(profile: str, marking: Marking) -> str:
-    return f"qos congestion-control {profile} traffic-class {','.join(map(str, marking.queues))}"

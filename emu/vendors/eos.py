@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from emu.vendors import ios_sections as sections
-from emu.vendors.attachment import Warnings, attach, whole_percent
+from emu.vendors.attachment import Warnings, attach
 from emu.vendors.dscp_names import DSCP_NAMES
 from emu.vendors.ios_policies import (
     ACCESS_LIST,
@@ -14,15 +14,13 @@ from emu.vendors.ios_policies import (
     read_ramp,
     same_curve,
     with_scheduling,
-    write_ramp,
 )
 from emu.vendors.ios_sections import Grammar, PortNames, Section, latest, setting
 from emu.vendors.ios_statements import Statement, score, statements
 from emu.vendors.model import ALL_PORTS, DSCPS, ConfigError, Marking, PortQos, Sourced, SwitchConfig
-from emu.vendors.units import Scales
 
-_NAMES = PortNames("Ethernet", "Port-Channel", placeholder="Ethernet1")
-_UNITS = ("bytes", "kbytes", "mbytes", "segments", "milliseconds", "microseconds")
+NAMES = PortNames("Ethernet", "Port-Channel", placeholder="Ethernet1")
+UNITS = ("bytes", "kbytes", "mbytes", "segments", "milliseconds", "microseconds")
 _CLASS_OF_PRIORITY = (1, 0, 2, 3, 4, 5, 6, 7)  # the default for a CoS, and for a DSCP's top three bits
 _HEADER = re.compile(r"! (Command: show (running|startup)-config( all| sanitized)*$|device: .*EOS)")
 _SIGNS = (
@@ -83,7 +81,7 @@ def read(lines: list[str]) -> SwitchConfig:
     if header and not any(statement.words == ("end",) and statement.line > header for statement in found):
         last = found[-1].line if found else header
         raise ConfigError("the file is cut short: a whole EOS configuration closes with `end`", last)
-    return _Reader(sections.parse(found, _GRAMMAR, _NAMES)).config()
+    return _Reader(sections.parse(found, _GRAMMAR, NAMES)).config()
 
 
 class _Reader:
@@ -99,7 +97,7 @@ class _Reader:
 
     def config(self) -> SwitchConfig:
         self._declare()
-        layers = {name: self._with_profiles(own) for name, own in sections.port_layers(self.top, _NAMES).items()}
+        layers = {name: self._with_profiles(own) for name, own in sections.port_layers(self.top, NAMES).items()}
         ports = {name: self._port(stack) for name, stack in layers.items() if sections.has_qos(stack)}
         profiles = list(self.top.sections("qos profile").values())
         has_pfc = any(port.lossless for port in ports.values())
@@ -247,7 +245,7 @@ def _precedence(statement: Statement) -> int:
 
 def _marking(statement: Statement, profile: str | None, queue: int) -> Marking:
     marks = statement.words[1] == "ecn"
-    ramp = read_ramp(statement, _UNITS, "max-mark-probability" if marks else "drop-probability", ())
+    ramp = read_ramp(statement, UNITS, "max-mark-probability" if marks else "drop-probability", ())
     address = {"action": statement.words[1]}
     if "drop-precedence" in statement.words:
         address["precedence"] = f" drop-precedence {_precedence(statement)}"
@@ -267,36 +265,3 @@ def _scheduled(port: PortQos, layers: list[Section]) -> PortQos:
         if queue > shared
     }
     return replace(with_scheduling(port, shares), strict_queues=strict)
-
-
-def export(wanted: Marking, scales: Scales) -> list[str]:
-    """EOS has no flag: the statement itself either marks or drops."""
-    marks = wanted.marks.value
-    tail = write_ramp(wanted, _UNITS, scales)
-    if wanted.pmax.value is not None:
-        tail += f" {'max-mark' if marks else 'drop'}-probability {whole_percent(wanted.pmax)}"
-    if wanted.weight:
-        tail += f" weight {wanted.weight.value}"
-    drop = f"random-detect drop{wanted.address.get('precedence', '')}"
-    body = [f"no {drop}"] if wanted.address.get("action") == "drop" and (marks or not wanted.drops.value) else []
-    body.append(f"random-detect ecn {tail}" if marks else "no random-detect ecn")
-    if wanted.drops.value and not marks:
-        body.append(f"{drop} {tail}")
-    return _under_queues(wanted, body)
-
-
-def withdraw(added: Marking) -> list[str]:
-    return _under_queues(added, [f"no random-detect {'ecn' if added.marks.value else 'drop'}"])
-
-
-def _under_queues(marking: Marking, body: list[str]) -> list[str]:
-    """A new marking goes under the port itself, which leaves the port's profile, and so its PFC, as it is."""
-    keyword = marking.address.get("queue", "tx-queue")
-    queues = [line for queue in marking.queues for line in (f"   {keyword} {queue}", *(f"      {s}" for s in body))]
-    holder = marking.address.get("holder")
-    if holder == "qos profile":
-        return [f"qos profile {marking.profile}", *queues]
-    if holder == "interface profile":
-        return [f"interface profile {marking.profile}", *(f"   command {line.strip()}" for line in queues)]
-    note = [] if holder else ["! Where a platform has separate unicast queues, write uc-tx-queue for tx-queue."]
-    return note + _NAMES.configure(marking.address.get("interfaces", "").split() or marking.ports, queues)

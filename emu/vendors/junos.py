@@ -10,11 +10,9 @@ from dataclasses import dataclass, replace
 from emu.vendors.attachment import Warnings, attach, broadcom_alpha, pack
 from emu.vendors.dscp_names import DSCP_NAMES
 from emu.vendors.junos_ports import Port, find_ports
-from emu.vendors.junos_profiles import export, noted_queue_bytes, read_profile, withdraw
+from emu.vendors.junos_profiles import noted_queue_bytes, read_profile
 from emu.vendors.junos_syntax import Node, parse, whole_number
 from emu.vendors.model import ALL_PORTS, DSCPS, Buffers, ConfigError, Marking, PortQos, Sourced, SwitchConfig
-
-__all__ = ["evidence", "export", "read", "withdraw"]
 
 _LEVELS = (
     "class-of-service|system|interfaces|chassis|protocols|routing-options|routing-instances|policy-options|groups|vlans"

@@ -5,17 +5,15 @@ from dataclasses import replace
 
 from emu.vendors import ios_policies as policies
 from emu.vendors import ios_sections as sections
-from emu.vendors.attachment import Warnings, attach, pack, unpack, whole_percent
+from emu.vendors.attachment import Warnings, attach, pack, unpack
 from emu.vendors.ios_policies import Definitions, policy_grammar
 from emu.vendors.ios_sections import Grammar, PortNames, Section, setting
 from emu.vendors.ios_statements import Statement, score, statements
 from emu.vendors.model import ALL_PORTS, DSCPS, Marking, PortQos, Sourced, SwitchConfig
-from emu.vendors.units import Scales
 
-_NAMES = PortNames("Ethernet", "port-channel", placeholder="Ethernet1/1")
-_UNITS = ("bytes", "kbytes", "mbytes", "packets")
-_NEW_POLICY = "ROCE_ECN"
-_BUILT_IN_CLASS = re.compile(r"c-(?:out-|in-)?(?:[48]q-)?n?q(?:([1-7])|-default)|class-default")
+NAMES = PortNames("Ethernet", "port-channel", placeholder="Ethernet1/1")
+UNITS = ("bytes", "kbytes", "mbytes", "packets")
+BUILT_IN_CLASS = re.compile(r"c-(?:out-|in-)?(?:[48]q-)?n?q(?:([1-7])|-default)|class-default")
 _BUILT_IN_POLICY = re.compile(r"(fcoe-)?default-.*policy")
 _SIGNS = (
     r"!(Command: show |Time: |Running configuration last done|RANCID-CONTENT-TYPE: cisco-nx)|! Make: Cisco",
@@ -67,7 +65,7 @@ def evidence(lines: list[str]) -> int:
 
 def read(lines: list[str]) -> SwitchConfig:
     found = statements(lines)
-    reader = _Reader(sections.parse(found, _GRAMMAR, _NAMES))
+    reader = _Reader(sections.parse(found, _GRAMMAR, NAMES))
     is_whole = any(line.strip() == "!Command: show running-config" for line in lines)
     if is_whole and not any(statement.words[0] in ("line", "boot") for statement in found):
         reader.warnings.add(
@@ -85,7 +83,7 @@ class _Reader:
         self.declared = {name: self._markings(policy) for name, policy in top.sections("queuing policy-map").items()}
 
     def config(self) -> SwitchConfig:
-        layers = {name: self._with_profiles(own) for name, own in sections.port_layers(self.top, _NAMES).items()}
+        layers = {name: self._with_profiles(own) for name, own in sections.port_layers(self.top, NAMES).items()}
         listed = {name: stack for name, stack in layers.items() if sections.has_qos(stack)}
         if setting(self.system, "queuing") and listed and all(setting(stack, "queuing") for stack in listed.values()):
             listed = layers  # the system's policy is in force only on the others
@@ -129,7 +127,7 @@ class _Reader:
         return policy
 
     def _groups(self, kind: str, member: Section) -> list[int]:
-        if built_in := _BUILT_IN_CLASS.fullmatch(member.name):
+        if built_in := BUILT_IN_CLASS.fullmatch(member.name):
             return [int(built_in[1] or 0)]
         return self.defined.members(kind, member, "qos-group")
 
@@ -161,7 +159,7 @@ class _Reader:
                 f"policy-map {policy} uses AFD (line {statement.line}), which singles out large flows and is not "
                 "modelled. It is read as a step at its desired queue depth"
             )
-            depth = statement.gives(policies.read_size(statement, "queue-desired", _UNITS))
+            depth = statement.gives(policies.read_size(statement, "queue-desired", UNITS))
             address = {"afd": f"{depth.value.amount} {depth.value.unit}{' ecn' * marks}"}
             return Marking(policy, (), depth, depth, Sourced(None, statement.line), *flags, address=address)
         if statement.last and len(statement.words) == 1:
@@ -169,7 +167,7 @@ class _Reader:
         if not any(word.startswith(("min", "max")) for word in statement.words):
             self._warn_of_hidden_thresholds(statement)
             return None
-        ramp = policies.read_ramp(statement, _UNITS, "drop-probability", ("ecn", "cap-average"))
+        ramp = policies.read_ramp(statement, UNITS, "drop-probability", ("ecn", "cap-average"))
         weight = statement.optional("weight", 15)
         if statement.last and not (marks or weight):
             raise statement.lacks("weight and ecn")
@@ -217,54 +215,3 @@ class _Reader:
             if any(queue == held.value for held in lossless.values()):
                 port = policies.with_pause_levels(port, member.get("pause"), 1)
         return replace(port, lossless=lossless)
-
-
-def export(wanted: Marking, scales: Scales) -> list[str]:
-    classes = unpack(wanted, "classes") or [[f"c-out-8q-q{queue or '-default'}"] for queue in wanted.queues]
-    lines = []
-    for name, *groups in classes:
-        if groups and not _BUILT_IN_CLASS.fullmatch(name):
-            lines += [f"class-map type queuing {name}", *(f"  match qos-group {group}" for group in groups)]
-    lines.append(f"policy-map type queuing {_policy_name(wanted)}")
-    for name, *_ in classes:
-        lines += [f"  class type queuing {name}", *(f"    {line}" for line in _curve(wanted, scales))]
-    if wanted.address:
-        return lines if wanted.ports else ["! Nothing in the imported file attaches this policy.", *lines]
-    return [
-        "! A port has one egress queuing policy. If it has one already, add the random-detect line to that instead.",
-        "! In four-queue mode, leave 8q- out of the class's name.",
-        *lines,
-        *_NAMES.configure(wanted.ports, [f"  service-policy type queuing output {_NEW_POLICY}"], "system qos"),
-    ]
-
-
-def _policy_name(marking: Marking) -> str:
-    return marking.profile if marking.address and marking.profile else _NEW_POLICY
-
-
-def _curve(wanted: Marking, scales: Scales) -> list[str]:
-    """A class holds either WRED or AFD, so the one must go before the other comes."""
-    afd = wanted.address.get("afd")
-    ecn = " ecn" * wanted.marks.value
-    depth = wanted.kmin.value
-    if wanted.pmax.value is None and depth == wanted.kmax.value and afd == f"{depth.amount} {depth.unit}{ecn}":
-        return ["no random-detect", f"afd queue-desired {afd}"]
-    lines = [f"no afd queue-desired {afd}"] if afd else []
-    if not (wanted.marks.value or wanted.drops.value):
-        return [*lines, "no random-detect"]
-    tail = policies.write_ramp(wanted, _UNITS, scales)
-    as_imported = bool(wanted.address) and not afd
-    if wanted.pmax.value is not None or not as_imported:
-        tail += f" drop-probability {whole_percent(wanted.pmax)}"
-    if wanted.weight or not (as_imported and ecn):
-        tail += f" weight {wanted.weight.value if wanted.weight else 0}"
-    return [*lines, f"random-detect {tail}{ecn}"]
-
-
-def withdraw(added: Marking) -> list[str]:
-    detach = [f"  no service-policy type queuing output {_NEW_POLICY}"]
-    return [
-        "! Where this policy replaced another, attach that one again.",
-        *_NAMES.configure(added.ports, detach, "system qos"),
-        f"no policy-map type queuing {_NEW_POLICY}",
-    ]

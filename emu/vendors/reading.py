@@ -32,12 +32,21 @@ class System(Protocol):
 
     def evidence(self, lines: list[str]) -> int: ...
     def read(self, lines: list[str]) -> SwitchConfig | NicConfig: ...
+
+
+class Writer(Protocol):
+    """What each vendor's `_export` module offers."""
+
     def export(self, wanted: Marking, scales: Scales) -> list[str]: ...
     def withdraw(self, added: Marking) -> list[str]: ...
 
 
 def system_named(name: str) -> System:
     return cast(System, import_module(f"emu.vendors.{name}"))
+
+
+def writer_named(name: str) -> Writer:
+    return cast(Writer, import_module(f"emu.vendors.{name}_export"))
 
 
 def system_of(file_format: str) -> str:

@@ -10,8 +10,7 @@ from dataclasses import replace
 
 from emu.vendors.model import ALL_PORTS, DSCPS, Buffers, ConfigError, Marking, PortQos, Sourced, SwitchConfig
 from emu.vendors.sonic_tables import MOST_QUEUE, by_port, read_namespaces, referred_name, slots
-from emu.vendors.tree import Node, check_order, numbers, sentences, shown, undefined, whole_percent
-from emu.vendors.units import Scales
+from emu.vendors.tree import Node, check_order, numbers, sentences, shown, undefined
 
 _TELLING = re.compile(
     r'"(?:WRED_PROFILE|PORT_QOS_MAP|QUEUE|SCHEDULER|BUFFER_[A-Z_]+|[A-Z1]+_TO_[A-Z_]+_MAP|MAP_PFC_PRIORITY_TO_QUEUE'
@@ -20,9 +19,8 @@ _TELLING = re.compile(
     r'|"(?:wred_profile|pfc_enable|green_m(?:in|ax)_threshold|hwsku)"\s*:'
 )
 _DEFAULT = "SONiC's default"
-_COLOURS = ("green", "yellow", "red")
-_MARKING_MODES = ("ecn_all", "ecn_green", "ecn_green_yellow", "ecn_green_red")
-_ECN_MODES = (*_MARKING_MODES, "ecn_none", "ecn_yellow", "ecn_red", "ecn_yellow_red")
+MARKING_MODES = ("ecn_all", "ecn_green", "ecn_green_yellow", "ecn_green_red")
+_ECN_MODES = (*MARKING_MODES, "ecn_none", "ecn_yellow", "ecn_red", "ecn_yellow_red")
 _STOCK_CLASSES = dict.fromkeys(DSCPS, 1) | {3: 3, 4: 4, 5: 2, 8: 0, 46: 5, 48: 6}
 _STOCK_LOSSLESS_QUEUES = (3, 4)
 _MAP_TABLES = {
@@ -31,8 +29,6 @@ _MAP_TABLES = {
     "tc_to_queue_map": "TC_TO_QUEUE_MAP",
     "pfc_to_queue_map": "MAP_PFC_PRIORITY_TO_QUEUE",
 }
-_NEW_PROFILE = "ROCE_ECN"
-_PLACEHOLDER_PORT = "Ethernet0"
 
 
 def evidence(lines: list[str]) -> int:
@@ -123,7 +119,7 @@ class _Asic:
             return None
         check_order(low.threshold(), high.threshold())
         mode = profile["ecn"].choice(_ECN_MODES) if profile["ecn"] else "ecn_none"
-        ecn = Sourced(mode in _MARKING_MODES, profile["ecn"].line, None if profile["ecn"] else _DEFAULT)
+        ecn = Sourced(mode in MARKING_MODES, profile["ecn"].line, None if profile["ecn"] else _DEFAULT)
         enabled = profile["wred_green_enable"].flag(False, _DEFAULT)
         deciding = ecn if enabled.value else enabled
         users = [
@@ -259,40 +255,3 @@ def _cable_m(length: Node) -> Sourced[float] | None:
     if match is None:
         raise ConfigError("a CABLE_LENGTH must be in metres, as in 40m", length.line)
     return Sourced(float(match[1]), length.line) if float(match[1]) else None
-
-
-def export(wanted: Marking, scales: Scales) -> list[str]:
-    """One document for `config load`, which changes only the fields that it names."""
-    name = wanted.profile or _NEW_PROFILE
-    kmin_bytes, kmax_bytes = round(wanted.kmin.value.amount), round(wanted.kmax.value.amount)
-    mode, enabled = _flags(wanted)
-    profile = {"ecn": mode}
-    for colour in _COLOURS[:1] if wanted.address else _COLOURS:
-        profile[f"wred_{colour}_enable"] = json.dumps(enabled)
-        profile[f"{colour}_min_threshold"] = str(kmin_bytes)
-        profile[f"{colour}_max_threshold"] = str(max(kmin_bytes, kmax_bytes))
-        profile[f"{colour}_drop_probability"] = str(whole_percent(wanted))
-    document = {"WRED_PROFILE": {name: profile}}
-    if wanted.address:
-        keys = wanted.address["queue_keys"].split()
-    else:
-        ports = [port for port in wanted.ports if port != ALL_PORTS] or [_PLACEHOLDER_PORT]
-        keys = [f"{port}|{queue}" for port in ports for queue in wanted.queues]
-    if keys:
-        document["QUEUE"] = {key: {"wred_profile": wanted.address.get("reference", name)} for key in keys}
-    return json.dumps(document, indent=4).split("\n")
-
-
-def _flags(wanted: Marking) -> tuple[str, bool]:
-    """The `ecn` mode and WRED's own switch: the file's, as far as they do what is wanted."""
-    mode, enabled = wanted.address.get("ecn", "ecn_none"), wanted.address.get("wred_green_enable") == "true"
-    if wanted.marks.value:
-        return mode if mode in _MARKING_MODES else "ecn_all", True
-    if wanted.drops.value or enabled:
-        return "ecn_none" if mode in _MARKING_MODES else mode, wanted.drops.value
-    return mode, False
-
-
-def withdraw(added: Marking) -> list[str]:
-    """`config load` cannot delete, so the profile stays, switched off."""
-    return export(replace(added, marks=Sourced(False), drops=Sourced(False)), Scales())

@@ -9,11 +9,8 @@ from dataclasses import replace
 from itertools import takewhile
 
 from emu.vendors.model import ALL_PORTS, DSCPS, ConfigError, Marking, PortQos, Sourced, SwitchConfig, Threshold
-from emu.vendors.tc_export import export, withdraw
 from emu.vendors.tc_syntax import CLASSES, Device, Qdisc, count_telling, number_in, read_devices
 from emu.vendors.tree import MAX_BYTES, check_order, sentences, suspecting_the_end
-
-__all__ = ["evidence", "export", "read", "withdraw"]
 
 _BANDED = ("ets", "prio")
 _PRIO_BANDS = (1, 2, 2, 2, 1, 2, 0, 0)  # tc's default priomap
