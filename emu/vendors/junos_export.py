@@ -49,7 +49,7 @@ def _curve(wanted: Marking, scales: Scales, profile: str) -> list[str]:
         low, high = (_percent(end.value, scales) for end in (wanted.kmin, wanted.kmax))
         if high > 100:
             lines.insert(0, "# A threshold is beyond the queue's buffer, so it is lowered to fit.")
-        low = min(max(low, 1), 99)
+        low = min(max(low, 1), 99) if wanted.kmin.value.amount else 0
         high = min(max(high, low + 1), 100)
         points = [(Sourced(low), Sourced(0)), (Sourced(high), Sourced(whole_percent(wanted.pmax)))]
     elif not interpolated:

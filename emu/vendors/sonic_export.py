@@ -1,4 +1,4 @@
-"""Writes the JSON for SONiC's `config load` that puts a marking in force. The reader fills the `address` that it goes by."""
+"""Writes the JSON for `config load` that puts a marking in force on SONiC. The reader fills its `address`."""
 
 import json
 from dataclasses import replace

@@ -9,6 +9,7 @@ from emu.vendors.tree import MAX_BYTES
 from emu.vendors.units import Scales
 
 _CELLS_PER_STEP = 64  # of an mlxsw threshold
+MOST_PROBABILITY = 0.9999  # tc scales it by 2^32 into 32 bits, so 1.0 becomes 0, and the kernel then picks its own
 _AVERAGE_PACKET_BYTES = 1000
 _PLACEHOLDER_PORT = "swp1"
 
@@ -66,7 +67,7 @@ def _written_options(wanted: Marking, scales: Scales) -> str:
     words = ["limit", limit, "min", low, "max", high, "avpkt", packet, *(["burst", burst] if burst else [])]
     pmax = wanted.pmax.value
     if pmax is not None:
-        rounded = min(max(math.ceil(round(pmax * 100, 6)), 1), 100) / 100
+        rounded = min(max(math.ceil(round(pmax * 100, 6)), 1) / 100, MOST_PROBABILITY)
         words += ["probability", pmax if str(pmax) == old.get("probability") else rounded]
     words += ["bandwidth", old["bandwidth"]] if "bandwidth" in old else []
     words += ["ecn", *["harddrop"] * wanted.drops.value] if wanted.marks.value else []
