@@ -75,7 +75,12 @@ class _ScenarioOptions:
     engine: Annotated[Engine, _option(help="Where the switches run.")] = Engine.AUTO
     variant: Annotated[list[str] | None, _option(metavar="NAME", help="Only this variant.")] = None
     settings: Annotated[
-        list[str] | None, _option("--set", metavar="KEY=VALUE", help="Change a setting; repeatable.")
+        list[str] | None,
+        _option(
+            "--set",
+            metavar="[WHERE/]KEY=VALUE",
+            help="Change a setting, or only WHERE; repeatable.",
+        ),
     ] = None
     switch_config: Annotated[
         list[str] | None, _option(metavar="[TIER=]FILE", help="A switch's own configuration; repeatable.")

@@ -3,7 +3,7 @@
 Maps merge and anything else replaces. A key displaces those that say the same thing in another way.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -49,6 +49,39 @@ def overlay(root: Node, dotted_key: str, setting: Node, layer: int) -> Node:
     if not all(steps):
         raise setting.error((dotted_key,), "expected a dotted key such as switch.ecn.kmin")
     return _descend(root, steps, setting, ())
+
+
+def scope_of(key: str) -> tuple[str | None, str]:
+    """The two parts of `WHERE/KEY`, or None and a plain key."""
+    where, slash, rest = key.rpartition("/")  # a speed may be written 400Gb/s
+    is_scoped = slash and not key.startswith("fabric.tenants.")  # a tenant's name may hold a slash
+    return (where.strip(), rest.strip()) if is_scoped else (None, key)
+
+
+def with_overrides(root: Node, entries: Sequence[Node]) -> Node:
+    """With these entries after its own, and so above them."""
+    if not entries:
+        return root
+    assert isinstance(root.value, dict)
+    earlier = root.value.get("overrides", replace(entries[0], value=None))
+    return replace(root, value=root.value | {"overrides": replace(earlier, value=[*earlier.items(), *entries])})
+
+
+def scoped_entries(settings: Iterable[tuple[str, Node]], layer: int) -> list[Node]:
+    """The entries of `overrides` that stand for those settings whose keys are `WHERE/KEY`."""
+    entries: list[dict[str, Node]] = []
+    for scoped_key, node in settings:
+        where, key = scope_of(scoped_key)
+        if where is None:
+            continue
+        if not where or key == "where":
+            raise node.error((scoped_key,), "expected WHERE/KEY, such as leaf@400Gbps/switch.ecn.kmin")
+        targets = [target.strip(" '\"") for target in where.strip("[]").split(",")]
+        place = Node.of(targets if len(targets) > 1 else targets[0], node.source, node.line)
+        if not entries or entries[-1]["where"].plain() != place.plain() or key in entries[-1]:
+            entries.append({"where": place})
+        entries[-1][key] = node
+    return [_raised(replace(entry["where"], value=entry), layer) for entry in entries]
 
 
 def _raised(node: Node, layer: int) -> Node:

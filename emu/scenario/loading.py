@@ -15,7 +15,17 @@ from emu.scenario.collectives import HANDOVER
 from emu.scenario.document import KeyPath, Node, SettingError
 from emu.scenario.expect import Expectation, Figure, matching, parse_expectation, parse_quotient
 from emu.scenario.files.text import clean, read_text
-from emu.scenario.layers import IMPORTED, OVERRIDE, SET, VARIANT, Imports, overlay
+from emu.scenario.layers import (
+    IMPORTED,
+    OVERRIDE,
+    SET,
+    VARIANT,
+    Imports,
+    overlay,
+    scope_of,
+    scoped_entries,
+    with_overrides,
+)
 from emu.scenario.limits import MAX_FILE_BYTES, MAX_NAME_LENGTH, MAX_VARIANTS
 from emu.scenario.plan import Plan
 from emu.scenario.planner import make_plan
@@ -84,7 +94,9 @@ class ScenarioSource:
 
     def tree(self, variant: str, settings: Sequence[Setting]) -> Node:
         """With every layer applied, and nothing checked yet."""
-        return self.imports.applied(self._root, partial(_layered, changes=self.changes_of(variant), settings=settings))
+        changes = self.changes_of(variant)
+        tree = self.imports.applied(self._root, partial(_layered, changes=changes, settings=settings))
+        return with_overrides(tree, scoped_entries(changes.items(), VARIANT) + scoped_entries(settings, SET))
 
     def named_files(self, tree: Node) -> dict[str, Path]:
         """Each key that may name a data file, and the path that it would have."""
@@ -131,14 +143,15 @@ class ScenarioSource:
                 raise node.error(("published", "figure"), str(error)) from None
         return Variant(name, scenario, plan, tuple(expectations), tuple(quotients))
 
-    def _with_overrides(self, tree: Node, positions: tuple[int, ...]) -> tuple[Switch, Nic]:
+    def _with_overrides(self, tree: Node, section: str, positions: tuple[int, ...]) -> Switch | Nic:
         overrides = tree.nearest(("overrides",)).items()
         for position in positions:
             settings = overrides[position].value
             assert isinstance(settings, dict)
             for key, node in settings.items():
-                tree = overlay(tree, key, node, OVERRIDE)
-        return self._read(Switch, tree, ("switch",)), self._read(Nic, tree, ("nic",))
+                if key.partition(".")[0] == section:
+                    tree = overlay(tree, key, node, OVERRIDE)
+        return self._read(Switch, tree, (section,)) if section == "switch" else self._read(Nic, tree, (section,))
 
     def _read(self, section: type[_Section], tree: Node, path: KeyPath) -> _Section:
         node = tree.nearest(path)
@@ -222,9 +235,11 @@ def _layered(tree: Node, changes: dict[str, Node], settings: Sequence[Setting]) 
     for key, node in changes.items():
         if key == "expect":
             node = replace(node, value=_nodes(tree, "expect") + node.items())
-        tree = overlay(tree, key, node, VARIANT)
+        if scope_of(key)[0] is None:
+            tree = overlay(tree, key, node, VARIANT)
     for key, node in settings:
-        tree = overlay(tree, key, node, SET)
+        if scope_of(key)[0] is None:
+            tree = overlay(tree, key, node, SET)
     return tree
 
 
@@ -233,7 +248,7 @@ def _masked_settings(tree: Node) -> Iterator[str]:
     for entry in overrides.items() if overrides else ():
         for key, node in entry.leaves():
             masked = tree.nearest(tuple(key.split(".")))
-            if masked.layer == SET and node.layer != IMPORTED and not isinstance(masked.value, dict):
+            if masked.layer == SET and node.layer not in (IMPORTED, SET) and not isinstance(masked.value, dict):
                 where = entry.nearest(("where",)).plain()
                 yield f"{masked.source} does not reach {where}, where `overrides` sets {key}."
 

@@ -43,8 +43,10 @@ class PortPlanner:
         return switches, self._ports
 
     def _plan_switch(self, name: str, own: list[PortPlan]) -> SwitchPlan:
-        settings = self._overrides.of_switch(name)
-        keys = [self._key(self._overrides.of_port(name, port.peer, port.rate_bps)) for port in own]
+        of_ports = [self._overrides.of_port(port) for port in own]
+        # Only a port with PFC knows of the headroom pool.
+        settings = next((each for each in of_ports if each.pfc and each.pfc.headroom_pool is not None), of_ports[0])
+        keys = list(map(self._key, of_ports))
         pfcs = [self._pfc(key, port.rate_bps, port.delay_ps) for key, port in zip(keys, own, strict=True)]
         slices = slices_of([port.peer for port in own], self._topology, settings)
         switch = plan_switch(name, settings, self._frame_bytes, pfcs, slices)

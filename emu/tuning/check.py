@@ -8,73 +8,32 @@ from emu.batch.estimate import sim_wall_s
 from emu.batch.job import Job
 from emu.batch.pool import Workers
 from emu.engines import netns
-from emu.errors import BudgetError, InputError
 from emu.progress import Progress
 from emu.results.model import Run
 from emu.runner import timestamp, versions
-from emu.scenario.document import Node
-from emu.scenario.layers import IMPORTED
-from emu.scenario.loading import Variant, first_seed_of
-from emu.scenario.topology import nodes_matching
-from emu.scenario.units import format_size
+from emu.scenario.loading import first_seed_of
 from emu.tuning.experiments import Experiments
-from emu.tuning.formulas import Formulas, by_formula, worst
-from emu.tuning.records import Assessment, Check, Finding, Proposal, thresholds_by_port, thresholds_by_switch
-from emu.wording import counted, listed, wall_time
-
-_INDEPENDENT_OF_THE_BUFFER = ("classes", "profile", "headroom", "deadlock")
+from emu.tuning.formula_check import FormulaCheck
+from emu.tuning.formulas import worst
+from emu.tuning.records import Assessment, Check, Proposal, thresholds_by_port, thresholds_by_switch
+from emu.wording import counted, wall_time
 
 
 class _Side:
     def __init__(self, job: Job, seed_count: int, by_experiment: bool) -> None:
         self.job = job
-        self._tree = job.tree()
-        first_seed = first_seed_of(self._tree)
+        first_seed = first_seed_of(job.tree())
         self.seeds = list(range(first_seed, first_seed + seed_count))
-        self.variant: Variant | None = None
-        self.experiments: Experiments | None = None
-        self._imports: list[dict[str, Any]] = []
-        try:
-            self.variant = job.load()
-        except BudgetError as error:
-            self.findings = [by_formula("buffer-budget", "fail", error.problem, error.remedy)]
-            return
-        plan = self.variant.plan
-        if not plan.connections:
-            raise InputError("all its ranks are in one server, so no switch has anything to do: use more ranks")
-        self._imports = job.source.imports.documents(plan)
-        headroom_is_assumed = job.source.imports.has_switches and bool(self._lacking("switch.pfc.headroom"))
-        self.findings = Formulas(plan, headroom_is_assumed, self._imports).findings()
-        if by_experiment:
-            self.experiments = Experiments(job, self.variant, self.seeds)
-
-    def _lacking(self, *keys: str) -> list[str]:
-        """The switches for which nobody gave any of these. A shipped scenario knows nothing of the user's switch."""
-        borrowed = self.job.source.is_shipped and self.job.source.imports.has_switches
-
-        def gives(settings: Node) -> bool:
-            found = (node for key, node in settings.leaves() if key in keys and node.value not in (None, "auto"))
-            return any(node.layer >= IMPORTED or not borrowed for node in found)
-
-        if gives(self._tree):
-            return []
-        names = [switch.name for switch in self.variant.plan.switches] if self.variant else ["its switches"]
-        overrides = self._tree.find(("overrides",))
-        for entry in filter(gives, overrides.items() if overrides else []):
-            for target in entry.nearest(("where",)).items():
-                covered = nodes_matching(str(target.value).partition(">")[0], names)
-                names = [name for name in names if name not in covered]
-        return names
+        self._formulas = FormulaCheck(job)
+        self.variant = self._formulas.variant
+        self.findings = list(self._formulas.findings)
+        self.experiments = Experiments(job, self.variant, self.seeds) if self.variant and by_experiment else None
 
     def assessment(self) -> dict[str, Any]:
         findings, notes = self.findings, [*(self.experiments.skipped if self.experiments else ())]
         if self.variant is None:
             notes.append("No experiment was run, because no switch can be built with this buffer.")
-        if lacking := self._lacking("switch.buffer", "switch.pool"):
-            sizes = {each.name: each.buffer_bytes for each in self.variant.plan.switches} if self.variant else {}
-            size = f" of {format_size(sizes[lacking[0]])}" if sizes else ""
-            where = f" at {listed(lacking)}" * (len(lacking) < len(sizes))
-            findings = [_resting_on(size + where, finding) for finding in findings]
+        findings = self._formulas.with_assumptions(findings)
         lowest = worst(findings)
         return dict(
             Assessment(
@@ -85,20 +44,8 @@ class _Side:
                 port_thresholds=thresholds_by_port(self.variant.plan) if self.variant else {},
                 scenario=self.variant.scenario.as_document() if self.variant else None,
             ),
-            imports=self._imports,
+            imports=self._formulas.imports,
         )
-
-
-def _resting_on(size: str, finding: Finding) -> Finding:
-    if finding.name in _INDEPENDENT_OF_THE_BUFFER:
-        return finding
-    caveat = f"This rests on an assumed buffer{size}: give --set switch.buffer=SIZE."
-    changes = {
-        "rests_on_assumed_buffer": True,
-        "verdict": "warn" if finding.verdict == "pass" else finding.verdict,
-        "remedy": f"{finding.remedy} {caveat}" if finding.remedy else caveat,
-    }
-    return finding.model_copy(update=changes)
 
 
 def _run_all(workers: Workers, progress: Progress, prefix: str, jobs: Sequence[Job], label: str) -> list[Run]:

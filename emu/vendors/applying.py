@@ -11,7 +11,7 @@ from emu.core.time import SECOND
 from emu.errors import InputError
 from emu.scenario import units
 from emu.scenario.document import Node
-from emu.scenario.layers import IMPORTED, Imports, overlay
+from emu.scenario.layers import IMPORTED, Imports, overlay, with_overrides
 from emu.scenario.plan import Plan
 from emu.scenario.schema import DEFAULT_DSCP
 from emu.scenario.shipped import is_shipped
@@ -142,11 +142,7 @@ class ConfigFiles(Imports):
                 tree = self._without_rival_overrides(own_tree, file, list(keys))
             else:
                 entries.append(_override(file, list(keys), final))
-        tree = with_changes(tree)
-        earlier = tree.find(("overrides",))
-        if entries:
-            tree = overlay(tree, "overrides", Node([*(earlier.items() if earlier else []), *entries], ""), IMPORTED)
-        return tree
+        return with_overrides(with_changes(tree), entries)
 
     def _with_nic(self, tree: Node) -> Node:
         for key, setting in self._nic[1].settings.items() if self._nic else ():
