@@ -4,7 +4,7 @@ import pytest
 from policy_support import SCALES, SECRET, curve, fresh, line_of, queues, read, retuned, values, warned
 
 from emu.vendors import eos, eos_export
-from emu.vendors.model import ALL_PORTS, ConfigError
+from emu.vendors.model import ConfigError
 
 ECN = "random-detect ecn minimum-threshold 256 kbytes maximum-threshold 512 kbytes max-mark-probability 40 weight 0"
 CONFIG = f"""\
@@ -47,14 +47,14 @@ def test_a_port_takes_its_settings_from_its_profile():
     (marking,) = config.markings
     assert (marking.profile, marking.queues, curve(marking)) == ("LOSSLESS", (3,), (256, 512, "kbytes", 0.4))
     assert marking.kmin.line == line_of(CONFIG, ECN)
-    assert marking.ports == tuple(config.ports) == ("Ethernet1/1", "Ethernet2/1", "Ethernet3/1")
+    assert marking.ports == tuple(config.ports)[:3] == ("Ethernet1/1", "Ethernet2/1", "Ethernet3/1")
     port = config.ports["Ethernet2/1"]
     assert (values(port.lossless), values(port.weights), list(port.strict_queues)) == ({3: 3}, {3: 90}, [4, 5, 6, 7])
     assert (port.rate_bps.value, port.mtu_bytes.value, config.warnings) == (400 * 10**9, 9214, [])
 
 
 def test_a_routed_port_trusts_dscp_and_a_switched_one_cos():
-    routed, _, switched = read(eos, CONFIG).ports.values()
+    routed, _, switched, _ = read(eos, CONFIG).ports.values()
     assert (queues(routed, 0, 8, 20, 26, 48), routed.trusts_vlan_priority) == ([1, 0, 3, 3, 6], False)
     assert (queues(switched, 20, 26), switched.trusts_vlan_priority) == ([2, 3], True)
     assert "default" in routed.queue_of_dscp[26].default
@@ -97,8 +97,8 @@ def test_an_interface_profile_is_followed_and_written_back():
 
 def test_what_nothing_attaches_is_put_in_force_with_a_warning():
     config = read(eos, CONFIG.replace("service-profile LOSSLESS", "qos trust dscp"))
-    port = config.ports[ALL_PORTS]
-    assert (len(config.ports), list(port.lossless), port.markings[3].ports) == (1, [3], ())
+    port = config.ports["Ethernet4/1"]
+    assert (len(config.ports), list(port.lossless), port.markings[3].ports) == (4, [3], ())
     assert warned(config, "LOSSLESS", "nothing attaches") and warned(config, "PFC", "nothing attaches")
 
 

@@ -55,7 +55,8 @@ def test_system_and_port_policies_combine():
     config = read(nxos, CONFIG)
     (marking,) = config.markings
     assert (marking.profile, marking.queues, curve(marking)) == ("OUT", (3,), (150, 3000, "kbytes", 0.07))
-    assert marking.ports == ("Ethernet1/1", "Ethernet1/2", "Ethernet1/9", "Ethernet1/3")
+    assert marking.ports == ("Ethernet1/1", "Ethernet1/2", "Ethernet1/9", "Ethernet1/3", "Ethernet1/4")
+    assert not config.ports.pop("Ethernet1/4").lossless
     assert (marking.pmax.line, config.warnings) == (line_of(CONFIG, WRED), [])
     for port in config.ports.values():
         assert queues(port, 24, 25, 26, 29, 48) == [3, 0, 3, 3, 7]

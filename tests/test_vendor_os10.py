@@ -4,7 +4,7 @@ import pytest
 from policy_support import SCALES, SECRET, curve, fresh, line_of, queues, read, retuned, values, warned
 
 from emu.vendors import os10, os10_export
-from emu.vendors.model import ALL_PORTS, ConfigError
+from emu.vendors.model import ConfigError
 
 CONFIG = f"""\
 ! Version 10.5.6.1
@@ -78,8 +78,8 @@ def test_a_profile_may_be_named_ecn():
 
 def test_policies_that_no_port_attaches_are_put_in_force():
     config = read(os10, CONFIG.replace("service-policy", "description"))
-    assert (list(config.ports), list(config.ports[ALL_PORTS].markings)) == ([ALL_PORTS], [5])
-    assert values(config.ports[ALL_PORTS].lossless) == {3: 5} and warned(config, "MARK", "nothing attaches")
+    assert all(list(port.markings) == [5] for port in config.ports.values())
+    assert values(config.ports[PORT].lossless) == {3: 5} and warned(config, "MARK", "nothing attaches")
 
 
 def test_pause_levels_are_in_kilobytes():

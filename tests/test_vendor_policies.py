@@ -43,7 +43,7 @@ def test_each_file_is_recognised_and_one_without_qos_gives_nothing(system):
     assert is_recognised(system, CONFIGS[system].split("\n"))
     assert is_recognised(system, WITHOUT_QOS[system].split("\n"))
     config = read(system, WITHOUT_QOS[system])
-    assert (config.markings, config.ports) == ([], {})
+    assert not config.has_qos
 
 
 @every_system

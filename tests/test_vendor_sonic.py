@@ -152,7 +152,7 @@ def test_an_undefined_profile_is_named_once():
 
 def test_no_qos():
     config = read(sonic, text_of({"PORT": BUFFERS["PORT"]}))
-    assert (config.markings, config.ports) == ([], {})
+    assert not config.has_qos
 
 
 @pytest.mark.parametrize(

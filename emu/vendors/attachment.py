@@ -42,7 +42,8 @@ def attach(
     spare_markings = {} if has_marking else _declared_by_queue(markings, warnings)
     needs_pfc = bool(spare.lossless) and not has_pfc
     if (spare_markings or needs_pfc) and not (has_marking or has_pfc):
-        ports = {ALL_PORTS: max([spare, *ports.values()], key=_classified_dscps)}
+        classifying = max([spare, *ports.values()], key=_classified_dscps)
+        ports = {name: _on_link_of(port, classifying) for name, port in ports.items()} or {ALL_PORTS: classifying}
     if spare_markings:
         ports = {name: replace(port, markings=spare_markings) for name, port in ports.items()}
     if needs_pfc:
@@ -77,6 +78,16 @@ def _declared_by_queue(markings: list[Marking], warnings: Warnings) -> dict[int,
 
 def _classified_dscps(port: PortQos) -> int:
     return sum(queue.line is not None for queue in port.queue_of_dscp.values())
+
+
+def _on_link_of(port: PortQos, qos: PortQos) -> PortQos:
+    return replace(
+        qos,
+        rate_bps=port.rate_bps,
+        cable_m=port.cable_m,
+        mtu_bytes=port.mtu_bytes,
+        max_frame_bytes=port.max_frame_bytes,
+    )
 
 
 def _with_pfc_of(source: PortQos, port: PortQos) -> PortQos:

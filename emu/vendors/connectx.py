@@ -94,7 +94,9 @@ def read(lines: list[str]) -> NicConfig:
         settings = {key: value for key, value in settings.items() if not key.startswith("nic.cc.")}
     else:
         settings["nic.cc.profile"] = Sourced("connectx", default="the form of DCQCN in these NICs")
-    return NicConfig("mlxconfig" if firmware else "mlx5", {"nic.cc.name": name} | settings, sentences(warnings))
+    is_programmable = any(any(_algorithm_warnings(port)) for port in firmware.values())
+    settings = {"nic.cc.name": name} | settings
+    return NicConfig("mlxconfig" if firmware else "mlx5", settings, sentences(warnings), is_programmable)
 
 
 def _entries(lines: list[str]) -> Iterator[_Entry]:

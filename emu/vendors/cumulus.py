@@ -13,11 +13,13 @@ from emu.vendors.model import (
     DSCPS,
     Buffers,
     ConfigError,
+    Interface,
     Marking,
     PortQos,
     Sourced,
     SwitchConfig,
     Threshold,
+    frame_bytes,
 )
 from emu.vendors.nvue_settings import PROFILE_KINDS, play
 from emu.vendors.nvue_syntax import count_telling, read_statements
@@ -60,6 +62,7 @@ class _Switch:
     def __init__(self, settings: Node, warnings: list[str]) -> None:
         self._qos = settings["qos"]
         self._interfaces = settings["interface"]
+        self._hostname = settings["system"]["hostname"].text
         self._warnings = warnings
         self._mode = _mode(self._qos["roce"])
         self._bond_of = {member.name: bond for bond in self._interfaces for member in bond["bond"]["member"]}
@@ -67,27 +70,38 @@ class _Switch:
 
     def read(self, syntax: str) -> SwitchConfig:
         names = [name for name in dict.fromkeys([*self._interfaces.children, *self._bond_of]) if self._is_port(name)]
-        if not any(self._reference(name, kind) for name in names for kind in PROFILE_KINDS):
-            if self._mode is WITHOUT_ROCE and not any(kind.children for kind in self._qos if kind.name != "roce"):
-                return SwitchConfig(syntax, [], {}, warnings=sentences(self._warnings))
-            links = {ALL_PORTS: self._common_link(names)}
-        else:
-            links = {name: self._interfaces[name]["link"] for name in names}
+        names.sort(key=lambda name: [(len(number), number) for number in re.findall(r"\d+", name)])
+        is_alike = not any(self._reference(name, kind) for name in names for kind in PROFILE_KINDS)
+        if is_alike and self._mode is WITHOUT_ROCE and not any(k.children for k in self._qos if k.name != "roce"):
+            return SwitchConfig(syntax, [], {}, warnings=sentences(self._warnings))
         for kind in ("congestion-control", "pfc"):
             self._adopt_unattached(kind, names)
-        markings = self._markings(list(links))
-        ports = {name: self._port(name, link, markings) for name, link in links.items()}
-        return SwitchConfig(syntax, markings, ports, self._buffers(), sentences(self._warnings))
+        markings = self._markings([ALL_PORTS] if is_alike else names)
+        ports = {name: self._port(name, markings) for name in names or [ALL_PORTS]}
+        interfaces = {name: self._interface(name) for name in names}
+        return SwitchConfig(
+            syntax, markings, ports, self._buffers(), sentences(self._warnings), interfaces, self._hostname
+        )
 
     def _is_port(self, name: str) -> bool:
         is_split = any(each.name != "1x" for each in self._interfaces[name]["link"]["breakout"])
         return bool(_FRONT_PANEL.fullmatch(name)) and not is_split
 
-    def _common_link(self, names: list[str]) -> Node:
-        """The link settings on which every port agrees."""
-        links = [self._interfaces[name]["link"] for name in names]
-        agreed = [key for key in ("speed", "mtu") if len({link[key].text for link in links}) == 1]
-        return Node("link", children={key: links[0][key] for key in agreed})
+    def _interface(self, name: str) -> Interface:
+        own, bond = self._interfaces[name], self._bond_of.get(name, Node(""))
+        is_down = any(each["link"]["state"].text == "down" for each in (own, bond))
+        return Interface(own.line or bond.line, (own["description"] or bond["description"]).text, is_shut_down=is_down)
+
+    def _rate_bps(self, name: str) -> Sourced[int] | None:
+        """Its own speed, or that of a breakout such as 4x25G."""
+        speed, breakouts = self._interfaces[name]["link"]["speed"], self._interfaces[re.sub(r"s\d+$", "", name)]
+        for text, line in [
+            (speed.text, speed.line),
+            *((each.name, each.line) for each in breakouts["link"]["breakout"]),
+        ]:
+            if match := re.fullmatch(r"(?:\dx)?([1-9][0-9]{0,5})([MG])", text or ""):
+                return Sourced(int(match[1]) * (10**9 if match[2] == "G" else 10**6), line)
+        return None
 
     def _reference(self, port: str, kind: str) -> Node:
         own = self._interfaces[port]["qos"][kind]["profile"]
@@ -161,19 +175,22 @@ class _Switch:
         drops = replace(red, value=red.value and not ecn.value)
         return Marking(profile.name, (queue,), kmin, kmax, pmax, ecn, drops, address=address)
 
-    def _port(self, name: str, link: Node, markings: list[Marking]) -> PortQos:
+    def _port(self, name: str, markings: list[Marking]) -> PortQos:
         profile = self._profile(name, "congestion-control").name
         priorities, trusts_vlan_priority = self._priorities(self._profile(name, "mapping"))
         pfc = self._profile(name, "pfc")
         cable_m = (pfc["cable-length"] or self._qos["roce"]["cable-length"]).whole_if_given()
+        links = (self._bond_of.get(name, Node(""))["link"], self._interfaces[name]["link"])
+        mtu_bytes = (links[0]["mtu"] or links[1]["mtu"]).whole_if_given()
         port = PortQos(
             {dscp: self._queue(priority) for dscp, priority in priorities.items()},
             {priority.value: self._queue(priority) for priority in self._lossless_priorities(pfc)},
             {queue: each for each in markings if each.profile == profile for queue in each.queues},
             trusts_vlan_priority,
-            rate_bps=_rate_bps(link["speed"]),
+            rate_bps=self._rate_bps(name),
             cable_m=Sourced(float(cable_m.value), cable_m.line) if cable_m else None,
-            mtu_bytes=link["mtu"].whole_if_given(),
+            mtu_bytes=mtu_bytes,
+            max_frame_bytes=frame_bytes(mtu_bytes),
         )
         self._schedule(port, self._profile(name, "egress-scheduler"))
         return self._with_pause_levels(port, pfc) if port.lossless else port
@@ -253,8 +270,3 @@ def _alpha(setting: Node) -> Sourced[float] | None:
     alphas = {f"alpha_{Fraction(2) ** power}".replace("/", "_"): 2.0**power for power in range(-7, 7)}
     alphas |= {"alpha_0": 2.0**-8, "alpha_infinity": 2.0**7}
     return Sourced(alphas[setting.choice(alphas)], setting.line)
-
-
-def _rate_bps(speed: Node) -> Sourced[int] | None:
-    match = re.fullmatch(r"([1-9][0-9]{0,5})([MG])", speed.text or "")
-    return Sourced(int(match[1]) * (10**9 if match[2] == "G" else 10**6), speed.line) if match else None

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from emu.vendors import ios_ports
 from emu.vendors import ios_sections as sections
 from emu.vendors.attachment import Warnings, attach
 from emu.vendors.dscp_names import DSCP_NAMES
@@ -17,7 +18,7 @@ from emu.vendors.ios_policies import (
 )
 from emu.vendors.ios_sections import Grammar, PortNames, Section, latest, setting
 from emu.vendors.ios_statements import Statement, score, statements
-from emu.vendors.model import ALL_PORTS, DSCPS, ConfigError, Marking, PortQos, Sourced, SwitchConfig
+from emu.vendors.model import ALL_PORTS, DSCPS, Buffers, ConfigError, Marking, PortQos, Sourced, SwitchConfig
 
 NAMES = PortNames("Ethernet", "Port-Channel", placeholder="Ethernet1")
 UNITS = ("bytes", "kbytes", "mbytes", "segments", "milliseconds", "microseconds")
@@ -48,11 +49,12 @@ _PORT = {
     "pfc": r"priority-flow-control( mode)?( on| off|$)",
     "no-drop": r"priority-flow-control priority\b",
 }
-_INTERFACE = {**_PORT, "profile": r"service-profile\b", "switchport": r"switchport$"}
+_INTERFACE = {**_PORT, "profile": r"service-profile\b"}
 _GRAMMAR = Grammar(
     "",
     "",
     {
+        **sections.SWITCH_SETTINGS,
         "dscp": r"qos map dscp\b",
         "cos": r"qos map cos\b",
         "traffic-class": r"qos map traffic-class (?!.* to (cos|dscp|exp|mc-tx-queue|priority-group)\b)",
@@ -61,6 +63,7 @@ _GRAMMAR = Grammar(
         "global ecn": r"qos random-detect ecn global-buffer",
     },
     (
+        Grammar("defaults", r"interface defaults$", {"mtu": sections.PORT_SETTINGS["mtu"], "shutdown": r"shutdown$"}),
         Grammar("interface profile", r"interface profile (\S+)$", {**sections.PORT_SETTINGS, **_INTERFACE}, _QUEUES),
         sections.interface_grammar({**_INTERFACE, "template": r"profile \S+$"}, _QUEUES),
         Grammar("qos profile", r"qos profile (\S+)$", _PORT, _QUEUES),
@@ -92,17 +95,19 @@ class _Reader:
         self.class_of_dscp = self._map("dscp", [_CLASS_OF_PRIORITY[dscp >> 3] for dscp in DSCPS])
         self.class_of_cos = self._map("cos", list(_CLASS_OF_PRIORITY))
         self.queue_of_class = self._map("traffic-class", list(range(8)))
+        self.defaults = list(top.sections("defaults").values())
         self.declared: list[Marking] = []
         self.in_force: dict[int, dict[int, Marking]] = {}  # by the id of a profile or interface, then by queue
 
     def config(self) -> SwitchConfig:
         self._declare()
-        layers = {name: self._with_profiles(own) for name, own in sections.port_layers(self.top, NAMES).items()}
-        ports = {name: self._port(stack) for name, stack in layers.items() if sections.has_qos(stack)}
+        layers = {name: self._with_profiles(own) for name, own in ios_ports.port_layers(self.top, NAMES).items()}
+        ports = {name: self._with_link(self._port(stack), name, stack) for name, stack in layers.items()}
+        is_attached = any(map(ios_ports.has_qos, layers.values()))
         profiles = list(self.top.sections("qos profile").values())
         has_pfc = any(port.lossless for port in ports.values())
         with_pfc = [] if has_pfc else [profile for profile in profiles if self._lossless([profile])]
-        spare = replace(self._port(with_pfc[:1] or ([] if ports else profiles[:1]), routed=True), markings={})
+        spare = replace(self._port(with_pfc[:1] or ([] if is_attached else profiles[:1]), routed=True), markings={})
         if not ports and (profiles or any(self.top.every(key) for key in ("dscp", "cos", "traffic-class"))):
             ports = {ALL_PORTS: replace(spare, lossless={})}
         if off := self.top.get("pfc off"):
@@ -110,7 +115,21 @@ class _Reader:
         if shared := self.top.get("global ecn"):
             self.warnings.add(f"marking by the depth of the whole buffer (line {shared.line}) is not modelled")
         markings, ports = attach(self.declared, ports, spare, self.warnings)
-        return SwitchConfig("eos", markings, ports, warnings=list(self.warnings))
+        is_shut = setting(self.defaults, "shutdown") is not None
+        interfaces = {name: ios_ports.interface(name, stack, is_shut) for name, stack in layers.items()}
+        return SwitchConfig(
+            "eos", markings, ports, Buffers(), list(self.warnings), interfaces, ios_ports.hostname(self.top)
+        )
+
+    def _with_link(self, port: PortQos, name: str, layers: list[Section]) -> PortQos:
+        """`mtu` limits routed packets only. `l2 mtu` and `l2 mru` limit whole frames."""
+        is_routed = ios_ports.is_routed(layers) or self.top.get("routed") is not None
+        port = ios_ports.with_link(port, name, [*layers, *self.defaults * is_routed], self.top)
+        if setting(layers, "vlans") and not ios_ports.is_routed(layers):
+            port = replace(port, mtu_bytes=None, max_frame_bytes=None)
+        limits = [each.gives(each.number(each.words[1])) for layer in layers for each in layer.every("frame")]
+        limits += filter(None, [port.max_frame_bytes])
+        return replace(port, max_frame_bytes=min(limits, key=lambda limit: limit.value, default=None))
 
     def _map(self, field: str, defaults: list[int]) -> list[Sourced[int]]:
         stock = [Sourced(value, default=f"EOS's default {field} map") for value in defaults]
@@ -192,8 +211,6 @@ class _Reader:
             self._lossless(layers),
             {queue: held for layer in reversed(layers) for queue, held in self.in_force.get(id(layer), {}).items()},
             by_priority,
-            rate_bps=sections.rate_bps(layers),
-            mtu_bytes=sections.mtu_bytes(layers),
         )
         return _scheduled(port, layers)
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from emu.vendors.ios_statements import Statement
-from emu.vendors.model import ALL_PORTS, Sourced
+from emu.vendors.model import ALL_PORTS
 
 _MAX_RANGE_PORTS = 4096
 _PORT_RANGE = re.compile(r"([a-z][a-z-]*)?(\d{1,5}(?:[/:]\d{1,5})*)(?:-(?:[a-z]+)?(\d{1,5}(?:[/:]\d{1,5})*))?")
@@ -19,9 +19,19 @@ _PORT_RANGE = re.compile(r"([a-z][a-z-]*)?(\d{1,5}(?:[/:]\d{1,5})*)(?:-(?:[a-z]+
 _FOREIGN = re.compile(
     r"(interface|policy-map|class-map|router|route-map|line|management|monitor session|daemon|vlt-domain|vpc domain"
     r"|vrf (context|instance|definition)|vlan (configuration|\d\S*)|mac access-list|ipv6 access-list)( |$)"
-    r"|(control-plane|system control-plane|mlag configuration|end)$"
+    r"|(control-plane|system control-plane|mlag configuration|queue-monitor streaming|end)$"
 )
-PORT_SETTINGS = {"channel": r"channel-group\b", "mtu": r"mtu \d+$", "speed": r"speed\b"}
+PORT_SETTINGS = {
+    "channel": r"channel-group\b",
+    "mtu": r"mtu( \d+)?$",
+    "frame": r"l2 m[rt]u\b",
+    "speed": r"speed\b",
+    "description": r"description\b",
+    "shutdown": r"shut(down)?( force)?$",
+    "switchport": r"switchport$",
+    "vlans": r"switchport (mode|access|trunk)\b",
+}
+SWITCH_SETTINGS = {"hostname": r"(host|switch)name \S+$", "breakout": r"interface breakout .* map \S+$"}
 
 
 @dataclass(frozen=True)
@@ -165,33 +175,3 @@ def _enter(parents: list[Section], kind: str, titles: list[str], opener: Stateme
 
 def interface_grammar(settings: Mapping[str, str], inner: tuple[Grammar, ...] = ()) -> Grammar:
     return Grammar("interface", r"int(?:erface)? (?:range )?(.+)", {**PORT_SETTINGS, **settings}, inner)
-
-
-def port_layers(top: Section, names: PortNames) -> dict[str, list[Section]]:
-    """Each port after its port-channel, whose settings win. A port-channel with no member stands for its ports."""
-    interfaces = top.sections("interface")
-    layers = {}
-    joined = set()
-    for name, port in interfaces.items():
-        member = port.get("channel")
-        channel = f"{names.channel}{member.number('channel-group')}" if member else ""
-        joined.add(channel)
-        layers[name] = [interfaces[channel], port] if channel in interfaces else [port]
-    return {name: found for name, found in layers.items() if name not in joined}
-
-
-def has_qos(layers: Iterable[Section]) -> bool:
-    plain = {*PORT_SETTINGS, "switchport", "template"}
-    return any(layer.inner or any(layer.get(key) for key in layer.settings.keys() - plain) for layer in layers)
-
-
-def mtu_bytes(layers: list[Section]) -> Sourced[int] | None:
-    statement = setting(layers, "mtu")
-    return statement.gives(statement.number("mtu")) if statement else None
-
-
-def rate_bps(layers: list[Section]) -> Sourced[int] | None:
-    """From `speed 100000`, `speed 400g-8` or `speed forced 25gfull`. A port's own speed comes before its channel's."""
-    statement = setting(reversed(layers), "speed")
-    match = statement and re.match(r"speed (?:forced |auto )?([1-9]\d{0,6})(g?)", statement.text, re.I)
-    return statement.gives(int(match[1]) * 10 ** (9 if match[2] else 6)) if statement and match else None

@@ -12,7 +12,7 @@ from emu.vendors.dscp_names import DSCP_NAMES
 from emu.vendors.junos_ports import Port, find_ports
 from emu.vendors.junos_profiles import noted_queue_bytes, read_profile
 from emu.vendors.junos_syntax import Node, parse, whole_number
-from emu.vendors.model import ALL_PORTS, DSCPS, Buffers, ConfigError, Marking, PortQos, Sourced, SwitchConfig
+from emu.vendors.model import ALL_PORTS, DSCPS, Buffers, ConfigError, Marking, PortQos, Sourced, SwitchConfig, value_of
 
 _LEVELS = (
     "class-of-service|system|interfaces|chassis|protocols|routing-options|routing-instances|policy-options|groups|vlans"
@@ -71,13 +71,17 @@ class _Reader:
 
     def config(self) -> SwitchConfig:
         self._declare()
-        ports = {name: self._port(port) for name, port in find_ports(self.top).items()}
-        spare = self._spare(any(port.lossless for port in ports.values()), bool(ports))
+        found = find_ports(self.top)
+        ports = {name: self._port(port) for name, port in found.items()}
+        is_bound = any(port.bindings for port in found.values())
+        spare = self._spare(any(port.lossless for port in ports.values()), is_bound)
         if not ports and (self.declared or self.cos.under("classifiers")):
             ports = {ALL_PORTS: replace(spare, lossless={})}
         markings, ports = attach(self.declared, ports, spare, self.warnings)
         buffers = Buffers(pool_share=self._share("lossless"), headroom_pool_share=self._share("lossless-headroom"))
-        return SwitchConfig("junos", markings, ports, buffers, list(self.warnings))
+        interfaces = {name: port.interface() for name, port in found.items() if name != ALL_PORTS}
+        hostname = value_of(self.top.value("system", "host-name"))
+        return SwitchConfig("junos", markings, ports, buffers, list(self.warnings), interfaces, hostname)
 
     def _spare(self, has_pfc: bool, has_ports: bool) -> PortQos:
         """A port that binds the first classifier and the first PFC profile of the file."""
@@ -229,6 +233,7 @@ class _Reader:
             cable_m=Sourced(float(cable_m.value), cable_m.line) if cable_m else None,
             rate_bps=port.rate_bps(),
             mtu_bytes=port.mtu_bytes(),
+            max_frame_bytes=port.max_frame_bytes(),
         )
         for scheduler_map in self._scheduler_maps(port):
             for _, known, name in self._scheduled(scheduler_map):

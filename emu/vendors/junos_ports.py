@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from emu.vendors.junos_syntax import Node
-from emu.vendors.model import ALL_PORTS, Sourced
+from emu.vendors.model import ALL_PORTS, FCS_BYTES, Interface, Sourced, frame_bytes, value_of
 
 PORT_NAME = re.compile(r"(et|xe|ge|mge|xle|fte)-\d+/\d+/\d+(:\d+)?")
+_GBPS_OF_PREFIX = {"ge": 1, "xe": 10, "xle": 40, "fte": 40}  # et is any speed from 25G up
 _SPAN = re.compile(r"(.*/)\[(\d{1,3})-(\d{1,3})\](.*)")
 
 
@@ -16,7 +17,8 @@ class Port:
     """Each list starts with the node that wins."""
 
     bindings: list[Node] = field(default_factory=list)  # from `class-of-service interfaces`
-    physical: list[Node] = field(default_factory=list)  # from `interfaces`
+    physical: list[Node] = field(default_factory=list)  # from `interfaces`, and last from `chassis`
+    name: str = ""
 
     def bound(self, *path: str) -> Sourced[str] | None:
         """A binding of the port itself or of one of its units."""
@@ -30,14 +32,30 @@ class Port:
     def mtu_bytes(self) -> Sourced[int] | None:
         return next(filter(None, (node.number("mtu", most=65535) for node in self.physical)), None)
 
+    def max_frame_bytes(self) -> Sourced[int] | None:
+        """A port's MTU counts the Ethernet header but not the FCS. That of `family inet` counts neither."""
+        units = (unit for node in self.physical for unit in node.under("unit").values())
+        limits = [frame_bytes(unit.number("family", "inet", "mtu", most=65535)) for unit in units]
+        routed = max(filter(None, limits), key=lambda limit: limit.value, default=None) if all(limits) else None
+        both = filter(None, (frame_bytes(self.mtu_bytes(), FCS_BYTES), routed))
+        return min(both, key=lambda limit: limit.value, default=None)
+
     def rate_bps(self) -> Sourced[int] | None:
-        speed = next(filter(None, (node.value("speed") for node in self.physical)), None)
-        match = speed and re.fullmatch(r"([1-9]\d{0,3})([gm])", speed.value.lower())
-        return Sourced(int(match[1]) * 10 ** (9 if match[2] == "g" else 6), speed.line) if speed and match else None
+        paths = (("channel-speed",), ("speed",), ("aggregated-ether-options", "link-speed"))
+        speed = next(filter(None, (node.value(*path) for node in self.physical for path in paths)), None)
+        if speed and (match := re.fullmatch(r"([1-9]\d{0,3})([gm])", speed.value.lower())):
+            return Sourced(int(match[1]) * 10 ** (9 if match[2] == "g" else 6), speed.line)
+        gbps = _GBPS_OF_PREFIX.get(self.name.partition("-")[0])
+        return Sourced(gbps * 10**9, default="the speed that the port's name implies") if gbps else None
+
+    def interface(self) -> Interface:
+        description = next(filter(None, (node.value("description") for node in self.physical)), None)
+        line = next((node.line for node in (*self.physical, *self.bindings) if node), None)
+        return Interface(line, value_of(description), is_shut_down=any(node.at("disable") for node in self.physical))
 
 
 def find_ports(top: Node) -> dict[str, Port]:
-    """Those that some entry applies to. An entry that fits no port of the file stands for itself."""
+    """Every front-panel port. An entry that fits no port of the file stands for itself."""
     interfaces = top.under("interfaces")
     ranges = top.under("interfaces", "interface-range")
     entries = {name: entry for name, entry in top.under("class-of-service", "interfaces").items() if entry.children}
@@ -55,9 +73,10 @@ def find_ports(top: Node) -> dict[str, Port]:
         bundles = [bundle.value for bundle in options if bundle][:1]
         fitting = _fitting(entries, [*bundles, name, *groups])
         physical += [top.at("interfaces", other) for other in (*bundles, name.split(":")[0])]
+        fpc, pic, number = re.findall(r"\d+", name)[:3]
+        physical.append(top.at("chassis", "fpc", fpc, "pic", pic, "port", number))
         used.update(fitting)
-        if fitting:
-            ports[name] = Port([entries[entry] for entry in fitting], physical)
+        ports[name] = Port([entries[entry] for entry in fitting], physical, name)
     for name in entries:
         if name not in used and name != "all" and not name.startswith(("irb", "lo0", "em", "me", "vme")):
             ports[name] = Port([entries[entry] for entry in _fitting(entries, [name])], [top.at("interfaces", name)])

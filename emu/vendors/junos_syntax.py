@@ -74,15 +74,23 @@ _CLASS_OF_SERVICE = {
     },
 }
 _PORT = {
+    "description": _ONE,
+    "disable": _FLAG,
+    "aggregated-ether-options": {"link-speed": _ONE},
     "mtu": _ONE,
     "speed": _ONE,
     "number-of-sub-ports": _ONE,
     "ether-options": {"802.3ad": _ONE},
     "gigether-options": {"802.3ad": _ONE},
-    "unit": {_NAME: {"family": {"ethernet-switching": _FLAG}}},
+    "unit": {_NAME: {"family": {"ethernet-switching": _FLAG, "inet": {"mtu": _ONE}}}},
 }
 _RANGE = {**_PORT, "member": _LIST, "member-range": {_NAME: {"to": _ONE}}}
-_TOP = {"class-of-service": _CLASS_OF_SERVICE, "interfaces": {"interface-range": {_NAME: _RANGE}, _NAME: _PORT}}
+_TOP = {
+    "class-of-service": _CLASS_OF_SERVICE,
+    "interfaces": {"interface-range": {_NAME: _RANGE}, _NAME: _PORT},
+    "system": {"host-name": _ONE},
+    "chassis": {"fpc": {_NAME: {"pic": {_NAME: {"port": {_NAME: {"speed": _ONE, "channel-speed": _ONE}}}}}}},
+}
 _SCHEMA = {**_TOP, "groups": {_NAME: _TOP}}
 _ANYWHERE = {"apply-groups": _LIST, "apply-groups-except": _LIST}
 _BINDING_WORDS = {*_BINDINGS, "congestion-notification-profile", "forwarding-class-set"}

@@ -20,6 +20,7 @@ def nic_document(file: str, config: NicConfig) -> Document:
         "file": file,
         "format": config.format,
         "settings": {key: setting.value for key, setting in config.settings.items()},
+        "is_programmable": config.is_programmable,
         "values": [_row(key, setting) for key, setting in config.settings.items()],
         "warnings": config.warnings,
     }

@@ -8,6 +8,8 @@ from typing import Generic, TypeVar
 
 ALL_PORTS = "*"  # stands for the ports of a file that names none, or sets them all at once
 DSCPS = range(64)
+FCS_BYTES = 4
+FRAMING_BYTES = 14 + 4 + FCS_BYTES  # what a switch adds to an IP MTU: the Ethernet header, a VLAN tag and the FCS
 _Value = TypeVar("_Value")
 
 
@@ -30,6 +32,11 @@ class Sourced(Generic[_Value]):
 
 def value_of(sourced: Sourced[_Value] | None) -> _Value | None:
     return None if sourced is None else sourced.value
+
+
+def frame_bytes(mtu_bytes: Sourced[int] | None, uncounted_bytes: int = FRAMING_BYTES) -> Sourced[int] | None:
+    """The largest frame under an MTU that leaves so many of its bytes uncounted."""
+    return mtu_bytes and Sourced(mtu_bytes.value + uncounted_bytes, mtu_bytes.line)
 
 
 @dataclass(frozen=True)
@@ -57,6 +64,22 @@ class Marking:
 
 
 @dataclass(frozen=True)
+class Watchdog:
+    """A queue that stays paused for `detect_ps` stops obeying pauses, for `restore_ps`."""
+
+    detect_ps: Sourced[int]
+    restore_ps: Sourced[int]
+
+
+@dataclass(frozen=True)
+class LoadBalancing:
+    """How the switch chooses among equal paths, where that is not by a hash of the flow."""
+
+    mode: Sourced[str]  # as a scenario's fabric.routing: spray or adaptive
+    flowlet_gap_ps: Sourced[int] | None = None  # None if it chooses for each packet
+
+
+@dataclass(frozen=True)
 class PortQos:
     """What is in force on one port, with every reference followed."""
 
@@ -75,15 +98,24 @@ class PortQos:
     headroom_bytes: Sourced[int] | None = None  # the room above the pause level, which SONiC calls `xoff`
     rate_bps: Sourced[int] | None = None
     cable_m: Sourced[float] | None = None
-    mtu_bytes: Sourced[int] | None = None
+    mtu_bytes: Sourced[int] | None = None  # as the file has it: vendors differ in which headers it counts
+    max_frame_bytes: Sourced[int] | None = None  # the largest frame that this lets through, with header and FCS
+    watchdog: Watchdog | None = None
+
+    @property
+    def has_qos(self) -> bool:
+        """Whether the file gives it marking, PFC, classes or scheduling."""
+        tables = (self.queue_of_dscp, self.strict_queues, self.weights)
+        is_classified = any(each.line for table in tables for each in table.values())
+        return bool(self.lossless or self.markings or self.headroom_bytes or is_classified)
 
 
 @dataclass(frozen=True)
 class Interface:
     """What a file says of a front-panel port's place in the network, whether or not the port has QoS settings."""
 
-    line: int | None = None
-    description: str | None = None  # only for matching: it is the user's text, and never reaches a result
+    line: int | None = field(default=None, compare=False)
+    description: str | None = field(default=None, repr=False)  # only for matching: it never reaches a result
     neighbour: str | None = None  # the name of the device at the far end, where the file states it
     neighbour_role: str | None = None  # in the file's words, such as SONiC's "Server" or "LeafRouter"
     is_shut_down: bool = False
@@ -103,11 +135,18 @@ class Buffers:
 class SwitchConfig:
     format: str  # sonic, nvue-yaml, nvue-set, eos, nxos, junos, os10 or tc
     markings: list[Marking]  # all that are declared, attached or not, and whether or not they mark
-    ports: dict[str, PortQos]  # the front-panel ports that have QoS settings, or ALL_PORTS alone
+    ports: dict[str, PortQos]  # every front-panel port, with or without QoS; ALL_PORTS alone if the file names none
     buffers: Buffers = Buffers()
     warnings: list[str] = field(default_factory=list)  # those that only this vendor's reader can know of
     interfaces: dict[str, Interface] = field(default_factory=dict)  # by the names in `ports`
     hostname: str | None = None
+    load_balancing: LoadBalancing | None = None
+
+    @property
+    def has_qos(self) -> bool:
+        """Whether it says more than which ports there are."""
+        has_ports = ALL_PORTS in self.ports or any(port.has_qos for port in self.ports.values())
+        return bool(self.markings or has_ports or self.buffers != Buffers())
 
 
 @dataclass(frozen=True)
@@ -115,3 +154,4 @@ class NicConfig:
     format: str
     settings: dict[str, Sourced[str]]  # by a scenario's dotted key, such as nic.cc.increase_interval, with its unit
     warnings: list[str] = field(default_factory=list)
+    is_programmable: bool = False  # it may run another congestion control than DCQCN, which emu cannot judge

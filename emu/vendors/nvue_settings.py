@@ -38,10 +38,11 @@ _QOS: _Grammar = {
 }
 _INTERFACE: _Grammar = {
     "qos": {kind: _values("profile") for kind in PROFILE_KINDS},
-    "link": {"breakout": {_NAME: {}}, **_values("speed", "mtu")},
+    "link": {"breakout": {_NAME: {}}, **_values("speed", "mtu", "state")},
+    "description": None,
     "bond": {"member": _MEMBERS},
 }
-_GRAMMAR: _Grammar = {"qos": _QOS, "interface": {_LIST: _INTERFACE}}
+_GRAMMAR: _Grammar = {"qos": _QOS, "interface": {_LIST: _INTERFACE}, "system": _values("hostname")}
 # In these an unknown keyword is worth a warning: a misspelt threshold would leave the default in force.
 _FULLY_KNOWN = ("roce", "congestion-control", "pfc", "mapping", "egress-queue-mapping")
 _SPELLINGS = {"min-threshold-bytes": "min-threshold", "max-threshold-bytes": "max-threshold"}
@@ -100,12 +101,18 @@ def _apply(node: Node, grammar: _Grammar, words: list[str], statement: Statement
             node.children.pop(name, None)
         return True
     if inner is None:
+        if word == "description":
+            rest = [" ".join(rest)]  # it may be empty, or typed without quotes
         if not rest:
             raise ConfigError(f"{word} has no value: the statement is cut short", statement.line)
         node.children[word] = Node(word, statement.line, rest[0])
         return _apply(node, grammar, rest[1:], statement)
     children = [node[name] if statement.unsets else node.make(name, statement.line) for name in names]
     understood = [_apply(child, inner, rest, statement) for child in children]
+    if statement.unsets and statement.words[0] == "interface":
+        for child in children:
+            if not child.children:
+                node.children.pop(child.name, None)
     return all(understood)
 
 

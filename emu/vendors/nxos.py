@@ -4,12 +4,13 @@ import re
 from dataclasses import replace
 
 from emu.vendors import ios_policies as policies
+from emu.vendors import ios_ports
 from emu.vendors import ios_sections as sections
 from emu.vendors.attachment import Warnings, attach, pack, unpack
 from emu.vendors.ios_policies import Definitions, policy_grammar
 from emu.vendors.ios_sections import Grammar, PortNames, Section, setting
 from emu.vendors.ios_statements import Statement, score, statements
-from emu.vendors.model import ALL_PORTS, DSCPS, Marking, PortQos, Sourced, SwitchConfig
+from emu.vendors.model import ALL_PORTS, DSCPS, Buffers, Interface, Marking, PortQos, Sourced, SwitchConfig
 
 NAMES = PortNames("Ethernet", "port-channel", placeholder="Ethernet1/1")
 UNITS = ("bytes", "kbytes", "mbytes", "packets")
@@ -45,6 +46,7 @@ _NETWORK = {"pause": r"pause\b", "mtu": r"mtu\b", "wred": r"congestion-control (
 _GRAMMAR = Grammar(
     "",
     "",
+    {**sections.SWITCH_SETTINGS, "shut": r"system default switchport shutdown$"},
     inner=(
         sections.interface_grammar(_PORT),
         Grammar("port-profile", r"port-profile (?:type \S+ )?(\S+)$", {**sections.PORT_SETTINGS, **_PORT}),
@@ -74,6 +76,10 @@ def read(lines: list[str]) -> SwitchConfig:
     return reader.config()
 
 
+def _mode(layers: list[Section]) -> str:
+    return "routed" if ios_ports.is_routed(layers) else "switched" if setting(layers, "switchport") else "default"
+
+
 class _Reader:
     def __init__(self, top: Section) -> None:
         self.top = top
@@ -83,20 +89,32 @@ class _Reader:
         self.declared = {name: self._markings(policy) for name, policy in top.sections("queuing policy-map").items()}
 
     def config(self) -> SwitchConfig:
-        layers = {name: self._with_profiles(own) for name, own in sections.port_layers(self.top, NAMES).items()}
-        listed = {name: stack for name, stack in layers.items() if sections.has_qos(stack)}
-        if setting(self.system, "queuing") and listed and all(setting(stack, "queuing") for stack in listed.values()):
-            listed = layers  # the system's policy is in force only on the others
-        ports = {name: self._port([*stack, *self.system]) for name, stack in listed.items()}
+        layers = {name: self._with_profiles(own) for name, own in ios_ports.port_layers(self.top, NAMES).items()}
+        ports = {
+            name: ios_ports.with_link(self._port([*stack, *self.system]), name, stack, self.top)
+            for name, stack in layers.items()
+        }
         spare = self._port(self.system, self._unattached("qos") if not layers else None)
-        if not ports and (sections.has_qos(self.system) or any("policy-map" in kind for kind in self.top.inner)):
+        if not ports and (ios_ports.has_qos(self.system) or any("policy-map" in kind for kind in self.top.inner)):
             ports = {ALL_PORTS: spare}
         if not any(port.lossless for port in ports.values()):
             network = self._policy(self.system, "network-qos") or self._unattached("network-qos")
             spare = self._with_pfc(spare, network, self.system)
         declared = [marking for markings in self.declared.values() for marking in markings]
         markings, ports = attach(declared, ports, replace(spare, markings={}), self.warnings)
-        return SwitchConfig("nxos", markings, ports, warnings=list(self.warnings))
+        hostname = ios_ports.hostname(self.top)
+        return SwitchConfig("nxos", markings, ports, Buffers(), list(self.warnings), self._interfaces(layers), hostname)
+
+    def _interfaces(self, layers: dict[str, list[Section]]) -> dict[str, Interface]:
+        """NX-OS prints `no shutdown` only where ports are down by default, which routed and switched ones differ in."""
+        states = ((stack, sections.latest(stack, "shutdown")) for stack in layers.values())
+        down_modes = {_mode(stack) for stack, state in states if state and state.prefix}
+        return {
+            name: ios_ports.interface(
+                name, stack, _mode(stack) in down_modes or bool(self.top.get("shut") and _mode(stack) != "routed")
+            )
+            for name, stack in layers.items()
+        }
 
     def _with_profiles(self, own: list[Section]) -> list[Section]:
         layers = list(own)
@@ -188,8 +206,6 @@ class _Reader:
             {dscp: groups.get(dscp, unmatched) for dscp in DSCPS},
             markings={queue: marking for marking in markings for queue in marking.queues},
             trusts_vlan_priority=by_priority,
-            rate_bps=sections.rate_bps(layers),
-            mtu_bytes=sections.mtu_bytes(layers),
         )
         port = policies.with_scheduling(port, self._members(queuing))
         network = self._policy(layers, "network-qos")

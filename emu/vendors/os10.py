@@ -3,16 +3,18 @@
 from dataclasses import replace
 
 from emu.vendors import ios_policies as policies
+from emu.vendors import ios_ports
 from emu.vendors import ios_sections as sections
 from emu.vendors.attachment import Warnings, attach, broadcom_alpha, pack
 from emu.vendors.ios_policies import Definitions, policy_grammar
 from emu.vendors.ios_sections import Grammar, PortNames, Section, setting
 from emu.vendors.ios_statements import Statement, score, statements
-from emu.vendors.model import ALL_PORTS, DSCPS, Buffers, Marking, PortQos, Sourced, SwitchConfig
+from emu.vendors.model import ALL_PORTS, DSCPS, FRAMING_BYTES, Buffers, Marking, PortQos, Sourced, SwitchConfig
 from emu.vendors.units import Scales
 
 NAMES = PortNames("ethernet", "port-channel", placeholder="ethernet1/1/1")
 _KBYTE_BYTES = Scales().kbyte_bytes
+_IP_OVERHEAD_BYTES = 32
 _GROUP_OF_PRIORITY = (1, 0, 2, 3, 4, 5, 6, 7)
 _SIGNS = (
     r"! (Version 10\.\d|Last configuration change at [A-Z][a-z]{2} +\d|Make: [Dd]ell)",
@@ -39,6 +41,7 @@ _NETWORK = {"pause": r"pause\b", "pfc-cos": r"pfc-cos\b", "limit": r"queue-limit
 _GRAMMAR = Grammar(
     "",
     "",
+    sections.SWITCH_SETTINGS,
     inner=(
         sections.interface_grammar({**_ATTACHMENTS, "pfc": r"priority-flow-control mode\b"}),
         Grammar("system", r"system qos$", {**_ATTACHMENTS, **_POOLS}),
@@ -75,21 +78,25 @@ class _Reader:
         self.declared = self._markings()
 
     def config(self) -> SwitchConfig:
-        layers = sections.port_layers(self.top, NAMES)
-        listed = {name: stack for name, stack in layers.items() if sections.has_qos(stack)}
-        if setting(self.system, "queuing") and listed and all(setting(stack, "queuing") for stack in listed.values()):
-            listed = layers  # the system's policy is in force only on the others
-        ports = {name: self._port([*stack, *self.system]) for name, stack in listed.items()}
+        layers = ios_ports.port_layers(self.top, NAMES)
+        ports = {name: self._with_link(name, stack) for name, stack in layers.items()}
         everywhere = self.system if layers else [*self.system, self._assumed_maps()]
         spare = self._port(everywhere)
-        if not ports and (sections.has_qos(everywhere) or self.declared or self._pausing_policy()):
+        if not ports and (ios_ports.has_qos(everywhere) or self.declared or self._pausing_policy()):
             ports = {ALL_PORTS: spare}
         if not any(port.lossless for port in ports.values()):
-            mapped = next((stack for stack in listed.values() if setting(stack, "qos-map")), [])
+            mapped = next((stack for stack in layers.values() if setting(stack, "qos-map")), [])
             spare = self._with_pfc(spare, self._pausing_policy(), [*mapped, *everywhere])
         markings, ports = attach(list(self.declared.values()), ports, replace(spare, markings={}), self.warnings)
         buffers = Buffers(pool_bytes=self._pool_bytes("pool"), headroom_pool_bytes=self._pool_bytes("headroom"))
-        return SwitchConfig("os10", markings, ports, buffers, list(self.warnings))
+        interfaces = {name: ios_ports.interface(name, stack) for name, stack in layers.items()}
+        hostname = ios_ports.hostname(self.top)
+        return SwitchConfig("os10", markings, ports, buffers, list(self.warnings), interfaces, hostname)
+
+    def _with_link(self, name: str, layers: list[Section]) -> PortQos:
+        """The MTU is that of the whole frame. A routed port allows IP packets of 32 bytes less."""
+        uncounted_bytes = FRAMING_BYTES - _IP_OVERHEAD_BYTES if ios_ports.is_routed(layers) else 0
+        return ios_ports.with_link(self._port([*layers, *self.system]), name, layers, self.top, uncounted_bytes)
 
     def _pool_bytes(self, key: str) -> Sourced[int] | None:
         size = setting(self.system, key)
@@ -160,8 +167,6 @@ class _Reader:
             {dscp: replace(groups[dscp], value=queues[groups[dscp].value]) for dscp in DSCPS},
             markings={queue: self.declared[name] for queue, name in uses.items() if name in self.declared},
             trusts_vlan_priority=policy_by_priority or (by_priority and not overrides),
-            rate_bps=sections.rate_bps(layers),
-            mtu_bytes=sections.mtu_bytes(layers),
         )
         port = policies.with_scheduling(port, members)
         network = self._attached(layers, "network-qos", "network-qos policy-map")

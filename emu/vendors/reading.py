@@ -10,7 +10,7 @@ from typing import Protocol, cast
 from emu.errors import InputError
 from emu.scenario.files.text import line_error, read_raw_text
 from emu.scenario.limits import MAX_CONFIG_BYTES
-from emu.vendors.model import Buffers, ConfigError, Marking, NicConfig, SwitchConfig
+from emu.vendors.model import ConfigError, Marking, NicConfig, SwitchConfig
 from emu.vendors.paste import unpaste
 from emu.vendors.units import Scales
 
@@ -65,7 +65,7 @@ def read_config(paths: Sequence[Path], system: str | None = None) -> SwitchConfi
             config = import_module("emu.vendors.sonic").read_together(files)
     else:
         raise InputError("only SONiC's tables can be read from several files at once: import one file at a time")
-    if isinstance(config, SwitchConfig) and not (config.markings or config.ports or config.buffers != Buffers()):
+    if isinstance(config, SwitchConfig) and not config.has_qos:
         raise InputError(
             f"{paths[0]}: this looks like a configuration of {SYSTEMS[systems[0]]}, but has no QoS in it: no ECN, PFC "
             "or buffer setting. If it is cut short, or only a part, save the whole configuration"

@@ -100,12 +100,16 @@ def _classification(switch: ImportedSwitch) -> Iterator[str]:
         )
 
 
+def _is_shut_down(switch: ImportedSwitch, name: str) -> bool:
+    return name in switch.config.interfaces and switch.config.interfaces[name].is_shut_down
+
+
 def _differences(switch: ImportedSwitch) -> Iterator[str]:
     typical = traits(switch.typical)
     differing: dict[tuple[str, Hashable], list[str]] = defaultdict(list)
     for name, port in switch.config.ports.items():
         for trait, value in traits(port).items():
-            if value != typical[trait] and name != ALL_PORTS:
+            if value != typical[trait] and name != ALL_PORTS and not _is_shut_down(switch, name):
                 differing[trait, value if trait == "PFC" else None].append(name)
     usual = f"the {counted(len(switch.groups[0]), 'port')} like {switch.groups[0][0]}" if switch.groups else ""
     for (trait, _), names in differing.items():

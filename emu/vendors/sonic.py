@@ -8,7 +8,8 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 
-from emu.vendors.model import ALL_PORTS, DSCPS, Buffers, ConfigError, Marking, PortQos, Sourced, SwitchConfig
+from emu.vendors.model import ALL_PORTS, DSCPS, Buffers, Marking, PortQos, Sourced, SwitchConfig
+from emu.vendors.sonic_links import Links
 from emu.vendors.sonic_tables import MOST_QUEUE, by_port, read_namespaces, referred_name, slots
 from emu.vendors.tree import Node, check_order, numbers, sentences, shown, undefined
 
@@ -53,7 +54,9 @@ def read_together(files: list[list[str]]) -> SwitchConfig:
             port.markings[queue] = next(each for each in markings if _alike(each, marking))
     buffers = next((asic.buffers for asic in asics if asic.buffers != Buffers()), Buffers())
     warnings = sentences(warning for asic in asics for warning in asic.warnings)
-    return SwitchConfig("sonic", markings, ports, buffers, warnings)
+    interfaces = {name: each for asic in asics for name, each in asic.interfaces.items()}
+    hostname = next((asic.hostname for asic in asics if asic.hostname), None)
+    return SwitchConfig("sonic", markings, ports, buffers, warnings, interfaces, hostname)
 
 
 def _alike(one: Marking, other: Marking) -> bool:
@@ -82,18 +85,21 @@ class _Asic:
         self._qos_maps = by_port(tables["PORT_QOS_MAP"])
         self._queues = self._by_port_and_index("QUEUE")
         self._groups = self._by_port_and_index("BUFFER_PG")
-        self._cables = {port: node for entry in tables["CABLE_LENGTH"] for port, node in entry.children.items()}
+        self._links = Links(tables)
         self._lossless_pool = tables["BUFFER_POOL"]["ingress_lossless_pool"]
 
     def read(self) -> SwitchConfig:
         markings = {each.name: marking for each in self._tables["WRED_PROFILE"] if (marking := self._marking(each))}
-        names = list(self._qos_maps | self._queues) or list(self._groups)
+        names = list(dict.fromkeys([*self._qos_maps, *self._queues, *self._groups, *self._links.names]))
         if not names and (markings or self._tables["DSCP_TO_TC_MAP"] or self._tables["BUFFER_POOL"]):
             names = [ALL_PORTS]
         ports = {name: self._port(name, markings) for name in names}
         if markings and not any(marking.ports for marking in markings.values()):
             self._use_unattached(markings, ports)
-        return SwitchConfig("sonic", list(markings.values()), ports, self._buffers(), list(self._warnings.values()))
+        interfaces = {name: self._links.interface(name) for name in names if name != ALL_PORTS}
+        hostname = self._tables["DEVICE_METADATA"]["localhost"]["hostname"].text
+        warnings = list(self._warnings.values())
+        return SwitchConfig("sonic", list(markings.values()), ports, self._buffers(), warnings, interfaces, hostname)
 
     def _by_port_and_index(self, table: str) -> dict[str, dict[int, Node]]:
         found: dict[str, dict[int, Node]] = defaultdict(dict)
@@ -166,15 +172,10 @@ class _Asic:
         enabled = qos_map["pfc_enable"]
         listed = enabled.text or ",".join(each.text or "" for each in enabled)
         priorities = numbers(listed, "pfc_enable", 7, enabled.line) if listed else []
-        hardware = self._tables["PORT"][name]
-        speed_mbps = hardware["speed"].whole_if_given()
         port = PortQos(
             {dscp: _mapped(queue_map, each) for dscp, each in classes.items()},
             {priority: _mapped(priority_map, Sourced(priority, enabled.line)) for priority in priorities},
             trusts_vlan_priority=trusts_vlan_priority,
-            rate_bps=Sourced(speed_mbps.value * 10**6, speed_mbps.line) if speed_mbps and speed_mbps.value else None,
-            cable_m=_cable_m(self._cables.get(name, Node(name))),
-            mtu_bytes=hardware["mtu"].whole_if_given(),
         )
         for queue, entry in sorted(self._queues.get(name, {}).items()):
             if marking := markings.get(self._follow(entry["wred_profile"], "WRED_PROFILE").name):
@@ -184,7 +185,7 @@ class _Asic:
                 port.strict_queues[queue] = Sourced(True, scheduler["type"].line)
             elif scheduler:
                 port.weights[queue] = scheduler["weight"].whole_if_given() or Sourced(1, default=_DEFAULT)
-        return self._with_pause_levels(port, self._groups.get(name, {}))
+        return self._with_pause_levels(self._links.with_link(port, name), self._groups.get(name, {}))
 
     def _map(self, qos_map: Node, key: str) -> Node:
         table = self._tables[_MAP_TABLES[key]]
@@ -246,12 +247,3 @@ def _mapped(table: Node, key: Sourced[int]) -> Sourced[int]:
     """Keeps the key's line where the map changes nothing, since that line is the one to edit."""
     entry = table[str(key.value)]
     return key if not entry or _map_value(entry) == key else _map_value(entry)
-
-
-def _cable_m(length: Node) -> Sourced[float] | None:
-    if length.text in (None, "", "None"):
-        return None
-    match = re.fullmatch(r"([0-9]{1,7}(?:\.[0-9]+)?) ?m?", length.text or "")
-    if match is None:
-        raise ConfigError("a CABLE_LENGTH must be in metres, as in 40m", length.line)
-    return Sourced(float(match[1]), length.line) if float(match[1]) else None

@@ -8,10 +8,22 @@ import re
 from dataclasses import replace
 from itertools import takewhile
 
-from emu.vendors.model import ALL_PORTS, DSCPS, ConfigError, Marking, PortQos, Sourced, SwitchConfig, Threshold
+from emu.vendors.model import (
+    ALL_PORTS,
+    DSCPS,
+    ConfigError,
+    Interface,
+    Marking,
+    PortQos,
+    Sourced,
+    SwitchConfig,
+    Threshold,
+    frame_bytes,
+)
 from emu.vendors.tc_syntax import CLASSES, Device, Qdisc, count_telling, number_in, read_devices
-from emu.vendors.tree import MAX_BYTES, check_order, sentences, suspecting_the_end
+from emu.vendors.tree import MAX_BYTES, Node, check_order, sentences, suspecting_the_end
 
+_SWITCH_PORT = re.compile(r"sw\d*p\d+(s\d+)?")
 _BANDED = ("ets", "prio")
 _PRIO_BANDS = (1, 2, 2, 2, 1, 2, 0, 0)  # tc's default priomap
 _VALUE_OPTIONS = ("limit", "min", "max", "avpkt", "burst", "probability", "bandwidth", "ewma", "Plog", "Scell_log")
@@ -36,9 +48,14 @@ def read(lines: list[str]) -> SwitchConfig:
         ports = {
             name: _port(device, {q: each for each in markings if name in each.ports for q in each.queues})
             for name, device in devices.items()
-            if own[name] or any(device.tables.values())
+            if own[name] or any(device.tables.values()) or _SWITCH_PORT.fullmatch(name)
         }
-    return SwitchConfig("tc", markings, ports, warnings=sentences(warnings))
+    interfaces = {name: _interface(devices[name].link) for name in ports if name != ALL_PORTS}
+    return SwitchConfig("tc", markings, ports, warnings=sentences(warnings), interfaces=interfaces)
+
+
+def _interface(link: Node) -> Interface:
+    return Interface(description=link["alias"].text, is_shut_down=link["state"].text == "down")
 
 
 def _with_common_settings(devices: dict[str, Device]) -> dict[str, Device]:
@@ -48,6 +65,7 @@ def _with_common_settings(devices: dict[str, Device]) -> dict[str, Device]:
         device.qdiscs = common.qdiscs | device.qdiscs
         device.default_priority = device.default_priority or common.default_priority
         device.nic_trust = device.nic_trust or common.nic_trust
+        device.link.children = common.link.children | device.link.children
         for key, table in common.tables.items():
             device.tables[key] = table | device.tables[key]
     return devices
@@ -211,7 +229,16 @@ def _port(device: Device, markings: dict[int, Marking]) -> PortQos:
         queue = queues[priority.value]
         queue_of_dscp[dscp] = replace(priority, value=queue.value) if priority.line else queue
     lossless = {each: Sourced(queues[each].value, on.line) for each, on in tables["prio-pfc"].items() if on.value}
-    port = PortQos(queue_of_dscp, lossless, markings, not by_dscp and len(set(queues)) > 1)
+    mtu_bytes, speed_mbps = device.link["mtu"].whole_if_given(), device.link["speed"].whole_if_given(1)
+    port = PortQos(
+        queue_of_dscp,
+        lossless,
+        markings,
+        not by_dscp and len(set(queues)) > 1,
+        rate_bps=speed_mbps and Sourced(speed_mbps.value * 10**6, speed_mbps.line),
+        mtu_bytes=mtu_bytes,
+        max_frame_bytes=frame_bytes(mtu_bytes),
+    )
     if scheduler and scheduler.kind in _BANDED:
         strict, quanta, _ = _bands(scheduler)
         for band in range(strict):

@@ -11,6 +11,7 @@ from emu.vendors.tree import Node
 
 CLASSES = 8  # traffic classes on a port
 _TOOL = r"(?:[\w/]*/)?(?:tc|\$\{?TC\}?|dcb|mlnx_qos)"
+_LINK = r"(?:[^#]*[\s;/])?(?:ip\s+l(?:ink)?\s+set|ethtool\s+(?:-s|--change))\s"
 _DCB_KEYS = ("prio-pfc", "dscp-prio", "prio-tc", "tc-tsa", "tc-bw", "default-prio")
 _TELLING = re.compile(
     rf"(?:[^#]*[\s;])?{_TOOL}\s+(?:-\S+\s+)*(?:qdisc|pfc|app|ets|-i|--interface)\b"
@@ -18,7 +19,7 @@ _TELLING = re.compile(
     r"|Priority trust state:|prio:\d dscp:|enabled(?:\s+[01]){8}\s*$|tc: \d ratelimit:)"
 )
 _ASSIGNMENT = re.compile(r"""\s*(?:export +)?(\w+)=(["']?)([\w.:-]+)\2\s*(?:#.*)?$""")
-_WANTED = re.compile(rf"{_TELLING.pattern}|\s*priority: +\d\s*$")
+_WANTED = re.compile(rf"{_TELLING.pattern}|{_LINK}|\s*priority: +\d\s*$")
 _VARIABLE = re.compile(r"\$\{(\w+)\}|\$(\w+)")
 _DEVICE = re.compile(r"\w[\w.@-]{0,30}", re.A)
 _CLASS_ID = re.compile(r"([0-9a-f]{0,4})(?::([0-9a-f]{0,4}))?", re.I)
@@ -44,6 +45,7 @@ class Device:
     tables: dict[str, dict[int, Sourced[int]]] = field(default_factory=lambda: defaultdict(dict))
     default_priority: Sourced[int] | None = None
     nic_trust: Sourced[str] | None = None  # mlnx_qos's: pcp or dscp
+    link: Node = field(default_factory=lambda: Node("link"))  # from `ip link` and `ethtool`: mtu, speed, alias, state
 
 
 def count_telling(lines: list[str]) -> int:
@@ -94,6 +96,9 @@ class _Session:
     def play(self, line: int, words: list[str], noted_queue: int | None) -> None:
         self._line = line
         words = [word for word in words if not re.match(r"\d?>|/dev/null", word)]
+        if re.match(_LINK, " ".join(words)):
+            self._link(words)
+            return
         start = next((index for index, word in enumerate(words) if re.fullmatch(_TOOL, word)), None)
         tool = "" if start is None else words[start].rpartition("/")[2]
         words = words[start or 0 :]
@@ -109,6 +114,15 @@ class _Session:
             self._dcb(words)
         elif not tool:
             self._mlnx_qos_output(" ".join(words))
+
+    def _link(self, words: list[str]) -> None:
+        name = _after(words, "dev") or _after(words, "set", "-s", "--change") or ""
+        link = self.devices[name if _DEVICE.fullmatch(name) else ALL_PORTS].link.children
+        for key in ("mtu", "speed", "alias"):
+            if (text := _after(words, key)) and "$" not in text:
+                link[key] = Node(key, self._line, text)
+        for state in {"up", "down"} & set(words):
+            link["state"] = Node("state", self._line, state)
 
     def _qdisc(self, words: list[str], noted_queue: int | None) -> None:
         if not words or words[0] in ("show", "sh", "list", "ls", "dev"):
