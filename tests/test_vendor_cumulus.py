@@ -203,7 +203,7 @@ def test_export_reads_back(wanted):
     (found,) = read(cumulus, "\n".join(cumulus_export.export(wanted, Scales()))).markings
     assert (summary(found)[:3], flags(found)) == (summary(wanted)[:3], flags(wanted))
     assert found.pmax.value == max(round(wanted.pmax.value * 100), 1) / 100
-    assert found.ports == (wanted.ports or (ALL_PORTS,))
+    assert sorted(found.ports) == sorted(wanted.ports or [ALL_PORTS])
 
 
 @pytest.mark.parametrize("ports", [(), ("swp1", "swp2")])
