@@ -31,6 +31,8 @@ def read_sheet(lab: Lab, text: str) -> tuple[dict[str, str], dict[str, str]]:
     for number, line in enumerate(text.splitlines(), 1):
         name, colon, value = (part.strip() for part in re.sub(r"(^|\s)#.*", "", line).partition(":"))
         place = f"{ANSWERS_FILE}, line {number}"
+        if not colon and re.fullmatch(r"---|\.\.\.|%YAML .*", name):
+            continue  # what an editor puts around a YAML document
         if name in asked:
             section = name
         elif name in given[section]:

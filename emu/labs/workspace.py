@@ -1,22 +1,25 @@
 """A student's folder: writing it, reading their work from it, and the file that they hand in."""
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from hashlib import blake2b
 from pathlib import Path
 
 from emu import __version__
 from emu.errors import InputError
-from emu.labs.definition import Lab, find_labs, load_lab, read_student
+from emu.labs.definition import LAB_FILE, Lab, find_labs, load_lab, read_student
 from emu.labs.judging import Work
 from emu.labs.records import HandIn, Report, Ticket
 from emu.labs.sheet import ANSWERS_FILE, blank_sheet, read_sheet
-from emu.results.storage import load_record, shared_folder, slug
+from emu.results.storage import RESULT_FILE, load_record, shared_folder, slug
 from emu.runner import timestamp
 from emu.scenario.files.text import read_text
 from emu.scenario.limits import MAX_FILE_BYTES
 
 TICKET_FILE = ".lab.json"
 STARTER_FOLDER = "starter"
+_LEFT_OUT = ("__pycache__", "results", STARTER_FOLDER, LAB_FILE, ANSWERS_FILE)
 
 
 def folder_for(lab: Lab) -> Path:
@@ -37,11 +40,36 @@ def start(lab: Lab, folder: Path) -> list[str]:
         raise InputError(f"{folder} exists already, and is never overwritten: move it, or start in another folder")
     files = {TICKET_FILE: ticket.model_dump_json(), **lab.files, ANSWERS_FILE: blank_sheet(lab)}
     files |= {f"{STARTER_FOLDER}/{name}": text for name, text in lab.starter.items()}
-    missing = [name for name in files if not os.path.lexists(folder / name)]
+    copied = {path.relative_to(lab.folder).as_posix(): path for path in _other_files(lab.folder)}
+    # The starter's scenario finds its data files beside itself.
+    copied |= {
+        f"{STARTER_FOLDER}/{name}": path
+        for name, path in copied.items()
+        if any(path.name in text for text in lab.starter.values())
+    }
+    missing = [name for name in files | copied if not os.path.lexists(folder / name)]
     with shared_folder(folder) as writable:
         for name in missing:
-            writable.write(name, files[name].encode())
+            writable.write(name, files[name].encode() if name in files else _content_of(copied[name]))
     return missing
+
+
+def _other_files(folder: Path) -> Iterator[Path]:
+    """Such as a teacher's images and data files, but not what trying the lab out has left there."""
+    for path in sorted(folder.iterdir()):
+        if path.name in _LEFT_OUT or path.name.startswith((".", "hand-in-", "grades")) or path.is_symlink():
+            continue
+        if path.is_file():
+            yield path
+        elif path.is_dir() and not (path / TICKET_FILE).exists() and not (path / RESULT_FILE).exists():
+            yield from _other_files(path)
+
+
+def _content_of(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
 
 
 def open_folder(place: Path, lab_folders: Sequence[Path]) -> tuple[Lab, Path]:
@@ -73,6 +101,14 @@ def edited_starters(lab: Lab, folder: Path) -> list[str]:
     return [name for name, text in present.items() if text.split() != lab.starter[name].split()]
 
 
+def _file_stem(student: str) -> str:
+    """An ID that a file name cannot spell in plain letters gets a digest, so that no two share a name."""
+    if len(student) <= 60 and re.fullmatch(r"[a-z0-9]+([-_.@ ][a-z0-9]+)*", student):
+        return slug(student)
+    letters = "-".join(re.findall(r"\w+", student))[:30]
+    return f"{letters}-{blake2b(student.encode(), digest_size=4).hexdigest()}".lstrip("-")
+
+
 def write_hand_in(lab: Lab, work: Work, report: Report, folder: Path) -> Path:
     hand_in = HandIn(
         lab=lab.name,
@@ -85,7 +121,7 @@ def write_hand_in(lab: Lab, work: Work, report: Report, folder: Path) -> Path:
         files=dict(work.files),
         marks=report.marks,
     )
-    name = f"hand-in-{slug(lab.name)}-{slug(lab.student)}.json"
+    name = f"hand-in-{slug(lab.name)}-{_file_stem(lab.student)}.json"
     with shared_folder(folder) as writable:
         writable.write(name, hand_in.model_dump_json(indent=1).encode())
     return folder / name
