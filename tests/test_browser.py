@@ -24,16 +24,17 @@ addEventListener("load", () => {{ found.textContent = JSON.stringify(frames.map(
     fetched: frame.contentWindow.performance.getEntriesByType("resource").length,
   }};
 }})) }});</script>"""
+_CHROMIUM = "/usr/bin/chromium"  # and never a snap, which cannot read the tests' folders
 _OPTIONS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 _OPTIONS += ["--disable-component-update", "--disable-sync", *["--no-sandbox"] * (os.geteuid() == 0)]
 
 
 def shown(report):
-    need("chromium")
+    need(_CHROMIUM)
     source = escape(Path(report).read_text())
     frames = "".join(f'<iframe width="{width}" srcdoc="{source}"></iframe>' for width in (1200, 400))
     probe = Path(saved(_PROBE.format(frames=frames), "probe.html")).resolve()
-    arguments = ["chromium", *_OPTIONS, f"--user-data-dir={probe.parent / 'profile'}", "--dump-dom", probe.as_uri()]
+    arguments = [_CHROMIUM, *_OPTIONS, f"--user-data-dir={probe.parent / 'profile'}", "--dump-dom", probe.as_uri()]
     page = subprocess.run(arguments, capture_output=True, text=True, timeout=120, check=True).stdout
     wide, narrow = json.loads(unescape(re.search(r'<pre id="found">(.*?)</pre>', page, re.S)[1]))
     for each in (wide, narrow):
