@@ -103,6 +103,7 @@ class Runner:
         self._dilation = dilation
         self._capture = capture
         self._next_save_s = 0.0
+        self._finished: list[tuple[Run, Variant]] = []  # with the present seed
         self.lookahead = Lookahead()
         for variant in self._variants if capture else ():
             assert capture is not None
@@ -115,6 +116,7 @@ class Runner:
             versions=versions(),
             plugins={name: source for name, source in experiment._source.plugins.sources.items() if name in used},
             imports=experiment._source.imports.documents(self._variants[0].plan),
+            variants=[variant.name for variant in self._variants],
             runs=[],
         )
 
@@ -130,20 +132,27 @@ class Runner:
             progress.note(f"The hot path is interpreted, and so much slower: {reason}.")
         stems = unique_slugs([variant.name for variant in self._variants])
         for seeds_on in range(self._seeds):
-            finished: list[tuple[Run, Variant]] = []
+            self._finished = []
             variants = self._experiment._reseeded(seeds_on)
             for variant, stem, following in zip_longest(variants, stems, variants[1:]):
                 is_plain = self._engines == ["sim"] and not (self._capture or progress.is_live)
                 if following and is_plain and self.lookahead.offer(following):
                     progress.note(f"{following.name} runs on a second core meanwhile, and shows no progress.")
                 for engine in self._engines:
-                    run = self._run_or_fall_back(variant, stem, engine, folder, progress)
-                    finished.append((run, variant))
-                    for each, its_variant in finished:
-                        verdicts.judge(each, its_variant, [kin for kin, _ in finished])
-                    self.result.runs.append(run)
+                    self._keep(self._run_or_fall_back(variant, stem, engine, folder, progress), variant)
                     self._save_if_cheap(folder)
         self.result.complete = True
+
+    def keep_finished(self) -> None:
+        """After an interruption, adds what the second core had finished."""
+        for run in self.lookahead.ready():
+            self._keep(run, next(variant for variant in self._variants if variant.name == run.variant))
+
+    def _keep(self, run: Run, variant: Variant) -> None:
+        self._finished.append((run, variant))
+        for each, its_variant in self._finished:
+            verdicts.judge(each, its_variant, [kin for kin, _ in self._finished])
+        self.result.runs.append(run)
 
     def _announce_netns(self, progress: Progress) -> None:
         plans = self.plans
@@ -195,5 +204,5 @@ class Runner:
         """After every run, unless runs are so short that saving would take more than a tenth of the time."""
         started_s = time.monotonic()
         if folder and started_s >= self._next_save_s:
-            folder.save(self.result)
+            folder.save(self.result.settled())
             self._next_save_s = started_s + 10 * (time.monotonic() - started_s)

@@ -1,6 +1,5 @@
 """The commands, and the one place where an error becomes a message and an exit status."""
 
-import io
 import sys
 from typing import Annotated
 
@@ -23,6 +22,7 @@ from emu.cli import (
     sweep,
     tune,
 )
+from emu.cli.streams import guarded_streams
 from emu.errors import EmuError
 from emu.report.terminal import make_console, print_line
 
@@ -63,10 +63,9 @@ def _options(
 
 
 def run_app() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a name that the terminal's encoding lacks
     try:
-        app(prog_name="emu")
+        with guarded_streams():
+            app(prog_name="emu")
     except EmuError as error:
         print_line(make_console(stderr=True), f"emu: {error}")
         sys.exit(error.exit_status)

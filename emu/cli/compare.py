@@ -7,7 +7,7 @@ import typer
 
 from emu.cli.common import JsonFlag, print_json
 from emu.report.figures import ABSENT, Table
-from emu.report.terminal import make_console, print_side_by_side, print_table
+from emu.report.terminal import make_console, print_points, print_side_by_side, print_table
 from emu.results.differences import differing_settings
 from emu.results.spread import Group, brief, group_runs
 from emu.results.storage import load_result
@@ -23,7 +23,7 @@ def compare(
     results = [load_result(folder) for folder in folders]
     if as_json:
         briefs: list[dict[str, Any]] = [
-            {"folder": str(folder)} | run
+            {"folder": str(folder), "complete": result.complete} | run
             for folder, result in zip(folders, results, strict=True)
             for run in brief(result)["runs"]
         ]
@@ -38,8 +38,11 @@ def compare(
     console = make_console()
     numbered = [[f"{number}:", str(folder)] for number, folder in enumerate(folders, 1)]
     print_table(console, Table(["", "Folder"], numbered), left_columns=2)
+    for number, result in enumerate(results, 1):
+        if result.incomplete_notice:
+            print_points(console, [result.incomplete_notice], "bold red", f"{number}: ")
     groups = [
-        Group(f"{number}: {group.label}", group.runs)
+        Group(f"{number}: {group.label}", group.runs, result.complete)
         for number, result in enumerate(results, 1)
         for group in group_runs(result.runs)
     ]

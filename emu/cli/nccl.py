@@ -95,3 +95,5 @@ def _print_table(console: Console, result: Result) -> None:
 
     for line in table_lines(result):
         print_line(console, line)
+    if result.incomplete_notice:
+        print_line(console, f"# {result.incomplete_notice}")

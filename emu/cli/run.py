@@ -49,7 +49,7 @@ def carry_out(runner: Runner, options: RunOptions, show: Show, live: bool = Fals
             with _live_progress() if live else TerminalProgress() as progress:
                 runner.run(folder, progress)
         except KeyboardInterrupt:
-            runner.result.runs += runner.lookahead.ready()
+            runner.keep_finished()
             print_line(make_console(stderr=True), f"Interrupted. Finished runs kept: {len(runner.result.runs)}.")
             _present(runner.result, folder, as_json, show)
             raise typer.Exit(INTERRUPTED) from None
@@ -75,13 +75,17 @@ def _live_progress() -> LiveProgress | TerminalProgress:
 
 def _present(result: Result, folder: ResultFolder | None, as_json: bool, show: Show) -> None:
     console = make_console(stderr=as_json)
-    if folder and result.runs:
-        folder.save(result)
-    if as_json:
-        print_json(brief(result))
-    elif result.runs:
-        show(console, result)
-    if folder and result.runs:
-        from emu.report.files import write_reports  # matplotlib takes a second to import
+    result, report = result.settled(), None
+    try:
+        if folder and result.runs:
+            folder.save(result)
+            from emu.report.files import write_reports  # matplotlib takes a second to import
 
-        print_line(console, f"\nReport: {write_reports(result, folder)}")
+            report = write_reports(result, folder)
+    finally:
+        if as_json:
+            print_json(brief(result))
+        elif result.runs:
+            show(console, result)
+    if report:
+        print_line(console, f"\nReport: {report}")

@@ -44,13 +44,18 @@ def workers_for(uses_netns: bool, count: int | None, progress: Progress) -> Work
 
 def present(study: Check | Sweep | Tuning, folder: ResultFolder | None, as_json: bool, is_stored: bool = False) -> None:
     console = make_console(stderr=as_json)
-    if folder and not is_stored:
-        folder.write(study.file, study.model_dump_json().encode())
-    if as_json:
-        print_json(study.model_dump(mode="json"))
-    else:
-        print_study(console, study)
-    if folder:
-        from emu.report.study_files import write_study  # matplotlib takes a second to import
+    report = None
+    try:
+        if folder and not is_stored:
+            folder.write(study.file, study.model_dump_json().encode())
+        if folder:
+            from emu.report.study_files import write_study  # matplotlib takes a second to import
 
-        print_line(console, f"\nReport: {write_study(study, folder)}")
+            report = write_study(study, folder)
+    finally:
+        if as_json:
+            print_json(study.model_dump(mode="json"))
+        else:
+            print_study(console, study)
+    if report:
+        print_line(console, f"\nReport: {report}")

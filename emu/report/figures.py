@@ -160,16 +160,20 @@ def summary_table(groups: Sequence[Group]) -> Table:
         spreads = [spread_of(getattr(run.summary, key) for run in group.runs) for group in groups]
         if any(spread and (spread.max or key not in _HIDDEN_IF_ZERO) for spread in spreads):
             rows.append([title, *(spread_cell(spread, show) for spread in spreads)])
-    rows.append(["Verdict", *(verdict(group.runs) for group in groups)])
+    rows.append(["Verdict", *(verdict(group) for group in groups)])
     return Table(["", *(group.label for group in groups)], rows)
 
 
-def verdict(runs: Sequence[Run]) -> str:
+def verdict(group: Group) -> str:
+    runs = group.runs
     if not all(run.valid for run in runs):
         return "INVALID"
+    if not group.is_complete:
+        return "INCOMPLETE"
     if not all(run.passed for run in runs):
         return "FAILED"
-    return "as expected" if any(each.met for run in runs for each in run.expectations) else "valid"
+    met = [each.met for run in runs for each in run.expectations]
+    return "as expected" if met and all(met) else "valid"
 
 
 def complaints(group: Group) -> list[str]:

@@ -21,7 +21,7 @@ def write_reports(result: Result, folder: ResultFolder) -> Path:
     for stem, source in zip(unique_slugs(list(result.plugins)), result.plugins.values(), strict=True):
         folder.write(f"{PLUGINS_FOLDER}/{stem}.py", source.encode())
 
-    groups = group_runs(result.runs)
+    groups = group_runs(result.runs, result.complete)
     stems = unique_slugs([group.label for group in groups])
     with canvas.styled():
         overview = pages.save_pictures(folder, "", _overview(result, groups))
@@ -38,7 +38,7 @@ def write_reports(result: Result, folder: ResultFolder) -> Path:
 
 
 def notebook_html(result: Result) -> str:
-    groups = group_runs(result.runs)
+    groups = group_runs(result.runs, result.complete)
     with canvas.styled():
         overview = pages.pictures_of(_overview(result, groups)).values()
     return pages.render("notebook.html.j2", result=result, groups=groups, overview=overview)

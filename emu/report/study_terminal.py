@@ -46,6 +46,8 @@ def _print_check(console: Console, check: Check) -> None:
 
 
 def _print_sweep(console: Console, sweep: Sweep) -> None:
+    if sweep.incomplete_notice:
+        print_line(console, sweep.incomplete_notice, "bold red")
     console.print()
     print_table(console, figures.sweep_table(sweep, _MOST_SWEEP_ROWS), left_columns=len(figures.swept_keys(sweep)))
     if len(figures.cells_of(sweep, figures.swept_keys(sweep))) < len(sweep.rows):

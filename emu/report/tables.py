@@ -19,7 +19,7 @@ def _identity(run: Run) -> Row:
 
 
 def summary_rows(result: Result) -> Iterator[Row]:
-    return (_identity(run) | run.summary.model_dump() for run in result.runs)
+    return (_identity(run) | run.summary.model_dump() | {"complete": result.complete} for run in result.runs)
 
 
 def flow_rows(result: Result) -> Iterator[Row]:

@@ -16,6 +16,7 @@ from emu.results.spread import Group, group_runs
 _CONTROL_CHARACTERS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 VERDICT_STYLES = {
     "INVALID": "bold red",
+    "INCOMPLETE": "bold red",
     "FAILED": "bold red",
     "as expected": "green",
     "PASS": "green",
@@ -82,7 +83,9 @@ def print_result(console: Console, result: Result) -> None:
     console.print(plain(result.name, "bold"))
     if result.description:
         console.print(plain(result.description))
-    groups = group_runs(result.runs)
+    if result.incomplete_notice:
+        print_points(console, [result.incomplete_notice], "bold red", "")
+    groups = group_runs(result.runs, result.complete)
     print_side_by_side(console, groups)
     if (published := figures.published_table(groups)).rows:
         console.print()

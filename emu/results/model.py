@@ -265,14 +265,16 @@ class Run(Record):
 
 
 class Result(Record):
-    """What `--json` prints is less: `format`, and `runs` without their `scenario` and `series`.
+    """What `--json` prints is less: `format`, `complete`, and `runs` without their `scenario` and `series`.
 
     format: 1
     name, description, created, versions: Of the scenario, the time in UTC, and of emu, Python, the kernel and libraries
     plugins: The source of each controller of your own
     imports: What was read from each [configuration file](configurations.md)
     nccl_log: What `emu nccl --against` read
-    complete: False after Ctrl-C
+    complete: False if the command was interrupted, killed or failed before its last run. A run with an expectation that
+        was never checked has then not `passed`
+    variants: Those that were to be run
     runs: One per variant, engine and seed
     """
 
@@ -285,7 +287,29 @@ class Result(Record):
     imports: list[dict[str, Any]] = Field(default_factory=list)
     nccl_log: NcclLog | None = None
     complete: bool = False
+    variants: list[str] = Field(default_factory=list)
     runs: list[Run]
+
+    def settled(self) -> "Result":
+        """As it stands if no more runs come."""
+        if self.complete:
+            return self
+        runs = [
+            run.model_copy(update={"passed": run.passed and all(each.met for each in run.expectations)})
+            for run in self.runs
+        ]
+        return self.model_copy(update={"runs": runs})
+
+    @property
+    def incomplete_notice(self) -> str | None:
+        if self.complete:
+            return None
+        missing = [name for name in self.variants if all(run.variant != name for run in self.runs)]
+        return (
+            "This result is incomplete: the command was stopped before its last run."
+            + f" Not run: {', '.join(missing)}." * bool(missing)
+            + " Expectations that were never checked are not met."
+        )
 
     def to_pandas(self, table: str = "flows") -> Any:
         """A DataFrame of `summary`, `flows`, `ports` or another table that is stored as CSV, with every run in it."""
@@ -308,6 +332,7 @@ class Result(Record):
         return notebook_html(self)
 
     def __repr__(self) -> str:
-        return f"<emu.Result {self.name!r}: {', '.join(dict.fromkeys(run.variant for run in self.runs))}>"
+        state = "" if self.complete else " (incomplete)"
+        return f"<emu.Result {self.name!r}: {', '.join(dict.fromkeys(run.variant for run in self.runs))}{state}>"
 
     __str__ = __repr__

@@ -28,6 +28,7 @@ class Group:
 
     label: str
     runs: list[Run]
+    is_complete: bool = True  # whether the result that it is part of is
 
     def flow_spreads(self, key: str) -> dict[str, Spread]:
         return _by_name((flow.name, getattr(flow, key)) for run in self.runs for flow in run.flows)
@@ -43,13 +44,13 @@ def _by_name(pairs: Iterable[tuple[str, float | None]]) -> dict[str, Spread]:
     return {name: spread for name, each in values.items() if (spread := spread_of(each))}
 
 
-def group_runs(runs: Sequence[Run]) -> list[Group]:
+def group_runs(runs: Sequence[Run], is_complete: bool = True) -> list[Group]:
     grouped: dict[tuple[str, str], list[Run]] = defaultdict(list)
     for run in runs:
         grouped[run.variant, run.engine].append(run)
     several_engines = len({engine for _, engine in grouped}) > 1
     return [
-        Group(f"{variant} {engine}" if several_engines else variant, each)
+        Group(f"{variant} {engine}" if several_engines else variant, each, is_complete)
         for (variant, engine), each in grouped.items()
     ]
 
@@ -89,7 +90,7 @@ def _widest_gap(one: dict[str, Spread], other: dict[str, Spread]) -> tuple[float
 def brief(result: Result) -> dict[str, Any]:
     """What `--json` prints."""
     runs = [run.model_dump(mode="json", exclude={"scenario", "series"}) for run in result.runs]
-    document: dict[str, Any] = {"format": result.format, "runs": runs}
+    document: dict[str, Any] = {"format": result.format, "complete": result.complete, "runs": runs}
     if result.nccl_log:
         document["nccl_log"] = result.nccl_log.model_dump(mode="json")
     groups = group_runs(result.runs)

@@ -169,7 +169,7 @@ def _locked(path: Path) -> Iterator[None]:
 
 def load_result(path: Path) -> Result:
     """From a result folder, or from its result.json."""
-    return load_record(Result, path / RESULT_FILE if path.is_dir() else path)
+    return load_record(Result, path / RESULT_FILE if path.is_dir() else path).settled()
 
 
 def load_record(kind: type[_Record], file: Path, noun: str = "a result") -> _Record:

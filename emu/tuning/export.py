@@ -87,6 +87,7 @@ def _change_of_a_run(result: Result, variant: str | None) -> Change:
     priority = max(rows, key=lambda row: row.sent_bytes).priority if rows else 3
     several = len({each.variant for each in result.runs}) > 1 and variant is None
     notes = [f"These are the values of the variant {run.variant}. --variant chooses another."] * several
+    notes += filter(None, [result.incomplete_notice])
     pool_bytes = min((min(switch.pool_bytes) for switch in run.switches), default=0)
     return Change(wanted, None, result.imports, priority, pool_bytes, notes)
 

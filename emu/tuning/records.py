@@ -96,6 +96,13 @@ class Sweep(Study):
     variant: str
     keys: list[str]
     rows: list[dict[str, Any]]
+    points: int = 0  # of the whole grid; the first release did not store it
+
+    @property
+    def incomplete_notice(self) -> str | None:
+        if len(self.rows) >= self.points:
+            return None
+        return f"This sweep is incomplete: it holds {len(self.rows):,} of {self.points:,} points."
 
 
 class Performance(Record):

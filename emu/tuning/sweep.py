@@ -47,6 +47,7 @@ class Sweeper:
             variant=variant.name,
             keys=grid.keys,
             rows=[],
+            points=len(grid.points),
         )
 
     @contextmanager
