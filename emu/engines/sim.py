@@ -9,6 +9,7 @@ from functools import cache
 from emu.core.events import EventQueue
 from emu.core.packet import Packet
 from emu.core.time import NEVER
+from emu.engines.standstill import Standstill
 from emu.errors import CannotRunError
 from emu.progress import Progress
 from emu.results.holds import add_holds
@@ -51,6 +52,7 @@ class Simulation:
         self.workload = Workload(plan, self.events, self.fabric)
         for index, nic in self.workload.nics.items():
             self.fabric.ports[index].nic = nic
+        self.fabric.is_standstill = Standstill(plan, self.workload, self.fabric.ports).has_come
         self._recorder = Recorder(plan, self.workload, self)
 
     def run(self, progress: Progress, request: CaptureRequest | None = None) -> Recording:
@@ -80,7 +82,7 @@ class Simulation:
                     progress.show(self._recorder.glimpse())
         if duration_ps is not None:
             events.now_ps = duration_ps
-        ports = [_port_record(port) for port in self.fabric.ports]
+        ports = self.port_records()
         recording = self._recorder.finish(
             ports, self.fabric.delivered_packets, self.fabric.drain(), self.fabric.switch_cnps
         )
@@ -106,6 +108,9 @@ class Simulation:
             for gauge in gauges:
                 gauge.recent_peak_bytes = gauge.depth_bytes
         return snapshot
+
+    def port_records(self) -> list[PortRecord]:
+        return [_port_record(port) for port in self.fabric.ports]
 
     def read_priorities(self) -> dict[tuple[int, int], PriorityTotals]:
         totals: dict[tuple[int, int], PriorityTotals] = defaultdict(PriorityTotals)

@@ -68,6 +68,7 @@ def _answers(file: str, source: str, requests: Iterator[Any]) -> Iterator[object
     yield {
         name: {
             "defaults": each.defaults,
+            "needs": list(each.needs),
             "hooks": [hook for hook in HOOKS if getattr(each, hook) is not getattr(Controller, hook)],
         }
         for name, each in types.items()

@@ -89,7 +89,9 @@ def remote_controllers(
             process.communicate()
 
 
-def _stand_in(guest: _Guest, name: str, defaults: dict[str, object], hooks: list[str]) -> type[Controller]:
+def _stand_in(
+    guest: _Guest, name: str, defaults: dict[str, object], needs: list[str], hooks: list[str]
+) -> type[Controller]:
     def start(self: Any, context: Context) -> None:
         Controller.__init__(self, context)
         self.number = guest.controllers
@@ -105,7 +107,8 @@ def _stand_in(guest: _Guest, name: str, defaults: dict[str, object], hooks: list
         return call
 
     methods = {hook: passing_on(hook) for hook in HOOKS if hook in hooks}
-    return type("StandIn", (Controller,), {"name": name, "defaults": dict(defaults), "__init__": start, **methods})
+    declared = {"name": name, "defaults": dict(defaults), "needs": tuple(needs)}
+    return type("StandIn", (Controller,), {**declared, "__init__": start, **methods})
 
 
 def _plain(ack: Ack) -> list[object]:

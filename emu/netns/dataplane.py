@@ -73,14 +73,14 @@ class Dataplane:
     def set_loss(self, port: int, loss: float) -> None:
         self.ports[port].loss = round(loss * (1 << layout.LOSS_BITS))
 
-    def port_record(self, index: int) -> PortRecord:
-        """The port's counters, once `control.end_ns` has passed."""
+    def port_record(self, index: int, now_ns: int) -> PortRecord:
+        """The port's counters so far."""
         port = self.ports[index]
         lanes = {priority: self.lane(index, priority) for priority in self._priorities}
         return PortRecord(
-            queue=self._queue_record(port.gauge),
+            queue=self._queue_record(port.gauge, now_ns),
             priorities={
-                priority: PriorityRecord(self._queue_record(lane.gauge), lane.ce_marks)
+                priority: PriorityRecord(self._queue_record(lane.gauge, now_ns), lane.ce_marks)
                 for priority, lane in lanes.items()
                 if lane.gauge.recent_peak_bytes
             },
@@ -96,13 +96,13 @@ class Dataplane:
             },
         )
 
-    def _queue_record(self, gauge: layout.Gauge) -> QueueRecord:
+    def _queue_record(self, gauge: layout.Gauge, now_ns: int) -> QueueRecord:
         peak_bytes = max(gauge.window_peak_bytes, gauge.depth_bytes)
         if not peak_bytes:
             return QueueRecord()
         first = gauge.histogram * histogram.BUCKETS
         weights = self._histograms[first : first + histogram.BUCKETS].tolist()
-        last_depth_ns = self.control.end_ns - max(gauge.changed_ns, self.control.window_ns)
+        last_depth_ns = now_ns - max(gauge.changed_ns, self.control.window_ns)
         weights[histogram.bucket_of(gauge.depth_bytes)] += max(last_depth_ns, 0)
         return QueueRecord.of(weights, peak_bytes)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from emu.core import histogram, roce
 from emu.core.time import NEVER, wire_time_ps
+from emu.engines.standstill import Standstill
 from emu.netns.rig import Rig
 
 _TICK_NS = 150_000  # timers closer together than this share one wake-up, which costs more than a packet does
@@ -24,7 +25,7 @@ class Driver:
         self._poll_ns = min(max(dilation.run_ns(min(rig.round_trips_ps)) // 4, _TICK_NS), _LONGEST_POLL_NS)
         frame_ps = wire_time_ps(plan.largest_frame_bytes + roce.GAP_BYTES, slowest_bps)
         self._settled_ns = dilation.qdisc_slack_ns + dilation.run_ns(frame_ps)
-        self._stall_ps = plan.stall_ps
+        self._standstill = Standstill(plan, rig.workload, rig.paused_ports)
         self.lags_ns = [0] * histogram.BUCKETS
         self.worst_lag_ns = 0
         self.wall_ns = 0
@@ -69,7 +70,7 @@ class Driver:
                 self.wall_ns = time.monotonic_ns() - started_ns
                 chores_due_ns = started_ns + self.wall_ns + _CHORES_NS
                 self.gave_up = not self._chores()
-                self.stalled = self._is_stalled(now_ps)
+                self.stalled = self._standstill.has_come(dilation.fabric_ps(rig.last_arrival_ns))
                 if self.gave_up or (self.stalled and duration_ps == NEVER):
                     return now_ps
             due_ns = dilation.run_ns(min(events.next_due_ps(), duration_ps))
@@ -86,12 +87,6 @@ class Driver:
     def _note_lag(self, lag_ns: int) -> None:
         self.lags_ns[histogram.bucket_of(lag_ns)] += 1
         self.worst_lag_ns = max(self.worst_lag_ns, lag_ns)
-
-    def _is_stalled(self, now_ps: int) -> bool:
-        """Frames are held behind a pause, and none has arrived anywhere for too long."""
-        rig = self._rig
-        moved_ps = max(rig.plan.last_change_ps, rig.dilation.fabric_ps(rig.last_arrival_ns))
-        return now_ps - moved_ps >= self._stall_ps and any(port.paused_mask for port in rig.paused_ports)
 
     def _flush(self) -> None:
         """See every queued frame come out, so that what is in flight is counted and not inferred."""

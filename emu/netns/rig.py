@@ -135,7 +135,8 @@ class Rig:
         return totals
 
     def port_records(self) -> list[PortRecord]:
-        records = [self.dataplane.port_record(port.index) for port in self.plan.ports]
+        now_ns = self.dilation.run_ns(self.events.now_ps)
+        records = [self.dataplane.port_record(port.index, now_ns) for port in self.plan.ports]
         for index, record in enumerate(records):
             record.pause_frames = self._cables.pause_frames[index]
             add_holds(record, self.paused_ports[index], self._tripwires.get(index))

@@ -31,6 +31,7 @@ class Inbox(Timer):
         self._waiting: deque[tuple[Packet, Endpoint]] = deque()
         self._held_bytes: i64 = 0
         self._pausing = False
+        self.last_taken_ps: i64 = 0
 
     def put(self, packet: Packet, receiver: Endpoint) -> None:
         self._waiting.append((packet, receiver))
@@ -43,6 +44,7 @@ class Inbox(Timer):
 
     def fire(self) -> None:
         packet, receiver = self._waiting.popleft()
+        self.last_taken_ps = self._events.now_ps
         self._held_bytes -= packet.wire_bytes - roce.GAP_BYTES
         if self._waiting:
             following: Packet = self._waiting[0][0]

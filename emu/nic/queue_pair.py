@@ -68,7 +68,7 @@ class QueuePair(Endpoint):
                 self.requester.on_read_response(packet)
 
     def has_packet(self) -> bool:
-        if self.closed:
+        if self.closed or self.limiter.window_bytes <= 0.0:
             return False
         return (self.requester is not None and self.requester.has_packet()) or self.responder.has_packet()
 
@@ -82,6 +82,8 @@ class QueuePair(Endpoint):
         else:
             packet = requester.next_packet()
         self.limiter.on_sent(packet.wire_bytes)
+        if self.limiter.window_bytes <= 0.0 and requester is not None and packet.opcode < roce.READ_REQUEST:
+            requester.ask_for_ack(packet)  # the controller may be waiting for one to open its window again
         return packet
 
     def make_packet(self, opcode: i64, seq: i64, payload_bytes: i64) -> Packet:

@@ -53,6 +53,8 @@ class Requester(Timer):
         self._unasked_packets: i64 = 0  # sent since the last that asked for an ACK
         self._ack = Ack()
         self.timeouts: i64 = 0
+        self.early_responses: i64 = 0  # to READs, that came while one before them was missing
+        self.rereads: i64 = 0  # one per gap among those, as a responder sends one NAK
         self.failed = False
 
     def has_packet(self) -> bool:
@@ -102,6 +104,12 @@ class Requester(Timer):
         self._await_answer()
         return packet
 
+    def ask_for_ack(self, packet: Packet) -> None:
+        """With the packet that it has just made."""
+        if not packet.ack_request:
+            packet.ack_request = True
+            self._expect_answer()
+
     def on_acknowledge(self, packet: Packet) -> None:
         seq = self.queue_pair.sequence_of(packet, self.acked_seq)
         if seq < self.acked_seq or seq >= self.high_seq:
@@ -126,9 +134,12 @@ class Requester(Timer):
             if self._overtaking_ack_seq > self.acked_seq:
                 self._advance(self._before_reads(self._overtaking_ack_seq))
             self.queue_pair.limiter.refresh()
-        elif seq > self.acked_seq and not self._awaiting_reread:
-            self._awaiting_reread = True
-            self._go_back(self.acked_seq, False)
+        elif seq > self.acked_seq:
+            self.early_responses += 1
+            if not self._awaiting_reread:
+                self._awaiting_reread = True
+                self.rereads += 1
+                self._go_back(self.acked_seq, False)
 
     def fire(self) -> None:
         if self._deadline_ps > self._events.now_ps:

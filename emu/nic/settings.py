@@ -1,5 +1,6 @@
 """What a queue pair is told when it is made."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from emu.core import roce
@@ -37,6 +38,18 @@ class QueuePairSettings:
     @property
     def heeds_acks(self) -> bool:
         return self.controller_type.on_ack is not Controller.on_ack
+
+    @property
+    def signals(self) -> Collection[str]:
+        """What its controller declares. If it declares nothing, all that its hooks could be told."""
+        kind = self.controller_type
+        by_hook = {"on_cnp": ("cnp",), "on_ack": ("ecn_echo", "rtt", "telemetry"), "on_loss": ("loss",)}
+        return kind.needs or [
+            signal
+            for hook, signals in by_hook.items()
+            if getattr(kind, hook) is not getattr(Controller, hook)
+            for signal in signals
+        ]
 
     @property
     def labels(self) -> tuple[object, ...]:

@@ -53,12 +53,16 @@ def title_of(axes: Axes) -> str:
 def time_axes(title: str, run: Run, height_inches: float = 3.0) -> tuple[Axes, list[float]]:
     """Axes over fabric time with the warm-up shaded, and the edges of the run's samples on them."""
     axes = new_axes(title, height_inches)
-    scale, unit = (1000, "ms") if run.window_us[1] >= 1000 else (1, "us")
+    scale, unit = (1000, "ms") if run.end_us >= 1000 else (1, "us")
     edges = [time_us / scale for time_us in (run.series.start_us, *run.series.time_us)]
     shaded = run.window_us[0] > run.series.start_us
     if shaded:
         axes.axvspan(edges[0], run.window_us[0] / scale, color="black", alpha=0.06, linewidth=0, zorder=3)
-    axes.set_xlabel(f"Fabric time ({unit})" + "; the warmup is shaded" * shaded)
+    drains = run.end_us > run.window_us[1]
+    if drains:
+        axes.axvspan(run.window_us[1] / scale, edges[-1], color="black", alpha=0.06, linewidth=0, zorder=3)
+    legend = "; shaded time is not measured" if drains else "; the warmup is shaded" * shaded
+    axes.set_xlabel(f"Fabric time ({unit}){legend}")
     axes.set_xlim(edges[0], edges[-1])
     return axes, edges
 

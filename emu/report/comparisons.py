@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, PercentFormatter
 
 from emu.report.canvas import COLOURS, add_legend, new_axes, new_panels, short
-from emu.results.metrics import nearest_rank
+from emu.results.completion import percentile, timed_flows
 from emu.results.spread import Group
 
 _MOST_NAMED_FLOWS = 10
@@ -55,18 +55,20 @@ def plot_slowdowns(groups: Sequence[Group]) -> Axes | None:
     axes = new_axes("Slowdown by flow size: 99th percentile (solid) and median (dashed)")
     lines = []
     for group, colour in zip(groups, cycle(COLOURS)):
-        flows = sorted(
-            (f.size_bytes, f.slowdown) for run in group.runs for f in run.flows if f.size_bytes and f.slowdown
-        )
+        timed = [flow for run in group.runs for flow in timed_flows(run.flows) if flow.ideal_fct_us]
+        flows = sorted(((flow.size_bytes or 0, flow.slowdown) for flow in timed), key=lambda flow: flow[0])
         if not flows or flows[0][0] == flows[-1][0]:
             return None
         count = min(max(len(flows) // _FLOWS_IN_A_CLASS, 2), _MOST_SIZE_CLASSES)
         classes = [flows[len(flows) * n // count : len(flows) * (n + 1) // count] for n in range(count)]
         sizes_kb = [each[len(each) // 2][0] / 1000 for each in classes]
         for fraction, style in ((0.5, "--"), (0.99, "o-")):
-            slowdowns = [nearest_rank([slowdown for _, slowdown in each], fraction) for each in classes]
+            slowdowns = [percentile([slowdown for _, slowdown in each], fraction) or nan for each in classes]
             (line,) = axes.plot(sizes_kb, slowdowns, style, color=colour, linewidth=1.2, markersize=3)
         lines.append(line)
+    if not any(flow.slowdown for group in groups for run in group.runs for flow in timed_flows(run.flows)):
+        return None
+    axes.update_datalim([(sizes_kb[0], 1.0)])
     axes.loglog()
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(LogLocator(subs=(1, 3)))
@@ -74,7 +76,8 @@ def plot_slowdowns(groups: Sequence[Group]) -> Axes | None:
         axis.set_minor_formatter("")
     axes.set_xlabel("Flow size (KB)")
     axes.set_ylabel("Completion time over the ideal")
-    add_legend(axes, lines, [short(group.label) for group in groups])
+    labels = [short(each.label) + f" ({each.unfinished:,} unfinished)" * bool(each.unfinished) for each in groups]
+    add_legend(axes, lines, labels)
     return axes
 
 
@@ -116,7 +119,7 @@ def plot_probes(groups: Sequence[Group]) -> Axes | None:
 
 
 def plot_io_latency(groups: Sequence[Group]) -> Axes | None:
-    stored = [group for group in groups if group.runs[0].summary.iops][: len(COLOURS)]
+    stored = [group for group in groups if group.runs[0].summary.iops and not group.unfinished][: len(COLOURS)]
     if not stored:
         return None
     axes = new_axes("The latency of storage commands", 2.8)

@@ -6,12 +6,14 @@ from statistics import fmean
 from typing import Any
 
 from emu.core.time import MICROSECOND
+from emu.results.completion import SPEED_FIGURES
 from emu.results.model import Run
 from emu.results.spread import Group, Spread, engine_differences, spread_of
 from emu.scenario.units import format_size, format_time
 from emu.wording import listed
 
 ABSENT = "-"
+UNFINISHED = "unfinished"
 MOST_LISTED_FLOWS = 24
 _MOST_JOB_FLOWS = 8
 
@@ -159,7 +161,11 @@ def summary_table(groups: Sequence[Group]) -> Table:
     for title, key, show in SUMMARY_COLUMNS:
         spreads = [spread_of(getattr(run.summary, key) for run in group.runs) for group in groups]
         if any(spread and (spread.max or key not in _HIDDEN_IF_ZERO) for spread in spreads):
-            rows.append([title, *(spread_cell(spread, show) for spread in spreads)])
+            cells = [
+                UNFINISHED if group.unfinished and key in SPEED_FIGURES else spread_cell(spread, show)
+                for group, spread in zip(groups, spreads, strict=True)
+            ]
+            rows.append([title, *cells])
     rows.append(["Verdict", *(verdict(group) for group in groups)])
     return Table(["", *(group.label for group in groups)], rows)
 
@@ -220,11 +226,9 @@ def slowdown_table(groups: Sequence[Group]) -> Table:
 
     def cell(group: Group, up_to_bytes: int) -> str:
         found = [each for run in group.runs for each in run.slowdown_by_size if each.up_to_bytes == up_to_bytes]
-        return (
-            " / ".join(f"{fmean(getattr(each, key) for each in found):.1f}" for key in ("p50", "p95", "p99"))
-            if found
-            else ABSENT
-        )
+        columns = [[getattr(each, key) for each in found] for key in ("p50", "p95", "p99")]
+        known = [f"{fmean(values):.1f}" for values in columns if values and None not in values]
+        return " / ".join(known + [UNFINISHED] * (len(known) < len(columns))) if found else ABSENT
 
     rows = [
         [f"up to {format_size(size)}", *(cell(group, size) for group in groups)] for size in sizes if len(sizes) > 1

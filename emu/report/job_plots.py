@@ -24,7 +24,7 @@ def differ_in_size(groups: Sequence[Group]) -> bool:
 
 
 def plot_bus_bandwidth(groups: Sequence[Group], log: NcclLog | None) -> Axes | None:
-    timed = [group for group in groups if group.runs[0].summary.busbw_gbytes_s]
+    timed = [group for group in groups if group.summary_spread("busbw_gbytes_s")]
     if not timed:
         return None
     rows = [group.runs[0].collectives[0] for group in timed]
@@ -67,7 +67,11 @@ def _in_binary_units(size_bytes: float) -> str:
 
 
 def plot_steps(groups: Sequence[Group]) -> Axes | None:
-    trained = [(group, training) for group in groups if (training := group.runs[0].training) and training.step_time_us]
+    trained = [
+        (group, training)
+        for group in groups
+        if (training := group.runs[0].training) and group.summary_spread("step_time_us")
+    ]
     if not trained:
         return None
     axes = new_axes("A training step, as each GPU spends it", 1.2 + 0.45 * len(trained))

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from emu.report.figures import ABSENT, SUMMARY_COLUMNS, Table, spread_cell
+from emu.report.figures import ABSENT, SUMMARY_COLUMNS, UNFINISHED, Table, spread_cell
+from emu.results.completion import SPEED_FIGURES
 from emu.results.spread import spread_of
 from emu.scenario.units import format_size
 from emu.tuning.goals import PACES, QUEUE
@@ -71,7 +72,17 @@ def swept_columns(sweep: Sweep) -> list[tuple[str, str, Any]]:
     known = {key for row in sweep.rows for key, value in row.items() if value is not None}
     of_jobs = [key for key in (*JOB_FIGURES, *LATENCY_FIGURES) if key in known]
     others = [key for key in SWEPT_FIGURES if key in known and not (of_jobs and key in ("jain", "fct_p99_us"))]
-    return [shown[key] for key in of_jobs + others]
+    unfinished = ["unfinished"] * any(row.get("unfinished") for row in sweep.rows)
+    return [shown[key] for key in of_jobs + others + unfinished]
+
+
+def is_unfinished(rows: Sequence[dict[str, Any]], key: str) -> bool:
+    """Whether a cell's figure is one of speed, and any of its points left flows unfinished."""
+    return key in SPEED_FIGURES and any(row.get("unfinished") for row in rows)
+
+
+def _sweep_cell(rows: Sequence[dict[str, Any]], key: str, show: Any) -> str:
+    return UNFINISHED if is_unfinished(rows, key) else spread_cell(spread_of(row.get(key) for row in rows), show)
 
 
 def sweep_table(sweep: Sweep, most: int) -> Table:
@@ -80,7 +91,7 @@ def sweep_table(sweep: Sweep, most: int) -> Table:
     rows = [
         [*values, "FAILED"]
         if all(row["error"] for row in own)
-        else [*values, *(spread_cell(spread_of(row.get(key) for row in own), show) for _, key, show in columns)]
+        else [*values, *(_sweep_cell(own, key, show) for _, key, show in columns)]
         for values, own in list(cells.items())[:most]
     ]
     more = [[f"and {len(cells) - most:,} more: see sweep.csv"]] * (len(cells) > most)

@@ -6,6 +6,7 @@ from pathlib import Path
 from matplotlib.axes import Axes
 
 from emu.report import canvas, pages, study_figures, study_plots, tables
+from emu.results.completion import without_speed_if_unfinished
 from emu.results.storage import ResultFolder
 from emu.tuning.records import Check, Sweep, Tuning
 
@@ -21,7 +22,7 @@ def write_study(study: Check | Sweep | Tuning, folder: ResultFolder) -> Path:
         else:
             pictures = pages.save_pictures(folder, "", _plots_of(study))
     if isinstance(study, Sweep):
-        folder.write("sweep.csv", tables.as_csv(study.rows))
+        folder.write("sweep.csv", tables.as_csv(map(without_speed_if_unfinished, study.rows)))
     elif isinstance(study, Tuning):
         rows = (
             trial.settings

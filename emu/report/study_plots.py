@@ -6,10 +6,12 @@ from statistics import fmean
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
 from matplotlib.ticker import PercentFormatter
 
 from emu.report import study_figures as figures
 from emu.report.canvas import COLOURS, add_legend, new_axes, new_panels, short
+from emu.report.figures import UNFINISHED
 from emu.tuning.goals import PACES
 from emu.tuning.records import Check, Sweep, Trial, Tuning
 
@@ -61,7 +63,10 @@ def plot_heat_maps(sweep: Sweep, keys: Sequence[str]) -> Axes | None:
     for axes, (name, key, show) in zip(panels, columns, strict=False):
         grid = [[_mean(cells.get((*row, column), []), key) for column in across] for row in down]
         _draw_heat_map(axes, grid, show)
-        axes.set_title(name)
+        for (*row, column), own in cells.items():
+            if figures.is_unfinished(own, key):
+                _mark_unfinished(axes, across.index(column), down.index(tuple(row)), _is_labelled(grid))
+        axes.set_title(name + " (grey: unfinished)" * figures.is_unfinished(sweep.rows, key))
         for axis, labels in ((axes.xaxis, across), (axes.yaxis, [" ".join(row) for row in down])):
             step = -(-len(labels) // _MOST_TICKS)
             axis.set_ticks(range(0, len(labels), step), [short(label) for label in labels[::step]], fontsize=7.5)
@@ -103,7 +108,18 @@ def plot_scaling(sweep: Sweep) -> Axes | None:
 
 def _mean(rows: list[dict[str, Any]], key: str) -> float:
     known = [row[key] for row in rows if row.get(key) is not None]
-    return fmean(known) if known else nan
+    return fmean(known) if known and not figures.is_unfinished(rows, key) else nan
+
+
+def _is_labelled(grid: list[list[float]]) -> bool:
+    return len(grid) * len(grid[0]) <= _MOST_LABELLED_CELLS and len(grid[0]) <= 7
+
+
+def _mark_unfinished(axes: Axes, x: int, y: int, labelled: bool) -> None:
+    """An empty cell would be white, and so pass for the lowest value."""
+    axes.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, facecolor="0.6", linewidth=0, zorder=4))
+    if labelled:
+        axes.text(x, y, UNFINISHED, ha="center", va="center", fontsize=7, zorder=5)
 
 
 def _draw_heat_map(axes: Axes, grid: list[list[float]], show: Callable[[float], str]) -> None:
@@ -112,7 +128,7 @@ def _draw_heat_map(axes: Axes, grid: list[list[float]], show: Callable[[float], 
     image = axes.imshow(
         grid, cmap="Blues", vmin=low, vmax=high if high > low else low + 1, aspect="auto", origin="lower"
     )
-    if len(grid) * len(grid[0]) > _MOST_LABELLED_CELLS or len(grid[0]) > 7:
+    if not _is_labelled(grid):
         axes.figure.colorbar(image, ax=axes).ax.yaxis.set_major_formatter(lambda value, _: show(value))
         return
     for y, row in enumerate(grid):

@@ -52,6 +52,9 @@ def _print_sweep(console: Console, sweep: Sweep) -> None:
     print_table(console, figures.sweep_table(sweep, _MOST_SWEEP_ROWS), left_columns=len(figures.swept_keys(sweep)))
     if len(figures.cells_of(sweep, figures.swept_keys(sweep))) < len(sweep.rows):
         print_line(console, "\nMean \N{PLUS-MINUS SIGN} standard deviation over the seeds.")
+    if late := sum(bool(row.get("unfinished")) for row in sweep.rows):
+        told = f"{counted(late, 'point')} of {len(sweep.rows):,} left flows unfinished, so they have no times"
+        print_line(console, f"\n{told}. To see why, run one with `emu run --set`.", "red")
     if failed := sum(row["error"] is not None for row in sweep.rows):
         print_line(
             console, f"\n{counted(failed, 'point')} of {len(sweep.rows):,} failed: the column `error` says why.", "red"

@@ -9,6 +9,7 @@ from itertools import chain
 from typing import Any
 
 from emu.errors import CannotRunError, InputError
+from emu.results.completion import without_speed_if_unfinished
 from emu.results.model import Result, Run
 
 Row = dict[str, Any]
@@ -19,7 +20,10 @@ def _identity(run: Run) -> Row:
 
 
 def summary_rows(result: Result) -> Iterator[Row]:
-    return (_identity(run) | run.summary.model_dump() | {"complete": result.complete} for run in result.runs)
+    return (
+        _identity(run) | without_speed_if_unfinished(run.summary.model_dump()) | {"complete": result.complete}
+        for run in result.runs
+    )
 
 
 def flow_rows(result: Result) -> Iterator[Row]:

@@ -18,6 +18,7 @@ VERDICT_STYLES = {
     "INVALID": "bold red",
     "INCOMPLETE": "bold red",
     "FAILED": "bold red",
+    figures.UNFINISHED: "red",
     "as expected": "green",
     "PASS": "green",
     "WARN": "yellow",

@@ -131,8 +131,8 @@ class PauseTracer:
 
     def _was_there(self, flow: FlowResult) -> bool:
         """For at least half of the window. Counters cannot tell whether a shorter flow met the pauses."""
-        start_us, end_us = self._plan.window_start_ps / MICROSECOND, self._recording.samples[-1].time_ps / MICROSECOND
-        gone_us = end_us if flow.fct_us is None else flow.start_us + flow.fct_us
+        start_us, end_us = self._plan.window_start_ps / MICROSECOND, self._recording.window_end.time_ps / MICROSECOND
+        gone_us = end_us if flow.fct_us is None else min(flow.start_us + flow.fct_us, end_us)
         return gone_us - max(flow.start_us, start_us) >= (end_us - start_us) / 2
 
 

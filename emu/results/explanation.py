@@ -108,7 +108,7 @@ class _Story:
                 f"({format_time(nic.timeout_ps)}), {counted(nic.retries + 1, 'time')} in a row."
             )
         if late := [flow.name for flow in flows if flow.size_bytes and flow.fct_us is None and not flow.failed]:
-            end = format_time(self._run.window_us[1] * MICROSECOND)
+            end = format_time(self._recording.samples[-1].time_ps)
             yield f"{listed(late)} had not finished when the run ended, at {end}."
         timeouts = sum(flow.timeouts for flow in flows)
         if timeouts and not self._summary.drops:

@@ -82,7 +82,7 @@ def summary_figures(
     figures = {"message_latency_us": quickest_ps and quickest_ps / MICROSECOND}
     if training is not None:
         return figures | training.model_dump(include={"step_time_us", "gpu_utilization", "samples_per_s", "job_hours"})
-    if not collectives or not all(row.time_us for row in collectives):
+    if not all(row.time_us for row in collectives) or not collectives or any(j.end_ps is None for j in recording.jobs):
         return figures
     return figures | {
         "collective_time_us": fmean(row.time_us or 0 for row in collectives),

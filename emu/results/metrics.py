@@ -4,28 +4,28 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from math import ceil
-from statistics import fmean
 from typing import Any, TypeVar
 
 from emu.core.time import MICROSECOND, SECOND
 from emu.results import jobs, series, telemetry
 from emu.results.causes import PauseTracer
+from emu.results.completion import completion_figures, slowdown_by_size
 from emu.results.fabric_rows import Drop, PortResult, SwitchResult
-from emu.results.model import CaptureResult, FlowResult, PacketCounts, Run, SizeClass, Summary
+from emu.results.model import CaptureResult, FlowResult, PacketCounts, Run, Summary
 from emu.results.recording import Recording
 from emu.results.tenants import tenant_results
-from emu.scenario.ideal import ideal_fct_ps
+from emu.scenario.ideal import IdealTimes
 from emu.scenario.loading import Variant
 from emu.scenario.plan import ConnectionPlan, Plan, PortPlan
 from emu.traffic.tally import Latencies
 
-_SMALLEST_CLASS_BYTES = 1000
 _Number = TypeVar("_Number", int, float)
 
 
 def measure(variant: Variant, engine: str, recording: Recording, capture_file: str = "") -> Run:
-    plan, end = variant.plan, recording.samples[-1]
-    flows = [_flow_result(plan, flow, recording) for flow in plan.flows]
+    plan, end = variant.plan, recording.window_end
+    ideal_times = IdealTimes(plan)
+    flows = [_flow_result(plan, flow, recording, ideal_times) for flow in plan.flows]
     total_gbps = sum(flow.goodput_gbps or 0 for flow in flows)
     for flow in flows:
         flow.share = (flow.goodput_gbps or 0) / total_gbps if total_gbps else None
@@ -46,10 +46,11 @@ def measure(variant: Variant, engine: str, recording: Recording, capture_file: s
         valid=not recording.faults,
         faults=recording.faults,
         window_us=(min(plan.window_start_ps, end.time_ps) / MICROSECOND, end.time_ps / MICROSECOND),
+        end_us=recording.samples[-1].time_ps / MICROSECOND,
         summary=summary,
         flows=flows,
         ports=ports,
-        slowdown_by_size=_slowdown_by_size(flows),
+        slowdown_by_size=slowdown_by_size(flows),
         switches=[
             SwitchResult(
                 name=switch.name,
@@ -101,11 +102,13 @@ def xoff_level_bytes(port: PortPlan, filling_ports: int = 1) -> int | None:
     return int(port.pfc.alpha * pool_bytes / (1 + filling_ports * port.pfc.alpha))
 
 
-def _flow_result(plan: Plan, flow: Sequence[ConnectionPlan], recording: Recording) -> FlowResult:
-    first, start, end = flow[0], recording.window_start, recording.samples[-1]
+def _flow_result(
+    plan: Plan, flow: Sequence[ConnectionPlan], recording: Recording, ideal_times: IdealTimes
+) -> FlowResult:
+    first, start, end = flow[0], recording.window_start, recording.window_end
     tally = recording.flows[first.flow]
     fct_ps = None if tally.unfinished_connections else tally.last_end_ps - first.start_ps
-    ideal_ps = ideal_fct_ps(plan, flow)
+    ideal_ps = ideal_times.fct_ps(flow, recording.samples[-1].time_ps if fct_ps is None else tally.last_end_ps)
     return FlowResult(
         name=first.name,
         src=first.src,
@@ -115,9 +118,7 @@ def _flow_result(plan: Plan, flow: Sequence[ConnectionPlan], recording: Recordin
         qps=len(flow),
         size_bytes=sum(connection.size_bytes or 0 for connection in flow) or None,
         start_us=first.start_ps / MICROSECOND,
-        goodput_gbps=series.gbps(tally.delivered_bytes - recording.warmup_bytes[first.flow], start, end)
-        if start
-        else None,
+        goodput_gbps=series.gbps(recording.window_bytes[first.flow], start, end) if start else None,
         share=None,
         fct_us=fct_ps and fct_ps / MICROSECOND,
         ideal_fct_us=ideal_ps and ideal_ps / MICROSECOND,
@@ -132,6 +133,7 @@ def _flow_result(plan: Plan, flow: Sequence[ConnectionPlan], recording: Recordin
         cnps_received=tally.cnps_received,
         rate_cuts=tally.rate_cuts,
         failed=tally.failed,
+        in_warmup=first.flow in plan.arrivals.warmup_flows,
         frame_bytes=first.message_bytes if first.transport == "raw" else None,
         iops=tally.latencies.count * SECOND / (end.time_ps - start.time_ps)
         if first.storage and tally.latencies and start
@@ -149,25 +151,8 @@ def _latency_figures(parts: Sequence[Latencies | None]) -> dict[str, Any]:
     return {"latency_us": whole.total_ps / whole.count / MICROSECOND, **percentiles}
 
 
-def _slowdown_by_size(flows: list[FlowResult]) -> list[SizeClass]:
-    classes: dict[int, list[float]] = defaultdict(list)
-    for flow in flows:
-        if flow.size_bytes and flow.slowdown:
-            classes[max(10 ** len(str(flow.size_bytes - 1)), _SMALLEST_CLASS_BYTES)].append(flow.slowdown)
-    return [
-        SizeClass(
-            up_to_bytes=up_to_bytes,
-            flows=len(slowdowns),
-            p50=nearest_rank(slowdowns, 0.5),
-            p95=nearest_rank(slowdowns, 0.95),
-            p99=nearest_rank(slowdowns, 0.99),
-        )
-        for up_to_bytes, slowdowns in sorted(classes.items())
-    ]
-
-
 def _port_result(port: PortPlan, feeders: list[PortPlan], recording: Recording) -> PortResult:
-    record, start, end = recording.ports[port.index], recording.window_start, recording.samples[-1]
+    record, start, end = recording.ports[port.index], recording.window_start, recording.window_end
     per_slice = Counter(feeder.slice for feeder in feeders)
     levels = [xoff_level_bytes(feeder, per_slice[feeder.slice]) for feeder in feeders if feeder.pfc]
     return PortResult(
@@ -176,7 +161,7 @@ def _port_result(port: PortPlan, feeders: list[PortPlan], recording: Recording) 
         link=port.parallel,
         rate_gbps=port.rate_bps / 1e9,
         utilization=series.utilization(start, end, port) if start else None,
-        sent_bytes=end.wire_bytes[port.index],
+        sent_bytes=recording.samples[-1].wire_bytes[port.index],
         queue_mean_bytes=series.queue_mean_bytes(start, end, port.index) if start else None,
         queue_p99_bytes=record.queue.p99_bytes if start else None,
         queue_max_bytes=record.queue.max_bytes if start else None,
@@ -201,8 +186,6 @@ def _port_result(port: PortPlan, feeders: list[PortPlan], recording: Recording) 
 
 def _summary(flows: list[FlowResult], ports: list[PortResult], recording: Recording) -> Summary:
     rates = [flow.goodput_gbps for flow in flows if flow.goodput_gbps is not None]
-    times_us = [flow.fct_us for flow in flows if flow.fct_us is not None]
-    slowdowns = [flow.slowdown for flow in flows if flow.slowdown is not None]
     iops = [flow.iops for flow in flows if flow.iops is not None]
     stalls = recording.stalls
     return Summary(
@@ -218,18 +201,13 @@ def _summary(flows: list[FlowResult], ports: list[PortResult], recording: Record
         pause_frames=sum(port.pause_frames for port in ports),
         retransmits=sum(flow.retransmits for flow in flows),
         resent_bytes=sum(flow.resent_bytes for flow in recording.flows),
-        unfinished=sum(flow.size_bytes is not None and flow.fct_us is None for flow in flows),
-        fct_mean_us=fmean(times_us) if times_us else None,
-        fct_p99_us=nearest_rank(times_us, 0.99) if times_us else None,
-        slowdown_mean=fmean(slowdowns) if slowdowns else None,
-        slowdown_p50=nearest_rank(slowdowns, 0.5) if slowdowns else None,
-        slowdown_p99=nearest_rank(slowdowns, 0.99) if slowdowns else None,
         watchdog_trips=sum(own.watchdog_trips for port in recording.ports for own in port.priorities.values()),
         notification_us=telemetry.notification_us(recording),
         iops=sum(iops) if iops else None,
         out_of_order=sum(flow.out_of_order for flow in recording.flows),
         stalled_us=stalls.total_ps / MICROSECOND if stalls else None,
         recovery_us=stalls.longest_ps / MICROSECOND if stalls and stalls.all_ended else None,
+        **completion_figures(flows),
         **_latency_figures([flow.latencies for flow in recording.flows]),
     )
 

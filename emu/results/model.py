@@ -18,14 +18,16 @@ class Summary(Record):
     jain: (sum x)^2 / (n sum x^2) over all flows' goodput. It says little when flows differ in size
     goodput_gbps: Total payload delivered in order
     utilization, queue_mean_bytes, queue_p99_bytes, pause_fraction: Each the maximum over ports
-    drops, ce_marks, cnps, pause_frames, retransmits, resent_bytes, out_of_order, unfinished, watchdog_trips: Totals
-    fct_mean_us, fct_p99_us, slowdown_mean, slowdown_p50, slowdown_p99: Over finished flows. Percentiles are by nearest
-        rank
+    drops, ce_marks, cnps, pause_frames, retransmits, resent_bytes, out_of_order, watchdog_trips: Totals
+    unfinished: Flows that have a size and did not finish, and flows of any kind that gave up
+    fct_mean_us, fct_p99_us, slowdown_mean, slowdown_p50, slowdown_p99: Over flows that have a size, but for those
+        `in_warmup`. Percentiles are by nearest rank, and an unfinished flow ranks last. `null` if they would depend on
+        the time of one
     notification_us: From when a queue first passed its Kmin, to the first cut of a rate or window
     iops, latency_us, latency_p50_us, latency_p99_us, latency_p999_us: As for a flow, over all of them
     stalled_us: Where links fail or lose packets, the time in which any connection was [stalled](routing.md#failure)
     recovery_us: The longest stall. `null` if a connection gave up, or had stood for two round trips when the run ended
-    collective_time_us, busbw_gbytes_s: Without training, the means over `collectives`
+    collective_time_us, busbw_gbytes_s: Without training, the means over `collectives`. `null` if a job did not finish
     message_latency_us: The quickest that any message of a job went from one host's software to another's
     step_time_us, gpu_utilization, samples_per_s, job_hours: As in `training`
     """
@@ -79,7 +81,8 @@ class FlowResult(Record):
     rate_cuts: Falls of the rate or the window
     out_of_order: Packets that came while an earlier one was missing
     stalled_us: The sum of its connections' stalls
-    failed: It ran out of retries
+    failed: It ran out of retries, or none of a `probe`'s frames arrived
+    in_warmup: It [arrived in the warmup](results.md#what-is-measured), and so is left out of the summary's times
     latency_us, latency_p50_us, latency_p99_us, latency_p999_us: The mean, and percentiles within 1%, in the window. For
         `storage`, from posting a command to its completion. For a `probe`, from first bit out to first bit in, cables
         included
@@ -115,6 +118,7 @@ class FlowResult(Record):
     latency_p999_us: float | None = None
     out_of_order: int | None = None
     stalled_us: float | None = None
+    in_warmup: bool = False
 
 
 class Comparison(Record):
@@ -132,17 +136,19 @@ class Comparison(Record):
 
 
 class SizeClass(Record):
-    """The slowdown of finished flows, per decade of size.
+    """The slowdown of flows by size, without those that arrived in the warmup.
 
-    up_to_bytes, flows: The class has those of more than a tenth of this size, and at most this size
-    p50, p95, p99: Percentiles
+    up_to_bytes, flows: Each row covers one decade: `up_to_bytes: 10000` holds flows of 1,001 to 10,000 bytes
+    unfinished: How many of those did not finish
+    p50, p95, p99: Percentiles. An unfinished flow ranks last, and one that falls on it is `null`
     """
 
     up_to_bytes: int
     flows: int
-    p50: float
-    p95: float
-    p99: float
+    p50: float | None
+    p95: float | None
+    p99: float | None
+    unfinished: int = 0
 
 
 class PacketCounts(Record):
@@ -209,7 +215,9 @@ class Run(Record):
     variant, engine, seed: Which run it is
     valid, faults: False, with the reasons, if the machine fell behind or the emulator itself lost a packet
     passed, expectations: Whether all were met, and no traffic was left unfinished unless one speaks of that
-    window_us: From the end of the warmup, or the first flow's start if that is later, to the end of the run
+    window_us: From the end of the warmup, or the first flow's start if that is later, to the end of the run or
+        [of Poisson arrivals](results.md#what-is-measured)
+    end_us: When the run ended
     explanation: Sentences derived from the counters
     summary, flows, ports, switches, link_groups, slowdown_by_size, collectives, training, tenants: See below
     packets, events, pause_trees, published, capture, series: See below
@@ -224,6 +232,7 @@ class Run(Record):
     valid: bool
     faults: list[str]
     window_us: tuple[float, float]
+    end_us: float = 0.0
     summary: Summary
     flows: list[FlowResult]
     ports: list[PortResult]
@@ -248,6 +257,7 @@ class Run(Record):
 
     @model_validator(mode="after")
     def _check_whole(self) -> "Run":
+        self.end_us = self.end_us or self.window_us[1]  # a result that lacks the key was measured to its end
         nodes = {port.node for port in self.ports}
         switches = {port.node for port in self.ports if port.slice is not None}
         has_traffic = self.flows or self.collectives or self.training

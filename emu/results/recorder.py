@@ -6,7 +6,7 @@ from typing import Protocol
 
 from emu.core.events import Callback
 from emu.core.time import NANOSECOND, NEVER
-from emu.results.recording import Glimpse, Ledger, PortRecord, PriorityTotals, Recording, Snapshot
+from emu.results.recording import Glimpse, Ledger, PortRecord, PriorityRecord, PriorityTotals, Recording, Snapshot
 from emu.scenario.plan import Plan
 from emu.traffic.workload import Workload
 
@@ -23,6 +23,8 @@ class Meters(Protocol):
 
     def read_priorities(self) -> dict[tuple[int, int], PriorityTotals]: ...
 
+    def port_records(self) -> list[PortRecord]: ...
+
 
 def take_snapshot(meters: Meters, workload: Workload, flows: list[int], new_peaks: bool) -> Snapshot:
     snapshot = meters.read_ports(new_peaks)
@@ -36,6 +38,7 @@ def take_snapshot(meters: Meters, workload: Workload, flows: list[int], new_peak
 
 class Recorder:
     def __init__(self, plan: Plan, workload: Workload, meters: Meters) -> None:
+        self._plan = plan
         self._workload = workload
         self._events = workload.events
         self._meters = meters
@@ -49,6 +52,9 @@ class Recorder:
         self._samples: list[Snapshot] = []
         self._window_start: Snapshot | None = None
         self._warmup_bytes: list[int] = []
+        self._window_end: Snapshot | None = None
+        self._window_end_bytes: list[int] = []
+        self._window_ports: list[PortRecord] = []
         self._sampler = Callback(self._sample)
         for timer, due_ps in (
             (self._sampler, plan.first_start_ps),
@@ -56,20 +62,28 @@ class Recorder:
         ):
             timer.early = True  # so that the packets of that very instant count
             self._events.schedule(timer, due_ps)
+        if (end_ps := plan.arrivals.poisson_end_ps) not in (None, plan.duration_ps):
+            self._events.schedule(Callback(self._close_window), end_ps or 0)
 
     def finish(self, ports: list[PortRecord], delivered: int, in_flight: int, switch_cnps: int) -> Recording:
         """Close the recording at the event queue's present time."""
         self._samples.append(self._snapshot(new_peaks=True))
         self._samples[-1].priorities = self._meters.read_priorities()
         nics = self._workload.nics.values()
-        window_start = self._window_start
+        window_start, window_end = self._window_start, self._window_end or self._samples[-1]
+        end_bytes = self._window_end_bytes or self._delivered_bytes()
+        for port, earlier in zip(ports, self._window_ports, strict=False):
+            port.queue = earlier.queue
+            for priority, own in port.priorities.items():
+                own.queue = earlier.priorities.get(priority, PriorityRecord()).queue
         stalls = None if self._workload.stalls is None else self._workload.stalls.finish()
         return Recording(
-            window_start=window_start if window_start and window_start.time_ps < self._events.now_ps else None,
+            window_start=window_start if window_start and window_start.time_ps < window_end.time_ps else None,
+            window_end=window_end,
             samples=self._samples,
             ports=ports,
             flows=[self._workload.tally(flow) for flow in self._flows],
-            warmup_bytes=self._warmup_bytes,
+            window_bytes=[end - start for start, end in zip(self._warmup_bytes, end_bytes, strict=False)],
             followed_flows=self._followed,
             jobs=[job.tally() for job in self._workload.jobs.values()],
             stalls=stalls,
@@ -91,7 +105,21 @@ class Recorder:
     def _open_window(self) -> None:
         self._window_start = self._snapshot(new_peaks=False)
         self._window_start.priorities = self._meters.read_priorities()
-        self._warmup_bytes = [self._workload.delivered_bytes(flow) for flow in self._flows]
+        self._warmup_bytes = self._delivered_bytes()
+
+    def _close_window(self) -> None:
+        """What follows the last Poisson arrival is only the fabric draining, unless other traffic is still offered."""
+        workload, entries = self._workload, self._plan.arrivals.poisson_entries
+        others = {each.flow for each in self._plan.connections if each.entry not in entries}
+        tallies = map(workload.tally, others)
+        if all(job.is_over for job in workload.jobs.values()) and not any(t.unfinished_connections for t in tallies):
+            self._window_end = self._snapshot(new_peaks=False)
+            self._window_end.priorities = self._meters.read_priorities()
+            self._window_end_bytes = self._delivered_bytes()
+            self._window_ports = self._meters.port_records()
+
+    def _delivered_bytes(self) -> list[int]:
+        return [self._workload.delivered_bytes(flow) for flow in self._flows]
 
     def _sample(self) -> None:
         self._samples.append(self._snapshot(new_peaks=True))

@@ -34,7 +34,7 @@ class Snapshot:
     queue_byte_ps: list[float]  # the integral of the queue's depth over time
     queue_peak_bytes: list[int]  # no total: the deepest since the snapshot before
     paused_ps: list[int]
-    # By port and priority. Only the snapshots at the window's two ends have these.
+    # By port and priority. Only the snapshots at the window's two ends, and the last one, have these.
     priorities: dict[tuple[int, int], PriorityTotals] = field(default_factory=dict)
     delivered_bytes: list[int] = field(default_factory=list)
     controller_series: list[dict[str, float]] = field(default_factory=list)
@@ -142,11 +142,12 @@ class LearntRoute:
 
 @dataclass
 class Recording:
-    window_start: Snapshot | None  # None if the run ended before its warm-up did
+    window_start: Snapshot | None  # None if the run ended before its warm-up did, or its Poisson arrivals
+    window_end: Snapshot  # the last sample, unless Poisson arrivals ended sooner
     samples: list[Snapshot]  # the last is the end of the run
     ports: list[PortRecord]
     flows: list[Tally]
-    warmup_bytes: list[int]  # what each flow had delivered when the window opened
+    window_bytes: list[int]  # what each flow delivered in the window
     followed_flows: list[int]  # those that snapshots cover
     cnps: int
     ledger: Ledger

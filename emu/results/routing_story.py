@@ -95,7 +95,7 @@ def _reordering(plan: Plan, run: Run, naks: int) -> Iterator[str]:
 
 def _failures(plan: Plan, run: Run) -> Iterator[str]:
     for fault in [each for each in plan.faults if each.kind == "link_down"][:MOST_LISTED]:
-        end_ps = run.window_us[1] * MICROSECOND
+        end_ps = run.end_us * MICROSECOND
         names = listed([plan.ports[index].name for index in fault.ports[::2]])
         if fault.start_ps >= end_ps:
             yield f"The run was over before {names} was to fail, at {format_time(fault.start_ps)}."

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from statistics import fmean, stdev
 from typing import Any
 
+from emu.results.completion import SPEED_FIGURES
 from emu.results.model import Result, Run, Summary
 
 
@@ -29,6 +30,16 @@ class Group:
     label: str
     runs: list[Run]
     is_complete: bool = True  # whether the result that it is part of is
+
+    @property
+    def unfinished(self) -> int:
+        return sum(run.summary.unfinished for run in self.runs)
+
+    def summary_spread(self, key: str) -> Spread | None:
+        """None for a figure of speed if any run left flows unfinished: the rest would flatter the group."""
+        if self.unfinished and key in SPEED_FIGURES:
+            return None
+        return spread_of(getattr(run.summary, key) for run in self.runs)
 
     def flow_spreads(self, key: str) -> dict[str, Spread]:
         return _by_name((flow.name, getattr(flow, key)) for run in self.runs for flow in run.flows)
@@ -102,7 +113,7 @@ def brief(result: Result) -> dict[str, Any]:
 
 
 def _spread_document(group: Group) -> dict[str, Any]:
-    spreads = {key: spread_of(getattr(run.summary, key) for run in group.runs) for key in Summary.model_fields}
+    spreads = {key: group.summary_spread(key) for key in Summary.model_fields}
     return {
         "variant": group.runs[0].variant,
         "engine": group.runs[0].engine,

@@ -15,16 +15,16 @@ _MOST_FLOWS_IN_AN_EVENT = 32
 
 def priority_results(plan: Plan, recording: Recording) -> dict[int, list[PriorityResult]]:
     """By port, for each priority that it sent, queued or dropped, or was paused in."""
-    start, end = recording.window_start, recording.samples[-1]
+    start, end, last = recording.window_start, recording.window_end, recording.samples[-1]
     dropping = {(index, priority) for index, port in enumerate(recording.ports) for priority, _ in port.drops}
     results = defaultdict(list)
-    for key in sorted(dropping | end.priorities.keys()):
+    for key in sorted(dropping | last.priorities.keys()):
         index, priority = key
         record, totals = recording.ports[index], end.priorities.get(key, PriorityTotals())
         own = record.priorities.get(priority, PriorityRecord())
         result = PriorityResult(
             priority=priority,
-            sent_bytes=totals.wire_bytes,
+            sent_bytes=last.priorities.get(key, PriorityTotals()).wire_bytes,
             pauses=own.pauses,
             longest_pause_us=own.longest_pause_ps / MICROSECOND,
             watchdog_trips=own.watchdog_trips,

@@ -30,13 +30,11 @@ def judge(run: Run, variant: Variant, runs: Sequence[Run]) -> None:
         for published, figures in zip(variant.scenario.published, variant.quotients, strict=True)
     ]
     run.expectations = [verdict_of(expectation, run, by_variant) for expectation in expectations]
-    expects_unfinished = any(
-        figure.key == "unfinished" and figure.variant in (None, run.variant)
-        for expectation in expectations
-        for figure in expectation.figures
-    )
+    own = [figure for each in expectations for figure in each.figures if figure.variant in (None, run.variant)]
+    failed = [flow.name for flow in run.flows if flow.failed]
+    foreseen = {name for figure in own if figure.key == "failed" for name in matching(figure.row, failed)}
     met = all(verdict.met is not False for verdict in run.expectations)
-    run.passed = met and (expects_unfinished or not run.summary.unfinished)
+    run.passed = met and (run.summary.unfinished == len(foreseen) or any(each.key == "unfinished" for each in own))
 
 
 def quotient_of(figures: Sequence[Figure], run: Run, by_variant: dict[str, Run]) -> float | None:

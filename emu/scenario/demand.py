@@ -17,9 +17,9 @@ def top_rates_bps(plan: Plan, connections: Sequence[ConnectionPlan]) -> list[flo
 def slows_itself(plan: Plan, connection: ConnectionPlan) -> bool:
     """Whether a window or congestion control will soon hold it to what the fabric carries."""
     nic = connection.nic
-    if nic.algorithm == "dcqcn" and plan.ports[connection.path[-1]].marker_of(nic):
+    if "cnp" in nic.signals and plan.ports[connection.path[-1]].marker_of(nic):
         return True
-    return bool(nic.window_bytes) or nic.algorithm not in ("none", "dcqcn")
+    return bool(nic.window_bytes) or any(signal != "cnp" for signal in nic.signals)
 
 
 def _is_restrained(plan: Plan, connection: ConnectionPlan) -> bool:

@@ -1,9 +1,12 @@
 """Closed forms for an empty fabric."""
 
+from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 from emu.core import roce
-from emu.core.time import wire_time_ps
+from emu.core.time import NEVER, wire_time_ps
+from emu.scenario.ideal_spread import PathSet
 from emu.scenario.plan import ConnectionPlan, Plan
 from emu.tcp import segment
 
@@ -27,26 +30,78 @@ def packet_runs(connection: ConnectionPlan, size_bytes: int) -> list[tuple[int, 
     return [(wire_bytes(True, False), 1), *middle, (wire_bytes(False, True), 1)]
 
 
-def ideal_fct_ps(plan: Plan, flow: Sequence[ConnectionPlan]) -> int | None:
-    """How long a flow would take alone: until its last ACK arrives, or for a READ its last response.
+class IdealTimes:
+    """How long flows would take alone: until the last ACK arrives, or for a READ the last response."""
 
-    Where its connections take different links, those count as one link of their joint rate.
-    """
-    first = flow[0]
-    if first.size_bytes is None or first.transport == "raw" or first.storage or first.channel is not None:
-        return None
-    hops = zip(*(connection.path for connection in flow), strict=True)
-    rates_bps = [sum(plan.ports[index].rate_bps for index in set(hop)) for hop in hops]
-    at_once = [plan.passes_at_once(first.path, position) for position in range(len(first.path))]
-    pacing_bps = min((first.rate_bps or rates_bps[0]) * len(flow), rates_bps[0])
-    pipeline = _Pipeline(pacing_bps, rates_bps, at_once, [plan.ports[index].tunnel_bytes for index in first.path])
-    for connection in flow:
-        messages, rest_bytes = divmod(connection.size_bytes or 0, connection.message_bytes)
-        pipeline.repeat(packet_runs(connection, connection.message_bytes), messages)
-        if rest_bytes:
-            pipeline.repeat(packet_runs(connection, rest_bytes), 1)
-    back_ps = plan.transit_ps(first.return_path, _back_wire_bytes(first))
-    return pipeline.free_ps[-1] + plan.latency_ps(first.path) + back_ps
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._path_sets: dict[tuple[object, ...], PathSet] = {}
+
+    def fct_ps(self, flow: Sequence[ConnectionPlan], end_ps: int = NEVER) -> int | None:
+        """Every path counts that routing offered the flow before it ended."""
+        plan, first = self._plan, flow[0]
+        if first.size_bytes is None or first.transport == "raw" or first.storage or first.channel is not None:
+            return None
+        if len(flow) == 1 and plan.forwarding.is_fixed:
+            return _one_path_ps(plan, first, first.path) + plan.transit_ps(first.return_path, _back_wire_bytes(first))
+        starts_ps = [*(epoch.start_ps for epoch in plan.routing.epochs), NEVER]
+        epochs = tuple(
+            n for n, span in enumerate(pairwise(starts_ps)) if span[0] <= end_ps and span[1] >= first.start_ps
+        )
+        there = self._path_set([2 * each.index for each in flow], epochs)
+        back_ps = self._path_set([2 * each.index + 1 for each in flow], epochs).transit_ps(_back_wire_bytes(first))
+        if len(flow) == 1 and there.only_path:
+            return _one_path_ps(plan, first, there.only_path) + back_ps
+        packets = [_packets_of(each) for each in flow]
+        paced_ps = max(_paced_ps(each, own, there) for each, own in zip(flow, packets, strict=True))
+        return max(there.least_time_ps(sum(packets, Counter())), paced_ps) + back_ps
+
+    def _path_set(self, senders: list[int], epochs: tuple[int, ...]) -> PathSet:
+        plan, forwarding = self._plan, self._plan.forwarding
+        paths = {forwarding.path(sender, epoch) for sender in senders for epoch in epochs}
+        ends = plan.path_of(senders[0])
+        key = (epochs, ends[0], ends[-1]) if forwarding.spreads(senders[0]) else (frozenset(paths),)
+        if key not in self._path_sets:
+            self._path_sets[key] = PathSet(plan, senders, epochs)
+        return self._path_sets[key]
+
+
+def _messages_of(connection: ConnectionPlan) -> list[tuple[list[tuple[int, int]], int]]:
+    """In order: a message's packets, and how many such messages there are."""
+    messages, rest_bytes = divmod(connection.size_bytes or 0, connection.message_bytes)
+    sizes = ((connection.message_bytes, messages), (rest_bytes, 1))
+    return [(packet_runs(connection, size_bytes), times) for size_bytes, times in sizes if size_bytes and times]
+
+
+def _packets_of(connection: ConnectionPlan) -> Counter[int]:
+    packets: Counter[int] = Counter()
+    for runs, times in _messages_of(connection):
+        for wire_bytes, count in runs:
+            packets[wire_bytes] += count * times
+    return packets
+
+
+def _paced_ps(connection: ConnectionPlan, packets: Counter[int], paths: PathSet) -> int:
+    """Until its last packet arrives, if only its `rate` holds that back."""
+    if connection.rate_bps is None:
+        return 0
+    last_bytes = _messages_of(connection)[-1][0][-1][0]
+    gaps_ps = sum(count * wire_time_ps(size, connection.rate_bps) for size, count in packets.items())
+    return gaps_ps - wire_time_ps(last_bytes, connection.rate_bps) + paths.transit_ps(last_bytes)
+
+
+def _one_path_ps(plan: Plan, connection: ConnectionPlan, path: tuple[int, ...]) -> int:
+    """Until its last packet arrives."""
+    ports = [plan.ports[index] for index in path]
+    pipeline = _Pipeline(
+        min(connection.rate_bps or ports[0].rate_bps, ports[0].rate_bps),
+        [port.rate_bps for port in ports],
+        [plan.passes_at_once(path, position) for position in range(len(path))],
+        [port.tunnel_bytes for port in ports],
+    )
+    for runs, times in _messages_of(connection):
+        pipeline.repeat(runs, times)
+    return pipeline.free_ps[-1] + plan.latency_ps(path)
 
 
 def _back_wire_bytes(connection: ConnectionPlan) -> int:

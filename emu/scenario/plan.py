@@ -190,6 +190,13 @@ class TenantPlan:
 
 
 @dataclass(frozen=True)
+class ArrivalsPlan:
+    warmup_flows: frozenset[int] = frozenset()  # left out of the figures of completion
+    poisson_entries: frozenset[int] = frozenset()
+    poisson_end_ps: int | None = None  # measurement ends here too, unless other traffic goes on
+
+
+@dataclass(frozen=True)
 class Plan:
     seed: int
     duration_ps: int | None
@@ -206,6 +213,7 @@ class Plan:
     routing: RoutingPlan = RoutingPlan()
     jobs: tuple[JobPlan, ...] = ()  # if they stay inside their servers, there may be no connection at all
     reducers: frozenset[str] = frozenset()  # nodes inside switches, which send and receive as hosts do
+    arrivals: ArrivalsPlan = ArrivalsPlan()
 
     @cached_property
     def forwarding(self) -> Forwarding:
@@ -247,7 +255,7 @@ class Plan:
 
     @cached_property
     def stall_ps(self) -> int:
-        """With ports paused and no packet arriving for this long, none ever will.
+        """A pause that lasts this long, while no packet arrives and no host takes one in, never ends.
 
         That is two whole pauses and a round trip, and with a watchdog its timers and a sender's timeout.
         """

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from emu.core import roce
+from emu.scenario.arrivals import plan_arrivals
 from emu.scenario.connections import ConnectionPlanner
 from emu.scenario.document import SettingError
 from emu.scenario.faults import plan_faults, plan_routing, refuse_lasting_cuts, refuse_unguarded_receivers
@@ -55,6 +56,7 @@ def make_plan(scenario: Scenario, folder: Path = Path(), resolve: Resolver | Non
         server=server,
         jobs=tuple(jobs),
         reducers=reducers,
+        arrivals=plan_arrivals(scenario, connections),
     )
     refuse_lasting_cuts(plan)
     refuse_unguarded_receivers(plan)
@@ -65,8 +67,14 @@ def make_plan(scenario: Scenario, folder: Path = Path(), resolve: Resolver | Non
 def _refuse_unheard_cnps(plan: Plan) -> None:
     """A switch that sends CNPs marks nothing, which would leave these senders with no signal at all."""
     for each in plan.connections:
-        if each.transport == "tcp" or each.nic.algorithm == "dctcp":
+        signals = each.nic.signals
+        if "ecn_echo" in signals and "cnp" not in signals:
             markers = (plan.ports[index].marker_of(each.nic) for index in each.path[1:])
             if any(marker and marker.sends_cnps for marker in markers):
-                message = f"{each.name} runs {each.nic.algorithm}, which needs marks and ignores CNPs: use `receiver`"
-                raise SettingError(message, ("switch", "ecn", "notify"))
+                message = (
+                    "which needs marks and ignores CNPs: use `receiver`"
+                    if each.nic.controller_type.needs
+                    else "which may read marks from its ACKs, and ignores CNPs: use `receiver`, or if it needs no "
+                    'marks, declare its signals, as in `needs = ["rtt"]`'
+                )
+                raise SettingError(f"{each.name} runs {each.nic.algorithm}, {message}", ("switch", "ecn", "notify"))

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 
 from emu.errors import InputError
-from emu.nic.congestion.base import Controller
+from emu.nic.congestion.base import SIGNALS, Controller
 from emu.scenario.algorithms import BUILT_IN, parameter_kind
 from emu.scenario.blame import blame, methods_of
 from emu.scenario.files.text import read_text
@@ -91,6 +91,9 @@ class Plugins(Mapping[str, type[Controller]]):
         name = (name or str(vars(controller_type).get("name") or controller_type.__name__)).lower()
         if name in BUILT_IN or name in self._types:
             raise InputError(f"{origin}: the name '{name}' is taken: give the class another `name`")
+        needs = controller_type.needs
+        if not isinstance(needs, list | tuple | set | frozenset) or any(each not in SIGNALS for each in needs):
+            raise InputError(f'{origin}: `needs` is a list such as ["rtt"], of any of {", ".join(SIGNALS)}')
         for key, default in controller_type.defaults.items():
             try:
                 parameter_kind(default)[0](default)

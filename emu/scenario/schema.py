@@ -244,7 +244,8 @@ class Scenario(Section):
     name: The file's name unless given
     description: Shown by `emu list` and in the report
     duration: In fabric time. Leave it out to run until all traffic has finished
-    warmup: Rates, queues and pause time are measured after this
+    warmup: Rates, queues and pause time are [measured](results.md#what-is-measured) after this, and so are the
+        completion times of flows that arrive over time
     seed: It fixes paths, random traffic and every draw
     fabric: Nodes and links
     switch: Every switch's settings

@@ -87,7 +87,8 @@ class Traffic(Section):
     name: A `flow`'s name, and for other patterns a prefix, as in `far-h1`. Unless given, `h1-h7` and then `h1-h7-2`
     from: `h1`, `h1..h6`, a list, or `all`
     to: Likewise
-    size: Of each flow, or of a collective. A flow without one sends until the end, and is never unfinished
+    size: Of each flow, or of a collective. A flow without one sends until the end, and is unfinished only if it
+        gives up
     start: For a trace, added to each row's
     every: Between bursts, or between probes (10us)
     repeat: Bursts (until the end), probes of each size (10), or rounds of a collective (1)

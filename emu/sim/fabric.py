@@ -33,6 +33,7 @@ class Fabric(Network):
         self.switch_cnps = 0
         self.on_frame: Callable[[int, Packet], None] | None = None  # for the ports that are `tapped`
         self.on_drop: Callable[[int, Packet, str], None] | None = None
+        self.is_standstill: Callable[[int], bool] | None = None  # given the time of the last delivery
         self.ports: list[Port] = []
         self._plan = plan
         self._epoch = 0
@@ -96,10 +97,7 @@ class Fabric(Network):
             self.on_frame(port, packet)
 
     def is_stalled(self) -> bool:
-        """If nothing has arrived anywhere for so long while ports are paused, nothing ever will."""
-        plan = self._plan
-        quiet_ps = self.events.now_ps - max(int(self.last_delivery_ps), plan.last_change_ps)
-        return quiet_ps >= plan.stall_ps and any(port.paused_mask for port in self.ports)
+        return self.is_standstill is not None and self.is_standstill(int(self.last_delivery_ps))
 
     def end_if_stalled(self) -> None:
         if self._plan.duration_ps is None and self.is_stalled():

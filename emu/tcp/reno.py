@@ -1,5 +1,6 @@
 """Reno's window (RFC 5681), counted in segments as Linux counts it. The sender decides when it grows or is cut."""
 
+from collections.abc import Collection
 from math import inf
 from typing import ClassVar, Final
 
@@ -13,6 +14,7 @@ _LEAST_THRESHOLD_SEGMENTS: Final = 2.0
 
 class Reno(Controller):
     name: ClassVar[str] = "reno"
+    needs: ClassVar[Collection[str]] = ("ecn_echo", "loss")
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)

@@ -30,12 +30,16 @@ class Connection:
     def awaits_answer(self) -> bool:
         return False
 
+    def is_window_closed(self) -> bool:
+        return self.source.limiter.window_bytes <= 0.0
+
     def retransmits(self) -> int:
         return 0
 
     def add_to(self, tally: Tally) -> None:
         limiter = self.source.limiter
         tally.delivered_bytes += self.sink.delivered_bytes
+        tally.window_closed = tally.window_closed or self.is_window_closed()
         tally.retransmits += self.retransmits()
         if not limiter.members or limiter.members[-1] is self.source:  # a shared limiter counts once
             tally.rate_cuts += limiter.cuts

@@ -62,7 +62,7 @@ class Probe(Connection):
 
     def on_last_sent(self) -> None:
         events = self.workload.events
-        events.schedule(self._patience, events.now_ps + self.plan.nic.timeout_ps)
+        events.schedule(self._patience, events.now_ps + self.workload.longest_rtt_ps + self.plan.nic.timeout_ps)
 
     def on_arrival(self, latency_ps: i64) -> None:
         if self.workload.events.now_ps >= self.workload.window_start_ps:
@@ -76,4 +76,4 @@ class Probe(Connection):
 
     def _end(self) -> None:
         self.workload.events.cancel(self._patience)
-        self.workload.end(self, failed=False)
+        self.workload.end(self, failed=not self.sink.delivered_bytes)

@@ -34,6 +34,7 @@ class Tally:
     unfinished_connections: int
     last_end_ps: int = 0
     failed: bool = False
+    window_closed: bool = False  # when one of its connections ended, or the run did
     delivered_bytes: int = 0
     retransmits: int = 0
     resent_bytes: int = 0

@@ -40,6 +40,8 @@ class RoceConnection(Connection):
             tally.resent_bytes += pair.resent_bytes
             if pair.requester is not None:
                 tally.timeouts += pair.requester.timeouts
+                tally.out_of_order += pair.requester.early_responses
+                tally.naks += pair.requester.rereads
 
 
 def _awaits_answer(pair: QueuePair) -> bool:

@@ -10,6 +10,7 @@ from emu.core.events import EventQueue, Timer
 from emu.nic.limiter import Limiter
 from emu.nic.nic import Nic
 from emu.scenario.plan import ConnectionPlan, Plan
+from emu.traffic.closed_windows import ClosedWindows
 from emu.traffic.connection import Connection
 from emu.traffic.faults import Faults
 from emu.traffic.job import Job
@@ -30,6 +31,7 @@ class Workload(Timer):
         self.events = events
         self._network = network
         self.window_start_ps = plan.window_start_ps
+        self.longest_rtt_ps = plan.longest_rtt_ps
         self.nics = {port.index: Nic(events, port) for port in plan.ports if port.switch is None}
         self._waiting = sorted(plan.connections, key=lambda connection: (-connection.start_ps, -connection.index))
         self.running: dict[int, Connection] = {}
@@ -40,6 +42,7 @@ class Workload(Timer):
         self._shared_limiters: dict[tuple[str, str, int, str], Limiter] = {}
         Faults(plan, events, network, self.nics, self.running)
         self.stalls = Stalls(events, self.running, plan.longest_rtt_ps) if plan.has_faulty_links else None
+        self._closed_windows = ClosedWindows(events, self.running, self._abandon)
         self.pipes = {each.index: Pipe(each, self) for each in plan.connections if each.channel is not None}
         servers = Servers(plan, events, list(self.pipes.values()))
         self.jobs = {each.entry: Job(each, events, servers, self._halt_if_done) for each in plan.jobs}
@@ -103,7 +106,8 @@ class Workload(Timer):
         sources = list(dict.fromkeys([each.source.limiter for each in self._running_connections(flow)]))
         if not sources:
             return {}
-        series = {name: value for name, value in sources[0].controller.series.items() if isfinite(value)}
+        logged = sources[0].controller.series_at(self.events.now_ps)
+        series = {name: value for name, value in logged.items() if isfinite(value)}
         series["rate_gbps"] = sum([source.pacing_bps() for source in sources]) / 1e9
         window_bytes = sum([source.window_bytes for source in sources])
         if isfinite(window_bytes):
@@ -128,6 +132,11 @@ class Workload(Timer):
         tally = self._tallies[connection.plan.flow]
         connection.add_to(tally)
         return tally
+
+    def _abandon(self, connection: Connection) -> None:
+        self._close(connection)
+        self._abandon_job(connection.plan.entry)
+        self._halt_if_done()
 
     def _abandon_job(self, entry: int) -> None:
         """Without one of its connections, the others would wait for ever."""
@@ -158,6 +167,8 @@ class Workload(Timer):
             self.pipes[plan.index].attach(connection)
         if self.stalls is not None:
             self.stalls.watch(connection)
+        if self._plan.duration_ps is None:
+            self._closed_windows.watch()
         connection.start()
 
     def _connect(self, plan: ConnectionPlan) -> Connection:

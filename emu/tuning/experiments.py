@@ -322,7 +322,7 @@ class Experiments:
 
         def whole_run(run: Run) -> float:
             sent = max(port.sent_bytes * 8 / (port.rate_gbps * 1e9) for port in run.ports)
-            return min(sent * SECOND / (run.window_us[1] * MICROSECOND), 1)
+            return min(sent * SECOND / (run.end_us * MICROSECOND), 1)
 
         settled, whole = [run.summary.utilization or 0 for run in runs], [whole_run(run) for run in runs]
         finding = (

@@ -9,6 +9,7 @@ from emu.batch.job import Failure, Outcome
 from emu.batch.pool import Workers
 from emu.errors import InputError
 from emu.progress import Progress
+from emu.results.completion import without_speed_if_unfinished
 from emu.results.model import Summary
 from emu.results.storage import CAPTURES_FOLDER, ResultFolder, load_record, refuse_if_taken, shared_folder, slug
 from emu.runner import timestamp, versions
@@ -116,7 +117,7 @@ class Sweeper:
     def _take_stored(self, store: PointStore) -> None:
         for point in self._grid.points:
             if point.name not in self._rows and (row := store.find(point)):
-                self._rows[point.name] = point.identity | row
+                self._rows[point.name] = point.identity | without_speed_if_unfinished(row)
 
 
 def _row(point: Point, outcome: Outcome) -> Row:
@@ -124,4 +125,5 @@ def _row(point: Point, outcome: Outcome) -> Row:
         error = outcome.message if isinstance(outcome, Failure) else f"the run is invalid: {outcome.faults[0]}"
         return point.identity | dict.fromkeys([*Summary.model_fields, "passed"]) | {"error": error}
     row = point.identity | outcome.summary.model_dump() | {"passed": outcome.passed, "error": None}
+    row = without_speed_if_unfinished(row)
     return row | {"capture": outcome.capture.file} if outcome.capture else row

@@ -4,13 +4,16 @@ A controller is told of events, and answers by setting `rate_bps`, `window_bytes
 and `timer_ps`, after every hook.
 """
 
+from collections.abc import Collection
 from math import inf
-from typing import ClassVar
+from typing import ClassVar, Final
 
 from mypy_extensions import i64, mypyc_attr
 
 from emu.core.packet import HopTelemetry
 from emu.core.time import NEVER
+
+SIGNALS: Final = ("cnp", "ecn_echo", "rtt", "telemetry", "loss")
 
 
 class Context:
@@ -53,6 +56,7 @@ class Ack:
 class Controller:
     name: ClassVar[str] = ""
     defaults: ClassVar[dict[str, object]] = {}  # each parameter's default, whose unit is then the parameter's
+    needs: ClassVar[Collection[str]] = ()  # the SIGNALS by which it learns of congestion
 
     def __init__(self, context: Context) -> None:
         self.context = context
@@ -60,10 +64,10 @@ class Controller:
         self.window_bytes = inf
         self.timer_ps: i64 = NEVER  # when to call on_timer
         self.increase_shortens_wait = True  # else a pacing wait, once begun, runs to its end
-        self.wants_telemetry = False
+        self.wants_telemetry = "telemetry" in self.needs
         self.series: dict[str, float] = {}
         # The receiver's half of the algorithm.
-        self.wants_cnps = False
+        self.wants_cnps = "cnp" in self.needs
         self.cnp_interval_ps: i64 = 0
         self.defers_cnps = False  # a mark inside the interval is reported at its end, not ignored
         self.wants_exact_echo = False  # an ACK at each change of CE, so that no ACK covers marked and unmarked bytes
@@ -82,6 +86,10 @@ class Controller:
 
     def on_timer(self, now_ps: i64) -> None:
         """`timer_ps` has come, and was reset to NEVER."""
+
+    def series_at(self, now_ps: i64) -> dict[str, float]:
+        """Each series' value when a sample is taken. It must change nothing."""
+        return self.series
 
     def log(self, name: str, value: float) -> None:
         """Set the present value of a series that is sampled into the result."""

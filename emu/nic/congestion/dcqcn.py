@@ -11,6 +11,7 @@
 Alpha is brought up to date when it is needed, so its timer costs no events.
 """
 
+from collections.abc import Collection
 from typing import ClassVar, Final
 
 from mypy_extensions import i64
@@ -23,6 +24,7 @@ class Dcqcn(Controller):
     """The `connectx` profile."""
 
     name: ClassVar[str] = "dcqcn"
+    needs: ClassVar[Collection[str]] = ("cnp",)
     defaults: ClassVar[dict[str, object]] = {
         "g": "0.48828125%",  # 5/1024
         "initial_alpha": "99.90234375%",  # 1023/1024
@@ -43,7 +45,6 @@ class Dcqcn(Controller):
         parameters = context.parameters
         self._as_paper = False
         self._cuts_on_ticks = False
-        self.wants_cnps = True
         self.cnp_interval_ps = int(parameters["cnp_interval"])
         self.target_bps = context.line_rate_bps
         self.alpha = parameters["initial_alpha"]
@@ -89,6 +90,11 @@ class Dcqcn(Controller):
                 self._counted_bytes = 0
                 self._increase(0, 1)
 
+    def series_at(self, now_ps: i64) -> dict[str, float]:
+        if self._first_cnp_ps != NEVER:
+            self.log("alpha", self._alpha_after((now_ps - self._alpha_period_start_ps) // self._alpha_interval_ps))
+        return self.series
+
     def _next_cut_ps(self, now_ps: i64) -> i64:
         interval_ps = self._decrease_interval_ps
         if not self._cuts_on_ticks or not interval_ps:
@@ -97,12 +103,18 @@ class Dcqcn(Controller):
         ticks = max(now_ps - self._first_cnp_ps - NANOSECOND, 0) // interval_ps + 1
         return self._first_cnp_ps + NANOSECOND + ticks * interval_ps
 
+    def _alpha_after(self, periods: i64) -> float:
+        if not periods:
+            return self.alpha
+        keep = 1.0 - self._g
+        after_first = self.alpha * keep + (self._g if self._cnp_in_alpha_period else 0.0)
+        alpha: float = after_first * keep ** float(periods - 1)
+        return alpha
+
     def _update_alpha(self, now_ps: i64) -> None:
         periods = (now_ps - self._alpha_period_start_ps) // self._alpha_interval_ps
         if periods:
-            keep = 1.0 - self._g
-            after_first = self.alpha * keep + (self._g if self._cnp_in_alpha_period else 0.0)
-            self.alpha = after_first * keep ** float(periods - 1)
+            self.alpha = self._alpha_after(periods)
             self._cnp_in_alpha_period = False
             self._alpha_period_start_ps += periods * self._alpha_interval_ps
 
@@ -120,7 +132,6 @@ class Dcqcn(Controller):
         self._cut_due_ps = NEVER
         self._next_cut_allowed_ps = now_ps + self._decrease_interval_ps
         self._increase_due_ps = now_ps + self._increase_interval_ps
-        self.log("alpha", self.alpha)
 
     def _increase(self, timer_events: int, byte_events: int) -> None:
         parameters = self.context.parameters

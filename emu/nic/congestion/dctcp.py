@@ -5,6 +5,7 @@ and it then holds until all that was in flight is acknowledged. Otherwise it gro
 NICs do, it starts at line rate, with no slow start.
 """
 
+from collections.abc import Collection
 from typing import ClassVar
 
 from mypy_extensions import i64
@@ -14,6 +15,7 @@ from emu.nic.congestion.base import Ack, Context, Controller
 
 class Dctcp(Controller):
     name: ClassVar[str] = "dctcp"
+    needs: ClassVar[Collection[str]] = ("ecn_echo",)
     defaults: ClassVar[dict[str, object]] = {"g": "6.25%", "initial_alpha": "100%"}
 
     def __init__(self, context: Context) -> None:

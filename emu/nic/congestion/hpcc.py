@@ -5,6 +5,7 @@ window toward `eta`; the reference moves once a round trip. All flows scale by t
 read one queue differently. The telemetry takes no bytes on the wire here.
 """
 
+from collections.abc import Collection
 from typing import ClassVar
 
 from mypy_extensions import i64
@@ -15,6 +16,7 @@ from emu.nic.congestion.base import Ack, Context, Controller
 
 class Hpcc(Controller):
     name: ClassVar[str] = "hpcc"
+    needs: ClassVar[Collection[str]] = ("telemetry",)
     defaults: ClassVar[dict[str, object]] = {
         "eta": "95%",
         "max_stage": 5,
@@ -24,7 +26,6 @@ class Hpcc(Controller):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self.wants_telemetry = True
         self._full_window_bytes = context.bdp_bytes * context.longest_rtt_ps / context.base_rtt_ps
         self.window_bytes = self._full_window_bytes
         self.load = 1.0

@@ -5,6 +5,7 @@ excess, once a round trip. The target rises as the window falls, and a window be
 Swift adds a fixed base and a term per hop, the target here starts from the path's own empty RTT.
 """
 
+from collections.abc import Collection
 from math import sqrt
 from typing import ClassVar, Final
 
@@ -20,6 +21,7 @@ _SCALED_TO: Final = 100.0
 
 class Swift(Controller):
     name: ClassVar[str] = "swift"
+    needs: ClassVar[Collection[str]] = ("rtt",)
     defaults: ClassVar[dict[str, object]] = {
         "queue_target": "5us",
         "scaling_range": "25us",

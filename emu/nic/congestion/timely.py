@@ -4,6 +4,7 @@ Below `t_low` the rate rises, above `t_high` it falls, and between them it follo
 it decides once a round trip. The default step is the 10 Mb/s of a 10 Gb/s link, scaled to 100 Gb/s.
 """
 
+from collections.abc import Collection
 from typing import ClassVar, Final
 
 from mypy_extensions import i64
@@ -15,6 +16,7 @@ _HYPER_AFTER: Final = 5  # increases in a row, and also the factor of the steps 
 
 class Timely(Controller):
     name: ClassVar[str] = "timely"
+    needs: ClassVar[Collection[str]] = ("rtt",)
     defaults: ClassVar[dict[str, object]] = {
         "t_low": "50us",
         "t_high": "500us",
