@@ -83,6 +83,7 @@ def test_a_folder_in_use_is_refused():
 
 def test_under_sudo_results_belong_to_the_caller_and_the_path_does_not_matter():
     as_sudo_leaves_it = {"SUDO_UID": "4321", "SUDO_GID": "8765", "PATH": "/usr/bin:/bin", "HOME": os.environ["HOME"]}
+    os.chown(".", 4321, 8765)
     command("run", saved(incast(size="10KB")), "--engine", "netns", "--pcap", env=as_sudo_leaves_it)
     made = [Path("results"), *Path("results").rglob("*")]
     assert len(made) > 10

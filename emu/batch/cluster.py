@@ -12,6 +12,7 @@ from typing import Any
 
 from emu.batch.job import Failure, Job, Outcome, perform
 from emu.batch.pool import Workers
+from emu.caller import read_input
 from emu.errors import CannotRunError
 from emu.progress import Progress
 
@@ -42,7 +43,7 @@ class Cluster(Workers):
     def outcomes(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Outcome]]:
         @cache
         def content(path: Path) -> Any:
-            return self._client.submit(bytes, path.read_bytes())
+            return self._client.submit(bytes, read_input(path))
 
         positions = {}
         for position, job in enumerate(jobs):

@@ -1,6 +1,5 @@
 """One run as plain data, so that any process can do it, on this machine or another."""
 
-import os
 import sys
 import tempfile
 from contextlib import redirect_stdout
@@ -8,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from emu import __version__
+from emu.caller import as_caller, is_input_file
 from emu.errors import CannotRunError, EmuError
 from emu.progress import Progress
 from emu.results import verdicts
@@ -54,7 +54,7 @@ class Job:
     def named_files(self) -> dict[str, Path]:
         """The data files that it reads, by the key that names each. One that is missing fails the job later."""
         try:
-            return {key: path for key, path in self.source.named_files(self.tree()).items() if os.path.isfile(path)}
+            return {key: path for key, path in self.source.named_files(self.tree()).items() if is_input_file(path)}
         except EmuError:
             return {}
 
@@ -78,11 +78,14 @@ def perform(job: Job) -> Outcome:
 
 def _load_with_files(job: Job) -> Variant:
     tree = job.tree()
-    with tempfile.TemporaryDirectory() as folder:
+    with as_caller():  # who must be able to read them
+        scratch = tempfile.TemporaryDirectory()
+    with scratch as folder:
         paths: dict[str, object] = {}
         for number, (key, content) in enumerate(job.files.items()):
             path = Path(folder, str(number), job.source.named_files(tree)[key].name)
-            path.parent.mkdir()
-            path.write_bytes(content)
+            with as_caller():
+                path.parent.mkdir()
+                path.write_bytes(content)
             paths[key] = str(path)
         return job.changed("a shipped file", paths).load()

@@ -14,6 +14,7 @@ from fractions import Fraction
 from io import BufferedReader
 from typing import NoReturn, cast
 
+from emu.caller import open_input
 from emu.errors import InputError
 
 MOST_INTERFACES = 20_000
@@ -222,13 +223,13 @@ def _read_interface(index: int, order: str, body: bytes) -> Interface:
 
 
 @contextmanager
-def open_capture(path: str) -> Iterator[Reader]:
-    """A path of `-` is standard input."""
+def open_capture(path: str, *, is_input: bool = True) -> Iterator[Reader]:
+    """A path of `-` is standard input. A file that emu has just written for itself is no input."""
     name = "standard input" if path == "-" else path
     try:
         with ExitStack() as stack:
             if path != "-":
-                file = stack.enter_context(open(path, "rb"))
+                file = stack.enter_context(open_input(path) if is_input else open(path, "rb"))  # noqa: SIM115
             elif sys.stdin is None or sys.stdin.isatty():
                 raise InputError("nothing is piped in: name a capture, or pipe one into `emu inspect -`")
             else:

@@ -68,7 +68,7 @@ FIELDS: dict[str, Callable[[Frame], int | str | None]] = {
 def first_frames(capture: Path, wanted: set[tuple[str, str]]) -> dict[tuple[str, str], Frame]:
     """By port and kind. One that never came is left out."""
     found: dict[tuple[str, str], Frame] = {}
-    with open_capture(str(capture)) as reader:
+    with open_capture(str(capture), is_input=False) as reader:
         for interface, _, kept, frame_bytes in reader.frames():
             frame = Frame(kept, frame_bytes)
             found |= {key: frame for key in wanted - found.keys() if key[0] == interface.name and KINDS[key[1]](frame)}

@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from emu.caller import as_caller
 from emu.errors import CannotRunError, InputError
 from emu.labs.definition import Lab, load_lab, read_student
 from emu.labs.judging import Rules, Work, judge
@@ -23,9 +24,10 @@ _HEAD_BYTES = 1000
 _LARGEST_BYTES = 4 * MAX_FILE_BYTES
 
 
+@as_caller()
 def find_hand_ins(folder: Path) -> tuple[list[Path], list[Path]]:
     """Whatever a learning platform named them, and in whichever folders it put them. Then the other files."""
-    if not folder.is_dir():
+    if not os.path.isdir(folder):
         raise InputError(f"{folder}: this is no folder. Unpack the hand-ins into one, and name that")
     visible = sorted(
         path
@@ -42,10 +44,13 @@ def find_hand_ins(folder: Path) -> tuple[list[Path], list[Path]]:
 def _is_handed_in(path: Path) -> bool:
     if path.suffix.lower() in (".json", *_ARCHIVES) or "hand-in" in path.name.lower():
         return path.name != "result.json"
-    if path.is_symlink() or not path.is_file() or not os.access(path, os.R_OK):
+    if os.path.islink(path) or not os.path.isfile(path):
         return False
-    with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES).replace(b"\0", b"")
+    try:
+        with path.open("rb") as file:
+            head = file.read(_HEAD_BYTES).replace(b"\0", b"")
+    except OSError:
+        return False
     return b'"student"' in head and b'"fingerprint"' in head
 
 

@@ -14,6 +14,7 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
+from emu.caller import read_input
 from emu.errors import InputError
 from emu.results.model import Result
 from emu.results.record import Record
@@ -174,7 +175,7 @@ def load_result(path: Path) -> Result:
 
 def load_record(kind: type[_Record], file: Path, noun: str = "a result") -> _Record:
     try:
-        stored = json.loads(file.read_bytes())
+        stored = json.loads(read_input(file))
     except OSError as error:
         raise InputError(f"{file}: {error.strerror}: name a folder that emu wrote") from None
     except (ValueError, RecursionError) as error:

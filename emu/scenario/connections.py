@@ -9,7 +9,7 @@ from emu.core.seeds import derive
 from emu.nic.settings import QueuePairSettings
 from emu.scenario.algorithms import read_algorithm
 from emu.scenario.document import SettingError
-from emu.scenario.limits import MAX_FLOWS, MAX_MESSAGE_BYTES
+from emu.scenario.limits import MAX_FLOWS, MAX_MESSAGE_BYTES, MAX_WAITING_MESSAGES
 from emu.scenario.overrides import Overrides
 from emu.scenario.patterns import Demand, Expansion, Strand
 from emu.scenario.plan import ConnectionPlan, PortPlan, StoragePlan
@@ -36,6 +36,12 @@ def _storage_of(entry: Traffic) -> StoragePlan | None:
     return (
         StoragePlan(entry.queue_depth or _QUEUE_DEPTH, entry.service_time or 0) if entry.pattern == "storage" else None
     )
+
+
+def _first_commands(entry: Traffic) -> int:
+    """The most that one flow of this entry posts at its start."""
+    storage = _storage_of(entry)
+    return storage.queue_depth * entry.qps if storage else 0
 
 
 def _strands_of(entry: Traffic, demand: Demand) -> list[Strand]:
@@ -66,7 +72,7 @@ class ConnectionPlanner:
         scenario = self._scenario
         # All entries are expanded first, so that a mistake in the last does not wait for the first's routes.
         demands = []
-        count = 0
+        count = commands = 0
         for position, entry in enumerate(scenario.traffic):
             expansion = Expansion(scenario, position, self._host_rates, folder, notes)
             demands.append(of_jobs[position] if position in of_jobs else list(expansion.flows()))
@@ -74,6 +80,9 @@ class ConnectionPlanner:
             if count > MAX_FLOWS:
                 message = f"the traffic passes the limit of {MAX_FLOWS:,} flows, each queue pair counted"
                 raise SettingError(message, ("traffic", position))
+            if (commands := commands + len(demands[-1]) * _first_commands(entry)) > MAX_WAITING_MESSAGES:
+                message = f"this keeps {commands:,} commands outstanding, and the limit is {MAX_WAITING_MESSAGES:,}"
+                raise SettingError(f"{message}: lower it, or use fewer hosts", ("traffic", position, "queue_depth"))
         if not count and not of_jobs:
             hint = "raise its load or lengthen it" if scenario.traffic else "add {pattern: flow, from: h1, to: h2}"
             raise SettingError(f"the traffic makes no flow: {hint}", ("traffic",))

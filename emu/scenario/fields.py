@@ -27,8 +27,25 @@ class NestedError(ValueError):
         self.paths = paths
 
 
+def nearest(amount: float, choices: Iterable[int]) -> int:
+    """Of two that are as near, the smaller."""
+    return min(choices, key=lambda choice: (abs(choice - amount), choice))
+
+
+def _amount(word: str) -> tuple[str, int, str] | None:
+    """Its kind, its value and itself. The nearest number or speed is the likely one, however it is spelt."""
+    if re.fullmatch(r"\d{1,18}", word, re.A):
+        return "number", int(word), word
+    try:
+        return ("rate", units.parse_rate(word), word) if word[:1].isdigit() else None
+    except ValueError:
+        return None
+
+
 def suggest(word: str, known: Iterable[str], most: int = 16) -> str:
     names = list(known)
+    if (amount := _amount(word)) and (alike := [each for each in map(_amount, names) if each and each[0] == amount[0]]):
+        return f"did you mean '{min(alike, key=lambda each: abs(each[1] - amount[1]))[2]}'?"
     close = difflib.get_close_matches(word.lower(), names, n=1)
     if close:
         return f"did you mean '{close[0]}'?"

@@ -15,6 +15,7 @@ from emu.scenario.traffic_schema import JOB_PATTERNS, Traffic
 from emu.scenario.training import TrainingPlanner
 from emu.wording import counted
 
+_TOO_MANY_QUEUE_PAIRS = f"this passes the limit of {limits.MAX_FLOWS:,} queue pairs: use fewer ranks, channels or qps"
 _CHUNK_BYTES = 512 * 1024
 _LEAST_SCALED_CHUNK_BYTES = 16 * 1024  # smaller ones would cost more time to run, and gain nothing
 
@@ -34,8 +35,13 @@ def plan_server(scenario: Scenario, topology: Topology) -> ServerPlan:
     )
 
 
-def plan_jobs(scenario: Scenario, topology: Topology, server: ServerPlan) -> list[JobPlan]:
+def plan_jobs(
+    scenario: Scenario, topology: Topology, server: ServerPlan
+) -> tuple[list[JobPlan], dict[int, list[Demand]]]:
+    """The jobs, and their flows by entry. The limits hold for all jobs together, and are checked as each is made."""
     jobs: list[JobPlan] = []
+    demands: dict[int, list[Demand]] = {}
+    queue_pairs = instructions = 0
     for position, entry in enumerate(scenario.traffic):
         if entry.pattern not in JOB_PATTERNS:
             continue
@@ -44,10 +50,19 @@ def plan_jobs(scenario: Scenario, topology: Topology, server: ServerPlan) -> lis
             raise SettingError(message, ("traffic", position, "pattern"))
         taken = {each.name for job in jobs for each in job.collectives}
         jobs.append(_JobPlanner(scenario, position, topology, server).plan(taken))
-    return jobs
+        instructions += 2 * (entry.repeat or 0)
+        if instructions > limits.MAX_JOB_INSTRUCTIONS:
+            message = f"the collectives pass the limit of {limits.MAX_JOB_INSTRUCTIONS // 2:,} rounds between them"
+            raise SettingError(message, ("traffic", position, "repeat"))
+        demands[position] = []
+        for demand in _demands_of(jobs[-1], entry, server):
+            demands[position].append(demand)
+            if (queue_pairs := queue_pairs + len(demand.strands)) > limits.MAX_FLOWS:
+                raise SettingError(_TOO_MANY_QUEUE_PAIRS, ("traffic", position))
+    return jobs, demands
 
 
-def demands_of(job: JobPlan, entry: Traffic, server: ServerPlan) -> Iterator[Demand]:
+def _demands_of(job: JobPlan, entry: Traffic, server: ServerPlan) -> Iterator[Demand]:
     """One per pair of hosts in different servers. Each message is split over the queue pairs of its channel."""
     messages: dict[Lane, Counter[int]] = defaultdict(Counter)  # by size
     for collective in job.collectives:
@@ -55,15 +70,20 @@ def demands_of(job: JobPlan, entry: Traffic, server: ServerPlan) -> Iterator[Dem
             for lane, count in group.lanes():
                 if not server.joins(*lane[:2]):
                     messages[lane][group.message_bytes] += count * collective.rounds
-    strands: dict[tuple[str, str], list[Strand]] = defaultdict(list)
-    for (src, dst, channel), counts in messages.items():
-        pairs = min(entry.qps, *counts)
-        for number in range(pairs):
-            parts = [((size + number) // pairs, count) for size, count in counts.items()]
-            strands[src, dst].append(Strand(sum(size * count for size, count in parts), max(parts)[0], channel))
-    for (src, dst), own in strands.items():
+    channels: dict[tuple[str, str], list[int]] = defaultdict(list)
+    for src, dst, channel in messages:
+        channels[src, dst].append(channel)
+    for (src, dst), own in channels.items():
+        strands = tuple(each for channel in own for each in _strands(messages[src, dst, channel], entry.qps, channel))
         name = f"{entry.name}-{src}-{dst}" if entry.name else None
-        yield Demand(src, dst, sum(each.size_bytes or 0 for each in own), job.start_ps, name, strands=tuple(own))
+        yield Demand(src, dst, sum(each.size_bytes or 0 for each in strands), job.start_ps, name, strands=strands)
+
+
+def _strands(counts: Counter[int], qps: int, channel: int) -> Iterator[Strand]:
+    pairs = min(qps, *counts)
+    for number in range(pairs):
+        parts = [((size + number) // pairs, count) for size, count in counts.items()]
+        yield Strand(sum(size * count for size, count in parts), max(parts)[0], channel)
 
 
 class _JobPlanner:
@@ -141,8 +161,17 @@ class _JobPlanner:
             raise self._error(f"the run ends before it, at {units.exact_time(scenario.duration)}", "start")
         if entry.algorithm == "in-network" and (entry.transport == "tcp" or scenario.fabric.overlay != "none"):
             raise self._error("a switch sums only RoCE, outside any tunnel: use another algorithm", "algorithm")
-        if entry.pattern == "alltoall" and ranks * (ranks - 1) * (entry.channels or 1) * entry.qps > limits.MAX_FLOWS:
-            raise self._error(f"this passes the limit of {limits.MAX_FLOWS:,} queue pairs: use fewer ranks or channels")
+        if ranks * self._peers(ranks) * (entry.channels or 1) * entry.qps > limits.MAX_FLOWS:
+            raise self._error(_TOO_MANY_QUEUE_PAIRS)
+
+    def _peers(self, ranks: int) -> int:
+        """How many each rank sends to, where that grows with the job. Rings and trees are counted once planned."""
+        entry = self._entry
+        if entry.pattern == "parameter_server":
+            return len(self._named(entry.receivers, "to"))
+        if entry.pattern == "alltoall":
+            return ranks - 1
+        return max(min(entry.parallel.expert, ranks) - self._scenario.server.gpus, 0) if entry.parallel else 0
 
     def _check_size(self, job: JobPlan) -> None:
         groups = [group for collective in job.collectives for group in collective.groups]

@@ -2,6 +2,8 @@
 
 MAX_FILE_BYTES = 2_000_000
 MAX_DATA_FILE_BYTES = 100_000_000
+MAX_LINE_LENGTH = 1_000_000  # in a data file
+MAX_CDF_POINTS = 100_000
 MAX_CONFIG_BYTES = 20_000_000
 MAX_NESTING = 20
 MAX_VALUES = 300_000  # in a file, with its aliases expanded
@@ -13,6 +15,6 @@ MAX_VARIANTS = 100
 MAX_SLICES = 8
 MAX_NAME_LENGTH = 100
 MAX_JOB_MESSAGES = 200_000_000
-MAX_WAITING_MESSAGES = 5_000_000  # those that the ranks of one collective post at its start
+MAX_WAITING_MESSAGES = 5_000_000  # that one collective's ranks post at its start, or all storage initiators at theirs
 MAX_JOB_INSTRUCTIONS = 5_000_000
 MAX_MESSAGE_BYTES = 2**30

@@ -12,7 +12,7 @@ from emu.core.time import MICROSECOND, SECOND
 from emu.scenario.document import SettingError
 from emu.scenario.fields import read_nodes
 from emu.scenario.files.cdf import SizeDistribution, load_distribution
-from emu.scenario.files.text import line_error
+from emu.scenario.files.trace_rows import Trace
 from emu.scenario.files.traces import load_trace
 from emu.scenario.limits import MAX_FLOWS
 from emu.scenario.schema import Scenario
@@ -52,6 +52,7 @@ class Expansion:
     ) -> None:
         self._entry = scenario.traffic[position]
         self._duration_ps = scenario.duration
+        self._mtu_bytes = scenario.nic.mtu
         self._position = position
         self._hosts = hosts
         self._folder = folder
@@ -104,8 +105,9 @@ class Expansion:
         return f"unknown host {name[:40]}: {hint}"
 
     def _check_count(self, flows: float, key: str) -> None:
-        if flows > MAX_FLOWS:
-            raise self._error(f"this makes about {flows:,.0f} flows, and the limit is {MAX_FLOWS:,}", key)
+        if flows * self._entry.qps > MAX_FLOWS:
+            each = f" of {self._entry.qps:,} queue pairs" * (self._entry.qps > 1)
+            raise self._error(f"this makes about {flows:,.0f} flows{each}, and the limit is {MAX_FLOWS:,}", key)
 
     def _pick(self, count: int) -> int:
         return int(self._draw() * count)
@@ -153,7 +155,9 @@ class Expansion:
         """One after another, so that no probe meets another."""
         entry = self._entry
         every_ps, repeat = entry.every or _PROBE_INTERVAL_PS, entry.repeat or _PROBES
-        probes = [(pair, frame_bytes) for pair in self._pairs() for frame_bytes in entry.frames or ()]
+        pairs = self._pairs()
+        self._check_count(len(pairs) * len(entry.frames or ()), "frames")
+        probes = [(pair, frame_bytes) for pair in pairs for frame_bytes in entry.frames or ()]
         for number, ((src, dst), frame_bytes) in enumerate(probes):
             start_ps = entry.start + number * repeat * every_ps
             if self._duration_ps is not None and start_ps >= self._duration_ps:
@@ -216,29 +220,43 @@ class Expansion:
         if entry.size is not None:
             return SizeDistribution([(entry.size, 1.0)])
         try:
-            return load_distribution(self._folder, entry.sizes or "")
+            return load_distribution(self._folder, entry.sizes or "", self._notes)
         except ValueError as error:
             raise self._error(error, "sizes") from None
 
     def _trace(self) -> Iterator[Demand]:
         try:
-            trace = load_trace(self._folder, self._entry.file or "")
+            trace = load_trace(self._folder, self._entry.file or "", MAX_FLOWS // self._entry.qps)
         except ValueError as error:
             raise self._error(error, "file") from None
-        self._check_count(len(trace.rows), "file")
-        self._notes += trace.notes
         by_number = {host[1:]: host for host in self._hosts}
         if trace.counts_from_zero or ("0" not in by_number and any("0" in (row.src, row.dst) for row in trace.rows)):
             by_number = {str(number): host for number, host in enumerate(self._hosts)}
-            self._notes.append(f"{trace.path.name} counts hosts from 0, so its 0 is {by_number.get('0')}.")
+            trace.note(f"counts hosts from 0, so its 0 is {by_number.get('0')}.")
+        unit_bytes = self._mtu_bytes if trace.counts_packets else 1
+        if trace.counts_packets:
+            self._refuse_early_stops(trace)
+            trace.note(f"counts packets, as the DCQCN authors' simulator does. Each has nic.mtu: {unit_bytes:,} bytes.")
+        self._notes += trace.notes
         for row in trace.rows:
             src, dst = by_number.get(row.src, row.src), by_number.get(row.dst, row.dst)
             start_ps = self._entry.start + row.start_ps
             if unknown := [host for host in (src, dst) if host not in self._hosts]:
-                raise line_error(trace.path, row.line, self._unknown_host(unknown[0]))
+                cause = self._unknown_host(unknown[0]) if trace.file.may_quote else "this row names an unknown host"
+                raise trace.file.error(row.line, cause)
             if src == dst:
-                raise line_error(trace.path, row.line, f"{src} would send to itself")
+                raise trace.file.error(row.line, f"{src} would send to itself")
             if start_ps >= (self._duration_ps or 3600 * SECOND):
-                message = f"this flow starts at {exact_time(start_ps)}, after the run's end: lengthen the duration"
-                raise line_error(trace.path, row.line, message)
-            yield Demand(src, dst, row.size_bytes, start_ps, row.name)
+                when = f" at {exact_time(start_ps)}," * trace.file.may_quote
+                raise trace.file.error(row.line, f"this flow starts{when} after the run's end: lengthen the duration")
+            yield Demand(src, dst, row.size and row.size * unit_bytes, start_ps, row.name)
+
+    def _refuse_early_stops(self, trace: Trace) -> None:
+        """No flow stops at a time of its own. That is harmless if the run ends first, or all data is long delivered."""
+        total_bits = 8 * self._mtu_bytes * sum(row.size or 0 for row in trace.rows)
+        ample_ps = 2 * total_bits * SECOND // min(self._hosts.values(), default=1)
+        for row in trace.rows:
+            end_ps = min(row.start_ps + ample_ps, (self._duration_ps or 3600 * SECOND) - self._entry.start)
+            if row.stop_ps is not None and row.stop_ps < end_ps:
+                cause = "this flow's stop time may come before its last packet, and emu stops no single flow"
+                raise trace.file.error(row.line, f"{cause}: give it fewer packets, or end the run by then")

@@ -7,7 +7,7 @@ from emu.scenario.arrivals import plan_arrivals
 from emu.scenario.connections import ConnectionPlanner
 from emu.scenario.document import SettingError
 from emu.scenario.faults import plan_faults, plan_routing, refuse_lasting_cuts, refuse_unguarded_receivers
-from emu.scenario.jobs import demands_of, plan_jobs, plan_server
+from emu.scenario.jobs import plan_jobs, plan_server
 from emu.scenario.overrides import Overrides, Resolver
 from emu.scenario.plan import Plan
 from emu.scenario.ports import PortPlanner
@@ -23,8 +23,7 @@ def make_plan(scenario: Scenario, folder: Path = Path(), resolve: Resolver | Non
     topology = build_topology(scenario.fabric, scenario.server.gpus, folder, notes)
     tenants = plan_tenants(scenario.fabric, topology)
     server = plan_server(scenario, topology)
-    jobs = plan_jobs(scenario, topology, server)
-    of_jobs = {job.entry: list(demands_of(job, scenario.traffic[job.entry], server)) for job in jobs}
+    jobs, of_jobs = plan_jobs(scenario, topology, server)
     reducers = frozenset(demand.src for demands in of_jobs.values() for demand in demands) - set(topology.hosts)
     overrides = Overrides(scenario, topology, resolve)
     mtu_bytes = max((overrides.of_host(host).mtu for host in topology.hosts), default=scenario.nic.mtu)

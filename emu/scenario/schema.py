@@ -40,7 +40,7 @@ _MTUS = (256, 512, 1024, 2048, 4096)
 def _read_mtu(value: object) -> int:
     mtu_bytes = units.parse_size(value)
     if mtu_bytes not in _MTUS:
-        fitting = max((mtu for mtu in _MTUS if mtu <= mtu_bytes), default=_MTUS[0])
+        fitting = fields.nearest(mtu_bytes, _MTUS)
         raise ValueError(f"this is RoCE's payload size, one of {', '.join(map(str, _MTUS))}: did you mean {fitting}?")
     return mtu_bytes
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -14,6 +13,7 @@ from typing import Any
 
 from emu import __version__
 from emu.batch.job import Job
+from emu.caller import is_input_file, read_input
 from emu.errors import InputError
 from emu.results.storage import ResultFolder
 from emu.scenario import document
@@ -111,10 +111,13 @@ class Grid:
         return _digest(settings, self._files_of(job, tree), list(job.source.plugins.files.values()), __version__)
 
     def _files_of(self, job: Job, tree: Node) -> list[str]:
-        paths = [path for path in job.source.named_files(tree).values() if os.path.isfile(path)]
+        paths = [path for path in job.source.named_files(tree).values() if is_input_file(path)]
         for path in paths:
             if path not in self._file_digests:
-                self._file_digests[path] = hashlib.sha256(path.read_bytes()).hexdigest()
+                try:
+                    self._file_digests[path] = hashlib.sha256(read_input(path)).hexdigest()
+                except OSError as error:
+                    raise InputError(f"{path}: {error.strerror}") from None
         return [self._file_digests[path] for path in paths]
 
 
@@ -128,7 +131,7 @@ class PointStore:
         if self._folder is None:
             return None
         try:
-            stored = json.loads((self._folder.path / POINTS_FOLDER / f"{point.name}.json").read_bytes())
+            stored = json.loads(read_input(self._folder.path / POINTS_FOLDER / f"{point.name}.json"))
             return dict(stored["row"])
         except (OSError, ValueError, KeyError, TypeError):
             return None

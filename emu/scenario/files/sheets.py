@@ -3,17 +3,55 @@
 import csv
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from itertools import islice
 
-_SPELT_PREFIXES = {"kilo": "k", "mega": "M", "giga": "G", "milli": "m", "micro": "u", "nano": "n", "pico": "p"}
-_UNIT_WORD = re.compile(r"([kmg]i?)?(b|bytes?|bits?)|packets?|pkts?|[munp]?(s|secs?|seconds?)", re.I)
+from emu.scenario import units
+from emu.scenario.files.named import NamedFile, Row
+
+MOST_TITLE_ROWS = 50
 _NUMBER = re.compile(r"([+-]?\d[\d.,' ]*?|[.,]\d+)((?:e[+-]?\d+)?\s*[^\d.,' ]*)", re.I)
+_FRACTION = re.compile(r"0([.,])\d+|\d+([.,])(?:\d\d?|\d{4,})")  # whose mark cannot be for thousands
+_COMMENT = re.compile(r'\s*(#+(\s|$)|"?sep=|```)', re.I)
 
 
-@dataclass(frozen=True)
 class Sheet:
-    rows: list[tuple[int, list[str]]]  # with their line numbers; blank rows and comments are left out
-    delimiter: str
+    def __init__(self, file: NamedFile) -> None:
+        self._file = file
+        first = [line for _, line in islice(self._lines(), 200)]
+        self.delimiter = _delimiter([line for line in first if re.search(r"\d", line)] or first[:1])
+        cells = [cell for line in first for cell in self._cells(line[:2000])]
+        marks = {match[1] or match[2] for cell in cells if (match := _FRACTION.fullmatch(cell))}
+        self._decimal_mark = marks.pop() if len(marks) == 1 else None
+
+    def _lines(self, after: int = 0) -> Iterator[tuple[int, str]]:
+        return ((number, line) for number, line in self._file.lines() if number > after and not _COMMENT.match(line))
+
+    def rows(self, after: int = 0) -> Iterator[Row]:
+        """Those after this line, without blank rows and comments."""
+        return ((number, self._cells(line)) for number, line in self._lines(after))
+
+    def has_more_rows(self, most: int, after: int) -> bool:
+        """Much quicker than reading them."""
+        return next(islice(self._lines(after), most, None), None) is not None
+
+    def top(self, before: int) -> list[Row]:
+        """The rows before this line, and the comments among them, since a header may be written as one."""
+        lines = islice(self._file.lines(), 20 * MOST_TITLE_ROWS)
+        return [(number, self._cells(line[:2000].lstrip("#"))) for number, line in lines if number < before]
+
+    def _cells(self, line: str) -> list[str]:
+        if '"' in line:
+            cells = next(csv.reader([line[:10_000]], delimiter=self.delimiter, skipinitialspace=True))
+        else:
+            cells = line.split(None if self.delimiter == " " else self.delimiter)
+        return [cell.strip() for cell in cells]
+
+    def size_bytes(self, cell: str, unit_bytes: float) -> int:
+        """A cell's own unit holds before its column's."""
+        text = self.number(cell, whole=unit_bytes == 1)
+        if unit_bytes == 1 or not text[-1:].isdigit():
+            return units.parse_size(text)
+        return round(units.parse_ratio(text) * unit_bytes)
 
     def number(self, cell: str, *, whole: bool = False) -> str:
         """The cell as Python writes a number, its unit kept. `whole` says that a bare number counts things."""
@@ -23,8 +61,8 @@ class Sheet:
         digits, unit = re.sub(r"[' ](?=\d{3})", "", match[1]), match[2]
         marks = re.findall(r"[.,]", digits)
         if len(marks) == 1 and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", digits):
-            if marks == [","] and self.delimiter == ",":
-                return digits.replace(",", "") + unit
+            if marks[0] == self.delimiter or self._decimal_mark not in (None, marks[0]):
+                return digits.replace(marks[0], "") + unit
             if whole and not unit.strip():
                 readings = f"{re.sub('[.,]', '', digits)} or {float(digits.replace(',', '.')):g}"
                 raise ValueError(f"'{cell}' may mean {readings}: save the file without thousands separators")
@@ -36,26 +74,6 @@ class Sheet:
         return digits.replace(",", ".") + unit
 
 
-def read_title(cell: str) -> tuple[list[str], str]:
-    """A column title's words, and apart from them its unit: `Flow size (KB)` gives flow, size and KB."""
-    text = re.sub("[\N{MICRO SIGN}\N{GREEK SMALL LETTER MU}]", "u", cell)
-    for word, prefix in _SPELT_PREFIXES.items():
-        text = re.sub(rf"{word}\W?", prefix, text, flags=re.I)
-    words = re.findall(r"[A-Za-z]+", re.sub(r"([a-z]{3})([A-Z])", r"\1 \2", text))
-    unit = words.pop() if words and _UNIT_WORD.fullmatch(words[-1]) else ""
-    return [word.lower() for word in words], re.sub(r"sec(ond)?s?$", "s", unit, flags=re.I)
-
-
-def read_sheet(lines: list[str]) -> Sheet:
-    kept = [
-        (number, line)
-        for number, line in enumerate(lines, 1)
-        if line.strip(' \t,;"') and not re.match(r'\s*(#+(\s|$)|"?sep=)', line, re.I)
-    ]
-    delimiter = _delimiter([line for _, line in kept[:200] if re.search(r"\d", line)] or [line for _, line in kept[:1]])
-    return Sheet([(number, cells) for number, cells in _split(kept, delimiter)], delimiter)
-
-
 def _delimiter(lines: list[str]) -> str:
     """A comma comes last, since it may be a decimal mark between fields that something else separates."""
     bare = [re.sub(r'"[^"]*"', "0", line).strip() for line in lines]
@@ -64,12 +82,3 @@ def _delimiter(lines: list[str]) -> str:
             return delimiter
     spaced = sum(bool(re.fullmatch(r"[\d.,e+%-]*[\d%](\s+[\d.,e+%-]+)+", line, re.I)) for line in bare)
     return "," if 2 * spaced <= len(bare) and any("," in line for line in bare) else " "
-
-
-def _split(lines: list[tuple[int, str]], delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    for number, line in lines:
-        if delimiter == " ":
-            yield number, line.split()
-        else:
-            cells = line.split(delimiter) if '"' not in line else next(csv.reader([line[:10_000]], delimiter=delimiter))
-            yield number, [cell.strip() for cell in cells]

@@ -1,12 +1,11 @@
 """Reads a text file as any editor may have saved it."""
 
 import codecs
-import os
 import re
 from pathlib import Path
 
+from emu.caller import open_input
 from emu.errors import InputError
-from emu.scenario.limits import MAX_DATA_FILE_BYTES
 from emu.scenario.units import format_size
 
 _ODD_SPACES = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
@@ -25,7 +24,7 @@ def read_text(path: Path, max_bytes: int) -> str:
 
 def read_raw_text(path: Path, max_bytes: int) -> str:
     try:
-        with path.open("rb") as file:
+        with open_input(path) as file:
             data = file.read(max_bytes + 1)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
@@ -53,14 +52,6 @@ def _decode(data: bytes) -> str | None:
         except UnicodeDecodeError:
             continue
     return None
-
-
-def read_named_file(folder: Path, name: str) -> tuple[Path, list[str]]:
-    """The lines of a file that a scenario names. Only a plain file will do: a pipe or a device could hang the run."""
-    path = folder / name
-    if not os.path.isfile(path):
-        raise ValueError(f"there is no file {path} (a path is taken from the scenario's folder)")
-    return path, read_text(path, MAX_DATA_FILE_BYTES).split("\n")
 
 
 def line_error(path: Path, number: int, message: object) -> InputError:

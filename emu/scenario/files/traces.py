@@ -1,170 +1,123 @@
-"""Lists of flows: CSV with a header, the flow file of the ns-3 RDMA model, and htsim's connection matrix."""
+"""Lists of flows. This tells their formats apart, and reads those of the ns-3 RDMA model and of htsim."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
+from emu.core.time import MICROSECOND
 from emu.errors import InputError
 from emu.scenario import units
-from emu.scenario.fields import read_name
-from emu.scenario.files.sheets import Sheet, read_sheet, read_title
-from emu.scenario.files.text import line_error, read_named_file
-
-_COLUMNS = {
-    "src": ("src", "from", "source", "sender"),
-    "dst": ("dst", "to", "destination", "dest", "receiver"),
-    "size": ("size",),
-    "start": ("start", "time", "arrival"),
-    "name": ("name",),
-}
-_FILLER_WORDS = {"flow", "host", "node", "id", "in", "message"}
-_MATRIX_ROW = re.compile(r"\s*(\d+)->(\d+)\s(.*)")
-Lines = list[tuple[int, list[str]]]
+from emu.scenario.files.csv_trace import read_csv
+from emu.scenario.files.named import LayoutError, NamedFile, Row
+from emu.scenario.files.trace_rows import Trace, TraceRow
 
 _USUAL_PRIORITY = 3
+_LATEST_START_S = 3600
+_MATRIX_COUNTS = ("nodes", "connections", "triggers", "failures")
+_MATRIX_PAIR = re.compile(r"(\d+)->(\d+)")
+_MATRIX_KEYS = {"id", "start", "size", "prio"}
 
 
-@dataclass(frozen=True, slots=True)
-class TraceRow:
-    line: int
-    src: str  # a host's name, or its number
-    dst: str
-    size_bytes: int
-    start_ps: int
-    name: str | None = None
-
-
-@dataclass
-class Trace:
-    path: Path
-    rows: list[TraceRow] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    counts_from_zero: bool = False
-
-    def read(self, lines: Lines, parse: Callable[[int, list[str]], TraceRow]) -> None:
-        for number, cells in lines:
-            try:
-                self.rows.append(parse(number, cells))
-                if not self.rows[-1].size_bytes:
-                    raise ValueError("a flow needs at least one byte")
-            except ValueError as error:
-                raise line_error(self.path, number, error) from None
-
-
-def numbered_words(lines: list[str]) -> Lines:
-    return [(number, line.split()) for number, line in enumerate(lines, 1) if line.strip() and line.strip()[0] != "#"]
-
-
-def declared_rows(path: Path, lines: Lines, count: int, noun: str, notes: list[str]) -> Lines:
-    """These formats announce their length, and their own readers stop there."""
-    if len(lines) < count:
-        raise InputError(f"{path}: it declares {count:,} {noun} but holds {len(lines):,}: is it cut short?")
-    if len(lines) > count:
-        notes.append(
-            f"{path.name} declares {count:,} {noun}, which were read. The rest, from line {lines[count][0]}, was not."
-        )
-    return lines[:count]
-
-
-def load_trace(folder: Path, name: str) -> Trace:
-    path, lines = read_named_file(folder, name)
-    trace, words = Trace(path), numbered_words(lines)
-    first = words[0][1] if words else [""]
-    if first[0].lower() in ("nodes", "connections") and len(first) == 2 and first[1].isdigit():
-        _read_matrix(trace, words)
-    elif len(first) == 1 and first[0].isascii() and first[0].isdigit():
-        _read_ns3(trace, words)
+def load_trace(folder: Path, name: str, most_rows: int) -> Trace:
+    trace = Trace(NamedFile.read(folder, name), most_rows)
+    _, first = next(trace.file.words(), (1, [""]))
+    if _MATRIX_PAIR.fullmatch(first[0]) or (first[0].lower() in _MATRIX_COUNTS and "".join(first[1:]).isdigit()):
+        _read_matrix(trace)
+    elif len(first) == 1 and re.fullmatch("[0-9]{1,12}", first[0]):
+        _read_ns3(trace, int(first[0]))
     else:
-        _read_csv(trace, read_sheet(lines))
+        read_csv(trace)
     if not trace.rows:
-        raise InputError(f"{path}: it holds no flows")
+        raise InputError(f"{trace.file.path}: it holds no flows")
     return trace
 
 
-def _read_ns3(trace: Trace, lines: Lines) -> None:
+def _read_ns3(trace: Trace, count: int) -> None:
+    """Each row starts with source, destination and priority. The model's forks differ in what follows.
+
+    HPCC, PowerTCP, SimAI:  port, bytes, start in seconds
+    ConWeave:               bytes, start
+    DCQCN's (ns3-rdma):     packets, start, stop
+    """
+    file = trace.file
+    if count > trace.most_rows:
+        raise trace.too_long()
+    rows = file.declared_rows(islice(file.words(), 1, None), count, "flows", trace.notes)
+    for number, cells in rows:
+        if len(cells) not in (5, 6):
+            raise file.error(number, "expected: source, destination, priority, port if any, bytes, start in seconds")
+        if len(cells) != len(rows[0][1]):
+            raise file.error(number, f"this row has {len(cells)} columns, and the first has {len(rows[0][1])}")
+    trace.counts_packets = bool(rows) and len(rows[0][1]) == 6 and _ends_in_two_times(file, rows)
     priorities = set()
-
-    def parse(number: int, cells: list[str]) -> TraceRow:
-        if len(cells) < 6:
-            raise ValueError("expected: source, destination, priority, port, bytes, start in seconds")
-        priorities.add(units.parse_count(cells[2]))
-        return TraceRow(number, cells[0], cells[1], units.parse_count(cells[4]), units.parse_time(cells[5] + "s"))
-
-    trace.read(declared_rows(trace.path, lines[1:], int(lines[0][1][0]), "flows", trace.notes), parse)
+    for number, (src, dst, priority, *rest) in rows:
+        with file.blaming(number):
+            priorities.add(units.parse_count(priority))
+            stop_ps = units.parse_time(rest.pop() + "s") if trace.counts_packets else None
+            size, start_ps = units.parse_count(rest[-2]), units.parse_time(rest[-1] + "s")
+        trace.add(TraceRow(number, src, dst, size, start_ps, stop_ps=stop_ps))
     if priorities - {_USUAL_PRIORITY}:
-        trace.notes.append(f"{trace.path.name} has priorities other than 3. All its flows take the entry's DSCP here.")
+        trace.note("has priorities other than 3. All its flows take the entry's DSCP here.")
 
 
-def _read_matrix(trace: Trace, lines: Lines) -> None:
-    def parse(number: int, cells: list[str]) -> TraceRow:
-        match = _MATRIX_ROW.fullmatch(" ".join(cells))
-        if match is None:
-            raise ValueError("expected a connection such as `0->1 start 0 size 1000000`")
-        settings = dict(zip(cells[1::2], cells[2::2], strict=False))
-        if unknown := sorted(settings.keys() - {"id", "start", "size", "prio"}):
-            raise ValueError(f"'{unknown[0]}' is not supported: only id, start, size and prio are")
-        if "size" not in settings or "start" not in settings:
-            raise ValueError("a connection needs a start and a size")
-        if "prio" in settings and not trace.notes:
-            trace.notes.append(f"{trace.path.name} gives `prio`, which was not used: a NIC serves its flows in turn.")
-        start_ps = units.parse_time(settings["start"] + "ps")
-        return TraceRow(number, match[1], match[2], units.parse_count(settings["size"]), start_ps)
+def _ends_in_two_times(file: NamedFile, rows: list[Row]) -> bool:
+    """Whether six columns end in a start and a stop, or else in bytes and a start."""
+    ends = []
+    for number, cells in rows:
+        with file.blaming(number):
+            ends.append((units.parse_ratio(cells[4]), units.parse_ratio(cells[5])))
+        if ends[-1][0] >= _LATEST_START_S:
+            return False
+    rises = all(fifth < sixth for fifth, sixth in ends)
+    has_point = [any("." in cells[position] for _, cells in rows) for position in (4, 5)]
+    if rises and all(has_point):
+        return True
+    if rises or has_point[0]:
+        raise file.error(
+            rows[0][0],
+            "the last three columns may be port, bytes and start, or packets, start and stop: "
+            "write bytes as whole numbers, or both times with a decimal point. Or use a CSV file with a header",
+        )
+    return False
 
-    counts = {}
-    while lines and lines[0][1][0].lower() in ("nodes", "connections", "triggers", "failures"):
-        number, cells = lines.pop(0)
-        if len(cells) != 2 or not re.fullmatch(r"[0-9]{1,12}", cells[1]):
-            raise line_error(trace.path, number, f"expected a count after {cells[0]}")
-        counts[cells[0].lower()] = int(cells[1])
-        if cells[0].lower() in ("triggers", "failures") and int(cells[1]):
-            raise line_error(trace.path, number, f"{cells[0].lower()} are not supported: flows start at fixed times")
+
+def _read_matrix(trace: Trace) -> None:
+    file, declared, has_fractions, has_priorities = trace.file, None, False, False
+    if sum(1 for _ in islice(re.finditer(r"\d->", file.text), trace.most_rows + 1)) > trace.most_rows:
+        raise trace.too_long()
+    for number, cells in file.words():
+        with file.blaming(number):
+            if (word := cells[0].lower()) in _MATRIX_COUNTS:
+                if len(cells) != 2 or not re.fullmatch(r"[0-9]{1,12}", cells[1]):
+                    raise LayoutError(f"expected a count after {word}")
+                if word in ("triggers", "failures") and int(cells[1]):
+                    raise LayoutError(f"{word} are not supported: flows start at fixed times")
+                declared = int(cells[1]) if word == "connections" else declared
+                continue
+            pair, settings = _read_connection(cells)
+            start_ps = units.parse_time(settings["start"] + "ps")
+            has_fractions |= units.parse_ratio(settings["start"]) % 1 != 0
+            has_priorities |= "prio" in settings
+            # htsim sets no size for 0, and such a flow never ends.
+            trace.add(TraceRow(number, pair[1], pair[2], units.parse_count(settings["size"]) or None, start_ps))
+    if declared not in (None, len(trace.rows)):  # as htsim does
+        problem = "more: is it cut short?" if declared and declared > len(trace.rows) else "fewer: correct the count"
+        raise InputError(f"{file.path}: it holds {len(trace.rows):,} connections but declares {problem}")
+    if has_fractions and max(row.start_ps for row in trace.rows) < MICROSECOND:
+        raise InputError(
+            f"{file.path}: its starts have fractions, so they may be microseconds, as in early releases of htsim, "
+            "or picoseconds, as in today's: write them in whole picoseconds"
+        )
+    if has_priorities:
+        trace.note("gives `prio`, which was not used: a NIC serves its flows in turn.")
     trace.counts_from_zero = True
-    trace.read(
-        declared_rows(trace.path, lines, counts.get("connections", len(lines)), "connections", trace.notes), parse
-    )
 
 
-def _header(cells: list[str]) -> dict[str, tuple[int, str]]:
-    """Each known column's position and unit. A title with any other word in it, such as `src_port`, is not one."""
-    columns: dict[str, tuple[int, str]] = {}
-    for position, cell in enumerate(cells):
-        words, unit = read_title(cell)
-        telling = set(words) - _FILLER_WORDS or ({"size"} if "b" in unit.lower() else set())
-        for key, names in _COLUMNS.items():
-            if telling and telling <= set(names):
-                columns.setdefault(key, (position, unit))
-    return columns
-
-
-def _read_csv(trace: Trace, sheet: Sheet) -> None:
-    headers = ((index, _header(cells)) for index, (_, cells) in enumerate(sheet.rows[:50]))
-    index, columns = next((each for each in headers if {"src", "dst", "size"} <= each[1].keys()), (0, {}))
-    if not columns:
-        raise InputError(f"{trace.path}: no row names the columns src, dst and size (and start_us and name, if wanted)")
-    header_line, titles = sheet.rows[index]
-    used = {position for position, _ in columns.values()}
-    if ignored := [title for position, title in enumerate(titles) if title and position not in used]:
-        if "start" not in columns and (unclear := [title for title in ignored if "start" in title.lower()]):
-            raise line_error(trace.path, header_line, f"'{unclear[0]}' has no known unit: name it start_us or start_s")
-        trace.notes.append(f"{trace.path.name}: these columns were not used: {', '.join(ignored)}.")
-
-    def cell(cells: list[str], key: str) -> str:
-        return cells[columns[key][0]] if key in columns and columns[key][0] < len(cells) else ""
-
-    def quantity(cells: list[str], key: str) -> str:
-        unit = columns[key][1]
-        text = sheet.number(cell(cells, key), whole=key == "size" and unit.lower() in ("", "b", "bytes"))
-        return text + unit if text[-1:].isdigit() else text
-
-    def parse(number: int, cells: list[str]) -> TraceRow:
-        if any(cells[len(titles) :]):
-            raise ValueError(f"this row has more cells than the header on line {header_line}")
-        if missing := [key for key in ("src", "dst", "size") if not cell(cells, key)]:
-            raise ValueError(f"{missing[0]} is empty")
-        start_ps = units.parse_time(quantity(cells, "start")) if cell(cells, "start") else 0
-        name = read_name(cell(cells, "name")) if cell(cells, "name") else None
-        hosts = (cell(cells, "src").lower(), cell(cells, "dst").lower())
-        return TraceRow(number, *hosts, units.parse_size(quantity(cells, "size")), start_ps, name)
-
-    trace.read(sheet.rows[index + 1 :], parse)
+def _read_connection(cells: list[str]) -> tuple[re.Match[str], dict[str, str]]:
+    pair, keys = _MATRIX_PAIR.fullmatch(cells[0]), [key.lower() for key in cells[1::2]]
+    if pair and (unknown := [key for key in keys if key not in _MATRIX_KEYS]):
+        raise ValueError(f"'{unknown[0][:60]}' is not supported: only id, start, size and prio are")
+    settings = dict(zip(keys, cells[2::2], strict=False))
+    if pair is None or len(settings) != len(keys) or not {"start", "size"} <= settings.keys():
+        raise LayoutError("expected a connection with one start and one size, such as `0->1 start 0 size 1000000`")
+    return pair, settings

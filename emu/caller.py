@@ -1,0 +1,67 @@
+"""Under sudo, input is read with the permissions of the user who called it.
+
+Scenarios and labs are shared, and `netns` needs root. Without this, one could name any file on the machine.
+"""
+
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from io import BufferedReader
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent
+# Root may have installed emu where the caller cannot look.
+_SHIPPED = (_PACKAGE / "shipped", _PACKAGE / "shipped_labs", _PACKAGE.parent / "scenarios", _PACKAGE.parent / "labs")
+_SWITCHING = threading.RLock()  # all threads share one identity
+
+
+@contextmanager
+def as_caller() -> Iterator[None]:
+    """Import nothing inside it: the caller may not be allowed to read Python's own files."""
+    uid, gid = os.environ.get("SUDO_UID", ""), os.environ.get("SUDO_GID", "")
+    with _SWITCHING, ExitStack() as restore:
+        if sys.platform != "win32" and uid.isdecimal() and int(uid) and os.geteuid() == 0:
+            groups = _groups_of(int(uid), int(gid if gid.isdecimal() else uid))
+            restore.callback(os.setgroups, os.getgroups())
+            os.setgroups(groups)
+            restore.callback(os.setegid, os.getegid())
+            os.setegid(groups[0])
+            restore.callback(os.seteuid, 0)
+            os.seteuid(int(uid))
+        yield
+
+
+def _groups_of(uid: int, gid: int) -> list[int]:
+    import pwd  # Unix only
+
+    try:
+        return list(dict.fromkeys([gid, *os.getgrouplist(pwd.getpwuid(uid).pw_name, gid)]))
+    except KeyError:
+        return [gid]
+
+
+def open_input(path: str | Path) -> BufferedReader:
+    """Opens a file that the user, a scenario or a lab named."""
+    real = Path(os.path.realpath(path))
+    if any(real.is_relative_to(folder) for folder in _SHIPPED):
+        return real.open("rb")
+    try:
+        with as_caller():
+            return open(path, "rb")
+    except PermissionError as error:
+        if "SUDO_UID" in os.environ:
+            error.strerror = f"{error.strerror} (under sudo, emu reads files with your own permissions)"
+        raise
+
+
+def read_input(path: Path) -> bytes:
+    with open_input(path) as file:
+        return file.read()
+
+
+def is_input_file(path: Path) -> bool:
+    """False for a pipe or a device, which could hang a run, and for a file in a folder that the caller cannot enter."""
+    with as_caller():
+        return os.path.isfile(path)

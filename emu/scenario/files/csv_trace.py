@@ -1,0 +1,139 @@
+"""A list of flows with a header, as a spreadsheet or a script saves it."""
+
+from dataclasses import replace
+from itertools import islice, zip_longest
+
+from emu.core.time import SECOND
+from emu.errors import InputError
+from emu.scenario import units
+from emu.scenario.fields import read_name
+from emu.scenario.files.named import LayoutError, NamedFile, Row
+from emu.scenario.files.sheets import MOST_TITLE_ROWS, Sheet
+from emu.scenario.files.titles import PACKETS, Title, bytes_per, read_title, stated_size_unit
+from emu.scenario.files.trace_rows import Trace, TraceRow
+
+_FILLER_WORDS = {"flow", "host", "node", "id", "in", "of", "per", "at", "the", "total"}
+_TIME_WORDS = {"time", "t", "timestamp", "stamp", "ts"}
+_START_WORDS = {"start", "starts", "started", "starting", "starttime"}
+_ARRIVAL_WORDS = {"arrival", "arrive", "begin", "launch", "release", "timestamp", "stamp", "ts"}
+_SIZE_WORDS = {"size", "flowsize", "length", "len", "volume", "payload"}
+# For each column, from the clearest title to the vaguest: it holds a word of the first set, and none outside the two.
+_TITLES: dict[str, list[tuple[set[str], set[str]]]] = {
+    "src": [({"src", "from", "source", "sender"}, set())],
+    "dst": [({"dst", "to", "destination", "dest", "receiver"}, set())],
+    "size": [(_SIZE_WORDS, set()), (_SIZE_WORDS, {"message", "msg"})],
+    "start": [(_START_WORDS, _TIME_WORDS), (_ARRIVAL_WORDS, _TIME_WORDS), (_TIME_WORDS, set())],
+    "name": [({"name"}, set())],
+}
+_NEEDED = ("src", "dst", "size")
+# Times that a trace records of a flow, and that are not its start.
+_OUTCOME_WORDS = {"end", "finish", "stop", "fct", "completion", "duration", "elapsed", "latency", "rtt", "deadline"}
+_TEXT_WORDS = {"name", "note", "notes", "comment", "comments", "remark", "remarks", "description", "label"}
+_LONGEST_RUN_PS = 3600 * SECOND
+
+
+def _rank(key: str, title: Title) -> int | None:
+    """How clearly a title names this column: 0 is clearest. One with any other word, such as `src_port`, does not."""
+    if (title.size_unit and key != "size") or (title.time_unit and key != "start"):
+        return None
+    words = title.words - _FILLER_WORDS
+    if title.size_unit and not words & _SIZE_WORDS:
+        words |= {"size"}
+    ranks = (rank for rank, (telling, other) in enumerate(_TITLES[key]) if words & telling and words <= telling | other)
+    rank = next(ranks, None)
+    return rank if rank is None or title.size_unit != PACKETS else rank + len(_TITLES[key])
+
+
+class _Header:
+    def __init__(self, file: NamedFile, row: Row) -> None:
+        self._file = file
+        self.line, self._cells = row
+        self.titles = list(map(read_title, self._cells[:1000]))
+        self._rivals: dict[str, list[int]] = {}
+        for key in _TITLES:
+            ranks = {n: rank for n, title in enumerate(self.titles) if (rank := _rank(key, title)) is not None}
+            if ranks:
+                self._rivals[key] = [n for n, rank in ranks.items() if rank == min(ranks.values())]
+        self.positions = {key: rivals[0] for key, rivals in self._rivals.items()}
+        self.unused = [n for n, cell in enumerate(self._cells[:1000]) if cell and n not in self.positions.values()]
+
+    @property
+    def is_whole(self) -> bool:
+        return all(key in self.positions for key in _NEEDED)
+
+    @property
+    def least_cells(self) -> int:
+        """A row may leave out only text at its end. With a number missing, any of its cells could be the lost one."""
+        return max(n + 1 for n, title in enumerate(self.titles) if self._cells[n] and not title.words & _TEXT_WORDS)
+
+    def named(self, position: int) -> str:
+        return self._file.column(self._cells, position)
+
+    def refuse_doubts(self) -> None:
+        for key, rivals in self._rivals.items():
+            if len(rivals) > 1:
+                raise LayoutError(f"{self.named(rivals[0])} and {self.named(rivals[1])} may both be {key}: rename one")
+        for position in self.unused:
+            title = self.titles[position]
+            if title.words & {"unit", "units"}:
+                raise LayoutError(f"{self.named(position)} gives units: put each in its column's title, as in size_KB")
+            is_time = title.time_unit or title.words & (_TIME_WORDS | _START_WORDS | _ARRIVAL_WORDS)
+            is_clearer = title.words & _START_WORDS and not self._has_clear_start()
+            if is_clearer or (is_time and "start" not in self.positions and not title.words & _OUTCOME_WORDS):
+                raise LayoutError(
+                    f"{self.named(position)} may be when flows start, but has no known unit or name: "
+                    "title it start_us or start_s, or remove it"
+                )
+
+    def _has_clear_start(self) -> bool:
+        return "start" in self.positions and _rank("start", self.titles[self.positions["start"]]) == 0
+
+
+def read_csv(trace: Trace) -> None:
+    file, sheet = trace.file, Sheet(trace.file)
+    header = _find_header(file, sheet)
+    if sheet.has_more_rows(trace.most_rows, header.line):
+        raise trace.too_long()
+    with file.blaming(header.line):
+        header.refuse_doubts()
+        above = (" ".join(cells) for _, cells in sheet.top(header.line))
+        size_unit = header.titles[header.positions["size"]].size_unit or stated_size_unit(above, r"size|unit|\bin\b")
+        unit_bytes = bytes_per(size_unit)
+    if header.unused:
+        trace.note(f"has columns that were not used: {', '.join(map(header.named, header.unused))}.")
+    time_unit = header.titles[header.positions["start"]].time_unit if "start" in header.positions else ""
+    least_cells, most_cells = header.least_cells, len(header.titles)
+    for number, cells in sheet.rows(header.line):
+        with file.blaming(number):
+            if len(cells) < least_cells or any(cells[most_cells:]):
+                fault = "fewer" if len(cells) < least_cells else "more"
+                raise LayoutError(f"this row has {fault} cells than the header on line {header.line}")
+            row = {key: cells[position] for key, position in header.positions.items() if position < len(cells)}
+            if missing := [key for key, cell in row.items() if not cell and key != "name"]:
+                raise LayoutError(f"{missing[0]} is empty")
+            start = sheet.number(row.get("start", "0"))
+            start_ps = units.parse_time(start + time_unit if start[-1].isdigit() else start)
+            size_bytes, name = sheet.size_bytes(row["size"], unit_bytes), row.get("name") and read_name(row["name"])
+        trace.add(TraceRow(number, row["src"].lower(), row["dst"].lower(), size_bytes, start_ps, name or None))
+    if (first_ps := min((row.start_ps for row in trace.rows), default=0)) >= _LONGEST_RUN_PS:
+        trace.rows = [replace(row, start_ps=row.start_ps - first_ps) for row in trace.rows]
+        trace.note("gives times on a clock, so its earliest flow starts the run.")
+
+
+def _find_header(file: NamedFile, sheet: Sheet) -> _Header:
+    """Among the first rows, or else in a comment, which is how NumPy writes it."""
+    rows = list(islice(sheet.rows(), MOST_TITLE_ROWS))
+    for row in [*rows, *sheet.top(rows[0][0] if rows else 0)]:
+        if (header := _Header(file, row)).is_whole:
+            return _with_units_row(file, row, next(sheet.rows(header.line), row)) or header
+    raise InputError(f"{file.path}: no row names the columns src, dst and size (and start_us and name, if wanted)")
+
+
+def _with_units_row(file: NamedFile, titles: Row, below: Row) -> _Header | None:
+    """Some sheets give the units in a row of their own."""
+    stated = [read_title(cell) for cell in below[1][:1000] if cell.strip("-")]
+    if not all((each.size_unit or each.time_unit) and not each.words for each in stated):
+        return None
+    joined = [f"{title} {unit}".strip() for title, unit in zip_longest(titles[1], below[1], fillvalue="")]
+    header = _Header(file, (below[0], joined))
+    return header if header.is_whole else None
