@@ -124,6 +124,7 @@ class Dataplane:
         state.cell_bytes = port.switch.cell_bytes
         state.ns_per_byte = _fixed_point(1e9 / self._dilation.bytes_per_second(port.rate_bps))
         state.tunnel_bytes = port.tunnel_bytes
+        state.mtu_bytes = port.mtu_bytes
         state.free_ns = -self._dilation.qdisc_slack_ns
         state.lossy_alpha = _fixed_point(port.lossy_alpha)
         state.queue_limit_bytes = port.queue_limit_bytes or 0

@@ -9,7 +9,7 @@ FIRST_CLASS = 0x10020
 SLICES = 8
 PRIORITIES = 8
 DSCPS = 64
-CAUSES = 7
+CAUSES = 8
 CHOICES = 64
 FIRST_TABLE = 1000
 FIXED_POINT = 16
@@ -58,7 +58,7 @@ class Lane(ctypes.Structure):
 class Port(ctypes.Structure):
     _fields_ = [
         *_integers(
-            """is_host captured loss down switch_id slice pool cell_bytes ns_per_byte tunnel_bytes vni
+            """is_host captured loss down switch_id slice pool cell_bytes ns_per_byte tunnel_bytes vni mtu_bytes
             lossy_alpha queue_limit_bytes marks_at_enqueue red_marks sends_cnps trigger_bytes trigger_end_bytes
             ingress_peak_bytes xoff_at_peak_bytes
             marking_peak_bytes over_kmin_ns tripped wire_bytes random gated backlogged free_ns drift_ns"""

@@ -30,10 +30,11 @@ static long (*fix_ip_checksum)(void *skb, __u32 at, __u64 from, __u64 to, __u64 
 static long (*ring_output)(void *ring, void *data, __u64 size, __u64 flags) = (void *)BPF_FUNC_ringbuf_output;
 
 enum { FIRST_IFINDEX = 1000, SLICES = 8, PRIORITIES = 8, BUCKETS = 2048, HEADER_BYTES = 128, FRAME_BYTES = 4352 };
-enum { DSCPS = 64, FCS_BYTES = 4, GAP_BYTES = 20, FIXED_POINT = 16 };
+enum { DSCPS = 64, ETHERNET_BYTES = 14, FCS_BYTES = 4, GAP_BYTES = 20, FIXED_POINT = 16 };
 enum { IPV4 = 0x0800, PAUSE = 0x8808, KICK = 0x88b5, TCP = 6, UDP = 17, ROCE_PORT = 4791, VXLAN_PORT = 4789, CE = 3 };
 enum { TOS_AT = 15, PROTOCOL_AT = 23, CHECKSUM_AT = 24, ADDRESSES_AT = 26, DESTINATION_PORT_AT = 36, VNI_AT = 46 };
-enum { ADMITTED = -1, HEADROOM_FULL, QUEUE_LIMIT, BUFFER_FULL, LINK_LOSS, HEADROOM_POOL_FULL, WATCHDOG, LINK_DOWN, CAUSES };
+enum { ADMITTED = -1, HEADROOM_FULL, QUEUE_LIMIT, BUFFER_FULL, LINK_LOSS, HEADROOM_POOL_FULL, WATCHDOG, LINK_DOWN,
+       MTU_EXCEEDED, CAUSES };
 enum { FRAME, PAUSE_FRAME, XOFF, XON, HOP, QUEUED, DRAINED, NOTIFY, FIRST_DROP };
 enum { FIRST_TABLE = 1000, CHOICES = 64 };
 enum { MARK_CE = 1, CAME_MARKED = 2, ACK_REQUEST = 0x80, TOP_CLASS = 0x10010, FIRST_CLASS = 0x10020 };
@@ -66,7 +67,7 @@ struct lane {
 
 struct port {
     // Settings.
-    __s64 is_host, captured, loss, down, switch_id, slice, pool, cell_bytes, ns_per_byte, tunnel_bytes, vni;
+    __s64 is_host, captured, loss, down, switch_id, slice, pool, cell_bytes, ns_per_byte, tunnel_bytes, vni, mtu_bytes;
     __s64 lossy_alpha, queue_limit_bytes, marks_at_enqueue, red_marks, sends_cnps, trigger_bytes, trigger_end_bytes;
     // As an ingress.
     __s64 ingress_peak_bytes, xoff_at_peak_bytes;
@@ -349,6 +350,11 @@ SECTION("enqueue") int enqueue_hook(struct __sk_buff *skb) {
     struct lane *lane = entry(&lanes, lane_index), *account = entry(&lanes, account_index);
     struct pool *pool = entry(&pools, in->pool);
     if (!pool || !lane || !account) return TC_ACT_OK;
+
+    __s64 packet_bytes = (__s64)skb->len - ETHERNET_BYTES;
+    if (packet_bytes - out->tunnel_bytes + in->tunnel_bytes > in->mtu_bytes)
+        return drop(control, account_index, MTU_EXCEEDED, now, skb);
+    if (packet_bytes > out->mtu_bytes) return drop(control, lane_index, MTU_EXCEEDED, now, skb);
 
     __u64 slice = slice_of(lane, in);
     __s64 *queue = &lane->queue_bytes[slice], size = cells_taken(in, out, skb);

@@ -36,6 +36,12 @@ class QueuePairSettings:
         return roce.wire_bytes(roce.WRITE_MIDDLE, self.mtu_bytes, self.tunnel_bytes)
 
     @property
+    def framing_bytes(self) -> int:
+        """What a frame takes of a link beyond its outermost IP packet, which is all that counts toward an MTU."""
+        tag_bytes = roce.VLAN_TAG_BYTES if self.vlan_priorities else 0
+        return roce.ETHERNET_BYTES + tag_bytes + roce.FCS_BYTES + roce.GAP_BYTES
+
+    @property
     def heeds_acks(self) -> bool:
         return self.controller_type.on_ack is not Controller.on_ack
 

@@ -344,6 +344,11 @@ def _drop_sentence(drop: Drop, port: PortPlan) -> str:
             f"{port.node} dropped {packets} from {port.peer}: the headroom that its ports share, "
             f"{format_size(port.switch.shared_headroom_bytes or 0)}, ran out."
         )
+    if drop.cause == "mtu_exceeded":
+        return (
+            f"{port.node} dropped {packets} that exceeded the MTU of its port to {port.peer}, "
+            f"{port.mtu_bytes:,} bytes. Raise that MTU (switch.port_mtu), or lower nic.mtu."
+        )
     if drop.cause == "watchdog":
         return f"{port.node} dropped {packets} for {port.peer}, while its watchdog was tripped."
     if drop.cause == "queue_limit":

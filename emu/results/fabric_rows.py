@@ -9,6 +9,7 @@ from emu.scenario.plan import port_name
 class Drop(Record):
     """`headroom_full` and `headroom_pool_full` are counted at the port that a packet came in by. `queue_limit`,
     `buffer_full`, `watchdog`, `link_loss` and `link_down` are counted at the one that it was to leave by.
+    `mtu_exceeded` is counted at the first of the two whose MTU the packet exceeds.
 
     priority, cause, packets: How many were dropped, and why
     """

@@ -15,6 +15,7 @@ DROP_CAUSES = (
     "headroom_pool_full",
     "watchdog",
     "link_down",
+    "mtu_exceeded",
 )
 
 

@@ -6,7 +6,7 @@ from emu.core.roce import in_cells
 from emu.errors import BudgetError
 from emu.scenario.document import SettingError
 from emu.scenario.fields import read_nodes, suggest
-from emu.scenario.plan import PfcPlan, SwitchPlan
+from emu.scenario.plan import IdlePlan, PfcPlan, SwitchPlan
 from emu.scenario.switch_schema import Switch
 from emu.scenario.topology import Topology
 from emu.scenario.units import format_size
@@ -20,15 +20,21 @@ def slices_of(peers: Sequence[str], topology: Topology, settings: Switch) -> lis
 
 
 def plan_switch(
-    name: str, settings: Switch, frame_bytes: int, pfcs: Sequence[PfcPlan | None], slices: Sequence[int]
+    name: str,
+    settings: Switch,
+    frame_bytes: int,
+    pfcs: Sequence[PfcPlan | None],
+    slices: Sequence[int],
+    idle: Sequence[IdlePlan],
 ) -> SwitchPlan:
-    """`pfcs` and `slices` are per cabled port. An idle port sets aside as much as the most demanding of those."""
-    idle_ports = max((settings.ports or 0) - len(pfcs), 0)
+    """`pfcs` and `slices` are per port that has a link."""
+    idle_ports = sum(each.count for each in idle)
+    idle_bytes = sum(each.count * each.pfc.headroom_bytes * len(each.pfc.priorities) for each in idle if each.pfc)
     own_bytes = [0 if pfc is None else pfc.headroom_bytes * len(pfc.priorities) for pfc in pfcs]
     shared_bytes = _shared_headroom_bytes(settings) if any(pfcs) else None
     reserved_bytes = [
         sum(size for size, its_slice in zip(own_bytes, slices, strict=True) if its_slice == number)
-        + idle_ports * max(own_bytes) // settings.slices
+        + idle_bytes // settings.slices
         if shared_bytes is None
         else shared_bytes
         for number in range(settings.slices)
@@ -52,6 +58,7 @@ def plan_switch(
         shared_headroom_bytes=shared_bytes,
         headroom_bytes=sum(reserved_bytes),
         idle_ports=idle_ports,
+        idle=tuple(idle),
     )
 
 

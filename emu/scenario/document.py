@@ -29,6 +29,7 @@ class Node:
     source: str  # a file's name, or the option that gave the value
     line: int | None = None
     layer: int = 0  # higher for the settings that take precedence
+    is_assumed: bool = False  # an imported file does not give it, and it stands in
 
     @classmethod
     def of(cls, value: Any, source: str, line: int | None = None) -> Node:

@@ -47,16 +47,16 @@ class Headroom:
         return in_cells(ceil(self._wire_bytes(response_bytes) * waste), cell_bytes)
 
     @property
-    def cell_waste(self) -> float:
-        """SONiC's factor for the buffer that the smallest frames take, over their size."""
+    def cell_waste(self) -> int:
+        """SONiC's factor for the buffer that the smallest frames take, over their size. It rounds up."""
         cell_bytes = self.cell_bytes
-        return cell_bytes / _SMALLEST_FRAME_BYTES if cell_bytes > 128 else 2 * cell_bytes / (cell_bytes + 1)
+        return ceil(cell_bytes / _SMALLEST_FRAME_BYTES if cell_bytes > 128 else 2 * cell_bytes / (cell_bytes + 1))
 
     @property
     def safe_bytes(self) -> int:
         """For the slowest peer and the smallest frames: SONiC's formula, or on a very long cable the model's bound."""
         response_bytes = worst_response_bytes(self.rate_bps)
-        cable_bytes = self.bytes_in(2 * self.delay_ps) * 1000 / _KIB  # the formula divides by 8 x 1024
+        cable_bytes = self.bytes_in(2 * self.delay_ps)
         pipeline_bytes = _MAC_AND_PHY_BYTES + self.bytes_in(self.latency_ps)
         flight_bytes = max(self.port_mtu_bytes, self.frame_bytes) + cable_bytes + pipeline_bytes + response_bytes
         formula_bytes = ceil((self.roce_mtu_bytes + flight_bytes * self.cell_waste) / _KIB) * _KIB

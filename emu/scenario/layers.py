@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from emu.scenario.document import KeyPath, Node
-from emu.scenario.plan import Plan
+from emu.scenario.plan import Plan, PortPlan
 
 IMPORTED, VARIANT, SET, OVERRIDE = range(1, 5)  # the layers above the scenario's own
 
@@ -24,6 +24,27 @@ _RIVALS: list[tuple[KeyPath, list[set[str]]]] = [
 _LISTS = [(key,) for key in ("traffic", "faults", "overrides", "published")]  # one map may stand for a list of one
 
 
+class Changes:
+    """A variant's settings, and above them those of `--set`."""
+
+    def __init__(self, variant: dict[str, Node], settings: Sequence[tuple[str, Node]]) -> None:
+        self._layers = ((VARIANT, list(variant.items())), (SET, list(settings)))
+        self._plain = [(k, node, layer) for layer, own in self._layers for k, node in own if scope_of(k)[0] is None]
+        self.keys = {key for name, node, _ in self._plain for key, _ in Node({name: node}, "").leaves()}
+
+    def over(self, tree: Node, *sections: str) -> Node:
+        """With those that hold everywhere: all, or those under the top-level keys given."""
+        for key, node, layer in self._plain:
+            if key == "expect" and layer == VARIANT and (earlier := tree.find(("expect",))):
+                node = replace(node, value=earlier.items() + node.items())
+            if not sections or key.partition(".")[0] in sections:
+                tree = overlay(tree, key, node, layer)
+        return tree
+
+    def scoped_entries(self) -> list[Node]:
+        return [entry for layer, own in self._layers for entry in _scoped_entries(own, layer)]
+
+
 class Imports:
     """Settings from files other than the scenario. This base has none."""
 
@@ -31,9 +52,9 @@ class Imports:
     def has_switches(self) -> bool:
         return False
 
-    def applied(self, root: Node, with_changes: Callable[[Node], Node]) -> Node:
-        """`with_changes` lays the variant and `--set` over a tree."""
-        return with_changes(root)
+    def applied(self, root: Node, changes: Changes, ports_of: Callable[[Node], Sequence[PortPlan]]) -> Node:
+        """`ports_of` gives the ports of a tree's fabric, or none if that is at fault."""
+        return changes.over(root)
 
     def notes(self, plan: Plan) -> list[str]:
         """What the user should know of the last tree that they were applied to."""
@@ -67,7 +88,7 @@ def with_overrides(root: Node, entries: Sequence[Node]) -> Node:
     return replace(root, value=root.value | {"overrides": replace(earlier, value=[*earlier.items(), *entries])})
 
 
-def scoped_entries(settings: Iterable[tuple[str, Node]], layer: int) -> list[Node]:
+def _scoped_entries(settings: Iterable[tuple[str, Node]], layer: int) -> list[Node]:
     """The entries of `overrides` that stand for those settings whose keys are `WHERE/KEY`."""
     entries: list[dict[str, Node]] = []
     for scoped_key, node in settings:

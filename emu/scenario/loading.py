@@ -15,24 +15,25 @@ from emu.scenario.collectives import HANDOVER
 from emu.scenario.document import KeyPath, Node, SettingError
 from emu.scenario.expect import Expectation, Figure, matching, parse_expectation, parse_quotient
 from emu.scenario.files.text import clean, read_text
+from emu.scenario.job_schema import Server
 from emu.scenario.layers import (
     IMPORTED,
     OVERRIDE,
     SET,
-    VARIANT,
+    Changes,
     Imports,
     overlay,
-    scope_of,
-    scoped_entries,
     with_overrides,
 )
 from emu.scenario.limits import MAX_FILE_BYTES, MAX_NAME_LENGTH, MAX_VARIANTS
-from emu.scenario.plan import Plan
+from emu.scenario.plan import Plan, PortPlan
 from emu.scenario.planner import make_plan
 from emu.scenario.plugins import Plugins, PluginSource
-from emu.scenario.schema import Nic, Scenario
+from emu.scenario.ports import bare_ports
+from emu.scenario.schema import Fabric, Nic, Scenario
 from emu.scenario.shipped import find_scenario, is_shipped
 from emu.scenario.switch_schema import Switch
+from emu.scenario.topology import build_topology
 from emu.scenario.units import describe, parse_count
 
 DEFAULT_VARIANT = "default"
@@ -94,9 +95,15 @@ class ScenarioSource:
 
     def tree(self, variant: str, settings: Sequence[Setting]) -> Node:
         """With every layer applied, and nothing checked yet."""
-        changes = self.changes_of(variant)
-        tree = self.imports.applied(self._root, partial(_layered, changes=changes, settings=settings))
-        return with_overrides(tree, scoped_entries(changes.items(), VARIANT) + scoped_entries(settings, SET))
+        changes = Changes(self.changes_of(variant), settings)
+        return with_overrides(self.imports.applied(self._root, changes, self._ports_of), changes.scoped_entries())
+
+    def _ports_of(self, tree: Node) -> list[PortPlan]:
+        try:
+            fabric, server = self._read(Fabric, tree, ("fabric",)), self._read(Server, tree, ("server",))
+            return bare_ports(build_topology(fabric, server.gpus, self._folder, []))
+        except (InputError, SettingError):  # it is reported when the whole scenario is checked
+            return []
 
     def named_files(self, tree: Node) -> dict[str, Path]:
         """Each key that may name a data file, and the path that it would have."""
@@ -229,18 +236,6 @@ def read_setting(setting: str) -> Setting:
     if not equals:
         raise InputError(f"{source}: expected KEY=VALUE, such as switch.ecn.kmin=150KB")
     return key.strip(), document.parse(value, source, numbered=False)
-
-
-def _layered(tree: Node, changes: dict[str, Node], settings: Sequence[Setting]) -> Node:
-    for key, node in changes.items():
-        if key == "expect":
-            node = replace(node, value=_nodes(tree, "expect") + node.items())
-        if scope_of(key)[0] is None:
-            tree = overlay(tree, key, node, VARIANT)
-    for key, node in settings:
-        if scope_of(key)[0] is None:
-            tree = overlay(tree, key, node, SET)
-    return tree
 
 
 def _masked_settings(tree: Node) -> Iterator[str]:

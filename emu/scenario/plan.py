@@ -18,6 +18,7 @@ from emu.scenario.headroom import Headroom
 from emu.scenario.job_plan import JobPlan, ServerPlan
 
 QUANTUM_BYTES = 1100  # what the queue with the least weight may send in its turn
+NO_MTU_BYTES = 65_535
 _BY_TOP_BITS = tuple(dscp >> 3 for dscp in range(64))
 
 
@@ -58,6 +59,14 @@ class TriggerPlan:
 
 
 @dataclass(frozen=True)
+class IdlePlan:
+    """Ports that are alike, and have no link."""
+
+    count: int
+    pfc: PfcPlan | None
+
+
+@dataclass(frozen=True)
 class SwitchPlan:
     name: str
     buffer_bytes: int
@@ -68,6 +77,7 @@ class SwitchPlan:
     shared_headroom_bytes: int | None  # per slice; None if each port has its own
     headroom_bytes: int  # all that is set aside
     idle_ports: int
+    idle: tuple[IdlePlan, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -91,6 +101,7 @@ class PortPlan:
     pfc: PfcPlan | None = None
     watchdog: WatchdogPlan | None = None
     trigger: TriggerPlan | None = None
+    mtu_bytes: int = NO_MTU_BYTES  # the largest IP packet that it takes in or sends
     tunnel_bytes: int = 0  # what a VTEP has added to each frame on this link
 
     @property

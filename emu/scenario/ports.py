@@ -6,14 +6,14 @@ from functools import cache
 
 from emu.core import roce
 from emu.core.roce import in_cells
-from emu.core.time import wire_time_ps
+from emu.core.time import SECOND, wire_time_ps
 from emu.scenario import red
 from emu.scenario.buffers import plan_switch, slices_of
 from emu.scenario.headroom import Headroom, worst_response_bytes
 from emu.scenario.overrides import Overrides
-from emu.scenario.plan import QUANTUM_BYTES, EcnPlan, PfcPlan, PortPlan, SwitchPlan, TriggerPlan, WatchdogPlan
-from emu.scenario.switch_schema import Ecn, Scheduler, Switch
-from emu.scenario.topology import Topology
+from emu.scenario.plan import QUANTUM_BYTES, EcnPlan, IdlePlan, PfcPlan, PortPlan, SwitchPlan, TriggerPlan, WatchdogPlan
+from emu.scenario.switch_schema import Ecn, IdlePorts, Scheduler, Switch
+from emu.scenario.topology import METRES_PER_SECOND, Topology
 
 
 class PortPlanner:
@@ -21,9 +21,10 @@ class PortPlanner:
         """The sizes are the largest of any payload and any frame."""
         self._topology = topology
         self._overrides = overrides
+        self._nodes = {*topology.hosts, *topology.switches}  # a reducer is neither
         self._mtu_bytes = mtu_bytes
         self._frame_bytes = frame_bytes
-        self._ports = _bare_ports(topology)
+        self._ports = bare_ports(topology)
         # Thousands of ports share a few settings.
         self._pfc = cache(self._plan_pfc)
         self._treatment = cache(self._plan_treatment)
@@ -49,7 +50,7 @@ class PortPlanner:
         keys = list(map(self._key, of_ports))
         pfcs = [self._pfc(key, port.rate_bps, port.delay_ps) for key, port in zip(keys, own, strict=True)]
         slices = slices_of([port.peer for port in own], self._topology, settings)
-        switch = plan_switch(name, settings, self._frame_bytes, pfcs, slices)
+        switch = plan_switch(name, settings, self._frame_bytes, pfcs, slices, self._plan_idle(settings, own, keys))
         for port, key, pfc, number in zip(own, keys, pfcs, slices, strict=True):
             part_bytes = None
             if settings.sharing == "static":
@@ -64,6 +65,29 @@ class PortPlanner:
                 queue_limit_bytes=part_bytes,
             )
         return switch
+
+    def _plan_idle(self, settings: Switch, own: list[PortPlan], keys: list[int]) -> list[IdlePlan]:
+        """Unless it is described, an idle port is like the most usual of the others, and never has a longer cable."""
+        groups = list(settings.idle or ())
+        if (plain_count := (settings.ports or 0) - len(own) - sum(group.count for group in groups)) > 0:
+            groups.append(IdlePorts(count=plain_count))
+        if not groups:
+            return []
+        pausing = [(port, key) for port, key in zip(own, keys, strict=True) if self._settings[key].pfc]
+        counts = Counter((key, port.rate_bps, port.delay_ps) for port, key in pausing if port.peer in self._nodes)
+        if not counts:
+            return [IdlePlan(group.count, None) for group in groups]
+        key, rate_bps, delay_ps = min(counts, key=lambda kind: (-counts[kind], kind[2]))
+        delay_ps = min(delay_ps, self._topology.usual_delay_ps or delay_ps)
+        plans = []
+        for group in groups:
+            own_delay_ps = delay_ps if group.cable is None else round(group.cable * SECOND / METRES_PER_SECOND)
+            pfc = self._pfc(key, group.rate or rate_bps, own_delay_ps)
+            assert pfc is not None
+            priorities = pfc.priorities if group.priorities is None else tuple(group.priorities)
+            headroom_bytes = pfc.headroom_bytes if group.headroom is None else group.headroom
+            plans.append(IdlePlan(group.count, replace(pfc, priorities=priorities, headroom_bytes=headroom_bytes)))
+        return plans
 
     def _key(self, settings: Switch) -> int:
         self._settings[id(settings)] = settings
@@ -82,6 +106,7 @@ class PortPlanner:
             else None,
             quanta_bytes=_quanta_bytes(settings.scheduler),
             lossy_alpha=settings.lossy_alpha,
+            mtu_bytes=settings.port_mtu,
             ecn=_plan_ecn(settings.ecn, None, self._frame_bytes),
             markers=tuple(_plan_ecn(settings.ecn, priority, self._frame_bytes) for priority in range(roce.PRIORITIES)),
             watchdog=WatchdogPlan(watchdog.detect, watchdog.restore) if watchdog else None,
@@ -119,7 +144,7 @@ class PortPlanner:
 _LINK_FIELDS = ("index", "node", "peer", "rate_bps", "delay_ps", "loss", "parallel")
 
 
-def _bare_ports(topology: Topology) -> list[PortPlan]:
+def bare_ports(topology: Topology) -> list[PortPlan]:
     links_between, seen = Counter(frozenset(link.ends) for link in topology.links), Counter[frozenset[str]]()
     ports: list[PortPlan] = []
     for link in topology.links:

@@ -17,6 +17,7 @@ PROFILES: dict[str, dict[str, Any]] = {
     "static": {"slices": 1, "sharing": "static"},
 }
 _DEFAULT_BUFFER = "16MB"
+DEFAULT_ALPHA = 0.125
 _DSCPS = 64
 _RANGE = re.compile(r"(\d{1,9})\s*(?:\.\.|-)\s*(\d{1,9})", re.A)
 
@@ -39,7 +40,7 @@ def _keyed_by_numbers(bound: int) -> Any:
 
     def validate(value: object) -> object:
         if not isinstance(value, dict):
-            return {} if value is None else value
+            return {} if value in (None, "none") else value
         spans = []
         for key, child in value.items():
             try:
@@ -167,7 +168,7 @@ class Pfc(Section):
     alpha: Alpha | None = None
     xoff: BufferSize | None = None
     xon: BufferSize | None = None
-    resume_gap: BufferSize | None = None
+    resume_gap: Annotated[BufferSize | None, _AUTO[0]] = None
     headroom: Annotated[BufferSize | None, _AUTO[0], _AUTO[1]] = None
     headroom_pool: SizeOrShare | None = None
     response_time: Annotated[Delay | None, _WORST[0], _WORST[1]] = 0
@@ -176,7 +177,7 @@ class Pfc(Section):
     @classmethod
     def with_defaults(cls, data: dict[str, Any]) -> dict[str, Any]:
         given = {key: value for key, value in data.items() if value is not None}
-        return given if "xoff" in given else {"alpha": 0.125} | given
+        return given if "xoff" in given else {"alpha": DEFAULT_ALPHA} | given
 
     @model_validator(mode="after")
     def _check_thresholds(self) -> "Pfc":
@@ -219,6 +220,23 @@ class Scheduler(Section):
         return self
 
 
+class IdlePorts(Section):
+    """Ports that carry none of the scenario's traffic, and set headroom aside all the same.
+
+    count: How many
+    rate: The switch's most usual speed unless given
+    cable: The fabric's unless given, or the switch's most usual if that is shorter
+    priorities: The lossless ones. Those of `pfc` unless given
+    headroom: For each of those. As `pfc` has it unless given
+    """
+
+    count: Annotated[int, fields.count(1, limits.MAX_LINKS)]
+    rate: fields.Rate | None = None
+    cable: fields.Cable | None = None
+    priorities: Priorities | None = None
+    headroom: BufferSize | None = None
+
+
 class Switch(Section):
     """[What is modelled](model.md#switches) has the mechanisms.
 
@@ -226,13 +244,16 @@ class Switch(Section):
     buffer: Per switch, headroom included
     pool: Instead of `buffer` and `pool_share`: the shared part alone, with headroom on top
     pool_share: The part of what headroom leaves that traffic may use
-    ports: Idle ones set headroom aside too, and take their part under static sharing. Those with a cable unless given
+    ports: Idle ones set headroom aside too, and take their part under static sharing. Those with a link unless given
+    idle: Idle ports with a speed, cable or headroom of their own: `[{count: 8, cable: 300m}]`. They count toward
+        `ports`
     sharing: `static` gives each port a fixed, equal part of the pool, as its queue limit and XOFF level
     slices: Ports are split, in order, into this many groups, each with an equal part of the buffer
     slice_of: Places the port that faces a peer: `{h1..h5: 1, spine1: 2}`
     lossy_alpha: A queue that PFC does not guard may take this many times the free buffer
     cell: Each frame takes whole cells
-    port_mtu: It counts toward the headroom that a port needs
+    port_mtu: The largest IP packet that a port takes in or sends, with VXLAN's headers and without Ethernet's. A larger
+        one is dropped. It also counts toward the headroom that a port needs
     latency: Per hop
     forwarding: Whether that counts from a frame's last bit or its first
     trust: `vlan` classifies by the tag's priority, 0 without one. `sim` only, with no capture
@@ -250,6 +271,7 @@ class Switch(Section):
     pool: BufferSize | None = None
     pool_share: Annotated[float, fields.bounded(units.parse_probability, 0.01, 1)] = 1.0
     ports: Annotated[int, count(1, limits.MAX_LINKS)] | None = None
+    idle: Annotated[list[IdlePorts], BeforeValidator(fields.as_list)] | None = None
     sharing: Annotated[str, choice("dynamic", "static")] = "dynamic"
     slices: Annotated[int, count(1, limits.MAX_SLICES)] = 1
     slice_of: dict[str, Annotated[int, count(1, limits.MAX_SLICES)]] = Field(default_factory=dict)

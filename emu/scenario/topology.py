@@ -32,6 +32,7 @@ class Topology:
     hosts: list[str]
     switches: list[str]
     links: list[Link]
+    usual_delay_ps: int = 0  # that of a link with none of its own; 0 if the fabric has no such value
 
 
 def is_host(name: str) -> bool:
@@ -109,7 +110,8 @@ def build_topology(fabric: Fabric, gpus: int, folder: Path, notes: list[str]) ->
             raise SettingError("this sets nothing: add rate, delay, cable or loss", ("fabric", "per_link", position))
         for number in chosen:
             links[number] = _adjusted(links[number], settings)
-    return Topology(sorted(hosts, key=lambda host: int(host[1:])), [node for node in nodes if node not in hosts], links)
+    switches = [node for node in nodes if node not in hosts]
+    return Topology(sorted(hosts, key=lambda host: int(host[1:])), switches, links, delay_ps)
 
 
 def _delay_ps(settings: Fabric | LinkSettings) -> int:

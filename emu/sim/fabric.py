@@ -110,9 +110,8 @@ class Fabric(Network):
 
     def hop(self, inlet_index: int, outlet_index: int, nic: QueuePairSettings, onward: Stage) -> SwitchHop:
         inlet = self.ports[inlet_index]
-        priorities = inlet.plan.priorities_of(nic)
         pool = self._pools[inlet.plan.node, inlet.plan.slice]
-        return SwitchHop(inlet, self.ports[outlet_index], pool, priorities, onward)
+        return SwitchHop(inlet, self.ports[outlet_index], pool, nic, onward)
 
     def entrance(self, inlet_index: int, outlet_index: int, hop: SwitchHop) -> Stage:
         inlet, outlet = self._plan.ports[inlet_index], self._plan.ports[outlet_index]

@@ -10,6 +10,7 @@ from emu.core import roce
 from emu.core.packet import HopTelemetry, Packet, Stage
 from emu.core.time import NEVER, wire_time_ps
 from emu.nic.endpoint import Endpoint
+from emu.nic.settings import QueuePairSettings
 from emu.sim.buffer import Ingress, Pool
 from emu.sim.port import Egress, Port
 from emu.sim.queues import ClassQueue
@@ -60,21 +61,25 @@ class SwitchHop(Egress):
     A VTEP buffers a frame as it came, and adds or strips the tunnel's headers as it leaves.
     """
 
-    def __init__(self, inlet: Port, outlet: Port, pool: Pool, priorities: tuple[int, int, int], onward: Stage) -> None:
-        """`priorities` are those of data, ACKs and CNPs."""
+    def __init__(self, inlet: Port, outlet: Port, pool: Pool, nic: QueuePairSettings, onward: Stage) -> None:
         switch = inlet.plan.switch
         assert switch is not None
+        priorities = inlet.plan.priorities_of(nic)
         self._outlet = outlet
         self._pool = pool
         self._onward = onward
         self._cell_bytes: i64 = switch.cell_bytes
         self._growth_bytes: i64 = outlet.plan.tunnel_bytes - inlet.plan.tunnel_bytes
+        # Both ports' MTUs, as the size of the largest frame that may come in.
+        in_bytes, out_bytes = inlet.plan.mtu_bytes, outlet.plan.mtu_bytes - int(self._growth_bytes)
+        self._largest_wire_bytes: i64 = min(in_bytes, out_bytes) + nic.framing_bytes
         self._data_queue = outlet.scheduler.queue(priorities[0], inlet.plan.slice)
         self._ack_queue = outlet.scheduler.queue(priorities[1], inlet.plan.slice)
         self._data_ingress = inlet.ingresses.get(priorities[0])
         self._ack_ingress = inlet.ingresses.get(priorities[1])
         self._cnp_priority = priorities[2]
         self._inlet = inlet
+        self._largest_inlet_wire_bytes: i64 = in_bytes + nic.framing_bytes
         self._lossy_alpha = outlet.plan.lossy_alpha
         self._queue_limit_bytes: i64 = outlet.plan.queue_limit_bytes or 0
         self.notifier: Stage | None = None  # told of each packet for which the switch sends a CNP instead of marking
@@ -83,7 +88,10 @@ class SwitchHop(Egress):
         outlet = self._outlet
         queue = self._data_queue if packet.opcode < roce.ACKNOWLEDGE else self._control_queue(packet)
         size_bytes = self._cells_taken(packet)
-        if queue.bit & outlet.discarding_mask:
+        if packet.wire_bytes > self._largest_wire_bytes:
+            port = self._inlet if packet.wire_bytes > self._largest_inlet_wire_bytes else outlet
+            port.drop(packet, queue.priority, "mtu_exceeded")
+        elif queue.bit & outlet.discarding_mask:
             outlet.drop(packet, queue.priority, "watchdog")
         elif not outlet.busy and not queue.bit & outlet.paused_mask and size_bytes <= self._pool.free_bytes:
             # Nothing that may be sent is waiting, so the packet leaves at once and takes no buffer.

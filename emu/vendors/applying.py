@@ -3,44 +3,40 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from emu.core.time import SECOND
+from emu.core.time import MICROSECOND, SECOND
 from emu.errors import InputError
 from emu.scenario import units
 from emu.scenario.document import Node
-from emu.scenario.layers import IMPORTED, Imports, overlay, with_overrides
-from emu.scenario.plan import Plan
+from emu.scenario.fields import read_nodes
+from emu.scenario.layers import IMPORTED, Changes, Imports, overlay, with_overrides
+from emu.scenario.plan import Plan, PortPlan
 from emu.scenario.schema import DEFAULT_DSCP
 from emu.scenario.shipped import is_shipped
 from emu.scenario.topology import METRES_PER_SECOND, nodes_matching
 from emu.vendors import listing
+from emu.vendors.laying import Ground, Laying, SwitchFile
+from emu.vendors.matching import Match, Matcher
 from emu.vendors.model import DSCPS, NicConfig, SwitchConfig
+from emu.vendors.port_listing import mapping_document, mapping_notes, roce_document
 from emu.vendors.reading import is_sonic, read_config
-from emu.vendors.review import class_of, warnings_of
-from emu.vendors.settings import SwitchSettings
-from emu.vendors.switch import ImportedSwitch, lossless_priority, marking_of
+from emu.vendors.review import class_of
+from emu.vendors.switch import ImportedSwitch
 from emu.vendors.units import Scales
 from emu.wording import listed
-
-
-@dataclass(frozen=True)
-class _SwitchFile:
-    tier: str | None
-    paths: Sequence[Path]
-    switch: ImportedSwitch
-    changes_marking_only: bool = False  # it turns on no PFC, and leaves all but the marking as it was
 
 
 class ConfigFiles(Imports):
     def __init__(self, switch_configs: Sequence[str], nic_config: Path | None, scales: Scales) -> None:
         """Each switch configuration is `FILE` or `TIER=FILE`."""
         self._scales = scales
-        self._files: list[_SwitchFile] = []
+        self._files: list[SwitchFile] = []
         self._nic: tuple[str, NicConfig] | None = None
         self._notes: list[str] = []
+        self._storage_hosts: set[str] = set()
         self._dscp_giver: ImportedSwitch | None = None
         self._add(switch_configs, is_proposal=False)
         if nic_config is not None:
@@ -72,11 +68,11 @@ class ConfigFiles(Imports):
         classifying = (f.switch for f in self._files if f.switch.roce_dscp is not None and not f.changes_marking_only)
         self._dscp_giver = self._dscp_giver or next(classifying, None)
 
-    def _read(self, tier: str | None, paths: Sequence[Path]) -> _SwitchFile:
+    def _read(self, tier: str | None, paths: Sequence[Path]) -> SwitchFile:
         config = read_config(paths)
         if not isinstance(config, SwitchConfig):
             raise InputError(f"{paths[0]}: these are a NIC's parameters: use --nic-config")
-        return _SwitchFile(tier, paths, ImportedSwitch(" + ".join(path.name for path in paths), config, self._scales))
+        return SwitchFile(tier, paths, ImportedSwitch(" + ".join(path.name for path in paths), config, self._scales))
 
     def _add_switch(self, tier: str | None, paths: Sequence[Path], is_proposal: bool) -> None:
         """A file takes the place of those before it for the same switches, unless it is only a change to them."""
@@ -102,10 +98,10 @@ class ConfigFiles(Imports):
                 changed = replace(file, switch=file.switch.laid_over(each.switch))
             self._files.append(replace(changed, tier=tier or each.tier, changes_marking_only=each.changes_marking_only))
 
-    def applied(self, root: Node, with_changes: Callable[[Node], Node]) -> Node:
+    def applied(self, root: Node, changes: Changes, ports_of: Callable[[Node], Sequence[PortPlan]]) -> Node:
         self._notes = []
         tree = self._with_nic(root)
-        stated = with_changes(tree)
+        stated = changes.over(tree)
         dscp = _number(stated, ("nic", "dscp"), units.parse_count)
         if dscp is None and (giver := self._dscp_giver):
             dscp = giver.roce_dscp
@@ -117,32 +113,44 @@ class ConfigFiles(Imports):
             if all(file.tier for file in self._files) and dscp != DEFAULT_DSCP:
                 tree = overlay(tree, f"switch.dscp_map.{dscp}", Node(str(DEFAULT_DSCP >> 3), giver.file), IMPORTED)
                 self._notes.append(f"Switches without a file treat DSCP {dscp} as they would DSCP {DEFAULT_DSCP}.")
-        buffer = stated.find(("switch", "buffer"))
-        buffer_is_known = buffer is not None and not is_shipped(buffer.source)
+        self._storage_hosts = _storage_hosts(root)
+        matcher = Matcher(ports_of(stated) if self._files else [], self._storage_hosts)
         dscps = _data_dscps(stated, DEFAULT_DSCP if dscp is None else dscp)
+        ground = Ground(tree, changes, dscps, matcher.ports_of, _gives_length(stated))
         entries = []
-        for file in sorted(self._files, key=lambda file: file.tier is not None):
-            settings = SwitchSettings(file.switch, dscps, *_host_link(stated))
-            keys = self._keys_of(file, settings)
-            if not (buffer_is_known or "switch.pool" in keys):
-                keys.pop("switch.ports", None)  # a large switch's idle ports would not fit a made-up buffer
-            own_tree = tree
-            for key, node in keys.items():
-                own_tree = overlay(own_tree, key, node, IMPORTED)
-            final = with_changes(own_tree)
-            for key, reason in settings.open_values.items():
-                if (node_in_force := final.find(tuple(key.split(".")))) and node_in_force.value is None:
-                    raise InputError(f"{reason.place}: {reason.value}")
-            found = {key: final.nearest(tuple(key.split("."))) for key in keys}
-            if overruled := [
-                key for key, node in found.items() if node.layer > IMPORTED and key not in settings.open_values
-            ]:
-                self._notes.append(f"The variant or --set overrules {file.switch.file} on {listed(overruled)}.")
+        for file, matches in self._matches(matcher):
+            laying = Laying(file, ground, tree, matches)
+            self._notes += [*laying.notes, *mapping_notes(file.switch.file, matches)]
             if file.tier is None:
-                tree = self._without_rival_overrides(own_tree, file, list(keys))
-            else:
-                entries.append(_override(file, list(keys), final))
-        return with_overrides(with_changes(tree), entries)
+                tree = self._without_rival_overrides(laying.tree, file, list(laying.keys))
+            entries += laying.entries()
+        return with_overrides(changes.over(self._with_routing(tree, changes)), entries)
+
+    def _matches(self, matcher: Matcher) -> list[tuple[SwitchFile, dict[str, list[Match]]]]:
+        """Each file from the lowest up, with the ports of the switches at which no file above it takes its place."""
+        found = []
+        names = list(matcher.ports_of)
+        taken: set[str] = set()
+        for file in sorted(self._files[::-1], key=lambda file: file.tier is None):
+            covered = [] if not file.panel else nodes_matching(file.tier, names) if file.tier else names
+            found.append((file, {name: matcher.matches(name, file.panel) for name in covered if name not in taken}))
+            taken.update(() if file.changes_marking_only else covered)
+        return found[::-1]
+
+    def _with_routing(self, tree: Node, changes: Changes) -> Node:
+        """A fabric has one way of choosing among equal paths, so one switch's holds for all."""
+        switch = next((file.switch for file in self._files if file.switch.config.load_balancing), None)
+        if switch is None or switch.config.load_balancing is None:
+            return tree
+        if "fabric.routing" in changes.keys:
+            self._notes.append(f"The variant or --set overrules {switch.file} on fabric.routing.")
+            return tree
+        mode, gap = switch.config.load_balancing.mode, switch.config.load_balancing.flowlet_gap_ps
+        self._notes.append(
+            f"{switch.file} balances load dynamically, so every switch has fabric.routing: {mode.value}."
+        )
+        settings = {"routing": mode.value, "flowlet_gap": gap and units.exact_time(gap.value)}
+        return overlay(tree, "fabric", Node.of(settings, switch.file, mode.line), IMPORTED)
 
     def _with_nic(self, tree: Node) -> Node:
         for key, setting in self._nic[1].settings.items() if self._nic else ():
@@ -150,21 +158,7 @@ class ConfigFiles(Imports):
             tree = overlay(tree, key, Node(setting.value, self._nic[0], setting.line), IMPORTED)
         return tree
 
-    def _keys_of(self, file: _SwitchFile, settings: SwitchSettings) -> dict[str, Node]:
-        switch = file.switch
-        if not switch.config.ports and not switch.config.markings:
-            keys = settings.buffers()
-        elif file.changes_marking_only:
-            keys = settings.thresholds() | settings.buffers()
-            self._notes.append(f"{switch.file} says nothing of PFC, so only its thresholds are used, for RoCE's class.")
-        else:
-            keys = settings.marking() | settings.classes() | settings.pausing() | settings.buffers()
-            if not switch.lossless_priorities:
-                self._notes.append(f"{switch.file} turns on no PFC. If it is only a part, add --set switch.pfc=on.")
-        self._notes += settings.notes
-        return keys
-
-    def _without_rival_overrides(self, tree: Node, file: _SwitchFile, keys: list[str]) -> Node:
+    def _without_rival_overrides(self, tree: Node, file: SwitchFile, keys: list[str]) -> Node:
         """The scenario's overrides lie above all else, so those that the file speaks of must go."""
         overrides = tree.find(("overrides",))
         if overrides is None:
@@ -172,7 +166,7 @@ class ConfigFiles(Imports):
         kept = []
         for entry in overrides.items():
             settings = entry.value if isinstance(entry.value, dict) else {}
-            rivals = [name for name in settings if any(f"{key}.".startswith(f"{name}.") for key in keys)]
+            rivals = [name for name in settings if any(_overlap(name, key) for key in keys)]
             if rivals:
                 self._notes.append(
                     f"{file.switch.file} takes the place of the scenario's override of {listed(rivals)}."
@@ -185,40 +179,30 @@ class ConfigFiles(Imports):
     def notes(self, plan: Plan) -> list[str]:
         notes = list(self._notes)
         for file in self._files:
-            if not file.changes_marking_only and file.switch.config.ports:
+            if not file.changes_marking_only and file.panel:
                 notes += _traces(file.switch, plan)
-            warnings = file.switch.config.warnings if file.changes_marking_only else warnings_of(file.switch)
-            notes += [f"{file.switch.file}: {warning}" for warning in warnings]
+            notes += [f"{file.switch.file}: {warning}" for warning in file.warnings]
         return notes + [f"{self._nic[0]}: {warning}" for warning in self._nic[1].warnings] if self._nic else notes
 
     def documents(self, plan: Plan) -> list[dict[str, Any]]:
-        nic = plan.connections[0].nic
+        dscp = DEFAULT_DSCP
+        if plan.connections:
+            nic = next((each for each in plan.connections if each.transport == "roce"), plan.connections[0]).nic
+            dscp = nic.dscp_on_wire(nic.dscp)
+        ports = [port for port in plan.ports if plan.reducers.isdisjoint((port.node, port.peer))]
+        matches = {id(file): own for file, own in self._matches(Matcher(ports, self._storage_hosts))}
+        names = [each.name for each in plan.switches]
         documents = [
-            listing.switch_document(file.switch) | _roce_queue(file, nic.dscp_on_wire(nic.dscp), plan)
+            listing.switch_document(file.switch)
+            | {
+                "tier": file.tier,
+                "switches": nodes_matching(file.tier, names) if file.tier else names,
+                "roce": roce_document(file, dscp),
+                "mapping": mapping_document(matches[id(file)]),
+            }
             for file in self._files
         ]
         return [*documents, listing.nic_document(*self._nic)] if self._nic else documents
-
-
-def _roce_queue(file: _SwitchFile, dscp: int, plan: Plan) -> dict[str, Any]:
-    """What `emu export` needs to change this switch's marking, and to change it back."""
-    switch = file.switch
-    if file.changes_marking_only and not marking_of(switch.typical, switch.typical.queue_of_dscp[dscp].value):
-        dscp = dscp if switch.roce_dscp is None else switch.roce_dscp
-    queue = switch.typical.queue_of_dscp[dscp].value
-    marking = switch.typical.markings.get(queue)
-    ports = [name for name, port in switch.config.ports.items() if lossless_priority(port, queue) is not None]
-    names = [each.name for each in plan.switches]
-    return {
-        "tier": file.tier,
-        "switches": nodes_matching(file.tier, names) if file.tier else names,
-        "roce": {
-            "queue": queue,
-            "ports": ports,
-            "marking": marking and asdict(marking),
-            "scales": asdict(switch.scales),
-        },
-    }
 
 
 def _traces(switch: ImportedSwitch, plan: Plan) -> Iterator[str]:
@@ -231,14 +215,9 @@ def _traces(switch: ImportedSwitch, plan: Plan) -> Iterator[str]:
         yield f"{switch.file} maps data with {data}; ACKs {'with ' * (acks != 'the same')}{acks}; CNPs with {cnps}."
 
 
-def _override(file: _SwitchFile, keys: list[str], final: Node) -> Node:
-    """An entry of `overrides` with the file's settings, as the variant and --set have left them."""
-    sections = dict.fromkeys(key.split(".")[1] for key in keys)
-    found = {f"switch.{section}": final.find(("switch", section)) for section in sections}
-    if "pool" in sections and found["switch.pool"] is None:
-        found["switch.buffer"] = final.find(("switch", "buffer"))
-    where = Node(file.tier, f"--switch-config {file.tier}={file.switch.file}")
-    return replace(where, value={"where": where} | {key: node for key, node in found.items() if node})
+def _overlap(one: str, other: str) -> bool:
+    """Whether one dotted key is the other, or lies within it."""
+    return f"{one}.".startswith(f"{other}.") or f"{other}.".startswith(f"{one}.")
 
 
 def _number(tree: Node, path: tuple[str, ...], parse: Callable[[object], Any]) -> Any:
@@ -255,9 +234,25 @@ def _data_dscps(tree: Node, default: int) -> list[int]:
     return [dscp for dscp in sorted(dscps, key=lambda dscp: dscp != default) if dscp in DSCPS]
 
 
-def _host_link(tree: Node) -> tuple[int, float]:
-    """Its rate, and its length in metres."""
+def _gives_length(tree: Node) -> Callable[[PortPlan], bool]:
+    """Whether a port's cable is the user's own, and not the default or a shipped scenario's."""
+    length = tree.find(("fabric", "cable")) or tree.find(("fabric", "delay"))
+    if length is not None and not is_shipped(length.source):
+        return lambda port: True
     cable_m = _number(tree, ("fabric", "cable"), units.parse_length)
-    delay_ps = _number(tree, ("fabric", "delay"), units.parse_time) or units.parse_time("1us")
-    rate_bps = _number(tree, ("fabric", "rate"), units.parse_rate) or units.parse_rate("100Gbps")
-    return rate_bps, delay_ps * METRES_PER_SECOND / SECOND if cable_m is None else cable_m
+    delay_ps = _number(tree, ("fabric", "delay"), units.parse_time) or MICROSECOND
+    delay_ps = delay_ps if cable_m is None else round(cable_m * SECOND / METRES_PER_SECOND)
+    return lambda port: port.delay_ps != delay_ps
+
+
+def _storage_hosts(root: Node) -> set[str]:
+    """The targets of the scenario's own storage traffic. They keep their ports under whatever traffic is set."""
+    traffic, hosts = root.find(("traffic",)), set()
+    for entry in traffic.items() if traffic else []:
+        words = {key: str(node.value).lower() for key, node in entry.leaves()}
+        if words.get("pattern") == "storage":
+            with suppress(ValueError):
+                hosts.update(
+                    read_nodes(entry.nearest(("to" if words.get("operation") == "write" else "from",)).plain())
+                )
+    return hosts

@@ -49,7 +49,7 @@ def interface(name: str, layers: list[Section], is_shut_by_default: bool = False
     states = [latest([own, *layers], "shutdown"), setting(layers[:1], "shutdown")]
     is_shut_down = any(not state.prefix for state in states if state) if any(states) else is_shut_by_default
     text = " ".join(description.words[1:]) if description else None
-    return Interface(own.opener.line, text, is_shut_down=is_shut_down)
+    return Interface(own.opener.line, text, is_shut_down=is_shut_down, is_routed=is_routed(layers))
 
 
 def with_link(

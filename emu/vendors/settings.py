@@ -1,38 +1,46 @@
 """An imported switch in a scenario's words: dotted keys, each with a value that remembers its line."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from emu.core.roce import PRIORITIES
 from emu.scenario.document import Node
-from emu.scenario.units import format_rate
+from emu.scenario.plan import NO_MTU_BYTES
+from emu.scenario.units import exact_time
 from emu.vendors.model import DSCPS, Marking, PortQos, Sourced, Threshold, value_of
-from emu.vendors.switch import ImportedSwitch, marking_of
+from emu.vendors.switch import ImportedSwitch, assumed_values, marking_of
 from emu.vendors.units import option_for
 
 _ALPHA_RANGE = (1 / 1024, 1024)
 
 
-def priorities_by_queue(port: PortQos) -> dict[int, int]:
-    """emu has a queue per priority. A lossless queue takes its PFC priority's number, and gives up its own for it."""
-    taken = {queue.value: priority for priority, queue in sorted(port.lossless.items(), reverse=True)}
-    used = {queue.value for queue in port.queue_of_dscp.values()}
-    for queue in sorted(used - taken.keys(), key=lambda queue: (queue in taken.values() or queue >= PRIORITIES, queue)):
-        free = [priority for priority in range(PRIORITIES) if priority not in taken.values()]
-        taken[queue] = queue if queue in free else free[-1] if free else 0
+def priorities_by_queue(typical: PortQos, port: PortQos) -> dict[int, int]:
+    """emu has a queue per priority. A lossless queue takes its PFC priority's number, and gives up its own for it.
+
+    The queues of the switch's typical port go first, and then those that only the other port has.
+    """
+    taken = {queue.value: priority for priority, queue in sorted(typical.lossless.items(), reverse=True)}
+    for each in (typical, port):
+        used = {queue.value for queue in (*each.queue_of_dscp.values(), *each.lossless.values())} - taken.keys()
+        for queue in sorted(used, key=lambda queue: (queue in taken.values() or queue >= PRIORITIES, queue)):
+            free = [priority for priority in range(PRIORITIES) if priority not in taken.values()]
+            taken[queue] = queue if queue in free else free[-1] if free else 0
     return taken
 
 
 class SwitchSettings:
-    def __init__(self, switch: ImportedSwitch, dscps: Sequence[int], rate_bps: int, cable_m: float) -> None:
-        """`dscps` are those of the scenario's data, and the rest describes its hosts' links."""
+    def __init__(self, switch: ImportedSwitch, port: PortQos, dscps: Sequence[int]) -> None:
+        """At one of its ports. `dscps` are those of the scenario's data."""
         self._switch = switch
-        self._port = _closest_port(switch.typical_ports, rate_bps, cable_m)
-        self._priorities = priorities_by_queue(self._port)
-        self._data_queues = [self._port.queue_of_dscp[dscp].value for dscp in dscps]
-        self._rate_bps = rate_bps
+        self._port = port
+        # A packet's queue is chosen where it comes in, so all ports must number their queues alike.
+        self._priorities = priorities_by_queue(switch.typical, port)
+        self._data_queues = [switch.typical.queue_of_dscp[dscp].value for dscp in dscps]
+        self._scales = replace(switch.scales, rate_bps=value_of(port.rate_bps) or switch.scales.rate_bps)
+        if switch.given_scales.rate_bps:
+            self._scales = switch.scales
         self.open_values: dict[str, Node] = {}  # by dotted key, what the file leaves open, and why
-        self.notes: list[str] = []
 
     def marking(self) -> dict[str, Node]:
         markings = {queue: each for queue in self._priorities if (each := marking_of(self._port, queue))}
@@ -61,7 +69,7 @@ class SwitchSettings:
     def thresholds(self) -> dict[str, Node]:
         """Those of RoCE's queue, or else of the first that marks, for whatever class the scenario gives RoCE."""
         if self._switch.roce_dscp is not None:
-            self._data_queues.append(self._port.queue_of_dscp[self._switch.roce_dscp].value)
+            self._data_queues.append(self._switch.typical.queue_of_dscp[self._switch.roce_dscp].value)
         return {key: node for key, node in self.marking().items() if "priorit" not in key}
 
     def classes(self) -> dict[str, Node]:
@@ -88,18 +96,28 @@ class SwitchSettings:
             found |= {"xoff": port.xoff_bytes, "xon": port.xon_bytes}
         elif port.alpha:
             alpha = min(max(port.alpha.value, _ALPHA_RANGE[0]), _ALPHA_RANGE[1])
-            found |= {"alpha": Sourced(alpha, port.alpha.line), "resume_gap": port.resume_gap_bytes}
+            found |= {"alpha": replace(port.alpha, value=alpha), "resume_gap": port.resume_gap_bytes}
         if buffers.headroom_pool_bytes and buffers.headroom_pool_bytes.value:
             found["headroom_pool"] = buffers.headroom_pool_bytes
         elif (share := buffers.headroom_pool_share) and share.value:
             found["headroom_pool"] = Sourced(f"{share.value * 100:g}%", share.line)
-        if port.headroom_bytes and value_of(port.rate_bps) not in (None, self._rate_bps):
-            self.notes.append(
-                f"{self._switch.file} has no RoCE port at the scenario's {format_rate(self._rate_bps)}, so its "
-                f"headroom for {format_rate(value_of(port.rate_bps) or 0)} is used."
-            )
-        settings = {f"switch.pfc.{key}": self._node(each.value, each.line) for key, each in found.items() if each}
-        return {"switch.pfc.priorities": self._node(sorted(port.lossless)), **settings}
+        settings = {
+            f"switch.pfc.{key}": replace(self._node(each.value, each.line), is_assumed=bool(each.default))
+            for key, each in found.items()
+            if each
+        }
+        if watchdog := port.watchdog:
+            times = {"detect": exact_time(watchdog.detect_ps.value), "restore": exact_time(watchdog.restore_ps.value)}
+            settings["switch.pfc.watchdog"] = self._node(times, watchdog.detect_ps.line)
+        usual = self._switch.typical.lossless
+        priorities = {
+            p if usual.get(p) == queue else self._priorities[queue.value] for p, queue in port.lossless.items()
+        }
+        return {"switch.pfc.priorities": self._node(sorted(priorities)), **settings}
+
+    def link(self) -> dict[str, Node]:
+        mtu = self._port.mtu_bytes
+        return {"switch.port_mtu": self._node(min(max(mtu.value, 64), NO_MTU_BYTES), mtu.line)} if mtu else {}
 
     def buffers(self) -> dict[str, Node]:
         buffers, settings = self._switch.config.buffers, {}
@@ -111,18 +129,16 @@ class SwitchSettings:
             settings["switch.pool_share"] = self._node(round(fraction, 4), share.line)
         if cell_bytes := self._switch.scales.cell_bytes:
             settings["switch.cell"] = self._node(cell_bytes)
-        if self._port.mtu_bytes:
-            settings["switch.port_mtu"] = self._node(self._port.mtu_bytes.value, self._port.mtu_bytes.line)
-        if (pausing := sum(bool(port.lossless) for port in self._switch.config.ports.values())) > 1:
-            settings["switch.ports"] = self._node(pausing)
         return settings
 
     def _ramp(self, marking: Marking) -> dict[str, Node]:
         def size(threshold: Sourced[Threshold]) -> Node:
-            return self._node(self._switch.scales.in_bytes(threshold.value), threshold.line)
+            return self._node(self._scales.in_bytes(threshold.value), threshold.line)
 
         pmax = 1 if marking.pmax.value is None else marking.pmax.value
-        return {"kmin": size(marking.kmin), "kmax": size(marking.kmax), "pmax": self._node(pmax, marking.pmax.line)}
+        ramp = {"kmin": size(marking.kmin), "kmax": size(marking.kmax), "pmax": self._node(pmax, marking.pmax.line)}
+        assumed = assumed_values(marking)
+        return {key: replace(node, is_assumed=key in assumed) for key, node in ramp.items()}
 
     def _node(self, value: Any, line: int | None = None) -> Node:
         return Node.of(value, self._switch.file, line)
@@ -130,14 +146,3 @@ class SwitchSettings:
 
 def _values(ramp: dict[str, Node]) -> list[object]:
     return [node.value for node in ramp.values()]
-
-
-def _closest_port(ports: Sequence[PortQos], rate_bps: int, cable_m: float) -> PortQos:
-    """One of the scenario's speed, set up for the shortest cable that is as long as its own, or else the longest."""
-
-    def distance(port: PortQos) -> tuple[bool, int, bool, float]:
-        length_m = value_of(port.cable_m) or 0
-        speed_gap_bps = abs((value_of(port.rate_bps) or rate_bps) - rate_bps)
-        return port.headroom_bytes is None, speed_gap_bps, length_m < cable_m - 0.5, abs(length_m - cable_m)
-
-    return min(ports, key=distance)

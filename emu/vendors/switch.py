@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from emu.scenario.schema import DEFAULT_DSCP
 from emu.vendors.model import ALL_PORTS, DSCPS, Marking, PortQos, Sourced, SwitchConfig, value_of
 from emu.vendors.reading import system_of
+from emu.vendors.roles import WITHOUT_ROCE, roles_of
 from emu.vendors.units import Scales
 
 _PLAIN_PORT = PortQos({dscp: Sourced(dscp >> 3, default="the DSCP's top three bits") for dscp in DSCPS})
@@ -17,6 +19,13 @@ def marking_of(port: PortQos, queue: int) -> Marking | None:
     """The profile that marks this queue, if one does."""
     marking = port.markings.get(queue)
     return marking if marking and marking.marks.value else None
+
+
+def assumed_values(marking: Marking) -> list[str]:
+    """Those that a profile leaves out while it sets others. One that sets none is the vendor's own, whole."""
+    ramp: dict[str, Sourced[Any]] = {"kmin": marking.kmin, "kmax": marking.kmax, "pmax": marking.pmax}
+    left_out = [key for key, each in ramp.items() if each.default or each.value is None]
+    return left_out if len(left_out) < len(ramp) else []
 
 
 def lossless_priority(port: PortQos, queue: int) -> int | None:
@@ -46,15 +55,17 @@ class ImportedSwitch:
     @cached_property
     def groups(self) -> list[list[str]]:
         """The names of ports that are alike. Those set up for RoCE come first, and among them the most."""
-        alike = defaultdict(list)
+        alike, roles = defaultdict(list), roles_of(self.config)
         for name, port in self.config.ports.items():
             alike[tuple(traits(port).values())].append(name)
 
-        def rank(names: list[str]) -> tuple[bool, bool, bool, int]:
+        def rank(names: list[str]) -> tuple[bool, bool, bool, bool, int]:
             port = self.config.ports[names[0]]
             marked = {queue for queue in port.markings if marking_of(port, queue)}
             lossless = {queue.value for queue in port.lossless.values()}
-            return bool(lossless), bool(marked & lossless), bool(marked), len(names)
+            is_reached = any(dscps_of(port, queue) for queue in lossless or marked)
+            in_use = sum(roles[name] not in WITHOUT_ROCE for name in names)
+            return bool(lossless), bool(marked & lossless), bool(marked), is_reached, in_use
 
         return sorted(alike.values(), key=rank, reverse=True)
 
@@ -122,11 +133,11 @@ class ImportedSwitch:
         names_differ = (
             system_of(self.config.format) != system_of(earlier.config.format) or ALL_PORTS in earlier.config.ports
         )
-        everywhere = self.typical if attached_to_all or names_differ else None
 
         def changed(name: str, port: PortQos) -> PortQos:
             renewed = {queue: by_name.get(each.profile or "", each) for queue, each in port.markings.items()}
-            own = everywhere or self.config.ports.get(name)
+            is_meant = attached_to_all or (names_differ and port.has_qos)
+            own = self.typical if is_meant else self.config.ports.get(name)
             return replace(port, markings=renewed | (own.markings if own else {}))
 
         ports = {name: changed(name, port) for name, port in earlier.config.ports.items()}

@@ -1,0 +1,80 @@
+"""An imported switch's front panel: each port with its role, and with its settings as a run takes them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from emu.scenario.schema import DEFAULT_DSCP
+from emu.vendors.model import DSCPS, FCS_BYTES, FRAMING_BYTES, Interface, PortQos, Sourced, value_of
+from emu.vendors.roles import TO_HOSTS, TO_SWITCHES, Role, names_in, roles_of
+from emu.vendors.switch import ImportedSwitch, lossless_priority, marking_of
+
+_TAG_BYTES = 4
+_PLAIN_MTU_BYTES = 1500
+
+
+@dataclass(frozen=True, eq=False)
+class PanelPort:
+    name: str
+    role: Role
+    qos: PortQos  # its `mtu_bytes` is the largest IP packet, whatever the vendor counts
+    kind: int  # the same for ports whose `qos` is
+    is_set_up: bool  # for RoCE: it has the class, the PFC and the marking that the file's RoCE ports have
+    ignores_dscp: bool  # it trusts the VLAN priority, where ports like it trust the DSCP
+    neighbour_names: frozenset[str]
+
+    @property
+    def rate_bps(self) -> int | None:
+        return value_of(self.qos.rate_bps)
+
+    @property
+    def cable_m(self) -> float | None:
+        return value_of(self.qos.cable_m)
+
+
+def panel_of(switch: ImportedSwitch) -> list[PanelPort]:
+    config, typical = switch.config, switch.typical
+    roles = roles_of(config)
+    dscp = DEFAULT_DSCP if switch.roce_dscp is None else switch.roce_dscp
+    wanted = _treatment(typical, dscp)
+    set_up = [name for name, qos in config.ports.items() if _treatment(qos, dscp) >= wanted]
+    trusting = {roles[name] for name in set_up if not config.ports[name].trusts_vlan_priority}
+    has_mtus = any(config.ports[name].max_frame_bytes for name in set_up)
+    kinds: list[PortQos] = []
+    panel = []
+    for name, qos in config.ports.items():
+        interface = config.interfaces.get(name, Interface())
+        ignores_dscp = qos.trusts_vlan_priority and not trusting.isdisjoint(_comparable(roles[name]))
+        if ignores_dscp and roles[name] is not Role.UNKNOWN:  # RoCE comes without a tag, as priority 0
+            qos = replace(qos, queue_of_dscp=dict.fromkeys(DSCPS, qos.queue_of_dscp[0]))
+        qos = replace(qos, mtu_bytes=_ip_mtu(qos) or (_default_mtu(config.format, interface) if has_mtus else None))
+        if qos not in kinds:
+            kinds.append(qos)
+        names = names_in(interface, config.hostname)
+        panel.append(PanelPort(name, roles[name], qos, kinds.index(qos), name in set_up, ignores_dscp, names))
+    return panel
+
+
+def _treatment(port: PortQos, dscp: int) -> set[str]:
+    queue = port.queue_of_dscp[dscp].value
+    has = {"PFC": lossless_priority(port, queue) is not None, "ECN": marking_of(port, queue) is not None}
+    return {name for name, is_on in has.items() if is_on}
+
+
+def _comparable(role: Role) -> Sequence[Role]:
+    """Hosts may all tag their frames while the links between switches are routed, but not the other way round."""
+    return TO_HOSTS if role in TO_HOSTS else (*TO_HOSTS, *TO_SWITCHES, Role.UNKNOWN)
+
+
+def _ip_mtu(port: PortQos) -> Sourced[int] | None:
+    frame, written = port.max_frame_bytes, port.mtu_bytes
+    if frame is None:
+        return None
+    # An MTU that counts the Ethernet header sets no room aside for a tag.
+    counts_header = written is not None and frame.value - written.value in (0, FCS_BYTES)
+    return replace(frame, value=frame.value - FRAMING_BYTES + _TAG_BYTES * counts_header)
+
+
+def _default_mtu(system: str, interface: Interface) -> Sourced[int] | None:
+    """Of a port that was left out where the others were given one. The other systems allow jumbo frames by default."""
+    is_small = system in ("nxos", "junos") or (system == "eos" and interface.is_routed)
+    return Sourced(_PLAIN_MTU_BYTES, default="the system's default") if is_small else None
