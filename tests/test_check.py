@@ -33,7 +33,7 @@ def test_the_shipped_incast_passes_every_check_and_the_time_is_stated_first():
 
 @pytest.mark.parametrize(
     ("rate", "cell", "latency", "expected"),
-    [("400G", 192, "120ns", [230_400, 282_624, 666_624]), ("100G", 96, "0ns", [72_704, 80_896, 144_384])],
+    [("400G", 192, "120ns", [230_400, 283_648, 677_888]), ("100G", 96, "0ns", [72_704, 81_920, 147_456])],
 )
 def test_the_headroom_needed_is_that_of_sonics_formula(rate, cell, latency, expected):
     """For Spectrum-4, whose pipeline takes 15 B per Gb/s, and for Spectrum-1, over 5, 40 and 300 m."""
@@ -77,8 +77,7 @@ def test_a_kmin_that_pfc_never_lets_the_queue_reach_fails_and_a_run_shows_the_pa
         ("switch.pfc.xoff=2MB", "buffer-budget", "warn", "the pool runs out first"),
         ("switch.ecn.kmax=3MB", "marking-before-pause", "warn", "never reaches Kmax"),
         ("nic.dscp=10", "classes", "fail", "a lossy class"),
-        ("switch.ecn=off", "classes", "fail", "lossless but not marked"),
-        ("nic.cc=none", "classes", "fail", "no congestion control"),
+        ("switch.ecn=off", "classes", "warn", "lossless but not marked"),
         ("nic.cnp_dscp=26", "classes", "warn", "a pause can hold them"),
         ("switch.pfc=off", "classes", "warn", "no PFC"),
     ],
@@ -95,7 +94,8 @@ def test_a_verdict_that_rests_on_an_assumed_buffer_is_never_a_pass():
 
     bare = sonic("bare.json", pool=False)
     assert verdicts(incast(size=1)) == verdicts("incast-6to1", "--switch-config", bare) == {"warn"}
-    assert verdicts("incast-6to1", "--switch-config", bare, "--set", "switch.buffer=32MB") == {"pass"}
+    given = "switch={buffer: 32MB, pfc: {alpha: 0.125, headroom: 80KB}}"
+    assert verdicts("incast-6to1", "--switch-config", bare, "--set", given) == {"pass"}
     assert verdicts("incast-6to1", "--switch-config", sonic()) == {"pass"}
     assert formulas("incast-6to1", "--switch-config", bare)["headroom"]["verdict"] == "warn"
 

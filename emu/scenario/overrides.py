@@ -40,9 +40,13 @@ class Overrides:
 
     def of_port(self, port: PortPlan) -> Switch:
         """Its switch's settings too, which are the same at every port."""
-        node, peer = port.node, port.peer
-        positions = self._at((node,), (node, port.rate_bps), (node, peer), (node, peer, port.parallel or 1))
+        positions = self.positions_at(port)
         return self._resolve("switch", positions) if positions and self._resolve else self._scenario.switch
+
+    def positions_at(self, port: PortPlan) -> tuple[int, ...]:
+        """Those of the overrides that apply."""
+        node, peer = port.node, port.peer
+        return self._at((node,), (node, port.rate_bps), (node, peer), (node, peer, port.parallel or 1))
 
     def of_host(self, name: str) -> Nic:
         positions = self._at((name,), *((name, rate_bps) for rate_bps in self._speeds_of(name)))

@@ -5,63 +5,48 @@ from typing import Any
 
 from emu.batch.job import Job
 from emu.errors import BudgetError, InputError
-from emu.scenario.document import Node
-from emu.scenario.layers import IMPORTED
+from emu.scenario.layers import Changes
 from emu.scenario.loading import Variant
-from emu.scenario.topology import nodes_matching
 from emu.scenario.units import format_size
-from emu.tuning.formulas import Formulas, by_formula
+from emu.tuning.formulas import Design, by_formula, findings_of
+from emu.tuning.formulas.origins import Origins
 from emu.tuning.records import Finding
 from emu.wording import listed
 
-_INDEPENDENT_OF_THE_BUFFER = ("classes", "profile", "headroom", "deadlock")
+_INDEPENDENT_OF_THE_BUFFER = ("classes", "ports", "port-roles", "mtu", "profile", "headroom", "deadlock")
+_BUFFER_KEYS = ("switch.buffer", "switch.pool")
 
 
 class FormulaCheck:
     def __init__(self, job: Job) -> None:
-        self._job = job
-        self._tree = job.tree()
         self.variant: Variant | None = None  # stays None if no switch can be built with this buffer
         self.imports: list[dict[str, Any]] = []
         try:
             self.variant = job.load()
         except BudgetError as error:
             self.findings = [by_formula("buffer-budget", "fail", error.problem, error.remedy)]
+        self._origins = Origins(job.tree(), self.variant, job.source.imports.has_switches)
+        if self.variant is None:
             return
         plan = self.variant.plan
         if not plan.connections:
             raise InputError("all its ranks are in one server, so no switch has anything to do: use more ranks")
         self.imports = job.source.imports.documents(plan)
-        headroom_is_assumed = job.source.imports.has_switches and bool(self._lacking("switch.pfc.headroom"))
-        self.findings = Formulas(plan, headroom_is_assumed, self.imports).findings()
+        changes = Changes(job.source.changes_of(job.variant), job.settings)
+        self.findings = findings_of(Design(plan, self.imports, self._origins, changes.keys))
 
     def with_assumptions(self, findings: Sequence[Finding]) -> list[Finding]:
         """Call it once, on all findings, those by experiment too. One that rests on an assumed buffer is no pass."""
-        lacking = self._lacking("switch.buffer", "switch.pool")
+        if self.variant is None:
+            is_given = self._origins.gives(None, *_BUFFER_KEYS)
+            return [finding if is_given else _resting_on("", finding) for finding in findings]
+        ports = {port.node: port for port in self.variant.plan.ports if port.switch}
+        switches = self.variant.plan.switches
+        lacking = [each for each in switches if not self._origins.gives(ports[each.name], *_BUFFER_KEYS)]
         if not lacking:
             return list(findings)
-        sizes = {each.name: each.buffer_bytes for each in self.variant.plan.switches} if self.variant else {}
-        size = f" of {format_size(sizes[lacking[0]])}" if sizes else ""
-        where = f" at {listed(lacking)}" * (len(lacking) < len(sizes))
-        return [_resting_on(size + where, finding) for finding in findings]
-
-    def _lacking(self, *keys: str) -> list[str]:
-        """The switches for which nobody gave any of these. A shipped scenario knows nothing of the user's switch."""
-        borrowed = self._job.source.is_shipped and self._job.source.imports.has_switches
-
-        def gives(settings: Node) -> bool:
-            found = (node for key, node in settings.leaves() if key in keys and node.value not in (None, "auto"))
-            return any(node.layer >= IMPORTED or not borrowed for node in found)
-
-        if gives(self._tree):
-            return []
-        names = [switch.name for switch in self.variant.plan.switches] if self.variant else ["its switches"]
-        overrides = self._tree.find(("overrides",))
-        for entry in filter(gives, overrides.items() if overrides else []):
-            for target in entry.nearest(("where",)).items():
-                covered = nodes_matching(str(target.value).partition(">")[0], names)
-                names = [name for name in names if name not in covered]
-        return names
+        where = f" at {listed([each.name for each in lacking])}" * (len(lacking) < len(switches))
+        return [_resting_on(f" of {format_size(lacking[0].buffer_bytes)}{where}", finding) for finding in findings]
 
 
 def _resting_on(size: str, finding: Finding) -> Finding:

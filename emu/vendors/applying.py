@@ -131,7 +131,7 @@ class ConfigFiles(Imports):
         found = []
         names = list(matcher.ports_of)
         taken: set[str] = set()
-        for file in sorted(self._files[::-1], key=lambda file: file.tier is None):
+        for file in sorted(self._files, key=lambda file: file.tier is not None)[::-1]:
             covered = [] if not file.panel else nodes_matching(file.tier, names) if file.tier else names
             found.append((file, {name: matcher.matches(name, file.panel) for name in covered if name not in taken}))
             taken.update(() if file.changes_marking_only else covered)

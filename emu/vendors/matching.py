@@ -13,7 +13,7 @@ from emu.scenario.plan import PortPlan
 from emu.scenario.topology import METRES_PER_SECOND, is_host
 from emu.vendors.model import ALL_PORTS
 from emu.vendors.panel import PanelPort
-from emu.vendors.roles import TO_HOSTS, TO_SWITCHES, WITHOUT_ROCE, Role, plain_name, tier_in
+from emu.vendors.roles import SURELY_ROCE, TO_HOSTS, TO_SWITCHES, WITHOUT_ROCE, Role, plain_name, tier_in
 
 # For each role of a scenario's port, the roles of the file's ports that it may be, the likeliest first.
 _FITTING = {
@@ -23,7 +23,6 @@ _FITTING = {
     Role.DOWNLINK: ((Role.DOWNLINK,), (Role.SWITCH,), (Role.UNKNOWN,)),
     Role.SWITCH: ((Role.SWITCH, Role.UPLINK, Role.DOWNLINK), (Role.PEER_LINK,), (Role.UNKNOWN,)),
 }
-_SURELY_ROCE = (Role.GPU, Role.UPLINK, Role.DOWNLINK)
 _Pool = tuple[
     Role, int | None, float | None, bool
 ]  # role, speed, cable, and whether they lack RoCE and may not need it
@@ -135,7 +134,7 @@ class _Pools:
         """`rates_bps` are the speeds of the scenario's switch."""
         self._members: dict[_Pool, list[PanelPort]] = defaultdict(list)
         set_up = [each for each in panel if each.is_set_up]
-        roce_roles = {each.role for each in set_up} - {Role.UNKNOWN} | set(_SURELY_ROCE)
+        roce_roles = {each.role for each in set_up} - {Role.UNKNOWN} | set(SURELY_ROCE)
         if not any(each.role in (*TO_HOSTS, Role.UNKNOWN) for each in set_up):
             roce_roles.add(Role.HOST)
         for each in panel:

@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 from emu.vendors.laying import SwitchFile
 from emu.vendors.matching import Match
 from emu.vendors.model import value_of
 from emu.vendors.panel import PanelPort
-from emu.vendors.switch import lossless_priority, marking_of
+from emu.vendors.switch import assumed_values, lossless_priority, marking_of
 from emu.wording import MOST_LISTED, counted, listed
 
 _BY = {"neighbour": "by neighbour", "description": "by description", "speed": "by speed", "order": "in order"}
@@ -40,8 +40,9 @@ def _interface(port: PanelPort, dscp: int, queue: int) -> dict[str, Any]:
         "queue": queue,
         "rate_bps": port.rate_bps,
         "role": port.role.value,
-        "marking": marking and asdict(replace(marking, ports=())) | {"ports": list(marking.ports)},
+        "marking": marking and asdict(marking),
         "marks": marking_of(qos, queue) is not None,
+        "assumed": assumed_values(marking) if marking and marking.marks.value else [],
         "lossless": lossless_priority(qos, queue) is not None,
         "ingress_queue": qos.queue_of_dscp[dscp].value,
         "trust": "vlan" if qos.trusts_vlan_priority else "dscp",

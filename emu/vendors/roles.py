@@ -22,6 +22,7 @@ class Role(str, Enum):
 
 TO_HOSTS = (Role.GPU, Role.HOST, Role.STORAGE)
 TO_SWITCHES = (Role.UPLINK, Role.DOWNLINK, Role.SWITCH)
+SURELY_ROCE = (Role.GPU, Role.UPLINK, Role.DOWNLINK)
 WITHOUT_ROCE = (Role.OTHER, Role.SHUT_DOWN)
 
 
