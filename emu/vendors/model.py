@@ -119,7 +119,7 @@ class Interface:
     neighbour: str | None = None  # the name of the device at the far end, where the file states it
     neighbour_role: str | None = None  # in the file's words, such as SONiC's "Server" or "LeafRouter"
     is_shut_down: bool = False
-    is_routed: bool = False  # where the file says so
+    is_routed: bool = field(default=False, compare=False)  # where the file says so
 
 
 @dataclass(frozen=True)
