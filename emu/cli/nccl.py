@@ -49,12 +49,13 @@ def nccl(
     first_bytes, last_bytes, step_bytes = (
         read_amount(flag, text, read_size) for flag, text in (("-b", first), ("-e", last), ("-i", step))
     )
-    log = read_log(against, op, notes) if against else None
+    reading = read_log(against, op, notes) if against else None
+    log = reading.log if reading else None
     series = Series(options.source(scenario), (options.variant and options.variant[0]) or None, op, options.changes())
     if ranks is not None:
         series.use_ranks(ranks)
-    elif log:
-        series.place_like(log)
+    elif reading:
+        series.place_like(reading, notes)
     if log and not (first or last or factor or step):
         sizes = _affordable(series, log, notes)
     else:

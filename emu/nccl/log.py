@@ -1,68 +1,126 @@
 """Reads what nccl-tests printed, in any of its versions' columns, among NCCL's own messages and a launcher's tags."""
 
 import re
-from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from emu.errors import InputError
+from emu.nccl.ranks import Listed, Placement, Row, objection, place
 from emu.results.job_rows import NcclLog, NcclRow
-from emu.results.jobs import bus_factor
 from emu.scenario.files.text import read_text
 from emu.scenario.limits import MAX_DATA_FILE_BYTES
 from emu.wording import counted
 
-_LONGEST_LINE = 400
-_ROW_START = re.compile(r"(?<![\d.])(\d{1,15})\s+\d{1,15}\s+(?:u?int\d+|half|float|double|bfloat16|f8e\dm\d)\b", re.A)
-_OUT_OF_PLACE = re.compile(r"\s+(?:[a-z]+\s+)?(?:-1\s+)?(\d[\d.e+]{0,20})\s+(\d{1,9}\.\d+)\s+(\d{1,9}\.\d\d)\b", re.A)
-_RANK = re.compile(r"#\s+Rank\s+(\d{1,9})\s+(?:Group\s+\d+\s+)?Pid\s+\d+\s+on\s+(\S+)", re.A)
+_LONGEST_LINE = 600
+_TYPES = r"u?int(?:8|32|64)?|char|half|float(?:16|32|64)?|double|bfloat16|(?:f|fp|float)8_?e\dm\d[a-z]*"
+_ROW_START = re.compile(rf"(?<![\d.])(\d{{1,15}})\s+(\d{{1,15}})\s+({_TYPES})\b", re.A)
+# A bandwidth has six characters at least, and loses decimals to keep to them.
+_BANDWIDTH = r"(\d{1,9}\.\d\d|\d{4}\.\d|\d{5,9}(?:\.\d)?)(?![\d.])"
+# A time has decimals below 10,000 us, so a smaller whole number before it is a root.
+_OUT_OF_PLACE = re.compile(
+    rf"(?:\s+([a-z]+))?(?:\s+(-1|\d{{1,4}}))?\s+(\d{{1,12}}(?:\.\d+)?(?:e\+\d\d)?)\s+{_BANDWIDTH}\s+{_BANDWIDTH}", re.A
+)
+_RANK = re.compile(
+    r"\bRank\s+(\d{1,9})\s+(?:Group\s+(\d{1,9})\s+)?Pid\s+\S+\s+on\s+(\S+)(?:\s+device\s+(\d{1,4}))?", re.A
+)
+_OPS = "all_?reduce|all_?gather|reduce_?scatter|all_?to_?allv?|broadcast|reduce|gather|scatter|sendrecv|hypercube"
+_PROGRAM = re.compile(rf"(?<![a-z])({_OPS})_perf", re.A)
+_SETTINGS = re.compile(r"\bnThread\s+([1-9]\d{0,3})\s+nGpus\s+([1-9]\d{0,3})\b", re.A)
+_COLUMNS = re.compile(r"\bcount\s+type\b.*\bbusbw\b")
 
 
-def read_log(path: Path, op: str, notes: list[str]) -> NcclLog:
-    rows: dict[int, NcclRow] = {}
-    hosts: dict[int, str] = {}
-    broken = repeated = 0
-    for whole_line in read_text(path, MAX_DATA_FILE_BYTES).splitlines():
-        line = whole_line[:_LONGEST_LINE]
-        if rank := _RANK.search(line):
-            hosts.setdefault(int(rank[1]), rank[2])
-        elif (start := _ROW_START.search(line)) and int(start[1]):
-            row = _row(int(start[1]), line[start.end() :])
-            broken += row is None
-            repeated += int(start[1]) in rows
-            if row is not None:
-                rows.setdefault(row.size_bytes, row)
-    if not rows:
+@dataclass
+class _Test:
+    """One launch of one program. A log may hold several."""
+
+    announced: set[str] = field(default_factory=set)  # the operation, by the program itself
+    mentioned: set[str] = field(default_factory=set)  # as in a command line above its output
+    gpus_per_process: int = 1
+    listed: dict[int, Listed] = field(default_factory=dict)
+    rows: list[Row] = field(default_factory=list)
+    broken_rows: int = 0
+
+    def objection_to(self, op: str) -> str | None:
+        names = self.announced or self.mentioned
+        if names and op.replace("_", "") not in {name.replace("_", "") for name in names}:
+            return f"it is the output of {min(names)}_perf"
+        return objection(op, self.rows)
+
+
+@dataclass(frozen=True)
+class Reading:
+    log: NcclLog
+    placement: Placement
+
+
+def read_log(path: Path, op: str, notes: list[str]) -> Reading:
+    tests = [test for test in _tests(read_text(path, MAX_DATA_FILE_BYTES)) if test.rows]
+    if not tests:
         raise InputError(f"--against {path}: it holds no row of nccl-tests' table, with size, time, algbw and busbw")
-    if broken:
+    ours = [test for test in tests if test.objection_to(op) is None]
+    if not ours:
+        why = tests[0].objection_to(op)
+        raise InputError(f"--against {path}: this is no log of {op}: {why}: name the operation that it ran")
+    if others := len(tests) - len(ours):
+        notes.append(f"{path.name} also holds {counted(others, 'test')} of other operations, which were left out.")
+    placement, *rest = (place(op, test.rows, test.listed, test.gpus_per_process) for test in ours)
+    if any(other != placement for other in rest):
+        raise InputError(f"--against {path}: it holds {len(ours)} tests of {op} on different ranks: keep one to a file")
+    rows = [row for test in ours for row in test.rows]
+    first_of_size = {row.size_bytes: row for row in reversed(rows)}
+    if broken := sum(test.broken_rows for test in ours):
         notes.append(f"{path.name}: {counted(broken, 'row')} had no figures, being cut or mixed with other output.")
-    if repeated:
+    if len(first_of_size) < len(rows):
         notes.append(f"{path.name} has some sizes more than once, and the first of each is used.")
-    per_server = set(Counter(hosts.values()).values())
     log = NcclLog(
         file=path.name,
-        ranks=len(hosts) or None,
-        gpus_per_server=per_server.pop() if len(per_server) == 1 else None,
-        rows=sorted(rows.values(), key=lambda row: row.size_bytes),
+        ranks=placement.ranks,
+        groups=len(placement.groups) or 1,
+        gpus_per_server=placement.gpus_per_server,
+        rows=[
+            NcclRow(size_bytes=size_bytes, time_us=row.time_us, busbw_gbytes_s=float(row.busbw))
+            for size_bytes, row in sorted(first_of_size.items())
+        ],
     )
-    _refuse_another_operation(log, op, path)
-    return log
+    return Reading(log, placement)
 
 
-def _row(size_bytes: int, rest: str) -> NcclRow | None:
+def _tests(text: str) -> Iterator[_Test]:
+    test, has_cpu_times = _Test(), False
+    for whole_line in re.finditer(r".+", text):
+        line = re.sub(r"\x1b\[[\d;]*m", "", whole_line[0][:_LONGEST_LINE])
+        if (start := _ROW_START.search(line)) and int(start[1]):
+            row = _row(start, line[start.end() :], has_cpu_times)
+            test.rows += [row] if row else []
+            test.broken_rows += row is None
+            continue
+        rank, settings, columns = _RANK.search(line), _SETTINGS.search(line), _COLUMNS.search(line)
+        program = "concluded" not in line and "NCCL INFO" not in line and _PROGRAM.search(line)
+        if test.rows and (rank or settings or program):
+            yield test
+            test = _Test()
+        if rank:
+            device = None if rank[4] is None else int(rank[4])
+            test.listed.setdefault(int(rank[1]), Listed(int(rank[2] or 0), rank[3], device))
+        elif settings:
+            test.gpus_per_process = int(settings[1]) * int(settings[2])
+        elif columns:
+            has_cpu_times = "cputime" in line
+        elif program:
+            (test.announced if "test starting" in line else test.mentioned).add(program[1])
+        elif "test concluded" in line and (program := _PROGRAM.search(line)) and not test.announced:
+            test.announced.add(program[1])
+    yield test
+
+
+def _row(start: re.Match[str], rest: str, has_cpu_times: bool) -> Row | None:
+    """The out-of-place half. Early releases print a root only for the operations that have one."""
     figures = _OUT_OF_PLACE.match(rest)
-    try:
-        return figures and NcclRow(size_bytes=size_bytes, time_us=float(figures[1]), busbw_gbytes_s=float(figures[3]))
-    except ValueError:
+    if figures is None:
         return None
-
-
-def _refuse_another_operation(log: NcclLog, op: str, path: Path) -> None:
-    """Only all-reduce has a factor of its own, so the other three cannot be told apart."""
-    row = log.rows[-1]
-    if log.ranks and log.ranks > 1 and row.busbw_gbytes_s >= 1:
-        factor = row.busbw_gbytes_s * row.time_us * 1000 / row.size_bytes
-        if abs(factor / bus_factor(op, log.ranks) - 1) > 0.3:
-            raise InputError(
-                f"--against {path}: its bus bandwidth is {factor:.2f} times its algorithm bandwidth, and that of {op} "
-                f"among {log.ranks} ranks is {bus_factor(op, log.ranks):.2f} times: name the operation that it ran"
-            )
+    redop, root, time_us, algbw, busbw = figures.groups()
+    size_bytes = int(start[1])
+    if has_cpu_times and float(algbw):
+        time_us = size_bytes / float(algbw) / 1000
+    return Row(size_bytes, int(start[2]), start[3], redop or "", root not in (None, "-1"), float(time_us), algbw, busbw)

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from emu.errors import InputError
-from emu.results.job_rows import NcclLog
+from emu.nccl.log import Reading
 from emu.scenario.document import Node
 from emu.scenario.fields import suggest
 from emu.scenario.limits import MAX_VARIANTS
 from emu.scenario.loading import ScenarioSource, Setting, Variant
 from emu.scenario.traffic_schema import COLLECTIVES, JOB_PATTERNS
 from emu.scenario.units import exact_size, parse_size
+from emu.wording import counted
 
 OPS = tuple(op for op in COLLECTIVES if op != "parameter_server")
 DEFAULT_BYTES = 32 * 2**20
@@ -59,37 +60,56 @@ class Series:
             raise InputError(f"{sized[0].source}: here the operation comes first, and -b and -e give the sizes")
         emptied: dict[str, Any] = {"expect": [], "published": [], "duration": None, "warmup": "0ns"}
         emptied["description"] = f"{op}, at a range of sizes."
-        self.settings = [*((key, Node.of(value, _SOURCE)) for key, value in emptied.items()), *settings]
+        self._settings = [*((key, Node.of(value, _SOURCE)) for key, value in emptied.items()), *settings]
         traffic = source.tree(self._variant, ()).find(("traffic",))
         entries = [] if traffic is None else [traffic] if isinstance(traffic.value, dict) else traffic.items()
         own = next((each.value for each in entries if each.nearest(("pattern",)).value in JOB_PATTERNS), None)
         kept = (*_KEPT_KEYS, *["algorithm"] * (op == "all_reduce"))
         self._entry: dict[str, Any] = {key: own[key] for key in kept if isinstance(own, dict) and key in own}
+        self._groups: list[dict[str, Any]] = [{}]  # the keys of each entry that runs beside the others
 
-    def use_ranks(self, ranks: object) -> None:
-        self._entry["ranks"] = Node.of(ranks, "--ranks")
+    @property
+    def settings(self) -> list[Setting]:
+        """One that changes the collective changes it for every group."""
+        settings = []
+        for key, node in self._settings:
+            own = re.fullmatch(r"traffic(?:\.0)?\.(\D.*)", key)
+            keys = [f"traffic.{number}.{own[1]}" for number in range(len(self._groups))] if own else [key]
+            settings += [(each, node) for each in keys]
+        return settings
 
-    def place_like(self, log: NcclLog) -> None:
-        """As many ranks as it had, and as many of them in each server."""
-        if not log.ranks:
-            return
-        self._entry.pop("ranks", None)
-        servers = defaultdict(list)
+    def use_ranks(self, *groups: object) -> None:
+        self._groups = [{"ranks": Node.of(ranks, "--ranks")} for ranks in groups]
+
+    def place_like(self, reading: Reading, notes: list[str]) -> None:
+        """The log's groups, each with its ranks in the same servers."""
+        placement, source = reading.placement, f"--against {reading.log.file}"
+        if placement.ranks is None or placement.doubt:
+            raise InputError(f"{source}: {placement.doubt}: use the whole log, or give --ranks")
+        self.use_ranks(2)
+        by_server = defaultdict(list)
         for host, number in self.load(1).plan.server.server_of.items():
-            servers[number].append(host)
-        hosts = [host for own in servers.values() for host in own[: log.gpus_per_server]]
-        if (log.gpus_per_server or 0) > (gpus := max(map(len, servers.values()))):
+            by_server[number].append(host)
+        servers = list(by_server.values())
+        gpus = len(servers[0])
+        groups = placement.groups or (tuple(divmod(rank, gpus) for rank in range(placement.ranks)),)
+        last_server, last_gpu = map(max, zip(*(seat for group in groups for seat in group), strict=True))
+        if last_gpu >= gpus:
             raise InputError(
-                f"--against {log.file}: its servers have {log.gpus_per_server} GPUs, and this scenario's {gpus}: use "
+                f"{source}: its servers have {last_gpu + 1} GPUs, and this scenario's {gpus}: use "
                 "--set server.gpus=N, or place the ranks yourself with --ranks"
             )
-        if len(hosts) < log.ranks:
-            each = f", {log.gpus_per_server} in each server," * bool(log.gpus_per_server)
+        if last_server >= len(servers):
             raise InputError(
-                f"--against {log.file}: its {log.ranks:,} ranks{each} do not fit this fabric: give a larger one with "
-                "--scenario, or fewer with --ranks"
+                f"{source}: its {placement.ranks * len(groups):,} ranks in {last_server + 1:,} servers do not fit this "
+                "fabric: give a larger one with --scenario, or fewer with --ranks"
             )
-        self.use_ranks(hosts[: log.ranks])
+        if not placement.groups:
+            notes.append(
+                f"{reading.log.file} does not list its {placement.ranks:,} ranks' servers, so they fill servers of "
+                f"{counted(gpus, 'GPU')} in turn. To place them otherwise, give --ranks."
+            )
+        self.use_ranks(*([servers[server][gpu] for server, gpu in group] for group in groups))
 
     def load(self, size_bytes: int) -> Variant:
         return self.source_for([size_bytes]).variants((), self.settings)[0]
@@ -106,6 +126,5 @@ class Series:
         base = self._source.changes_of(self._variant)
         kept = {key: node for key, node in base.items() if key.partition(".")[0] != "traffic"}
         entries = {exact_size(size): self._entry | {"pattern": self._op, "size": size} for size in sizes_bytes}
-        return self._source.with_variants(
-            {name: kept | {"traffic": Node.of([entry], _SOURCE)} for name, entry in entries.items()}
-        )
+        traffic = {name: Node.of([entry | own for own in self._groups], _SOURCE) for name, entry in entries.items()}
+        return self._source.with_variants({name: kept | {"traffic": node} for name, node in traffic.items()})

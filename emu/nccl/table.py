@@ -17,6 +17,8 @@ def table_lines(result: Result) -> Iterator[str]:
     first, last = (groups[end].runs[0].collectives[0] for end in (0, -1))
     yield f"# emu {first.op} ({first.algorithm}) on {result.name}, engine {result.runs[0].engine}"
     yield f"# nGpus {first.ranks} minBytes {first.size_bytes} maxBytes {last.size_bytes} iters: {first.rounds}"
+    if (count := len(result.runs[0].collectives)) > 1:
+        yield f"# {count} groups of {first.ranks} ranks run at the same time, and each row is their mean."
     yield "# No data is summed, so nothing is checked, and in-place repeats out-of-place."
     yield "#"
     yield "#" + " " * 61 + "out-of-place" + " " * 23 + "in-place"
@@ -36,8 +38,8 @@ def table_lines(result: Result) -> Iterator[str]:
 
 
 def _mean(group: Group, key: str) -> float:
-    """Over the seeds. 0 unless it finished on all."""
-    values = [getattr(run.collectives[0], key) for run in group.runs]
+    """Over the seeds, and over groups of ranks that run side by side. 0 unless it finished on all."""
+    values = [getattr(row, key) for run in group.runs for row in run.collectives]
     return fmean(values) if all(values) else 0.0
 
 

@@ -63,10 +63,12 @@ class NcclRow(Record):
 class NcclLog(Record):
     """What a real run of nccl-tests measured.
 
-    file, ranks, gpus_per_server, rows: As far as the log tells
+    file, ranks, gpus_per_server, rows: As far as the log tells. `ranks` are those of one group
+    groups: That each ran the operation at the same time, under `NCCL_TESTS_SPLIT`
     """
 
     file: str
     ranks: int | None
+    groups: int = 1
     gpus_per_server: int | None
     rows: list[NcclRow]
