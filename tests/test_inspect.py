@@ -143,7 +143,7 @@ def test_a_short_snap_length_leaves_icrcs_unchecked_and_warns_of_cut_headers(sna
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_rates_in_every_kind_of_pcap(order, nano, pack):
     (flow,) = inspected(pack(pcap([frame(0), frame(1)], order=order, nano=nano, times_us=[5, 15])))["flows"]
-    assert picked(flow, "duration_us", "rate_gbps", "goodput_gbps") == approx((10, 2 * 158 * 8e-4, 2 * 100 * 8e-4))
+    assert picked(flow, "duration_us", "rate_gbps", "goodput_gbps") == approx((10, 158 * 8e-4, 100 * 8e-4))
 
 
 def test_each_section_has_its_own_byte_order_interfaces_and_clocks():
@@ -176,6 +176,17 @@ WRAPPINGS = {
     "gre": (1, MIRROR / GRE(key_present=1, proto=0x6558) / ether() / ip()),
     "erspan1": (1, MIRROR / GRE(proto=0x88BE) / ether() / ip()),
     "erspan2": (1, MIRROR / GRE(seqnum_present=1) / ERSPAN_II() / ether() / ip()),
+    "spectrum": (1, MIRROR / GRE(proto=0x8949) / bytes(22) / ether() / ip()),
+    "arista64": (1, ether(type=0xD28B) / bytes.fromhex("0001 0010 00000001 00000002 0800") / ip()),
+    "arista48": (1, ether(type=0xD28B) / bytes.fromhex("0001 0120 0001 00000002 0800") / ip()),
+    "arista-gre": (1, MIRROR / GRE(proto=0xD28B) / bytes.fromhex("0003 0120 0001 00000002 6558") / ether() / ip()),
+    "4in6": (1, ether() / IPV6 / ip()),
+    "6in4": (1, ether() / ip() / IPV6),
+    "geneve": (
+        1,
+        ether() / ip() / UDP(sport=50_000, dport=6081) / bytes.fromhex("0100 6558 00000900 00000000") / ether() / ip(),
+    ),
+    "erspan3-ip": (1, MIRROR / GRE(seqnum_present=1, proto=0x22EB) / bytes(ERSPAN_III(ft=2)) / ip()),
     "erspan3": (1, MIRROR / GRE(seqnum_present=1) / ERSPAN_III() / ether() / ip()),
 }
 
@@ -187,6 +198,90 @@ def test_the_icrc_is_checked_under_any_wrapping_and_before_any_trailer(name):
     found = inspected(pcap([good, good + b"\x01\x02\x03\x04", good[:-9] + b"\x01" + good[-8:]], link_type))
     assert picked(found["summary"], "roce_frames", "ce_frames", "bad_icrcs", "unchecked_icrcs") == (3, 0, 1, 0)
     assert picked(found["flows"][0], "qp", "dscp", "payload_bytes") == (7, 26, 100)
+
+
+# What each adds to the frame on the link. A mirror, a time stamp and a capture's own header add nothing.
+ON_THE_LINK_BYTES = {"vlan": 4, "qinq": 8, "options": 8, "ipv6": 20, "raw6": 20, "vxlan": 50}
+ON_THE_LINK_BYTES |= {"4in6": 40, "6in4": 40, "geneve": 54}
+
+
+@pytest.mark.parametrize("name", WRAPPINGS)
+@pytest.mark.parametrize("kept_bytes", [160, None])
+def test_a_rate_is_that_of_the_frames_as_they_were_on_the_link(name, kept_bytes):
+    link_type, wrapping = WRAPPINGS[name]
+    frames = [bytes(wrapping / transport(psn, body=bytes(1024)))[:kept_bytes] for psn in range(3)]
+    found = inspected(pcap(frames, link_type))
+    frame_bytes = 1082 + ON_THE_LINK_BYTES.get(name, 0)
+    assert picked(found["summary"], "roce_bytes", "bad_icrcs") == (3 * frame_bytes, 0)
+    assert picked(found["flows"][0], "rate_gbps", "goodput_gbps") == approx((frame_bytes * 8e-3, 1024 * 8e-3))
+    assert found["interfaces"][0]["rate_gbps"] == approx(frame_bytes * 8e-3)
+
+
+@pytest.mark.parametrize("name", ["arista64", "arista48", "4in6", "6in4", "geneve", "erspan3"])
+def test_tshark_finds_the_same_packet_in_these_wrappings(name):
+    inspected(pcap([WRAPPINGS[name][1] / transport(77)]))
+    assert tshark("capture", "infiniband.bth.psn") == [{"infiniband.bth.psn": "77"}]
+
+
+def xdr(*numbers):
+    return struct.pack(f">{len(numbers)}I", *numbers)
+
+
+def flow_sample(data, sampling_rate, source=1, expanded=False):
+    """Of a frame that came in at port 1 or 2, and left at port 9."""
+    header = xdr(1, len(data) + 4, 4, 126) + padded(data[:126])
+    records = xdr(2, 1001, 16, 1, 0, 1, 0, 1, len(header)) + header
+    port = 1 if source == 9 else source
+    body = (
+        xdr(1, 0, source, sampling_rate, 0, 0, 0, port, 0, 9)
+        if expanded
+        else xdr(1, source, sampling_rate, 0, 0, port, 9)
+    )
+    return xdr(3 if expanded else 1, len(body + records)) + body + records
+
+
+def sflow(*samples, agent=1, version=5):
+    return MIRROR / UDP(sport=50_000, dport=6343) / (xdr(version, 1, agent, 0, 1, 1, len(samples)) + b"".join(samples))
+
+
+@pytest.mark.parametrize("expanded", [False, True])
+def test_sflow_counts_samples_and_scales_their_rate(expanded):
+    """Each millisecond, a switch takes 4,000 frames in at two ports and sends them out at one, and so does the next."""
+    datagrams = []
+    for time_ms in range(4):
+        data = [frame(4000 * time_ms + 900 - n, body=bytes(1024), tos=3) for n in range(6)]
+        taken = zip(data, (1000, 1000, 2000, 2000, 2000), (1, 1, 2, 9, 9), strict=False)
+        datagrams += [sflow(*(flow_sample(*each, expanded) for each in taken), xdr(2, 12, 1, 1, 0))]
+        datagrams += [sflow(flow_sample(data[5], 4000, expanded=expanded), agent=2)]
+    found = inspected(pcap(datagrams, times_us=[1000 * (n // 2) for n in range(8)]))
+    assert picked(found["summary"], "roce_frames", "ce_frames", "resent_frames", "unread_frames") == (24, 24, 0, 0)
+    expected = (4000 * 1082 * 8e-6, 4000 * 1024 * 8e-6, 2000)
+    assert picked(found["flows"][0], "rate_gbps", "goodput_gbps", "sampling_rate") == approx(expected)
+    assert "1 in 2,000" in shown(found)
+    decoded = tshark("capture", "sflow.flow_sample.sampling_rate", "infiniband.bth.destqp")[1]
+    assert list(decoded.values()) == ["4000", "0x000007"]
+
+
+@pytest.mark.parametrize(
+    ("data", "name"),
+    [
+        (ether(type=0x8847) / bytes(60), "MPLS"),
+        (ether(type=0x8915) / bytes(60), "RoCEv1"),
+        (ether(type=0x1234) / bytes(60), "EtherType 0x1234"),
+        (ether(type=0xD28B) / bytes.fromhex("cafe 0001") / bytes(60), "Arista"),
+        (MIRROR / GRE(proto=0x1234) / bytes(60), "GRE with protocol 0x1234"),
+        (ether() / ip(proto=50) / bytes(60), "IPsec ESP"),
+        (ether() / ip() / UDP(dport=37008) / bytes(60), "TZSP"),
+        (sflow(version=4), "sFlow of a version other than 5"),
+        (bytes(sflow(flow_sample(frame(), 9)))[:128], "cut off"),
+        (bytes(WRAPPINGS["spectrum"][1] / transport())[:80], "cut off"),
+    ],
+    ids=range(10),
+)
+def test_an_encapsulation_that_is_not_read_is_named(data, name):
+    found = inspected(pcap([data, ether(type=0x88CC) / bytes(60)]))
+    assert found["summary"]["unread_frames"] == 1 and name in found["warnings"][0]
+    assert "There is no RoCE" not in shown(found)
 
 
 def test_marks_count_inside_and_outside_a_tunnel():
@@ -220,6 +315,30 @@ def test_only_the_top_bits_of_a_syndrome_make_a_nak():
 def test_a_resend_is_a_psn_that_goes_back(psns, resent):
     (flow,) = inspected(pcap([frame(psn) for psn in psns]))["flows"]
     assert picked(flow, "resent_packets", "payload_bytes") == (resent, 100 * len(set(psns)))
+
+
+@pytest.mark.parametrize(
+    ("psns", "resent", "overtaken"),
+    [
+        ([5, 7, 6, 8], 0, 1),
+        ([5, 8, 6, 10, 7, 9, 11], 0, 3),
+        ([5, 8, 6, 7, 8, 9], 3, 0),
+        ([5, 7, 8, 6, 9, 6], 1, 1),
+        ([5, 7, -6, 8, 6, 9], 1, 0),
+    ],
+)
+def test_a_packet_that_was_overtaken_is_no_resend(psns, resent, overtaken):
+    """A negative PSN stands for a NAK that asks for it."""
+    back = ether() / ip(src="198.18.0.2", dst="198.18.0.1")
+    frames = [frame(psn) if psn > 0 else back / transport(-psn, roce.ACKNOWLEDGE, AETH(syndrome=0x60)) for psn in psns]
+    assert picked(inspected(pcap(frames))["distinct"], "resent_packets", "overtaken_packets") == (resent, overtaken)
+
+
+def test_the_way_between_two_taps_is_no_part_of_a_rate():
+    sightings = [packet(frame(psn), 10 * psn + 500 * tap, tap) for psn in range(3) for tap in (0, 1)]
+    (flow,) = inspected(section() + interface() * 2 + b"".join(sightings))["flows"]
+    assert flow["rate_gbps"] == approx(158 * 8e-4)
+    assert inspected(on_two_interfaces((0, frame()), (1, frame())))["flows"][0]["rate_gbps"] is None
 
 
 def test_read_responses_are_numbered_apart_from_requests():
@@ -442,7 +561,12 @@ def test_a_capture_without_roce_says_so(frames):
 
 def test_damaged_files_never_crash_it():
     frames = [bytes(wrapping / transport(body=bytes(4))) for link, wrapping in WRAPPINGS.values() if link == 1]
-    frames += [pfc(c3=9), read_request(1, 0, 9), frame(0, roce.ACKNOWLEDGE, AETH())]
+    frames += [
+        bytes(sflow(flow_sample(frame(), 9))),
+        pfc(c3=9),
+        read_request(1, 0, 9),
+        frame(0, roce.ACKNOWLEDGE, AETH()),
+    ]
     options = ((NAME, b"eth0"), (SPEED, struct.pack("<Q", GBPS)), (RESOLUTION, b"\x09"), (OFFSET, bytes(8)))
     pcapng = section() + interface(*options) + b"".join(packet(each, ticks) for ticks, each in enumerate(frames))
     originals = [pcap(frames), pcapng, gzip.compress(pcapng, mtime=0)]
@@ -470,7 +594,7 @@ def test_names_from_the_file_are_only_text():
 def test_a_narrow_terminal_splits_the_table_and_no_figure():
     wide = ether() / IPv6(src="2001:db8:1:2::1001", dst="2001:db8:1:2::1002", tc=3) / transport()
     text = shown(inspected(pcap([wide, wide])), width=80)
-    assert text.count("2001:db8:1:2::1001") == 2 and "2.85 Gb/s" in text
+    assert text.count("2001:db8:1:2::1001") == 2 and "1.42 Gb/s" in text
 
 
 def test_the_command_reads_a_pipe_and_keeps_warnings_out_of_the_json():

@@ -1,11 +1,13 @@
 """One pass over a capture, which hands each frame to the table that counts it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from emu.errors import InputError
+from emu.inspection import sflow
+from emu.inspection.encapsulations import Unread
 from emu.inspection.flows import FlowTable
 from emu.inspection.formats import Reader
-from emu.inspection.layers import LINK_TYPES, Pause, decode
+from emu.inspection.layers import LINK_TYPES, Pause, Sflow, decode, decode_sample
 from emu.inspection.pauses import PauseTable
 
 
@@ -16,12 +18,13 @@ class Census:
         self.flows = FlowTable()
         self.pauses = PauseTable()
         self.frames_by_interface: defaultdict[int, int] = defaultdict(int)
+        self.unread_frames: Counter[str] = Counter()  # by what stood in the way
         self.untimed_frames = 0
         self.first_ns: int | None = None
         self.last_ns = 0
 
     def take(self) -> None:
-        for interface, time_ns, data, frame_bytes in self.reader.frames():
+        for interface, time_ns, data, _ in self.reader.frames():
             self.frames_by_interface[interface.index] += 1
             if time_ns is None:
                 self.untimed_frames += 1
@@ -32,10 +35,14 @@ class Census:
             elif time_ns < self.first_ns:
                 self.first_ns = time_ns
             found = decode(interface.link_type, data)
-            if isinstance(found, Pause):
+            if isinstance(found, tuple):
+                self.flows.add(interface.index, time_ns, found)
+            elif isinstance(found, Pause):
                 self.pauses.add(interface.index, time_ns, found, self.rate_bps or interface.speed_bps)
-            elif found is not None:
-                self.flows.add(interface.index, time_ns, found, frame_bytes)
+            elif isinstance(found, Sflow):
+                self._take_samples(interface.index, time_ns, found.datagram)
+            elif isinstance(found, Unread):
+                self.unread_frames[found.name] += 1
             elif interface.link_type not in LINK_TYPES and self.reader.file_format == "pcap":
                 break  # a pcap has no other interface to wait for
         interfaces = self.reader.interfaces
@@ -44,3 +51,16 @@ class Census:
                 f"{self.reader.name} has link type {interfaces[0].link_type}, which emu does not know: "
                 "it reads Ethernet, Linux cooked, loopback and raw IP captures"
             )
+
+    def _take_samples(self, interface: int, time_ns: int | None, datagram: bytes) -> None:
+        for sample in sflow.samples(datagram):
+            if isinstance(sample, Unread):
+                self.unread_frames[sample.name] += 1
+                continue
+            found = decode_sample(sample.ethertype, sample.header, sample.vantage)
+            if isinstance(found, tuple):
+                self.flows.add_sample(interface, time_ns, found, sample.sampling_rate)
+            elif isinstance(found, Pause):
+                self.pauses.add(interface, None, found, None)  # without the frames between, no timer can be followed
+            elif isinstance(found, Unread):
+                self.unread_frames[found.name] += 1

@@ -7,13 +7,16 @@ from ipaddress import ip_address
 from typing import Any
 
 from emu.inspection.census import Census
-from emu.inspection.flows import MOST_FLOWS, MOST_TAPS, Counts, Flow
+from emu.inspection.encapsulations import CUT_SHORT
+from emu.inspection.flows import MOST_FLOWS, MOST_TAPS, Flow
 from emu.inspection.formats import open_capture
 from emu.inspection.layers import LINK_TYPES
 from emu.inspection.pauses import MOST_SENDERS
+from emu.inspection.taps import Counts, Tap, rate_gbps, span_ns
 
 Row = dict[str, Any]
 _FORMAT = 1
+_MOST_NAMED_ENCAPSULATIONS = 5
 _DISTINCT_KEYS = {  # and the count of frames that each stands beside
     "roce_packets": "roce_frames",
     "roce_bytes": "roce_bytes",
@@ -22,6 +25,7 @@ _DISTINCT_KEYS = {  # and the count of frames that each stands beside
     "naks": "naks",
     "rnr_naks": "rnr_naks",
     "resent_packets": "resent_frames",
+    "overtaken_packets": "overtaken_frames",
 }
 
 
@@ -41,6 +45,7 @@ def inspect_capture(path: str, rate_bps: int | None = None) -> Row:
             **_total([tap.counts for tap in census.flows.taps()]),
             "pause_frames": census.pauses.frames_by_interface.total(),
             "flows": len(flows),
+            "unread_frames": census.unread_frames.total(),
             "untracked_frames": census.flows.untracked_frames() + census.pauses.untracked_frames,
             "duration_us": None if duration_ns is None else duration_ns / 1000,
         },
@@ -57,16 +62,20 @@ def _total(parts: Sequence[Counts]) -> dict[str, int]:
     return {key.name: sum(getattr(part, key.name) for part in parts) for key in fields(Counts)}
 
 
-def _gbps(size_bytes: int, time_ns: int | None) -> float | None:
-    return 8 * size_bytes / time_ns if time_ns else None
+def _interface_gbps(census: Census, taps: list[Tap], duration_ns: int | None) -> float | None:
+    if census.untimed_frames or not duration_ns:
+        return None
+    if span_ns(taps) == (census.first_ns, census.last_ns):
+        return rate_gbps(taps)
+    return 8 * sum(tap.link_bytes for tap in taps) / duration_ns
 
 
 def _interface_rows(census: Census, duration_ns: int | None) -> Iterator[Row]:
     seen = defaultdict(list)
     for tap in census.flows.taps():
-        seen[tap.interface].append(tap.counts)
+        seen[tap.interface].append(tap)
     for interface in census.reader.interfaces:
-        counts = _total(seen[interface.index])
+        counts = _total([tap.counts for tap in seen[interface.index]])
         speed_bps = census.rate_bps or interface.speed_bps
         yield {
             "index": interface.index,
@@ -76,15 +85,16 @@ def _interface_rows(census: Census, duration_ns: int | None) -> Iterator[Row]:
             "frames": census.frames_by_interface.get(interface.index, 0),
             **counts,
             "pause_frames": census.pauses.frames_by_interface[interface.index],
-            "rate_gbps": None if census.untimed_frames else _gbps(counts["roce_bytes"], duration_ns),
+            "rate_gbps": _interface_gbps(census, seen[interface.index], duration_ns),
         }
 
 
 def _flow_row(census: Census, flow: Flow) -> Row:
     distinct = flow.distinct()
-    start_us = duration_ns = None
-    if flow.first_ns is not None and census.first_ns is not None and not census.untimed_frames:
-        start_us, duration_ns = (flow.first_ns - census.first_ns) / 1000, flow.last_ns - flow.first_ns
+    start_us = duration_ns = gbps = None
+    if (span := span_ns(flow.taps)) and census.first_ns is not None and not census.untimed_frames:
+        start_us, duration_ns, gbps = (span[0] - census.first_ns) / 1000, span[1] - span[0], flow.rate_gbps()
+    samples = [(tap.sampled.frames, tap.counts.roce_frames) for tap in flow.taps if tap.sampled]
     half = len(flow.addresses) // 2
     return {
         "src": str(ip_address(flow.addresses[:half])),
@@ -99,8 +109,9 @@ def _flow_row(census: Census, flow: Flow) -> Row:
         "payload_bytes": flow.payload_bytes,
         "start_us": start_us,
         "duration_us": None if duration_ns is None else duration_ns / 1000,
-        "rate_gbps": _gbps(distinct.roce_bytes, duration_ns),
-        "goodput_gbps": _gbps(flow.payload_bytes, duration_ns) if flow.payload_bytes else None,
+        "rate_gbps": gbps,
+        "goodput_gbps": gbps and gbps * flow.payload_bytes / distinct.roce_bytes if flow.payload_bytes else None,
+        "sampling_rate": sum(each[0] for each in samples) / sum(each[1] for each in samples) if samples else None,
     }
 
 
@@ -143,6 +154,16 @@ def _warnings(census: Census) -> Iterator[str]:
             unread[link_type] += frames
     for link_type, frames in unread.items():
         yield f"Link type {link_type} is unknown, so {counted(frames, 'frame')} went unread."
+    for name, frames in census.unread_frames.most_common(_MOST_NAMED_ENCAPSULATIONS):
+        if name == CUT_SHORT.name:
+            yield f"The headers of {counted(frames, 'frame')} are cut off before they show whether it is RoCE."
+        else:
+            yield f"emu cannot read {name}, so any RoCE in {counted(frames, 'frame')} of it is not counted."
+    if any(tap.sampled for tap in flows.taps()):
+        yield (
+            "This is sFlow. Counts are those of the samples, and rates are estimated from them and the sampling rate. "
+            "Samples do not show resends or how long a pause lasted."
+        )
     if flows.cut_headers:
         yield (
             f"The snap length cut the RoCE headers of {counted(flows.cut_headers, 'frame')}, "

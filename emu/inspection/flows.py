@@ -5,35 +5,20 @@ vantage. Frames and resends are counted at each tap apart, so a copy at another 
 packets are the greater of two counts that cannot be too high: what its fullest tap saw, and its different PSNs.
 """
 
-import struct
 from dataclasses import dataclass, field
 
 from emu.core import roce
 from emu.inspection.layers import Label, Roce
-from emu.inspection.opcodes import MEANINGS, STREAMS, Meaning
+from emu.inspection.opcodes import MEANINGS, STREAMS
+from emu.inspection.taps import Counts, Sampled, Tap, rate_gbps
 
 MOST_FLOWS = 20_000
 MOST_TAPS = 100_000
 _PAGES_A_GENERATION = 2**16
 _PAGE_PSNS = 64
 _SEEN, _MARKED = 1, 2
-_LONGEST_GO_BACK_PSNS = 2**20  # further back lies a new connection on the same queue pair number
-_PATH_MTUS_BYTES = (256, 512, 1024, 2048, 4096)
+_NAKS_A_GENERATION = 2**14
 _RNR_NAK, _NAK = 0b001, 0b011
-_RETH = struct.Struct(">Q4xI")
-
-
-@dataclass(slots=True)
-class Counts:
-    roce_frames: int = 0
-    roce_bytes: int = 0
-    ce_frames: int = 0
-    cnps: int = 0
-    naks: int = 0
-    rnr_naks: int = 0
-    resent_frames: int = 0
-    bad_icrcs: int = 0
-    unchecked_icrcs: int = 0
 
 
 @dataclass(slots=True)
@@ -43,9 +28,7 @@ class Flow:
     qp: int | None
     vni: int | None
     dscp: int | None = None
-    taps: list["Tap"] = field(default_factory=list)
-    first_ns: int | None = None
-    last_ns: int = 0
+    taps: list[Tap] = field(default_factory=list)
     seqs: list[int | None] = field(default_factory=lambda: [None] * len(STREAMS))  # each stream's last PSN, unwrapped
     # These count each PSN once.
     psns: int = 0
@@ -66,37 +49,18 @@ class Flow:
             naks=max(counts.naks for counts in seen),
             rnr_naks=max(counts.rnr_naks for counts in seen),
             resent_frames=fullest.resent_frames,
+            overtaken_frames=max(counts.overtaken_frames for counts in seen),
         )
 
-
-class Tap:
-    __slots__ = ("_high_seqs", "_latest_read", "counts", "flow", "interface")
-
-    def __init__(self, interface: int, flow: Flow | None) -> None:
-        self.interface = interface
-        self.flow = flow  # None gathers the frames for which the table had no room
-        self.counts = Counts()
-        self._high_seqs: list[int | None] = [None] * len(STREAMS)
-        self._latest_read: tuple[int, int, int] | None = None
-
-    def goes_back(self, meaning: Meaning, seq: int, extension: bytes) -> bool:
-        high_seq = self._high_seqs[meaning.stream]
-        if high_seq is not None and 0 <= high_seq - seq < _LONGEST_GO_BACK_PSNS:
-            return True
-        if meaning.read_at is not None and len(extension) >= meaning.read_at + _RETH.size:
-            address, size_bytes = _RETH.unpack_from(extension, meaning.read_at)
-            read = (seq, address, size_bytes)
-            if self._latest_read and _asks_for_the_rest(self._latest_read, read):
-                return True
-            self._latest_read = read
-        self._high_seqs[meaning.stream] = seq
-        return False
-
-
-def _asks_for_the_rest(earlier: tuple[int, int, int], later: tuple[int, int, int]) -> bool:
-    """A READ takes a PSN per response, so one that is resumed part-way has a PSN that no request had before."""
-    psns, skipped_bytes, grown_bytes = (new - old for old, new in zip(earlier, later, strict=True))
-    return skipped_bytes == -grown_bytes and any(skipped_bytes == psns * mtu for mtu in _PATH_MTUS_BYTES)
+    def rate_gbps(self) -> float | None:
+        """At one tap, since the way from one to the next takes time. Or over all, if they saw different packets."""
+        rates = [rate_gbps([tap]) for tap in self.taps if tap.sampled]
+        if rates:
+            return max(filter(None, rates), default=None)
+        fullest = max(self.taps, key=lambda tap: tap.counts.roce_bytes)
+        if fullest.counts.roce_bytes >= self.psn_bytes:
+            return rate_gbps([fullest])
+        return rate_gbps(self.taps, self.psn_bytes)
 
 
 class _PsnMemory:
@@ -127,6 +91,7 @@ class FlowTable:
         self._overflow: dict[int, Tap] = {}
         self._by_name: dict[tuple[bytes, int | None, int | None], Flow] = {}
         self._psns = _PsnMemory()
+        self._naks: list[set[tuple[bytes, int]]] = [set(), set()]  # the data's addresses and PSN; the newer set first
 
     def taps(self) -> list[Tap]:
         return [*self._taps.values(), *self._overflow.values()]
@@ -134,13 +99,31 @@ class FlowTable:
     def untracked_frames(self) -> int:
         return sum(tap.counts.roce_frames for tap in self._overflow.values())
 
-    def add(self, interface: int, time_ns: int | None, packet: Roce, frame_bytes: int) -> None:
-        label, dscp, ce, opcode, psn, body_bytes, extension, icrc_ok = packet
+    def add_sample(self, interface: int, time_ns: int | None, packet: Roce, sampling_rate: int) -> None:
+        tap = self._taps.get((interface, packet[0])) or self._open_tap(interface, packet[0])
+        sampled = tap.sampled = tap.sampled or Sampled()
+        self.add(interface, time_ns, packet)
+        sampled.frames += sampling_rate
+        sampled.size_bytes += sampling_rate * packet[-1]
+        if time_ns == tap.first_ns:
+            sampled.first_bytes += sampling_rate * packet[-1]
+
+    def add(self, interface: int, time_ns: int | None, packet: Roce) -> None:
+        label, dscp, ce, opcode, psn, body_bytes, extension, icrc_ok, frame_bytes = packet
         tap = self._taps.get((interface, label)) or self._open_tap(interface, label)
         meaning = MEANINGS.get(opcode)
         counts = tap.counts
         counts.roce_frames += 1
         counts.roce_bytes += frame_bytes
+        if frame_bytes > tap.largest_bytes:
+            tap.largest_bytes = frame_bytes
+        if time_ns is not None:
+            if tap.first_ns is None:
+                tap.first_ns = tap.last_ns = time_ns
+            elif time_ns > tap.last_ns:
+                tap.last_ns = time_ns
+            elif time_ns < tap.first_ns:
+                tap.first_ns = time_ns
         if ce:
             counts.ce_frames += 1
         if icrc_ok is None:
@@ -152,22 +135,15 @@ class FlowTable:
             self.cut_headers += label[1] is None
         elif meaning.acknowledges:
             if extension:
-                counts.naks += extension[0] >> 5 == _NAK
+                if extension[0] >> 5 == _NAK:
+                    counts.naks += 1
+                    self._note_nak(label[0], psn)
                 counts.rnr_naks += extension[0] >> 5 == _RNR_NAK
             else:
                 self.cut_headers += 1
 
         flow = tap.flow
-        if flow is None:
-            return
-        if time_ns is not None:
-            if flow.first_ns is None:
-                flow.first_ns = flow.last_ns = time_ns
-            elif time_ns > flow.last_ns:
-                flow.last_ns = time_ns
-            elif time_ns < flow.first_ns:
-                flow.first_ns = time_ns
-        if meaning is None:
+        if flow is None or meaning is None:
             return
         if flow.dscp is None:
             flow.dscp = dscp
@@ -176,7 +152,7 @@ class FlowTable:
         seq = psn if latest_seq is None else latest_seq + roce.psn_distance(psn, latest_seq)
         flow.seqs[stream] = seq
         if meaning.resendable and tap.goes_back(meaning, seq, extension):
-            counts.resent_frames += 1
+            tap.count_late(meaning, seq, any((label[0], psn) in naks for naks in self._naks))
         news = self._psns.note(flow.number, stream, seq, _SEEN | _MARKED if ce else _SEEN)
         if news & _MARKED:
             flow.marked_psns += 1
@@ -185,6 +161,12 @@ class FlowTable:
             flow.psn_bytes += frame_bytes
             if meaning.payload_at is not None and body_bytes > meaning.payload_at:
                 flow.payload_bytes += body_bytes - meaning.payload_at
+
+    def _note_nak(self, addresses: bytes, psn: int) -> None:
+        if len(self._naks[0]) == _NAKS_A_GENERATION:
+            self._naks = [set(), self._naks[0]]
+        half = len(addresses) // 2
+        self._naks[0].add((addresses[half:] + addresses[:half], psn))
 
     def _open_tap(self, interface: int, label: Label) -> Tap:
         flow = self._flow_of(*label[:3]) if len(self._taps) < MOST_TAPS else None

@@ -2,30 +2,36 @@
 
 One interface can see a packet more than once: before and after a router, on two devices of Linux's `any`, or in two
 mirror sessions. What tells such copies apart is gathered on the way down, as the frame's `vantage`.
+
+A frame's size is the one that it had on the link. It comes from the UDP length, since a mirror adds to a frame or
+cuts it.
 """
 
 import struct
 import zlib
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from emu.core import roce
+from emu.inspection import encapsulations as carriers
+from emu.inspection.encapsulations import BRIDGED, IPV4, IPV6, Unread
 
 _NULL, _ETHERNET, _LOOP, _COOKED, _COOKED_V2 = 0, 1, 108, 113, 276
 _RAW_IP = (12, 14, 101, 228, 229)
 LINK_TYPES = frozenset({_NULL, _ETHERNET, _LOOP, _COOKED, _COOKED_V2, *_RAW_IP})
 ROCE_UDP_PORT = 4791
 
-_IPV4, _IPV6, _MAC_CONTROL, _BRIDGED, _ERSPAN_2, _ERSPAN_3 = 0x0800, 0x86DD, 0x8808, 0x6558, 0x88BE, 0x22EB
+_MAC_CONTROL = 0x8808
 _VLAN_TAGS = (0x8100, 0x88A8, 0x9100)
-_IP_VERSIONS = {4: _IPV4, 6: _IPV6}
+_IP_VERSIONS = {4: IPV4, 6: IPV6}
 _UDP, _GRE, _IPV6_FRAGMENT = 17, 47, 44
 _IPV6_EXTENSIONS = (0, 43, _IPV6_FRAGMENT, 60)
+_IN_IP = {4: IPV4, 41: IPV6, 143: BRIDGED}  # by IP protocol
 _VXLAN_UDP_PORTS = (4789, 8472)  # the second is Linux's default
-_GRE_CHECKSUM, _GRE_KEY, _GRE_SEQUENCE = 0x8000, 0x2000, 0x1000
+_GENEVE_UDP_PORT, _SFLOW_UDP_PORT = 6081, 6343
 _COOKED_OUTGOING = 4
 _PLAIN_PAUSE, _PRIORITY_PAUSE = 0x0001, 0x0101
 _CE = 0b11
-_UDP_BYTES, _VXLAN_BYTES, _BTH_BYTES, _ICRC_BYTES = 8, 8, 12, 4
+_ETHERNET_BYTES, _UDP_BYTES, _VXLAN_BYTES, _BTH_BYTES, _ICRC_BYTES = 14, 8, 8, 12, 4
 _LONGEST_EXTENSION_BYTES = 20  # that is read: an XRC READ request's
 _NO_OPCODE = -1
 _ICRC_SEED = zlib.crc32(b"\xff" * 8)
@@ -44,21 +50,30 @@ _PLAIN_IP_AT, _PLAIN_UDP_AT, _PLAIN_BODY_AT = 14, 34, 54
 Vantage = tuple[int, ...]
 # Source and destination address, queue pair (None if the BTH was not kept), VNI and vantage.
 Label = tuple[bytes, int | None, int | None, Vantage]
-# Label, DSCP, CE, opcode, PSN, the length of the body (extension headers and payload), the body's start, and whether
-# the ICRC is right, if that can be checked. It is a plain tuple because a named one is slow to make.
-Roce = tuple[Label, int, bool, int, int, int, bytes, bool | None]
+# Label, DSCP, CE, opcode, PSN, the length of the body (extension headers and payload), the body's start, whether the
+# ICRC is right, if that can be checked, and the frame's size without FCS. A named tuple would be slow to make.
+Roce = tuple[Label, int, bool, int, int, int, bytes, bool | None, int]
 
 
-class Pause(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Pause:
     sender: bytes
     vantage: Vantage
     quanta: dict[int | None, int]  # by priority; None stands for the whole link, as in 802.3x
 
 
-def decode(link_type: int, data: bytes) -> Roce | Pause | None:
+@dataclass(frozen=True, slots=True)
+class Sflow:
+    datagram: bytes
+
+
+Found = Roce | Pause | Sflow | Unread | None
+
+
+def decode(link_type: int, data: bytes) -> Found:
     try:
         if link_type == _ETHERNET:
-            return _plain_roce(data) or _walk(data, 0, _BRIDGED, b"", ())
+            return _plain_roce(data) or _walk(data, 0, BRIDGED, b"", ())
         if link_type == _COOKED:
             direction, ethertype = _SHORT(data)[0], _SHORT(data, 14)[0]
             return _walk(data, 16, ethertype, data[6:12], (direction == _COOKED_OUTGOING,))
@@ -68,8 +83,15 @@ def decode(link_type: int, data: bytes) -> Roce | Pause | None:
             at = 0 if link_type in _RAW_IP else 4
             return _walk(data, at, _IP_VERSIONS.get(data[at] >> 4, 0), b"", ())
     except (struct.error, IndexError):
-        pass  # it ends before it says what it is
+        return carriers.CUT_SHORT
     return None
+
+
+def decode_sample(ethertype: int, data: bytes, vantage: Vantage) -> Found:
+    try:
+        return _walk(data, 0, ethertype, b"", vantage)
+    except (struct.error, IndexError):
+        return carriers.CUT_SHORT
 
 
 def _plain_roce(data: bytes) -> Roce | None:
@@ -95,25 +117,32 @@ def _plain_roce(data: bytes) -> Roce | None:
         icrc_at - _PLAIN_BODY_AT - (flags >> 4 & 3),
         data[_PLAIN_BODY_AT : _PLAIN_BODY_AT + _LONGEST_EXTENSION_BYTES],
         _icrc_ok(data, _PLAIN_IP_AT, _PLAIN_UDP_AT, icrc_at) if icrc_at + _ICRC_BYTES <= len(data) else None,
+        icrc_at + _ICRC_BYTES,
     )
 
 
-def _walk(data: bytes, at: int, ethertype: int, sender: bytes, vantage: Vantage) -> Roce | Pause | None:
+def _frame_start(at: int, ethertype: int) -> int:
+    """Where the Ethernet header of what starts here lies, or would if the capture had kept it."""
+    return at if ethertype == BRIDGED else at - _ETHERNET_BYTES
+
+
+def _walk(data: bytes, at: int, ethertype: int, sender: bytes, vantage: Vantage) -> Found:
     vni = None
     ce = False
+    frame_at = _frame_start(at, ethertype)
     while True:
-        if ethertype == _BRIDGED:
+        if ethertype == BRIDGED:
             sender = data[at + 6 : at + 12]
             (ethertype,) = _SHORT(data, at + 12)
-            at += 14
+            at += _ETHERNET_BYTES
         ip_at = at
-        if ethertype == _IPV4:
+        if ethertype == IPV4:
             first, tos, fragment, ttl, protocol, addresses = _IPV4_HEADER(data, at)
             if fragment & 0x1FFF or not 0x45 <= first <= 0x4F:
                 return None
             whole = not fragment & 0x2000
             at += (first & 15) * 4
-        elif ethertype == _IPV6:
+        elif ethertype == IPV6:
             first, protocol, ttl, addresses = _IPV6_HEADER(data, at)
             tos, whole = first >> 4 & 0xFF, True
             at += 40
@@ -128,32 +157,52 @@ def _walk(data: bytes, at: int, ethertype: int, sender: bytes, vantage: Vantage)
             vantage = _deeper(vantage, tag & 0xFFF)
             at += 4
             continue
+        elif ethertype == carriers.ARISTA and (stamp_bytes := carriers.arista_stamp_bytes(data, at)):
+            at, frame_at = at + stamp_bytes, frame_at + stamp_bytes
+            (ethertype,) = _SHORT(data, at - 2)
+            continue
+        elif ethertype == _MAC_CONTROL:
+            return _pause(data, at, sender, vantage)
         else:
-            return _pause(data, at, sender, vantage) if ethertype == _MAC_CONTROL else None
+            return carriers.unread_ethertype(ethertype)
 
         if protocol == _GRE:
             # A mirror's own ECN bits and TTL say nothing of the frame that it carries.
-            at, ethertype, session = _skip_gre(data, at)
+            mirrored = carriers.skip_gre(data, at)
+            if isinstance(mirrored, Unread):
+                return mirrored
+            at, ethertype, session = mirrored
             vantage, vni, ce = (int.from_bytes(addresses, "big"), session), None, False
+            frame_at = _frame_start(at, ethertype)
             continue
-        if protocol != _UDP:
-            return None
-        port, udp_bytes = _TWO_SHORTS(data, at + 2)
         ce = ce or tos & _CE == _CE  # an outer mark passes to the inner packet, as in RFC 6040
+        if protocol != _UDP:
+            if protocol not in _IN_IP:
+                return carriers.UNREAD_IP_PROTOCOLS.get(protocol)
+            vantage, ethertype = _deeper(vantage, ttl), _IN_IP[protocol]
+            continue
+        port, udp_bytes = _TWO_SHORTS(data, at + 2)
         if port == ROCE_UDP_PORT:
             break
-        if port not in _VXLAN_UDP_PORTS:
-            return None
+        if port in _VXLAN_UDP_PORTS:
+            ethertype, option_bytes = BRIDGED, 0
+        elif port == _GENEVE_UDP_PORT:
+            ethertype, option_bytes = _SHORT(data, at + _UDP_BYTES + 2)[0], 4 * (data[at + _UDP_BYTES] & 0x3F)
+        elif port == _SFLOW_UDP_PORT:
+            return Sflow(data[at + _UDP_BYTES : at + udp_bytes])
+        else:
+            return carriers.UNREAD_UDP_PORTS.get(port)
         vni = _WORD(data, at + _UDP_BYTES + 4)[0] >> 8
-        vantage, ethertype = _deeper(vantage, ttl), _BRIDGED
-        at += _UDP_BYTES + _VXLAN_BYTES
+        vantage = _deeper(vantage, ttl)
+        at += _UDP_BYTES + _VXLAN_BYTES + option_bytes
 
     body_at, icrc_at = at + _UDP_BYTES + _BTH_BYTES, at + udp_bytes - _ICRC_BYTES
     if icrc_at < body_at:
         return None
     vantage += (ttl,)
+    frame_bytes = at + udp_bytes - frame_at
     if len(data) < body_at:
-        return (addresses, None, vni, vantage), tos >> 2, ce, _NO_OPCODE, 0, 0, b"", None
+        return (addresses, None, vni, vantage), tos >> 2, ce, _NO_OPCODE, 0, 0, b"", None, frame_bytes
     opcode, flags, qp_word, psn_word = _BTH(data, at + _UDP_BYTES)
     return (
         (addresses, qp_word & 0xFFFFFF, vni, vantage),
@@ -164,26 +213,13 @@ def _walk(data: bytes, at: int, ethertype: int, sender: bytes, vantage: Vantage)
         icrc_at - body_at - (flags >> 4 & 3),
         data[body_at : body_at + _LONGEST_EXTENSION_BYTES],
         _icrc_ok(data, ip_at, at, icrc_at) if whole and icrc_at + _ICRC_BYTES <= len(data) else None,
+        frame_bytes,
     )
 
 
 def _deeper(vantage: Vantage, mark: int) -> Vantage:
     """Bounded, because it becomes a table's key and a frame can hold thousands of tags."""
     return (*vantage[:7], mark)
-
-
-def _skip_gre(data: bytes, at: int) -> tuple[int, int, int]:
-    """Where the carried frame starts, its ethertype, and the mirror's session."""
-    flags, ethertype = _TWO_SHORTS(data, at)
-    at += 4 + 4 * (flags & (_GRE_CHECKSUM | _GRE_KEY | _GRE_SEQUENCE)).bit_count()
-    if ethertype == _ERSPAN_3:
-        has_subheader = data[at + 11] & 1
-        return at + 12 + 8 * has_subheader, _BRIDGED, _SHORT(data, at + 2)[0] & 0x3FF
-    if ethertype != _ERSPAN_2:
-        return at, ethertype, 0
-    if flags & _GRE_SEQUENCE:
-        return at + 8, _BRIDGED, _SHORT(data, at + 2)[0] & 0x3FF
-    return at, _BRIDGED, 0  # type I has no header
 
 
 def _icrc_ok(data: bytes, ip_at: int, udp_at: int, icrc_at: int) -> bool:

@@ -34,12 +34,14 @@ _SUMMARY = [
     ("NAKs", "naks", "naks"),
     ("RNR NAKs", "rnr_naks", "rnr_naks"),
     ("Resent", "resent_frames", "resent_packets"),
+    ("Overtaken", "overtaken_frames", "overtaken_packets"),
     ("Bad ICRCs", "bad_icrcs", ""),
     ("ICRCs cut off, unchecked", "unchecked_icrcs", ""),
 ]
-_HIDDEN_IF_ZERO = ("rnr_naks", "unchecked_icrcs")
+_HIDDEN_IF_ZERO = ("rnr_naks", "overtaken_frames", "unchecked_icrcs")
 _FLOWS: _Columns = [
     ("Packets", "roce_packets", _count),
+    ("Sampled", "sampling_rate", "1 in {:,.0f}".format),
     ("Rate", "rate_gbps", _rate),
     ("Goodput", "goodput_gbps", _rate),
     ("CE", "ce_packets", _count),
@@ -47,6 +49,7 @@ _FLOWS: _Columns = [
     ("NAKs", "naks", _count),
     ("RNR", "rnr_naks", _count),
     ("Resent", "resent_packets", _count),
+    ("Overtaken", "overtaken_packets", _count),
     ("Bad ICRCs", "bad_icrcs", _count),
 ]
 _INTERFACES: _Columns = [
@@ -76,7 +79,9 @@ def print_inspection(console: Console, document: Row) -> None:
     print_line(console, document["file"], "bold")
     extent = counted(summary["frames"], "frame") + f" on {len(names):,} interfaces" * several
     console.print(plain(extent + (f" over {_time(summary['duration_us'])}." if summary["duration_us"] else ".")))
-    if not summary["roce_frames"]:
+    if not summary["roce_frames"] and summary["unread_frames"]:
+        console.print(plain("emu found no RoCE in the frames that it could read."))
+    elif not summary["roce_frames"]:
         console.print(plain(f"There is no RoCE in this capture: no RoCEv2 packet to UDP port {ROCE_UDP_PORT}."))
     if summary["roce_frames"] or summary["pause_frames"]:
         console.print()
