@@ -98,6 +98,7 @@ def _with_pfc_of(source: PortQos, port: PortQos) -> PortQos:
         xoff_bytes=source.xoff_bytes,
         xon_bytes=source.xon_bytes,
         headroom_bytes=source.headroom_bytes,
+        watchdog=source.watchdog,
     )
 
 

@@ -1,4 +1,4 @@
-"""The DCQCN parameters of a ConnectX NIC, from `mlxconfig` and from the driver's files.
+"""A ConnectX NIC: its DCQCN parameters, from `mlxconfig` and the driver's files, and its class for RoCE.
 
 The firmware's values hold from boot until the driver's are written, so the driver's win.
 """
@@ -6,11 +6,15 @@ The firmware's values hold from boot until the driver's are written, so the driv
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from emu.vendors import connectx_classes as classes
+from emu.vendors import tc_syntax
 from emu.vendors.model import ConfigError, NicConfig, Sourced
+from emu.vendors.shell_words import with_variables
 from emu.vendors.tree import sentences, shown, suspecting_the_end
+from emu.vendors.unread import unread_lines
 
 _ALPHA_SCALE = 1024
 _PRIORITIES = range(8)
@@ -30,6 +34,7 @@ _MODELLED = {
     "clamp_tgt_rate": ("nic.cc.clamp_target", "flag", 0, 1),
     "cnp_dscp": ("nic.cnp_dscp", "", 0, 63),
 }
+DCQCN_KEYS = [key for key, *_ in _MODELLED.values()]
 # Each with the values at which the model is right, the NIC's default first.
 _UNMODELLED = {
     "clamp_tgt_rate_after_time_inc": (1,),
@@ -43,7 +48,8 @@ _UNMODELLED = {
 }
 # Each with the value at which DCQCN runs.
 _ALGORITHM_SWITCHES = {"roce_cc_legacy_dcqcn": 1, "user_programmable_cc": 0, "roce_cc_algorithm": 0}
-_PARAMETERS = {*_MODELLED, *_UNMODELLED, *_ALGORITHM_SWITCHES, "roce_cc_prio_mask"}
+_PARAMETERS = {*_MODELLED, *_UNMODELLED, *_ALGORITHM_SWITCHES, "roce_cc_prio_mask", "cnp_dscp_mode"}
+_NAMED_VALUES = {"false": 0, "true": 1, "device_default": 0, "fixed_value": 1, "rx_packet": 2, "ecn": 0, "qcn": 1}
 _DEBUGFS_NAMES = {"rp_clamp_tgt_rate_ati": "clamp_tgt_rate_after_time_inc", "np_cnp_prio": "cnp_802p_prio"} | {
     prefix + name.removeprefix("rpg_"): name for name in (*_MODELLED, *_UNMODELLED) for prefix in ("rp_", "np_")
 }
@@ -58,6 +64,13 @@ _CAT = re.compile(r"\s*(?:sudo +)?cat +(/sys/\S+)\s*")
 _DRIVER_ROW = re.compile(r"\s*(\S*/)?([a-z][a-z0-9_]*|(?<=enable/)[0-7])(?:\s*[:=]\s*|\s+(?=\d)|$)(\S*).*")
 _OWNER = re.compile(r"(?:/net|/mlx5|/infiniband)/([^/]+)/")
 _ENABLE = re.compile(r"(?:roce_([rn]p)/)?enable/$")
+_CLASS_SIGN = re.compile(
+    r"mlnx_qos\s|Priority trust state:|^\s*prio:\d dscp:|PFC configuration:|/tc/\d/traffic_class|tclass[= ]|_roce_tos\b"
+    r"|NCCL_IB_(TC|SL)\b|_TRAFFIC_CLASS\b|^\s*traffic_class\s*[:=]"
+)
+_RED = re.compile(r"\bqdisc\b.*\bred\b")
+_OTHER_FIRMWARE_ROW = r"(?-i:^[\s*]*(RO\s+)?(?!ROCE_CC|RPG_|CNP_|DCE_|NCCL|UCX)[A-Z][A-Z0-9_]+\s)"
+_MINOR = re.compile(f"{_OTHER_FIRMWARE_ROW}|{tc_syntax.MINOR.pattern}", re.I)
 
 _Values = dict[str, Sourced[int]]
 
@@ -73,30 +86,68 @@ class _Entry:
 
 
 def evidence(lines: list[str]) -> int:
-    return sum(bool(_HEADING.match(line)) for line in lines) + sum(1 for _ in _entries(lines))
+    """`mlnx_qos` and `dcb` lines are a NIC's, unless they stand beside the RED qdisc of a switch."""
+    filled = with_variables(lines)
+    own = sum(bool(_HEADING.match(line)) for line in lines) + sum(1 for _ in _entries(filled))
+    own += sum(bool(_CLASS_SIGN.search(line.partition("#")[0])) for line in lines)
+    if any(map(_RED.search, lines)):
+        return min(own, tc_syntax.count_telling(lines))
+    return own and own + tc_syntax.count_telling(lines)
 
 
 def read(lines: list[str]) -> NicConfig:
     warnings: list[str] = []
     with suspecting_the_end(lines):
-        entries = list(_entries(lines))
-        if all(entry.name == "link_type" for entry in entries):
-            raise ConfigError("the file has no DCQCN parameters: it may be cut short, or from a NIC without them")
-        firmware, driver = (_by_port([e for e in entries if e.in_firmware is kind], warnings) for kind in (True, False))
-        values = _first(firmware, warnings) | _first(driver, warnings)
-        settings = _settings(values, warnings)
-    for port in firmware.values():
-        warnings += _algorithm_warnings(port)
+        filled = with_variables(lines)
+        entries, choices, played = list(_entries(filled)), list(classes.choices(filled)), tc_syntax.play(lines)
+        device = classes.first_device(played.devices, warnings)
+        has_dcqcn = any(entry.name != "link_type" for entry in entries)
+        if not (has_dcqcn or choices or device):
+            raise ConfigError(
+                "the file has no DCQCN parameters, traffic class or PFC: it may be cut short, or from another NIC"
+            )
+        config = _with_dcqcn(entries, lines, warnings) if has_dcqcn else NicConfig("mlx5", {})
+    if dscp := classes.dscp_of(choices, warnings):
+        config.settings["nic.dscp"] = Sourced(str(dscp.value), dscp.line)
+    used = played.used_lines | {each.line for each in entries} | {line for each in choices for line in each.lines}
+    return replace(
+        config,
+        priority_of_dscp=classes.priority_of_dscp(device, choices, warnings) if device else None,
+        pfc_priorities=classes.pfc_priorities(device) if device else None,
+        warnings=sentences(warnings),
+        unread=[*played.unread, *unread_lines(lines, used, _MINOR)],
+    )
+
+
+def _with_dcqcn(entries: list[_Entry], lines: list[str], warnings: list[str]) -> NicConfig:
+    firmware, driver = (_by_port([e for e in entries if e.in_firmware is kind], warnings) for kind in (True, False))
+    values = _first(firmware, warnings) | _first(driver, warnings)
+    settings = _settings(values, warnings)
+    other_algorithms = [warning for port in firmware.values() for warning in _algorithm_warnings(port)]
+    warnings += other_algorithms
     if any(_HEADING.match(line) for line in lines) and "rpg_time_reset" in values and "cnp_dscp" not in values:
         warnings.append("CNP_DSCP is missing, so the file may be cut short")
-    name = _algorithm(values, warnings)
+    mode = values.get("cnp_dscp_mode")
+    copies_dscp = Sourced(True, mode.line) if mode and mode.value == _NAMED_VALUES["rx_packet"] else None
+    if copies_dscp:
+        settings.pop("nic.cnp_dscp", None)
+        warnings.append(
+            f"line {copies_dscp.line}: CNP_DSCP_MODE is RX_PACKET, so CNP_DSCP is not in force. CNPs take the data's "
+            "DSCP, and wait in its queue"
+        )
+    off = _priorities_without_dcqcn(values)
+    name = _algorithm(off, values.get("roce_cc_prio_mask"), warnings)
     if name.value == "none":
         settings = {key: value for key, value in settings.items() if not key.startswith("nic.cc.")}
     else:
         settings["nic.cc.profile"] = Sourced("connectx", default="the form of DCQCN in these NICs")
-    is_programmable = any(any(_algorithm_warnings(port)) for port in firmware.values())
-    settings = {"nic.cc.name": name} | settings
-    return NicConfig("mlxconfig" if firmware else "mlx5", settings, sentences(warnings), is_programmable)
+    return NicConfig(
+        "mlxconfig" if firmware else "mlx5",
+        {"nic.cc.name": name} | settings,
+        is_programmable=bool(other_algorithms),
+        dcqcn_off=off,
+        cnp_copies_dscp=copies_dscp,
+    )
 
 
 def _entries(lines: list[str]) -> Iterator[_Entry]:
@@ -139,8 +190,8 @@ def _driver_entries(line: int, text: str) -> Iterator[_Entry]:
 
 
 def _number(text: str, entry: _Entry) -> int:
-    if text.lower() in ("true", "false"):
-        return int(text.lower() == "true")
+    if (name := re.sub(r"\(\d+\)$", "", text.lower())) in _NAMED_VALUES:
+        return _NAMED_VALUES[name]
     match = re.fullmatch(r"\w+\(([0-9]{1,18})\)|([0-9]{1,18})|(0x[0-9a-f]{1,16})", text, re.I)
     if match is None:
         raise ConfigError(f"{entry.name} must be a whole number", entry.line)
@@ -224,7 +275,7 @@ def _algorithm_warnings(values: _Values) -> Iterator[str]:
             )
 
 
-def _algorithm(values: _Values, warnings: list[str]) -> Sourced[str]:
+def _priorities_without_dcqcn(values: _Values) -> dict[int, int | None]:
     """DCQCN needs both the sender's reaction (rp) and the receiver's CNPs (np)."""
     mask = values.get("roce_cc_prio_mask", Sourced(0xFF))
     off: dict[int, int | None] = {}  # by priority, the line that turns it off
@@ -233,11 +284,17 @@ def _algorithm(values: _Values, warnings: list[str]) -> Sourced[str]:
         for flag in (values.get(f"{role}_enable_{priority}", from_mask) for role in ("rp", "np")):
             if not flag.value:
                 off.setdefault(priority, flag.line)
-    line = next(iter(off.values()), mask.line)
+    return off
+
+
+def _algorithm(off: dict[int, int | None], mask: Sourced[int] | None, warnings: list[str]) -> Sourced[str]:
+    line = next(iter(off.values()), mask.line if mask else None)
     if len(off) == len(_PRIORITIES):
         warnings.append(f"line {line}: DCQCN is disabled for every priority, so the NIC runs no congestion control")
         return Sourced("none", line)
     if off:
         listed = ", ".join(map(str, off))
-        warnings.append(f"line {line}: DCQCN is disabled for priority {listed}, and the model runs it for all")
+        warnings.append(
+            f"line {line}: DCQCN is disabled for priority {listed}, so RoCE there has no congestion control"
+        )
     return Sourced("dcqcn", line, None if line else "the NIC's default")

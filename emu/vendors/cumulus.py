@@ -7,23 +7,26 @@ import re
 from dataclasses import replace
 from fractions import Fraction
 
-from emu.vendors.cumulus_modes import ROCE_MODES, WITHOUT_ROCE, Mode
+from emu.vendors.cumulus_modes import ROCE_MODES, WITHOUT_ROCE, Mode, cell_bytes_of
 from emu.vendors.model import (
     ALL_PORTS,
     DSCPS,
     Buffers,
     ConfigError,
     Interface,
+    LoadBalancing,
     Marking,
     PortQos,
     Sourced,
     SwitchConfig,
     Threshold,
+    Watchdog,
     frame_bytes,
 )
-from emu.vendors.nvue_settings import PROFILE_KINDS, play
+from emu.vendors.nvue_settings import PROFILE_KINDS, play, unread_settings
 from emu.vendors.nvue_syntax import count_telling, read_statements
 from emu.vendors.tree import (
+    MAX_BYTES,
     Node,
     check_order,
     last_line,
@@ -32,6 +35,8 @@ from emu.vendors.tree import (
     suspecting_the_end,
     undefined,
 )
+from emu.vendors.units import SPECTRUM_STEP_CELLS
+from emu.vendors.watchdogs import in_ms, polls_ms, watchdog_of
 
 GLOBAL = "default-global"
 _FRONT_PANEL = re.compile(r"swp[0-9]+(s[0-9]+)?")
@@ -44,16 +49,31 @@ def evidence(lines: list[str]) -> int:
 def read(lines: list[str]) -> SwitchConfig:
     with suspecting_the_end(lines):
         syntax, statements = read_statements(lines)
-        settings, warnings = play(statements, last_line(lines) if syntax == "nvue-set" else None)
+        settings, unknown = play(statements, last_line(lines) if syntax == "nvue-set" else None)
+        warnings = []
         sections = {statement.words[0] for statement in statements}
         # NVUE prints its sections in alphabetical order, and a whole switch has a system section.
         if sections & {"header", "bridge", "evpn", "nve", "router"} and max(sections) < "system":
             warnings.append("the file ends before the system section, so it may be cut short")
-        return _Switch(settings, warnings).read(syntax)
+        config = _Switch(settings, warnings).read(syntax)
+    return replace(config, load_balancing=_load_balancing(settings), unread=[*unknown, *unread_settings(settings)])
+
+
+def _is_on(feature: Node) -> bool:
+    """To name a feature turns it on, unless its state says otherwise."""
+    return bool(feature) and (feature["state"] or feature["enable"]).flag(True, "").value
+
+
+def _load_balancing(settings: Node) -> LoadBalancing | None:
+    """Adaptive routing needs to be on for the switch, and for its ports if the file has any."""
+    own = settings["router"]["adaptive-routing"]
+    on_ports = [_is_on(each["router"]["adaptive-routing"]) for each in settings["interface"]]
+    state = own["state"] or own["enable"]
+    return LoadBalancing(Sourced("adaptive", state.line)) if state and _is_on(own) and any(on_ports or [True]) else None
 
 
 def _mode(roce: Node) -> Mode:
-    if not roce or not (roce["state"] or roce["enable"]).flag(True, "").value:
+    if not _is_on(roce):
         return WITHOUT_ROCE
     return ROCE_MODES[roce["mode"].choice(ROCE_MODES) if roce["mode"] else "lossless"]
 
@@ -63,6 +83,7 @@ class _Switch:
         self._qos = settings["qos"]
         self._interfaces = settings["interface"]
         self._hostname = settings["system"]["hostname"].text
+        self._model = settings["header"]["model"]
         self._warnings = warnings
         self._mode = _mode(self._qos["roce"])
         self._bond_of = {member.name: bond for bond in self._interfaces for member in bond["bond"]["member"]}
@@ -155,13 +176,9 @@ class _Switch:
 
     def _marking(self, profile: Node, queue: int) -> Marking:
         entry, mode = profile["traffic-class"][str(queue)], self._defaults(profile)
-        kmin, kmax = (
-            entry[key].threshold() if entry[key] else Sourced(Threshold(size_bytes, "bytes"), default=mode.whose)
-            for key, size_bytes in (("min-threshold", mode.kmin_bytes), ("max-threshold", mode.kmax_bytes))
-        )
-        check_order(kmin, kmax)
+        kmin, kmax = self._thresholds(entry, mode)
         ecn, red = entry["ecn"].flag(True, mode.whose), entry["red"].flag(False, mode.whose)
-        address = {}
+        address = {"mode": "relative"} if kmin.value.unit == "percent" else {}
         if ecn.value and red.value:
             address["red"] = "beside ecn"
             self._warnings.append(
@@ -174,6 +191,34 @@ class _Switch:
         pmax = entry["probability"].probability(mode.pmax, mode.whose)
         drops = replace(red, value=red.value and not ecn.value)
         return Marking(profile.name, (queue,), kmin, kmax, pmax, ecn, drops, address=address)
+
+    def _thresholds(self, entry: Node, mode: Mode) -> tuple[Sourced[Threshold], Sourced[Threshold]]:
+        """In relative mode the chip ignores those in bytes, and otherwise those in percent."""
+        if entry["mode"] and entry["mode"].choice(("absolute", "relative")) == "relative":
+            self._warnings.append(
+                f"line {entry['mode'].line}: in `mode relative` the thresholds are percentages of what a queue may "
+                "take from the shared buffer, which shrinks as that fills. emu holds them fixed"
+            )
+            suffix, unit, most, step_cells, defaults = "-percent", "percent", 100, 0, (0, 100)
+        else:
+            suffix, unit, most, step_cells = "", "bytes", MAX_BYTES, SPECTRUM_STEP_CELLS
+            defaults = mode.kmin_bytes, mode.kmax_bytes
+        amounts = (
+            entry[f"{end}-threshold{suffix}"].whole_if_given(0, most) or Sourced(default, default=mode.whose)
+            for end, default in zip(("min", "max"), defaults, strict=True)
+        )
+        kmin, kmax = (Sourced(Threshold(each.value, unit, step_cells), each.line, each.default) for each in amounts)
+        check_order(kmin, kmax)
+        return kmin, kmax
+
+    def _watchdog(self, name: str) -> Watchdog | None:
+        """It lets go after one poll that sees no pause."""
+        if not _is_on(self._interfaces[name]["qos"]["pfc-watchdog"]):
+            return None
+        settings, whose = self._qos["pfc-watchdog"], WITHOUT_ROCE.whose
+        interval_ms = settings["polling-interval"].whole_if_given(1, 60_000) or Sourced(100, default=whose)
+        polls = settings["robustness"].whole_if_given(1, 1000) or Sourced(3, default=whose)
+        return watchdog_of(polls_ms(interval_ms, polls), in_ms(interval_ms))
 
     def _port(self, name: str, markings: list[Marking]) -> PortQos:
         profile = self._profile(name, "congestion-control").name
@@ -191,6 +236,7 @@ class _Switch:
             cable_m=Sourced(float(cable_m.value), cable_m.line) if cable_m else None,
             mtu_bytes=mtu_bytes,
             max_frame_bytes=frame_bytes(mtu_bytes),
+            watchdog=self._watchdog(name),
         )
         self._schedule(port, self._profile(name, "egress-scheduler"))
         return self._with_pause_levels(port, pfc) if port.lossless else port
@@ -256,11 +302,16 @@ class _Switch:
         return replace(port, xoff_bytes=xoff, xon_bytes=gap and replace(gap, value=max(xoff.value - gap.value, 0)))
 
     def _buffers(self) -> Buffers:
+        cell_bytes = cell_bytes_of(self._model.text or "")
+        cell = Sourced(cell_bytes, self._model.line) if cell_bytes else None
+        return Buffers(pool_share=self._pool_share(), cell_bytes=cell)
+
+    def _pool_share(self) -> Sourced[float] | None:
         for name in ("roce-lossless", "default-lossless", "roce-lossy"):
             if percent := self._qos["traffic-pool"][name]["memory-percent"]:
-                return Buffers(pool_share=percent.share())
+                return percent.share()
         share = self._mode.pool_share
-        return Buffers(pool_share=None if share is None else Sourced(share, default=self._mode.whose))
+        return None if share is None else Sourced(share, default=self._mode.whose)
 
 
 def _alpha(setting: Node) -> Sourced[float] | None:

@@ -1,5 +1,6 @@
 """What Cumulus Linux puts in force before a file says anything, by RoCE mode. From NVIDIA's QoS and RoCE guides."""
 
+import re
 from dataclasses import dataclass, field, replace
 
 from emu.vendors.model import DSCPS
@@ -41,8 +42,14 @@ ROCE_MODES = {
         kmax_bytes=234 * 1024,
         pmax=0.05,
         trust="both",
-        priority_of_dscp=(0, 1, 1, 2, 2, 3, 3, *[0] * 4, *[4] * 30, *[0] * 23),
+        priority_of_dscp=(0, 1, 1, 2, 2, 3, 3, *[0] * 4, *[4] * 30, *[5] * 10, *[0] * 13),
         weights={0: 4, 1: 8, 2: 18, 3: 22, 4: 22, 5: 22, 6: 4},
         pool_share=1.0,
     ),
 }
+_CELL_BYTES = {"2": 96, "3": 144, "4": 144, "5": 192}  # by the first digit of a model, such as SN5600
+
+
+def cell_bytes_of(model: str) -> int | None:
+    match = re.match(r"m?sn(\d)\d{3}", model.lower())
+    return _CELL_BYTES.get(match[1]) if match else None

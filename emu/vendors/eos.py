@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from emu.vendors import ios_ports
+from emu.vendors import ios_ports, ios_watchdogs
 from emu.vendors import ios_sections as sections
 from emu.vendors.attachment import Warnings, attach
 from emu.vendors.dscp_names import DSCP_NAMES
@@ -18,6 +18,7 @@ from emu.vendors.ios_policies import (
 )
 from emu.vendors.ios_sections import Grammar, PortNames, Section, latest, setting
 from emu.vendors.ios_statements import Statement, score, statements
+from emu.vendors.ios_unread import unread_statements
 from emu.vendors.model import ALL_PORTS, DSCPS, Buffers, ConfigError, Marking, PortQos, Sourced, SwitchConfig
 
 NAMES = PortNames("Ethernet", "Port-Channel", placeholder="Ethernet1")
@@ -48,6 +49,7 @@ _PORT = {
     "policy": r"service-policy (type qos )?input\b",
     "pfc": r"priority-flow-control( mode)?( on| off|$)",
     "no-drop": r"priority-flow-control priority\b",
+    **ios_watchdogs.EOS_PORT,
 }
 _INTERFACE = {**_PORT, "profile": r"service-profile\b"}
 _GRAMMAR = Grammar(
@@ -60,7 +62,7 @@ _GRAMMAR = Grammar(
         "traffic-class": r"qos map traffic-class (?!.* to (cos|dscp|exp|mc-tx-queue|priority-group)\b)",
         "pfc off": r"priority-flow-control all off",
         "routed": r"switchport default mode routed",
-        "global ecn": r"qos random-detect ecn global-buffer",
+        **ios_watchdogs.EOS_SWITCH,
     },
     (
         Grammar("defaults", r"interface defaults$", {"mtu": sections.PORT_SETTINGS["mtu"], "shutdown": r"shutdown$"}),
@@ -112,14 +114,11 @@ class _Reader:
             ports = {ALL_PORTS: replace(spare, lossless={})}
         if off := self.top.get("pfc off"):
             self.warnings.add(f"`priority-flow-control all off` (line {off.line}) turns PFC off on every port")
-        if shared := self.top.get("global ecn"):
-            self.warnings.add(f"marking by the depth of the whole buffer (line {shared.line}) is not modelled")
         markings, ports = attach(self.declared, ports, spare, self.warnings)
         is_shut = setting(self.defaults, "shutdown") is not None
         interfaces = {name: ios_ports.interface(name, stack, is_shut) for name, stack in layers.items()}
-        return SwitchConfig(
-            "eos", markings, ports, Buffers(), list(self.warnings), interfaces, ios_ports.hostname(self.top)
-        )
+        hostname, unread = ios_ports.hostname(self.top), unread_statements(self.top)
+        return SwitchConfig("eos", markings, ports, Buffers(), list(self.warnings), interfaces, hostname, unread=unread)
 
     def _with_link(self, port: PortQos, name: str, layers: list[Section]) -> PortQos:
         """`mtu` limits routed packets only. `l2 mtu` and `l2 mru` limit whole frames."""
@@ -212,7 +211,8 @@ class _Reader:
             {queue: held for layer in reversed(layers) for queue, held in self.in_force.get(id(layer), {}).items()},
             by_priority,
         )
-        return _scheduled(port, layers)
+        watchdog = ios_watchdogs.of_eos(self.top, layers, self.warnings) if port.lossless else None
+        return replace(_scheduled(port, layers), watchdog=watchdog)
 
     def _trusted(self, layers: list[Section], routed: bool) -> tuple[dict[int, Sourced[int]], bool]:
         trust = latest(layers, "trust")

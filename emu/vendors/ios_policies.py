@@ -45,7 +45,7 @@ class Definitions:
         """The queues or groups that a policy's class matches."""
         class_map = self.find(f"{kind} class-map", member.name, member.opener.line)
         matches = class_map.every("match") if class_map else []
-        return sorted({number for match in matches if field in match.words for number in match.numbers(field, 11)})
+        return sorted({number for match in matches if match.has(field) for number in match.numbers(field, 11)})
 
     def classify(self, policy: Section | None, field: str) -> tuple[dict[int, Sourced[int]], bool]:
         """The class that a policy sets for each DSCP that it matches, and whether it goes by VLAN priority alone."""
@@ -77,7 +77,9 @@ class Definitions:
     def _dscps(self, match: Statement, name: str, fields: set[str]) -> set[int]:
         field = next((word for word in ("dscp", "cos", "precedence", "access-group") if word in match.words), None)
         if "ipv6" in match.words:
+            match.read.update(match.words)  # emu's packets are IPv4
             return set()
+        match.read.update(("ip", "name"))
         if field == "dscp":
             dscps = set(match.numbers("dscp", 63, "ecn", DSCP_NAMES))
         elif field == "cos" or (field == "precedence" and match.words[-1][0].isdigit()):
@@ -85,15 +87,17 @@ class Definitions:
         elif field == "access-group" and "mac" not in match.words:
             dscps = self._permitted(match)
         else:
+            match.read.update(match.words)
             self.warnings.add(
                 f"class-map {name} (line {match.line}) matches on more than DSCP: RoCE is taken to miss it"
             )
             return set()
         fields.add(field)
-        return set(DSCPS) - dscps if "not" in match.words else dscps
+        return set(DSCPS) - dscps if match.has("not") else dscps
 
     def _permitted(self, match: Statement) -> set[int]:
-        name = match.after("access-group")[-1]
+        match.after("access-group")
+        name = match.last_word()
         access_list = self.top.sections("acl").get(name)
         if access_list is None:
             self.warnings.undefined("access-list", name, match.line)

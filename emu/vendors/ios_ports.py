@@ -29,7 +29,10 @@ def port_layers(top: Section, names: PortNames) -> dict[str, list[Section]]:
 
 def has_qos(layers: Iterable[Section]) -> bool:
     plain = {*PORT_SETTINGS, "template"}
-    return any(layer.inner or any(layer.get(key) for key in layer.settings.keys() - plain) for layer in layers)
+    return any(
+        layer.inner or any(not held[-1].prefix for key, held in layer.settings.items() if key not in plain)
+        for layer in layers
+    )
 
 
 def hostname(top: Section) -> str | None:

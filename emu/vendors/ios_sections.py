@@ -1,7 +1,7 @@
 """Sorts the statements of an IOS-like language into sections, as the switch's own command line does.
 
 Indentation counts for nothing, since a paste loses it. A statement belongs to the innermost open section whose grammar
-knows it. One that no grammar knows is dropped at once.
+knows it. One that no grammar knows is set aside, for `ios_unread.py`.
 """
 
 import itertools
@@ -51,11 +51,15 @@ class Section:
     opener: Statement = field(default=Statement(("",), 0))
     settings: dict[str, list[Statement]] = field(default_factory=dict)
     inner: dict[str, dict[str, "Section"]] = field(default_factory=dict)
+    asked: set[str] = field(default_factory=set)  # the keys of the settings that a reader looked up
+    matched: dict[int, int] = field(default_factory=dict)  # by line, how many words the grammar's pattern covered
+    unknown: list[tuple[Statement, str]] = field(default_factory=list)  # at the top: each with its section's kind
 
     def sections(self, kind: str) -> dict[str, "Section"]:
         return self.inner.get(kind, {})
 
     def history(self, key: str) -> list[Statement]:
+        self.asked.add(key)
         return self.settings.get(key, [])
 
     def get(self, key: str) -> Statement | None:
@@ -74,13 +78,13 @@ class Section:
 
 def latest(layers: Iterable[Section], key: str) -> Statement | None:
     """From the first layer that has one, even if it is a `no`."""
-    last = (layer.history(key)[-1] for layer in layers if layer.history(key))
+    last = [layer.history(key)[-1] for layer in layers if layer.history(key)]
     return next((statement for statement in last if statement.prefix != "default"), None)
 
 
 def setting(layers: Iterable[Section], key: str) -> Statement | None:
     """From the first layer where it stands. A `no` uncovers the layers below."""
-    last = (layer.history(key)[-1] for layer in layers if layer.history(key))
+    last = [layer.history(key)[-1] for layer in layers if layer.history(key)]
     return next((statement for statement in last if not statement.prefix), None)
 
 
@@ -131,7 +135,8 @@ def parse(statements: list[Statement], root: Grammar, names: PortNames) -> Secti
         for depth in reversed(range(len(stack))):
             grammar, sections = stack[depth]
             opened = _opened(grammar, text, next_word, names)
-            key = next((key for key, pattern in grammar.settings.items() if re.match(pattern, text)), None)
+            matches = ((key, re.match(pattern, text)) for key, pattern in grammar.settings.items())
+            key, covered = next(((key, match[0]) for key, match in matches if match), ("", ""))
             if opened:
                 del stack[depth + 1 :]
                 inner = _enter(sections, opened[0].kind, opened[1], statement)
@@ -140,8 +145,11 @@ def parse(statements: list[Statement], root: Grammar, names: PortNames) -> Secti
             if key and not (depth and _is_definition(root, text, next_word)):
                 for section in sections:
                     section.settings.setdefault(key, []).append(statement)
+                    section.matched[statement.line] = len(covered.split())
                 break
         else:
+            inside = [grammar.kind for grammar, held in stack[1:] if statement.indent > held[0].opener.indent]
+            top.unknown.append((statement, inside[-1] if inside else ""))
             if _FOREIGN.match(text) and not statement.prefix:
                 del stack[1:]
     return top

@@ -1,11 +1,12 @@
 """Splits the text of an IOS-like language (EOS, NX-OS, OS10) into statements, and reads the values in them.
 
+A statement remembers which of its words were read.
 An error names the keyword that it concerns and never repeats what followed it.
 """
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from emu.vendors.model import ConfigError, Sourced
@@ -43,13 +44,24 @@ class Statement:
     line: int
     prefix: str = ""  # "no", "default" or nothing
     last: bool = False  # nothing follows it in the file
+    indent: int = field(default=0, compare=False)
+    read: set[str] = field(default_factory=set, compare=False)  # the words that a reader took
 
     @property
     def text(self) -> str:
         return " ".join(self.words)
 
     def gives(self, value: _Value) -> Sourced[_Value]:
+        self.read.add(self.words[0])
         return Sourced(value, self.line)
+
+    def has(self, word: str) -> bool:
+        self.read.add(word)
+        return word in self.words
+
+    def last_word(self) -> str:
+        self.read.add(self.words[-1])
+        return self.words[-1]
 
     def error(self, problem: str) -> ConfigError:
         return ConfigError(f"{self.words[0]}: {problem}", self.line)
@@ -66,6 +78,7 @@ class Statement:
         rest = self.words[self.words.index(keyword) + 1 :]
         if not rest:
             raise self.lacks(f"the value of {keyword}")
+        self.read.update((keyword, rest[0]))
         return rest
 
     def number(self, keyword: str, most: int = 2**40) -> int:
@@ -78,6 +91,7 @@ class Statement:
         """A list such as `0-2,4 af31`, up to the word `until` or the end."""
         words = self.after(keyword)
         words = words[: words.index(until)] if until in words else words
+        self.read.update((*words, until))
         found: list[int] = []
         for item in re.sub(" ?- ?", "-", " ".join(words)).lower().replace(",", " ").split():
             is_partial = any(word.startswith(item) and word != item for word in (until, *(names or ())))
@@ -95,6 +109,7 @@ class Statement:
 
     def choice(self, word: str, allowed: Collection[str], what: str) -> str:
         if word in allowed:
+            self.read.add(word)
             return word
         if word == self.words[-1] and any(option.startswith(word) for option in allowed):
             raise self.lacks(what)
@@ -117,11 +132,14 @@ def statements(lines: list[str]) -> list[Statement]:
         if not text:
             continue
         if found and (joined := _unwrapped(found[-1], text)):
-            found[-1] = Statement(tuple(joined.split()), found[-1].line, found[-1].prefix, number == last)
+            found[-1] = Statement(
+                tuple(joined.split()), found[-1].line, found[-1].prefix, number == last, found[-1].indent
+            )
             continue
         words = text.removeprefix("command ").split()  # an EOS interface profile puts this before each statement
         prefix = words.pop(0) if words[0] in ("no", "default") and len(words) > 1 else ""
-        found.append(Statement(tuple(words), number, prefix, number == last))
+        indent = len(lines[number - 1]) - len(lines[number - 1].lstrip())
+        found.append(Statement(tuple(words), number, prefix, number == last, indent))
     if found and _is_half(found[-1]):
         raise ConfigError("the file is cut short: it ends in the middle of a statement", found[-1].line)
     return found

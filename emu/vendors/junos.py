@@ -7,12 +7,26 @@ names a drop profile and holds the ECN flag. A congestion-notification-profile i
 import re
 from dataclasses import dataclass, replace
 
+from emu.core.time import MICROSECOND, SECOND
 from emu.vendors.attachment import Warnings, attach, broadcom_alpha, pack
 from emu.vendors.dscp_names import DSCP_NAMES
 from emu.vendors.junos_ports import Port, find_ports
 from emu.vendors.junos_profiles import noted_queue_bytes, read_profile
-from emu.vendors.junos_syntax import Node, parse, whole_number
-from emu.vendors.model import ALL_PORTS, DSCPS, Buffers, ConfigError, Marking, PortQos, Sourced, SwitchConfig, value_of
+from emu.vendors.junos_syntax import Node, parse, unread_statements, whole_number
+from emu.vendors.model import (
+    ALL_PORTS,
+    DSCPS,
+    Buffers,
+    ConfigError,
+    LoadBalancing,
+    Marking,
+    PortQos,
+    Sourced,
+    SwitchConfig,
+    Watchdog,
+    value_of,
+)
+from emu.vendors.watchdogs import in_ms, other_action, polls_ms, watchdog_of
 
 _LEVELS = (
     "class-of-service|system|interfaces|chassis|protocols|routing-options|routing-instances|policy-options|groups|vlans"
@@ -23,7 +37,7 @@ _SIGN = re.compile(
     rf"\s*((set|delete|deactivate) ({_LEVELS}|version|apply-groups) [^=]|(\w+: )?({_LEVELS}) ?\{{"
     r"|## Last (commit|changed): |version \d\d\.\S+;|host-name \S+;|\[edit class-of-service)"
 )
-_FILTER_SETS_CLASS = re.compile(r".*\bthen forwarding-class |\s*forwarding-class [^\s;]+;")
+_DEFAULT = "Junos's default"
 _DSCP, _IEEE = "dscp", "ieee-802.1"
 _ALIASES = {
     _DSCP: {**DSCP_NAMES, "nc1": 48, "nc2": 56},
@@ -44,13 +58,24 @@ def evidence(lines: list[str]) -> int:
 def read(lines: list[str]) -> SwitchConfig:
     top, missing_groups = parse(lines)
     reader = _Reader(top)
-    text = "\n".join(lines)
     for group in missing_groups:
         reader.warnings.undefined("group", group.value, group.line)
-    if reader.cos and "firewall" in text and any(map(_FILTER_SETS_CLASS.match, lines)):
-        reader.warnings.add("a firewall filter may set forwarding classes. Filters are not read, only classifiers")
     config = reader.config()
-    return replace(config, buffers=replace(config.buffers, queue_bytes=noted_queue_bytes(lines)))
+    buffers = replace(config.buffers, queue_bytes=noted_queue_bytes(lines))
+    return replace(config, buffers=buffers, load_balancing=_load_balancing(top), unread=unread_statements(top))
+
+
+def _load_balancing(top: Node) -> LoadBalancing | None:
+    dynamic = top.at("forwarding-options", "enhanced-hash-key", "ecmp-dlb")
+    if not dynamic:
+        return None
+    mode = Sourced("adaptive", dynamic.line)
+    if dynamic.at("per-packet"):
+        return LoadBalancing(mode)
+    if assigned := dynamic.at("assigned-flow"):  # a flow never leaves the port that it first got
+        return LoadBalancing(mode, Sourced(SECOND, assigned.line))
+    gap_us = dynamic.number("flowlet", "inactivity-interval", most=10**6) or Sourced(256, default=_DEFAULT)
+    return LoadBalancing(mode, replace(gap_us, value=gap_us.value * MICROSECOND))
 
 
 @dataclass(frozen=True)
@@ -114,7 +139,7 @@ class _Reader:
             for name, queue in (_DEFAULT_QUEUES | _ROUTER_QUEUES).items()
         }
         for number, node in self.cos.under("forwarding-classes", "queue").items():
-            for name in node.values:
+            for name in node.at().values:
                 classes[name.value] = _Class(whole_number(Sourced(number, node.line), "queue", 15))
         for title, node in self.cos.under("forwarding-classes", "class").items():
             known = classes.get(title)
@@ -234,11 +259,26 @@ class _Reader:
             rate_bps=port.rate_bps(),
             mtu_bytes=port.mtu_bytes(),
             max_frame_bytes=port.max_frame_bytes(),
+            watchdog=self._watchdog(pfc.at("pfc-watchdog")),
         )
         for scheduler_map in self._scheduler_maps(port):
             for _, known, name in self._scheduled(scheduler_map):
                 self._add_scheduler(qos, known.queue.value, name)
         return qos
+
+    def _watchdog(self, node: Node) -> Watchdog | None:
+        if not node:
+            return None
+
+        def number(keyword: str, default: int) -> Sourced[int]:
+            given = node.number(keyword, most=60_000)
+            return given if given and given.value else Sourced(default, default=_DEFAULT)
+
+        if (action := node.value("watchdog-action")) and action.value != "drop":
+            self.warnings.add(other_action(action.line))
+        return watchdog_of(
+            polls_ms(number("poll-interval", 100), number("detection", 2)), in_ms(number("recovery", 200))
+        )
 
     def _scheduler_maps(self, port: Port) -> list[Node]:
         """Bound directly, or through traffic control profiles as ETS has it."""

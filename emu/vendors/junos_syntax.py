@@ -11,7 +11,9 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from emu.vendors.junos_statements import Statement, statements
-from emu.vendors.model import ConfigError, Sourced
+from emu.vendors.junos_unread import unknown_statement
+from emu.vendors.model import ConfigError, Sourced, Unread
+from emu.vendors.unread import is_keyword
 
 
 class _Leaf(Enum):
@@ -48,6 +50,7 @@ _CLASS_OF_SERVICE = {
         _NAME: {
             "input": {"dscp": _PAUSED, "ieee-802.1": _PAUSED, "cable-length": _ONE},
             "output": {"ieee-802.1": _PAUSED},
+            "pfc-watchdog": dict.fromkeys(("poll-interval", "detection", "recovery", "watchdog-action"), _ONE),
         }
     },
     "shared-buffer": {
@@ -84,10 +87,12 @@ _PORT = {
     "gigether-options": {"802.3ad": _ONE},
     "unit": {_NAME: {"family": {"ethernet-switching": _FLAG, "inet": {"mtu": _ONE}}}},
 }
+_BALANCING = {"flowlet": {"inactivity-interval": _ONE}, "per-packet": _FLAG, "assigned-flow": _FLAG}
 _RANGE = {**_PORT, "member": _LIST, "member-range": {_NAME: {"to": _ONE}}}
 _TOP = {
     "class-of-service": _CLASS_OF_SERVICE,
     "interfaces": {"interface-range": {_NAME: _RANGE}, _NAME: _PORT},
+    "forwarding-options": {"enhanced-hash-key": {"ecmp-dlb": _BALANCING}},
     "system": {"host-name": _ONE},
     "chassis": {"fpc": {_NAME: {"pic": {_NAME: {"port": {_NAME: {"speed": _ONE, "channel-speed": _ONE}}}}}}},
 }
@@ -103,12 +108,15 @@ class Node:
     values: list[Sourced[str]] = field(default_factory=list)
     active: bool = True
     origin: tuple[str, ...] = ()  # if inherited: the group, then the path at which it is applied
+    unknown: list[tuple[tuple[str, ...], Unread]] = field(default_factory=list)  # statements that go on from here
+    is_read: bool = False
 
     def __bool__(self) -> bool:
         return self.line is not None
 
     def at(self, *path: str) -> "Node":
         """An empty, false node if there is none."""
+        self.is_read = True
         return self.children.get(path[0], Node()).at(*path[1:]) if path else self
 
     def under(self, *path: str) -> dict[str, "Node"]:
@@ -140,6 +148,25 @@ def parse(lines: list[str]) -> tuple[Node, list[Sourced[str]]]:
     return top, missing
 
 
+def unread_statements(top: Node) -> list[Unread]:
+    """Call it when the reader has finished. A group's line is used if any place that inherits it is."""
+    nodes = list(_walk(top, ()))
+    leaves = [(path, node) for path, node in nodes if path[:1] == ("class-of-service",) and not node.children]
+    used = {(path[-1], node.line) for path, node in leaves if node.is_read or node.unknown}
+    unused = (
+        Unread(node.line or 0, f"{path[1]} {path[-1] * is_keyword(path[-1])}".strip(), is_minor=True)
+        for path, node in leaves
+        if len(path) > 2 and (path[-1], node.line) not in used
+    )
+    return [*(unread for _, node in nodes for _, unread in node.unknown), *unused]
+
+
+def _walk(node: Node, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Node]]:
+    yield path, node
+    for key, child in node.children.items():
+        yield from _walk(child, (*path, key))
+
+
 def _rooted(words: list[Sourced[str]]) -> list[Sourced[str]]:
     """`show configuration class-of-service` leaves out the level that it was asked for."""
     first = words[0].value
@@ -154,7 +181,7 @@ def _apply(top: Node, statement: Statement) -> None:
         _set(top, words, statement)
         return
     parent, node, key = top, top, ""
-    for word in words:
+    for index, word in enumerate(words):
         if word.value in node.children:
             parent, node, key = node, node.children[word.value], word.value
         elif word in node.values:
@@ -163,6 +190,9 @@ def _apply(top: Node, statement: Statement) -> None:
             if node.values:
                 return
         else:
+            gone = tuple(each.value for each in words[index:])
+            if statement.verb != "activate":
+                node.unknown = [each for each in node.unknown if each[0][: len(gone)] != gone]
             return
     if statement.verb == "delete":
         del parent.children[key]
@@ -174,6 +204,8 @@ def _set(top: Node, words: list[Sourced[str]], statement: Statement) -> None:
     levels: list[tuple[Node, _Schema]] = [(top, _SCHEMA)]
     is_whole = False
     rest = iter(words)
+    child = top
+    keywords: list[str] = []
     for word in rest:
         reachable = levels[0 if is_whole else -1 :]
         # After a value, one line may go on with a keyword of a level above.
@@ -182,10 +214,14 @@ def _set(top: Node, words: list[Sourced[str]], statement: Statement) -> None:
         node, schema = levels[-1]
         kind = schema.get(word.value) or _ANYWHERE.get(word.value) or schema.get(_NAME)
         if kind is None:
-            keywords = (key for _, known in reachable for key in known)
-            if statement.last and word is words[-1] and any(key.startswith(word.value) for key in keywords):
+            allowed = (key for _, known in reachable for key in known)
+            if statement.last and word is words[-1] and any(key.startswith(word.value) for key in allowed):
                 raise _cut_short(word)
+            tail = (word.value, *(each.value for each in rest))
+            if not statement.opens and (unread := unknown_statement(keywords, tail, words[-1].line or 0)):
+                child.unknown.append((tail, unread))
             return
+        keywords += [word.value] * (word.value in schema)
         child = node.children.setdefault(word.value, Node(word.line))
         is_whole = isinstance(kind, _Leaf)
         if not isinstance(kind, _Leaf):
@@ -200,7 +236,7 @@ def _set(top: Node, words: list[Sourced[str]], statement: Statement) -> None:
             if word.value == "802.3ad" and not any(value.value.startswith("ae") for value in values):
                 return  # LACP's options share this level with the bundle's name
             child.values = [*child.values, *values] if kind is _LIST else values or child.values
-    if statement.last and not is_whole and words[0].value == "class-of-service":
+    if statement.last and not is_whole and words[0].value == "class-of-service" and words[-1].value != "pfc-watchdog":
         raise _cut_short(words[-1])
 
 
@@ -239,6 +275,7 @@ def _inherit(
     barred = {name.value for name in node.children.pop("apply-groups-except", Node()).values}
     sources += [(origin, source) for origin, source in outer if origin[0] not in barred]
     for origin, source in sources:
+        node.unknown += source.unknown
         for key, child in source.children.items():
             if not key.startswith("<") and key not in _ANYWHERE:
                 node.children.setdefault(key, Node(child.line, values=child.values, origin=origin))

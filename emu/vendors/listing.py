@@ -4,25 +4,43 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from emu.scenario.units import format_rate
-from emu.vendors.model import ALL_PORTS, Marking, NicConfig, PortQos, Sourced, Threshold
-from emu.vendors.review import name_of, warnings_of
+from emu.scenario.units import format_rate, format_time
+from emu.vendors.connectx import DCQCN_KEYS
+from emu.vendors.model import ALL_PORTS, Marking, NicConfig, PortQos, Sourced, Threshold, Unread
+from emu.vendors.nic import own_dscp, priority_at, settings_at, warnings_at
+from emu.vendors.review import name_of, not_given, warnings_of
 from emu.vendors.switch import ImportedSwitch
-from emu.vendors.units import Scales, is_kilobytes, option_for
+from emu.vendors.units import WHOLE_BUFFER, Scales, is_kilobytes, option_for
+from emu.vendors.unread import by_keyword
 from emu.wording import counted, ranges
 
 Document = dict[str, Any]
 _bytes = "{:,} bytes".format
 
 
-def nic_document(file: str, config: NicConfig) -> Document:
+def nic_document(file: str, config: NicConfig, dscp: int | None = None, switch_priority: int | None = None) -> Document:
+    """`dscp` is the one that RoCE has in a run. Without it, the file's own counts."""
+    dscp = own_dscp(config) if dscp is None else dscp
+    settings, pfc = settings_at(config, dscp, switch_priority), config.pfc_priorities
+    rows = [_row(key, setting) for key, setting in settings.items()]
+    if dscp is not None:
+        rows.append(_row(f"Priority of DSCP {dscp}", priority_at(config, dscp, switch_priority)))
+    if pfc:
+        rows.append(_row("Priorities with PFC", pfc, lambda priorities: ranges(priorities) or "none"))
+    if settings.get("nic.cc.name") == Sourced("dcqcn") and (absent := [k for k in DCQCN_KEYS if k not in settings]):
+        rows.append(_row(", ".join(absent), Sourced("not given", default="the scenario's, or else the NIC's default")))
+    priorities = config.priority_of_dscp
     return {
         "file": file,
         "format": config.format,
-        "settings": {key: setting.value for key, setting in config.settings.items()},
+        "settings": {key: setting.value for key, setting in settings.items()},
         "is_programmable": config.is_programmable,
-        "values": [_row(key, setting) for key, setting in config.settings.items()],
-        "warnings": config.warnings,
+        "priority_of_dscp": [each.value for each in priorities.values()] if priorities else None,
+        "pfc_priorities": list(pfc.value) if pfc else None,
+        "priorities_without_dcqcn": sorted(config.dcqcn_off),
+        "values": rows,
+        "unread": _unread_rows(config.unread),
+        "warnings": list(warnings_at(config, dscp)),
     }
 
 
@@ -41,8 +59,14 @@ def switch_document(switch: ImportedSwitch) -> Document:
         "ingress_lossless_pool_bytes": pool and pool.value,
         "lossless_pool_percent": share and round(share.value * 100, 6),
         "values": list(_rows(switch)),
+        "unread": _unread_rows(config.unread),
         "warnings": warnings_of(switch),
     }
+
+
+def _unread_rows(unread: list[Unread]) -> list[Document]:
+    found = by_keyword(unread).items()
+    return [{"keyword": keyword, "lines": lines, "is_minor": is_minor} for (keyword, is_minor), lines in found]
 
 
 def _marking_document(marking: Marking, scales: Scales) -> Document:
@@ -85,6 +109,15 @@ def _rows(switch: ImportedSwitch) -> Iterator[Document]:
     for number, weight in sorted(port.weights.items()):
         yield _row(f"Scheduling of queue {number}", weight, "weight {}".format)
     yield from _buffer_rows(switch)
+    if watchdog := port.watchdog:
+        yield _row("PFC watchdog: detect", watchdog.detect_ps, format_time)
+        yield _row("PFC watchdog: restore", watchdog.restore_ps, format_time)
+    if balancing := switch.config.load_balancing:
+        yield _row("Load balancing", balancing.mode)
+        if balancing.flowlet_gap_ps:
+            yield _row("  Flowlet gap", balancing.flowlet_gap_ps, format_time)
+    for setting, default in not_given(switch).items():
+        yield _row(setting[0].upper() + setting[1:], Sourced("not given", default=f"the scenario's, or else {default}"))
 
 
 def _marking_rows(marking: Marking, scales: Scales) -> Iterator[Document]:
@@ -92,6 +125,10 @@ def _marking_rows(marking: Marking, scales: Scales) -> Iterator[Document]:
         written, size_bytes = f"{_whole(threshold.amount):,} {threshold.unit}", scales.in_bytes(threshold)
         if size_bytes is None:
             return f"{written} (needs {option_for(threshold.unit)})"
+        if threshold.unit == WHOLE_BUFFER:
+            return f"the whole buffer = {_bytes(size_bytes)}"
+        if threshold.unit == "bytes" and size_bytes != threshold.amount:
+            return f"{written}, held as {_bytes(size_bytes)}"
         return written if threshold.unit == "bytes" else f"{written} = {_bytes(size_bytes)}"
 
     ports = "all ports" if ALL_PORTS in marking.ports else counted(len(marking.ports), "port")
@@ -132,6 +169,7 @@ def _buffer_rows(switch: ImportedSwitch) -> Iterator[Document]:
             ("Pause level (XOFF)", port.xoff_bytes, _bytes),
             ("Resume level (XON)", port.xon_bytes, _bytes),
             ("Resume, below the pause level", port.resume_gap_bytes, _bytes),
+            ("MTU", port.mtu_bytes, _bytes),
             ("Headroom" + f" at {' over '.join(link)}" * bool(link), port.headroom_bytes, _bytes),
         ]
     rows = {(title, sourced): _row(title, sourced, show) for title, sourced, show in found if sourced}

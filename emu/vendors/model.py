@@ -45,6 +45,7 @@ class Threshold:
 
     amount: float
     unit: str
+    step_cells: int = field(default=0, compare=False)  # the chip rounds it up to a multiple of so many cells
 
 
 @dataclass(frozen=True)
@@ -132,6 +133,15 @@ class Buffers:
     cell_bytes: Sourced[int] | None = None
 
 
+@dataclass(frozen=True, order=True)
+class Unread:
+    """A statement about marking, pausing, buffers, scheduling or classes that the reader made no use of."""
+
+    line: int
+    keyword: str
+    is_minor: bool = False  # it is known, and changes neither where RoCE is marked nor where it is paused
+
+
 @dataclass(frozen=True)
 class SwitchConfig:
     format: str  # sonic, nvue-yaml, nvue-set, eos, nxos, junos, os10 or tc
@@ -142,6 +152,7 @@ class SwitchConfig:
     interfaces: dict[str, Interface] = field(default_factory=dict)  # by the names in `ports`
     hostname: str | None = None
     load_balancing: LoadBalancing | None = None
+    unread: list[Unread] = field(default_factory=list, compare=False)
 
     @property
     def has_qos(self) -> bool:
@@ -156,3 +167,8 @@ class NicConfig:
     settings: dict[str, Sourced[str]]  # by a scenario's dotted key, such as nic.cc.increase_interval, with its unit
     warnings: list[str] = field(default_factory=list)
     is_programmable: bool = False  # it may run another congestion control than DCQCN, which emu cannot judge
+    priority_of_dscp: dict[int, Sourced[int]] | None = None  # for all 64; None without the state of mlnx_qos
+    pfc_priorities: Sourced[tuple[int, ...]] | None = None  # None if the file does not say
+    dcqcn_off: dict[int, int | None] = field(default_factory=dict)  # each priority without DCQCN, and its line
+    cnp_copies_dscp: Sourced[bool] | None = None  # a CNP takes the DSCP of the packet that it answers
+    unread: list[Unread] = field(default_factory=list, compare=False)

@@ -1,11 +1,12 @@
 """Plays NVUE's statements in order into a tree of the settings that bear on RoCE, with every range spelled out."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from emu.vendors.model import ConfigError
+from emu.vendors.model import ConfigError, Unread
 from emu.vendors.nvue_syntax import Statement
 from emu.vendors.tree import Node, numbers
+from emu.vendors.unread import is_keyword, qos_keywords, unread_leaves
 
 PROFILE_KINDS = ("congestion-control", "pfc", "mapping", "egress-scheduler")  # those that a port can choose
 # A keyword leads to further keywords, or to None if it takes a value. The two keys below stand for the user's word.
@@ -17,13 +18,17 @@ def _values(*keywords: str) -> _Grammar:
     return dict.fromkeys(keywords)
 
 
+_THRESHOLDS = ("min-threshold", "max-threshold", "min-threshold-percent", "max-threshold-percent")
+_SWITCH = _values("enable", "state")
+_ROUTER: _Grammar = {"adaptive-routing": _SWITCH}
 _MEMBERS: _Grammar = {_LIST: {}}
 _TO_PRIORITY: _Grammar = {_LIST: _values("switch-priority")}
 _QOS: _Grammar = {
     "roce": _values("enable", "state", "mode", "cable-length"),
     "congestion-control": {
-        _NAME: {"traffic-class": {_LIST: _values("min-threshold", "max-threshold", "probability", "ecn", "red")}}
+        _NAME: {"traffic-class": {_LIST: _values(*_THRESHOLDS, "mode", "probability", "ecn", "red")}}
     },
+    "pfc-watchdog": _values("polling-interval", "robustness"),
     "pfc": {
         _NAME: {
             "switch-priority": _MEMBERS,
@@ -37,33 +42,69 @@ _QOS: _Grammar = {
     "advance-buffer-config": {_NAME: {"ingress-lossless-buffer": _values("shared-alpha")}},
 }
 _INTERFACE: _Grammar = {
-    "qos": {kind: _values("profile") for kind in PROFILE_KINDS},
+    "qos": {"pfc-watchdog": _SWITCH, **{kind: _values("profile") for kind in PROFILE_KINDS}},
+    "router": _ROUTER,
     "link": {"breakout": {_NAME: {}}, **_values("speed", "mtu", "state")},
     "description": None,
     "bond": {"member": _MEMBERS},
 }
-_GRAMMAR: _Grammar = {"qos": _QOS, "interface": {_LIST: _INTERFACE}, "system": _values("hostname")}
-# In these an unknown keyword is worth a warning: a misspelt threshold would leave the default in force.
-_FULLY_KNOWN = ("roce", "congestion-control", "pfc", "mapping", "egress-queue-mapping")
+_GRAMMAR: _Grammar = {
+    "qos": _QOS,
+    "interface": {_LIST: _INTERFACE},
+    "router": _ROUTER,
+    "system": _values("hostname"),
+    "header": _values("model"),
+}
+_MINOR = re.compile(
+    r"telemetry|control-plane|lldp|snmp|\bremark\b|small-packet|link-utilization|adaptive-routing profile"
+    r"|dscp action (copy|preserve)|advance-buffer-config \S+ (egress|ingress-lossy|ingress-mgmt)"
+)
+_FREE_TEXT = {"description", "message", "user", "aaa", "vrf", "policy"}  # whose words are the user's own
 _SPELLINGS = {"min-threshold-bytes": "min-threshold", "max-threshold-bytes": "max-threshold"}
 _MOST = {"dscp": 63, "traffic-class": 15, "pcp": 7, "switch-priority": 7}
 _PORT_RANGE = re.compile(r"(.*?)([0-9]{1,4})-(?:\1)?([0-9]{1,4})((?:s[0-9].*)?)")
 _MAX_PORTS = 20_000
 
 
-def play(statements: Iterable[Statement], end_line: int | None) -> tuple[Node, list[str]]:
-    """The settings, and warnings of what was skipped. `end_line` is where a cut could have split a command."""
+def play(statements: Iterable[Statement], end_line: int | None) -> tuple[Node, list[Unread]]:
+    """The settings, and the unknown statements about QoS. `end_line` is where a cut could have split a command."""
     root = Node("")
-    warnings = []
+    unknown: dict[tuple[str, ...], Unread] = {}
     for statement in statements:
         words = statement.words
-        if words[0] == "interface" and len(words) == 5 and words[2] == "qos" and words[4] != "profile":
+        names_a_profile = len(words) == 5 and words[2] == "qos" and words[3] in PROFILE_KINDS
+        if names_a_profile and words[4] != "profile":
             words = [*words[:4], "profile", words[4]]  # NVIDIA's guide also leaves the keyword out
         if statement.line == end_line and not statement.unsets and _is_unfinished(words):
             raise ConfigError("the file is cut short in the middle of a qos statement", end_line)
-        if not _apply(root, _GRAMMAR, words, statement) and words[0] == "qos" and words[1] in _FULLY_KNOWN:
-            warnings.append(f"line {statement.line}: a setting of qos {words[1]} is unknown, so it is ignored")
-    return root, warnings
+        _apply(root, _GRAMMAR, words, statement)
+        if statement.unsets:
+            unknown = {key: each for key, each in unknown.items() if list(key[: len(words)]) != words}
+        elif keyword := _unknown_keyword(words):
+            unknown[tuple(words)] = Unread(statement.line or 0, keyword, bool(_MINOR.search(" ".join(words))))
+    return root, list(unknown.values())
+
+
+def unread_settings(settings: Node) -> Iterator[Unread]:
+    """Those that the grammar knows and the reader had no use for, such as the values of a profile on no port."""
+    for path, leaf in unread_leaves(settings):
+        if path[0] == "qos" or path[2:3] == ("qos",):
+            yield Unread(leaf.line or 0, f"qos {path[path.index('qos') + 1]} {leaf.name}", is_minor=True)
+
+
+def _unknown_keyword(words: list[str]) -> str | None:
+    """If the grammar does not cover a statement about QoS: its keywords up to the first unknown one."""
+    grammar, known, rest = _GRAMMAR, [], words
+    while rest and (key := _key_for(_SPELLINGS.get(rest[0], rest[0]), grammar)):
+        known += [key] * (key not in (_NAME, _LIST))
+        inner = grammar[key]
+        grammar, rest = (grammar, rest[2:]) if inner is None else (inner, rest[1:])
+    if not rest or _FREE_TEXT & {*known, *rest[:2]}:
+        return None
+    if "qos" in known or "adaptive-routing" in known:
+        place = [word for word in known if word != "interface"][:2]
+        return " ".join(place + [rest[0]] * is_keyword(rest[0]))
+    return " ".join(qos_keywords(rest)) or None
 
 
 def _is_unfinished(words: list[str]) -> bool:
@@ -86,34 +127,34 @@ def _key_for(word: str, grammar: _Grammar) -> str | None:
     return next((key for key in (word, _NAME, _LIST) if key in grammar), None)
 
 
-def _apply(node: Node, grammar: _Grammar, words: list[str], statement: Statement) -> bool:
-    """Whether every word was understood."""
+def _apply(node: Node, grammar: _Grammar, words: list[str], statement: Statement) -> None:
     if not words:
-        return True
+        return
     word, rest = _SPELLINGS.get(words[0], words[0]), words[1:]
     key = _key_for(word, grammar)
     if key is None:
-        return False
+        return
     names = _spelled_out(word, node.name, statement.line) if key == _LIST else [word]
     inner = grammar[key]
     if statement.unsets and (inner is None or not rest):
         for name in names:
             node.children.pop(name, None)
-        return True
+        return
     if inner is None:
         if word == "description":
             rest = [" ".join(rest)]  # it may be empty, or typed without quotes
         if not rest:
             raise ConfigError(f"{word} has no value: the statement is cut short", statement.line)
         node.children[word] = Node(word, statement.line, rest[0])
-        return _apply(node, grammar, rest[1:], statement)
+        _apply(node, grammar, rest[1:], statement)
+        return
     children = [node[name] if statement.unsets else node.make(name, statement.line) for name in names]
-    understood = [_apply(child, inner, rest, statement) for child in children]
+    for child in children:
+        _apply(child, inner, rest, statement)
     if statement.unsets and statement.words[0] == "interface":
         for child in children:
             if not child.children:
                 node.children.pop(child.name, None)
-    return all(understood)
 
 
 def _spelled_out(text: str, keyword: str, line: int | None) -> list[str]:

@@ -4,12 +4,13 @@ import re
 from dataclasses import replace
 
 from emu.vendors import ios_policies as policies
-from emu.vendors import ios_ports
+from emu.vendors import ios_ports, ios_watchdogs
 from emu.vendors import ios_sections as sections
 from emu.vendors.attachment import Warnings, attach, pack, unpack
 from emu.vendors.ios_policies import Definitions, policy_grammar
 from emu.vendors.ios_sections import Grammar, PortNames, Section, setting
 from emu.vendors.ios_statements import Statement, score, statements
+from emu.vendors.ios_unread import unread_statements
 from emu.vendors.model import ALL_PORTS, DSCPS, Buffers, Interface, Marking, PortQos, Sourced, SwitchConfig
 
 NAMES = PortNames("Ethernet", "port-channel", placeholder="Ethernet1/1")
@@ -34,7 +35,12 @@ _ATTACHMENTS = {
     "ingress": r"service-policy type queuing input\b",
     "network-qos": r"service-policy type network-qos\b",
 }
-_PORT = {**_ATTACHMENTS, "pfc": r"priority-flow-control mode\b", "template": r"inherit port-profile\b"}
+_PORT = {
+    **_ATTACHMENTS,
+    "pfc": r"priority-flow-control mode\b",
+    "template": r"inherit port-profile\b",
+    **ios_watchdogs.NXOS_PORT,
+}
 _QUEUING = {
     "wred": r"random-detect(?! non-ecn)",
     "afd": r"afd\b",
@@ -42,11 +48,11 @@ _QUEUING = {
     "bandwidth": r"bandwidth (remaining )?percent",
     "pause": r"pause buffer-size",
 }
-_NETWORK = {"pause": r"pause\b", "mtu": r"mtu\b", "wred": r"congestion-control (random-detect|dctcp)"}
+_NETWORK = {"pause": r"pause( no-drop)?\b", "mtu": r"mtu\b", "wred": r"congestion-control (random-detect|dctcp)"}
 _GRAMMAR = Grammar(
     "",
     "",
-    {**sections.SWITCH_SETTINGS, "shut": r"system default switchport shutdown$"},
+    {**sections.SWITCH_SETTINGS, **ios_watchdogs.NXOS_SWITCH, "shut": r"system default switchport shutdown$"},
     inner=(
         sections.interface_grammar(_PORT),
         Grammar("port-profile", r"port-profile (?:type \S+ )?(\S+)$", {**sections.PORT_SETTINGS, **_PORT}),
@@ -102,8 +108,11 @@ class _Reader:
             spare = self._with_pfc(spare, network, self.system)
         declared = [marking for markings in self.declared.values() for marking in markings]
         markings, ports = attach(declared, ports, replace(spare, markings={}), self.warnings)
-        hostname = ios_ports.hostname(self.top)
-        return SwitchConfig("nxos", markings, ports, Buffers(), list(self.warnings), self._interfaces(layers), hostname)
+        interfaces, hostname = self._interfaces(layers), ios_ports.hostname(self.top)
+        unread = unread_statements(self.top)
+        return SwitchConfig(
+            "nxos", markings, ports, Buffers(), list(self.warnings), interfaces, hostname, unread=unread
+        )
 
     def _interfaces(self, layers: dict[str, list[Section]]) -> dict[str, Interface]:
         """NX-OS prints `no shutdown` only where ports are down by default, which routed and switched ones differ in."""
@@ -170,7 +179,7 @@ class _Reader:
         statement = member.get("wred") or member.get("afd")
         if statement is None:
             return None
-        marks = "ecn" in statement.words
+        marks = statement.has("ecn")
         flags = statement.gives(marks), statement.gives(not marks)
         if statement.words[0] == "afd":
             self.warnings.add(
@@ -192,6 +201,7 @@ class _Reader:
         return Marking(policy, (), *ramp, *flags, weight)
 
     def _warn_of_hidden_thresholds(self, statement: Statement) -> None:
+        statement.read.update(statement.words)
         self.warnings.add(
             f"line {statement.line} turns on WRED with thresholds that the file does not give, so it is left out. "
             "`show queuing interface` prints them"
@@ -224,10 +234,15 @@ class _Reader:
                 groups = self._groups("network-qos", member)
                 bare = "pfc-cos" not in pause.words
                 priorities = groups if bare else pause.numbers("pfc-cos", 7, "receive")
+                if pause.has("receive"):  # it obeys pauses, and sends none
+                    self.warnings.add(
+                        f"line {pause.line}: with `receive` the switch sends no pauses, and is not lossless"
+                    )
+                    continue
                 for priority in priorities:
                     lossless[priority] = pause.gives(policies.queue_of_priority(priority, priorities, groups))
                 port = policies.with_pause_levels(port, pause, 1)
         for queue, member in self._members(self._policy(layers, "ingress")):
             if any(queue == held.value for held in lossless.values()):
                 port = policies.with_pause_levels(port, member.get("pause"), 1)
-        return replace(port, lossless=lossless)
+        return replace(port, lossless=lossless, watchdog=ios_watchdogs.of_nxos(self.top, layers) if lossless else None)

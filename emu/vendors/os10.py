@@ -9,6 +9,7 @@ from emu.vendors.attachment import Warnings, attach, broadcom_alpha, pack
 from emu.vendors.ios_policies import Definitions, policy_grammar
 from emu.vendors.ios_sections import Grammar, PortNames, Section, setting
 from emu.vendors.ios_statements import Statement, score, statements
+from emu.vendors.ios_unread import unread_statements
 from emu.vendors.model import ALL_PORTS, DSCPS, FRAMING_BYTES, Buffers, Marking, PortQos, Sourced, SwitchConfig
 from emu.vendors.units import Scales
 
@@ -37,7 +38,7 @@ _ATTACHMENTS = {
 _POOLS = {"pool": r"pfc-shared-buffer-size\b", "headroom": r"pfc-shared-headroom-buffer-size\b"}
 _WRED = {"curve": r"random-detect (color green|min)", "ecn": r"random-detect ecn$", "weight": r"random-detect weight"}
 _QUEUING = {"wred": r"random-detect\b", "priority": r"priority$", "bandwidth": r"bandwidth percent"}
-_NETWORK = {"pause": r"pause\b", "pfc-cos": r"pfc-cos\b", "limit": r"queue-limit\b"}
+_NETWORK = {"pause": r"pause\b", "pfc-cos": r"pfc-cos\b", "limit": r"queue-limit( thresh-mode)?\b"}
 _GRAMMAR = Grammar(
     "",
     "",
@@ -91,7 +92,8 @@ class _Reader:
         buffers = Buffers(pool_bytes=self._pool_bytes("pool"), headroom_pool_bytes=self._pool_bytes("headroom"))
         interfaces = {name: ios_ports.interface(name, stack) for name, stack in layers.items()}
         hostname = ios_ports.hostname(self.top)
-        return SwitchConfig("os10", markings, ports, buffers, list(self.warnings), interfaces, hostname)
+        unread = unread_statements(self.top)
+        return SwitchConfig("os10", markings, ports, buffers, list(self.warnings), interfaces, hostname, unread=unread)
 
     def _with_link(self, name: str, layers: list[Section]) -> PortQos:
         """The MTU is that of the whole frame. A routed port allows IP packets of 32 bytes less."""
@@ -153,7 +155,7 @@ class _Reader:
             return None
         if len(use.words) < (5 if use.words[0] == "service-policy" else 3):
             raise use.lacks("a name")
-        return None if use.words[-1] == "default" else self.defined.find(kind, use.words[-1], use.line)
+        return None if use.last_word() == "default" else self.defined.find(kind, use.words[-1], use.line)
 
     def _port(self, layers: list[Section]) -> PortQos:
         policy = self._attached(layers, "qos", "qos policy-map")
@@ -196,7 +198,10 @@ class _Reader:
         queues = {group: group for group in range(8)}
         qos_map = self._attached(layers, "qos-map", "qos-map")
         for entry in qos_map.every("entry") if qos_map else ():
-            if "mcast" not in entry.words:
+            entry.read.update(("type", "ucast"))
+            if "mcast" in entry.words:
+                entry.read.update(entry.words)  # RoCE is unicast
+            else:
                 queues |= dict.fromkeys(entry.numbers("qos-group", 7, "type"), entry.number("queue", 11))
         return queues
 
@@ -217,7 +222,7 @@ class _Reader:
         return replace(port, lossless=lossless)
 
     def _with_levels(self, port: PortQos, pause: Statement, limit: Statement | None) -> PortQos:
-        if limit and "dynamic" in limit.words:
+        if limit and limit.has("dynamic"):
             port = replace(port, alpha=broadcom_alpha(limit.gives(limit.number("dynamic", 10))))
         if "buffer-size" in pause.words:
             self.warnings.add(

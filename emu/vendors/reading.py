@@ -13,6 +13,7 @@ from emu.scenario.limits import MAX_CONFIG_BYTES
 from emu.vendors.model import ConfigError, Marking, NicConfig, SwitchConfig
 from emu.vendors.paste import unpaste
 from emu.vendors.units import Scales
+from emu.vendors.unread import unread_warnings
 
 SYSTEMS = {
     "sonic": "SONiC",
@@ -66,11 +67,15 @@ def read_config(paths: Sequence[Path], system: str | None = None) -> SwitchConfi
     else:
         raise InputError("only SONiC's tables can be read from several files at once: import one file at a time")
     if isinstance(config, SwitchConfig) and not config.has_qos:
+        if unread := next(unread_warnings(config.unread), None):
+            raise InputError(f"{paths[0]}: found no QoS that emu can use in this {SYSTEMS[systems[0]]} file. {unread}")
         raise InputError(
             f"{paths[0]}: this looks like a configuration of {SYSTEMS[systems[0]]}, but has no QoS in it: no ECN, PFC "
             "or buffer setting. If it is cut short, or only a part, save the whole configuration"
         )
-    return replace(config, warnings=[*config.warnings, *_signs_of_a_cut(config, files[-1])])
+    return replace(
+        config, warnings=[*config.warnings, *unread_warnings(config.unread), *_signs_of_a_cut(config, files[-1])]
+    )
 
 
 def _signs_of_a_cut(config: SwitchConfig | NicConfig, lines: list[str]) -> Iterator[str]:

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
+from typing import Any
 
 from emu.scenario.schema import DEFAULT_CNP_DSCP, DEFAULT_DSCP
-from emu.vendors.model import ALL_PORTS, Marking, PortQos
+from emu.vendors.model import ALL_PORTS, Marking, PortQos, Sourced
 from emu.vendors.switch import ImportedSwitch, dscps_of, lossless_priority, marking_of, traits
 from emu.vendors.units import is_kilobytes, option_for
 from emu.wording import counted, listed, ranges
@@ -15,7 +16,36 @@ def warnings_of(switch: ImportedSwitch) -> list[str]:
     for marking in switch.config.markings:
         if marking.marks.value:
             found += _open_values(switch, marking)
+    if absent := [f"{setting} ({default})" for setting, default in not_given(switch).items()]:
+        found.append(f"The file does not give these, so a run takes the scenario's or else emu's: {'; '.join(absent)}.")
     return list(dict.fromkeys(found))
+
+
+def not_given(switch: ImportedSwitch) -> dict[str, str]:
+    """What a run with PFC needs and the file leaves open, each with emu's default."""
+    ports, buffers = [port for port in switch.typical_ports if port.lossless], switch.config.buffers
+    is_given = {
+        ("dynamic pause threshold (alpha)", "0.125"): any(port.alpha or port.xoff_bytes for port in ports),
+        ("headroom", "computed from the link"): any(port.headroom_bytes for port in ports),
+        ("size of the buffer", "a made-up one"): buffers.pool_bytes is not None,
+        ("MTU", "no limit"): any(port.max_frame_bytes for port in ports),
+        ("PFC watchdog", "off"): any(port.watchdog for port in ports),
+    }
+    return dict(setting for setting, given in is_given.items() if ports and not given)
+
+
+def partly_assumed(marking: Marking) -> str | None:
+    """Which of a profile's three values are defaults, if the file gives others. A cut between lines looks so."""
+    values: dict[str, Sourced[Any]] = {"Kmin": marking.kmin, "Kmax": marking.kmax, "Pmax": marking.pmax}
+    assumed = [name for name, each in values.items() if each.default]
+    if not 0 < len(assumed) < len(values):
+        return None
+    amounts = {
+        name: f"{each.value.amount:,.0f} {each.value.unit}" if name != "Pmax" else f"{each.value:.0%}"
+        for name, each in values.items()
+        if each.default
+    }
+    return " and ".join(f"{name} ({amount})" for name, amount in amounts.items())
 
 
 def class_of(port: PortQos, dscp: int) -> str:
@@ -124,6 +154,8 @@ def _open_values(switch: ImportedSwitch, marking: Marking) -> Iterator[str]:
     unit = marking.kmin.value.unit
     if switch.scales.bytes_per(unit) is None:
         yield f"The thresholds of {name_of(marking)} are in {unit}. To get bytes, give {option_for(unit)}."
+    elif switch.scales.bytes_per(top_unit := marking.kmax.value.unit) is None:
+        yield f"Kmax of {name_of(marking)} is in {top_unit}. To get bytes, give {option_for(top_unit)}."
     elif is_kilobytes(unit) and switch.scales.kbyte_bytes == 1024:
         yield "A kbyte is taken as 1,024 bytes, which the vendor does not confirm. For 1,000, give --kbyte 1000."
     if marking.pmax.value is None:
@@ -131,6 +163,15 @@ def _open_values(switch: ImportedSwitch, marking: Marking) -> Iterator[str]:
             f"The file gives no probability for {name_of(marking)}. A run takes 100%, unless you give "
             "--set switch.ecn.pmax=P."
         )
+    if assumed := partly_assumed(marking):
+        yield f"The file sets only some values of {name_of(marking)}. The default is assumed for {assumed}."
+    if (
+        marking.kmin.value.step_cells
+        and unit == "bytes"
+        and switch.config.format != "tc"
+        and not switch.scales.cell_bytes
+    ):
+        yield "A Spectrum chip rounds thresholds up to a multiple of 64 cells. To do so too, give --cell SIZE."
     if marking.weight and marking.weight.value:
         yield (
             f"With a weight of {marking.weight.value}{_at(marking.weight.line)}, {name_of(marking)} marks on an "

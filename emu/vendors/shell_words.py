@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 from emu.vendors.model import ConfigError
 
+ASSIGNMENT = re.compile(r"""\s*(?:export +)?(\w+)=(["']?)([\w.:,-]+)\2\s*(?:#.*)?$""")
+_VARIABLE = re.compile(r"\$\{(\w+)\}|\$(\w+)")
 # An apostrophe within a word, as in a description that was typed unquoted, opens no quotation.
 _PIECE = re.compile(
     r"""(?P<gap>[^\S\n]+|\\[^\S\n]*\n)
@@ -16,6 +18,17 @@ _PIECE = re.compile(
       | (?P<plain>[^\s'"\\;&|]+|(?<=\w)')""",
     re.X | re.S,
 )
+
+
+def with_variables(lines: list[str]) -> list[str]:
+    """Fills in those that a script sets to a plain word."""
+    values: dict[str, str] = {}
+    filled = []
+    for line in lines:
+        filled.append(_VARIABLE.sub(lambda use: values.get(use[1] or use[2], use[0]), line))
+        if match := ASSIGNMENT.match(filled[-1]):
+            values[match[1]] = match[3]
+    return filled
 
 
 def commands(lines: list[str], wanted: re.Pattern[str]) -> Iterator[tuple[int, list[str]]]:

@@ -8,10 +8,24 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 
-from emu.vendors.model import ALL_PORTS, DSCPS, Buffers, Marking, PortQos, Sourced, SwitchConfig
+from emu.vendors.model import (
+    ALL_PORTS,
+    DSCPS,
+    Buffers,
+    Marking,
+    PortQos,
+    Sourced,
+    SwitchConfig,
+    Threshold,
+    Unread,
+    Watchdog,
+)
 from emu.vendors.sonic_links import Links
-from emu.vendors.sonic_tables import MOST_QUEUE, by_port, read_namespaces, referred_name, slots
+from emu.vendors.sonic_tables import HOST, MOST_QUEUE, by_port, read_namespaces, referred_name, slots
+from emu.vendors.sonic_unread import unread_fields
 from emu.vendors.tree import Node, check_order, numbers, sentences, shown, undefined
+from emu.vendors.units import WHOLE_BUFFER
+from emu.vendors.watchdogs import in_ms, other_action, watchdog_of
 
 _TELLING = re.compile(
     r'"(?:WRED_PROFILE|PORT_QOS_MAP|QUEUE|SCHEDULER|BUFFER_[A-Z_]+|[A-Z1]+_TO_[A-Z_]+_MAP|MAP_PFC_PRIORITY_TO_QUEUE'
@@ -22,12 +36,14 @@ _TELLING = re.compile(
 _DEFAULT = "SONiC's default"
 MARKING_MODES = ("ecn_all", "ecn_green", "ecn_green_yellow", "ecn_green_red")
 _ECN_MODES = (*MARKING_MODES, "ecn_none", "ecn_yellow", "ecn_red", "ecn_yellow_red")
+_ECT_PREFIXES = ("green_ect", "ecn_green")  # both spellings of a ramp for ECN-capable packets alone
 _STOCK_CLASSES = dict.fromkeys(DSCPS, 1) | {3: 3, 4: 4, 5: 2, 8: 0, 46: 5, 48: 6}
 _STOCK_LOSSLESS_QUEUES = (3, 4)
 _MAP_TABLES = {
     "dscp_to_tc_map": "DSCP_TO_TC_MAP",
     "dot1p_to_tc_map": "DOT1P_TO_TC_MAP",
     "tc_to_queue_map": "TC_TO_QUEUE_MAP",
+    "tc_to_pg_map": "TC_TO_PRIORITY_GROUP_MAP",
     "pfc_to_queue_map": "MAP_PFC_PRIORITY_TO_QUEUE",
 }
 
@@ -56,7 +72,8 @@ def read_together(files: list[list[str]]) -> SwitchConfig:
     warnings = sentences(warning for asic in asics for warning in asic.warnings)
     interfaces = {name: each for asic in asics for name, each in asic.interfaces.items()}
     hostname = next((asic.hostname for asic in asics if asic.hostname), None)
-    return SwitchConfig("sonic", markings, ports, buffers, warnings, interfaces, hostname)
+    unread = [each for asic in asics for each in asic.unread]
+    return SwitchConfig("sonic", markings, ports, buffers, warnings, interfaces, hostname, unread=unread)
 
 
 def _alike(one: Marking, other: Marking) -> bool:
@@ -68,11 +85,14 @@ def _add(markings: list[Marking], new: Marking) -> None:
     for index, old in enumerate(markings):
         if _alike(old, new):
             keys = f"{old.address['queue_keys']} {new.address['queue_keys']}".strip()
+            address = new.address | old.address | {"queue_keys": keys}
+            if asics := json.loads(old.address.get("asics", "{}")) | json.loads(new.address.get("asics", "{}")):
+                address["asics"] = json.dumps(asics)
             markings[index] = replace(
                 old,
                 queues=tuple(sorted({*old.queues, *new.queues})),
                 ports=tuple(dict.fromkeys(old.ports + new.ports)),
-                address=new.address | old.address | {"queue_keys": keys},
+                address=address,
             )
             return
     markings.append(new)
@@ -85,7 +105,9 @@ class _Asic:
         self._qos_maps = by_port(tables["PORT_QOS_MAP"])
         self._queues = self._by_port_and_index("QUEUE")
         self._groups = self._by_port_and_index("BUFFER_PG")
+        self._watchdogs = by_port(tables["PFC_WD"])
         self._links = Links(tables)
+        self._doubts: list[Unread] = []  # what is understood, but acts otherwise than the model
         self._lossless_pool = tables["BUFFER_POOL"]["ingress_lossless_pool"]
 
     def read(self) -> SwitchConfig:
@@ -98,8 +120,9 @@ class _Asic:
             self._use_unattached(markings, ports)
         interfaces = {name: self._links.interface(name) for name in names if name != ALL_PORTS}
         hostname = self._tables["DEVICE_METADATA"]["localhost"]["hostname"].text
-        warnings = list(self._warnings.values())
-        return SwitchConfig("sonic", list(markings.values()), ports, self._buffers(), warnings, interfaces, hostname)
+        buffers, warnings = self._buffers(list(markings.values())), list(self._warnings.values())
+        config = SwitchConfig("sonic", list(markings.values()), ports, buffers, warnings, interfaces, hostname)
+        return replace(config, unread=[*unread_fields(self._tables), *self._doubts])
 
     def _by_port_and_index(self, table: str) -> dict[str, dict[int, Node]]:
         found: dict[str, dict[int, Node]] = defaultdict(dict)
@@ -116,18 +139,20 @@ class _Asic:
         return target
 
     def _marking(self, profile: Node) -> Marking | None:
-        low, high = profile["green_min_threshold"], profile["green_max_threshold"]
+        mode = profile["ecn"].choice(_ECN_MODES) if profile["ecn"] else "ecn_none"
+        own = (each for each in _ECT_PREFIXES if any(name.startswith(f"{each}_") for name in profile.children))
+        prefix = next(own, "green") if mode in MARKING_MODES else "green"
+        low, high = (
+            profile[f"{prefix}_{end}_threshold"] or profile[f"green_{end}_threshold"] for end in ("min", "max")
+        )
         if not low or not high:
             self._warnings["thresholds", profile.name] = (
                 f"line {profile.line}: WRED_PROFILE {shown(profile.name)} has no {(high if low else low).name}, "
                 "so it is ignored"
             )
             return None
-        check_order(low.threshold(), high.threshold())
-        mode = profile["ecn"].choice(_ECN_MODES) if profile["ecn"] else "ecn_none"
         ecn = Sourced(mode in MARKING_MODES, profile["ecn"].line, None if profile["ecn"] else _DEFAULT)
         enabled = profile["wred_green_enable"].flag(False, _DEFAULT)
-        deciding = ecn if enabled.value else enabled
         users = [
             slot for slot in slots(self._tables["QUEUE"]) if referred_name(slot.entry["wred_profile"]) == profile.name
         ]
@@ -137,19 +162,36 @@ class _Asic:
             # Ports differ in their queues, so ports times queues would attach it to more than had it.
             "queue_keys": " ".join(dict.fromkeys(slot.entry.name.replace(" ", "") for slot in users)),
         }
+        if prefix != "green":
+            address["field_prefix"] = prefix  # of the thresholds and of `_mark_probability`
+        if self._tables.name != HOST:
+            address["asics"] = json.dumps({self._tables.name: address["queue_keys"]})  # each with its QUEUE keys
         if users:
             address["reference"] = users[0].entry["wred_profile"].text or ""
         return Marking(
             profile.name,
             tuple(sorted({slot.index for slot in users})),
-            low.threshold(),
-            high.threshold(),
-            profile["green_drop_probability"].probability(1.0, _DEFAULT),
-            marks=deciding,
-            drops=replace(deciding, value=enabled.value and not ecn.value),
+            *self._thresholds(low, high),
+            (profile[f"{prefix}_mark_probability"] or profile["green_drop_probability"]).probability(1.0, _DEFAULT),
+            marks=ecn,
+            drops=replace(ecn, value=not ecn.value) if enabled.value else enabled,
             ports=tuple(dict.fromkeys(slot.port for slot in users)),
             address=address,
         )
+
+    def _thresholds(self, low: Node, high: Node) -> tuple[Sourced[Threshold], Sourced[Threshold]]:
+        """SAI takes 0 for the whole buffer. If Kmin is that, so is Kmax."""
+        kmin, kmax = low.threshold(), high.threshold()
+        if kmin.value.amount and kmax.value.amount:
+            check_order(kmin, kmax)
+            return kmin, kmax
+        zero = high if kmin.value.amount else low
+        effect = "the ramp ends" if zero is high else "the profile starts to act"
+        self._warnings["zero", str(zero.line)] = (
+            f"line {zero.line}: {zero.name} is 0, which stands for the whole buffer: {effect} only when that is full"
+        )
+        whole_kmin, whole_kmax = (replace(k, value=Threshold(k.value.amount, WHOLE_BUFFER)) for k in (kmin, kmax))
+        return kmin if zero is high else whole_kmin, whole_kmax
 
     def _use_unattached(self, markings: dict[str, Marking], ports: dict[str, PortQos]) -> None:
         name = next((name for name, marking in markings.items() if marking.marks.value), next(iter(markings)))
@@ -185,7 +227,33 @@ class _Asic:
                 port.strict_queues[queue] = Sourced(True, scheduler["type"].line)
             elif scheduler:
                 port.weights[queue] = scheduler["weight"].whole_if_given() or Sourced(1, default=_DEFAULT)
+        if port.lossless:
+            self._check_priority_groups(port, classes, self._map(qos_map, "tc_to_pg_map"))
+            port = replace(port, watchdog=self._watchdog(self._watchdogs.get(name, Node(name))))
         return self._with_pause_levels(self._links.with_link(port, name), self._groups.get(name, {}))
+
+    def _check_priority_groups(self, port: PortQos, classes: dict[int, Sourced[int]], groups: Node) -> None:
+        """A port pauses for a priority group, so a lossless queue's packets must be counted in one that has PFC."""
+        queues = {queue.value for queue in port.lossless.values()}
+        for dscp, traffic_class in classes.items():
+            group = groups[str(traffic_class.value)]
+            if group and port.queue_of_dscp[dscp].value in queues and _map_value(group).value not in port.lossless:
+                self._doubts.append(Unread(group.line or 0, "TC_TO_PRIORITY_GROUP_MAP"))
+                self._warnings["group", str(group.line)] = (
+                    f"line {group.line}: traffic class {traffic_class.value} has a lossless queue, but a priority "
+                    "group without PFC, so the switch sends no pause for it"
+                )
+
+    def _watchdog(self, entry: Node) -> Watchdog | None:
+        detect_ms = entry["detection_time"].whole_if_given(1, 60_000)
+        action = entry["action"].choice(("drop", "forward", "alert")) if entry["action"] else "drop"
+        restore_ms = entry["restoration_time"].whole_if_given(1, 60_000)
+        if detect_ms is None or action == "alert":
+            return None
+        if action != "drop":
+            self._warnings.setdefault(("watchdog", action), other_action(entry["action"].line))
+        restore_ms = restore_ms or Sourced(2 * detect_ms.value, default="twice the detection time, as pfcwd sets it")
+        return watchdog_of(in_ms(detect_ms), in_ms(restore_ms))
 
     def _map(self, qos_map: Node, key: str) -> Node:
         table = self._tables[_MAP_TABLES[key]]
@@ -193,7 +261,7 @@ class _Asic:
             return self._follow(reference, table.name)
         if self._tables["PORT_QOS_MAP"].children or not table.children:
             return Node(key)
-        first = next(iter(table))
+        first = table[next(iter(table.children))]
         self._warnings["unattached", key] = (
             f"nothing attaches {table.name} {shown(first.name)}: it is taken to apply to every port"
         )
@@ -214,7 +282,8 @@ class _Asic:
         profiles = {index: self._follow(entry["profile"], "BUFFER_PROFILE") for index, entry in sorted(groups.items())}
         candidates = [each for index, each in profiles.items() if each and (index in port.lossless or each["xoff"])]
         if not candidates:
-            return port
+            is_computed = any(not referred_name(groups[index]["profile"]) for index in groups.keys() & port.lossless)
+            return replace(port, alpha=self._default_alpha()) if is_computed else port
         profile = next((each for each in candidates if each["xoff"]), candidates[0])
         self._lossless_pool = self._follow(profile["pool"], "BUFFER_POOL") or self._lossless_pool
         port = replace(port, headroom_bytes=profile["xoff"].whole_if_given())
@@ -223,20 +292,32 @@ class _Asic:
             return replace(port, alpha=Sourced(2.0**exponent.value, exponent.line), resume_gap_bytes=gap)
         level = profile["static_th"].whole_if_given()
         if level is None:
-            return port
+            return replace(port, alpha=self._default_alpha())
         xon = profile["xon"].whole_if_given()
         if gap and (xon is None or level.value - gap.value > xon.value):
             xon = replace(gap, value=max(level.value - gap.value, 0))
         return replace(port, xoff_bytes=level, xon_bytes=xon and replace(xon, value=min(xon.value, level.value)))
 
-    def _buffers(self) -> Buffers:
+    def _default_alpha(self) -> Sourced[float] | None:
+        """That of a priority group whose profile the switch computes, which the file writes as NULL."""
+        given = (entry["default_dynamic_th"] for entry in self._tables["DEFAULT_LOSSLESS_BUFFER_PARAMETER"])
+        exponent = next(filter(None, given), Node("")).whole_if_given(-8, 8)
+        return Sourced(2.0**exponent.value, exponent.line) if exponent else None
+
+    def _buffers(self, markings: list[Marking]) -> Buffers:
+        needs_whole = any(each.kmax.value.unit == WHOLE_BUFFER for each in markings)
         pool = self._lossless_pool
         size, headroom = pool["size"].whole_if_given(0, 2**40), pool["xoff"].whole_if_given()
         return Buffers(
             pool_bytes=size if size and size.value else None,
             pool_share=pool["percentage"].share() if pool["percentage"] else None,
             headroom_pool_bytes=headroom if headroom and headroom.value else None,  # 0 turns sharing off
+            queue_bytes=self._whole_buffer() if needs_whole else None,
         )
+
+    def _whole_buffer(self) -> Sourced[int] | None:
+        sizes = (pool["size"].whole_if_given(0, 2**40) for pool in self._tables["BUFFER_POOL"])
+        return max((size for size in sizes if size and size.value), key=lambda size: size.value, default=None)
 
 
 def _map_value(entry: Node) -> Sourced[int]:

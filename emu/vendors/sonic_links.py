@@ -11,7 +11,7 @@ from emu.vendors.tree import Node
 class Links:
     def __init__(self, tables: Node) -> None:
         self._tables = tables
-        self._cables = {port: node for entry in tables["CABLE_LENGTH"] for port, node in entry.children.items()}
+        self._cables = {port: entry[port] for entry in tables["CABLE_LENGTH"] for port in entry.children}
         channels = tables["PORTCHANNEL"]
         self._channels = {member.text: channel for channel in channels for member in channel["members"]}
         for entry in tables["PORTCHANNEL_MEMBER"]:

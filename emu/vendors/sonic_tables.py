@@ -8,6 +8,7 @@ from emu.vendors.json_tree import read_documents
 from emu.vendors.tree import Node, numbers
 
 MOST_QUEUE = 127  # multicast queues follow the eight for unicast
+HOST = "localhost"  # the namespace of a switch with one ASIC
 _NAMESPACE = re.compile(r"localhost|asic\d+")
 _INTERNAL_PORT = re.compile(r"global|CPU|Ethernet-(BP|IB|Rec)\d*|PortChannel\d*")
 _OLD_REFERENCE = re.compile(r"\[\w+[|:](.*)\]")
@@ -23,20 +24,23 @@ class Slot:
 
 
 def read_namespaces(files: list[list[str]]) -> list[Node]:
-    """The tables of each ASIC. A later file overrides an earlier one field by field, as `config load` does."""
+    """Each ASIC's tables, by its name. A later file overrides an earlier one field by field, as in `config load`."""
     namespaces = Node("")
     for lines in files:
         for document in read_documents(lines):
+            own_name = document["DEVICE_METADATA"]["localhost"]["asic_name"].text or ""  # as in config_db0.json
+            own_name = own_name.lower() if _NAMESPACE.fullmatch(own_name.lower()) else HOST
             for member in document:
                 nested = _NAMESPACE.fullmatch(member.name)
                 for table in member if nested else [member]:
-                    _merge(namespaces.make(member.name if nested else "localhost", member.line), table)
+                    _merge(namespaces.make(member.name if nested else own_name, member.line), table)
     return list(namespaces)
 
 
 def _merge(tables: Node, table: Node) -> None:
     name, _, key = table.name.partition("|")  # a dump of the database has a member for each entry
     fields = table["value"] if table["value"].children else table
+    tables.make(name, table.line)
     for entry_name, entry in ({key: fields} if key else table.children).items():
         tables.make(name, table.line).make(entry_name, entry.line).children.update(entry.children)
 

@@ -20,8 +20,10 @@ from emu.vendors.model import (
     Threshold,
     frame_bytes,
 )
-from emu.vendors.tc_syntax import CLASSES, Device, Qdisc, count_telling, number_in, read_devices
+from emu.vendors.tc_syntax import CLASSES, MINOR, Device, Qdisc, count_telling, number_in, play
 from emu.vendors.tree import MAX_BYTES, Node, check_order, sentences, suspecting_the_end
+from emu.vendors.units import SPECTRUM_STEP_CELLS
+from emu.vendors.unread import unread_lines
 
 _SWITCH_PORT = re.compile(r"sw\d*p\d+(s\d+)?")
 _BANDED = ("ets", "prio")
@@ -40,7 +42,8 @@ def evidence(lines: list[str]) -> int:
 def read(lines: list[str]) -> SwitchConfig:
     warnings: list[str] = []
     with suspecting_the_end(lines):
-        devices = read_devices(lines)
+        played = play(lines)
+        devices = played.devices
         if ALL_PORTS in devices and len(devices) > 1:
             devices = _with_common_settings(devices)
         own = {name: _markings(device, warnings) for name, device in devices.items()}
@@ -51,7 +54,8 @@ def read(lines: list[str]) -> SwitchConfig:
             if own[name] or any(device.tables.values()) or _SWITCH_PORT.fullmatch(name)
         }
     interfaces = {name: _interface(devices[name].link) for name in ports if name != ALL_PORTS}
-    return SwitchConfig("tc", markings, ports, warnings=sentences(warnings), interfaces=interfaces)
+    unread = [*played.unread, *unread_lines(lines, played.used_lines, MINOR)]
+    return SwitchConfig("tc", markings, ports, warnings=sentences(warnings), interfaces=interfaces, unread=unread)
 
 
 def _interface(link: Node) -> Interface:
@@ -143,7 +147,7 @@ def _marking(red: Qdisc, queue: int, warnings: list[str]) -> Marking:
         warnings.append(f"line {line}: tc refuses red without both limit and avpkt. The line may be cut short")
     kmax_bytes = high or low * 3 or limit // 4
     kmin, kmax = (
-        Sourced(Threshold(given, "bytes"), line) if given else Sourced(Threshold(derived, "bytes"), default=whose)
+        Sourced(Threshold(given or derived, "bytes", SPECTRUM_STEP_CELLS), *((line, None) if given else (None, whose)))
         for given, derived, whose in (
             (low, kmax_bytes // 3, f"{_DEFAULT}, a third of max"),
             (high, kmax_bytes, f"{_DEFAULT}, " + ("three times min" if low else "a quarter of limit")),

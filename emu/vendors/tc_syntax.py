@@ -3,24 +3,33 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from emu.vendors.dscp_names import DSCP_NAMES
-from emu.vendors.model import ALL_PORTS, ConfigError, Sourced
-from emu.vendors.shell_words import commands
+from emu.vendors.model import ALL_PORTS, ConfigError, Sourced, Unread
+from emu.vendors.shell_words import ASSIGNMENT, commands, with_variables
 from emu.vendors.tree import Node
+from emu.vendors.unread import is_about_qos, is_keyword, qos_keywords
 
 CLASSES = 8  # traffic classes on a port
 _TOOL = r"(?:[\w/]*/)?(?:tc|\$\{?TC\}?|dcb|mlnx_qos)"
 _LINK = r"(?:[^#]*[\s;/])?(?:ip\s+l(?:ink)?\s+set|ethtool\s+(?:-s|--change))\s"
 _DCB_KEYS = ("prio-pfc", "dscp-prio", "prio-tc", "tc-tsa", "tc-bw", "default-prio")
 _TELLING = re.compile(
-    rf"(?:[^#]*[\s;])?{_TOOL}\s+(?:-\S+\s+)*(?:qdisc|pfc|app|ets|-i|--interface)\b"
+    rf"(?:[^#]*[\s;])?{_TOOL}\s+(?:-\S+\s+)*(?:qdisc|pfc|app|ets|-i\w*|--interface)\b|(?:[^#]*[\s;/])?mlnx_qos\s+-"
     rf"|\s*(?:qdisc\s+(?:add|replace|change|del\w*|\w+\s+[0-9a-f]+:)\s|(?:{'|'.join(_DCB_KEYS)})\s+\w"
     r"|Priority trust state:|prio:\d dscp:|enabled(?:\s+[01]){8}\s*$|tc: \d ratelimit:)"
 )
-_ASSIGNMENT = re.compile(r"""\s*(?:export +)?(\w+)=(["']?)([\w.:-]+)\2\s*(?:#.*)?$""")
 _WANTED = re.compile(rf"{_TELLING.pattern}|{_LINK}|\s*priority: +\d\s*$")
-_VARIABLE = re.compile(r"\$\{(\w+)\}|\$(\w+)")
+_MLNX_QOS_OPTIONS = {
+    *("-i", "--interface", "--pfc", "-f", "--prio_tc", "-p", "--tsa", "-s", "--tcbw", "-t", "--trust", "--dscp2prio"),
+    "-a",
+}
+_DCB_WORDS = {"dcb", "dev", "pfc", "app", "ets", "set", "add", "replace", "del", *_DCB_KEYS}
+_READ_QDISCS = ("red", "ets", "prio", "mqprio")
+_PLAIN_QDISCS = ("mq", "noqueue", "pfifo_fast", "fq_codel", "fq")  # what Linux puts on a port by itself
+# These follow the sizes of a NIC's own buffers, or are the state of a negotiation.
+MINOR = re.compile(r"buffer|dcbx|cable|willing|-cap\b|macsec|delay|reco-|pg-bw|cbs|tcp_ecn|^priority +\d", re.I)
 _DEVICE = re.compile(r"\w[\w.@-]{0,30}", re.A)
 _CLASS_ID = re.compile(r"([0-9a-f]{0,4})(?::([0-9a-f]{0,4}))?", re.I)
 _CLASS_NOTE = re.compile(r"# traffic class ([0-7])\b")
@@ -52,27 +61,39 @@ def count_telling(lines: list[str]) -> int:
     return sum(bool(_TELLING.match(line)) for line in lines)
 
 
-def read_devices(lines: list[str]) -> dict[str, Device]:
+@dataclass(frozen=True)
+class Played:
+    devices: dict[str, Device]
+    used_lines: set[int]  # those of the commands that were read, whole or in part
+    unread: list[Unread]  # what of those commands was not
+
+
+def play(lines: list[str]) -> Played:
     session = _Session()
-    for line, words in commands(_with_variables(lines), _WANTED):
+    used = {number for number, line in enumerate(lines, 1) if ASSIGNMENT.match(line) and _is_named(line, lines)}
+    for line, words in commands(with_variables(lines), _WANTED):
         note = _CLASS_NOTE.search(lines[line - 1])
         session.play(line, words, int(note[1]) if note else None)
-    return dict(session.devices)
+        used.add(line)
+        while lines[line - 1].rstrip().endswith("\\") and line < len(lines):
+            line += 1
+            used.add(line)
+    return Played(dict(session.devices), used, session.unread)
 
 
-def _with_variables(lines: list[str]) -> list[str]:
-    """Fills in those that a script sets to a plain word."""
-    values: dict[str, str] = {}
-    filled = []
-    for line in lines:
-        if match := _ASSIGNMENT.match(line):
-            values[match[1]] = match[3]
-        filled.append(_VARIABLE.sub(lambda use: values.get(use[1] or use[2], use[0]), line))
-    return filled
+def _is_named(assignment: str, lines: list[str]) -> bool:
+    """Whether the script uses the variable. One that it does not is meant for some program."""
+    name = assignment.partition("=")[0].split()[-1]
+    return any(f"${name}" in line or f"${{{name}}}" in line for line in lines)
 
 
 def _after(words: list[str], *keywords: str) -> str | None:
     return next((words[index + 1] for index, word in enumerate(words[:-1]) if word in keywords), None)
+
+
+def _option_and_value(word: str) -> list[str]:
+    """Splits `--pfc=0,1` and `-f0,1`."""
+    return [word[:2], word[2:]] if re.match(r"-[a-z][^=]", word) else word.split("=", 1)
 
 
 def number_in(text: str, what: str, most: int, line: int) -> Sourced[int]:
@@ -90,6 +111,7 @@ class _Session:
     def __init__(self) -> None:
         self.devices: dict[str, Device] = defaultdict(Device)
         self._name = ALL_PORTS  # output belongs to the device that was last named
+        self.unread: list[Unread] = []
         self._printed_class = 0
         self._line = 0
 
@@ -103,7 +125,7 @@ class _Session:
         tool = "" if start is None else words[start].rpartition("/")[2]
         words = words[start or 0 :]
         if tool == "mlnx_qos":
-            words = [part for word in words for part in word.split("=", 1)]
+            words = [part for word in words for part in _option_and_value(word)]
         if name := _after(words, "dev", "-i", "--interface"):
             self._name = name if _DEVICE.fullmatch(name) else ALL_PORTS  # such as a loop's variable
         if "qdisc" in words:
@@ -112,8 +134,13 @@ class _Session:
             self._mlnx_qos(words)
         elif tool == "dcb" or (words and words[0] in _DCB_KEYS):
             self._dcb(words)
-        elif not tool:
-            self._mlnx_qos_output(" ".join(words))
+        elif tool or not self._mlnx_qos_output(" ".join(words)):
+            if tool or is_about_qos(words):
+                self._skip(tool or words[0], *qos_keywords(words))
+
+    def _skip(self, *words: str) -> None:
+        keyword = " ".join(dict.fromkeys(filter(is_keyword, words))) or "a QoS setting"
+        self.unread.append(Unread(self._line, keyword, bool(MINOR.search(keyword))))
 
     def _link(self, words: list[str]) -> None:
         name = _after(words, "dev") or _after(words, "set", "-s", "--change") or ""
@@ -150,6 +177,8 @@ class _Session:
         else:
             _remove(qdiscs, parent, everything=deletes and parent is None)
         if not deletes:
+            if kind not in _READ_QDISCS and not (printed and kind in _PLAIN_QDISCS):
+                self._skip("qdisc", kind)
             options = [*options, *place.keys() & {"offloaded"}]
             qdiscs[parent] = Qdisc(self._line, kind, parent, handle, options, printed, noted_queue)
 
@@ -158,6 +187,9 @@ class _Session:
         if "flush" in words and "app" in words:
             device.tables["dscp-prio"].clear()
         key = ""
+        for before, word in pairwise([] if {"show", "flush"} & set(words) else words):
+            if before != "dev" and is_keyword(word) and word not in _DCB_WORDS:
+                self._skip("dcb", word)
         for word in [] if {"show", "flush"} & set(words) else words:
             if key == "default-prio" and word.isdigit():
                 device.default_priority = None if "del" in words else number_in(word, key, 7, self._line)
@@ -186,6 +218,8 @@ class _Session:
             table[index] = number_in(text, key, 100 if key == "tc-bw" else 7, self._line)
 
     def _mlnx_qos(self, words: list[str]) -> None:
+        for option in (word for word in words if word.startswith("-") and word not in _MLNX_QOS_OPTIONS):
+            self._skip("mlnx_qos", option)
         lists = {"prio-pfc": ("--pfc", "-f"), "prio-tc": ("--prio_tc", "-p"), "tc-tsa": ("--tsa", "-s")}
         for key, options in (lists | {"tc-bw": ("--tcbw", "-t")}).items():
             if listed := _after(words, *options):
@@ -196,6 +230,8 @@ class _Session:
         if trust := _after(words, "--trust"):
             self._trust(trust)
         if change := _after(words, "--dscp2prio"):
+            if change.startswith("set"):
+                self._trust("dscp")  # the driver starts to trust the DSCP with the first entry
             verb, dscp, priority = [*change.split(","), "", ""][:3]
             self._put("dscp-prio", number_in(dscp, "--dscp2prio", 63, self._line).value, priority, verb == "del")
 
@@ -203,7 +239,8 @@ class _Session:
         trust = Node("the trust state", self._line, text).choice(("pcp", "dscp"))
         self.devices[self._name].nic_trust = Sourced(trust, self._line)
 
-    def _mlnx_qos_output(self, text: str) -> None:
+    def _mlnx_qos_output(self, text: str) -> bool:
+        """Whether it is a line that mlnx_qos prints."""
         if match := re.match(r"Priority trust state: (\w+)", text):
             self._trust(match[1])
         elif match := re.match(r"prio:(\d) dscp:([\d,]+)", text):
@@ -216,8 +253,13 @@ class _Session:
             self._printed_class = int(match[1])
             self._put("tc-tsa", self._printed_class, match[2])
             self._put("tc-bw", self._printed_class, match[3] or "0")
+            if "ratelimit: unlimited" not in text:
+                self._skip("ratelimit")
         elif (match := re.match(r"priority: ([0-7])", text)) and self.devices[self._name].tables["tc-tsa"]:
             self._put("prio-tc", int(match[1]), str(self._printed_class))
+        else:
+            return False
+        return True
 
 
 def _remove(qdiscs: dict[ClassId | None, Qdisc], parent: ClassId | None, everything: bool) -> None:

@@ -24,12 +24,15 @@ class Node:
     line: int | None = None
     text: str | None = None
     children: dict[str, "Node"] = field(default_factory=dict)
+    is_read: bool = field(default=False, compare=False)  # whether anything has asked for it by name
 
     def __bool__(self) -> bool:
         return self.line is not None
 
     def __getitem__(self, name: str) -> "Node":
-        return self.children.get(name) or Node(name)
+        child = self.children.get(name) or Node(name)
+        child.is_read = True
+        return child
 
     def __iter__(self) -> Iterator["Node"]:
         return iter(self.children.values())
@@ -80,7 +83,9 @@ def numbers(text: str, what: str, most: int, line: int | None) -> list[int]:
 
 def check_order(kmin: Sourced[Threshold], kmax: Sourced[Threshold]) -> None:
     if kmin.value.amount > kmax.value.amount:
-        low, high = (f"{each.value.amount:.0f} bytes{'' if each.line else ' by default'}" for each in (kmin, kmax))
+        low, high = (
+            f"{each.value.amount:.0f} {each.value.unit}{'' if each.line else ' by default'}" for each in (kmin, kmax)
+        )
         raise ConfigError(f"Kmin ({low}) is above Kmax ({high})", max(kmin.line or 0, kmax.line or 0))
 
 

@@ -4,10 +4,13 @@ from dataclasses import dataclass
 
 from emu.vendors.model import Threshold
 
+WHOLE_BUFFER = "whole buffer"  # a unit in which every amount stands for all of a queue's buffer
+SPECTRUM_STEP_CELLS = 64
 _SECONDS = {"milliseconds": 1e-3, "microseconds": 1e-6}
 _KILOBYTE_POWERS = {"bytes": 0, "kbytes": 1, "mbytes": 2}
 _OPTIONS = {
     "percent": "--queue-buffer SIZE",
+    WHOLE_BUFFER: "--queue-buffer SIZE",
     "segments": "--cell SIZE",
     "packets": "--cell SIZE",
     **dict.fromkeys(_SECONDS, "--port-speed RATE"),
@@ -28,11 +31,16 @@ class Scales:
             return float(self.kbyte_bytes ** _KILOBYTE_POWERS[unit])
         if unit in _SECONDS:
             return self.rate_bps and self.rate_bps / 8 * _SECONDS[unit]
+        if unit == WHOLE_BUFFER:
+            return self.queue_bytes
         return self.queue_bytes and self.queue_bytes / 100 if unit == "percent" else self.cell_bytes
 
     def in_bytes(self, threshold: Threshold) -> int | None:
         scale = self.bytes_per(threshold.unit)
-        return None if scale is None else round(threshold.amount * scale)
+        if scale is None or threshold.unit == WHOLE_BUFFER:
+            return None if scale is None else round(scale)
+        step_bytes = threshold.step_cells * (self.cell_bytes or 0) or 1
+        return -(-round(threshold.amount * scale) // step_bytes) * step_bytes
 
 
 def option_for(unit: str) -> str:
