@@ -66,7 +66,7 @@ def test_a_lossless_queue_without_a_marking_profile_is_warned_of_and_gets_no_mar
 
 
 def test_a_profile_whose_flag_is_off_is_no_marking_and_one_that_drops_is_warned_of():
-    assert printed("import", sonic(wred={"wred_green_enable": "false"}))["ecn"] == []
+    assert printed("import", sonic(wred={"wred_green_enable": "false", "ecn": "ecn_none"}))["ecn"] == []
     assert warns("leaf.json", "has no marking: ECN is not enabled")
     assert warns(sonic(wred={"ecn": "ecn_none"}), "drops its packets")
 
@@ -74,7 +74,8 @@ def test_a_profile_whose_flag_is_off_is_no_marking_and_one_that_drops_is_warned_
 def test_a_roce_dscp_in_a_lossy_class_and_ports_that_differ_are_warned_of():
     assert warns(sonic(), "DSCP 26, RoCE's usual one, maps to a lossy class")
     assert warns(sonic(other_port={"pfc_enable": "3,4"}), "Ports differ: Ethernet8 has PFC on priority 3, 4")
-    assert printed("import", sonic(dscps={"26": "3", "48": "6"}))["warnings"] == []
+    minor, assumed = printed("import", sonic(dscps={"26": "3", "48": "6"}))["warnings"]
+    assert minor.startswith("Left out, as minor") and assumed.startswith("The file does not give")
 
 
 def test_without_a_dscp_roce_takes_the_first_lossless_class_and_the_run_says_so():

@@ -141,8 +141,7 @@ def test_unattached_undefined_and_misspelt():
     assert (list(port.markings), list(port.lossless), port.markings[3].ports) == ([3], [3], ())
     assert all("nothing attaches" in warning for warning in config.warnings)
     assert "'gone' is not defined" in typed("interface swp1 qos pfc profile gone").warnings[0]
-    (warning,) = typed(f"{CLASS_3} {PASSWORD} 5").warnings
-    assert "unknown" in warning and PASSWORD not in warning
+    assert [each.keyword for each in typed(f"{CLASS_3} {PASSWORD} 5").unread] == ["qos congestion-control"]
 
 
 @pytest.mark.parametrize(

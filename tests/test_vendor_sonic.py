@@ -118,7 +118,7 @@ def test_a_dump_of_the_database():
         ({"ecn": "ecn_none"}, (False, True)),
         ({"ecn": None}, (False, True)),
         ({"ecn": "ecn_red"}, (False, True)),
-        ({"wred_green_enable": "false"}, (False, False)),
+        ({"wred_green_enable": "false", "ecn": "ecn_none"}, (False, False)),
         ({"green_drop_probability": "0"}, (True, False)),
     ],
 )

@@ -18,13 +18,14 @@ from emu.scenario.schema import DEFAULT_DSCP
 from emu.scenario.shipped import is_shipped
 from emu.scenario.topology import METRES_PER_SECOND, nodes_matching
 from emu.vendors import listing
+from emu.vendors.nic import settings_at, warnings_at
 from emu.vendors.laying import Ground, Laying, SwitchFile
 from emu.vendors.matching import Match, Matcher
 from emu.vendors.model import DSCPS, NicConfig, SwitchConfig
 from emu.vendors.port_listing import mapping_document, mapping_notes, roce_document
 from emu.vendors.reading import is_sonic, read_config
 from emu.vendors.review import class_of
-from emu.vendors.switch import ImportedSwitch
+from emu.vendors.switch import ImportedSwitch, lossless_priority
 from emu.vendors.units import Scales
 from emu.wording import listed
 
@@ -35,12 +36,13 @@ class ConfigFiles(Imports):
         self._scales = scales
         self._files: list[SwitchFile] = []
         self._nic: tuple[str, NicConfig] | None = None
+        self._nic_dscp = DEFAULT_DSCP
         self._notes: list[str] = []
         self._storage_hosts: set[str] = set()
         self._dscp_giver: ImportedSwitch | None = None
         self._add(switch_configs, is_proposal=False)
         if nic_config is not None:
-            config = read_config([nic_config])
+            config = read_config([nic_config], prefers_nic=True)
             if not isinstance(config, NicConfig):
                 raise InputError(f"--nic-config {nic_config}: this is a switch's configuration: use --switch-config")
             self._nic = (nic_config.name, config)
@@ -100,9 +102,13 @@ class ConfigFiles(Imports):
 
     def applied(self, root: Node, changes: Changes, ports_of: Callable[[Node], Sequence[PortPlan]]) -> Node:
         self._notes = []
-        tree = self._with_nic(root)
+        tree = self._with_nic(root, None)
         stated = changes.over(tree)
         dscp = _number(stated, ("nic", "dscp"), units.parse_count)
+        if self._nic:  # whether it runs DCQCN, and in which class its CNPs go, may depend on the DSCP
+            given = (dscp, self._dscp_giver and self._dscp_giver.roce_dscp, DEFAULT_DSCP)
+            self._nic_dscp = next((each for each in given if isinstance(each, int) and each in DSCPS), DEFAULT_DSCP)
+            tree = self._with_nic(root, self._nic_dscp)
         if dscp is None and (giver := self._dscp_giver):
             dscp = giver.roce_dscp
             tree = overlay(tree, "nic.dscp", Node(str(dscp), giver.file), IMPORTED)
@@ -152,11 +158,16 @@ class ConfigFiles(Imports):
         settings = {"routing": mode.value, "flowlet_gap": gap and units.exact_time(gap.value)}
         return overlay(tree, "fabric", Node.of(settings, switch.file, mode.line), IMPORTED)
 
-    def _with_nic(self, tree: Node) -> Node:
-        for key, setting in self._nic[1].settings.items() if self._nic else ():
-            assert self._nic is not None
-            tree = overlay(tree, key, Node(setting.value, self._nic[0], setting.line), IMPORTED)
+    def _with_nic(self, tree: Node, dscp: int | None) -> Node:
+        if self._nic:
+            file, config = self._nic
+            for key, setting in settings_at(config, dscp, self._switch_priority(dscp)).items():
+                tree = overlay(tree, key, Node(setting.value, file, setting.line), IMPORTED)
         return tree
+
+    def _switch_priority(self, dscp: int | None) -> int | None:
+        port = self._dscp_giver.typical if self._dscp_giver else None
+        return lossless_priority(port, port.queue_of_dscp[dscp].value) if port and dscp is not None else None
 
     def _without_rival_overrides(self, tree: Node, file: SwitchFile, keys: list[str]) -> Node:
         """The scenario's overrides lie above all else, so those that the file speaks of must go."""
@@ -182,7 +193,9 @@ class ConfigFiles(Imports):
             if not file.changes_marking_only and file.panel:
                 notes += _traces(file.switch, plan)
             notes += [f"{file.switch.file}: {warning}" for warning in file.warnings]
-        return notes + [f"{self._nic[0]}: {warning}" for warning in self._nic[1].warnings] if self._nic else notes
+        if self._nic:
+            notes += [f"{self._nic[0]}: {warning}" for warning in warnings_at(self._nic[1], self._nic_dscp)]
+        return notes
 
     def documents(self, plan: Plan) -> list[dict[str, Any]]:
         dscp = DEFAULT_DSCP
@@ -202,7 +215,9 @@ class ConfigFiles(Imports):
             }
             for file in self._files
         ]
-        return [*documents, listing.nic_document(*self._nic)] if self._nic else documents
+        if self._nic:
+            documents.append(listing.nic_document(*self._nic, self._nic_dscp, self._switch_priority(self._nic_dscp)))
+        return documents
 
 
 def _traces(switch: ImportedSwitch, plan: Plan) -> Iterator[str]:

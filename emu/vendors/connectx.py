@@ -68,7 +68,6 @@ _CLASS_SIGN = re.compile(
     r"mlnx_qos\s|Priority trust state:|^\s*prio:\d dscp:|PFC configuration:|/tc/\d/traffic_class|tclass[= ]|_roce_tos\b"
     r"|NCCL_IB_(TC|SL)\b|_TRAFFIC_CLASS\b|^\s*traffic_class\s*[:=]"
 )
-_RED = re.compile(r"\bqdisc\b.*\bred\b")
 _OTHER_FIRMWARE_ROW = r"(?-i:^[\s*]*(RO\s+)?(?!ROCE_CC|RPG_|CNP_|DCE_|NCCL|UCX)[A-Z][A-Z0-9_]+\s)"
 _MINOR = re.compile(f"{_OTHER_FIRMWARE_ROW}|{tc_syntax.MINOR.pattern}", re.I)
 
@@ -90,7 +89,7 @@ def evidence(lines: list[str]) -> int:
     filled = with_variables(lines)
     own = sum(bool(_HEADING.match(line)) for line in lines) + sum(1 for _ in _entries(filled))
     own += sum(bool(_CLASS_SIGN.search(line.partition("#")[0])) for line in lines)
-    if any(map(_RED.search, lines)):
+    if tc_syntax.has_red_qdisc(lines):
         return min(own, tc_syntax.count_telling(lines))
     return own and own + tc_syntax.count_telling(lines)
 

@@ -12,6 +12,7 @@ from emu.scenario.files.text import line_error, read_raw_text
 from emu.scenario.limits import MAX_CONFIG_BYTES
 from emu.vendors.model import ConfigError, Marking, NicConfig, SwitchConfig
 from emu.vendors.paste import unpaste
+from emu.vendors.tc_syntax import has_red_qdisc
 from emu.vendors.units import Scales
 from emu.vendors.unread import unread_warnings
 
@@ -54,10 +55,12 @@ def system_of(file_format: str) -> str:
     return "cumulus" if file_format.startswith("nvue") else file_format
 
 
-def read_config(paths: Sequence[Path], system: str | None = None) -> SwitchConfig | NicConfig:
-    """One file, or several that hold the tables of one SONiC switch."""
+def read_config(paths: Sequence[Path], system: str | None = None, prefers_nic: bool = False) -> SwitchConfig | NicConfig:
+    """One file, or several that hold the tables of one SONiC switch. `dcb` lines can be a switch's or a NIC's."""
     files = [_lines_of(path) for path in paths]
     systems = [system or _detect(path, lines) for path, lines in zip(paths, files, strict=True)]
+    if prefers_nic and systems == ["tc"] and not has_red_qdisc(files[0]):
+        systems = [_NIC]
     if len(paths) == 1:
         with _located(paths[0]):
             config = system_named(systems[0]).read(files[0])
@@ -104,7 +107,7 @@ def _detect(path: Path, lines: list[str]) -> str:
     if not scores[best]:
         raise InputError(
             f"{path}: found no QoS settings in it, or it is cut short before them. emu reads "
-            f"{', '.join(SYSTEMS.values())}, and a ConnectX NIC's DCQCN parameters"
+            f"{', '.join(SYSTEMS.values())}, and a ConnectX NIC's settings"
         )
     return best
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from emu.scenario.schema import DEFAULT_CNP_DSCP, DEFAULT_DSCP
 from emu.vendors.model import ALL_PORTS, Marking, PortQos, Sourced
-from emu.vendors.switch import ImportedSwitch, dscps_of, lossless_priority, marking_of, traits
+from emu.vendors.switch import ImportedSwitch, assumed_values, dscps_of, lossless_priority, marking_of, traits
 from emu.vendors.units import is_kilobytes, option_for
 from emu.wording import counted, listed, ranges
 
@@ -32,20 +32,6 @@ def not_given(switch: ImportedSwitch) -> dict[str, str]:
         ("PFC watchdog", "off"): any(port.watchdog for port in ports),
     }
     return dict(setting for setting, given in is_given.items() if ports and not given)
-
-
-def partly_assumed(marking: Marking) -> str | None:
-    """Which of a profile's three values are defaults, if the file gives others. A cut between lines looks so."""
-    values: dict[str, Sourced[Any]] = {"Kmin": marking.kmin, "Kmax": marking.kmax, "Pmax": marking.pmax}
-    assumed = [name for name, each in values.items() if each.default]
-    if not 0 < len(assumed) < len(values):
-        return None
-    amounts = {
-        name: f"{each.value.amount:,.0f} {each.value.unit}" if name != "Pmax" else f"{each.value:.0%}"
-        for name, each in values.items()
-        if each.default
-    }
-    return " and ".join(f"{name} ({amount})" for name, amount in amounts.items())
 
 
 def class_of(port: PortQos, dscp: int) -> str:
@@ -163,8 +149,16 @@ def _open_values(switch: ImportedSwitch, marking: Marking) -> Iterator[str]:
             f"The file gives no probability for {name_of(marking)}. A run takes 100%, unless you give "
             "--set switch.ecn.pmax=P."
         )
-    if assumed := partly_assumed(marking):
-        yield f"The file sets only some values of {name_of(marking)}. The default is assumed for {assumed}."
+    if marking.pmax.value is not None and (assumed := assumed_values(marking)):
+        values = {
+            "kmin": f"Kmin ({marking.kmin.value.amount:,.0f} {unit})",
+            "kmax": f"Kmax ({marking.kmax.value.amount:,.0f} {unit})",
+            "pmax": f"Pmax ({marking.pmax.value:.0%})",
+        }
+        yield (
+            f"The file sets only some values of {name_of(marking)}. The default is assumed for "
+            f"{listed([values[key] for key in assumed])}."
+        )
     if (
         marking.kmin.value.step_cells
         and unit == "bytes"

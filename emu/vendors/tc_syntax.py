@@ -57,6 +57,11 @@ class Device:
     link: Node = field(default_factory=lambda: Node("link"))  # from `ip link` and `ethtool`: mtu, speed, alias, state
 
 
+def has_red_qdisc(lines: list[str]) -> bool:
+    joined = "\n".join(lines).replace("\\\n", " ").split("\n")
+    return any({"qdisc", "red"} <= set(line.split()) for line in joined)
+
+
 def count_telling(lines: list[str]) -> int:
     return sum(bool(_TELLING.match(line)) for line in lines)
 
@@ -134,9 +139,8 @@ class _Session:
             self._mlnx_qos(words)
         elif tool == "dcb" or (words and words[0] in _DCB_KEYS):
             self._dcb(words)
-        elif tool or not self._mlnx_qos_output(" ".join(words)):
-            if tool or is_about_qos(words):
-                self._skip(tool or words[0], *qos_keywords(words))
+        elif tool or (not self._mlnx_qos_output(" ".join(words)) and is_about_qos(words)):
+            self._skip(tool or words[0], *qos_keywords(words))
 
     def _skip(self, *words: str) -> None:
         keyword = " ".join(dict.fromkeys(filter(is_keyword, words))) or "a QoS setting"
