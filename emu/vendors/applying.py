@@ -18,10 +18,10 @@ from emu.scenario.schema import DEFAULT_DSCP
 from emu.scenario.shipped import is_shipped
 from emu.scenario.topology import METRES_PER_SECOND, nodes_matching
 from emu.vendors import listing
-from emu.vendors.nic import settings_at, warnings_at
 from emu.vendors.laying import Ground, Laying, SwitchFile
 from emu.vendors.matching import Match, Matcher
 from emu.vendors.model import DSCPS, NicConfig, SwitchConfig
+from emu.vendors.nic import settings_at, warnings_at
 from emu.vendors.port_listing import mapping_document, mapping_notes, roce_document
 from emu.vendors.reading import is_sonic, read_config
 from emu.vendors.review import class_of

@@ -55,7 +55,9 @@ def system_of(file_format: str) -> str:
     return "cumulus" if file_format.startswith("nvue") else file_format
 
 
-def read_config(paths: Sequence[Path], system: str | None = None, prefers_nic: bool = False) -> SwitchConfig | NicConfig:
+def read_config(
+    paths: Sequence[Path], system: str | None = None, prefers_nic: bool = False
+) -> SwitchConfig | NicConfig:
     """One file, or several that hold the tables of one SONiC switch. `dcb` lines can be a switch's or a NIC's."""
     files = [_lines_of(path) for path in paths]
     systems = [system or _detect(path, lines) for path, lines in zip(paths, files, strict=True)]

@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from typing import Any
 
 from emu.scenario.schema import DEFAULT_CNP_DSCP, DEFAULT_DSCP
-from emu.vendors.model import ALL_PORTS, Marking, PortQos, Sourced
+from emu.vendors.model import ALL_PORTS, Marking, PortQos
 from emu.vendors.switch import ImportedSwitch, assumed_values, dscps_of, lossless_priority, marking_of, traits
 from emu.vendors.units import is_kilobytes, option_for
 from emu.wording import counted, listed, ranges

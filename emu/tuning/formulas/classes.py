@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from emu.core.roce import PRIORITIES
 from emu.scenario.plan import PortPlan
 from emu.scenario.topology import tier_of
 from emu.tuning.formulas.design import MARK_DRIVEN, Crossing, Design
@@ -34,6 +35,9 @@ class _Class:
     def findings(self) -> Iterator[Finding]:
         yield from self._pausing()
         yield from self._marking()
+        for document in self._design.imports:
+            if "pfc_priorities" in document:
+                yield from self._nic_file(document)
         nic, first = self._nic, self._inlets[0]
         for port in self._inlets if nic.algorithm != "none" else ():
             if port.pfc and (cnps := port.priorities_of(nic)[2]) in port.pfc.priorities:
@@ -87,6 +91,26 @@ class _Class:
                 "slows them."
             )
             yield self._at(first, "warn", finding, f"If the NICs are meant to slow down, attach {remedy}")
+
+    def _nic_file(self, document: dict[str, Any]) -> Iterator[Finding]:
+        """A pause names a priority, so the NIC must send RoCE in that one, and have PFC on for it."""
+        file, priorities, with_pfc = document["file"], document["priority_of_dscp"], document["pfc_priorities"]
+        for port in (port for port in self._inlets if self._design.plan.ports[port.index ^ 1].switch is None):
+            paused = port.priorities_of(self._nic)[0]
+            own = priorities[self._dscp] if priorities else paused
+            if port.guards(self._nic) and (own != paused or (with_pfc is not None and own not in with_pfc)):
+                fault = f"send it as priority {own}" if own != paused else "have no PFC on that priority"
+                finding = (
+                    f"{self._where(port)}, but the NICs in {file} {fault}. They ignore its pauses, and RoCE is dropped."
+                )
+                flags = ",".join(str(int(priority == paused)) for priority in range(PRIORITIES))
+                options = f"--trust dscp --dscp2prio set,{self._dscp},{paused} " * (own != paused) + f"--pfc {flags}"
+                yield self._at(port, "fail", finding, f"On the hosts, run `mlnx_qos -i INTERFACE {options}`.")
+                return
+            if own in (off := document["priorities_without_dcqcn"]) and len(off) < PRIORITIES:
+                finding = f"The NICs in {file} have DCQCN off for priority {own}, which is RoCE's, and on for others."
+                yield self._at(port, "warn", finding, f"Unless PFC alone is meant to slow them, turn it on for {own}.")
+                return
 
     def _is_marked(self, outlet: PortPlan) -> bool:
         return any(outlet.markers[priority] for priority in self._priorities[outlet.node])
