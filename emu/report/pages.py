@@ -9,6 +9,7 @@ import yaml
 from matplotlib.axes import Axes
 
 from emu.report import canvas, figures
+from emu.report.port_mapping import mapping_table
 from emu.results.storage import PLOTS_FOLDER, ResultFolder
 
 
@@ -40,6 +41,7 @@ def render(template: str, **values: object) -> str:
         undefined=jinja2.StrictUndefined,
     )
     environment.globals["figures"] = figures
+    environment.globals["mapping_table"] = mapping_table
     environment.globals["as_yaml"] = lambda scenario: yaml.safe_dump(
         scenario, sort_keys=False, allow_unicode=True, default_flow_style=None
     )

@@ -9,6 +9,7 @@ from emu.core.time import SECOND
 
 # The longest that a peer may go on sending after a pause, in quanta, up to each speed in Gb/s (SONiC's figures).
 _RESPONSE_QUANTA = {10: 67, 25: 80, 40: 118, 50: 147, 100: 394, 200: 453, 400: 905}
+USUAL_PORT_MTU_BYTES = 9100  # SONiC's default
 _SMALLEST_FRAME_BYTES = 64
 _KIB = 1024
 _MAC_AND_PHY_BYTES = 0.8 * _KIB

@@ -9,9 +9,19 @@ from emu.core.roce import in_cells
 from emu.core.time import SECOND, wire_time_ps
 from emu.scenario import red
 from emu.scenario.buffers import plan_switch, slices_of
-from emu.scenario.headroom import Headroom, worst_response_bytes
+from emu.scenario.headroom import USUAL_PORT_MTU_BYTES, Headroom, worst_response_bytes
 from emu.scenario.overrides import Overrides
-from emu.scenario.plan import QUANTUM_BYTES, EcnPlan, IdlePlan, PfcPlan, PortPlan, SwitchPlan, TriggerPlan, WatchdogPlan
+from emu.scenario.plan import (
+    NO_MTU_BYTES,
+    QUANTUM_BYTES,
+    EcnPlan,
+    IdlePlan,
+    PfcPlan,
+    PortPlan,
+    SwitchPlan,
+    TriggerPlan,
+    WatchdogPlan,
+)
 from emu.scenario.switch_schema import Ecn, IdlePorts, Scheduler, Switch
 from emu.scenario.topology import METRES_PER_SECOND, Topology
 
@@ -106,7 +116,7 @@ class PortPlanner:
             else None,
             quanta_bytes=_quanta_bytes(settings.scheduler),
             lossy_alpha=settings.lossy_alpha,
-            mtu_bytes=settings.port_mtu,
+            mtu_bytes=settings.port_mtu or NO_MTU_BYTES,
             ecn=_plan_ecn(settings.ecn, None, self._frame_bytes),
             markers=tuple(_plan_ecn(settings.ecn, priority, self._frame_bytes) for priority in range(roce.PRIORITIES)),
             watchdog=WatchdogPlan(watchdog.detect, watchdog.restore) if watchdog else None,
@@ -118,8 +128,9 @@ class PortPlanner:
         pfc = settings.pfc
         if pfc is None:
             return None
+        port_mtu_bytes = settings.port_mtu or USUAL_PORT_MTU_BYTES
         needs = Headroom(
-            rate_bps, delay_ps, settings.latency, settings.cell, settings.port_mtu, self._mtu_bytes, self._frame_bytes
+            rate_bps, delay_ps, settings.latency, settings.cell, port_mtu_bytes, self._mtu_bytes, self._frame_bytes
         )
         response_ps = pfc.response_time
         if response_ps is None:

@@ -253,7 +253,7 @@ class Switch(Section):
     lossy_alpha: A queue that PFC does not guard may take this many times the free buffer
     cell: Each frame takes whole cells
     port_mtu: The largest IP packet that a port takes in or sends, with VXLAN's headers and without Ethernet's. A larger
-        one is dropped. It also counts toward the headroom that a port needs
+        one is dropped. `auto` lets all through. It also counts toward the headroom that a port needs, `auto` as 9,100
     latency: Per hop
     forwarding: Whether that counts from a frame's last bit or its first
     trust: `vlan` classifies by the tag's priority, 0 without one. `sim` only, with no capture
@@ -277,7 +277,7 @@ class Switch(Section):
     slice_of: dict[str, Annotated[int, count(1, limits.MAX_SLICES)]] = Field(default_factory=dict)
     lossy_alpha: Alpha = 1.0
     cell: Annotated[int, fields.size(1, 4096)] = 1
-    port_mtu: Annotated[int, fields.size(64, 65535)] = 9100
+    port_mtu: Annotated[Annotated[int, fields.size(64, 65535)] | None, _AUTO[0], _AUTO[1]] = None
     latency: Delay = 200 * NANOSECOND
     forwarding: Annotated[str, choice("store-and-forward", "cut-through")] = "store-and-forward"
     trust: Annotated[str, choice("dscp", "vlan")] = "dscp"

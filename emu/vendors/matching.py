@@ -142,6 +142,7 @@ class _Pools:
             self._members[each.role, each.rate_bps, each.cable_m, is_doubtful].append(each)
         self._set_up_rates_bps = {each.rate_bps for each in set_up}
         self._has_the_files_speeds = not self._set_up_rates_bps.isdisjoint(rates_bps)
+        self._has_hosts_of_any_speed = any(each.role in (Role.GPU, Role.HOST) and not each.rate_bps for each in set_up)
         self.best = cache(self._best)
 
     def _best(self, role: Role, rate_bps: int, cable_m: int) -> tuple[list[PanelPort], PanelPort]:
@@ -159,7 +160,9 @@ class _Pools:
         is_only_choice = self._has_the_files_speeds and self._set_up_rates_bps.isdisjoint((rate_bps, None))
         is_out = its_role in WITHOUT_ROCE or (is_doubtful and not (is_only_choice and its_rate_bps == rate_bps))
         speed_gap = 0.5 if its_rate_bps is None else abs(its_rate_bps - rate_bps)
-        fit = (speed_gap, rank or 0) if role in TO_HOSTS else (rank or 0, speed_gap)
+        # Hosts differ by speed, so theirs goes before the role. Ports that name their hosts and no speed may have any.
+        is_rivalled = its_role is Role.UNKNOWN and self._has_hosts_of_any_speed
+        fit = (role in TO_HOSTS and (speed_gap > 0 or is_rivalled), rank or 0, speed_gap)
         # The shortest cable that is as long as the scenario's, or else the longest.
         cable_gap_m = (its_cable_m or 0) - cable_m
         return is_out, rank is None, *fit, its_role is not Role.GPU, cable_gap_m < -0.5, abs(cable_gap_m)

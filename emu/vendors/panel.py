@@ -1,5 +1,6 @@
 """An imported switch's front panel: each port with its role, and with its settings as a run takes them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -41,17 +42,24 @@ def panel_of(switch: ImportedSwitch) -> list[PanelPort]:
     has_mtus = any(config.ports[name].max_frame_bytes for name in set_up)
     kinds: list[PortQos] = []
     panel = []
-    for name, qos in config.ports.items():
+    for name in sorted(config.ports, key=_place):
+        qos = config.ports[name]
         interface = config.interfaces.get(name, Interface())
         ignores_dscp = qos.trusts_vlan_priority and not trusting.isdisjoint(_comparable(roles[name]))
         if ignores_dscp and roles[name] is not Role.UNKNOWN:  # RoCE comes without a tag, as priority 0
             qos = replace(qos, queue_of_dscp=dict.fromkeys(DSCPS, qos.queue_of_dscp[0]))
-        qos = replace(qos, mtu_bytes=_ip_mtu(qos) or (_default_mtu(config.format, interface) if has_mtus else None))
+        is_left_out = has_mtus and roles[name] is not Role.UNKNOWN  # of unknown role, it may well be unused
+        qos = replace(qos, mtu_bytes=_ip_mtu(qos) or (_default_mtu(config.format, interface) if is_left_out else None))
         if qos not in kinds:
             kinds.append(qos)
         names = names_in(interface, config.hostname)
         panel.append(PanelPort(name, roles[name], qos, kinds.index(qos), name in set_up, ignores_dscp, names))
     return panel
+
+
+def _place(name: str) -> list[tuple[int, str]]:
+    """Puts Ethernet8 before Ethernet12."""
+    return [(len(part) * part.isdigit(), part) for part in re.split(r"(\d+)", name)]
 
 
 def _treatment(port: PortQos, dscp: int) -> set[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from emu.scenario.topology import is_host
 from emu.vendors.laying import SwitchFile
 from emu.vendors.matching import Match
 from emu.vendors.model import value_of
@@ -84,7 +85,7 @@ def _stretches(matches: Sequence[Match]) -> Iterator[str]:
     alike: dict[tuple[object, ...], list[Match]] = defaultdict(list)
     for match in matches:
         source = match.source
-        alike[match.matched_by, source.role, source.kind].append(match)
+        alike[match.matched_by, is_host(match.port.peer), source.role, source.kind].append(match)
     for own in list(alike.values())[: 2 * MOST_LISTED]:
         peers = _span([match.port.name.partition(">")[2] for match in own])
         if own[0].is_own:

@@ -7,7 +7,7 @@ from typing import Any
 
 from emu.scenario.document import Node
 from emu.scenario.plan import PortPlan
-from emu.scenario.switch_schema import DEFAULT_ALPHA, Switch
+from emu.scenario.switch_schema import DEFAULT_ALPHA
 from emu.scenario.topology import tier_of
 from emu.scenario.units import exact_rate
 from emu.vendors.matching import Match
@@ -30,7 +30,7 @@ def differences(own: Node, base: Node, file: str) -> list[dict[str, Node]]:
             continue
         if wanted is None:
             if section == "port_mtu":
-                settings["switch.port_mtu"] = Node.of(Switch().port_mtu, file)
+                settings["switch.port_mtu"] = Node("auto", file)
             continue
         if isinstance(wanted.value, dict):
             below = present.value if present and isinstance(present.value, dict) else {}

@@ -36,13 +36,13 @@ _OTHER = _any_of(
     "firewall fw internet isp wan campus office border\\w* external front_end north_south load_balancer "
     "span mirror monitor(?:ing)? tap unused not_used not_in_use spare reserved disabled"
 )
-_PEER_LINK = _any_of("peer_link (?:mlag|vpc|clag|mclag|vlt|ibgp)_peer vlti isl icl ipl")
+_PEER_LINK = _any_of("peer_link (?:mlag|vpc|clag|mclag|vlt|ibgp)_peer vlti icl ipl")
 _GPU = _any_of("gpu\\w* \\w*gpu dgx hgx rdma roce(?:v2)? mlx connectx cx\\d bluefield hca rail [abh][1-8]00 mi\\d{3}x?")
 _HOST = _any_of("server srv svr host node compute worker nic hpc esxi? hypervisor hyper_converged client h\\d+")
 _STORAGE = _any_of("storage stor nvme(?:of)? nas nfs ceph lustre gpfs weka vast ddn netapp jbof")
 _UPLINK = _any_of("up_link upstream")
 _DOWNLINK = _any_of("down_link downstream")
-_SWITCH = _any_of("switch fabric p2p trunk underlay")
+_SWITCH = _any_of("switch isl fabric p2p trunk underlay")
 # SONiC calls the three tiers ToRRouter, LeafRouter and SpineRouter, or T0, T1 and T2.
 _TIERS = (
     (3, _any_of("super_spine core spine_router t2(?!\\d)")),

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from emu.core.time import SECOND
-from emu.scenario.headroom import Headroom, worst_response_bytes
+from emu.scenario.headroom import USUAL_PORT_MTU_BYTES, Headroom, worst_response_bytes
 from emu.scenario.plan import PfcPlan, PortPlan
 from emu.scenario.topology import METRES_PER_SECOND
 from emu.scenario.units import format_rate, format_size, format_time
@@ -17,6 +17,7 @@ from emu.vendors.roles import SURELY_ROCE, TO_HOSTS, TO_SWITCHES
 from emu.wording import counted
 
 _HEADROOM = "switch.pfc.headroom"
+_CABLE_KEYS = ("fabric.cable", "fabric.delay", "fabric.per_link", "fabric.links", "fabric.file")
 
 
 def check_headroom(design: Design) -> list[Finding]:
@@ -38,6 +39,10 @@ def _of_port(design: Design, port: PortPlan, pfc: PfcPlan) -> Finding:
         assumed[_HEADROOM] = ("an assumed headroom", "SIZE")
     if finding.verdict == "pass" and design.origins.assumes(port, "switch.cell"):  # larger cells only need more
         assumed["switch.cell"] = (f"assumed cells of {pfc.needs.cell_bytes} B", "SIZE")
+    is_cable_to_blame = replace(pfc.needs, delay_ps=0).safe_bytes <= pfc.headroom_bytes < needed_bytes
+    if is_cable_to_blame and design.origins.assumes(port, *_CABLE_KEYS):
+        finding = finding.model_copy(update={"verdict": "warn"})
+        assumed["fabric.cable"] = (f"an assumed cable of {port.delay_ps * METRES_PER_SECOND / SECOND:.0f} m", "LENGTH")
     return resting_on(finding, assumed)
 
 
@@ -51,7 +56,7 @@ def _of_files(design: Design, usual: Headroom) -> Iterator[Finding]:
             usual,
             rate_bps=facts["rate_bps"],
             delay_ps=round((facts["cable_m"] or 0) * SECOND / METRES_PER_SECOND),
-            port_mtu_bytes=facts["mtu_bytes"] or usual.port_mtu_bytes,
+            port_mtu_bytes=facts["mtu_bytes"] or USUAL_PORT_MTU_BYTES,
         )
         finding = _headroom(f"{port.name} in {port.file}", port.name, facts["headroom_bytes"], needs.safe_bytes, needs)
         if finding.verdict == "pass":

@@ -53,7 +53,7 @@ def resting_on(finding: Finding, assumed: dict[str, tuple[str, str]]) -> Finding
         return finding
     reason = f"This rests on {named([words for words, _ in assumed.values()])}, which the configuration does not give."
     options = " ".join(f"--set {key}={placeholder}" for key, (_, placeholder) in assumed.items())
-    return doubted(finding, reason, f"Read what the switch has, and give {options}.", assumed=list(assumed))
+    return doubted(finding, reason, f"Look up the real values, and give {options}.", assumed=list(assumed))
 
 
 def named(names: Sequence[str]) -> str:

@@ -19,7 +19,8 @@ def check(design: Design) -> Iterator[Finding]:
     """Listed only if at fault."""
     by_size: dict[int, list[ConnectionPlan]] = defaultdict(list)
     for connection in design.plan.connections:
-        by_size[_packet_bytes(connection)].append(connection)
+        if connection.transport != "raw":  # a probe's frames are there to try the sizes
+            by_size[_packet_bytes(connection)].append(connection)
     of_roce = [size_bytes for size_bytes, alike in by_size.items() if any(each.transport == "roce" for each in alike)]
     if of_roce and "switch.port_mtu" not in design.changed_keys:
         yield from _in_files(design, max(of_roce))
@@ -66,7 +67,7 @@ def _in_files(design: Design, packet_bytes: int) -> Iterator[Finding]:
     # Jumbo MTUs that differ by a few bytes harm nothing.
     largest_bytes = max((port.facts["mtu_bytes"] for port in ports), default=0)
     full_bytes = int(roce.wire_bytes(roce.WRITE_FIRST, _ROCE_MTUS_BYTES[0], 0)) - design.roce[0].nic.framing_bytes
-    if odd := [port for port in ports if port.facts["mtu_bytes"] < full_bytes <= largest_bytes]:
+    if odd := [port for port in ports if fits(port) and port.facts["mtu_bytes"] < full_bytes <= largest_bytes]:
         words = (
             f"{subject(odd)} a smaller MTU than the other links, {odd[0].facts['mtu_bytes']:,} bytes. This traffic "
             f"fits, but a RoCE MTU of {_ROCE_MTUS_BYTES[0]} would not."
