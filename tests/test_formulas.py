@@ -37,6 +37,19 @@ def test_a_link_that_lacks_what_the_others_have_fails_by_name(scenario, uplink, 
     assert "Ethernet4" in finding["finding"] and words in finding["finding"]
 
 
+def test_host_ports_that_trust_the_tag_need_nics_that_tag():
+    hosts = [link("gpu", trust="cos")] * 2
+    finding = checked(eos(*hosts, *UPLINKS), *GIVEN)["ports"]
+    assert (finding["verdict"], finding["figures"]["ports"]) == ("warn", ["Ethernet1", "Ethernet2"])
+    assert verdicts(checked(eos(*hosts, *UPLINKS), *GIVEN, "--set", "nic.vlan_priority=3")) == {}
+    assert verdicts(checked(eos(*hosts), *GIVEN)) == {"ports": "warn"}
+
+
+def test_the_remedy_for_a_bare_port_names_the_others_priority():
+    bare = ("--set", "leaf1>spine2/switch.pfc=off", "--set", "leaf1>spine2/switch.dscp_map.26=0")
+    assert checked(*bare, status=1)["classes"]["remedy"] == "Turn PFC on for priority 3, and map DSCP 26 to it."
+
+
 def test_a_spines_file_is_held_against_the_leafs():
     spine = eos(link("leaf1", "PFC"), link("leaf2", "PFC"), name="spine.cfg")
     finding = checked(f"leaf={eos(*GPUS, *UPLINKS)}", f"spine={spine}", status=1)["ports"]

@@ -72,7 +72,9 @@ class _Class:
             titles = [self._design.title_of(port) for port in ports]
             subject = has(titles) if len(ports) < len(self._inlets) else "The fabric has"
             finding = f"{subject} no PFC{unlike}, so RoCE is dropped when a buffer fills."
-            remedy = f"Turn PFC on for priority {ports[0].priorities_of(self._nic)[0]}."
+            own = ports[0].priorities_of(self._nic)[0]
+            usual = next((port.priorities_of(self._nic)[0] for port in self._inlets if port.guards(self._nic)), own)
+            remedy = f"Turn PFC on for priority {usual}" + f", and map DSCP {self._dscp} to it" * (own != usual) + "."
             yield self._at(ports[0], "fail" if odd else "warn", finding, remedy)
 
     def _marking(self) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from emu.tuning.formulas.design import MARK_DRIVEN, Design, FilePort
 from emu.tuning.formulas.findings import by_formula, has, named
 from emu.tuning.records import Finding, Grade
 from emu.vendors.model import ALL_PORTS
-from emu.vendors.roles import SURELY_ROCE, Role
+from emu.vendors.roles import SURELY_ROCE, TO_HOSTS, Role
 from emu.wording import counted
 
 _Test = Callable[[FilePort], bool]
@@ -16,8 +16,6 @@ _DESCRIBE = "Give each a description that names its neighbour or its use, such a
 
 def check(design: Design) -> Iterator[Finding]:
     ports = design.file_ports
-    if len(ports) < 2:
-        return
     lacks = _lacks(design)
     sure = [port for port in ports if lacks[id(port)] and carries_roce(port, ports, lambda each: not lacks[id(each)])]
     unsure = [port for port in ports if lacks[id(port)] and port not in sure and port.role is not Role.UNKNOWN]
@@ -30,7 +28,15 @@ def check(design: Design) -> Iterator[Finding]:
             finding = " ".join(_sentences(faulty, lacks, ", unlike the other links"))
             yield by_formula("ports", verdict, finding, remedy, ports=[port.name for port in faulty])
     alike = [port for port in ports if not lacks[id(port)]]
-    yield by_formula("ports", "pass", f"No link lacks what the others have, of the {len(alike)} that may carry RoCE.")
+    by_tag = [port for port in alike if port.facts["trust"] == "vlan" and port.facts["lossless"]]
+    if by_tag and not all(each.nic.vlan_priorities for each in design.roce):
+        file, names = next(iter(names_by_file(by_tag).items()))
+        finding = f"In {file}, {has(names)} no trust in the DSCP. It is assumed that the NICs tag RoCE's frames."
+        remedy = "If they do, give --set nic.vlan_priority=PRIORITY. If not, have the ports trust the DSCP."
+        yield by_formula("ports", "warn", finding, remedy, ports=names)
+    if len(alike) > 1:
+        finding = f"No link lacks what the others have, of the {len(alike)} that may carry RoCE."
+        yield by_formula("ports", "pass", finding)
 
 
 def check_roles(design: Design) -> Iterator[Finding]:
