@@ -7,7 +7,7 @@ from emu.tuning.formulas.design import MARK_DRIVEN, Design, FilePort
 from emu.tuning.formulas.findings import by_formula, has, named
 from emu.tuning.records import Finding, Grade
 from emu.vendors.model import ALL_PORTS
-from emu.vendors.roles import SURELY_ROCE, TO_HOSTS, Role
+from emu.vendors.roles import SURELY_ROCE, Role
 from emu.wording import counted
 
 _Test = Callable[[FilePort], bool]

@@ -25,13 +25,12 @@ def check_profiles(design: Design) -> Iterator[Finding]:
             if facts["marking"] and facts["role"] not in WITHOUT_ROCE:
                 at = f" at {name}" * any(each["marking"] != facts["marking"] for each in interfaces.values())
                 yield from _profile(design, document["file"], at, facts)
-        if unread := [
-            f"`{row['keyword']}` (line {row['lines'][0]})" for row in document["unread"] if not row["is_minor"]
-        ]:
-            finding = f"{document['file']} has QoS settings that emu left out, and that may change the result: {named(unread)}."
-            yield by_formula(
-                "profile", "warn", finding, "Check those lines for mistakes, and judge their effect yourself."
-            )
+        rows = [row for row in document["unread"] if not row["is_minor"]]
+        if rows:
+            unread = named([f"`{row['keyword']}` (line {row['lines'][0]})" for row in rows])
+            finding = f"{document['file']} has QoS settings that emu left out, which may change the result: {unread}."
+            remedy = "Check those lines for mistakes, and judge their effect yourself."
+            yield by_formula("profile", "warn", finding, remedy)
 
 
 def _profile(design: Design, file: str, at: str, facts: dict[str, Any]) -> Iterator[Finding]:
