@@ -75,7 +75,7 @@ def test_a_roce_dscp_in_a_lossy_class_and_ports_that_differ_are_warned_of():
     assert warns(sonic(), "DSCP 26, RoCE's usual one, maps to a lossy class")
     assert warns(sonic(other_port={"pfc_enable": "3,4"}), "Ports differ: Ethernet8 has PFC on priority 3, 4")
     minor, assumed = printed("import", sonic(dscps={"26": "3", "48": "6"}))["warnings"]
-    assert minor.startswith("Left out, as minor") and assumed.startswith("The file does not give")
+    assert minor.startswith("Left out, as minor") and assumed.startswith("Not in the file")
 
 
 def test_without_a_dscp_roce_takes_the_first_lossless_class_and_the_run_says_so():

@@ -122,7 +122,9 @@ class ConfigFiles(Imports):
         self._storage_hosts = _storage_hosts(root)
         matcher = Matcher(ports_of(stated) if self._files else [], self._storage_hosts)
         dscps = _data_dscps(stated, DEFAULT_DSCP if dscp is None else dscp)
-        ground = Ground(tree, changes, dscps, matcher.ports_of, _gives_length(stated))
+        cell_bytes, buffer_bytes = (_number(stated, ("switch", key), units.parse_size) for key in ("cell", "buffer"))
+        sizes = Scales(queue_bytes=buffer_bytes, cell_bytes=cell_bytes)
+        ground = Ground(tree, changes, dscps, matcher.ports_of, _gives_length(stated), sizes)
         entries = []
         for file, matches in self._matches(matcher):
             laying = Laying(file, ground, tree, matches)
@@ -155,6 +157,13 @@ class ConfigFiles(Imports):
         self._notes.append(
             f"{switch.file} balances load dynamically, so every switch has fabric.routing: {mode.value}."
         )
+        stated = changes.over(tree)
+        if gap is None and stated.find(("nic", "recovery")) is None and not _has_reads(stated):
+            self._notes.append(
+                "It does so packet by packet, so the NICs are assumed to accept packets out of order. If they do not, "
+                "give --set nic.recovery=go-back-n."
+            )
+            tree = overlay(tree, "nic.recovery", Node("out-of-order", switch.file, mode.line), IMPORTED)
         settings = {"routing": mode.value, "flowlet_gap": gap and units.exact_time(gap.value)}
         return overlay(tree, "fabric", Node.of(settings, switch.file, mode.line), IMPORTED)
 
@@ -228,6 +237,13 @@ def _traces(switch: ImportedSwitch, plan: Plan) -> Iterator[str]:
         )
         acks = "the same" if acks == data else acks
         yield f"{switch.file} maps data with {data}; ACKs {'with ' * (acks != 'the same')}{acks}; CNPs with {cnps}."
+
+
+def _has_reads(tree: Node) -> bool:
+    """Only go-back-N carries them."""
+    traffic = tree.find(("traffic",))
+    words = (str(node.value).lower() for entry in (traffic.items() if traffic else []) for _, node in entry.leaves())
+    return not {"read", "storage"}.isdisjoint(words)
 
 
 def _overlap(one: str, other: str) -> bool:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from difflib import get_close_matches
+from functools import lru_cache
 
 from emu.vendors.ios_sections import PORT_SETTINGS, SWITCH_SETTINGS, Section
 from emu.vendors.ios_statements import Statement
@@ -12,15 +14,20 @@ _NOT_QOS_SECTIONS = ("", "interface", "interface profile", "port-profile", "defa
 # These hold the user's own words, or speak of the packets that the switch itself sends.
 _NOT_QOS = re.compile(
     r"(\d+ )?(description|remark|name|alias|username|enable|snmp-server|logging|ntp|ptp|aaa|tacacs|radius|sflow|vrf"
-    r"|neighbor|route-map|key|password|banner|rule|permit|deny|exit|end|action|trigger|exec|ip(?! hardware| load))\b"
+    r"|neighbor|route-map|key|password|banner|rule|permit|deny|exit|end|action|trigger|exec|ipv6|mac"
+    r"|ip(?! hardware| load))\b"
 )
-_CONTROL_PLANE = re.compile(r"(policy|class)-map type (control-plane|copp|pbr)\b|(system )?control-plane$|management ")
+_CONTROL_PLANE = re.compile(r"((policy|class)-map|service-policy) type (control-plane|copp|pbr)\b|(system )?control-plane$|management ")
 _LOAD_BALANCING = re.compile(r".*load-(balanc|shar)\w+ .*\b(dynamic|random|per-packet|spray)")
 _MINOR = re.compile(
     r"qos rewrite|qos map traffic-class .* to (cos|dscp|exp|mc-tx-queue)|set cos|random-detect (ecn count|non-ecn)"
     r"|random-detect color (yellow|red)|queue-monitor|dcbx|lldp|ets mode|flowcontrol (receive|\w+ off)"
     r"|storm-control|bandwidth guaranteed|qos dscp|qos map exp|qos random-detect ecn allow non-ect"
     r"|hardware (access-list|counter)|qos statistics|buffer-statistics|priority-flow-control .*polling-interval"
+)
+_FIRST_WORDS = (
+    *("priority-flow-control", "service-policy", "service-profile", "policy-map", "class-map", "random-detect"),
+    *("tx-queue", "uc-tx-queue", "mc-tx-queue", "trust-map"),
 )
 _SECOND_WORDS = {"map", "rewrite", "guaranteed", "trust", "rate", "profile"}
 _MINOR_WORDS = {"no-stats", "send-tlv", "polling-interval", "forced", "cap-average", "color", "ucast"}
@@ -65,8 +72,13 @@ def _unknown(statements: list[tuple[Statement, str]]) -> Iterator[Unread]:
         text = statement.text
         muted = statement if _CONTROL_PLANE.match(text) else None
         is_qos = kind not in _NOT_QOS_SECTIONS or is_about_qos(_keywords(statement)) or _LOAD_BALANCING.match(text)
-        if is_qos and not muted and not _NOT_QOS.match(text):
+        if (is_qos or _is_misspelt(statement.words[0])) and not muted and not _NOT_QOS.match(text):
             yield Unread(statement.line, _keyword(statement, kind), bool(statement.prefix or _MINOR.match(text)))
+
+
+@lru_cache(maxsize=1024)
+def _is_misspelt(first_word: str) -> bool:
+    return bool(get_close_matches(first_word.lower(), _FIRST_WORDS, cutoff=0.88))
 
 
 def _keywords(statement: Statement) -> list[str]:

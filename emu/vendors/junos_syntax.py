@@ -218,7 +218,7 @@ def _set(top: Node, words: list[Sourced[str]], statement: Statement) -> None:
             if statement.last and word is words[-1] and any(key.startswith(word.value) for key in allowed):
                 raise _cut_short(word)
             tail = (word.value, *(each.value for each in rest))
-            if not statement.opens and (unread := unknown_statement(keywords, tail, words[-1].line or 0)):
+            if not statement.opens and (unread := unknown_statement(keywords, tail, word.line or 0)):
                 child.unknown.append((tail, unread))
             return
         keywords += [word.value] * (word.value in schema)

@@ -12,7 +12,7 @@ _NOT_QOS = {"system", "snmp", "services", "policy-options", "event-options", "de
 _MINOR = re.compile(
     r"rewrite-rules|dscp-ipv6|multi-destination|host-outbound-traffic|dedicated-buffer|shared-buffer egress"
     r"|traceoptions|forwarding-class-sets|guaranteed-rate|excess-rate|buffer-monitor|dcbx|lldp|no-flow-control"
-    r"|ecmp-dlb|classifiers exp"
+    r"|ecmp-dlb|tos-copy|^firewall policer|classifiers exp"
 )
 
 

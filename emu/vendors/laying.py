@@ -20,6 +20,7 @@ from emu.vendors.review import warnings_of
 from emu.vendors.roles import Role
 from emu.vendors.settings import SwitchSettings
 from emu.vendors.switch import ImportedSwitch
+from emu.vendors.units import Scales
 from emu.wording import listed
 
 # Any other key below these leaves off what a file has off: a headroom is no wish for PFC on a port that has none.
@@ -53,6 +54,7 @@ class Ground:
     dscps: Sequence[int]  # of its data
     ports_of: dict[str, list[PortPlan]]  # by switch
     gives_length: Callable[[PortPlan], bool]  # whether the user has said how long this port's cable is
+    sizes: Scales  # the scenario's cell, and its buffer as a queue's
 
 
 class Laying:
@@ -66,7 +68,9 @@ class Laying:
             self._kinds[match.source.kind, self._keeps_headroom(match)].append(match)
         usual = max(self._kinds.values(), key=lambda alike: (alike[0].source.is_set_up, len(alike)), default=None)
         settings = (
-            self._settings_of(usual[0]) if usual else SwitchSettings(file.switch, file.switch.typical, ground.dscps)
+            self._settings_of(usual[0])
+            if usual
+            else SwitchSettings(file.switch, file.switch.typical, ground.dscps, ground.sizes)
         )
         self.keys = self._port_keys(settings) | settings.buffers()
         if self._counts_idle_ports():
@@ -98,7 +102,7 @@ class Laying:
     def _settings_of(self, match: Match) -> SwitchSettings:
         qos: PortQos = match.source.qos
         qos = qos if self._keeps_headroom(match) else replace(qos, headroom_bytes=None)
-        return SwitchSettings(self._file.switch, qos, self._ground.dscps)
+        return SwitchSettings(self._file.switch, qos, self._ground.dscps, self._ground.sizes)
 
     def _port_keys(self, settings: SwitchSettings) -> dict[str, Node]:
         if not self._file.panel:

@@ -157,7 +157,7 @@ class SwitchConfig:
     @property
     def has_qos(self) -> bool:
         """Whether it says more than which ports there are."""
-        has_ports = ALL_PORTS in self.ports or any(port.has_qos for port in self.ports.values())
+        has_ports = ALL_PORTS in self.ports or any(port.has_qos or port.alpha for port in self.ports.values())
         return bool(self.markings or has_ports or self.buffers != Buffers())
 
 

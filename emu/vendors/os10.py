@@ -199,10 +199,9 @@ class _Reader:
         qos_map = self._attached(layers, "qos-map", "qos-map")
         for entry in qos_map.every("entry") if qos_map else ():
             entry.read.update(("type", "ucast"))
-            if "mcast" in entry.words:
-                entry.read.update(entry.words)  # RoCE is unicast
-            else:
-                queues |= dict.fromkeys(entry.numbers("qos-group", 7, "type"), entry.number("queue", 11))
+            mapped = dict.fromkeys(entry.numbers("qos-group", 7, "type"), entry.number("queue", 127))
+            if "mcast" not in entry.words:
+                queues |= dict.fromkeys(mapped, entry.number("queue", 11))
         return queues
 
     def _with_pfc(self, port: PortQos, network: Section | None, layers: list[Section]) -> PortQos:

@@ -72,7 +72,7 @@ def read_config(
     else:
         raise InputError("only SONiC's tables can be read from several files at once: import one file at a time")
     if isinstance(config, SwitchConfig) and not config.has_qos:
-        if unread := next(unread_warnings(config.unread), None):
+        if unread := " ".join(unread_warnings(config.unread)):
             raise InputError(f"{paths[0]}: found no QoS that emu can use in this {SYSTEMS[systems[0]]} file. {unread}")
         raise InputError(
             f"{paths[0]}: this looks like a configuration of {SYSTEMS[systems[0]]}, but has no QoS in it: no ECN, PFC "

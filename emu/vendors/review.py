@@ -16,7 +16,7 @@ def warnings_of(switch: ImportedSwitch) -> list[str]:
         if marking.marks.value:
             found += _open_values(switch, marking)
     if absent := [f"{setting} ({default})" for setting, default in not_given(switch).items()]:
-        found.append(f"The file does not give these, so a run takes the scenario's or else emu's: {'; '.join(absent)}.")
+        found.append(f"Not in the file, and so assumed unless the scenario gives them: {'; '.join(absent)}.")
     return list(dict.fromkeys(found))
 
 
@@ -26,8 +26,8 @@ def not_given(switch: ImportedSwitch) -> dict[str, str]:
     is_given = {
         ("dynamic pause threshold (alpha)", "0.125"): any(port.alpha or port.xoff_bytes for port in ports),
         ("headroom", "computed from the link"): any(port.headroom_bytes for port in ports),
-        ("size of the buffer", "a made-up one"): buffers.pool_bytes is not None,
-        ("MTU", "no limit"): any(port.max_frame_bytes for port in ports),
+        ("size of the buffer", "emu's default"): buffers.pool_bytes is not None,
+        ("MTU", "no limit, though the switch may default to 1500"): any(port.max_frame_bytes for port in ports),
         ("PFC watchdog", "off"): any(port.watchdog for port in ports),
     }
     return dict(setting for setting, given in is_given.items() if ports and not given)
@@ -164,7 +164,7 @@ def _open_values(switch: ImportedSwitch, marking: Marking) -> Iterator[str]:
         and switch.config.format != "tc"
         and not switch.scales.cell_bytes
     ):
-        yield "A Spectrum chip rounds thresholds up to a multiple of 64 cells. To do so too, give --cell SIZE."
+        yield "Spectrum rounds thresholds up to 64 cells. emu does too if --cell or switch.cell gives their size."
     if marking.weight and marking.weight.value:
         yield (
             f"With a weight of {marking.weight.value}{_at(marking.weight.line)}, {name_of(marking)} marks on an "

@@ -10,7 +10,7 @@ from emu.scenario.plan import NO_MTU_BYTES
 from emu.scenario.units import exact_time
 from emu.vendors.model import DSCPS, Marking, PortQos, Sourced, Threshold, value_of
 from emu.vendors.switch import ImportedSwitch, assumed_values, marking_of
-from emu.vendors.units import option_for
+from emu.vendors.units import WHOLE_BUFFER, Scales, option_for
 
 _ALPHA_RANGE = (1 / 1024, 1024)
 
@@ -30,8 +30,9 @@ def priorities_by_queue(typical: PortQos, port: PortQos) -> dict[int, int]:
 
 
 class SwitchSettings:
-    def __init__(self, switch: ImportedSwitch, port: PortQos, dscps: Sequence[int]) -> None:
-        """At one of its ports. `dscps` are those of the scenario's data."""
+    def __init__(self, switch: ImportedSwitch, port: PortQos, dscps: Sequence[int], sizes: Scales) -> None:
+        """At one of its ports. `dscps` and `sizes` are the scenario's."""
+        self._sizes = sizes
         self._switch = switch
         self._port = port
         # A packet's queue is chosen where it comes in, so all ports must number their queues alike.
@@ -133,7 +134,12 @@ class SwitchSettings:
 
     def _ramp(self, marking: Marking) -> dict[str, Node]:
         def size(threshold: Sourced[Threshold]) -> Node:
-            return self._node(self._scales.in_bytes(threshold.value), threshold.line)
+            scales = self._scales
+            if threshold.value.unit == WHOLE_BUFFER:
+                scales = replace(scales, queue_bytes=scales.queue_bytes or self._sizes.queue_bytes)
+            elif threshold.value.step_cells and (self._sizes.cell_bytes or 1) > 1:
+                scales = replace(scales, cell_bytes=scales.cell_bytes or self._sizes.cell_bytes)
+            return self._node(scales.in_bytes(threshold.value), threshold.line)
 
         pmax = 1 if marking.pmax.value is None else marking.pmax.value
         ramp = {"kmin": size(marking.kmin), "kmax": size(marking.kmax), "pmax": self._node(pmax, marking.pmax.line)}

@@ -282,7 +282,7 @@ class _Asic:
         profiles = {index: self._follow(entry["profile"], "BUFFER_PROFILE") for index, entry in sorted(groups.items())}
         candidates = [each for index, each in profiles.items() if each and (index in port.lossless or each["xoff"])]
         if not candidates:
-            is_computed = any(not referred_name(groups[index]["profile"]) for index in groups.keys() & port.lossless)
+            is_computed = any(not referred_name(entry["profile"]) for entry in groups.values())
             return replace(port, alpha=self._default_alpha()) if is_computed else port
         profile = next((each for each in candidates if each["xoff"]), candidates[0])
         self._lossless_pool = self._follow(profile["pool"], "BUFFER_POOL") or self._lossless_pool

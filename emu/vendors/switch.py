@@ -11,6 +11,7 @@ from emu.vendors.model import ALL_PORTS, DSCPS, Marking, PortQos, Sourced, Switc
 from emu.vendors.reading import system_of
 from emu.vendors.roles import WITHOUT_ROCE, roles_of
 from emu.vendors.units import Scales
+from emu.vendors.unread import unread_warnings
 
 _PLAIN_PORT = PortQos({dscp: Sourced(dscp >> 3, default="the DSCP's top three bits") for dscp in DSCPS})
 
@@ -26,6 +27,14 @@ def assumed_values(marking: Marking) -> list[str]:
     ramp: dict[str, Sourced[Any]] = {"kmin": marking.kmin, "kmax": marking.kmax, "pmax": marking.pmax}
     left_out = [key for key, each in ramp.items() if each.default or each.value is None]
     return left_out if len(left_out) < len(ramp) else []
+
+
+def _amended(old: Marking | None, new: Marking) -> Marking:
+    """A command changes only the value that it names, so the profile keeps its others."""
+    if old is None or (old.profile, old.kmin.value.unit) != (new.profile, new.kmin.value.unit):
+        return new
+    keys = ("kmin", "kmax", "pmax", "marks", "drops")
+    return replace(new, **{key: getattr(old, key) for key in keys if getattr(new, key).default})
 
 
 def lossless_priority(port: PortQos, queue: int) -> int | None:
@@ -138,12 +147,15 @@ class ImportedSwitch:
             renewed = {queue: by_name.get(each.profile or "", each) for queue, each in port.markings.items()}
             is_meant = attached_to_all or (names_differ and port.has_qos)
             own = self.typical if is_meant else self.config.ports.get(name)
-            return replace(port, markings=renewed | (own.markings if own else {}))
+            markings = renewed | (own.markings if own else {})
+            return replace(port, markings={q: _amended(port.markings.get(q), each) for q, each in markings.items()})
 
         ports = {name: changed(name, port) for name, port in earlier.config.ports.items()}
-        warnings = earlier.config.warnings
+        # A reader's other warnings of a mere change are about what the earlier file supplies.
+        warnings = [*earlier.config.warnings, *(f"{self.file}: {each}" for each in unread_warnings(self.config.unread))]
         if ports == earlier.config.ports:
             warnings = [*warnings, f"It changes the marking of no port of {earlier.file}."]
         config = replace(earlier.config, ports=ports, markings=self.config.markings, warnings=warnings)
+        config = replace(config, unread=[*config.unread, *self.config.unread])
         scales = replace(earlier.scales, queue_bytes=self.scales.queue_bytes or earlier.scales.queue_bytes)
         return ImportedSwitch(f"{earlier.file} + {self.file}", config, scales)
