@@ -167,7 +167,7 @@ def test_the_watchdog_and_dynamic_load_balancing_of_junos_reach_a_run(lines, gap
         text = f"{file.read()}{lines}\n{JUNOS_WATCHDOG}\n"
     found = plan(saved(text, "leaf.set"), scales=Scales(queue_bytes=10**6))
     assert (found.routing.mode, found.routing.flowlet_gap_ps) == ("adaptive", gap_us * MICROSECOND)
-    assert found.connections[0].nic.keeps_out_of_order is (gap_us == 0)
+    assert bool(found.connections[0].nic.reorder_wait_ps) is (gap_us == 0)
     assert {port.watchdog.detect_ps for port in found.ports if port.switch} == {200 * MILLISECOND}
 
 

@@ -20,7 +20,7 @@ def import_config(
     system: Annotated[System | None, typer.Option("--from", help="Whose it is, if it is not to be detected.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Read ECN, PFC, DSCP maps and buffers from a switch's configuration, or DCQCN's parameters from a NIC's."""
+    """Read ECN, PFC, DSCP maps and buffers from a switch's configuration, or DCQCN and the DSCP from a NIC's."""
     from emu.vendors import listing
     from emu.vendors.model import NicConfig
     from emu.vendors.reading import read_config

@@ -17,7 +17,9 @@ _NOT_QOS = re.compile(
     r"|neighbor|route-map|key|password|banner|rule|permit|deny|exit|end|action|trigger|exec|ipv6|mac"
     r"|ip(?! hardware| load))\b"
 )
-_CONTROL_PLANE = re.compile(r"((policy|class)-map|service-policy) type (control-plane|copp|pbr)\b|(system )?control-plane$|management ")
+_CONTROL_PLANE = re.compile(
+    r"((policy|class)-map|service-policy) type (control-plane|copp|pbr)\b|(system )?control-plane$|management "
+)
 _LOAD_BALANCING = re.compile(r".*load-(balanc|shar)\w+ .*\b(dynamic|random|per-packet|spray)")
 _MINOR = re.compile(
     r"qos rewrite|qos map traffic-class .* to (cos|dscp|exp|mc-tx-queue)|set cos|random-detect (ecn count|non-ecn)"

@@ -27,7 +27,9 @@ def not_given(switch: ImportedSwitch) -> dict[str, str]:
         ("dynamic pause threshold (alpha)", "0.125"): any(port.alpha or port.xoff_bytes for port in ports),
         ("headroom", "computed from the link"): any(port.headroom_bytes for port in ports),
         ("size of the buffer", "emu's default"): buffers.pool_bytes is not None,
-        ("MTU", "no limit, though the switch may default to 1500"): any(port.max_frame_bytes for port in ports),
+        ("MTU", "no limit, though the switch may default to 1500"): any(
+            port.max_frame_bytes for port in switch.config.ports.values()
+        ),
         ("PFC watchdog", "off"): any(port.watchdog for port in ports),
     }
     return dict(setting for setting, given in is_given.items() if ports and not given)
