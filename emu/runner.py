@@ -16,9 +16,10 @@ from emu.progress import Progress
 from emu.results import verdicts
 from emu.results.explanation import explain
 from emu.results.metrics import measure
-from emu.results.model import Result, Run
+from emu.results.model import Result, RoceMarking, Run
 from emu.results.storage import CAPTURES_FOLDER, ResultFolder, unique_slugs
 from emu.scenario.loading import Experiment, Variant
+from emu.scenario.plan import Plan
 from emu.scenario.red import uses_red
 from emu.wire.capture import CaptureOptions
 from emu.wording import wall_time
@@ -49,6 +50,16 @@ def run_variant(
     run = measure(variant, engine, recording, capture[2] if capture else "")
     run.explanation = explain(plan, recording, run)
     return run
+
+
+def _roce_marking(plan: Plan) -> RoceMarking:
+    nic = next((each for each in plan.connections if each.transport == "roce"), plan.connections[0]).nic
+    ports = [port for port in plan.ports if port.switch]
+    markers = {port.name: port.marker_of(nic) for port in ports}
+    return RoceMarking(
+        priority=(ports or plan.ports)[0].priorities_of(nic)[0],
+        ports={name: (each.kmin_bytes, each.kmax_bytes, each.pmax) if each else None for name, each in markers.items()},
+    )
 
 
 def versions() -> dict[str, str]:
@@ -117,6 +128,9 @@ class Runner:
             plugins={name: source for name, source in experiment._source.plugins.sources.items() if name in used},
             imports=experiment._source.imports.documents(self._variants[0].plan),
             variants=[variant.name for variant in self._variants],
+            roce_marking={
+                variant.name: _roce_marking(variant.plan) for variant in self._variants if variant.plan.connections
+            },
             runs=[],
         )
 

@@ -274,6 +274,17 @@ class Run(Record):
         return self
 
 
+class RoceMarking(Record):
+    """What marks the first RoCE flow's class.
+
+    priority: That class
+    ports: For each switch port, Kmin and Kmax in bytes and Pmax, or `null` if it does not mark that class
+    """
+
+    priority: int
+    ports: dict[str, tuple[int, int, float] | None]
+
+
 class Result(Record):
     """What `--json` prints is less: `format`, `complete`, and `runs` without their `scenario` and `series`.
 
@@ -285,6 +296,7 @@ class Result(Record):
     complete: False if the command was interrupted, killed or failed before its last run. A run with an expectation that
         was never checked has then not `passed`
     variants: Those that were to be run
+    roce_marking: For each variant, what `emu export` writes
     runs: One per variant, engine and seed
     """
 
@@ -298,6 +310,7 @@ class Result(Record):
     nccl_log: NcclLog | None = None
     complete: bool = False
     variants: list[str] = Field(default_factory=list)
+    roce_marking: dict[str, RoceMarking] = Field(default_factory=dict)
     runs: list[Run]
 
     def settled(self) -> "Result":

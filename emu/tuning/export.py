@@ -1,221 +1,306 @@
 """The lines that put a stored result's thresholds into a switch, or take them out again."""
 
-from collections.abc import Sequence
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
-
-from pydantic import TypeAdapter
+from itertools import count
 
 from emu.errors import InputError
-from emu.results.model import Result
 from emu.scenario.topology import nodes_matching, tier_of
 from emu.scenario.units import format_size
-from emu.tuning.records import Check, Sweep, Thresholds, Tuning
-from emu.vendors.model import ALL_PORTS, ConfigError, Marking, Sourced, SwitchConfig, Threshold
+from emu.tuning.change import Change, peer_of, switch_of
+from emu.tuning.export_ports import ImportedPorts, Ramp, Values, ramp_in, ramp_of
+from emu.tuning.export_steps import Step, free_names, roce_queues, steps_in
+from emu.tuning.rounding import file_of
+from emu.vendors import sonic_export
+from emu.vendors.egress import Egress
+from emu.vendors.model import ALL_PORTS, ConfigError, SwitchConfig
 from emu.vendors.reading import SYSTEMS, system_named, system_of, writer_named
-from emu.vendors.switch import ImportedSwitch
+from emu.vendors.sonic_tables import HOST
 from emu.vendors.units import Scales
 from emu.wording import listed
 
-BySwitch = dict[str, Thresholds | None]
-
-
-@dataclass(frozen=True)
-class Change:
-    """What a stored result says should be, and what it says is."""
-
-    wanted: BySwitch
-    present: BySwitch | None  # None if only an imported file can tell
-    imports: list[dict[str, Any]]
-    priority: int
-    pool_bytes: int
-    notes: Sequence[str] = ()
-    imports_are_present: bool = True  # or else they are the proposal's, and good only for their names
+_MOST_ROUNDING = 0.1
+_NEGLIGIBLE_BYTES = 1024  # a queue grows by whole packets, so it cannot tell such a difference
+_FIRST_PLACEHOLDER = 901  # no switch has such a port
 
 
 @dataclass(frozen=True)
 class Export:
     lines: list[str]
-    rounded: Thresholds | None  # what the switch will have
+    groups: list[tuple[tuple[str, ...], Ramp | None]]  # ports, and what the switch will have on them
     notes: list[str]
-
-
-def change_in(stored: Check | Sweep | Tuning | Result, variant: str | None) -> Change:
-    if isinstance(stored, Sweep):
-        raise InputError(
-            "a sweep recommends no values: run the point that you chose with `emu run --set`, and export that"
-        )
-    if isinstance(stored, Result):
-        return _change_of_a_run(stored, variant)
-    if variant is not None:
-        raise InputError("--variant chooses among the runs of `emu run`, and this folder holds no such result")
-    if isinstance(stored, Check):
-        if stored.deciding.scenario is None:
-            raise InputError("this check found that no switch can be built so, and has no thresholds to export")
-        notes = ["The check of these values failed."] * (stored.deciding.verdict == "fail")
-        priority = next((each.figures["priority"] for each in stored.deciding.checks if each.name == "classes"), 3)
-        pool_bytes = next(
-            (each.figures["pool_bytes"] for each in stored.deciding.checks if "pool_bytes" in each.figures), 0
-        )
-        present = stored.thresholds if stored.proposed else None
-        imports = stored.imports or (stored.proposed.imports if stored.proposed else [])
-        return Change(stored.deciding.thresholds, present, imports, priority, pool_bytes, notes, bool(stored.imports))
-    wanted: BySwitch = dict.fromkeys(stored.thresholds, stored.recommended) if stored.recommended else stored.thresholds
-    notes = [] if stored.recommended else ["The tuning recommended no change, so these are the present values."]
-    if nic := [f"{key}={value}" for key, value in stored.settings.items() if key.startswith("nic.")]:
-        notes.append(f"These thresholds were tuned together with the NICs' {', '.join(nic)}: set those too.")
-    return Change(wanted, stored.thresholds, stored.imports, stored.priority, stored.pool_bytes, notes)
-
-
-def _change_of_a_run(result: Result, variant: str | None) -> Change:
-    runs = [run for run in result.runs if variant in (None, run.variant)]
-    if not runs:
-        known = ", ".join(dict.fromkeys(run.variant for run in result.runs))
-        raise InputError(f"--variant {variant}: this result has no such run: choose from {known}")
-    run = runs[0]
-    ecn = run.scenario["switch"].get("ecn")
-    wanted: BySwitch = {
-        port.node: None
-        if port.kmin_bytes is None or port.kmax_bytes is None
-        else Thresholds(
-            kmin_bytes=port.kmin_bytes, kmax_bytes=port.kmax_bytes, pmax=ecn["pmax"] if port.pmax is None else port.pmax
-        )
-        for port in reversed(run.ports)
-        if port.slice is not None
-    }
-    rows = [row for port in run.ports for row in port.priorities]
-    priority = max(rows, key=lambda row: row.sent_bytes).priority if rows else 3
-    several = len({each.variant for each in result.runs}) > 1 and variant is None
-    notes = [f"These are the values of the variant {run.variant}. --variant chooses another."] * several
-    notes += filter(None, [result.incomplete_notice])
-    pool_bytes = min((min(switch.pool_bytes) for switch in run.switches), default=0)
-    return Change(wanted, None, result.imports, priority, pool_bytes, notes)
 
 
 class Exporter:
     def __init__(self, change: Change, system: str, tier: str | None, ports: Sequence[str], scales: Scales) -> None:
-        self._change = change
-        self._system = system
+        """Each of `ports` is `NAME`, or `PEER=NAME` for a port that faces such nodes."""
+        self._change, self._system, self._writer = change, system, writer_named(system)
         self._notes = list(change.notes)
-        self._switches = nodes_matching(tier, list(change.wanted)) if tier else list(change.wanted)
-        if not self._switches:
-            known = ", ".join(dict.fromkeys(map(tier_of, change.wanted))) or "none, for it has no switch"
-            raise InputError(f"--tier {tier}: the fabric has no such switches: its tiers are {known}")
-        covering = [each for each in change.imports if "roce" in each and set(self._switches) <= set(each["switches"])]
-        self._file = min(covering, key=lambda each: len(each["switches"]), default=None)
-        own = self._file["roce"] if self._file and system_of(self._file["format"]) == system else None
-        self._original = TypeAdapter(Marking).validate_python(own["marking"]) if own and own["marking"] else None
-        self._queue = own["queue"] if own else change.priority
-        self._ports = tuple(ports or (name for name in (own["ports"] if own else ()) if name != ALL_PORTS))
-        if ports and self._original is not None:
-            if self._original.ports:
-                raise InputError("--port: the imported profile is changed wherever it is attached: leave this out")
-            self._original = None
-        stored = Scales(**own["scales"]) if own else scales
+        self._port_options = ports
+        self._file: ImportedPorts | None = None
+        switches = self._choose_switches(tier)
+        self._ports = [port for port in change.wanted if switch_of(port) in switches]
+        stored = self._file.scales if self._file else scales
         self._scales = replace(stored, **{k: v for k, v in vars(scales).items() if v != getattr(Scales(), k)})
-        if self._original is None:
-            placeholder = " on a placeholder port. Name yours with --port" * (not self._ports)
-            self._notes.append(
-                f"No {SYSTEMS[system]} profile for RoCE was imported, so these lines make one for queue {self._queue}"
-                f"{placeholder}. Review them before you apply them."
-            )
-        if system == "junos" and self._scales.queue_bytes is None:
+        self._restores = self._file is not None and change.imports_are_present
+        self._queue = self._file.queue if self._file else change.priority
+        self._assumes_buffer = system == "junos" and self._scales.queue_bytes is None
+        if self._assumes_buffer:
             if not change.pool_bytes:
                 raise InputError("Junos takes thresholds in percent of the queue's buffer: give --queue-buffer SIZE")
             self._scales = replace(self._scales, queue_bytes=change.pool_bytes)
-            self._notes.append(
-                "Junos takes thresholds in percent of the queue's buffer, which is assumed to be the modelled pool, "
-                f"{format_size(change.pool_bytes)}. Give the real size with --queue-buffer before you apply them."
-            )
+
+    def _choose_switches(self, tier: str | None) -> list[str]:
+        """Those of the tier, or if only some of them have a file of this system, those."""
+        every = list(dict.fromkeys(map(switch_of, self._change.wanted)))
+        switches = nodes_matching(tier, every) if tier else every
+        if not switches:
+            known = ", ".join(dict.fromkeys(map(tier_of, every))) or "none, for it has no switch"
+            raise InputError(f"--tier {tier}: the fabric has no such switches: its tiers are {known}")
+        files = {name: file_of(name, self._change.imports) for name in switches}
+        own = {name: file for name, file in files.items() if file and system_of(file["format"]) == self._system}
+        if not own:
+            return switches
+        first, *others = {id(file): file for file in own.values()}.values()
+        if others:
+            names = listed([f"{file['file']} ({file['tier'] or 'the rest'})" for file in (first, *others)])
+            raise InputError(f"these switches have different files, {names}: choose some with --tier")
+        self._file = ImportedPorts(first)
+        if len(own) < len(switches):
+            self._notes.append(f"These lines are for {listed(list(own))}, of {first['file']}. --tier chooses others.")
+        return list(own)
 
     def forward(self) -> Export:
-        wanted = self._one_of(self._change.wanted)
-        if wanted is None:
-            raise InputError("ECN is off in this result, so it has no thresholds to export")
-        return self._export(self._marking(wanted), wanted)
+        steps = self._steps("ECN is off in this result, so it has no thresholds to export")
+        return self._export([(step, step.values.wanted) for step in steps])
 
     def rollback(self) -> Export:
-        if self._original is not None and self._change.imports_are_present:
-            return self._export(self._original, None)
-        present = self._one_of(self._change.present) if self._change.present else self._imported_thresholds()
-        if present is not None:
-            return self._export(self._marking(present), present)
-        wanted = self._one_of(self._change.wanted)
-        if wanted is None:
-            raise InputError("ECN is off in this result, so there is nothing to roll back")
-        note = "The queue had no marking before, so these lines take it away again."
-        return Export(writer_named(self._system).withdraw(self._marking(wanted)), None, [note])
-
-    def _imported_thresholds(self) -> Thresholds | None:
-        if self._file is None:
+        has_files = all(file_of(switch_of(port), self._change.imports) for port in self._ports)
+        if self._change.present is None and not has_files:
             raise InputError(
                 "this result does not know the values to go back to: run with --switch-config, or export what "
                 "`emu tune` or `emu check --proposed` wrote"
             )
-        found = [
-            each for each in self._file["ecn"] if self._file["roce"]["queue"] in each["queues"] and each["applied_to"]
-        ]
-        if found and found[0]["kmin_bytes"] is None:
-            raise InputError(f"the thresholds of {self._file['file']} are not in bytes: roll back with its own system")
-        if not found:
-            return None
-        return Thresholds(
-            kmin_bytes=found[0]["kmin_bytes"], kmax_bytes=found[0]["kmax_bytes"], pmax=found[0]["pmax"] or 1
-        )
+        if self._change.present is None and not self._restores and (file := self._file_without_sizes()):
+            raise InputError(f"the thresholds of {file} are not in bytes: roll back with its own system")
+        steps = self._steps("ECN is off in this result, so there is nothing to roll back")
+        return self._export([(step, step.values.before) for step in steps])
 
-    def _one_of(self, by_switch: BySwitch) -> Thresholds | None:
-        found = [by_switch.get(name) for name in self._switches]
-        if any(each != found[0] for each in found):
-            tiers = listed(list(dict.fromkeys(map(tier_of, self._switches))))
-            raise InputError(f"the thresholds differ among the switches ({tiers}): choose some with --tier")
-        return found[0]
+    def _other_files(self) -> dict[str, ImportedPorts]:
+        """By port, where they are of another system."""
+        documents = {port: file_of(switch_of(port), self._change.imports) for port in self._ports}
+        files = {id(each): each for each in documents.values() if each}
+        read = {key: ImportedPorts(each) for key, each in files.items()}
+        return {port: read[id(each)] for port, each in documents.items() if each}
 
-    def _marking(self, thresholds: Thresholds) -> Marking:
-        wanted = Marking(
-            profile=None,
-            queues=(self._queue,),
-            kmin=Sourced(Threshold(thresholds.kmin_bytes, "bytes")),
-            kmax=Sourced(Threshold(thresholds.kmax_bytes, "bytes")),
-            pmax=Sourced(thresholds.pmax),
-            marks=Sourced(True),
-            drops=Sourced(False),
-            ports=self._ports,
-        )
-        original = self._original
-        if original is None:
-            return wanted
-        weight = Sourced(0) if original.weight else None  # emu marks on the present depth
-        return replace(
-            wanted,
-            profile=original.profile,
-            queues=original.queues,
-            address=original.address,
-            ports=original.ports,
-            weight=weight,
-        )
+    def _file_without_sizes(self) -> str | None:
+        for port, file in self._other_files().items():
+            marking = file.ports[file.source_of(port)].marking
+            if marking and marking.marks.value and ramp_in(marking, file.scales) is None:
+                return file.name
+        return None
 
-    def _export(self, marking: Marking, meant: Thresholds | None) -> Export:
-        """The lines are read back, so that the rounding that is reported is the one that was made."""
-        system = system_named(self._system)
+    def _before(self) -> dict[str, Ramp | None]:
+        if self._restores:
+            return {}
+        if self._change.present is not None:
+            return {port: ramp_of(each) for port, each in self._change.present.items()}
+        files = self._other_files()
+        return {port: ramp_in(file.ports[file.source_of(port)].marking, file.scales) for port, file in files.items()}
+
+    def _steps(self, if_off: str) -> list[Step]:
+        before = self._before()
+        values = {port: Values(ramp_of(self._change.wanted[port]), before.get(port)) for port in self._ports}
+        if not any(each.wanted for each in values.values()):
+            raise InputError(if_off)
+        if off := [port for port, each in values.items() if each.wanted is None]:
+            self._notes.append(
+                f"ECN is off on {listed(off)} in this result. These lines do not turn it on or off there."
+            )
+        return self._file_steps(self._file, values) if self._file else self._new_steps(values)
+
+    def _new_steps(self, values: dict[str, Values]) -> list[Step]:
+        kinds = defaultdict(set)
+        for port, each in values.items():
+            kinds[switch_of(port)].add(each.wanted)
+        if set.union(*kinds.values()) not in kinds.values():
+            tiers = listed(list(dict.fromkeys(map(tier_of, kinds))))
+            raise InputError(
+                f"the thresholds differ among the switches ({tiers}): choose a tier or a switch with --tier"
+            )
+        self._notes.append(
+            f"No {SYSTEMS[self._system]} file was imported, so these lines make a profile for queue {self._queue}. "
+            "Review them before you apply them."
+        )
+        if len(set(values.values())) == 1 and not self._port_options:
+            self._notes.append(
+                "They change default-global, which is the profile of every port that names no other. --port NAME makes "
+                "a profile for some ports."
+                if self._system == "cumulus"
+                else "It goes on a placeholder port. Name yours with --port."
+            )
+            return [Step((), (self._queue,), next(iter(values.values())))]
+        names = free_names(self._system, Egress())
+        return [replace(step, name=next(names)) for step in self._named_steps(values)]
+
+    def _file_steps(self, file: ImportedPorts, values: dict[str, Values]) -> list[Step]:
+        names = free_names(self._system, file.egress)
+        is_attached = any(port.marking and port.marking.ports for port in file.ports.values())
+        if self._port_options and not is_attached:
+            unplaced, steps = values, []
+        else:
+            found = file.assign(values)
+            unplaced = {port: each for port, each in found.unplaced.items() if each.wanted}
+            steps = list(steps_in(file, found.values, self._system, self._scales, names))
+            self._notes += _coverage(file, values, steps, found.followers)
+        if self._port_options and not unplaced:
+            raise InputError(f"--port: {file.name} already says which ports take these values: leave this out")
+        for step in self._named_steps(unplaced):
+            original = file.ports[file.source_of(step.stands_for[0])].marking
+            step = replace(step, queues=roce_queues(file, original), original=original, egress=file.egress)
+            # A switch that refuses a placeholder stays in the section that it was in, so these go before any port's.
+            steps.insert(0, replace(step, name=next(names)))
+        if not file.can_copy:
+            steps = [replace(step, original=None, egress=None) if step.egress else step for step in steps]
+        return steps
+
+    def _named_steps(self, values: dict[str, Values]) -> Iterator[Step]:
+        """For ports that only the user can name."""
+        groups: dict[Values, list[str]] = defaultdict(list)
+        for port, each in values.items():
+            groups[each].append(port)
+        named: dict[Values, list[str]] = defaultdict(list)
+        for option in self._port_options:
+            peers, _, name = option.rpartition("=")
+            facing = nodes_matching(peers, list(dict.fromkeys(map(peer_of, values)))) if peers else None
+            fitting = {each for port, each in values.items() if facing is None or peer_of(port) in facing}
+            if len(fitting) != 1:
+                example = peer_of(next(iter(values))) or "h1"
+                problem = "the ports that it may be need different values" if fitting else f"no port faces {peers}"
+                raise InputError(f"--port {option}: {problem}. Name what it faces, as in --port {example}={name}")
+            named[fitting.pop()].append(name)
+        placeholders = (self._writer.PORT_NAME.format(number) for number in count(_FIRST_PLACEHOLDER))
+        for each, ports in groups.items():
+            if each.wanted is None:
+                continue
+            if each not in named:
+                named[each].append(next(placeholders))
+                self._notes.append(
+                    f"{_placeholder_notice(named[each][0], ports)} Or use --port {peer_of(ports[0])}=NAME."
+                )
+            yield Step(tuple(named[each]), (self._queue,), each, stands_for=tuple(ports))
+
+    def _export(self, steps: list[tuple[Step, Ramp | None]]) -> Export:
+        """A step without values is undone."""
+        blocks, groups = [], []
         try:
-            lines = writer_named(self._system).export(marking, self._scales)
-            config = system.read(lines)
+            for step, ramp in steps:
+                assert step.values.wanted is not None
+                if ramp is None:
+                    held = ramp_in(step.original, self._scales) if self._restores else None
+                    lines = step.undoing_lines(self._system, self._scales, step.values.wanted, self._restores)
+                    self._notes += ["The queue had no marking before, so these lines take it away."] * (held is None)
+                else:
+                    held = ramp if step.is_present else self._held(ramp)
+                    lines = step.lines(self._system, self._scales, ramp)
+                if ramp:
+                    self._check_names(step, lines)
+                blocks.append([*self._comments(step), *lines])
+                groups.append((step.ports, held))
         except ConfigError as error:
-            raise InputError(f"{SYSTEMS[self._system]} cannot take these values: {error}") from None
+            raise InputError(f"cannot write these values for {SYSTEMS[self._system]}: {error}") from None
+        if len(groups) > 1:
+            self._notes += [f"{listed(ports)}: {held or 'no marking'}." for ports, held in groups]
+        lines = self._writer.join(blocks)
+        if self._assumes_buffer:
+            notice = (
+                f"The queue's buffer is assumed to be the modelled pool, {format_size(self._change.pool_bytes)}. "
+                "Give the real size with --queue-buffer before you apply these lines."
+            )
+            lines, self._notes = [f"# {notice}", *lines], [*self._notes, notice]
+        return Export(lines, groups, list(dict.fromkeys([*self._notes, *self._system_notes(lines)])))
+
+    def _check_names(self, step: Step, lines: list[str]) -> None:
+        """A writer puts a placeholder for a port that its system cannot have, which would change the wrong one."""
+        if not (step.stands_for or step.egress):
+            return
+        words = set(re.split(r"""[\s,|"']+""", " ".join(line for line in lines if not line.startswith(("!", "#")))))
+        for port in step.ports:
+            place = step.egress.binding(port).place if step.egress else port
+            if place != ALL_PORTS and not set(re.split("[,|]", place)) <= words:
+                raise ConfigError(
+                    f"{port} is not a port's whole name there, such as {self._writer.PORT_NAME.format(1)}"
+                )
+
+    def _comments(self, step: Step) -> list[str]:
+        is_placeholder = step.stands_for and not any(each.endswith(step.ports[0]) for each in self._port_options)
+        if is_placeholder and self._writer.COMMENT:
+            return [f"{self._writer.COMMENT} {_placeholder_notice(step.ports[0], step.stands_for)}"]
+        return []
+
+    def _held(self, ramp: Ramp) -> Ramp:
+        """The lines are read back, so that the rounding that is reported is the one that was made."""
+        lines = Step((), (self._queue,), Values(ramp)).lines(self._system, self._scales, ramp)
+        config = system_named(self._system).read(lines)
         assert isinstance(config, SwitchConfig)
-        scales = ImportedSwitch("", config, self._scales).scales
-        read = next((each for each in config.markings if set(each.queues) & set(marking.queues)), config.markings[0])
-        kmin_bytes, kmax_bytes = scales.in_bytes(read.kmin.value), scales.in_bytes(read.kmax.value)
-        if kmin_bytes is None or kmax_bytes is None:
-            return Export(lines, None, self._notes)
-        rounded = Thresholds(kmin_bytes=kmin_bytes, kmax_bytes=kmax_bytes, pmax=read.pmax.value or 1)
-        notes = (
-            [f"As {SYSTEMS[self._system]} rounds them, {_told(meant)} become {_told(rounded)}."]
-            if meant and meant != rounded
-            else []
-        )
-        return Export(lines, rounded, [*self._notes, *notes])
+        held = ramp_in(next(each for each in config.markings if self._queue in each.queues), self._scales)
+        assert held is not None
+        rounding = f"{SYSTEMS[self._system]} would round {ramp} to {held}"
+        allowed = [max(size * _MOST_ROUNDING, _NEGLIGIBLE_BYTES) for size in ramp[:2]] + [ramp.pmax * _MOST_ROUNDING]
+        if any(abs(new - old) > most + 1e-9 for new, old, most in zip(held, ramp, allowed, strict=True)):
+            size = format_size(self._scales.queue_bytes or 0)
+            buffer = (
+                f" Its thresholds are whole percents of the queue's buffer, here {size}"
+                f"{', the modelled pool: give the real size with --queue-buffer' * self._assumes_buffer}."
+            )
+            raise InputError(
+                f"{rounding}, which is more than a tenth away from what was run.{buffer * (self._system == 'junos')} "
+                "Run or tune values that it can hold: with its file as --switch-config, `emu tune` tries only those"
+            )
+        if held != ramp:
+            self._notes.append(f"As {SYSTEMS[self._system]} rounds them, {ramp} become {held}.")
+        return held
+
+    def _system_notes(self, lines: list[str]) -> Iterator[str]:
+        if self._system == "cumulus" and not self._scales.cell_bytes:
+            yield "Spectrum rounds thresholds in bytes up to 64 cells, or 6 to 12 KB. With --cell SIZE, so does emu."
+        if self._system != "sonic":
+            return
+        if not self._file:
+            yield "wred_green_enable is false, so that nothing is dropped. If your ASIC marks only with it, set it."
+        if (asics := list(sonic_export.by_asic(lines))) != [HOST]:
+            yield (
+                f"`config load` takes a file for the host and one for each ASIC, and these lines hold those of "
+                f"{listed(asics)}. Print each with --asic, as in --asic {asics[0]}; the host's is --asic {HOST}."
+            )
 
 
-def _told(thresholds: Thresholds) -> str:
-    return f"{thresholds.kmin_bytes:,} / {thresholds.kmax_bytes:,} bytes / {thresholds.pmax * 100:g}%"
+def of_asic(export: Export, asic: str) -> Export:
+    """One ASIC's part of a SONiC export. It is empty if nothing changes there."""
+    if not (asic == HOST or (asic.startswith("asic") and asic[4:].isdigit())):
+        raise InputError(f"--asic {asic}: name {HOST}, asic0, asic1 and so on")
+    asics = sonic_export.by_asic(export.lines)
+    if list(asics) == [HOST]:
+        raise InputError("--asic: no file of a switch with several ASICs was imported: leave this out")
+    return replace(export, lines=json.dumps(asics.get(asic, {}), indent=4).split("\n"))
+
+
+def _placeholder_notice(name: str, ports: Sequence[str]) -> str:
+    return f"{name} is a placeholder for {listed(ports)}: put each such port in its place."
+
+
+def _coverage(file: ImportedPorts, values: dict[str, Values], steps: list[Step], followers: list[str]) -> Iterator[str]:
+    """Which ports and queues change beyond those that were run, and which do not."""
+    changing = [step for step in steps if not step.is_present]
+    changed, meant = ({port for step in some for port in step.ports} for some in (changing, steps))
+    if any(step.egress for step in changing) and not any(map(file.is_own, values)) and ALL_PORTS not in changed:
+        yield f"No port of {file.name} is one of these switches' own, so check the ports' names."
+    if also := [port for port in followers if port in changed]:
+        yield f"Not in the run, but changed with the ports of the same profile, speed and role: {listed(also)}."
+    if changing and (left := [name for name, port in file.ports.items() if port.marking and name not in meant]):
+        yield f"Left as they are: {listed(left)}."
+    if others := sorted({queue for step in changing for queue in step.queues} - {file.queue}):
+        yield f"Lossless queue {listed([*map(str, others)])} shares queue {file.queue}'s curve, and changes too."

@@ -5,9 +5,7 @@ from typing import Any
 from emu.tuning.records import Thresholds
 from emu.vendors.reading import system_of
 from emu.vendors.tc_export import MOST_PROBABILITY
-from emu.vendors.units import Scales
-
-_CELLS_PER_STEP = 64  # of a threshold in a Spectrum ASIC
+from emu.vendors.units import SPECTRUM_STEP_CELLS, Scales
 
 
 def file_of(switch: str, imports: list[dict[str, Any]]) -> dict[str, Any] | None:
@@ -40,5 +38,5 @@ def _step_bytes(system: str, scales: Scales) -> float:
     if system == "junos" and scales.queue_bytes:
         return scales.queue_bytes / 100
     if system in ("cumulus", "tc") and scales.cell_bytes:
-        return _CELLS_PER_STEP * scales.cell_bytes
+        return SPECTRUM_STEP_CELLS * scales.cell_bytes
     return scales.kbyte_bytes if system == "os10" else 1

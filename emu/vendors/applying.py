@@ -20,10 +20,10 @@ from emu.scenario.topology import METRES_PER_SECOND, nodes_matching
 from emu.vendors import listing
 from emu.vendors.laying import Ground, Laying, SwitchFile
 from emu.vendors.matching import Match, Matcher
-from emu.vendors.model import DSCPS, NicConfig, SwitchConfig
+from emu.vendors.model import ALL_PORTS, DSCPS, NicConfig, SwitchConfig
 from emu.vendors.nic import settings_at, warnings_at
 from emu.vendors.port_listing import mapping_document, mapping_notes, roce_document
-from emu.vendors.reading import is_sonic, read_config
+from emu.vendors.reading import NoQosError, is_sonic, read_changed, read_config, system_of
 from emu.vendors.review import class_of
 from emu.vendors.switch import ImportedSwitch, lossless_priority
 from emu.vendors.units import Scales
@@ -81,24 +81,49 @@ class ConfigFiles(Imports):
         replaced = [each for each in self._files if each.tier == tier or (is_proposal and tier is None)]
         below = replaced or [each for each in self._files if each.tier is None]
         self._files = [each for each in self._files if each not in replaced]
-        merges = below and all(each.switch.config.format == "sonic" for each in below) and is_sonic(paths[0])
+        merges = (
+            below and all(each.paths and each.switch.config.format == "sonic" for each in below) and is_sonic(paths[0])
+        )
         try:
             file = self._read(tier, paths)
-        except InputError:
-            if not merges:
+        except InputError as error:
+            undoes = isinstance(error, NoQosError) and any(self._undoes(paths, each) for each in below)
+            if not (merges or undoes):
                 raise
-            file = None  # a few fields may make sense only among the tables that they change
+            file = None  # a few fields, or a rollback, may make sense only with what they change
         if file and not (file.switch.is_a_change and below):
             marking_only = file.switch.is_a_change and (is_proposal or file.switch.config.format == "tc")
             switch = file.switch.with_plain_map() if file.switch.classifies_nothing else file.switch
             self._files.append(replace(file, switch=switch, changes_marking_only=marking_only))
             return
         for each in below:
-            if merges or file is None:  # as `config load` does
+            if merges:  # as `config load` does
                 changed = self._read(tier, [*each.paths, *paths])
+            elif file and not _can_be_typed_into(file, each):
+                changed = replace(file, paths=(), switch=file.switch.laid_over(each.switch))
             else:
-                changed = replace(file, switch=file.switch.laid_over(each.switch))
+                changed = self._typed_into(paths, each) if file or self._undoes(paths, each) else each
             self._files.append(replace(changed, tier=tier or each.tier, changes_marking_only=each.changes_marking_only))
+
+    def _typed_into(self, paths: Sequence[Path], earlier: SwitchFile) -> SwitchFile:
+        before = earlier.switch
+        config = read_changed([*earlier.paths, *paths], system_of(before.config.format))
+        if config.ports == before.config.ports:
+            config = replace(
+                config, warnings=[*config.warnings, f"It changes the marking of no port of {before.file}."]
+            )
+        switch = ImportedSwitch(f"{before.file} + {paths[0].name}", config, self._scales)
+        switch = switch.with_plain_map() if switch.classifies_nothing else switch
+        return replace(earlier, paths=[*earlier.paths, *paths], switch=switch)
+
+    def _undoes(self, paths: Sequence[Path], earlier: SwitchFile) -> bool:
+        """Whether a file with no QoS of its own changes the marking of the one before it."""
+        if not earlier.paths or earlier.switch.config.format == "sonic":
+            return False
+        with suppress(InputError):
+            after, before = self._typed_into(paths, earlier).switch.config, earlier.switch.config
+            return any(port.markings != after.ports.get(name, port).markings for name, port in before.ports.items())
+        return False
 
     def applied(self, root: Node, changes: Changes, ports_of: Callable[[Node], Sequence[PortPlan]]) -> Node:
         self._notes = []
@@ -244,6 +269,14 @@ def _has_reads(tree: Node) -> bool:
     traffic = tree.find(("traffic",))
     words = (str(node.value).lower() for entry in (traffic.items() if traffic else []) for _, node in entry.leaves())
     return not {"read", "storage"}.isdisjoint(words)
+
+
+def _can_be_typed_into(change: SwitchFile, earlier: SwitchFile) -> bool:
+    """Not into a file that names no port if the change does, since those would then be the switch's only ports."""
+    new, old = change.switch.config, earlier.switch.config
+    is_text = new.format == system_of(old.format) or (new.format, system_of(old.format)) == ("nvue-set", "cumulus")
+    can_be_read_again = bool(earlier.paths) and all(path.is_file() for path in (*earlier.paths, *change.paths))
+    return is_text and can_be_read_again and (ALL_PORTS not in old.ports or ALL_PORTS in new.ports)
 
 
 def _overlap(one: str, other: str) -> bool:

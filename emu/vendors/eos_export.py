@@ -1,12 +1,29 @@
 """Writes the EOS commands that put a marking in force. The reader fills the `address` that they go by."""
 
+from dataclasses import replace
+
+from emu.vendors import ios_ports
 from emu.vendors.attachment import whole_percent
+from emu.vendors.egress import Binding, Egress, Move
 from emu.vendors.eos import NAMES, UNITS
-from emu.vendors.ios_policies import (
-    write_ramp,
-)
+from emu.vendors.ios_policies import write_ramp
+from emu.vendors.ios_sections import Grammar, interface_grammar, parse
+from emu.vendors.ios_statements import statements
 from emu.vendors.model import Marking
 from emu.vendors.units import Scales
+
+NEW_NAME = "ROCE_ECN"
+PORT_NAME = "Ethernet{}"
+COMMENT = "!"
+_QOS = {"qos": r"service-profile |(uc-)?tx-queue "}
+
+
+def read_egress(lines: list[str]) -> Egress:
+    """A member of a port-channel is configured there, unless only the member has QoS settings."""
+    grammar = Grammar("", "", inner=(interface_grammar(_QOS), Grammar("profile", r"qos profile (\S+)$", _QOS)))
+    layers = ios_ports.port_layers(parse(statements(lines), grammar, NAMES), NAMES)
+    holders = {port: next((each for each in stack if each.get("qos")), stack[0]) for port, stack in layers.items()}
+    return Egress({port: Binding(holder.name) for port, holder in holders.items()})
 
 
 def export(wanted: Marking, scales: Scales) -> list[str]:
@@ -29,6 +46,25 @@ def withdraw(added: Marking) -> list[str]:
     return _under_queues(added, [f"no random-detect {'ecn' if added.marks.value else 'drop'}"])
 
 
+def attach_copy(move: Move, scales: Scales) -> list[str]:
+    """A port's own statement overrides that of its profile, so nothing needs copying."""
+    return export(_on_ports(move.wanted, move), scales)
+
+
+def detach_copy(move: Move, scales: Scales) -> list[str]:
+    if move.original and move.original.address["holder"] == "interface":
+        return export(_on_ports(move.original, move), scales)
+    return withdraw(_on_ports(move.wanted, move))
+
+
+def _on_ports(marking: Marking, move: Move) -> Marking:
+    like = move.original or next(iter(move.egress.markings), None)
+    address = {"holder": "interface", "queue": like.address["queue"]} if like else {}
+    if marking.address.get("holder") == "interface":
+        address = {key: value for key, value in marking.address.items() if key != "interfaces"}
+    return replace(marking, queues=move.wanted.queues, ports=move.places, address=address)
+
+
 def _under_queues(marking: Marking, body: list[str]) -> list[str]:
     """A new marking goes under the port itself, which leaves the port's profile, and so its PFC, as it is."""
     keyword = marking.address.get("queue", "tx-queue")
@@ -40,3 +76,7 @@ def _under_queues(marking: Marking, body: list[str]) -> list[str]:
         return [f"interface profile {marking.profile}", *(f"   command {line.strip()}" for line in queues)]
     note = [] if holder else ["! Where a platform has separate unicast queues, write uc-tx-queue for tx-queue."]
     return note + NAMES.configure(marking.address.get("interfaces", "").split() or marking.ports, queues)
+
+
+def join(blocks: list[list[str]]) -> list[str]:
+    return [line for block in blocks for line in block]

@@ -122,7 +122,8 @@ class PortNames:
         if everywhere and ports == [ALL_PORTS]:
             return [everywhere, *body]
         depth = self.placeholder.count("/")
-        own = [port for port in ports if self.expand(port) == [port] and port.count("/") >= depth]
+        spelled = [port for port in ports if self.expand(port) == [port]]
+        own = [port for port in spelled if port.count("/") >= depth or port.startswith(self.channel)]
         note = [] if own else [f"! {self.placeholder} is a placeholder: name every port that carries RoCE."]
         return note + [line for port in own or [self.placeholder] for line in (f"interface {port}", *body)]
 

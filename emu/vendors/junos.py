@@ -78,6 +78,11 @@ def _load_balancing(top: Node) -> LoadBalancing | None:
     return LoadBalancing(mode, replace(gap_us, value=gap_us.value * MICROSECOND))
 
 
+def queues_of_classes(top: Node) -> dict[str, int]:
+    """Junos's default classes come first."""
+    return {name: each.queue.value for name, each in _Reader(top).classes.items()}
+
+
 @dataclass(frozen=True)
 class _Class:
     queue: Sourced[int]

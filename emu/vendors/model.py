@@ -4,7 +4,10 @@ A reader fills these from the statements that it knows. It copies no line, so no
 """
 
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+if TYPE_CHECKING:
+    from emu.vendors.egress import Egress
 
 ALL_PORTS = "*"  # stands for the ports of a file that names none, or sets them all at once
 DSCPS = range(64)
@@ -152,6 +155,7 @@ class SwitchConfig:
     interfaces: dict[str, Interface] = field(default_factory=dict)  # by the names in `ports`
     hostname: str | None = None
     load_balancing: LoadBalancing | None = None
+    egress: "Egress | None" = field(default=None, compare=False)  # for `emu export`
     unread: list[Unread] = field(default_factory=list, compare=False)
 
     @property

@@ -45,6 +45,9 @@ def read_statements(lines: list[str]) -> tuple[str, list[Statement]]:
         return "nvue-yaml", [*_typed(lines[:start]), *document, *_typed([""] * end + lines[end:])]
     if first_command == len(lines) and any(line.lstrip().startswith(("{", "[", '"')) for line in lines):
         return "nvue-yaml", _flatten(read_documents(lines))
+    if _JSON_START.search("\n".join(lines[:first_command])):
+        typed = _typed([""] * first_command + lines[first_command:])
+        return "nvue-yaml", [*_flatten(read_documents(lines[:first_command])), *typed]
     if first_command == len(lines) and count_telling(lines):
         line = next(number for number, line in enumerate(lines, 1) if line.strip())
         raise ConfigError("the file is cut short at its start: NVUE's YAML begins with `- set:`", line)

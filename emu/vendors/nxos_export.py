@@ -1,16 +1,31 @@
 """Writes the NX-OS commands that put a marking in force. The reader fills the `address` that they go by."""
 
+from emu.vendors import ios_egress
 from emu.vendors import ios_policies as policies
 from emu.vendors.attachment import unpack, whole_percent
+from emu.vendors.egress import Egress, Move, PolicyClass
 from emu.vendors.model import Marking
 from emu.vendors.nxos import BUILT_IN_CLASS, NAMES, UNITS
 from emu.vendors.units import Scales
 
-_NEW_POLICY = "ROCE_ECN"
+NEW_NAME = "ROCE_ECN"
+PORT_NAME = "Ethernet1/{}"
+COMMENT = "!"
+_ATTACH = "service-policy type queuing output"
+
+
+def read_egress(lines: list[str]) -> Egress:
+    return ios_egress.read_egress(lines, NAMES, _built_in_queues, on_channels=True)
+
+
+def _built_in_queues(name: str) -> list[int]:
+    match = BUILT_IN_CLASS.fullmatch(name)
+    return [int(match[1] or 0)] if match else []
 
 
 def export(wanted: Marking, scales: Scales) -> list[str]:
-    classes = unpack(wanted, "classes") or [[f"c-out-8q-q{queue or '-default'}"] for queue in wanted.queues]
+    classes = [row for row in unpack(wanted, "classes") if not row[1:] or {*map(int, row[1:])} & {*wanted.queues}]
+    classes = classes or [[_new_class(queue)] for queue in wanted.queues]
     lines = []
     for name, *groups in classes:
         if groups and not BUILT_IN_CLASS.fullmatch(name):
@@ -24,12 +39,16 @@ def export(wanted: Marking, scales: Scales) -> list[str]:
         "! A port has one egress queuing policy. If it has one already, add the random-detect line to that instead.",
         "! In four-queue mode, leave 8q- out of the class's name.",
         *lines,
-        *NAMES.configure(wanted.ports, [f"  service-policy type queuing output {_NEW_POLICY}"], "system qos"),
+        *NAMES.configure(wanted.ports, [f"  {_ATTACH} {_policy_name(wanted)}"], "system qos"),
     ]
 
 
 def _policy_name(marking: Marking) -> str:
-    return marking.profile if marking.address and marking.profile else _NEW_POLICY
+    return marking.profile or NEW_NAME
+
+
+def _new_class(queue: int, mode: str = "8q-") -> str:
+    return f"c-out-{mode}q{queue or '-default'}"
 
 
 def _curve(wanted: Marking, scales: Scales) -> list[str]:
@@ -52,9 +71,32 @@ def _curve(wanted: Marking, scales: Scales) -> list[str]:
 
 
 def withdraw(added: Marking) -> list[str]:
-    detach = [f"  no service-policy type queuing output {_NEW_POLICY}"]
+    detach = [f"  no {_ATTACH} {_policy_name(added)}"]
     return [
         "! Where this policy replaced another, attach that one again.",
         *NAMES.configure(added.ports, detach, "system qos"),
-        f"no policy-map type queuing {_NEW_POLICY}",
+        f"no policy-map type queuing {_policy_name(added)}",
     ]
+
+
+def attach_copy(move: Move, scales: Scales) -> list[str]:
+    names = [move.policy or "", *(each.name for each in move.classes)]
+    mode = "" if "default-out-policy" in names or any(name.startswith("c-out-q") for name in names) else "8q-"
+    added = [PolicyClass(_new_class(queue, mode), [queue]) for queue in move.queues_without_class]
+    lines = [] if move.policy else ["! In four-queue mode, leave 8q- out of the class's name."]
+    lines.append(f"policy-map type queuing {move.name}")
+    for member in (*move.classes, *added):
+        body = [" ".join(words) for words in member.body.copied()]
+        if move.is_changed(member):
+            kept = [line for line in body if "non-ecn" in line or not line.startswith(("random-detect", "afd"))]
+            body = [*kept, _curve(move.wanted, scales)[-1]]
+        lines += [f"  class type queuing {member.name}", *(f"    {line}" for line in body)]
+    return lines + NAMES.configure(move.places, [f"  {_ATTACH} {move.name}"], "system qos")
+
+
+def detach_copy(move: Move, scales: Scales) -> list[str]:
+    return ios_egress.detach(move, NAMES, _ATTACH)
+
+
+def join(blocks: list[list[str]]) -> list[str]:
+    return [line for block in blocks for line in block]

@@ -28,6 +28,7 @@ def roce_document(file: SwitchFile, dscp: int) -> dict[str, Any]:
         "queue": queue,
         "ports": [name for name, port in switch.config.ports.items() if lossless_priority(port, queue) is not None],
         "marking": marking and asdict(marking),
+        "egress": switch.config.egress and asdict(switch.config.egress),
         "scales": asdict(switch.scales),
         "changes_marking_only": file.changes_marking_only,
         "interfaces": {port.name: _interface(port, dscp, queue) for port in file.panel},

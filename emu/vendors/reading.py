@@ -10,6 +10,8 @@ from typing import Protocol, cast
 from emu.errors import InputError
 from emu.scenario.files.text import line_error, read_raw_text
 from emu.scenario.limits import MAX_CONFIG_BYTES
+from emu.vendors.egress import Egress, Move
+from emu.vendors.merging import JoinedFiles
 from emu.vendors.model import ConfigError, Marking, NicConfig, SwitchConfig
 from emu.vendors.paste import unpaste
 from emu.vendors.tc_syntax import has_red_qdisc
@@ -39,8 +41,20 @@ class System(Protocol):
 class Writer(Protocol):
     """What each vendor's `_export` module offers."""
 
+    NEW_NAME: str  # of a profile
+    PORT_NAME: str  # with {} for the number
+    COMMENT: str | None
+
+    def read_egress(self, *files: list[str]) -> Egress: ...
     def export(self, wanted: Marking, scales: Scales) -> list[str]: ...
     def withdraw(self, added: Marking) -> list[str]: ...
+    def attach_copy(self, move: Move, scales: Scales) -> list[str]: ...
+    def detach_copy(self, move: Move, scales: Scales) -> list[str]: ...
+    def join(self, blocks: list[list[str]]) -> list[str]: ...
+
+
+class NoQosError(InputError):
+    """A file sets nothing by itself, though it may undo what another sets."""
 
 
 def system_named(name: str) -> System:
@@ -73,14 +87,37 @@ def read_config(
         raise InputError("only SONiC's tables can be read from several files at once: import one file at a time")
     if isinstance(config, SwitchConfig) and not config.has_qos:
         if unread := " ".join(unread_warnings(config.unread)):
-            raise InputError(f"{paths[0]}: found no QoS that emu can use in this {SYSTEMS[systems[0]]} file. {unread}")
-        raise InputError(
+            raise NoQosError(f"{paths[0]}: found no QoS that emu can use in this {SYSTEMS[systems[0]]} file. {unread}")
+        raise NoQosError(
             f"{paths[0]}: this looks like a configuration of {SYSTEMS[systems[0]]}, but has no QoS in it: no ECN, PFC "
             "or buffer setting. If it is cut short, or only a part, save the whole configuration"
         )
+    if isinstance(config, SwitchConfig):
+        config = _with_egress(config, files)
     return replace(
         config, warnings=[*config.warnings, *unread_warnings(config.unread), *_signs_of_a_cut(config, files[-1])]
     )
+
+
+def read_changed(paths: Sequence[Path], system: str) -> SwitchConfig:
+    """A switch's configuration after the files that follow the first have been typed into it."""
+    files = [_lines_of(path) for path in paths]
+    with _located(paths[-1]):
+        joined = JoinedFiles(system, files)
+    try:
+        config = cast(SwitchConfig, system_named(system).read(joined.lines))
+    except ConfigError as error:
+        index, line = joined.place_of(error.line or len(joined.lines))
+        raise line_error(paths[index], line, error) from None
+    config = cast(SwitchConfig, joined.renumbered(_with_egress(config, [joined.lines])))
+    cuts = dict.fromkeys(sign for lines in files for sign in _signs_of_a_cut(config, lines) if "interface" not in sign)
+    return replace(config, warnings=[*config.warnings, *unread_warnings(config.unread), *cuts])
+
+
+def _with_egress(config: SwitchConfig, files: list[list[str]]) -> SwitchConfig:
+    lossless = sorted({queue.value for port in config.ports.values() for queue in port.lossless.values()})
+    egress = writer_named(system_of(config.format)).read_egress(*files)
+    return replace(config, egress=replace(egress, markings=config.markings, lossless_queues=lossless))
 
 
 def _signs_of_a_cut(config: SwitchConfig | NicConfig, lines: list[str]) -> Iterator[str]:
@@ -107,7 +144,7 @@ def _detect(path: Path, lines: list[str]) -> str:
     scores = {name: system_named(name).evidence(lines) for name in (*SYSTEMS, _NIC)}
     best = max(scores, key=scores.__getitem__)
     if not scores[best]:
-        raise InputError(
+        raise NoQosError(
             f"{path}: found no QoS settings in it, or it is cut short before them. emu reads "
             f"{', '.join(SYSTEMS.values())}, and a ConnectX NIC's settings"
         )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from emu.errors import InputError
 from emu.scenario.schema import DEFAULT_DSCP
 from emu.vendors.model import ALL_PORTS, DSCPS, Marking, PortQos, Sourced, SwitchConfig, value_of
 from emu.vendors.reading import system_of
@@ -142,6 +143,12 @@ class ImportedSwitch:
         names_differ = (
             system_of(self.config.format) != system_of(earlier.config.format) or ALL_PORTS in earlier.config.ports
         )
+        curves = {traits(port)["marking"] for port in self.config.ports.values() if port.markings}
+        if names_differ and len(curves) > 1:
+            raise InputError(
+                f"{self.file} gives its ports different thresholds, and {earlier.file} does not name those ports: "
+                "give the whole configuration, with its interfaces"
+            )
 
         def changed(name: str, port: PortQos) -> PortQos:
             renewed = {queue: by_name.get(each.profile or "", each) for queue, each in port.markings.items()}
@@ -156,6 +163,6 @@ class ImportedSwitch:
         if ports == earlier.config.ports:
             warnings = [*warnings, f"It changes the marking of no port of {earlier.file}."]
         config = replace(earlier.config, ports=ports, markings=self.config.markings, warnings=warnings)
-        config = replace(config, unread=[*config.unread, *self.config.unread])
+        config = replace(config, unread=[*config.unread, *self.config.unread], egress=None)
         scales = replace(earlier.scales, queue_bytes=self.scales.queue_bytes or earlier.scales.queue_bytes)
         return ImportedSwitch(f"{earlier.file} + {self.file}", config, scales)

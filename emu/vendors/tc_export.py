@@ -2,16 +2,32 @@
 
 import math
 import shlex
+from dataclasses import replace
 
+from emu.vendors.egress import Binding, Egress, Move
 from emu.vendors.model import ALL_PORTS, Marking
-from emu.vendors.tc_syntax import CLASSES
+from emu.vendors.tc_syntax import CLASSES, play
 from emu.vendors.tree import MAX_BYTES
-from emu.vendors.units import Scales
+from emu.vendors.units import SPECTRUM_STEP_CELLS, Scales
 
-_CELLS_PER_STEP = 64  # of an mlxsw threshold
+NEW_NAME = "red"
+PORT_NAME = "swp{}"
+COMMENT = "#"
 MOST_PROBABILITY = 0.9999  # tc scales it by 2^32 into 32 bits, so 1.0 becomes 0, and the kernel then picks its own
 _AVERAGE_PACKET_BYTES = 1000
 _PLACEHOLDER_PORT = "swp1"
+
+
+def read_egress(lines: list[str]) -> Egress:
+    """A port's policy is the handle of the qdisc whose bands are its traffic classes."""
+    return Egress(
+        {
+            port: Binding(port, f"{qdisc.handle:x}")
+            for port, device in play(lines).devices.items()
+            for qdisc in device.qdiscs.values()
+            if qdisc.kind in ("ets", "prio") and qdisc.handle
+        }
+    )
 
 
 def export(wanted: Marking, scales: Scales) -> list[str]:
@@ -39,6 +55,24 @@ def withdraw(added: Marking) -> list[str]:
     return lines
 
 
+def attach_copy(move: Move, scales: Scales) -> list[str]:
+    """Each port has a qdisc of its own already."""
+    return export(_under_bands(move), scales)
+
+
+def detach_copy(move: Move, scales: Scales) -> list[str]:
+    if move.original is None:
+        return withdraw(_under_bands(move))
+    return export(replace(move.original, ports=move.wanted.ports, queues=move.wanted.queues), scales)
+
+
+def _under_bands(move: Move) -> Marking:
+    if move.original or move.policy is None:
+        return move.wanted
+    parents = {f"parent_{queue}": f"parent {move.policy}:{CLASSES - queue}" for queue in move.wanted.queues}
+    return replace(move.wanted, address=parents)
+
+
 def _ports(marking: Marking) -> tuple[list[str], list[str]]:
     """The ports, and any comment on them."""
     ports = [shlex.quote(port) for port in marking.ports if port != ALL_PORTS]
@@ -56,7 +90,7 @@ def _written_options(wanted: Marking, scales: Scales) -> str:
     limit, packet, burst = int(old.get("limit", 0)), int(old.get("avpkt", 0)), old.get("burst")
     unchanged = (str(low), str(high)) == (old.get("min"), old.get("max"))
     if not unchanged:
-        step_bytes = _CELLS_PER_STEP * scales.cell_bytes if scales.cell_bytes else 1
+        step_bytes = SPECTRUM_STEP_CELLS * scales.cell_bytes if scales.cell_bytes else 1
         low, high = (max(math.ceil(each / step_bytes), 1) * step_bytes for each in (low, max(low, high)))
     if not limit or (limit <= high and not unchanged):
         limit = min(4 * high, MAX_BYTES)
@@ -68,8 +102,12 @@ def _written_options(wanted: Marking, scales: Scales) -> str:
     pmax = wanted.pmax.value
     if pmax is not None:
         rounded = min(max(math.ceil(round(pmax * 100, 6)), 1) / 100, MOST_PROBABILITY)
-        words += ["probability", pmax if str(pmax) == old.get("probability") else rounded]
+        words += ["probability", pmax if wanted.pmax.line or wanted.pmax.default else rounded]
     words += ["bandwidth", old["bandwidth"]] if "bandwidth" in old else []
     words += ["ecn", *["harddrop"] * wanted.drops.value] if wanted.marks.value else []
     words += [flag for flag in old.get("flags", "").split() if flag != "nodrop" or wanted.marks.value]
     return shlex.join(map(str, words))
+
+
+def join(blocks: list[list[str]]) -> list[str]:
+    return [line for block in blocks for line in block]
