@@ -124,3 +124,16 @@ def test_dcqcn_that_is_off_for_roces_priority_is_off_in_the_run():
     text = "ROCE_CC_PRIO_MASK_P1 247\nRPG_AI_RATE_P1 40"
     assert classes(text)[1]["settings"] == {"nic.cc.name": "none"}
     assert classes(text, "--set", "nic.dscp=40", status=1)[1]["settings"]["nic.cc.additive_step"] == "40Mbps"
+
+
+@pytest.mark.parametrize(("flags", "drops"), [("0,0,0,1,0,0,0,0", False), ("0,0,0,0,1,0,0,0", True)])
+def test_a_nic_that_ignores_pauses_has_its_packets_dropped(flags, drops):
+    scenario = saved(incast(4, duration="200us", switch={"buffer": "1MB"}, nic={"cc": "none"}))
+    nic = saved(f"mlnx_qos -i a --trust dscp --pfc {flags}\n", "nic.txt")
+    (run,) = printed("run", scenario, "--engine", "sim", "--nic-config", nic)["runs"]
+    assert (run["summary"]["drops"] > 0, run["summary"]["pause_frames"] > 0) == (drops, not drops)
+
+
+def test_a_nic_without_pfc_is_no_fault_in_a_lossy_fabric():
+    finding, _ = classes("mlnx_qos -i a --trust dscp --pfc 0,0,0,0,0,0,0,0", "--set", "switch.pfc=off")
+    assert finding["verdict"] == "warn"

@@ -11,18 +11,19 @@ from emu.core.time import MICROSECOND, SECOND
 from emu.errors import InputError
 from emu.scenario import units
 from emu.scenario.document import Node
-from emu.scenario.fields import read_nodes
+from emu.scenario.fields import read_flag, read_nodes
 from emu.scenario.layers import IMPORTED, Changes, Imports, overlay, with_overrides
 from emu.scenario.plan import Plan, PortPlan
 from emu.scenario.schema import DEFAULT_DSCP
 from emu.scenario.shipped import is_shipped
-from emu.scenario.topology import METRES_PER_SECOND, nodes_matching
+from emu.scenario.topology import METRES_PER_SECOND, is_host, nodes_matching
 from emu.vendors import listing
 from emu.vendors.laying import Ground, Laying, SwitchFile
 from emu.vendors.matching import Match, Matcher
 from emu.vendors.model import ALL_PORTS, DSCPS, NicConfig, SwitchConfig
-from emu.vendors.nic import settings_at, warnings_at
+from emu.vendors.nic import obeys_pauses, settings_at, warnings_at
 from emu.vendors.port_listing import mapping_document, mapping_notes, roce_document
+from emu.vendors.port_overrides import places_of
 from emu.vendors.reading import NoQosError, is_sonic, read_changed, read_config, system_of
 from emu.vendors.review import class_of
 from emu.vendors.switch import ImportedSwitch, lossless_priority
@@ -37,6 +38,7 @@ class ConfigFiles(Imports):
         self._files: list[SwitchFile] = []
         self._nic: tuple[str, NicConfig] | None = None
         self._nic_dscp = DEFAULT_DSCP
+        self._ignored_priority: int | None = None  # the one whose pauses the NICs ignore
         self._notes: list[str] = []
         self._storage_hosts: set[str] = set()
         self._dscp_giver: ImportedSwitch | None = None
@@ -157,7 +159,25 @@ class ConfigFiles(Imports):
             if file.tier is None:
                 tree = self._without_rival_overrides(laying.tree, file, list(laying.keys))
             entries += laying.entries()
-        return with_overrides(changes.over(self._with_routing(tree, changes)), entries)
+        tree = changes.over(self._with_routing(tree, changes))
+        return with_overrides(tree, entries + self._without_ignored_pauses(tree, ports_of))
+
+    def _without_ignored_pauses(self, tree: Node, ports_of: Callable[[Node], Sequence[PortPlan]]) -> list[Node]:
+        """The modelled NIC obeys every pause. For one that would not, the switch sends none."""
+        self._ignored_priority = None
+        if self._nic is None:
+            return []
+        file, config = self._nic
+        paused = _paused_priority(tree, self._nic_dscp)
+        if self._dscp_giver and (paused is not None or self._files[0].tier):
+            paused = self._switch_priority(self._nic_dscp)
+        if paused is None or obeys_pauses(config, self._nic_dscp, paused):
+            return []
+        self._ignored_priority = paused
+        self._notes.append(f"The NICs in {file} ignore pauses for RoCE, so the ports that lead to hosts have no PFC.")
+        by_switch = Matcher(ports_of(tree), ()).ports_of
+        places = places_of([port for own in by_switch.values() for port in own if is_host(port.peer)], by_switch)
+        return [replace(Node.of({"where": places, "switch.pfc": "off"}, file), layer=IMPORTED)] * bool(places)
 
     def _matches(self, matcher: Matcher) -> list[tuple[SwitchFile, dict[str, list[Match]]]]:
         """Each file from the lowest up, with the ports of the switches at which no file above it takes its place."""
@@ -250,7 +270,8 @@ class ConfigFiles(Imports):
             for file in self._files
         ]
         if self._nic:
-            documents.append(listing.nic_document(*self._nic, self._nic_dscp, self._switch_priority(self._nic_dscp)))
+            document = listing.nic_document(*self._nic, self._nic_dscp, self._switch_priority(self._nic_dscp))
+            documents.append(document | {"ignores_pauses_for": self._ignored_priority})
         return documents
 
 
@@ -262,6 +283,16 @@ def _traces(switch: ImportedSwitch, plan: Plan) -> Iterator[str]:
         )
         acks = "the same" if acks == data else acks
         yield f"{switch.file} maps data with {data}; ACKs {'with ' * (acks != 'the same')}{acks}; CNPs with {cnps}."
+
+
+def _paused_priority(tree: Node, dscp: int) -> int | None:
+    """That of this DSCP, if the switches have PFC on for it."""
+    mapped = _number(tree, ("switch", "dscp_map", str(dscp)), units.parse_count)
+    priority = dscp >> 3 if mapped is None else mapped
+    listed_node = tree.find(("switch", "pfc", "priorities"))
+    lossless = [str(each.value) for each in listed_node.items()] if listed_node else [str(DEFAULT_DSCP >> 3)]
+    is_off = _number(tree, ("switch", "pfc"), read_flag) is False
+    return priority if str(priority) in lossless and not is_off else None
 
 
 def _has_reads(tree: Node) -> bool:

@@ -35,6 +35,7 @@ def nic_document(file: str, config: NicConfig, dscp: int | None = None, switch_p
         "format": config.format,
         "settings": {key: setting.value for key, setting in settings.items()},
         "is_programmable": config.is_programmable,
+        "dscp": dscp,
         "priority_of_dscp": [each.value for each in priorities.values()] if priorities else None,
         "pfc_priorities": list(pfc.value) if pfc else None,
         "priorities_without_dcqcn": sorted(config.dcqcn_off),

@@ -32,12 +32,18 @@ def settings_at(config: NicConfig, dscp: int | None, switch_priority: int | None
     return settings
 
 
+def obeys_pauses(config: NicConfig, dscp: int, switch_priority: int) -> bool:
+    """A pause names a priority, so the NIC must send RoCE in that one, and have PFC on for it."""
+    has_pfc = config.pfc_priorities is None or switch_priority in config.pfc_priorities.value
+    return has_pfc and priority_at(config, dscp, switch_priority).value == switch_priority
+
+
 def warnings_at(config: NicConfig, dscp: int | None) -> Iterator[str]:
     yield from config.warnings
     pfc = config.pfc_priorities
     if dscp is not None and pfc and (priority := priority_at(config, dscp).value) not in pfc.value:
         has = f"PFC on priority {ranges(pfc.value)} only" if pfc.value else "no PFC"
         yield (
-            f"Line {pfc.line}: the NIC has {has}, and DSCP {dscp} is its priority {priority}. It ignores the switch's "
-            "pauses for RoCE, so the switch drops packets."
+            f"Line {pfc.line}: the NIC has {has}, and DSCP {dscp} is its priority {priority}. It ignores "
+            "pauses for RoCE."
         )

@@ -33,11 +33,11 @@ class _Class:
             self._priorities[port.node].add(port.priorities_of(self._nic)[0])
 
     def findings(self) -> Iterator[Finding]:
-        yield from self._pausing()
-        yield from self._marking()
         for document in self._design.imports:
             if "pfc_priorities" in document:
                 yield from self._nic_file(document)
+        yield from self._pausing()
+        yield from self._marking()
         nic, first = self._nic, self._inlets[0]
         for port in self._inlets if nic.algorithm != "none" else ():
             if port.pfc and (cnps := port.priorities_of(nic)[2]) in port.pfc.priorities:
@@ -95,24 +95,21 @@ class _Class:
             yield self._at(first, "warn", finding, f"If the NICs are meant to slow down, attach {remedy}")
 
     def _nic_file(self, document: dict[str, Any]) -> Iterator[Finding]:
-        """A pause names a priority, so the NIC must send RoCE in that one, and have PFC on for it."""
-        file, priorities, with_pfc = document["file"], document["priority_of_dscp"], document["pfc_priorities"]
-        for port in (port for port in self._inlets if self._design.plan.ports[port.index ^ 1].switch is None):
-            paused = port.priorities_of(self._nic)[0]
-            own = priorities[self._dscp] if priorities else paused
-            if port.guards(self._nic) and (own != paused or (with_pfc is not None and own not in with_pfc)):
-                fault = f"send it as priority {own}" if own != paused else "have no PFC on that priority"
-                finding = (
-                    f"{self._where(port)}, but the NICs in {file} {fault}. They ignore its pauses, and RoCE is dropped."
-                )
-                flags = ",".join(str(int(priority == paused)) for priority in range(PRIORITIES))
-                options = f"--trust dscp --dscp2prio set,{self._dscp},{paused} " * (own != paused) + f"--pfc {flags}"
-                yield self._at(port, "fail", finding, f"On the hosts, run `mlnx_qos -i INTERFACE {options}`.")
-                return
-            if own in (off := document["priorities_without_dcqcn"]) and len(off) < PRIORITIES:
-                finding = f"The NICs in {file} have DCQCN off for priority {own}, which is RoCE's, and on for others."
-                yield self._at(port, "warn", finding, f"Unless PFC alone is meant to slow them, turn it on for {own}.")
-                return
+        file, priorities, port = document["file"], document["priority_of_dscp"], self._inlets[0]
+        paused = document["ignores_pauses_for"]
+        own = priorities[self._dscp] if priorities else port.priorities_of(self._nic)[0]
+        if paused is not None and self._dscp == document["dscp"]:
+            fault = f"send it as priority {own}" if own != paused else "have no PFC on that priority"
+            finding = (
+                f"The switches pause DSCP {self._dscp} as priority {paused}, but the NICs in {file} {fault}. "
+                "They ignore the pauses, and RoCE is dropped."
+            )
+            flags = ",".join(str(int(priority == paused)) for priority in range(PRIORITIES))
+            options = f"--trust dscp --dscp2prio set,{self._dscp},{paused} " * (own != paused) + f"--pfc {flags}"
+            yield self._at(port, "fail", finding, f"On the hosts, run `mlnx_qos -i INTERFACE {options}`.")
+        elif own in (off := document["priorities_without_dcqcn"]) and len(off) < PRIORITIES:
+            finding = f"The NICs in {file} have DCQCN off for priority {own}, which is RoCE's, and on for others."
+            yield self._at(port, "warn", finding, f"Unless PFC alone is meant to slow them, turn it on for {own}.")
 
     def _is_marked(self, outlet: PortPlan) -> bool:
         return any(outlet.markers[priority] for priority in self._priorities[outlet.node])
