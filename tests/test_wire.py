@@ -1,5 +1,6 @@
 """Our bytes against scapy, tshark and a capture of two Soft-RoCE endpoints."""
 
+import gzip
 import random
 from collections import Counter
 from pathlib import Path
@@ -8,9 +9,16 @@ import pytest
 from scapy.utils import RawPcapNgReader, RawPcapReader
 from support import DATA, command, incast, json_runs, plan_of, saved, tshark
 
+import emu
+from emu.cli.options import RunOptions
 from emu.core import roce
 from emu.core.packet import Packet
-from emu.wire import headers
+from emu.inspection.document import inspect_capture
+from emu.progress import Progress
+from emu.results.storage import new_result_folder
+from emu.runner import Runner
+from emu.wire import capture, headers
+from emu.wire.capture import CaptureOptions
 from emu.wire.layers import craft_pause, craft_roce
 from emu.wire.templates import Framer
 
@@ -71,6 +79,13 @@ def test_a_pause_frame_is_802_1qbb():
     assert headers.read_pause(frame) == {3: 0xFFFF}
 
 
+def called_malformed(path):
+    """The Info column can say so of a frame that has no `_ws.malformed`."""
+    return [
+        frame for frame in tshark(path, "_ws.col.Info", "_ws.malformed") if "malformed" in str(frame.values()).lower()
+    ]
+
+
 def marking_twice(overlay):
     """Two congested hops in a row, with pauses and every verb."""
     traffic = [
@@ -91,7 +106,7 @@ def test_tshark_decodes_a_capture_and_counts_what_the_result_does(engine, overla
     frames = [list(frame.values()) for frame in tshark(Path("out", result["capture"]["file"]), *fields)]
     ports, times, malformed, checksums, ecns, opcodes, queue_pairs, quanta, vnis = zip(*frames, strict=True)
     assert len(frames) == result["capture"]["frames"]
-    assert not any(malformed)
+    assert not any(malformed) and not called_malformed(Path("out", result["capture"]["file"]))
     assert {status for each in checksums for status in each.split(",")} == {"1", ""}
     assert {"6", "7", "0", "1", "12", "13", "14", "17", "129"} <= set(opcodes)
     assert set(vnis) == ({"100", ""} if overlay == "vxlan" else {""})
@@ -121,8 +136,41 @@ def test_new_marks_equal_the_marked_frames_that_reach_the_receiver(engine):
     assert sum(frame["ip.dsfield.ecn"] == "3" for frame in frames) == result["summary"]["ce_marks"] > 0
 
 
+def captured(scenario, engine, options):
+    """As `emu run --pcap` does it, less the plots, which take seconds."""
+    runner = Runner(emu.load(scenario), engine, 1, None, options)
+    with new_result_folder(None, "run") as folder:
+        runner.run(folder, Progress())
+    record = runner.result.runs[0].capture
+    return record, folder.path / record.file
+
+
+def test_a_large_capture_is_gzipped_and_holds_as_many_frames_as_one_of_headers(monkeypatch):
+    monkeypatch.setattr(capture, "LARGEST_PLAIN_BYTES", 20_000)
+    of_headers, _ = captured(incast(size="1MB"), "sim", CaptureOptions([], False, 100_000))
+    whole, path = captured(incast(size="1MB"), "sim", CaptureOptions([], True, 100_000))
+    assert path.stat().st_size < 100_000 < len(gzip.decompress(path.read_bytes()))
+    assert len(tshark(path, "frame.len")) == whole.frames == of_headers.frames and not called_malformed(path)
+    assert inspect_capture(str(path))["summary"]["unchecked_icrcs"] == 0
+
+
+def test_a_default_capture_of_tcp_storage_and_drops_is_not_malformed(engine):
+    traffic = [
+        {"from": "h1", "to": "h3", "size": 30_001, "transport": "tcp"},
+        {"from": "h2", "to": "h3", "size": 60_002},
+        {"from": "h2", "to": "h1", "size": 1},
+        {"pattern": "storage", "from": "h1", "to": "h2", "size": "16KiB", "block": "8KiB"},
+    ]
+    scenario = {"fabric": {"hosts_per_leaf": 3}, "nic": {"mtu": 4096, "timeout": "100us"}, "traffic": traffic}
+    scenario["faults"] = [{"kind": "loss", "link": ["h2", "leaf1"], "loss": 0.3, "until": "10us"}]
+    for drops_only in (False, True):
+        record, path = captured(scenario, engine, RunOptions(pcap=True, pcap_drops=drops_only).capture())
+        assert record.frames and not called_malformed(path)
+
+
 def test_a_capture_stops_at_its_limit_and_says_so(engine):
-    done = command("run", saved(incast(size="1MB")), "--engine", engine, "--out", "out", "--pcap-limit", "50KB")
+    options = ("--pcap-limit", "50KB", "--pcap-headers")
+    done = command("run", saved(incast(size="1MB")), "--engine", engine, "--out", "out", *options)
     assert 49_000 < Path("out/captures/default.pcapng").stat().st_size <= 50_000
     assert "It stops at" in done.stdout
     assert {frame["frame.cap_len"] for frame in tshark("out/captures/default.pcapng", "frame.cap_len")} == {"62", "128"}

@@ -96,11 +96,14 @@ class _ScenarioOptions:
     dilation: Annotated[
         int | None, _option(metavar="N", help="Run netns N times slower than the fabric, and never repeat.")
     ] = None
-    pcap: Annotated[bool, _option("--pcap", help="Write captures.")] = False
+    pcap: Annotated[bool, _option("--pcap", help="Write captures of whole frames.")] = False
     pcap_ports: Annotated[
         list[str] | None, _option(metavar="LIST", help="Capture only these: NODE>PEER, or a node's links.")
     ] = None
-    pcap_full: Annotated[bool, _option("--pcap-full", help="Capture whole frames, not just headers.")] = False
+    pcap_full: Annotated[bool, _option("--pcap-full", help="The same as --pcap.")] = False
+    pcap_headers: Annotated[
+        bool, _option("--pcap-headers", help="Keep 128 bytes of each frame. Wireshark calls those cut malformed.")
+    ] = False
     pcap_drops: Annotated[
         bool, _option("--pcap-drops", help="Capture the dropped frames instead, each with its cause.")
     ] = False
@@ -135,15 +138,17 @@ class RunOptions(ScaleOptions, _ScenarioOptions):
         return [*map(read_setting, self.settings or ()), *seed]
 
     def capture(self) -> CaptureOptions | None:
-        if not (self.pcap or self.pcap_ports or self.pcap_full or self.pcap_drops or self.pcap_limit):
+        if not any((self.pcap, self.pcap_ports, self.pcap_full, self.pcap_headers, self.pcap_drops, self.pcap_limit)):
             return None
+        if self.pcap_full and self.pcap_headers:
+            raise InputError("--pcap-full keeps whole frames and --pcap-headers cuts them: give one of them")
         if not self.writes_files:
             raise InputError("--pcap with --json needs --out DIR, or the capture has nowhere to go")
         limit_bytes = read_amount("--pcap-limit", self.pcap_limit or _DEFAULT_CAPTURE_LIMIT, parse_size) or 0
         if limit_bytes < _SMALLEST_CAPTURE_BYTES:
             raise InputError(f"--pcap-limit: {self.pcap_limit} is too small to hold anything: use at least 10KB")
         ports = [name.strip() for names in self.pcap_ports or () for name in names.split(",")]
-        return CaptureOptions(ports, self.pcap_full, limit_bytes, self.pcap_drops)
+        return CaptureOptions(ports, not self.pcap_headers, limit_bytes, self.pcap_drops)
 
 
 def read_amount(option: str, text: str | None, parse: Callable[[object], int]) -> int | None:

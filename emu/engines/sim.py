@@ -68,7 +68,7 @@ class Simulation:
                 for index in request.ports:
                     self.fabric.ports[index].tapped = True
             recording = self._run(progress)
-        recording.capture = capture.record
+            recording.capture = capture.finish()
         return recording
 
     def _run(self, progress: Progress) -> Recording:

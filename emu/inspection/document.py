@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from ipaddress import ip_address
+from operator import attrgetter
 from typing import Any
 
 from emu.inspection.census import Census
@@ -59,7 +60,7 @@ def inspect_capture(path: str, rate_bps: int | None = None) -> Row:
 
 
 def _total(parts: Sequence[Counts]) -> dict[str, int]:
-    return {key.name: sum(getattr(part, key.name) for part in parts) for key in fields(Counts)}
+    return {key.name: sum(map(attrgetter(key.name), parts)) for key in fields(Counts)}
 
 
 def _interface_gbps(census: Census, taps: list[Tap], duration_ns: int | None) -> float | None:
@@ -93,7 +94,8 @@ def _flow_row(census: Census, flow: Flow) -> Row:
     distinct = flow.distinct()
     start_us = duration_ns = gbps = None
     if (span := span_ns(flow.taps)) and census.first_ns is not None and not census.untimed_frames:
-        start_us, duration_ns, gbps = (span[0] - census.first_ns) / 1000, span[1] - span[0], flow.rate_gbps()
+        start_us, duration_ns = (span[0] - census.first_ns) / 1000, span[1] - span[0]
+        gbps = flow.rate_gbps() if duration_ns else None
     samples = [(tap.sampled.frames, tap.counts.roce_frames) for tap in flow.taps if tap.sampled]
     half = len(flow.addresses) // 2
     return {

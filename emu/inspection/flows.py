@@ -38,6 +38,8 @@ class Flow:
 
     def distinct(self) -> Counts:
         seen = [tap.counts for tap in self.taps]
+        if len(seen) == 1:
+            return seen[0]
         # Of equally full taps, one with more "resends" lies after a place where packets changed order.
         fullest = max(seen, key=lambda counts: (counts.roce_frames, -counts.resent_frames))
         cnps = max(counts.cnps for counts in seen)
@@ -151,7 +153,9 @@ class FlowTable:
         latest_seq = flow.seqs[stream]
         seq = psn if latest_seq is None else latest_seq + roce.psn_distance(psn, latest_seq)
         flow.seqs[stream] = seq
-        if meaning.resendable and tap.goes_back(meaning, seq, extension):
+        if tap.high_seqs[stream] == seq - 1 and meaning.read_at is None:  # the commonest case, without a call
+            tap.high_seqs[stream] = seq
+        elif meaning.resendable and tap.goes_back(meaning, seq, extension):
             tap.count_late(meaning, seq, any((label[0], psn) in naks for naks in self._naks))
         news = self._psns.note(flow.number, stream, seq, _SEEN | _MARKED if ce else _SEEN)
         if news & _MARKED:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from emu.inspection.flows import Flow
 
 _LONGEST_GO_BACK_PSNS = 2**20  # further back lies a new connection on the same queue pair number
-_REMEMBERED_GAP_PSNS = 4096
+_REMEMBERED_GAP_PSNS = 2048
 _GAP_MASK = 2**_REMEMBERED_GAP_PSNS - 1
 _PATH_MTUS_BYTES = (256, 512, 1024, 2048, 4096)
 _RETH = struct.Struct(">Q4xI")
@@ -46,8 +46,8 @@ class Sampled:
 
 class Tap:
     __slots__ = (
-        *("_gaps", "_high_seqs", "_late", "_latest_read"),
-        *("counts", "first_ns", "flow", "interface", "largest_bytes", "last_ns", "sampled"),
+        *("_gaps", "_late", "_latest_read"),
+        *("counts", "first_ns", "flow", "high_seqs", "interface", "largest_bytes", "last_ns", "sampled"),
     )
 
     def __init__(self, interface: int, flow: "Flow | None") -> None:
@@ -57,7 +57,7 @@ class Tap:
         self.first_ns: int | None = None
         self.last_ns = self.largest_bytes = 0
         self.sampled: Sampled | None = None
-        self._high_seqs: list[int | None] = [None] * len(STREAMS)
+        self.high_seqs: list[int | None] = [None] * len(STREAMS)
         self._latest_read: tuple[int, int, int] | None = None
         self._gaps = (0, 0, 0)  # a stream, a PSN, and a bit for each PSN before that one which has not come
         self._late = (0, 0)  # the last of a run of packets that were taken for overtaken, and their number
@@ -67,26 +67,23 @@ class Tap:
         return self.sampled.size_bytes if self.sampled else self.counts.roce_bytes
 
     def goes_back(self, meaning: Meaning, seq: int, extension: bytes) -> bool:
-        high_seq = self._high_seqs[meaning.stream]
-        if high_seq is not None and seq != high_seq + 1:
+        high_seq = self.high_seqs[meaning.stream]
+        if high_seq is not None:
             if 0 <= high_seq - seq < _LONGEST_GO_BACK_PSNS:
                 return True
-            if seq > high_seq:
-                self._note_gap(meaning.stream, high_seq, seq)
+            if 1 < seq - high_seq < _REMEMBERED_GAP_PSNS:
+                stream, gap_seq, missing = self._gaps
+                is_near = stream == meaning.stream and 0 <= seq - gap_seq < _REMEMBERED_GAP_PSNS
+                earlier = (missing & _GAP_MASK) << seq - gap_seq if is_near else 0
+                self._gaps = (meaning.stream, seq, earlier | (1 << seq - high_seq) - 2)
         if meaning.read_at is not None and len(extension) >= meaning.read_at + _RETH.size:
             address, size_bytes = _RETH.unpack_from(extension, meaning.read_at)
             read = (seq, address, size_bytes)
             if self._latest_read and _asks_for_the_rest(self._latest_read, read):
                 return True
             self._latest_read = read
-        self._high_seqs[meaning.stream] = seq
+        self.high_seqs[meaning.stream] = seq
         return False
-
-    def _note_gap(self, stream: int, high_seq: int, seq: int) -> None:
-        earlier_stream, earlier_seq, missing = self._gaps
-        is_near = stream == earlier_stream and 0 <= seq - earlier_seq < _REMEMBERED_GAP_PSNS
-        skipped = (1 << min(seq - high_seq, _REMEMBERED_GAP_PSNS)) - 2
-        self._gaps = (stream, seq, (missing << seq - earlier_seq) & _GAP_MASK | skipped if is_near else skipped)
 
     def count_late(self, meaning: Meaning, seq: int, was_asked_for: bool) -> None:
         """Of a packet that goes back."""

@@ -2,6 +2,7 @@
 
 import pickle
 import tempfile
+import zlib
 
 from emu.netns import bpf, layout
 from emu.netns.rig import Rig
@@ -23,10 +24,11 @@ class Spool:
         data = dataplane.captures.take()
         if self._cut_short or not data:
             return
+        data = zlib.compress(data, 1)  # most of it is payload, which is zeros
         pickle.dump(data, self._file)
         self._chunks += 1
         self._spooled_bytes += len(data)
-        # A record here is smaller than its pcapng block, so the limit is sure to be reached.
+        # A record here is smaller than what the capture counts for it, so the limit is sure to be reached.
         if self._spooled_bytes > self._request.limit_bytes or dataplane.control.missed_captures:
             self._cut_short = True
             dataplane.control.mirrors_drops = False
@@ -39,10 +41,11 @@ class Spool:
         with self._file, self._request.path.open("wb") as output:
             capture = Capture(output, self._request, self._rig.plan)
             for _ in range(self._chunks):
-                for record in bpf.records(pickle.load(self._file)):
+                for record in bpf.records(zlib.decompress(pickle.load(self._file))):
                     time_ns, kind, port, frame_bytes = layout.REPORT.unpack_from(record)
                     cause = DROP_CAUSES[kind - layout.FIRST_DROP] if kind >= layout.FIRST_DROP else ""
                     time_ps = self._rig.dilation.fabric_ps(time_ns)
                     capture.add(port, time_ps, record[layout.REPORT.size :], frame_bytes, cause)
+            capture.finish()
         capture.record.cut_short |= self._cut_short
         return capture.record
