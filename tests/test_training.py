@@ -99,11 +99,6 @@ def test_a_scaled_step_is_scaled_back_and_says_so():
     assert says(scaled, "scaled down 8 times, so that each GPU's 16 MB of gradients became 2 MB")
 
 
-def test_a_scaled_step_with_losses_is_not_to_be_relied_on():
-    faults = {"kind": "loss", "link": ["h1", "leaf1"], "loss": 0.01}
-    assert says(run(training(scale="1/8") | {"faults": faults}), "Do not rely on this step time")
-
-
 def test_the_plan_of_1024_gpus_has_a_flow_for_each_and_no_message():
     plan = plan_of("training-1024gpu", variants=["roce"])
     assert len(plan.flows) == len(plan.hosts) == 1024
@@ -111,7 +106,14 @@ def test_the_plan_of_1024_gpus_has_a_flow_for_each_and_no_message():
 
 
 def test_a_sweep_over_gpus_plots_scaling():
-    over = ["--over", "traffic.0.ranks=8,16", "--over", "traffic.0.transport=tcp,roce", "--set", "traffic.0.scale=1e-4"]
+    over = [
+        "--over",
+        "traffic.0.ranks=8,16",
+        "--over",
+        "traffic.0.transport=tcp,roce",
+        "--set",
+        "traffic.0.scale=1/2000",
+    ]
     rows = printed("sweep", "training-roce-vs-tcp", *over, "--out", "out")["rows"]
     alone, _, tcp, roce = (row["samples_per_s"] for row in rows)
     assert alone < tcp < roce < 2 * alone

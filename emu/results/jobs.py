@@ -6,12 +6,15 @@ from statistics import fmean
 from typing import Any
 
 from emu.core.time import MICROSECOND, SECOND
+from emu.errors import InputError
 from emu.results.job_rows import CollectiveResult, TrainingResult
 from emu.results.recording import Recording
 from emu.scenario.collectives import HANDOVER
 from emu.scenario.job_plan import JobPlan
 from emu.scenario.plan import Plan
 from emu.traffic.tally import JobTally
+
+_MOST_RECOVERY = 0.02  # of a scaled step
 
 
 def bus_factor(op: str, ranks: int) -> float:
@@ -46,6 +49,23 @@ def _rows_of(job: JobPlan, tally: JobTally) -> Iterator[CollectiveResult]:
             algbw_gbytes_s=algbw,
             busbw_gbytes_s=algbw and algbw * bus_factor(first.op, len(first.ranks)),
         )
+
+
+def refuse_scaled_recoveries(plan: Plan, recording: Recording) -> None:
+    """A wait for a timeout or a resend is not scaled, so scaling back up would multiply it."""
+    for job, tally in zip(plan.jobs, recording.jobs, strict=True):
+        if job.scale == 1 or tally.end_ps is None:
+            continue
+        for (first, *_), flow in zip(plan.flows, recording.flows, strict=True):
+            if first.entry != job.entry or not (flow.timeouts or flow.naks):
+                continue
+            waited_ps = flow.timeouts * first.nic.timeout_ps + flow.naks * plan.base_rtt_ps(first)
+            if waited_ps > _MOST_RECOVERY * (tally.end_ps - job.start_ps):
+                raise InputError(
+                    f"traffic.{job.entry}.scale: {first.name} had to resend packets, and the time that this takes is "
+                    "not scaled, so the step's time could be off by more than 10%. The smallest scale that is safe "
+                    "here is 1: run the step whole, with a smaller model if need be"
+                )
 
 
 def training_result(plan: Plan, recording: Recording) -> TrainingResult | None:

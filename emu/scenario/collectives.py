@@ -11,7 +11,12 @@ from emu.scenario.topology import Topology, reducer_of
 
 HANDOVER = "send"
 _DEFAULT_ALGORITHMS = {"alltoall": "direct", "parameter_server": "direct", HANDOVER: "direct"}
+_LEAST_SCALED_CHUNK_BYTES = 16 * 1024  # smaller ones would cost more time to run, and gain nothing
 Phases = list[list[GroupPlan]]
+
+
+def scaled_chunk_bytes(chunk_bytes: int, scale: float) -> int:
+    return max(round(chunk_bytes * scale), min(chunk_bytes, _LEAST_SCALED_CHUNK_BYTES))
 
 
 @dataclass(frozen=True)

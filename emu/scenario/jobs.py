@@ -3,12 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from emu.core.time import SECOND
 from emu.scenario import limits, units
-from emu.scenario.collectives import CollectivePlanner, Cut
+from emu.scenario.collectives import CollectivePlanner, Cut, scaled_chunk_bytes
 from emu.scenario.document import SettingError
 from emu.scenario.fields import read_nodes
 from emu.scenario.job_plan import AWAIT, LAUNCH, JobPlan, Lane, ServerPlan
 from emu.scenario.patterns import Demand, Strand
+from emu.scenario.plan import Plan
+from emu.scenario.scaling import ScaleJudge
 from emu.scenario.schema import Scenario
 from emu.scenario.topology import Topology
 from emu.scenario.traffic_schema import JOB_PATTERNS, Traffic
@@ -17,7 +20,7 @@ from emu.wording import counted
 
 _TOO_MANY_QUEUE_PAIRS = f"this passes the limit of {limits.MAX_FLOWS:,} queue pairs: use fewer ranks, channels or qps"
 _CHUNK_BYTES = 512 * 1024
-_LEAST_SCALED_CHUNK_BYTES = 16 * 1024  # smaller ones would cost more time to run, and gain nothing
+_LONGEST_COMPUTE_PS = 10**6 * SECOND
 
 
 def plan_server(scenario: Scenario, topology: Topology) -> ServerPlan:
@@ -49,7 +52,9 @@ def plan_jobs(
             message = "a result has one `training`: give this job's traffic as collectives instead"
             raise SettingError(message, ("traffic", position, "pattern"))
         taken = {each.name for job in jobs for each in job.collectives}
-        jobs.append(_JobPlanner(scenario, position, topology, server).plan(taken))
+        planner = _JobPlanner(scenario, position, entry, topology, server)
+        jobs.append(planner.plan(taken))
+        planner.check_size(jobs[-1])
         instructions += 2 * (entry.repeat or 0)
         if instructions > limits.MAX_JOB_INSTRUCTIONS:
             message = f"the collectives pass the limit of {limits.MAX_JOB_INSTRUCTIONS // 2:,} rounds between them"
@@ -60,6 +65,14 @@ def plan_jobs(
             if (queue_pairs := queue_pairs + len(demand.strands)) > limits.MAX_FLOWS:
                 raise SettingError(_TOO_MANY_QUEUE_PAIRS, ("traffic", position))
     return jobs, demands
+
+
+def refuse_misleading_scale(scenario: Scenario, topology: Topology, plan: Plan) -> None:
+    for job in plan.jobs:
+        if job.scale < 1:
+            entry = scenario.traffic[job.entry].model_copy(update={"scale": None})
+            whole = _JobPlanner(scenario, job.entry, entry, topology, plan.server).plan(set())
+            ScaleJudge(plan, whole, entry.chunk or _CHUNK_BYTES, entry.overlap is not False).refuse(job.scale)
 
 
 def _demands_of(job: JobPlan, entry: Traffic, server: ServerPlan) -> Iterator[Demand]:
@@ -87,13 +100,15 @@ def _strands(counts: Counter[int], qps: int, channel: int) -> Iterator[Strand]:
 
 
 class _JobPlanner:
-    def __init__(self, scenario: Scenario, position: int, topology: Topology, server: ServerPlan) -> None:
+    def __init__(
+        self, scenario: Scenario, position: int, entry: Traffic, topology: Topology, server: ServerPlan
+    ) -> None:
         self._scenario = scenario
         self._position = position
-        entry = self._entry = scenario.traffic[position]
+        self._entry = entry
         self._hosts = topology.hosts
         chunk_bytes = entry.chunk or _CHUNK_BYTES
-        scaled_bytes = max(round(chunk_bytes * (entry.scale or 1)), min(chunk_bytes, _LEAST_SCALED_CHUNK_BYTES))
+        scaled_bytes = scaled_chunk_bytes(chunk_bytes, entry.scale or 1)
         self._planner = CollectivePlanner(topology, server, Cut(entry.channels, scaled_bytes, chunk_bytes))
 
     def plan(self, taken_names: set[str]) -> JobPlan:
@@ -101,13 +116,10 @@ class _JobPlanner:
         self._check_settings(len(ranks))
         try:
             if entry.pattern == "training":
-                job = TrainingPlanner(entry, self._position, ranks, self._scenario.server.tflops, self._planner).plan()
-            else:
-                job = self._repeated(ranks, taken_names)
+                return TrainingPlanner(entry, self._position, ranks, self._scenario.server.tflops, self._planner).plan()
+            return self._repeated(ranks, taken_names)
         except ValueError as error:
             raise self._error(str(error), "algorithm") from None
-        self._check_size(job)
-        return job
 
     def _error(self, message: str, *keys: str) -> SettingError:
         return SettingError(message, ("traffic", self._position, *keys))
@@ -173,7 +185,11 @@ class _JobPlanner:
             return ranks - 1
         return max(min(entry.parallel.expert, ranks) - self._scenario.server.gpus, 0) if entry.parallel else 0
 
-    def _check_size(self, job: JobPlan) -> None:
+    def check_size(self, job: JobPlan) -> None:
+        if (training := job.training) and (
+            training.compute_ps * training.steps * training.parallel["pipeline"] > _LONGEST_COMPUTE_PS
+        ):
+            raise self._error("this would compute for over a million seconds: use more ranks, or `scale`", "model")
         groups = [group for collective in job.collectives for group in collective.groups]
         messages = job.messages
         waiting = max(

@@ -18,7 +18,6 @@ from emu.scenario.traffic_schema import Traffic
 
 _BLOCKS = 8
 _JOB_SAMPLES = 1_000_000
-_LONGEST_COMPUTE_PS = 10**6 * SECOND
 _EXCHANGES_PER_LAYER = 2  # each way: after attention and after the feed-forward part, or to the experts and back
 Place = tuple[int, int, int]  # a pipeline stage, a data replica and a tensor shard
 
@@ -89,8 +88,6 @@ class TrainingPlanner:
         active = model.parameters * (1 - model.expert_share * (1 - model.active_experts / model.experts))
         operations = 2 * active * self._tokens / (self._tensor * self._stages * self._blocks)
         forward_ps = operations * self._scale / (tflops * 1e12) * SECOND
-        if 3 * forward_ps * self._blocks * self._micro_batches * self._steps * self._stages > _LONGEST_COMPUTE_PS:
-            raise self._error("this would compute for over a million seconds: use more ranks, or `scale`", "model")
         return round(forward_ps), round(forward_ps * (1 + model.trainable))
 
     def _gradient_bytes(self, share: float) -> float:
