@@ -1,5 +1,8 @@
+import re
+
 import pytest
-from support import incast, run, says
+from explained import wrong_figures
+from support import incast, plan_of, run, says
 
 
 @pytest.mark.parametrize("cc", ["dcqcn", "none"])
@@ -45,3 +48,61 @@ def test_a_run_that_ends_within_its_warmup_has_no_rates():
     result = run(incast(size="1KB", warmup="1ms"))
     assert (result.summary.goodput_gbps, result.flows[0].share, result.ports[1].queue_mean_bytes) == (None, None, None)
     assert says(result, "before its warmup")
+
+
+def first_sentence(scenario, **options):
+    result = run(scenario, **options)
+    assert wrong_figures(result, plan_of(scenario, **options)) == []
+    assert len(set(result.explanation)) == len(result.explanation)
+    return result.explanation[0]
+
+
+def test_a_slow_host_is_named_first_though_congestion_control_answers_its_pauses():
+    scenario = incast(1, duration="1ms", faults={"kind": "slow_receiver", "host": "h2", "rate": "55Gbps"})
+    assert "the host h2, which is at fault: it took data at only 55 Gb/s" in first_sentence(scenario)
+
+
+def test_a_slow_host_is_named_though_it_never_had_to_pause():
+    scenario = incast(1, size="50KB", faults={"kind": "slow_receiver", "host": "h2", "rate": "1Gbps"})
+    assert first_sentence(scenario).startswith("The host h2 took data at only 1 Gb/s")
+
+
+def test_a_storm_in_two_priorities_is_told_of_once():
+    traffic = [{"from": host, "to": "h3", "rate": "40Gbps", "dscp": dscp} for host, dscp in (("h1", 24), ("h2", 32))]
+    scenario = incast(duration="1ms", switch={"buffer": "4MB", "pfc": {"priorities": [3, 4]}}, nic={"cc": "none"})
+    scenario |= {"traffic": traffic, "faults": {"kind": "pause_storm", "host": "h3", "start": "200us"}}
+    assert "the host h3" in first_sentence(scenario)
+    assert sum("the host h3" in each for each in run(scenario).explanation) == 1
+
+
+def test_the_cause_of_a_death_leads_before_a_fault_elsewhere():
+    faults = [
+        {"kind": "slow_receiver", "host": "h4", "rate": "1G"},
+        {"kind": "loss", "link": ["h2", "leaf1"], "loss": 1},
+    ]
+    traffic = [{"from": "h1", "to": "h2", "size": "1KB"}, {"from": "h3", "to": "h4", "size": "200KB"}]
+    scenario = {"fabric": {"hosts_per_leaf": 4}, "traffic": traffic, "faults": faults}
+    assert first_sentence(scenario).startswith("The link leaf1>h2 lost")
+
+
+def test_timeouts_on_a_long_cable_are_laid_to_the_round_trip():
+    links = [["h1", "s1"], ["s1", "s2", {"cable": "100km"}], ["s2", "h2"]]
+    scenario = {
+        "fabric": {"links": links},
+        "switch": {"pfc": "off"},
+        "traffic": {"from": "h1", "to": "h2", "size": "9KB"},
+    }
+    assert re.match(r"The round trip of h1-h2, 1\.02 ms .* nic.timeout \(1 ms\)", first_sentence(scenario))
+    assert not says(run(scenario), "queues or pauses")
+
+
+def test_a_flow_that_is_still_recovering_on_an_idle_link_is_said_to_be():
+    traffic = [{"from": "h1", "to": "h3"}, {"from": "h2", "to": "h3", "size": "3MB"}]
+    scenario = incast(duration="3ms", warmup="2ms", nic={"cc": {"profile": "paper"}}) | {"traffic": traffic}
+    assert first_sentence(scenario).startswith("The rate of h1-h3 was still rising after its")
+    assert not says(run(scenario), "deepest queue")
+
+
+def test_a_small_window_is_named():
+    scenario = incast(1, size="1MB", nic={"window": "4KB"})
+    assert first_sentence(scenario).startswith("nic.window (4 KB) is too small")

@@ -3,8 +3,9 @@
 import re
 
 import pytest
+from explained import wrong_figures
 from pytest import approx
-from support import ROOT, incast, port, run, says
+from support import ROOT, incast, plan_of, port, run, says
 
 import emu
 from emu.scenario.shipped import shipped_scenarios
@@ -49,6 +50,7 @@ def test_a_shipped_scenario_meets_its_expectations_and_names_the_cause(engine, n
         assert [verdict for verdict in result.expectations if not verdict.met] == []
         assert result.passed
         assert says(result, CAUSES.get((name, result.variant), ""))
+        assert wrong_figures(result, plan_of(name, variants=[result.variant], seed=result.seed)) == []
 
 
 def test_the_gallery_shows_shipped_scenarios_with_plots_that_are_there():

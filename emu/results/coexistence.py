@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from emu.core.time import wire_time_ps
+from emu.core.time import MICROSECOND, wire_time_ps
 from emu.results.model import FlowResult, Run
 from emu.scenario.plan import ConnectionPlan, Plan
 from emu.scenario.units import format_size, format_time
@@ -19,20 +19,20 @@ def starvation(plan: Plan, run: Run, port: int, users: Sequence[ConnectionPlan])
         return
     priority = plan.ports[port].priorities_of(users[0].nic)[0]
     queues = [row.queue_mean_bytes or 0 for row in run.ports[port].priorities if row.priority == priority]
-    queue_bytes = round(sum(queues))
+    queue_bytes, where = round(sum(queues)), plan.ports[port].name
     for name, flows in (("TCP", tcp), ("RoCE", roce)):
         share = sum(flow.goodput_gbps or 0 for flow in flows) / total_gbps
         if share >= _STARVED * len(flows) / len(tcp + roce):
             continue
         yield (
-            f"{name} starved, with {share:.1%} of the goodput for {len(flows)} of {len(tcp + roce)} flows: TCP and "
-            f"RoCE share the queue of priority {priority}, so no scheduler divides the link between them."
+            f"{name} starved at {where}, with {share:.1%} of the goodput for {len(flows)} of {len(tcp + roce)} flows: "
+            f"TCP and RoCE share the queue of priority {priority}, so no scheduler divides the link between them."
         )
         if flows is roce:
-            yield _why_roce_yields(roce, queue_bytes)
+            yield _why_roce_yields(roce, where, queue_bytes)
         else:
-            base_ps = min(plan.base_rtt_ps(each) for each in users if each.transport == "tcp")
-            yield _why_tcp_yields(tcp, roce, base_ps, int(wire_time_ps(queue_bytes, plan.ports[port].rate_bps)))
+            base_ps = round(min(flow.base_rtt_us or 0 for flow in tcp) * MICROSECOND)
+            yield _why_tcp_yields(tcp, roce, where, base_ps, int(wire_time_ps(queue_bytes, plan.ports[port].rate_bps)))
 
 
 def resending(plan: Plan, run: Run) -> Iterator[str]:
@@ -57,7 +57,7 @@ def _resent(flows: list[FlowResult]) -> int:
     return sum(flow.retransmits for flow in flows)
 
 
-def _why_tcp_yields(tcp: list[FlowResult], roce: list[FlowResult], base_rtt_ps: int, queue_ps: int) -> str:
+def _why_tcp_yields(tcp: list[FlowResult], roce: list[FlowResult], port: str, base_rtt_ps: int, queue_ps: int) -> str:
     cuts = sum(flow.rate_cuts for flow in tcp)
     if not any(flow.rate_cuts for flow in roce):
         rival = "RoCE never slowed down"
@@ -67,15 +67,15 @@ def _why_tcp_yields(tcp: list[FlowResult], roce: list[FlowResult], base_rtt_ps: 
         rival = f"RoCE, under {listed(sorted({flow.cc for flow in roce}))}, gave up less"
     return (
         f"TCP cut its window {counted(cuts, 'time')}, for {'losses' if _resent(tcp) else 'marks'}, and grows it once a "
-        f"round trip, which that queue stretched from {format_time(base_rtt_ps)} to "
+        f"round trip, which the queue at {port} stretched from {format_time(base_rtt_ps)} to "
         f"{format_time(base_rtt_ps + queue_ps)}. {rival}."
     )
 
 
-def _why_roce_yields(roce: list[FlowResult], queue_bytes: int) -> str:
+def _why_roce_yields(roce: list[FlowResult], port: str, queue_bytes: int) -> str:
     cuts = sum(flow.rate_cuts for flow in roce)
     resent = f" and resent {counted(_resent(roce), 'packet')}" if _resent(roce) else ""
     return (
-        f"TCP fills a queue until it is marked or dropped, and this one averaged {format_size(queue_bytes)}. "
-        f"Meanwhile RoCE slowed down {counted(cuts, 'time')}{resent}."
+        f"TCP fills a queue until it is marked or dropped, and the one at {port} averaged "
+        f"{format_size(queue_bytes)}. Meanwhile RoCE slowed down {counted(cuts, 'time')}{resent}."
     )

@@ -8,42 +8,52 @@ from emu.core.time import MICROSECOND
 from emu.nic.congestion.dcqcn import PaperDcqcn
 from emu.nic.settings import QueuePairSettings
 from emu.results import coexistence
+from emu.results.ending_story import ending_sentences, troubled_ports
 from emu.results.fabric_rows import Drop, PortResult
 from emu.results.job_story import job_sentences
 from emu.results.metrics import feeding_ports, jain_index
 from emu.results.model import Run
+from emu.results.pace_story import pace_sentences
+from emu.results.pause_story import pause_origins
 from emu.results.recording import Recording
 from emu.results.red_story import red_sentences
 from emu.results.routing_story import routing_sentences
+from emu.results.sentences import Cause, Rank, Sentence, cause_if, in_order
 from emu.results.tenants import tenant_sentences
 from emu.scenario.demand import top_rates_bps
 from emu.scenario.plan import ConnectionPlan, Plan, PortPlan
-from emu.scenario.topology import is_host
 from emu.scenario.units import format_rate, format_size, format_time
 from emu.wording import MOST_LISTED, counted, listed, ranges
 
 _FAIR_JAIN = 0.95
 _FULL_LINK = 0.95
 _NOTICEABLE_PAUSE = 0.01
-_MARK_DRIVEN = {"dcqcn", "dctcp"}
+_HARMFUL_RESENDING = 0.01  # of the data delivered
+_MARKS = {"cnp", "ecn_echo"}
 
 
 def explain(plan: Plan, recording: Recording, run: Run) -> list[str]:
     jobs = job_sentences(plan, recording, run)
     if not plan.connections:
-        return [*jobs, *plan.notes]
+        return in_order([*jobs, *plan.notes], set())
     story = _Story(plan, recording, run)
-    parts = (story.sharing, story.marking, story.pauses, story.pause_trees, story.watchdogs, story.drops, story.events)
-    return [
+    sentences = [
         *story.validity(),
-        *story.endings(),
+        *ending_sentences(plan, recording, run),
         *jobs,
-        *(sentence for part in parts for sentence in part()),
-        *red_sentences(plan, recording, run),
-        *routing_sentences(plan, recording, run, story.concurrent),
+        *story.sharing(),
+        *story.marking(),
+        *pace_sentences(plan, run),
+        *story.pauses(),
+        *pause_origins(plan, run),
+        *story.drops(),
+        *story.events(),
+        *red_sentences(plan, run),
+        *routing_sentences(plan, run, story.concurrent, story.contended_port),
         *tenant_sentences(run),
         *plan.notes,
     ]
+    return in_order(sentences, troubled_ports(plan, run))
 
 
 def _lost_class(port: PortPlan, nic: QueuePairSettings) -> str:
@@ -77,7 +87,7 @@ class _Story:
                 demand[index] += parts.get(index, 0) * rate_bps / plan.ports[index].rate_bps
         # Offered rates add up only for flows that run together, steadily, on one path. Otherwise queues must tell.
         self.concurrent = plan.first_start_ps == plan.last_start_ps or not any(f.size_bytes for f in run.flows)
-        peaks = [port.marking_peak_bytes for port in recording.ports]
+        peaks = [port.marking_peak_bytes for port in run.ports]
         if self.concurrent and not plan.jobs and len(plan.routing.epochs) == 1:
             self._bottleneck = max(demand, key=lambda i: (round(demand[i], 3), peaks[i]))
             self._oversubscribed = demand[self._bottleneck] > 1.001
@@ -85,39 +95,21 @@ class _Story:
             self._oversubscribed = max(peaks) > 2 * plan.largest_frame_bytes
             loads = [port.sent_bytes / port.rate_gbps for port in run.ports]
             self._bottleneck = max(demand, key=lambda i: (peaks[i] * self._oversubscribed, loads[i]))
+        self.contended_port = self._bottleneck if self._oversubscribed else None
 
-    def validity(self) -> Iterator[str]:
+    def validity(self) -> Iterator[Sentence]:
         if self._run.faults:
-            yield f"This run is invalid, so do not rely on its figures: {'; '.join(self._run.faults)}."
+            faults = "; ".join(self._run.faults)
+            yield Cause(Rank.INVALID_RUN, f"This run is invalid, so do not rely on its figures: {faults}.")
         if self._recording.window_start is None:
-            yield "The run ended before its warmup did, so rates, queues and pause time were not measured."
-
-    def endings(self) -> Iterator[str]:
-        flows = self._run.flows
-        if cycle := self._run.deadlock:
-            yield (
-                f"A PFC deadlock: the ports {', '.join(cycle)} form a cycle in which each is paused until the next one "
-                "sends, so none will."
-            ) + " The watchdog had not yet tripped." * any(port.watchdog for port in self._plan.ports)
-        elif self._recording.stalled:
-            yield "Traffic stopped with frames still queued, behind a pause that never ended."
-        if failed := [number for number, flow in enumerate(flows) if flow.failed]:
-            nic = self._plan.flows[failed[0]][0].nic
-            yield (
-                f"{listed([flows[number].name for number in failed])} gave up: no answer came within nic.timeout "
-                f"({format_time(nic.timeout_ps)}), {counted(nic.retries + 1, 'time')} in a row."
+            what = (
+                "The run ended before its"
+                if self._run.window_us[1] == self._run.end_us
+                else "Arrivals ended before the"
             )
-        if late := [flow.name for flow in flows if flow.size_bytes and flow.fct_us is None and not flow.failed]:
-            end = format_time(self._recording.samples[-1].time_ps)
-            yield f"{listed(late)} had not finished when the run ended, at {end}."
-        timeouts = sum(flow.timeouts for flow in flows)
-        if timeouts and not self._summary.drops:
-            yield (
-                f"Nothing was dropped, yet senders timed out {counted(timeouts, 'time')}: queues or pauses delayed "
-                "an answer beyond nic.timeout."
-            )
+            yield Cause(Rank.NOT_MEASURED, f"{what} warmup did, so rates, queues and pause time were not measured.")
 
-    def sharing(self) -> Iterator[str]:
+    def sharing(self) -> Iterator[Sentence]:
         port, users = self._run.ports[self._bottleneck], self._users[self._bottleneck]
         flows = [self._run.flows[number] for number in dict.fromkeys(each.flow for each in users)]
         if port.utilization is None:
@@ -132,9 +124,12 @@ class _Story:
             got = f"{min(rates):.3g}" + f" to {max(rates):.3g}" * (f"{min(rates):.3g}" != f"{max(rates):.3g}")
             yield f"The bottleneck, {port.name}, was {busy}, and gave {counted(len(flows), 'flow')} {got} Gb/s each."
             if (jain_index(rates) or 1) < _FAIR_JAIN:
-                yield from self._unfairness(port)
-            if self._cuts and port.utilization < _FULL_LINK and not self._summary.drops:
-                yield f"Congestion control held senders back so far that it was {1 - port.utilization:.0%} idle."
+                for number, text in enumerate(self._unfairness(port)):
+                    yield cause_if(not number, Rank.UNFAIR_RULE, text)
+            unhindered = not self._summary.drops and (self._summary.pause_fraction or 0) < _NOTICEABLE_PAUSE
+            if self._cuts and port.utilization < _FULL_LINK and unhindered:
+                idle = f"{port.name} was {1 - port.utilization:.0%} idle"
+                yield Cause(Rank.HELD_BACK, f"Congestion control held senders back so far that {idle}.")
                 if users[0].nic.controller_type is PaperDcqcn and port.rate_gbps > 40:
                     yield "DCQCN's `paper` profile was set for 40 Gb/s: its steps are too small for faster links."
 
@@ -146,6 +141,7 @@ class _Story:
         held = all((self._run.ports[feeder ^ 1].pause_fraction or 0) > _NOTICEABLE_PAUSE for feeder in feeders)
         planned = self._plan.ports[self._bottleneck]
         priorities = sorted({planned.priorities_of(each.nic)[0] for each in self._users[self._bottleneck]})
+        noun = "flow" if len(self._plan.flows) == len(self._plan.connections) else "queue pair"
         if len(priorities) > 1:
             quanta = {priority: planned.quanta_bytes[priority] for priority in priorities}
             if strict := [priority for priority in priorities if not quanta[priority]]:
@@ -153,68 +149,38 @@ class _Story:
             else:
                 parts = [f"{size / sum(quanta.values()):.0%} to priority {each}" for each, size in quanta.items()]
                 rule = f"their weights give {listed(parts)}"
-            yield f"These flows travel in different priorities, and {rule}."
+            yield f"The flows through {port.name} travel in different priorities, and {rule}."
         elif starved := list(coexistence.starvation(self._plan, self._run, planned.index, self._users[planned.index])):
             yield from starved
         elif len(set(per_slice.values())) > 1:
-            parts = [f"slice {n + 1} holds {counted(flows, 'flow')}" for n, flows in sorted(per_slice.items())]
+            parts = [f"slice {n + 1} holds {counted(flows, noun)}" for n, flows in sorted(per_slice.items())]
             yield (
                 f"{port.name} serves its buffer slices in turn and marks each on its own depth, so it is shared per "
                 f"slice and not per flow: {listed(parts)}."
             )
         elif held and len(set(feeders.values())) > 1:
-            parts = [f"{counted(flows, 'flow')} from {self._plan.ports[i].peer}" for i, flows in feeders.items()]
+            parts = [f"{counted(flows, noun)} from {self._plan.ports[i].peer}" for i, flows in feeders.items()]
             yield (
-                f"PFC pauses ports and not flows, so each ingress port of {port.node} gets an equal part: "
+                f"PFC pauses ports and not flows, so {port.name} is shared equally among the ports that feed it: "
                 f"{listed(parts)}."
             )
-
-    def pause_trees(self) -> Iterator[str]:
-        fractions = {port.name: port.pause_fraction or 0 for port in self._run.ports}
-        for tree in [tree for tree in self._run.pause_trees if tree.cause != "deadlock"][:2]:
-            spread = [branch.port for branch in tree.branches if not is_host(branch.port.partition(">")[0])]
-            onward = f" They spread back through {listed(spread)}." if spread else ""
-            if tree.cause == "cycle":
-                yield f"Ports paused each other in a cycle, through {tree.root}.{onward}"
-                continue
-            if tree.cause == "host":
-                host = tree.root.partition(">")[2]
-                yield (
-                    f"The pauses began at the host {host}, which is at fault: it paused {tree.root} for "
-                    f"{fractions[tree.root]:.0%} of the time.{onward}"
-                )
-            else:
-                yield f"The pauses began at {tree.root}, congested by {listed(tree.culprits or ['ACKs'])}.{onward}"
-            for shared in list(dict.fromkeys(tree.victims.values()))[:2]:
-                yield (
-                    f"{listed([name for name, port in tree.victims.items() if port == shared])} never crossed "
-                    f"{tree.root}, but crossed {shared}, which those pauses held for {fractions[shared]:.0%} of the "
-                    "time."
-                )
-
-    def watchdogs(self) -> Iterator[str]:
-        tripped = [port for port in self._run.ports if any(row.watchdog_trips for row in port.priorities)]
-        if tripped:
-            hosts = [port.peer for port in tripped if is_host(port.peer)]
-            yield (
-                f"The PFC watchdog tripped {counted(self._summary.watchdog_trips, 'time')}, at "
-                f"{listed([port.name for port in tripped])}, and dropped what was stuck there."
-            ) + (f" The pauses came from the host {listed(hosts)}, which is at fault." if hosts else "")
 
     def events(self) -> Iterator[str]:
         if self._run.events:
             longest = max(self._run.events, key=lambda event: event.duration_us)
-            total = sum(port.burst_count for port in self._recording.ports)
+            total = sum(port.trigger_count for port in self._run.ports)
             yield (
                 f"Queues passed their trigger {counted(total, 'time')}. The longest was {longest.port}, from "
                 f"{format_time(longest.start_us * MICROSECOND)} for {format_time(longest.duration_us * MICROSECOND)}, "
                 f"filled by {listed(list(longest.flows))}."
             )
 
-    def marking(self) -> Iterator[str]:
+    def marking(self) -> Iterator[Sentence]:
         summary = self._summary
         if not self._cuts:
-            yield f"No rate was ever cut: {self._why_no_cut()}."
+            queued = self._oversubscribed and any(port.marking_peak_bytes for port in self._run.ports)
+            was_needed = queued and self._algorithms and (summary.pause_frames or summary.drops)
+            yield cause_if(was_needed, Rank.NO_CONTROL, f"No rate was ever cut: {self._why_no_cut()}.")
             return
         if summary.ce_marks:
             port = max(self._run.ports, key=lambda port: port.ce_marks)
@@ -223,9 +189,9 @@ class _Story:
         elif summary.cnps:
             yield f"Switches sent {counted(summary.cnps, 'CNP')} themselves, instead of marking."
         deepest = ""
-        if summary.queue_mean_bytes is not None:
+        if round(summary.queue_mean_bytes or 0):
             port = max(self._run.ports, key=lambda port: port.queue_mean_bytes or 0)
-            deepest = f" The deepest queue, at {port.name}, averaged {format_size(summary.queue_mean_bytes)}."
+            deepest = f" The deepest queue, at {port.name}, averaged {format_size(port.queue_mean_bytes or 0)}."
         yield f"Under {listed(sorted(self._algorithms))}, senders slowed down {counted(self._cuts, 'time')}.{deepest}"
 
     def _why_no_cut(self) -> str:
@@ -235,12 +201,14 @@ class _Story:
         if not self._plan.switches:
             return "there is no switch, and so no queue"
         marking = [port for port in self._plan.ports if port.ecn]
-        port = max(marking or self._plan.ports, key=lambda port: self._recording.ports[port.index].marking_peak_bytes)
-        peak_bytes = self._recording.ports[port.index].marking_peak_bytes
-        reached = (
-            f"the deepest queue, at {port.name}, reached {format_size(peak_bytes)}" if peak_bytes else "no queue formed"
-        )
-        if not self._algorithms <= _MARK_DRIVEN:
+        port = max(marking or self._plan.ports, key=lambda port: self._run.ports[port.index].marking_peak_bytes)
+        peak_bytes = self._run.ports[port.index].marking_peak_bytes
+        deepest_bytes = max(each.queue_max_bytes or 0 for each in self._run.ports)
+        if peak_bytes:
+            reached = f"the deepest queue, at {port.name}, reached {format_size(peak_bytes)}"
+        else:
+            reached = "no packet was sent with another queued behind it" if deepest_bytes else "no queue formed"
+        if not all(set(nic.signals) <= _MARKS for nic in self._nics):
             return f"{reached}, and {listed(sorted(self._algorithms))} found no reason to"
         if port.ecn is None:
             return "no switch marks (ECN is off)"
@@ -255,7 +223,6 @@ class _Story:
             return f"{reached}, but the kernel's RED goes by an average, which stayed too low for a mark"
         if peak_bytes > marker.kmin_bytes:
             return f"{reached}, where the chance of a mark is so small that none was drawn"
-        deepest_bytes = max(each.queue_max_bytes or 0 for each in self._run.ports)
         stuck = any((each.pause_fraction or 0) > _FULL_LINK for each in self._run.ports if each.queue_max_bytes)
         if stuck or (self._summary.pause_frames and deepest_bytes > peak_bytes + 2 * self._plan.largest_frame_bytes):
             return "packets are marked as they leave a queue, and pauses kept them from leaving"
@@ -271,16 +238,17 @@ class _Story:
         elif not frames and not any(port.guards(nic) for port in pausing for nic in self._nics):
             guarded = {priority for port in pausing if port.pfc for priority in port.pfc.priorities}
             yield f"Nothing was paused: PFC guards priority {ranges(guarded)} only."
+        elif not frames and not any(port.ingress_peak_bytes for port in self._run.ports):
+            yield "Nothing was paused: no packet of a lossless class had to wait in a switch."
         elif not frames:
-            port = max(pausing, key=lambda port: self._recording.ports[port.index].ingress_peak_bytes)
-            record = self._recording.ports[port.index]
+            port = max(self._run.ports, key=lambda port: port.ingress_peak_bytes or 0)
             yield (
-                f"Nothing was paused: {port.node} held at most {format_size(record.ingress_peak_bytes)} that had come "
-                f"from {port.peer}, against an XOFF level of {format_size(record.xoff_at_peak_bytes)}. "
+                f"Nothing was paused: {port.node} held at most {format_size(port.ingress_peak_bytes or 0)} that had "
+                f"come from {port.peer}, against an XOFF level of {format_size(port.xoff_at_peak_bytes or 0)}. "
                 f"{self._what_held_it_down()}."
             )
         elif not held:
-            yield f"Switches sent {counted(frames, 'pause frame')}, but no port was paused after the warmup."
+            yield f"No port was paused in the measured time, though the whole run had {counted(frames, 'pause frame')}."
         else:
             worst = max(held, key=lambda port: port.pause_fraction or 0)
             yield (
@@ -300,10 +268,14 @@ class _Story:
         ended = "traffic" if all(flow.fct_us for flow in self._run.flows) else "run"
         return f"The {ended} ended before the buffer filled that far"
 
-    def drops(self) -> Iterator[str]:
+    def drops(self) -> Iterator[Sentence]:
         found = [(drop, self._plan.ports[i]) for i, port in enumerate(self._run.ports) for drop in port.drop_causes]
-        for drop, port in sorted(found, key=lambda each: -each[0].packets)[:MOST_LISTED]:
-            yield _drop_sentence(drop, port)
+        flows, troubled = self._run.flows, troubled_ports(self._plan, self._run)
+        resent = (self._summary.resent_bytes or 0) / (sum(flow.delivered_bytes for flow in flows) or 1)
+        harmful = resent > _HARMFUL_RESENDING or any(flow.timeouts or flow.failed or flow.frame_bytes for flow in flows)
+        found.sort(key=lambda each: (troubled.isdisjoint((each[1].index, each[1].index ^ 1)), -each[0].packets))
+        for drop, port in found[:MOST_LISTED]:
+            yield cause_if(harmful, Rank.HARMFUL_DROPS, _drop_sentence(drop, port), [port.index])
         strays = (
             (port, each.nic)
             for drop, port in found
@@ -320,7 +292,8 @@ class _Story:
             if port.pfc and port.vlan_priority_map is not None:
                 tags = [tag for tag, priority in enumerate(port.vlan_priority_map) if priority in port.pfc.priorities]
                 key = f"its vlan_priority to one of {ranges(tags)}"
-            yield f"The cause of the drops: {_lost_class(port, nic)}. Set {key}."
+            text = f"Packets were dropped because {_lost_class(port, nic)}. Set {key}."
+            yield Cause(Rank.WRONG_CLASS, text, [port.index])
         if found:
             yield from coexistence.resending(self._plan, self._run)
 

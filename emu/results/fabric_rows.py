@@ -62,6 +62,9 @@ class PortResult(Record):
     ce_marks: New marks only: a packet that arrives marked is not counted again
     drops, drop_causes, priorities: A count, and see below
     ingress_peak_bytes: The most bytes of one lossless priority ever held that came in by this port
+    xoff_at_peak_bytes: The XOFF level at that moment
+    marking_peak_bytes: The deepest queue that the marker saw in the whole run, whether ECN is on or not
+    trigger_count: How often its queues passed `switch.queue_trigger`
     slice, kmin_bytes, kmax_bytes, pmax, headroom_bytes: As planned
     xoff_bytes, queue_at_xoff_bytes: The XOFF level if this port fills alone; and this queue's depth once every port
         that feeds it is at XOFF
@@ -90,6 +93,9 @@ class PortResult(Record):
     headroom_bytes: int | None
     queue_at_xoff_bytes: int | None
     queue_histogram: Histogram = ()
+    xoff_at_peak_bytes: int | None = None
+    marking_peak_bytes: int = 0
+    trigger_count: int = 0
     pauses: int = 0
     longest_pause_us: float = 0.0
     priorities: list[PriorityResult] = Field(default_factory=list)

@@ -20,11 +20,6 @@ def job_sentences(plan: Plan, recording: Recording, run: Run) -> Iterator[str]:
         yield "A job did not finish" + (": it was given up with one of its connections." if given_up else ".")
     if run.training:
         yield from _training(run.training)
-    if run.training and run.training.scale < 1 and run.summary.retransmits:
-        yield (
-            "Do not rely on this step time: packets were lost, and nic.timeout, faults and their detection are not "
-            f"scaled. Each wait for them counts {1 / run.training.scale:,.4g} times. Use a smaller model at `scale: 1`."
-        )
     yield from (_collective(row) for row in run.collectives[:MOST_LISTED] if row.time_us)
     if not plan.connections:
         yield "All ranks are in one server, so nothing crossed the fabric."
@@ -58,8 +53,7 @@ def _training(training: TrainingResult) -> Iterator[str]:
             f"Data, computing and the hosts' delays were scaled down {1 / training.scale:,.4g} times, so that each "
             f"GPU's {format_size(training.gradient_bytes)} of gradients became "
             f"{format_size(training.gradient_bytes * training.scale)}. The figures of training and of its collectives "
-            "are scaled back up, and those of flows and ports are not. The fabric's own delays stay as they are, and "
-            "so count for too much."
+            "are scaled back up, and those of flows and ports are not."
         )
 
 

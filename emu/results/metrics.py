@@ -24,6 +24,7 @@ _Number = TypeVar("_Number", int, float)
 
 def measure(variant: Variant, engine: str, recording: Recording, capture_file: str = "") -> Run:
     plan, end = variant.plan, recording.window_end
+    jobs.refuse_scaled_recoveries(plan, recording)
     ideal_times = IdealTimes(plan)
     flows = [_flow_result(plan, flow, recording, ideal_times) for flow in plan.flows]
     total_gbps = sum(flow.goodput_gbps or 0 for flow in flows)
@@ -132,6 +133,8 @@ def _flow_result(
         ce_received=tally.ce_received,
         cnps_received=tally.cnps_received,
         rate_cuts=tally.rate_cuts,
+        naks=tally.naks,
+        base_rtt_us=max(map(plan.base_rtt_ps, flow)) / MICROSECOND,
         failed=tally.failed,
         in_warmup=first.flow in plan.arrivals.warmup_flows,
         frame_bytes=first.message_bytes if first.transport == "raw" else None,
@@ -171,6 +174,9 @@ def _port_result(port: PortPlan, feeders: list[PortPlan], recording: Recording) 
         ce_marks=record.ce_marks,
         pause_frames=record.pause_frames,
         ingress_peak_bytes=record.ingress_peak_bytes if port.pfc else None,
+        xoff_at_peak_bytes=record.xoff_at_peak_bytes if port.pfc else None,
+        marking_peak_bytes=record.marking_peak_bytes,
+        trigger_count=record.burst_count,
         slice=port.slice + 1 if port.switch else None,
         kmin_bytes=port.ecn.kmin_bytes if port.ecn else None,
         kmax_bytes=port.ecn.kmax_bytes if port.ecn else None,

@@ -80,6 +80,8 @@ class FlowResult(Record):
     delivered_bytes, retransmits, resent_bytes, timeouts, ce_received, cnps_received: Counts
     rate_cuts: Falls of the rate or the window
     out_of_order: Packets that came while an earlier one was missing
+    naks: Gaps that the receiver reported, or for a READ asked for again
+    base_rtt_us: The round trip of a full packet and its ACK, in an empty fabric
     stalled_us: The sum of its connections' stalls
     failed: It ran out of retries, or none of a `probe`'s frames arrived
     in_warmup: It [arrived in the warmup](results.md#what-is-measured), and so is left out of the summary's times
@@ -119,6 +121,8 @@ class FlowResult(Record):
     out_of_order: int | None = None
     stalled_us: float | None = None
     in_warmup: bool = False
+    naks: int | None = None
+    base_rtt_us: float | None = None
 
 
 class Comparison(Record):

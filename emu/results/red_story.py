@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 from emu.core.time import wire_time_ps
 from emu.results.model import Run
-from emu.results.recording import Recording
 from emu.scenario.plan import Plan
 from emu.scenario.units import format_size, format_time
 
 
-def red_sentences(plan: Plan, recording: Recording, run: Run) -> Iterator[str]:
+def red_sentences(plan: Plan, run: Run) -> Iterator[str]:
     """Of the queue in which RED marked most."""
     queues = [
         (row, port, marker)
@@ -21,7 +20,7 @@ def red_sentences(plan: Plan, recording: Recording, run: Run) -> Iterator[str]:
         return
     row, port, marker = max(queues, key=lambda queue: queue[0].ce_marks)
     assert marker.red_weight_log is not None
-    peak_bytes = recording.ports[port.index].marking_peak_bytes
+    peak_bytes = run.ports[port.index].marking_peak_bytes
     yield (
         f"At {port.name} the kernel's RED marked, on an average of the queue over about {2**marker.red_weight_log:,} "
         f"arrivals, so it starts late and stops late. It marks on arrival, so the news also waits in that queue: up to "

@@ -3,24 +3,26 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from emu.core import roce
 from emu.core.time import MICROSECOND
 from emu.results.model import Run
-from emu.results.recording import Recording
+from emu.results.sentences import Rank, Sentence, cause_if
 from emu.scenario.plan import Plan
 from emu.scenario.units import format_time
 from emu.wording import MOST_LISTED, counted, listed
 
 _MANY_RESENT = 0.2
+_NOTICEABLY_RESENT = 0.01
 _NAKS_THAT_A_DROP_EXPLAINS = 3
 
 
-def routing_sentences(plan: Plan, recording: Recording, run: Run, concurrent: bool) -> Iterator[str]:
-    """`concurrent` says whether the flows ran together."""
+def routing_sentences(plan: Plan, run: Run, concurrent: bool, contended_port: int | None) -> Iterator[Sentence]:
+    """`concurrent` says whether the flows ran together. `contended_port` is the bottleneck, if there was one."""
     if plan.routing.mode != "ecmp":
         yield from _spreading(plan, run)
-        yield from _reordering(plan, run, sum(flow.naks for flow in recording.flows))
+        yield from _reordering(plan, run, sum(flow.naks or 0 for flow in run.flows))
     elif concurrent:
-        yield from _hashing(plan)
+        yield from _hashing(plan, contended_port)
     yield from _failures(plan, run)
 
 
@@ -34,7 +36,7 @@ def _uplinks(plan: Plan) -> dict[str, list[int]]:
     return uplinks
 
 
-def _hashing(plan: Plan) -> Iterator[str]:
+def _hashing(plan: Plan, contended_port: int | None) -> Iterator[Sentence]:
     """ECMP hashes whole connections, so with few of them some uplinks carry several and others none."""
     users = Counter(index for connection in plan.connections for index in connection.path)
     loads = {node: [users[index] for index in ports] for node, ports in _uplinks(plan).items()}
@@ -42,9 +44,12 @@ def _hashing(plan: Plan) -> Iterator[str]:
     if uneven:
         counts = loads[node := max(uneven)[1]]
         idle = f" These collisions left {counts.count(0)} of them idle." * (0 in counts)
-        yield (
+        between_switches = contended_port is not None and plan.ports[contended_port ^ 1].switch
+        yield cause_if(
+            between_switches and plan.ports[contended_port or 0].switch,
+            Rank.HASH_COLLISIONS,
             f"ECMP spread {node}'s connections unevenly over its {len(counts)} uplinks: from {min(counts)} to "
-            f"{max(counts)} each.{idle} Another seed hashes them otherwise."
+            f"{max(counts)} each.{idle} Another seed hashes them otherwise.",
         )
 
 
@@ -65,9 +70,10 @@ def _spreading(plan: Plan, run: Run) -> Iterator[str]:
     )
 
 
-def _reordering(plan: Plan, run: Run, naks: int) -> Iterator[str]:
+def _reordering(plan: Plan, run: Run, naks: int) -> Iterator[Sentence]:
     summary = run.summary
-    nic = next((each.nic for each in plan.connections if each.transport == "roce"), None)
+    worst = max(plan.flows, key=lambda own: run.flows[own[0].flow].resent_bytes or 0)[0]
+    nic = worst.nic
     if not summary.out_of_order or (summary.drops and naks <= _NAKS_THAT_A_DROP_EXPLAINS * summary.drops):
         return
     early = f"{counted(summary.out_of_order, 'packet')} arrived ahead of an earlier one"
@@ -76,8 +82,11 @@ def _reordering(plan: Plan, run: Run, naks: int) -> Iterator[str]:
         return
     useful_bytes = sum(flow.delivered_bytes for flow in run.flows)
     waste = (summary.resent_bytes or 0) / ((summary.resent_bytes or 0) + useful_bytes or 1)
-    if nic is None:
+    if worst.transport == "tcp":
         cause, remedy = "TCP takes that for a loss", "a fabric.flowlet_gap longer than any queue"
+    elif worst.verb == roce.READ:
+        cause = "the host that asked for a READ discards such a response, and asks again for all from the gap on"
+        remedy = "fabric.routing to ecmp, or a fabric.flowlet_gap longer than any queue"
     elif nic.reorder_wait_ps:
         cause, remedy = f"some gaps outlasted {format_time(nic.reorder_wait_ps)}", "a longer nic.reorder_wait"
     elif nic.repeats_selectively:
@@ -87,13 +96,15 @@ def _reordering(plan: Plan, run: Run, naks: int) -> Iterator[str]:
         remedy = "nic.recovery to out-of-order"
     collapse = ", and goodput collapsed" * (waste > _MANY_RESENT)
     dropped = f"Only {summary.drops:,} of the {naks:,} gaps were drops" if summary.drops else "Nothing was dropped"
-    yield (
-        f"{dropped}, yet {waste:.0%} of the data sent was a repeat{collapse}. Paths differ in their queues, "
-        f"so {early}, and {cause}. Set {remedy}."
+    yield cause_if(
+        waste > _NOTICEABLY_RESENT,
+        Rank.COLLAPSE if collapse else Rank.REORDERING,
+        f"Paths differ in their queues, so {early}, and {cause}. {dropped}, yet {waste:.0%} of the data sent was a "
+        f"repeat{collapse}. Set {remedy}.",
     )
 
 
-def _failures(plan: Plan, run: Run) -> Iterator[str]:
+def _failures(plan: Plan, run: Run) -> Iterator[Sentence]:
     for fault in [each for each in plan.faults if each.kind == "link_down"][:MOST_LISTED]:
         end_ps = run.end_us * MICROSECOND
         names = listed([plan.ports[index].name for index in fault.ports[::2]])
@@ -101,9 +112,12 @@ def _failures(plan: Plan, run: Run) -> Iterator[str]:
             yield f"The run was over before {names} was to fail, at {format_time(fault.start_ps)}."
             continue
         repaired = f", and came back at {format_time(fault.end_ps)}" if fault.end_ps and fault.end_ps < end_ps else ""
-        yield (
+        yield cause_if(
+            any(drop.cause == "link_down" for index in fault.ports for drop in run.ports[index].drop_causes),
+            Rank.LINK_FAILURE,
             f"The link {names} went down at {format_time(fault.start_ps)}{repaired}. Routing takes "
-            f"{format_time(fault.detect_ps)} to follow."
+            f"{format_time(fault.detect_ps)} to follow.",
+            fault.ports,
         )
     if run.summary.stalled_us:
         stalled = [flow for flow in run.flows if flow.stalled_us]

@@ -1,0 +1,428 @@
+"""Checks every number in an explanation against the stored result, without the code that wrote the sentence.
+
+Each clause that holds numbers has a pattern here, and a function that gives their true values in order, in bytes,
+microseconds, bits a second or fractions. A number that no pattern covers is an error. Settings come from the Plan.
+"""
+
+import json
+import re
+from collections import Counter
+from itertools import pairwise
+from types import SimpleNamespace
+
+UNITS = {"": 1, "%": 0.01, "B": 1, "KB": 1e3, "MB": 1e6, "GB": 1e9, "GB/s": 1e9, "ns": 1e-3, "us": 1, "ms": 1e3}
+UNITS |= {"s": 1e6, "Kb/s": 1e3, "Mb/s": 1e6, "Gb/s": 1e9, "Tb/s": 1e12}
+NUMBER = re.compile(
+    r"(?<![\w>:.,])(?<![^\d]-)(?<![a-z]\d-)(?<![a-z]\d\d-)(\d(?:,?\d)*(?:\.(\d+))?)(?:e([-+]\d+))?"
+    r"(?:(%)| ([KMGT]b/s|GB/s|[KMG]?B|[num]?s)\b)?"
+)
+CLAUSES = []
+
+
+def clause(pattern):
+    """In a pattern, @ stands for a name that the function is given, and # for a figure."""
+    expression = re.compile(
+        pattern.replace("@", r"([\w>:-]+)").replace("#", r"[\d.,e+-]*\d(?:%| [KMGT]?[Bb](?:/s)?| [num]?s\b)?")
+    )
+    return lambda truth: CLAUSES.append((expression, truth))
+
+
+def wrong_figures(run, plan):
+    stored = Stored(run, plan)
+    wrong = []
+    for sentence in set(run.explanation) - set(plan.notes):
+        unchecked = {number.start(): number for number in NUMBER.finditer(sentence)}
+        for expression, truth in CLAUSES:
+            for match in expression.finditer(sentence):
+                said = [unchecked.pop(at) for at in sorted(unchecked) if match.start() <= at < match.end()]
+                values = truth(stored, *match.groups())
+                if len(said) != len(values) or not all(map(is_rounding_of, said, values)):
+                    wrong.append(f"{match[0]!r} should have {values}")
+        wrong += [f"nothing checks {number[0]!r} in {sentence!r}" for number in unchecked.values()]
+    return wrong
+
+
+def is_rounding_of(number, value):
+    digits, decimals, exponent, percent, unit = number.groups()
+    scale = UNITS[percent or unit or ""] * 10 ** int(exponent or 0)
+    said, last_digit = float(digits.replace(",", "")) * scale, scale / 10 ** len(decimals or "")
+    if unit and unit not in ("B", "GB/s"):  # three digits, of which zeros at the end are not shown
+        last_digit = min(last_digit, max(said / 100, 1e-9))
+    return abs(said - value) <= 0.5001 * last_digit + 0.5 * (unit or "").endswith("B")
+
+
+class Stored:
+    def __init__(self, run, plan):
+        document = json.loads(run.model_dump_json(exclude={"explanation"}))
+        self.series = document.pop("series")
+        self.run = json.loads(json.dumps(document | {"scenario": None}), object_hook=lambda row: SimpleNamespace(**row))
+        self.plan = plan
+        self.flows = {flow.name: flow for flow in self.run.flows}
+        self.ports = {f"{p.node}>{p.peer}" + f":{p.link}" * bool(p.link): p for p in self.run.ports}
+        self.planned = {port.name: port for port in plan.ports}
+        self.nics = {each.name: each.nic for each in plan.connections}
+
+    def total(self, key, transport=None):
+        return sum(getattr(flow, key) for flow in self.carried_by(transport))
+
+    def carried_by(self, transport, port=None):
+        connections = self.crossing(port) if port else self.plan.connections
+        names = {each.name for each in connections if transport in (None, each.transport)}
+        return [flow for flow in self.run.flows if flow.name in names]
+
+    def crossing(self, port):
+        index = self.planned[port].index
+        return [each for each in self.plan.connections if index in self.plan.forwarding.ports_of(each)]
+
+    def between(self, node, peer):
+        return [name for name, port in self.ports.items() if (port.node, port.peer) == (node, peer)]
+
+    def trees(self, root):
+        return [tree for tree in self.run.pause_trees if tree.root == root]
+
+    def uplinks(self, node):
+        edges = {port.node for port in self.run.ports if port.peer in (*self.plan.hosts, *self.plan.reducers)}
+        switches = {switch.name for switch in self.run.switches}
+        return [name for name, port in self.ports.items() if port.node == node and port.peer in switches - edges]
+
+    def feeders(self, port):
+        index = self.planned[port].index
+        turns = (turn for each in self.crossing(port) for turn in self.plan.forwarding.turns(each))
+        return Counter(self.plan.ports[before ^ 1] for before, after in turns if after == index)
+
+
+def more(items):
+    """A list of over four names gives three, and counts the rest."""
+    return [len(items) - 3] * (len(items) > 4)
+
+
+def number(text):
+    return int(text.replace(",", ""))
+
+
+def spans(numbers):
+    """The numbers shown where runs of three or more are written as 24-31."""
+    inner = {n for before, n in pairwise(numbers) if before == n - 1 and n + 1 in numbers}
+    return [n for n in numbers if n not in inner]
+
+
+LIST = r"[\w>:-]+(?:, [\w>:-]+)*(?: and \d[\d,]* more| and [\w>:-]+)?"
+
+
+# How flows ended.
+@clause(rf"{LIST} had not finished when .*?, at #")
+def _(s):
+    late = [flow for flow in s.run.flows if flow.size_bytes and flow.fct_us is None and not flow.failed]
+    return [*more(late), s.run.end_us]
+
+
+@clause(r"(?:^|(?<=\. ))@(?:, [\w-]+)*(?: and # more| and [\w-]+)? gave up: (no answer|TCP|no probe).*?(?:row|out\.)")
+def _(s, name, kind):
+    nic, transport = s.nics[name], {"no answer": "roce", "TCP": "tcp", "no probe": "raw"}[kind]
+    figures = {"roce": [nic.timeout_ps / 1e6, nic.retries + 1], "tcp": [nic.retries + 1], "raw": [nic.timeout_ps / 1e6]}
+    return more([flow for flow in s.carried_by(transport) if flow.failed]) + figures[transport]
+
+
+clause(r"The round trip of @, # in an empty fabric, .* nic.timeout \(#\), so it timed out #")(
+    lambda s, name: [s.flows[name].base_rtt_us, s.nics[name].timeout_ps / 1e6, s.flows[name].timeouts]
+)
+clause(r"Nothing was dropped, yet senders timed out #")(
+    lambda s: [sum(f.timeouts for f in s.run.flows if f.base_rtt_us * 1e6 < 0.9 * s.nics[f.name].timeout_ps)]
+)
+
+# How links were shared.
+clause(r"The most loaded, @, was # busy")(lambda s, port: [s.ports[port].utilization])
+clause(r"The most contended link, @, carried # flows? and was # busy")(
+    lambda s, port: [len(s.carried_by(None, port)), s.ports[port].utilization]
+)
+
+
+@clause(r"The bottleneck, @, was # busy, and gave # flows? (?:(#) to )?# each")
+def _(s, port, lowest):
+    rates = [flow.goodput_gbps for flow in s.carried_by(None, port)]
+    lowest = [min(rates)] * bool(lowest)
+    return [s.ports[port].utilization, len(rates), *lowest, max(rates) * 1e9]
+
+
+clause(r"so far that @ was # idle")(lambda s, port: [1 - s.ports[port].utilization])
+clause(r"`paper` profile was set for #")(lambda s: [40e9])
+
+
+@clause(r"The flows through @ travel in different priorities, and (priority|their).*")
+def _(s, port, rule):
+    planned = s.planned[port]
+    quanta = {p: planned.quanta_bytes[p] for p in sorted({planned.priorities_of(c.nic)[0] for c in s.crossing(port)})}
+    if rule == "priority":
+        return [max(priority for priority, size in quanta.items() if not size)]
+    return [each for priority, size in quanta.items() for each in (size / sum(quanta.values()), priority)]
+
+
+@clause(r"@ serves its buffer slices in turn.*")
+def _(s, port):
+    slices = Counter()
+    for feeder, count in s.feeders(port).items():
+        slices[s.ports[feeder.name].slice] += count
+    return [each for pair in sorted(slices.items()) for each in pair]
+
+
+@clause(r"PFC pauses ports and not flows, so @ is shared equally .*")
+def _(s, port):
+    counts = list(s.feeders(port).values())
+    return counts[:3] + more(counts) if more(counts) else counts
+
+
+@clause(r"(TCP|RoCE) starved at @, with # of the goodput for # of # flows: .* priority #")
+def _(s, kind, port):
+    own, both = s.carried_by(kind.lower(), port), s.carried_by("tcp", port) + s.carried_by("roce", port)
+    share = sum(flow.goodput_gbps for flow in own) / sum(flow.goodput_gbps for flow in both)
+    return [share, len(own), len(both), s.planned[port].priorities_of(s.nics[own[0].name])[0]]
+
+
+def shared_queue_bytes(s, port):
+    priority = s.planned[port].priorities_of(s.crossing(port)[0].nic)[0]
+    return next(row.queue_mean_bytes for row in s.ports[port].priorities if row.priority == priority)
+
+
+@clause(r"TCP cut its window # times?, .* the queue at @ stretched from # to #")
+def _(s, port):
+    tcp = s.carried_by("tcp", port)
+    base_us, queue_us = (
+        min(flow.base_rtt_us for flow in tcp),
+        shared_queue_bytes(s, port) * 8e-3 / s.ports[port].rate_gbps,
+    )
+    return [sum(flow.rate_cuts for flow in tcp), base_us, base_us + queue_us]
+
+
+@clause(r"and the one at @ averaged #\. Meanwhile RoCE slowed down # times?( and resent #)?")
+def _(s, port, resent):
+    cuts, packets = (
+        sum(getattr(flow, key) for flow in s.carried_by("roce", port)) for key in ("rate_cuts", "retransmits")
+    )
+    return [shared_queue_bytes(s, port), cuts, *[packets] * bool(resent)]
+
+
+# Marks and cuts.
+clause(r"[Ss]witches marked # packet")(lambda s: [sum(port.ce_marks for port in s.run.ports)])
+clause(r"so # CE marks? went unheeded")(lambda s: [sum(port.ce_marks for port in s.run.ports)])
+clause(r"(?:receivers|Switches) sent # CNP")(lambda s: [s.run.summary.cnps])
+clause(r"senders slowed down # time")(lambda s: [s.total("rate_cuts")])
+clause(r"The deepest queue, at @, averaged #")(
+    lambda s, port: (
+        [s.ports[port].queue_mean_bytes] * (s.ports[port].queue_mean_bytes == s.run.summary.queue_mean_bytes)
+    )
+)
+clause(r"the deepest queue, at @, reached #(, and marking starts above Kmin, #)?")(
+    lambda s, port, kmin: [s.ports[port].marking_peak_bytes, *[s.ports[port].kmin_bytes] * bool(kmin)]
+)
+clause(r"(?:formed|behind it), and marking starts above Kmin, #")(
+    lambda s: [next(port.kmin_bytes for port in s.run.ports if port.kmin_bytes is not None)]
+)
+clause(r"switches mark only priority [\d, -]+")(
+    lambda s: spans(sorted({n for port in s.plan.ports for n, marker in enumerate(port.markers) if marker}))
+)
+
+
+@clause(r"RoCE carries DSCP (\d+), which is priority #")
+def _(s, dscp):
+    switch_port = next(port for port in s.plan.ports if port.switch)
+    return [int(dscp), switch_port.priority_map[int(dscp)]] * any(nic.dscp == int(dscp) for nic in s.nics.values())
+
+
+@clause(r"hides RoCE's DSCP # behind an outer DSCP of #, which is priority #")
+def _(s):
+    nic, switch_port = s.plan.connections[0].nic, next(port for port in s.plan.ports if port.switch)
+    return [nic.dscp, nic.outer_dscp, switch_port.priority_map[nic.outer_dscp]]
+
+
+@clause(r"Set its dscp to one of [\d, -]+")
+def _(s):
+    port = next(port for port in s.plan.ports if port.pfc)
+    return spans([dscp for dscp, priority in enumerate(port.priority_map) if priority in port.pfc.priorities])
+
+
+clause(r"nic.window \(#\) is too small to fill the path of @, whose round trip is #")(
+    lambda s, name: [s.nics[name].window_bytes, s.flows[name].base_rtt_us]
+)
+
+
+@clause(r"The (rate|window) of @ was still rising after its # cuts?, .* by # it had reached only #")
+def _(s, what, name):
+    key, scale = ("rate_gbps", 1e9) if what == "rate" else ("window_bytes", 1)
+    time_us, value = [pair for pair in zip(s.series["time_us"], s.series["flows"][name][key], strict=True) if pair[1]][
+        -1
+    ]
+    return [s.flows[name].rate_cuts, time_us, value * scale]
+
+
+# Pauses.
+clause(r"PFC guards priority [\d, -]+ only")(
+    lambda s: spans(sorted({n for port in s.plan.ports if port.pfc for n in port.pfc.priorities}))
+)
+
+
+@clause(r"@ held at most # that had come from @, against an XOFF level of #")
+def _(s, node, peer):
+    port = max((s.ports[name] for name in s.between(node, peer)), key=lambda port: port.ingress_peak_bytes)
+    return [max(each.ingress_peak_bytes or 0 for each in s.run.ports), port.xoff_at_peak_bytes]
+
+
+clause(r"the whole run had # pause frame")(lambda s: [sum(port.pause_frames for port in s.run.ports)])
+clause(r"PFC held # ports?\. @ paused @ longest, for #")(
+    lambda s, peer, node: [
+        sum(bool(port.pause_fraction) for port in s.run.ports),
+        max(s.ports[name].pause_fraction for name in s.between(node, peer)),
+    ]
+)
+clause(r"paused (\w+>[\w:-]+) for # of the time")(lambda s, port: [s.ports[port].pause_fraction])
+clause(r"paused (\w+>[\w:-]+) # times?, outside")(lambda s, port: [s.ports[port].pauses])
+clause(r"host @(?:, which is at fault: it)? took data at only #")(
+    lambda s, host: [
+        min(f.rate_bps for f in s.plan.faults if f.rate_bps and host in [s.plan.ports[i].node for i in f.ports])
+    ]
+)
+clause(rf"The pauses began at @, congested by {LIST}")(
+    lambda s, root: more({name for tree in s.trees(root) for name in tree.culprits})
+)
+
+
+@clause(r"They spread back through @(?:, [\w>:-]+)* and # more")
+def _(s, first):
+    (root,) = {tree.root for tree in s.run.pause_trees if first in [branch.port for branch in tree.branches]}
+    return more({b.port for tree in s.trees(root) for b in tree.branches if s.ports[b.port].slice is not None})
+
+
+clause(rf"{LIST} never crossed @, but crossed @, which was paused for #")(
+    lambda s, root, shared: [
+        *more({name for tree in s.trees(root) for name, port in vars(tree.victims).items() if port == shared}),
+        s.ports[shared].pause_fraction,
+    ]
+)
+
+
+@clause(rf"The PFC watchdog tripped # times?, at {LIST}")
+def _(s):
+    trips = [sum(row.watchdog_trips for row in port.priorities) for port in s.run.ports]
+    return [sum(trips), *more(list(filter(None, trips)))]
+
+
+@clause(rf"Queues passed their trigger # times?\. The longest was @, from # for #, filled by {LIST}")
+def _(s, port):
+    event = max((event for event in s.run.events if event.port == port), key=lambda event: event.duration_us)
+    longest_us = max(each.duration_us for each in s.run.events)
+    return [sum(each.trigger_count for each in s.run.ports), event.start_us, longest_us, *more(vars(event.flows))]
+
+
+# Drops.
+def dropped(s, names, cause, packets, priority):
+    """The first of these ports that has so many such drops."""
+    wanted = {"cause": cause, "packets": number(packets), "priority": int(priority)}
+    found = [name for name in names if wanted in map(vars, s.ports[name].drop_causes)]
+    return ([number(packets), int(priority)], s.planned[found[0]]) if found else ([], s.planned[names[0]])
+
+
+PACKETS = r"([\d,]+) packets? of priority (\d)"
+
+
+@clause(rf"The link @ lost {PACKETS}(: its loss rate is #|: a fault| while it was down)")
+def _(s, name, packets, priority, how):
+    figures, port = dropped(s, [name], "link_down" if "down" in how else "link_loss", packets, priority)
+    return figures + [port.loss] * ("rate" in how)
+
+
+@clause(rf"@ dropped {PACKETS} from @: its headroom of # overflowed\. On this # link up to #")
+def _(s, node, packets, priority, peer):
+    figures, port = dropped(s, s.between(node, peer), "headroom_full", packets, priority)
+    row = s.ports[port.name]
+    return [*figures, row.headroom_bytes, row.rate_gbps * 1e9, port.pfc.needed_headroom_bytes]
+
+
+@clause(rf"@ dropped {PACKETS} from @: the headroom that its ports share, #")
+def _(s, node, packets, priority, peer):
+    figures, port = dropped(s, s.between(node, peer), "headroom_pool_full", packets, priority)
+    return [*figures, port.switch.shared_headroom_bytes]
+
+
+@clause(rf"@ dropped {PACKETS} that exceeded the MTU of its port to @, #")
+def _(s, node, packets, priority, peer):
+    figures, port = dropped(s, s.between(node, peer), "mtu_exceeded", packets, priority)
+    return [*figures, port.mtu_bytes]
+
+
+@clause(rf"@ dropped {PACKETS} for ([\w-]+)(, while|: no pause|: the buffer)")
+def _(s, node, packets, priority, peer, how):
+    cause = {", while": "watchdog", ": no pause": "queue_limit", ": the buffer": "buffer_full"}[how]
+    return dropped(s, s.between(node, peer), cause, packets, priority)[0]
+
+
+clause(r"senders resent # packet")(lambda s: [s.total("retransmits", "roce")])
+clause(r"TCP resent # segments?(, and waited for #)?")(
+    lambda s, waited: [s.total("retransmits", "tcp"), *[s.total("timeouts", "tcp")] * bool(waited)]
+)
+
+
+# Paths.
+@clause(r"ECMP spread @'s connections unevenly over its # uplinks: from # to # each\.( These collisions left #)?")
+def _(s, node, idle):
+    counts = [sum(s.planned[name].index in each.path for each in s.plan.connections) for name in s.uplinks(node)]
+    return [len(counts), min(counts), max(counts), *[counts.count(0)] * bool(idle)]
+
+
+clause(r"least even at @, from # to # busy")(
+    lambda s, node: [pick(s.ports[name].utilization or 0 for name in s.uplinks(node)) for pick in (min, max)]
+)
+clause(r"so # packets? arrived ahead")(lambda s: [s.total("out_of_order")])
+clause(r"some gaps outlasted #")(lambda s: [max(nic.reorder_wait_ps for nic in s.nics.values()) / 1e6])
+clause(r"Only # of the # gaps")(lambda s: [sum(port.drops for port in s.run.ports), s.total("naks")])
+clause(r"yet # of the data sent was a repeat")(
+    lambda s: [s.total("resent_bytes") / (s.total("resent_bytes") + s.total("delivered_bytes"))]
+)
+
+
+def failure_of(s, port):
+    return next(f for f in s.plan.faults if f.kind == "link_down" and s.planned[port].index in f.ports)
+
+
+@clause(r"The link @(?: and [\w>:]+)? went down at #(, and came back at #)?\. Routing takes #")
+def _(s, port, repaired):
+    fault = failure_of(s, port)
+    return [each / 1e6 for each in (fault.start_ps, *[fault.end_ps] * bool(repaired), fault.detect_ps)]
+
+
+clause(r"over before @(?: and [\w>:]+)? was to fail, at #")(lambda s, port: [failure_of(s, port).start_ps / 1e6])
+clause(r"Gaps stalled # flows?: for # in all")(
+    lambda s: [sum(bool(flow.stalled_us) for flow in s.run.flows), s.run.summary.stalled_us]
+)
+clause(r"The slowest recovery took #")(lambda s: [s.run.summary.recovery_us])
+clause(r"senders waited for # timeout")(lambda s: [sum(flow.timeouts for flow in s.run.flows if flow.stalled_us)])
+clause(r"@ \(VNI #\)")(lambda s, name: [tenant.vni for tenant in s.run.tenants if tenant.name == name])
+
+
+# Jobs.
+@clause(r"The [\w-]+ (\w+)(?: \(([\w -]+)\))? of # among # ranks? took #(?: on average)?: a bus bandwidth of #")
+def _(s, op, name):
+    row = next(row for row in s.run.collectives if row.name == (name or op))
+    return [row.size_bytes, row.ranks, row.time_us, row.busbw_gbytes_s * 1e9]
+
+
+@clause(r"On # GPUs?.* a step of .* hours")
+def _(s):
+    training = s.run.training
+    ways = [each for each in vars(training.parallel).values() if each > 1]
+    times = [training.step_time_us, training.compute_us]
+    return [training.gpus, *ways, training.samples_per_step, *times, training.job_samples, training.job_hours]
+
+
+clause(r"scaled down # times, so that each GPU's # of gradients became #")(
+    lambda s: [1 / (t := s.run.training).scale, t.gradient_bytes, t.gradient_bytes * t.scale]
+)
+clause(r"# GPUs each, joined by links of # and #")(
+    lambda s: [
+        list(s.plan.server.server_of.values()).count(0),
+        s.plan.server.link_rate_bps,
+        s.plan.server.link_latency_ps / 1e6,
+    ]
+)
+clause(r"# passes before a rank")(lambda s: [s.plan.server.step_overhead_ps / 1e6])
+clause(r"cores send # of TCP and receive as much, and the kernel adds #")(
+    lambda s: [s.plan.server.tcp_rate_bps, s.plan.server.tcp_latency_ps / 1e6]
+)
