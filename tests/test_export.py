@@ -142,6 +142,34 @@ def test_the_members_of_a_bundle_are_changed_through_it(system, bundle, place):
     assert place in round_trip(system, LEAVES[system] + bundle, BOTH, [HOSTS] * 3 + [TODAY] + [UPLINKS] * 2)
 
 
+def test_a_second_lossless_queue_changes_only_on_the_ports_that_have_it():
+    tables = sonic_tables()
+    for port in ("Ethernet5", "Ethernet6"):
+        tables["PORT_QOS_MAP"][port]["pfc_enable"] = "3,4"
+        tables["QUEUE"][f"{port}|4"] = {"wred_profile": "SHARED"}
+    out = ran("--switch-config", f"leaf={saved(tables, 'today')}", *BOTH)
+    keys = json.loads(invoke("export", out, "--to", "sonic").stdout)["QUEUE"]
+    assert [key for key in keys if key.endswith("|4")] == ["Ethernet5|4", "Ethernet6|4"]
+
+
+def test_values_by_port_cannot_be_laid_over_a_file_that_names_no_port():
+    today = saved("nv set qos roce mode lossless\n", "today")
+    change = invoke("export", ran("--switch-config", f"leaf={today}", *BOTH), "--to", "cumulus").stdout
+    assert "default-global traffic-class 3 min-threshold 102400" in change and "swp901 is a placeholder" in change
+    with pytest.raises(emu.InputError, match="does not name those ports"):
+        state(today, saved(change, "change"))
+
+
+def test_a_run_that_the_first_release_stored_is_exported():
+    out = ran("--switch-config", sonic(), *ecn(HOSTS), scenario=incast(size=1))
+    stored = json.loads(Path(out, "result.json").read_text())
+    (document,) = stored["imports"]
+    del stored["roce_marking"], document["mapping"], document["roce"]["interfaces"], document["roce"]["egress"]
+    export = ("export", saved(stored, "result.json"), "--to", "sonic")
+    for options, kmin in (((), "102400"), (("--rollback",), "1048576")):
+        assert json.loads(invoke(*export, *options).stdout)["WRED_PROFILE"]["LOSSLESS"]["green_min_threshold"] == kmin
+
+
 def test_a_policy_that_cannot_be_copied_whole_is_refused_by_its_line():
     text = LEAVES["nxos"].replace("shape min 1 gbps", f"shape {SECRET}")
     out = ran("--switch-config", f"leaf={saved(text, 'today')}", *BOTH)
@@ -240,7 +268,6 @@ def test_cumulus_rounds_up_to_64_cells():
     ("ramp", "options"),
     [
         ((25_000, 70_000, 0.1), ("junos", "--queue-buffer", "141MB")),
-        ((25_000, 70_000, 0.1), ("junos",)),
         ((5_000, 200_000, 0.1), ("cumulus", "--cell", 192)),
         ((5_000, 200_000, 0.1), ("tc", "--cell", 144)),
         *(((100_000, 400_000, 0.005), (system,)) for system in ("sonic", "eos", "nxos", "os10")),
@@ -249,6 +276,15 @@ def test_cumulus_rounds_up_to_64_cells():
 def test_what_rounding_would_change_by_more_than_a_tenth_is_refused(ramp, options):
     done = invoke("export", ran(*ecn(ramp)), "--to", *options, status=2)
     assert "more than a tenth" in done.stderr and not done.stdout
+
+
+def test_junos_percentages_are_never_of_a_buffer_that_was_only_assumed():
+    assert "--queue-buffer" in invoke("export", ran(*ecn((2_000_000, 9_000_000, 1))), "--to", "junos", status=2).stderr
+
+
+def test_cumulus_goes_by_the_scenarios_cell_as_the_run_did():
+    out = ran("--switch-config", saved(LEAVES["cumulus"], "today"), "--set", "switch.cell=192", *ecn(HOSTS))
+    assert printed("export", out, "--to", "cumulus")["ecn"]["kmin_bytes"] == 9 * 64 * 192
 
 
 def test_a_junos_export_draws_no_warning_as_a_proposal():

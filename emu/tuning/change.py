@@ -18,7 +18,6 @@ class Change:
     present: ByPort | None  # None if only an imported file can tell
     imports: list[dict[str, Any]]
     priority: int
-    pool_bytes: int
     notes: Sequence[str] = ()
     imports_are_present: bool = True  # or else they are the proposal's, and good only for their names
 
@@ -49,12 +48,11 @@ def _change_of_a_check(check: Check) -> Change:
         raise InputError("this check found that no switch can be built so, and has no thresholds to export")
     notes = ["The check of these values failed."] * (deciding.verdict == "fail")
     priority = next((each.figures["priority"] for each in deciding.checks if each.name == "classes"), 3)
-    pool_bytes = next((each.figures["pool_bytes"] for each in deciding.checks if "pool_bytes" in each.figures), 0)
     present = (check.port_thresholds or check.thresholds) if check.proposed else None
     imports = check.imports + (check.proposed.imports if check.proposed else [])
     has_today = any("roce" in each for each in check.imports)
     wanted = deciding.port_thresholds or deciding.thresholds
-    return Change(wanted, present, check.imports if has_today else imports, priority, pool_bytes, notes, has_today)
+    return Change(wanted, present, check.imports if has_today else imports, priority, notes, has_today)
 
 
 def _change_of_a_tuning(tuning: Tuning) -> Change:
@@ -72,7 +70,7 @@ def _change_of_a_tuning(tuning: Tuning) -> Change:
         )
     if nic := [f"{key}={value}" for key, value in tuning.settings.items() if key.startswith("nic.")]:
         notes.append(f"These thresholds were tuned together with the NICs' {', '.join(nic)}: set those too.")
-    return Change(wanted, present, tuning.imports, tuning.priority, tuning.pool_bytes, notes)
+    return Change(wanted, present, tuning.imports, tuning.priority, notes)
 
 
 def _change_of_a_run(result: Result, variant: str | None) -> Change:
@@ -94,8 +92,7 @@ def _change_of_a_run(result: Result, variant: str | None) -> Change:
     several = len({each.variant for each in result.runs}) > 1 and variant is None
     notes = [f"These are the values of the variant {run.variant}. --variant chooses another."] * several
     notes += filter(None, [result.incomplete_notice])
-    pool_bytes = min((min(switch.pool_bytes) for switch in run.switches), default=0)
-    return Change(wanted, None, result.imports, priority, pool_bytes, notes)
+    return Change(wanted, None, result.imports, priority, notes)
 
 
 def _planned_thresholds(run: Run) -> ByPort:

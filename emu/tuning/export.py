@@ -12,7 +12,7 @@ from emu.scenario.topology import nodes_matching, tier_of
 from emu.scenario.units import format_size
 from emu.tuning.change import Change, peer_of, switch_of
 from emu.tuning.export_ports import ImportedPorts, Ramp, Values, ramp_in, ramp_of
-from emu.tuning.export_steps import Step, free_names, roce_queues, steps_in
+from emu.tuning.export_steps import Step, free_names, steps_in
 from emu.tuning.rounding import file_of
 from emu.vendors import sonic_export
 from emu.vendors.egress import Egress
@@ -20,7 +20,7 @@ from emu.vendors.model import ALL_PORTS, ConfigError, SwitchConfig
 from emu.vendors.reading import SYSTEMS, system_named, system_of, writer_named
 from emu.vendors.sonic_tables import HOST
 from emu.vendors.units import Scales
-from emu.wording import listed
+from emu.wording import listed, ranges
 
 _MOST_ROUNDING = 0.1
 _NEGLIGIBLE_BYTES = 1024  # a queue grows by whole packets, so it cannot tell such a difference
@@ -47,11 +47,10 @@ class Exporter:
         self._scales = replace(stored, **{k: v for k, v in vars(scales).items() if v != getattr(Scales(), k)})
         self._restores = self._file is not None and change.imports_are_present
         self._queue = self._file.queue if self._file else change.priority
-        self._assumes_buffer = system == "junos" and self._scales.queue_bytes is None
-        if self._assumes_buffer:
-            if not change.pool_bytes:
-                raise InputError("Junos takes thresholds in percent of the queue's buffer: give --queue-buffer SIZE")
-            self._scales = replace(self._scales, queue_bytes=change.pool_bytes)
+        if system == "junos" and self._scales.queue_bytes is None:
+            raise InputError(
+                "Junos takes thresholds in percent of the queue's buffer: give its size with --queue-buffer SIZE"
+            )
 
     def _choose_switches(self, tier: str | None) -> list[str]:
         """Those of the tier, or if only some of them have a file of this system, those."""
@@ -159,8 +158,8 @@ class Exporter:
         if self._port_options and not unplaced:
             raise InputError(f"--port: {file.name} already says which ports take these values: leave this out")
         for step in self._named_steps(unplaced):
-            original = file.ports[file.source_of(step.stands_for[0])].marking
-            step = replace(step, queues=roce_queues(file, original), original=original, egress=file.egress)
+            like = file.ports[file.source_of(step.stands_for[0])]
+            step = replace(step, queues=like.queues, original=like.marking, egress=file.egress)
             # A switch that refuses a placeholder stays in the section that it was in, so these go before any port's.
             steps.insert(0, replace(step, name=next(names)))
         if not file.can_copy:
@@ -215,13 +214,8 @@ class Exporter:
         if len(groups) > 1:
             self._notes += [f"{listed(ports)}: {held or 'no marking'}." for ports, held in groups]
         lines = self._writer.join(blocks)
-        if self._assumes_buffer:
-            notice = (
-                f"The queue's buffer is assumed to be the modelled pool, {format_size(self._change.pool_bytes)}. "
-                "Give the real size with --queue-buffer before you apply these lines."
-            )
-            lines, self._notes = [f"# {notice}", *lines], [*self._notes, notice]
-        return Export(lines, groups, list(dict.fromkeys([*self._notes, *self._system_notes(lines)])))
+        is_new = any(ramp and not step.original for step, ramp in steps)
+        return Export(lines, groups, list(dict.fromkeys([*self._notes, *self._system_notes(lines, is_new)])))
 
     def _check_names(self, step: Step, lines: list[str]) -> None:
         """A writer puts a placeholder for a port that its system cannot have, which would change the wrong one."""
@@ -252,10 +246,7 @@ class Exporter:
         allowed = [max(size * _MOST_ROUNDING, _NEGLIGIBLE_BYTES) for size in ramp[:2]] + [ramp.pmax * _MOST_ROUNDING]
         if any(abs(new - old) > most + 1e-9 for new, old, most in zip(held, ramp, allowed, strict=True)):
             size = format_size(self._scales.queue_bytes or 0)
-            buffer = (
-                f" Its thresholds are whole percents of the queue's buffer, here {size}"
-                f"{', the modelled pool: give the real size with --queue-buffer' * self._assumes_buffer}."
-            )
+            buffer = f" Its thresholds are whole percents of the queue's buffer, here {size}."
             raise InputError(
                 f"{rounding}, which is more than a tenth away from what was run.{buffer * (self._system == 'junos')} "
                 "Run or tune values that it can hold: with its file as --switch-config, `emu tune` tries only those"
@@ -264,12 +255,12 @@ class Exporter:
             self._notes.append(f"As {SYSTEMS[self._system]} rounds them, {ramp} become {held}.")
         return held
 
-    def _system_notes(self, lines: list[str]) -> Iterator[str]:
+    def _system_notes(self, lines: list[str], is_new: bool) -> Iterator[str]:
         if self._system == "cumulus" and not self._scales.cell_bytes:
             yield "Spectrum rounds thresholds in bytes up to 64 cells, or 6 to 12 KB. With --cell SIZE, so does emu."
         if self._system != "sonic":
             return
-        if not self._file:
+        if is_new:
             yield "wred_green_enable is false, so that nothing is dropped. If your ASIC marks only with it, set it."
         if (asics := list(sonic_export.by_asic(lines))) != [HOST]:
             yield (
@@ -303,4 +294,4 @@ def _coverage(file: ImportedPorts, values: dict[str, Values], steps: list[Step],
     if changing and (left := [name for name, port in file.ports.items() if port.marking and name not in meant]):
         yield f"Left as they are: {listed(left)}."
     if others := sorted({queue for step in changing for queue in step.queues} - {file.queue}):
-        yield f"Lossless queue {listed([*map(str, others)])} shares queue {file.queue}'s curve, and changes too."
+        yield f"Other lossless queues that share queue {file.queue}'s curve change with it: {ranges(others)}."

@@ -50,6 +50,8 @@ class Values(NamedTuple):
 @dataclass(frozen=True)
 class FilePort:
     marking: Marking | None  # of RoCE's queue
+    queues: tuple[int, ...]  # RoCE's, and any other lossless one with that marking: a run changes them together
+    shares_with_lossy: bool = False
     role: str = Role.UNKNOWN.value
     rate_bps: int | None = None
     is_lossless: bool = True
@@ -70,20 +72,22 @@ class ImportedPorts:
         self.name: str = document["file"]
         self.queue: int = roce["queue"]
         self.scales = Scales(**roce["scales"])
-        stored = roce.get("egress") or {"lossless_queues": document["lossless_priorities"]}
-        self.egress = TypeAdapter(Egress).validate_python(stored)
+        self.egress = TypeAdapter(Egress).validate_python(roce.get("egress") or {})
         self.can_copy = bool(roce.get("egress"))
         usual = roce["marking"] and _MARKING.validate_python(roce["marking"])
-        self.ports = {
-            name: FilePort(
-                each["marking"] and _MARKING.validate_python(each["marking"]),
-                each["role"],
-                each["rate_bps"],
-                each["lossless"],
-            )
-            for name, each in roce.get("interfaces", {}).items()
-        } or dict.fromkeys((usual and usual.ports) or roce["ports"] or [ALL_PORTS], FilePort(usual))
+        self.ports = {name: self._port(each) for name, each in roce.get("interfaces", {}).items()}
+        if not self.ports:
+            queues = {self.queue} | set(usual.queues if usual else ()) & set(document["lossless_priorities"])
+            names = (usual and usual.ports) or roce["ports"] or [ALL_PORTS]
+            self.ports = dict.fromkeys(names, FilePort(usual, tuple(sorted(queues))))
         self._mapping = {each["port"]: each for each in document.get("mapping", ())}
+
+    def _port(self, stored: dict[str, Any]) -> FilePort:
+        marked = set(stored["marked_queues"])
+        queues = {self.queue} | marked & set(stored["lossless_queues"])
+        marking = stored["marking"] and _MARKING.validate_python(stored["marking"])
+        link = stored["role"], stored["rate_bps"], stored["lossless"]
+        return FilePort(marking, tuple(sorted(queues)), not marked <= queues, *link)
 
     def source_of(self, port: str) -> str:
         """The file's port that gave a result's port its settings."""

@@ -67,12 +67,6 @@ def free_names(system: str, egress: Egress) -> Iterator[str]:
     return (name for name in names if name.lower() not in taken)
 
 
-def roce_queues(file: ImportedPorts, original: Marking | None) -> tuple[int, ...]:
-    """RoCE's own, and any other lossless queue that has the same curve, as it had in the run."""
-    shared = set(original.queues) & set(file.egress.lossless_queues) if original else set()
-    return tuple(sorted(shared | {file.queue}))
-
-
 def steps_in(
     file: ImportedPorts, values: dict[str, Values], system: str, scales: Scales, names: Iterator[str]
 ) -> Iterator[Step]:
@@ -86,16 +80,19 @@ def steps_in(
         for name in users:
             if name in values:
                 groups[values[name]].append(name)
-        queues, present = roce_queues(file, original), Values(ramp_in(original, scales))
+        present = Values(ramp_in(original, scales))
         keeper = present if present in groups else None
         if original and keeper is None and _is_free(file, original, {*users} - {*values}, system):
             keeper = max(groups, key=lambda each: len(groups[each]))
+        if original and not original.ports and len(groups) > 1:
+            keeper = None  # nothing attaches it, so each group needs attaching
         for each, ports in groups.items():
             if each.wanted and each == keeper:
+                queues = tuple(sorted(set.intersection(*(set(file.ports[port].queues) for port in ports))))
                 yield Step(tuple(ports), queues, each, original, is_present=each == present)
             elif each.wanted:
                 for alike in _by_policy(file, ports):
-                    yield Step(alike, queues, each, original, next(names), file.egress)
+                    yield Step(alike, file.ports[alike[0]].queues, each, original, next(names), file.egress)
 
 
 def _is_free(file: ImportedPorts, original: Marking, staying: set[str], system: str) -> bool:
@@ -105,7 +102,7 @@ def _is_free(file: ImportedPorts, original: Marking, staying: set[str], system: 
     if system in _ONE_CURVE_A_PROFILE:
         # On Junos, schedulers with and without ECN may share a drop profile.
         twins = sum(each.profile == original.profile for each in file.egress.markings) if system == "junos" else 1
-        if twins > 1 or not set(original.queues) <= set(roce_queues(file, original)):
+        if twins > 1 or any(port.shares_with_lossy for port in file.ports.values() if port.marking == original):
             return False
     return not staying
 
@@ -113,5 +110,5 @@ def _is_free(file: ImportedPorts, original: Marking, staying: set[str], system: 
 def _by_policy(file: ImportedPorts, ports: list[str]) -> list[tuple[str, ...]]:
     groups = defaultdict(list)
     for port in ports:
-        groups[file.egress.binding(port).policy].append(port)
+        groups[file.egress.binding(port).policy, file.ports[port].queues].append(port)
     return [tuple(each) for each in groups.values()]

@@ -115,7 +115,7 @@ class ConfigFiles(Imports):
                 config, warnings=[*config.warnings, f"It changes the marking of no port of {before.file}."]
             )
         switch = ImportedSwitch(f"{before.file} + {paths[0].name}", config, self._scales)
-        switch = switch.with_plain_map() if switch.classifies_nothing else switch
+        switch = switch.with_plain_map() if before.has_plain_map else switch
         return replace(earlier, paths=[*earlier.paths, *paths], switch=switch)
 
     def _undoes(self, paths: Sequence[Path], earlier: SwitchFile) -> bool:
@@ -264,7 +264,7 @@ class ConfigFiles(Imports):
             | {
                 "tier": file.tier,
                 "switches": nodes_matching(file.tier, names) if file.tier else names,
-                "roce": roce_document(file, dscp),
+                "roce": roce_document(file, dscp, plan.switches[0].cell_bytes if plan.switches else 1),
                 "mapping": mapping_document(matches[id(file)]),
             }
             for file in self._files

@@ -52,7 +52,6 @@ class Egress:
     policies: dict[str, list[PolicyClass]] = field(default_factory=dict)
     profiles: dict[str, Body] = field(default_factory=dict)
     markings: list[Marking] = field(default_factory=list)  # all that are declared
-    lossless_queues: list[int] = field(default_factory=list)
     class_of_queue: dict[str, str] = field(default_factory=dict)  # Junos's forwarding classes
 
     def binding(self, port: str) -> Binding:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from emu.scenario.topology import is_host
@@ -16,20 +16,23 @@ from emu.wording import MOST_LISTED, counted, listed
 _BY = {"neighbour": "by neighbour", "description": "by description", "speed": "by speed", "order": "in order"}
 
 
-def roce_document(file: SwitchFile, dscp: int) -> dict[str, Any]:
+def roce_document(file: SwitchFile, dscp: int, cell_bytes: int) -> dict[str, Any]:
     """What `emu check` examines, and what `emu export` needs to change this switch's marking and to change it back."""
     switch = file.switch
     if file.changes_marking_only and not marking_of(switch.typical, switch.typical.queue_of_dscp[dscp].value):
         dscp = dscp if switch.roce_dscp is None else switch.roce_dscp
     queue = switch.typical.queue_of_dscp[dscp].value
     marking = switch.typical.markings.get(queue)
+    scales = switch.scales
+    if cell_bytes > 1 and any(each.kmin.value.step_cells for each in switch.config.markings):
+        scales = replace(scales, cell_bytes=scales.cell_bytes or cell_bytes)  # the run rounded to the scenario's cells
     return {
         "dscp": dscp,
         "queue": queue,
         "ports": [name for name, port in switch.config.ports.items() if lossless_priority(port, queue) is not None],
         "marking": marking and asdict(marking),
         "egress": switch.config.egress and asdict(switch.config.egress),
-        "scales": asdict(switch.scales),
+        "scales": asdict(scales),
         "changes_marking_only": file.changes_marking_only,
         "interfaces": {port.name: _interface(port, dscp, queue) for port in file.panel},
     }
@@ -43,6 +46,8 @@ def _interface(port: PanelPort, dscp: int, queue: int) -> dict[str, Any]:
         "rate_bps": port.rate_bps,
         "role": port.role.value,
         "marking": marking and asdict(marking),
+        "marked_queues": [number for number, each in qos.markings.items() if each == marking],  # by that marking
+        "lossless_queues": sorted({each.value for each in qos.lossless.values()}),
         "marks": marking_of(qos, queue) is not None,
         "assumed": assumed_values(marking) if marking and marking.marks.value else [],
         "lossless": lossless_priority(qos, queue) is not None,

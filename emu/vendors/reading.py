@@ -115,9 +115,8 @@ def read_changed(paths: Sequence[Path], system: str) -> SwitchConfig:
 
 
 def _with_egress(config: SwitchConfig, files: list[list[str]]) -> SwitchConfig:
-    lossless = sorted({queue.value for port in config.ports.values() for queue in port.lossless.values()})
     egress = writer_named(system_of(config.format)).read_egress(*files)
-    return replace(config, egress=replace(egress, markings=config.markings, lossless_queues=lossless))
+    return replace(config, egress=replace(egress, markings=config.markings))
 
 
 def _signs_of_a_cut(config: SwitchConfig | NicConfig, lines: list[str]) -> Iterator[str]:

@@ -123,6 +123,10 @@ class ImportedSwitch:
         marked = [queue for queue in self.typical.markings if marking_of(self.typical, queue)]
         return bool(marked) and not self.lossless_priorities and not any(dscps_of(self.typical, q) for q in marked)
 
+    @property
+    def has_plain_map(self) -> bool:
+        return self.typical.queue_of_dscp is _PLAIN_PORT.queue_of_dscp
+
     def with_plain_map(self) -> "ImportedSwitch":
         ports = {
             name: replace(port, queue_of_dscp=_PLAIN_PORT.queue_of_dscp) for name, port in self.config.ports.items()
@@ -143,8 +147,10 @@ class ImportedSwitch:
         names_differ = (
             system_of(self.config.format) != system_of(earlier.config.format) or ALL_PORTS in earlier.config.ports
         )
-        curves = {traits(port)["marking"] for port in self.config.ports.values() if port.markings}
-        if names_differ and len(curves) > 1:
+        curves = {
+            (q, each.kmin, each.kmax, each.pmax) for each in self.config.markings if each.ports for q in each.queues
+        }
+        if names_differ and len(curves) > len({queue for queue, *_ in curves}):
             raise InputError(
                 f"{self.file} gives its ports different thresholds, and {earlier.file} does not name those ports: "
                 "give the whole configuration, with its interfaces"
