@@ -50,3 +50,15 @@ def test_bad_arguments_are_refused_before_anything_is_fetched(words, message):
     done = subprocess.run([ROOT / "scripts" / words[0], *words[1:]], capture_output=True, text=True)
     assert done.returncode == 2
     assert message in done.stderr
+
+
+@pytest.mark.parametrize(("platform", "has_chromium"), [("debian-12-amd64", True), ("ubuntu-22.04-amd64", False)])
+def test_chromium_is_asked_for_only_where_it_is_a_package(platform, has_chromium):
+    Path("scripts").mkdir()
+    Path("scripts/install").write_text((ROOT / "scripts" / "install").read_text())
+    stand_ins = [f"platform() {{ echo {platform}; }}", "is_installed() { true; }", 'install_packages() { echo "$@"; }']
+    common = (ROOT / "scripts" / "common.sh").read_text()
+    Path("scripts/common.sh").write_text("\n".join([common, *stand_ins, "dpkg-query() { true; }", "venv=venv"]))
+    words = ["bash", "scripts/install", "--dev", "--system-only"]
+    packages = subprocess.run(words, capture_output=True, text=True, check=True).stdout.split()
+    assert "tshark" in packages and ("chromium" in packages) == has_chromium
