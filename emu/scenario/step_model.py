@@ -23,6 +23,7 @@ FORWARD, BACKWARD = "forward", "backward"  # the names of a pipeline's handovers
 _BIT_PS = 8 * SECOND  # a byte's time at one bit a second
 _ACK_BYTES: int = roce.wire_bytes(roce.ACKNOWLEDGE, 0, 0)
 _INITIAL_SEGMENTS = 10
+_MOST_REDUCER_LAG = 0.12  # of a chunk's time
 
 
 class _Times(NamedTuple):
@@ -39,6 +40,7 @@ class Phase:
     group: GroupPlan  # the one with the longest chain
     chain: list[Lane]
     port_bytes: dict[str, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))  # by sending host
+    channels: int = 1  # of a ring, that one NIC serves in turn, so that their messages all end together
     fabric_ps: float = 0.0  # for which the busiest port or rate limiter is busy
     server_ps: float = 0.0  # and the busiest link or cores in a server
 
@@ -102,6 +104,9 @@ class StepModel:
                     for index, part in plan.forwarding.parts_of(each).items():
                         phase.port_bytes[each.src][index] += ceil(own_bytes * part)
                         fabric_ps[index] += own_bytes * part * _BIT_PS / plan.ports[index].rate_bps
+        if isinstance(phase.group.layout, Rings):
+            senders = Counter(lane[0] for lane, _ in phase.group.lanes() if lane in self.connections)
+            phase.channels = max(senders.values(), default=1)
         phase.fabric_ps, phase.server_ps = (max(each.values(), default=0.0) for each in (fabric_ps, server_ps))
         return phase
 
@@ -128,9 +133,11 @@ class StepModel:
             mtu_bytes = first.nic.mtu_bytes
             header_bytes = first.nic.full_wire_bytes - mtu_bytes
             wire_bytes = message_bytes + count * (ceil(message_bytes / count / mtu_bytes) * header_bytes + _ACK_BYTES)
-            growth = wire_bytes / message_bytes
+            if lane[0] in self._plan.reducers:  # it is paced, and never makes up for a chunk that came late
+                wire_bytes += min(mtu_bytes, _MOST_REDUCER_LAG * message_bytes)
+            growth = max(growth, wire_bytes / message_bytes)
             rate_bps = min(self._plan.ports[index].rate_bps for index in first.path)
-            own_ps = wire_bytes * _BIT_PS / rate_bps
+            own_ps = phase.channels * wire_bytes * _BIT_PS / rate_bps
             packet_bytes = ceil(min(message_bytes / count, mtu_bytes)) + header_bytes
             transit_ps = max(self._plan.transit_ps(each.path, packet_bytes) for each in self.connections[lane])
             hop_ps = own_ps * slowdown + transit_ps - packet_bytes * _BIT_PS / rate_bps
