@@ -170,6 +170,12 @@ class Runner:
 
     def _announce_netns(self, progress: Progress) -> None:
         plans = self.plans
+        if timed := netns.wall_timed_algorithms(plans):
+            reason = f"the kernel's {timed[0]} keeps wall time, and so on netns acts as on a far longer path."
+            if self._may_fall_back:
+                self._fall_back(f"{reason} Ask for it with --engine netns.", progress)
+                return
+            progress.note(f"Compare the engines with `cc: reno`, because {reason}")
         try:
             factors = [netns.prepare(plan, self._dilation) for plan in plans]
         except CannotRunError as error:

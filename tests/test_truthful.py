@@ -287,3 +287,30 @@ def test_the_series_of_alpha_decays_between_cuts(profile):
     periods = (series.time_us[-1] - series.time_us[-111]) / (55 if profile == "paper" else 1)
     assert alphas[-1] / alphas[-111] == approx(keep**periods, rel=0.006)
     assert alphas[-1] < alphas[-111]
+
+
+def test_hpcc_shares_evenly_with_default_settings():
+    result = run(incast(6, duration="3ms", warmup="2ms", nic={"cc": "hpcc"}))
+    assert result.summary.jain > 0.98
+    assert plan_of(incast(duration="1ms")).connections[0].nic.ack_every == 16
+
+
+def test_the_default_engine_runs_cubic_in_virtual_time():
+    scenario = {"fabric": {"hosts_per_leaf": 2}, "traffic": PAIR | {"size": "10KB", "transport": "tcp"}}
+    done = invoke("run", saved(scenario), "--json")
+    assert json.loads(done.stdout)["runs"][0]["engine"] == "sim"
+    assert "cubic keeps wall time" in done.stderr
+
+
+def test_the_time_to_the_first_cut_is_the_same_on_both_engines(engine):
+    switch = {"ecn": {"kmin": "20KB", "kmax": "20KB", "mark_at": "dequeue", "notify": "switch"}}
+    scenario = incast(duration="60us", switch=switch)
+    scenario["fabric"]["delay"] = "5us"
+    assert run(scenario, engine).summary.notification_us == approx(5, abs=0.6)
+
+
+def test_hpcc_is_refused_where_each_packet_would_bring_another_ports_counters():
+    scenario = {"fabric": {"leaves": 2, "spines": 2, "hosts_per_leaf": 1, "routing": "spray"}, "nic": {"cc": "hpcc"}}
+    scenario["traffic"] = PAIR | {"size": "10KB"}
+    assert "follows the counters of one path" in refusal(scenario)
+    assert run(scenario, set={"fabric.spines": 1}).passed

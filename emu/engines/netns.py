@@ -1,5 +1,6 @@
 """The netns engine as its caller sees it: checks the machine, picks a dilation, and repeats a run that fell behind."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -18,6 +19,7 @@ from emu.scenario.plan import Plan
 from emu.scenario.planner import make_plan
 from emu.scenario.red import uses_red
 from emu.scenario.schema import Scenario
+from emu.tcp.cubic import Cubic
 from emu.wire.capture import CaptureRequest
 
 SLOWER_REPEATS = 2
@@ -110,6 +112,13 @@ def prepare(plan: Plan, dilation: int | None, is_endless: bool = False) -> int:
     if plan.tenants:
         cost = sizing.PacketCost(cost.steady_s * _TUNNEL_COST, cost.queued_s * _TUNNEL_COST)
     return sizing.choose_dilation(plan, cost, is_endless)
+
+
+def wall_timed_algorithms(plans: Sequence[Plan]) -> list[str]:
+    """The kernel's TCP algorithms in use that go by its clock, which is not dilated."""
+    return sorted(
+        {each.nic.algorithm for plan in plans for each in plan.connections if each.nic.controller_type is Cubic}
+    )
 
 
 def expected_wall_s(plan: Plan, dilation: int) -> float:

@@ -58,6 +58,7 @@ class Rig:
         self.arrived_packets = 0
         self.last_arrival_ns = 0
         self._receiving_ports = [plan.path_of(sender)[-1] ^ 1 for sender in range(2 * len(plan.connections))]
+        self._way_in_ps = _ways_in_ps(plan)
         self.stray_frames = 0
 
     def take_reports(self) -> None:
@@ -139,6 +140,8 @@ class Rig:
         records = [self.dataplane.port_record(port.index, now_ns) for port in self.plan.ports]
         for index, record in enumerate(records):
             record.pause_frames = self._cables.pause_frames[index]
+            if record.over_kmin_ps != NEVER:
+                record.over_kmin_ps += self._way_in_ps.get(index, 0)
             add_holds(record, self.paused_ports[index], self._tripwires.get(index))
         return records
 
@@ -196,6 +199,16 @@ class Rig:
             # which would let the port catch up as no real one can.
             saved_ns = min(now_ns - state.free_ns, self.dilation.qdisc_slack_ns)
             self.fabric.kick(port, (saved_ns << layout.FIXED_POINT) // state.ns_per_byte)
+
+
+def _ways_in_ps(plan: Plan) -> dict[int, int]:
+    """By port, the least latency from a sender to its queue. The kernel adds none, so frames get there that early."""
+    ways_ps: dict[int, int] = {}
+    for path in {connection.path for connection in plan.connections}:
+        for position, index in enumerate(path):
+            way_ps = plan.latency_ps(path[: position + 1]) - plan.ports[index].delay_ps
+            ways_ps[index] = min(ways_ps.get(index, way_ps), way_ps)
+    return ways_ps
 
 
 def _telemetry_bth_at(plan: Plan) -> int:

@@ -22,6 +22,7 @@ from emu.scenario.traffic_schema import Traffic
 
 _ENDLESS_MESSAGE_BYTES = 2**20
 _QUEUE_DEPTH = 8
+_ACK_EVERY = 16
 _NO_CONTROL = read_algorithm("none", {})
 _FIRST_UDP_PORT = 0xC000
 _UDP_PORTS = 0x4000
@@ -109,7 +110,7 @@ class ConnectionPlanner:
         dscp = nic.dscp if entry.dscp is None else entry.dscp
         settings = QueuePairSettings(
             mtu_bytes=nic.mtu,
-            ack_every=nic.ack_every,
+            ack_every=nic.ack_every or (1 if "telemetry" in algorithm.controller_type.needs else _ACK_EVERY),
             dscp=dscp,
             ack_dscp=dscp if nic.ack_dscp is None else nic.ack_dscp,
             cnp_dscp=nic.cnp_dscp,

@@ -34,8 +34,8 @@ def make_plan(scenario: Scenario, folder: Path = Path(), resolve: Resolver | Non
     connections = ConnectionPlanner(scenario, ports, overrides, Borders(tenants)).plan(folder, notes, of_jobs)
     if tenants:
         refuse_what_cannot_cross(ports, connections)
-    if any(each.nic.algorithm == "hpcc" and each.nic.ack_every > 1 for each in connections):
-        notes.append("HPCC was designed for an ACK per packet, and shares unevenly with fewer: set nic.ack_every to 1.")
+    if any("telemetry" in each.nic.controller_type.needs and each.nic.ack_every > 1 for each in connections):
+        notes.append("Telemetry comes back only on ACKs, so HPCC shares unevenly with nic.ack_every above 1.")
     if scenario.nic.reorder_wait != Nic().reorder_wait and not any(each.nic.reorder_wait_ps for each in connections):
         notes.append("nic.reorder_wait has no effect unless nic.recovery is out-of-order.")
     faults = plan_faults(scenario, topology, ports)
@@ -60,8 +60,20 @@ def make_plan(scenario: Scenario, folder: Path = Path(), resolve: Resolver | Non
     refuse_lasting_cuts(plan)
     refuse_unguarded_receivers(plan)
     _refuse_unheard_cnps(plan)
+    _refuse_scattered_telemetry(plan)
     refuse_misleading_scale(scenario, topology, plan)
     return plan
+
+
+def _refuse_scattered_telemetry(plan: Plan) -> None:
+    """A hop's load is the difference between two readings of its counter, which means nothing across two ports."""
+    for each in plan.connections if plan.routing.mode != "ecmp" and not plan.routing.flowlet_gap_ps else ():
+        if "telemetry" in each.nic.controller_type.needs and len(plan.forwarding.parts_of(each)) > len(each.path):
+            message = (
+                f"{each.name} runs {each.nic.algorithm}, which follows the counters of one path, and its packets "
+                "would take several: use `ecmp` or a `flowlet_gap`, or another algorithm"
+            )
+            raise SettingError(message, ("fabric", "routing"))
 
 
 def _refuse_unheard_cnps(plan: Plan) -> None:

@@ -191,7 +191,7 @@ class Nic(Section):
     """Both ends of a connection follow the settings of the host that sends its data.
 
     mtu: RoCE's payload bytes: 256, 512, 1024, 2048 or 4096
-    ack_every: Packets per ACK request
+    ack_every: Packets per ACK request. Unless given 16, or 1 for a controller that needs telemetry, such as `hpcc`
     dscp: Of data. By default DSCP 24 to 31 is lossless and marked, 48 to 55 strict, and the rest lossy
     ack_dscp: `dscp` unless given
     cnp_dscp: Of CNPs
@@ -207,7 +207,7 @@ class Nic(Section):
     """
 
     mtu: Annotated[int, BeforeValidator(_read_mtu)] = 1024
-    ack_every: Annotated[int, count(1, 65536)] = 16
+    ack_every: Annotated[int, count(1, 65536)] | None = None
     dscp: Dscp = DEFAULT_DSCP
     ack_dscp: Dscp | None = None
     cnp_dscp: Dscp = DEFAULT_CNP_DSCP
