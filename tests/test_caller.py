@@ -1,6 +1,7 @@
 """What emu may read under sudo, and what it may quote. Every file here is made by the test."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -77,6 +78,13 @@ def test_under_sudo_the_callers_files_and_emus_own_are_read(sudo):
     assert b"title" in read_input(find_labs()["read-a-frame"] / "lab.yaml")
     Path("mine.pcap").write_bytes((DATA / "softroce_rc_nak.pcap").read_bytes())
     assert "93 frames" in invoke("inspect", "mine.pcap").stdout
+
+
+def test_under_sudo_a_lab_hands_out_no_file_that_the_caller_cannot_read(sudo):
+    shutil.copytree(find_labs()["read-a-frame"], "theirs/mine")
+    os.link("private", "theirs/mine/picture.png")
+    assert "Permission denied" in invoke("lab", "start", "mine", "--labs", "theirs", "--student", "s1", status=2).stderr
+    assert not Path("mine/picture.png").exists()
 
 
 def test_under_sudo_a_worker_reads_the_files_that_were_sent_to_it(sudo):

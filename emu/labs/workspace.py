@@ -7,6 +7,7 @@ from hashlib import blake2b
 from pathlib import Path
 
 from emu import __version__
+from emu.caller import read_input
 from emu.errors import InputError
 from emu.labs.definition import LAB_FILE, Lab, find_labs, load_lab, read_student
 from emu.labs.judging import Work
@@ -67,7 +68,7 @@ def _other_files(folder: Path) -> Iterator[Path]:
 
 def _content_of(path: Path) -> bytes:
     try:
-        return path.read_bytes()
+        return read_input(path)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
 
