@@ -7,7 +7,7 @@ from emu.inspection import sflow
 from emu.inspection.encapsulations import Unread
 from emu.inspection.flows import FlowTable
 from emu.inspection.formats import Reader
-from emu.inspection.layers import LINK_TYPES, Pause, Sflow, decode, decode_sample
+from emu.inspection.layers import ETHERNET, LINK_TYPES, Pause, Sflow, decode, decode_sample, plain_roce
 from emu.inspection.pauses import PauseTable
 
 
@@ -24,8 +24,9 @@ class Census:
         self.last_ns = 0
 
     def take(self) -> None:
+        frames_by_interface, add = self.frames_by_interface, self.flows.add
         for interface, time_ns, data, _ in self.reader.frames():
-            self.frames_by_interface[interface.index] += 1
+            frames_by_interface[interface.index] += 1
             if time_ns is None:
                 self.untimed_frames += 1
             elif self.first_ns is None:
@@ -34,9 +35,9 @@ class Census:
                 self.last_ns = time_ns
             elif time_ns < self.first_ns:
                 self.first_ns = time_ns
-            found = decode(interface.link_type, data)
+            found = (interface.link_type == ETHERNET and plain_roce(data)) or decode(interface.link_type, data)
             if isinstance(found, tuple):
-                self.flows.add(interface.index, time_ns, found)
+                add(interface.index, time_ns, found)
             elif isinstance(found, Pause):
                 self.pauses.add(interface.index, time_ns, found, self.rate_bps or interface.speed_bps)
             elif isinstance(found, Sflow):

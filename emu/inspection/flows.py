@@ -16,6 +16,7 @@ MOST_FLOWS = 20_000
 MOST_TAPS = 100_000
 _PAGES_A_GENERATION = 2**16
 _PAGE_PSNS = 64
+_MOST_RUNS = len(STREAMS) * MOST_FLOWS + 1
 _SEEN, _MARKED = 1, 2
 _NAKS_A_GENERATION = 2**14
 _RNR_NAK, _NAK = 0b001, 0b011
@@ -23,7 +24,7 @@ _RNR_NAK, _NAK = 0b001, 0b011
 
 @dataclass(slots=True)
 class Flow:
-    number: int
+    first_run: int  # its streams' numbers among those of all flows start here
     addresses: bytes
     qp: int | None
     vni: int | None
@@ -69,12 +70,12 @@ class _PsnMemory:
     """Two bits a PSN, in pages. Those that go untouched for a generation are forgotten, which bounds the memory."""
 
     def __init__(self) -> None:
-        self._young: dict[tuple[int, int, int], int] = {}
-        self._old: dict[tuple[int, int, int], int] = {}
+        self._young: dict[int, int] = {}
+        self._old: dict[int, int] = {}
 
-    def note(self, flow: int, stream: int, seq: int, bits: int) -> int:
-        """Sets these bits, and returns those of them that are new."""
-        key = (flow, stream, seq // _PAGE_PSNS)
+    def note(self, run: int, seq: int, bits: int) -> int:
+        """Sets these bits in one stream of one flow, and returns those of them that are new."""
+        key = seq // _PAGE_PSNS * _MOST_RUNS + run  # a number is quicker to look up than a tuple
         page = self._young.get(key)
         if page is None:
             page = self._old.get(key, 0)
@@ -157,7 +158,7 @@ class FlowTable:
             tap.high_seqs[stream] = seq
         elif meaning.resendable and tap.goes_back(meaning, seq, extension):
             tap.count_late(meaning, seq, any((label[0], psn) in naks for naks in self._naks))
-        news = self._psns.note(flow.number, stream, seq, _SEEN | _MARKED if ce else _SEEN)
+        news = self._psns.note(flow.first_run + stream, seq, _SEEN | _MARKED if ce else _SEEN)
         if news & _MARKED:
             flow.marked_psns += 1
         if news & _SEEN:
@@ -191,7 +192,7 @@ class FlowTable:
         if flow is not None and flow.vni is None:
             flow.vni = vni
         elif len(self.flows) < MOST_FLOWS:
-            flow = Flow(len(self.flows), addresses, qp, vni)
+            flow = Flow(len(STREAMS) * len(self.flows), addresses, qp, vni)
             self.flows.append(flow)
             self._by_name.setdefault(bare_name, flow)
         else:

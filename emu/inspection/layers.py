@@ -15,9 +15,9 @@ from emu.core import roce
 from emu.inspection import encapsulations as carriers
 from emu.inspection.encapsulations import BRIDGED, IPV4, IPV6, Unread
 
-_NULL, _ETHERNET, _LOOP, _COOKED, _COOKED_V2 = 0, 1, 108, 113, 276
+_NULL, ETHERNET, _LOOP, _COOKED, _COOKED_V2 = 0, 1, 108, 113, 276
 _RAW_IP = (12, 14, 101, 228, 229)
-LINK_TYPES = frozenset({_NULL, _ETHERNET, _LOOP, _COOKED, _COOKED_V2, *_RAW_IP})
+LINK_TYPES = frozenset({_NULL, ETHERNET, _LOOP, _COOKED, _COOKED_V2, *_RAW_IP})
 ROCE_UDP_PORT = 4791
 
 _MAC_CONTROL = 0x8808
@@ -72,8 +72,8 @@ Found = Roce | Pause | Sflow | Unread | None
 
 def decode(link_type: int, data: bytes) -> Found:
     try:
-        if link_type == _ETHERNET:
-            return _plain_roce(data) or _walk(data, 0, BRIDGED, b"", ())
+        if link_type == ETHERNET:
+            return _walk(data, 0, BRIDGED, b"", ())
         if link_type == _COOKED:
             direction, ethertype = _SHORT(data)[0], _SHORT(data, 14)[0]
             return _walk(data, 16, ethertype, data[6:12], (direction == _COOKED_OUTGOING,))
@@ -94,8 +94,8 @@ def decode_sample(ethertype: int, data: bytes, vantage: Vantage) -> Found:
         return carriers.CUT_SHORT
 
 
-def _plain_roce(data: bytes) -> Roce | None:
-    """What `_walk` would find in the commonest frame, untagged IPv4, but in one step."""
+def plain_roce(data: bytes) -> Roce | None:
+    """What `decode` would find in the commonest Ethernet frame, untagged IPv4, but in one step."""
     if len(data) < _PLAIN_BODY_AT:
         return None
     start, tos, fragment, ttl, protocol, addresses, port, udp_bytes, opcode, flags, qp, psn = _PLAIN_HEADERS(data)
