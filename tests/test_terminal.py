@@ -8,8 +8,10 @@ from pathlib import Path
 import pytest
 from processes import wait_until
 from pytest import approx
-from support import command, incast, invoke, printed, saved
+from support import command, incast, invoke, printed, saved, tshark
 from terminal import Terminal
+
+from emu.inspection.document import inspect_capture
 
 PAUSED = incast(duration="600us", switch={"ecn": "off", "pfc": {"xoff": "100KB"}}, nic={"mtu": 4096})
 
@@ -74,6 +76,11 @@ def test_the_shell_runs_tools_and_flows_and_changes_thresholds_and_leaves_nothin
         # In RoCE's class, a ping waits behind twice XOFF: 120 KB take 19 ms at 50 Mb/s.
         assert float(re.search(r"time=([\d.]+) ms", shell.ask("h1 ping -c 1 -Q 104 h3"))[1]) == approx(19, abs=8)
         assert "198.18.0.3.4791: UDP" in shell.ask("leaf1 tcpdump -n -c 1 -i h3 dst h3")
+        shell.ask("leaf1 tcpdump -n -c 50 -i h3 -Z root -w seen.pcap")
+        columns = [frame["_ws.col.Info"] for frame in tshark("seen.pcap", "_ws.col.Info")]
+        assert inspect_capture("seen.pcap")["summary"]["bad_icrcs"] == 0
+        Path("seen.pcap").unlink()
+        assert len(columns) == 50 and "Malformed" not in str(columns)
         assert "qdisc htb" in shell.ask("leaf1 tc -s qdisc show dev h3")
         assert "0% dropped" in shell.ask("pingall")
 

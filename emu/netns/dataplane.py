@@ -14,6 +14,7 @@ from emu.netns.ways import Ways
 from emu.results.recording import DROP_CAUSES, PortRecord, PriorityRecord, QueueRecord
 from emu.scenario.plan import Plan, PortPlan
 from emu.wire.capture import WHOLE_FRAME_BYTES, CaptureRequest
+from emu.wire.headers import ALL_HEADERS_BYTES
 
 OBJECT_PATH = Path(__file__).with_name("switch.bpf.o")
 _REPORT_RING_BYTES = 1 << 23
@@ -61,7 +62,7 @@ class Dataplane:
                 self.ports[port.index].vni = tenant.vni
         self._link_pools()
         if capture:
-            self.control.snap_bytes = capture.snap_bytes
+            self.control.snap_bytes = ALL_HEADERS_BYTES
             self.control.mirrors_drops = capture.drops_only
             for index in capture.ports:
                 self.ports[index].captured = not capture.drops_only

@@ -1,13 +1,30 @@
-"""Keeps captured frames in an unnamed file during the run, and writes the pcapng afterwards."""
+"""Keeps captured frames in an unnamed file during the run, and writes the pcapng afterwards.
+
+The switches report only headers: handling whole frames would make the driver late. The rest follows from the headers.
+"""
 
 import pickle
 import tempfile
-import zlib
 
+from emu.core import roce
 from emu.netns import bpf, layout
 from emu.netns.rig import Rig
 from emu.results.recording import DROP_CAUSES, CaptureRecord
+from emu.wire import headers
+from emu.wire.addresses import VXLAN_UDP_PORT
 from emu.wire.capture import Capture, CaptureRequest
+
+_UDP_PORT_AT = headers.ETHERNET_BYTES + headers.IP_BYTES + 2
+
+
+def _completed(kept: bytes, frame_bytes: int) -> bytes:
+    """Every host sends zeros as payload, and a RoCE frame ends in its ICRC."""
+    frame = kept.ljust(frame_bytes, b"\0")
+    if len(kept) == frame_bytes or headers.is_tcp(kept):
+        return frame
+    is_tunnelled = int.from_bytes(kept[_UDP_PORT_AT : _UDP_PORT_AT + 2], "big") == VXLAN_UDP_PORT
+    ip_at = headers.ETHERNET_BYTES + roce.VXLAN_BYTES * is_tunnelled
+    return frame[: -headers.ICRC_BYTES] + headers.icrc(frame, ip_at, headers.icrc_prefix(frame, ip_at))
 
 
 class Spool:
@@ -24,11 +41,10 @@ class Spool:
         data = dataplane.captures.take()
         if self._cut_short or not data:
             return
-        data = zlib.compress(data, 1)  # most of it is payload, which is zeros
         pickle.dump(data, self._file)
         self._chunks += 1
         self._spooled_bytes += len(data)
-        # A record here is smaller than what the capture counts for it, so the limit is sure to be reached.
+        # A record here is smaller than its pcapng block, so the limit is sure to be reached.
         if self._spooled_bytes > self._request.limit_bytes or dataplane.control.missed_captures:
             self._cut_short = True
             dataplane.control.mirrors_drops = False
@@ -41,11 +57,13 @@ class Spool:
         with self._file, self._request.path.open("wb") as output:
             capture = Capture(output, self._request, self._rig.plan)
             for _ in range(self._chunks):
-                for record in bpf.records(zlib.decompress(pickle.load(self._file))):
+                for record in bpf.records(pickle.load(self._file)):
                     time_ns, kind, port, frame_bytes = layout.REPORT.unpack_from(record)
                     cause = DROP_CAUSES[kind - layout.FIRST_DROP] if kind >= layout.FIRST_DROP else ""
                     time_ps = self._rig.dilation.fabric_ps(time_ns)
-                    capture.add(port, time_ps, record[layout.REPORT.size :], frame_bytes, cause)
+                    kept = record[layout.REPORT.size :]
+                    frame = _completed(kept, frame_bytes) if self._request.whole_frames else kept
+                    capture.add(port, time_ps, frame, frame_bytes, cause)
             capture.finish()
         capture.record.cut_short |= self._cut_short
         return capture.record
