@@ -114,10 +114,14 @@ def test_a_proposal_stands_beside_today_and_decides_the_exit_status():
     good = sonic("good.json", wred={"green_min_threshold": "100000", "green_max_threshold": "400000"})
     check = printed("check", scenario, "--switch-config", bad, "--proposed", good, "--seeds", 2, "--out", "out")
     today, proposed = by_name(check), by_name(check["proposed"])
-    assert {today[name]["verdict"] for name in ("own-traffic", "headroom", "stopped-receiver")} == {"fail"}
+    assert [today[name]["verdict"] for name in ("own-traffic", "headroom", "stopped-receiver")] == [
+        "fail",
+        "fail",
+        "warn",
+    ]
     assert (
         min(today["victim"]["figures"]["pause_fraction"])
-        > 0.3
+        > 0.1
         > 0
         == max(proposed["victim"]["figures"]["pause_fraction"])
     )

@@ -120,7 +120,7 @@ def test_a_sweep_over_gpus_plots_scaling():
     assert Path("out/plots/scaling.png").exists()
 
 
-@pytest.mark.parametrize(("goal", "words"), [("busbw", "bus bandwidth rises"), ("step-time", "step time falls")])
+@pytest.mark.parametrize(("goal", "words"), [("busbw", "completion time"), ("step-time", "step time")])
 def test_tune_finds_thresholds_that_speed_a_job_up(goal, words):
     """Marks from the first byte on make DCQCN starve an all-to-all."""
     model = {"experts": 8, "expert_share": 0.99, "parameters": "100K", "layers": 1, "hidden": 512}
@@ -129,10 +129,12 @@ def test_tune_finds_thresholds_that_speed_a_job_up(goal, words):
     scenario["fabric"] |= {"hosts_per_leaf": 4, "leaves": 2}
     if goal == "busbw":
         scenario["traffic"] = [{"pattern": "alltoall", "size": "1MB"}]
-    tuning = printed("tune", saved(scenario), "--goal", goal, "--trials", 6, "--engine", "sim", "--out", "out")
+    tuning = printed(
+        "tune", saved(scenario), "--goal", goal, "--trials", 6, "--engine", "sim", "--own-traffic-only", "--out", "out"
+    )
     assert (tuning["goal"], tuning["outcome"]) == (goal, "better")
-    assert words in tuning["conclusion"][1]
-    assert words[1:8] in Path("out/tune.html").read_text()
+    assert f"{words} of your own traffic falls" in tuning["conclusion"][1]
+    assert words in Path("out/tune.html").read_text()
 
 
 def test_a_goal_needs_its_kind_of_job():

@@ -12,8 +12,6 @@ from pytest import approx
 from support import DATA, ROOT, incast, invoke, printed, saved, within
 
 import emu
-from emu.tuning.records import Performance
-from emu.tuning.scoring import shortfalls
 
 SMALL = incast(3, duration="4ms", warmup="2ms", nic={"mtu": 4096})
 SYSTEMS = ["sonic", "cumulus", "eos", "nxos", "junos", "os10", "tc"]
@@ -27,28 +25,32 @@ def test_the_guides_commands_run_and_its_change_is_an_improvement():
     saved(blocks["yaml"][0], "mine.yaml")
     for line in "".join(blocks["sh"]).splitlines():
         command, _, target = line.partition(" > ")
-        output = invoke(*shlex.split(command)[1:], status=int(command.endswith("--out today"))).stdout
+        output = invoke(*shlex.split(command)[1:]).stdout
         if target:
             saved(output, target)
     tuning, ticket = printed("report", "tuned"), printed("report", "ticket")
-    assert [each["candidate"]["engine"] for each in tuning["confirmations"]] == ["sim", "netns"]
-    for each in tuning["confirmations"]:
-        assert each["candidate"]["queue_p99_bytes"] < each["present"]["queue_p99_bytes"] / 2
-        assert each["candidate"]["utilization_range"][0] >= 0.97
-        assert each["candidate"]["pause_fraction"] <= each["present"]["pause_fraction"]
+    own = [each for each in tuning["confirmations"] if each["candidate"]["kind"] == "own"]
+    assert [each["candidate"]["engine"] for each in own] == ["sim", "netns"]
+    for each in own:
+        assert each["present"]["pause_fraction"] > 0.5 > 0.01 > each["candidate"]["pause_fraction"]
         assert not set(each["candidate"]["seeds"]) & set(tuning["trials"][0]["performance"][0]["seeds"])
-    assert ticket["proposed"]["thresholds"]["leaf1"] == tuning["recommended"]
+    assert tuning["conclusion"][0].startswith("This change is a cure that has a cost")
+    verdicts = [{each["name"]: each["verdict"] for each in side["checks"]} for side in (ticket, ticket["proposed"])]
+    assert [each["victim"] for each in verdicts] == ["warn", "pass"]
+    assert ticket["proposed"]["port_thresholds"] == tuning["recommended_by_port"]
     assert printed("import", "rollback.json")["ecn"][0]["raw"] == printed("import", "leaf.json")["ecn"][0]["raw"]
 
 
 def tuned(*arguments, scenario=SMALL):
-    return printed("tune", saved(scenario), *arguments, "--engine", "sim", "--trials", 6, "--seeds", 1)
+    return printed(
+        "tune", saved(scenario), *arguments, "--engine", "sim", "--trials", 6, "--seeds", 1, "--own-traffic-only"
+    )
 
 
 def test_where_no_queue_forms_nothing_beats_the_present_values():
     tuning = tuned(scenario=incast(1, duration="200us"))
     assert (tuning["outcome"], tuning["recommended"]) == ("nothing-better", None)
-    assert tuning["conclusion"][0].startswith("Nothing beats the present values")
+    assert tuning["conclusion"][0].startswith("Keep your values")
 
 
 def test_several_scenarios_and_dcqcns_parameters_are_tuned_together_on_any_number_of_cores():
@@ -56,28 +58,18 @@ def test_several_scenarios_and_dcqcns_parameters_are_tuned_together_on_any_numbe
     one, two = (tuned(*arguments, "--jobs", jobs) for jobs in (1, 2))
     assert one["trials"] == two["trials"]
     assert [each["scenario"] for each in one["trials"][0]["performance"]] == ["scenario", "other"]
-    assert len({trial["settings"]["nic.cc.hyper_step"] for trial in one["trials"]}) > 1
+    assert len({trial["settings"].get("nic.cc.hyper_step") for trial in one["trials"]}) > 1
 
 
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
         ({"nic": {"cc": "timely"}}, "no flow heeds"),
-        ({"overrides": {"where": "leaf", "switch.ecn.kmin": 0}}, "reach none"),
+        ({"switch": {"ecn": {"priorities": [5]}}}, "reach none"),
     ],
 )
 def test_thresholds_that_would_change_nothing_are_not_searched(changes, words):
     assert words in invoke("tune", saved(SMALL | changes), status=2).stderr
-
-
-@pytest.mark.parametrize(
-    "worse", [{"goodput_gbps": 89}, {"pause_fraction": 0.001}, {"pause_frames": 2}, {"drops": 1}, {"jain": 0.9}]
-)
-def test_a_shorter_queue_does_not_make_up_for_any_other_cost(worse):
-    present = Performance(**json.loads((DATA / "tune-format-1.json").read_text())["present"]["performance"][0])
-    present = present.model_copy(update={"goodput_gbps": 92, "pause_fraction": 0, "pause_frames": 0, "jain": 1})
-    assert not shortfalls(present.model_copy(update={"queue_p99_bytes": 1}), present, 90)
-    assert len(shortfalls(present.model_copy(update=worse | {"queue_p99_bytes": 1}), present, 90)) == 1
 
 
 def result_with(ecn):
@@ -154,7 +146,9 @@ def test_a_stored_study_of_format_1_opens_whole(study):
     Path("old").mkdir()
     stored = json.loads(Path(shutil.copy(DATA / f"{study}-format-1.json", f"old/{study}.json")).read_text())
     assert within(stored, printed("report", "old"))
-    assert f"old/{study}.html" in invoke("report", "old").stdout
+    shown = invoke("report", "old").stdout
+    assert f"old/{study}.html" in shown
+    assert ("run `emu tune` again" in " ".join(shown.split())) == (study == "tune")
     if study != "sweep":
         assert "1048576" in invoke("export", "old", "--to", "sonic", "--rollback").stdout
     saved(stored | {"format": 2}, f"old/{study}.json")

@@ -36,6 +36,7 @@ class Job:
     dilation: int | None = None
     capture: tuple[CaptureOptions, Path, str] | None = None  # with the result's folder, and the file's name in it
     files: dict[str, bytes] = field(default_factory=dict)  # by the key that names each, for a machine without them
+    is_plotted: bool = True  # if not, its series have few samples, which can halve the time of a short run
     version: str = __version__
 
     def changed(self, source: str, values: dict[str, object]) -> "Job":
@@ -67,6 +68,8 @@ def perform(job: Job) -> Outcome:
         # What a user's controller prints must not reach the command's JSON.
         with redirect_stdout(sys.stderr):
             variant = _load_with_files(job) if job.files else job.load()
+            if not job.is_plotted:
+                variant = replace(variant, plan=replace(variant.plan, most_samples=0))
             run = run_variant(variant, job.engine, job.dilation, job.capture, Progress())
         verdicts.judge(run, variant, [run])
         return run

@@ -31,18 +31,16 @@ class Workers:
     def close(self) -> None:
         pass
 
-    def runs(self, jobs: Sequence[Job], label: str, progress: Progress) -> list[Run]:
-        """In order, for a caller that needs them all."""
+    def runs(self, jobs: Sequence[Job], label: str, progress: Progress) -> Iterator[tuple[int, Run]]:
+        """For a caller that needs them all, and so cannot go on after a failure."""
         progress.begin(label)
-        found: dict[int, Run] = {}
-        for position, outcome in self.outcomes(jobs):
+        for done, (position, outcome) in enumerate(self.outcomes(jobs), 1):
             if isinstance(outcome, Failure):
                 raise (InputError if outcome.exit_status == InputError.exit_status else CannotRunError)(outcome.message)
             if not outcome.valid:
                 raise CannotRunError(f"a run on {outcome.engine} is invalid: {outcome.faults[0]}")
-            found[position] = outcome
-            progress.advance(len(found) / len(jobs))
-        return [found[position] for position in range(len(jobs))]
+            progress.advance(done / len(jobs))
+            yield position, outcome
 
     def __enter__(self) -> "Workers":
         return self

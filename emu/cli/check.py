@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from emu.cli.common import FAILED
-from emu.cli.options import Engine, Jobs, RunOptions, ScenarioName, with_options
+from emu.cli.options import Engine, Jobs, OwnTrafficOnly, RunOptions, ScenarioName, with_options
 from emu.cli.progress import TerminalProgress
 from emu.errors import InputError
 from emu.results.storage import new_result_folder
@@ -23,6 +23,7 @@ def check(
         typer.Option(metavar="[TIER=]FILE", help="Tomorrow's configuration, to set beside today's; repeatable."),
     ] = None,
     formulas_only: Annotated[bool, typer.Option("--formulas-only", help="Run no experiment.")] = False,
+    own_traffic_only: OwnTrafficOnly = False,
     jobs: Jobs = None,
 ) -> None:
     """Judge ECN thresholds, headroom and buffers, by formula and by experiment. Exits 1 on a failure."""
@@ -37,7 +38,7 @@ def check(
         files = ConfigFiles(options.switch_config or [], options.nic_config, options.scales())
         tomorrow = studies.job_of(options, scenario, files.with_proposal(proposed))
     today = studies.job_of(options, scenario, files)
-    checker = Checker(today, tomorrow, options.seeds or _SEEDS, by_experiment=not formulas_only)
+    checker = Checker(today, tomorrow, options.seeds or _SEEDS, not formulas_only, own_traffic_only)
     with new_result_folder(options.out, f"{checker.name} check") if options.writes_files else nullcontext() as folder:
         with TerminalProgress() as progress, studies.workers_for(today.engine == "netns", jobs, progress) as workers:
             checker.announce(workers, progress)

@@ -45,6 +45,9 @@ def _option(*names: str, metavar: str | None = None, help: str) -> Any:
 
 
 ScenarioName = Annotated[str, typer.Argument(help="A scenario file, or a name from `emu list`.", show_default=False)]
+OwnTrafficOnly = Annotated[
+    bool, typer.Option("--own-traffic-only", help="Judge on the scenario's own traffic, without the standard suite.")
+]
 Jobs = Annotated[int | None, typer.Option(metavar="N", min=1, help="Runs at a time. By default, one per core.")]
 
 

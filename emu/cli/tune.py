@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from emu.cli.common import FAILED
-from emu.cli.options import Jobs, RunOptions, with_options
+from emu.cli.options import Jobs, OwnTrafficOnly, RunOptions, with_options
 from emu.cli.progress import TerminalProgress
 from emu.errors import InputError
 from emu.results.storage import new_result_folder, unique_slugs
@@ -17,7 +17,7 @@ _SEEDS = 2
 
 
 class Aim(str, Enum):
-    QUEUE = "queue"
+    ANY = "any"
     BUSBW = "busbw"
     STEP_TIME = "step-time"
 
@@ -28,13 +28,14 @@ def tune(
     scenarios: Annotated[
         list[str], typer.Argument(metavar="SCENARIO...", help="Files or shipped names: one set of values for all.")
     ],
-    trials: Annotated[int, typer.Option(metavar="N", min=1, max=10_000, help="How many points to try.")] = 64,
-    tolerance: Annotated[str, typer.Option(metavar="P", help="The goodput that may be given up.")] = "2%",
-    goal: Annotated[Aim, typer.Option(help="A short queue, or a job's bus bandwidth or step time.")] = Aim.QUEUE,
+    trials: Annotated[int, typer.Option(metavar="N", min=1, max=10_000, help="How many points to try.")] = 48,
+    tolerance: Annotated[str, typer.Option(metavar="P", help="How much worse any workload may get.")] = "5%",
+    goal: Annotated[Aim, typer.Option(help="What must improve: any workload, or your own job.")] = Aim.ANY,
     dcqcn: Annotated[bool, typer.Option("--dcqcn", help="Search the NICs' steps and timers too.")] = False,
+    own_traffic_only: OwnTrafficOnly = False,
     jobs: Jobs = None,
 ) -> None:
-    """Search for thresholds with a shorter queue or a faster job, and confirm them on fresh seeds and on netns."""
+    """Search for ECN thresholds that speed up some traffic and slow none, or that cure drops or harmful pauses."""
     from emu.cli import studies
     from emu.tuning.tune import TuneOptions, Tuner
 
@@ -45,8 +46,9 @@ def tune(
     if not 0 < given_up <= 0.5:
         raise InputError(f"--tolerance {tolerance}: use a percentage above 0, and at most 50%")
     bases = [studies.job_of(options, scenario) for scenario in scenarios]
+    seeds = options.seeds or _SEEDS
     tuner = Tuner(
-        bases, TuneOptions(trials, options.seeds or _SEEDS, given_up, dcqcn, goal.value, options.engine.value)
+        bases, TuneOptions(trials, seeds, given_up, dcqcn, goal.value, options.engine.value, own_traffic_only)
     )
     with new_result_folder(options.out, f"{tuner.name} tune") if options.writes_files else nullcontext() as folder:
         stems = unique_slugs(tuner.names)

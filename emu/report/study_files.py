@@ -5,7 +5,17 @@ from pathlib import Path
 
 from matplotlib.axes import Axes
 
-from emu.report import canvas, pages, study_figures, study_plots, tables
+from emu.report import (
+    advice_plots,
+    canvas,
+    check_tables,
+    pages,
+    study_figures,
+    study_plots,
+    tables,
+    tune_tables,
+    workload_tables,
+)
 from emu.results.completion import without_speed_if_unfinished
 from emu.results.storage import ResultFolder
 from emu.tuning.records import Check, Sweep, Tuning
@@ -18,28 +28,29 @@ def write_study(study: Check | Sweep | Tuning, folder: ResultFolder) -> Path:
     stem = Path(study.file).stem
     with canvas.styled():
         if isinstance(study, Check):
-            pictures = list(pages.pictures_of({"fan-in": study_plots.plot_fan_in(study)}).values())
+            pictures = list(pages.pictures_of({"fan-in": advice_plots.plot_fan_in(study)}).values())
         else:
             pictures = pages.save_pictures(folder, "", _plots_of(study))
     if isinstance(study, Sweep):
         folder.write("sweep.csv", tables.as_csv(map(without_speed_if_unfinished, study.rows)))
     elif isinstance(study, Tuning):
-        rows = (
-            trial.settings
-            | {"on_front": trial.on_front}
-            | each.model_dump(exclude={"seeds", "utilization_range", "queue_p99_range_bytes"})
-            for trial in study.trials
-            for each in trial.performance
-        )
-        folder.write("trials.csv", tables.as_csv(rows))
-    page = pages.render(f"{stem}.html.j2", study=study, study_figures=study_figures, pictures=pictures)
+        folder.write("trials.csv", tables.as_csv(tune_tables.csv_rows(study)))
+    page = pages.render(
+        f"{stem}.html.j2",
+        study=study,
+        pictures=pictures,
+        study_figures=study_figures,
+        check_tables=check_tables,
+        tune_tables=tune_tables,
+        workload_tables=workload_tables,
+    )
     folder.write(f"{stem}.html", page.encode(errors="replace"))
     return folder.path / f"{stem}.html"
 
 
 def _plots_of(study: Sweep | Tuning) -> dict[str, Axes | None]:
     if isinstance(study, Tuning):
-        return {f"trade-{n + 1}": study_plots.plot_trade(study, n) for n in range(len(study.present.performance))}
+        return {"trade-1": advice_plots.plot_trade(study)}
     keys = study_figures.swept_keys(study)
     pairs = islice(combinations(keys, min(len(keys), 2)), _MOST_HEAT_MAPS)
     heat_maps = {f"heat-map-{n}": study_plots.plot_heat_maps(study, pair) for n, pair in enumerate(pairs, 1)}

@@ -1,4 +1,4 @@
-"""Plots of a check, a sweep and a tuning."""
+"""Plots of a sweep."""
 
 from collections.abc import Callable, Sequence
 from math import isnan, nan
@@ -7,46 +7,14 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
-from matplotlib.ticker import PercentFormatter
 
 from emu.report import study_figures as figures
 from emu.report.canvas import COLOURS, add_legend, new_axes, new_panels, short
 from emu.report.figures import UNFINISHED
-from emu.tuning.goals import PACES
-from emu.tuning.records import Check, Sweep, Trial, Tuning
+from emu.tuning.records import Sweep
 
 _MOST_LABELLED_CELLS = 48
 _MOST_TICKS = 12
-
-
-def plot_fan_in(check: Check) -> Axes | None:
-    found = {
-        title: finding.figures
-        for title, side in figures.sides_of(check).items()
-        for finding in side.checks
-        if finding.name == "fan-in"
-    }
-    if not found:
-        return None
-    queues, pauses = new_panels(
-        "An incast's opening burst, by fan-in (lines are means, and bands the seeds' range)", 1, 2
-    )
-    lines = []
-    for (title, own), colour in zip(found.items(), COLOURS, strict=False):
-        for axes, key, scale in ((queues, "peak_queue_bytes", 1e6), (pauses, "pause_fraction", 1)):
-            low, mean, high = ([pick(seeds) / scale for seeds in own[key]] for pick in (min, fmean, max))
-            axes.fill_between(own["fan_ins"], low, high, color=colour, alpha=0.2, linewidth=0)
-            (line,) = axes.plot(own["fan_ins"], mean, "o-", color=colour, markersize=3)
-            marker = axes.axvline(own["own_fan_in"], color="black", linestyle=":", linewidth=1)
-        lines.append((line, title if check.proposed else "As configured"))
-    for axes, label in ((queues, "Deepest queue (MB)"), (pauses, "Time paused")):
-        axes.set_xscale("log", base=2)
-        axes.xaxis.set_major_formatter("{x:g}")
-        axes.set(xlabel="Senders", ylabel=label)
-        axes.set_ylim(0, max(axes.get_ylim()[1], 0.01))
-    pauses.yaxis.set_major_formatter(PercentFormatter(1))
-    add_legend(pauses, [*(line for line, _ in lines), marker], [*(title for _, title in lines), "The scenario's"])
-    return queues
 
 
 def plot_heat_maps(sweep: Sweep, keys: Sequence[str]) -> Axes | None:
@@ -135,36 +103,3 @@ def _draw_heat_map(axes: Axes, grid: list[list[float]], show: Callable[[float], 
         for x, value in enumerate(row):
             colour = "white" if high > low and (value - low) / (high - low) > 0.6 else "black"
             axes.text(x, y, "-" if isnan(value) else show(value), ha="center", va="center", color=colour, fontsize=7)
-
-
-def plot_trade(tuning: Tuning, number: int) -> Axes:
-    name = tuning.present.performance[number].scenario
-    pace = PACES[tuning.goal]
-    axes = new_axes(f"{short(name)}: what a shorter queue costs, with a dot per trial", 3.6)
-
-    def draw(trials: Sequence[Trial], **style: Any) -> Any:
-        own = [trial.performance[number] for trial in trials]
-        return axes.scatter(
-            [max(each.queue_p99_bytes, 1000) / 1000 for each in own], [pace.of(each) or nan for each in own], **style
-        )
-
-    paused = [trial for trial in tuning.trials if trial.performance[number].pause_frames]
-    groups: dict[str, tuple[list[Trial], dict[str, Any]]] = {
-        "No pause": ([trial for trial in tuning.trials if trial not in paused], {"s": 14, "color": COLOURS[4]}),
-        "With pauses": (paused, {"s": 14, "color": COLOURS[5]}),
-        "Beaten by none": (
-            [t for t in tuning.trials if t.on_front],
-            {"s": 44, "facecolors": "none", "edgecolors": COLOURS[6]},
-        ),
-        "Present": ([tuning.present], {"s": 60, "marker": "s", "color": "black"}),
-        "Recommended": (
-            [t for t in tuning.trials if t.settings == tuning.settings],
-            {"s": 150, "marker": "*", "color": COLOURS[2]},
-        ),
-    }
-    drawn = {label: draw(trials, **style) for label, (trials, style) in groups.items() if trials}
-    axes.set(xscale="log", xlabel="99th-percentile queue (KB)", ylabel=f"{pace.title} ({pace.unit})")
-    axes.xaxis.set_major_formatter("{x:,g}")
-    axes.xaxis.set_minor_formatter("")
-    add_legend(axes, list(drawn.values()), list(drawn))
-    return axes

@@ -2,8 +2,10 @@
 
 from rich.console import Console
 
+from emu.report import check_tables, tune_tables
 from emu.report import study_figures as figures
 from emu.report.terminal import VERDICT_STYLES, plain, print_line, print_points, print_table
+from emu.report.workload_tables import OWN_TRAFFIC_ONLY, workload_table
 from emu.scenario.loading import DEFAULT_VARIANT
 from emu.tuning.records import Check, Sweep, Tuning
 from emu.wording import counted
@@ -22,16 +24,21 @@ def print_study(console: Console, study: Check | Sweep | Tuning) -> None:
 
 
 def _print_check(console: Console, check: Check) -> None:
-    sides = figures.sides_of(check)
+    sides = check_tables.sides_of(check)
+    if check.own_traffic_only:
+        print_points(console, [OWN_TRAFFIC_ONLY], "yellow", bullet="")
     if check.variant != DEFAULT_VARIANT:
         print_line(console, f"Variant {check.variant}")
     for title, side in sides.items():
-        print_line(
-            console,
-            f"{title + ': ' if check.proposed else ''}Kmin / Kmax / Pmax {figures.thresholds_told(side.thresholds)}",
-        )
-        print_points(console, side.notes)
-    for question, found in figures.questions_of(check).items():
+        marking = check_tables.marking_told(side.thresholds, side.port_thresholds)
+        print_points(console, [f"{title + ': ' if check.proposed else ''}Kmin / Kmax / Pmax {marking}"], bullet="")
+    if table := check_tables.figure_table(check):
+        console.print()
+        print_table(console, table, left_columns=2)
+    if notes := check_tables.notes_of(check):
+        console.print()
+        print_points(console, notes)
+    for question, found in check_tables.questions_of(check).items():
         console.print(plain(f"\n{question}", "bold"))
         for title, finding in found.items():
             bullet = f" {title:9}" * bool(check.proposed) + f" {finding.verdict.upper()}  "
@@ -62,14 +69,20 @@ def _print_sweep(console: Console, sweep: Sweep) -> None:
 
 
 def _print_tuning(console: Console, tuning: Tuning) -> None:
-    console.print()
-    print_table(console, figures.front_table(tuning))
-    if tuning.confirmations:
-        console.print()
-        print_table(console, figures.confirmation_table(tuning), left_columns=2)
+    print_points(console, tune_tables.cautions_of(tuning), "yellow", bullet="")
+    points = tune_tables.shown_points(tuning)
+    console.print(plain("\nThe trade-off", "bold"))
+    print_table(console, tune_tables.trade_table(tuning, points), left_columns=2)
+    if reasons := tune_tables.rejections(points):
+        console.print(plain("\nWhy each point was rejected", "bold"))
+        for number, reason in reasons.items():
+            print_points(console, [reason], bullet=f"{number:>2}  ")
+    console.print(plain("\nOn fresh seeds" if tuning.confirmations else "\nYour values", "bold"))
+    shown = (
+        tune_tables.confirmation_table(tuning) if tuning.confirmations else workload_table(tuning.present.performance)
+    )
+    print_table(console, shown, left_columns=2)
     console.print()
     print_points(console, tuning.conclusion, bullet="")
     if tuning.settings:
-        print_line(
-            console, "To run with them: " + " ".join(f"--set {key}={value}" for key, value in tuning.settings.items())
-        )
+        print_line(console, f"To run with them: {tune_tables.set_options(tuning)}")

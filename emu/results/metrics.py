@@ -114,6 +114,7 @@ def _flow_result(
         name=first.name,
         src=first.src,
         dst=first.dst,
+        entry=first.entry,
         path=[first.src, *(plan.ports[index].peer for index in first.path)],
         cc=first.nic.algorithm,
         qps=len(flow),

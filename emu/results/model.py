@@ -73,6 +73,7 @@ class FlowResult(Record):
     """A row sums a flow's queue pairs. A job has a row per pair of ranks whose messages cross the fabric.
 
     name, src, dst, size_bytes, start_us, cc, qps: As planned
+    entry: The position in `traffic` of the entry that made it, from 0
     path: The first queue pair's, as ECMP would give it
     goodput_gbps, share: Payload over the whole window, and its part of all goodput
     fct_us: From the start until the last ACK arrives, or a READ's last response
@@ -111,6 +112,7 @@ class FlowResult(Record):
     cnps_received: int
     rate_cuts: int
     failed: bool
+    entry: int | None = None
     resent_bytes: int | None = None
     frame_bytes: int | None = None
     iops: float | None = None

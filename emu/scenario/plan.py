@@ -224,6 +224,7 @@ class Plan:
     routing: RoutingPlan = RoutingPlan()
     jobs: tuple[JobPlan, ...] = ()  # if they stay inside their servers, there may be no connection at all
     reducers: frozenset[str] = frozenset()  # nodes inside switches, which send and receive as hosts do
+    most_samples: int = 500  # of each series
     arrivals: ArrivalsPlan = ArrivalsPlan()
 
     @cached_property

@@ -1,87 +1,118 @@
-"""A scenario's fabric as a test bench: its own switches and NICs, under incasts of a chosen size."""
+"""A scenario's fabric as a test bench: its own switches and NICs, under other traffic."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import cycle, islice
 from typing import Any
 
-from emu.batch.job import Job
 from emu.core.time import MILLISECOND, SECOND
 from emu.scenario.limits import MAX_HOST_NUMBER
 from emu.scenario.loading import Variant
-from emu.scenario.plan import PortPlan
+from emu.scenario.plan import ConnectionPlan, Plan, PortPlan
 from emu.scenario.routing import Router
+from emu.scenario.topology import tier_of
 from emu.scenario.units import exact_rate, exact_time
 
 LEAST_FAN_IN_TRIED = 64
 MOST_FAN_IN_TRIED = 512
-VICTIM = "victim"
-_SOURCE = "emu check"
+Changes = dict[str, object]
+
+
+def roce_between_hosts(plan: Plan) -> list[ConnectionPlan]:
+    """The connections that cross a switch. A fabric with none is no bench."""
+    return [
+        each
+        for each in plan.connections
+        if each.transport == "roce" and len(each.path) > 1 and plan.reducers.isdisjoint((each.src, each.dst))
+    ]
 
 
 class Bench:
-    """Where the fabric has too few hosts, more are added beside the scenario's senders."""
+    """Where the fabric has too few hosts for an incast, more are added beside the scenario's senders."""
 
-    def __init__(self, base: Job, variant: Variant) -> None:
-        self._base = base
+    def __init__(self, variant: Variant) -> None:
         self._scenario = variant.scenario
         plan = self._plan = variant.plan
         self._ports = {port.node: port for port in plan.ports if port.switch is None}
-        roce = [each for each in plan.connections if each.transport == "roce"]
-        roce = [each for each in roce if plan.reducers.isdisjoint((each.src, each.dst))]
+        roce = roce_between_hosts(plan)
         pairs = dict.fromkeys((each.src, each.dst) for each in roce)
         self.receiver = Counter(dst for _, dst in pairs).most_common(1)[0][0]
-        own = [src for src, dst in pairs if dst == self.receiver]
+        self._own_senders = [src for src, dst in pairs if dst == self.receiver]
         router = Router(plan.ports, plan.seed)
-        others = [host for host in plan.hosts if host != self.receiver]
-        self._senders = list(dict.fromkeys(own + [host for host in others if router.reaches(host, self.receiver)]))
-        self._own_senders = own
-        self.own_fan_in = max(len(own), 2)
+        others = [host for host in plan.hosts if host != self.receiver and router.reaches(host, self.receiver)]
+        self._senders = list(dict.fromkeys(self._own_senders + others))
+        self.own_fan_in = max(len(self._own_senders), 2)
         self.fabric_fan_in = len(self._senders)
         self.most_fan_in = min(max(self.fabric_fan_in, LEAST_FAN_IN_TRIED), MOST_FAN_IN_TRIED)
         model = next(each for each in roce if each.dst == self.receiver)
-        self.qps = len(plan.flows[model.flow])
         entry = self._scenario.traffic[model.entry]
-        self._entry: dict[str, Any] = {"qps": self.qps, "dscp": entry.dscp, "cc": entry.cc and entry.cc.document}
-        self._last_port = plan.ports[self._ports[self.receiver].index ^ 1]
-        self.receiver_can_pause = self._last_port.pfc is not None
+        self.qps = entry.qps if model.channel is not None else len(plan.flows[model.flow])
+        self.mtu_bytes = model.nic.mtu_bytes
+        self.entry: dict[str, Any] = {
+            "qps": self.qps,
+            "dscp": entry.dscp,
+            "vlan_priority": entry.vlan_priority,
+            "cc": entry.cc and entry.cc.document,
+        }
+        self.receiver_can_pause = plan.ports[self._ports[self.receiver].index ^ 1].pfc is not None
 
     @property
     def burst_ps(self) -> int:
         """Long enough for two senders to fill the deepest buffer twice, and for DCQCN's timers to act."""
         pool_bytes = max(max(switch.pool_bytes) for switch in self._plan.switches)
-        filling_ps = 2 * pool_bytes * 8 * SECOND // self._last_port.rate_bps
+        filling_ps = 2 * pool_bytes * 8 * SECOND // self.rate_bps(self.receiver)
         return min(max(round(filling_ps / MILLISECOND), 2), 20) * MILLISECOND
 
-    def incast(self, fan_in: int, duration_ps: int, with_victim: bool = False, **changes: Any) -> Job:
-        """All start together at line rate. The first half of the run is its opening."""
-        first_free = int(self._plan.hosts[-1][1:]) + 1
-        beside = list(islice(cycle(self._own_senders), max(fan_in - len(self._senders), 0)))
-        senders = self._senders[:fan_in] + [f"h{first_free + n}" for n in range(len(beside))]
-        traffic = [self._entry | {"pattern": "incast", "from": senders, "to": self.receiver}]
-        if with_victim:
-            traffic.append(self._entry | {"name": VICTIM} | self._place_victim(senders, beside, first_free))
-        times = {"duration": exact_time(duration_ps), "warmup": exact_time(duration_ps // 2)}
-        settings: dict[str, object] = {
-            "traffic": traffic,
+    def rate_bps(self, host: str) -> int:
+        return self._ports[host].rate_bps
+
+    def receivers(self) -> list[str]:
+        """The scenario's busiest, and then a host behind each other tier and port speed."""
+        first: dict[tuple[str, int], str] = {}
+        for host in [self.receiver, *self._senders[::-1]]:
+            first.setdefault((tier_of(self._ports[host].peer), self.rate_bps(host)), host)
+        return list(first.values())
+
+    def senders_to(self, receiver: str) -> list[str]:
+        """The scenario's own come first."""
+        return [host for host in [*self._senders, self.receiver] if host != receiver]
+
+    def spread_hosts(self, most: int) -> list[str]:
+        """Hosts of the receiver's switch and of those numbered furthest from it, so that uplinks are loaded too."""
+        by_switch = defaultdict(list)
+        for host in dict.fromkeys([*self.receivers(), *self._senders]):
+            by_switch[self._ports[host].peer].append(host)
+        near, *far = by_switch
+        far.sort(key=[switch.name for switch in self._plan.switches].index, reverse=True)
+        per_switch = most if self.fabric_fan_in < most or not far else most // 2
+        chosen = [*self.receivers(), *(host for switch in (near, *far) for host in by_switch[switch][:per_switch])]
+        kept = set(list(dict.fromkeys(chosen))[:most])
+        return [host for host in self._plan.hosts if host in kept]
+
+    def carrying(self, traffic: list[dict[str, Any]], duration_ps: int | None = None) -> Changes:
+        """This traffic in place of the scenario's. With a duration, the first half of the run is its warmup."""
+        changes: Changes = {
+            "traffic": [self.entry | entry for entry in traffic],
+            "duration": duration_ps and exact_time(duration_ps),
+            "warmup": exact_time((duration_ps or 0) // 2),
             "expect": [],
             "faults": [],
             "published": [],
-            **times,
-            **changes,
+            "fabric.tenants": None,  # an experiment picks its hosts from the whole fabric
+            "server.gpus": 1,  # so that all of it crosses the fabric
         }
-        settings["fabric.tenants"] = None  # an experiment picks its hosts from the whole fabric
-        if beside and first_free + len(beside) <= MAX_HOST_NUMBER:
-            settings |= self._grown({f"h{first_free + n}": twin for n, twin in enumerate(beside)})
-        return self._base.changed(_SOURCE, settings)
+        return changes | self._as_links({}) if self._scenario.fabric.cabling == "rail" else changes
 
-    def _place_victim(self, senders: list[str], beside: list[str], first_free: int) -> dict[str, str]:
-        """To a new host beside the receiver: from a new one beside a far sender, or on one switch from a sender."""
-        far = [host for host in senders if host in self._ports and self._ports[host].peer != self._last_port.node]
-        beside += [self.receiver, *far[:1]]
-        last = first_free + len(beside) - 1
-        return {"from": f"h{last}", "to": f"h{last - 1}"} if far else {"from": senders[0], "to": f"h{last}"}
+    def incast(self, fan_in: int, duration_ps: int, receiver: str | None = None) -> Changes:
+        """All start together at line rate."""
+        receiver = receiver or self.receiver
+        first_free = int(self._plan.hosts[-1][1:]) + 1
+        beside = islice(cycle(self._own_senders), max(fan_in - len(self._senders), 0))
+        twins = {f"h{first_free + number}": twin for number, twin in enumerate(beside)}
+        senders = [*self.senders_to(receiver)[:fan_in], *twins]
+        changes = self.carrying([{"pattern": "incast", "from": senders, "to": receiver}], duration_ps)
+        return changes | self._as_links(twins) if twins and first_free + len(twins) <= MAX_HOST_NUMBER else changes
 
-    def _grown(self, twins: dict[str, str]) -> dict[str, object]:
+    def _as_links(self, twins: dict[str, str]) -> Changes:
         """The fabric as a list of links, with each new host cabled as its twin is."""
 
         def link(node: str, port: PortPlan) -> list[object]:
@@ -91,4 +122,4 @@ class Bench:
         links = [link(port.node, port) for port in self._plan.ports[::2] if port.node not in self._plan.reducers]
         links += [link(host, self._ports[twin]) for host, twin in twins.items()]
         plain = {"per_link": [], "parallel_links": 1, "uplink_rate": None, "cabling": "in-order"}
-        return {"fabric.links": links, "server.gpus": 1} | {f"fabric.{key}": value for key, value in plain.items()}
+        return {"fabric.links": links} | {f"fabric.{key}": value for key, value in plain.items()}

@@ -1,7 +1,6 @@
 """Checks a configuration, or today's beside a proposed one: by formula at once, and then by experiment."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable
 from typing import Any
 
 from emu.batch.estimate import sim_wall_s
@@ -9,88 +8,136 @@ from emu.batch.job import Job
 from emu.batch.pool import Workers
 from emu.engines import netns
 from emu.progress import Progress
-from emu.results.model import Run
 from emu.runner import timestamp, versions
 from emu.scenario.loading import first_seed_of
+from emu.tuning import proposal
+from emu.tuning.comparison import Comparison, compare
 from emu.tuning.experiments import Experiments
 from emu.tuning.formula_check import FormulaCheck
-from emu.tuning.formulas import worst
-from emu.tuning.records import Assessment, Check, Proposal, thresholds_by_port, thresholds_by_switch
+from emu.tuning.records import GRADES, Check, Performance, Proposal, thresholds_by_port, thresholds_by_switch
+from emu.tuning.remedies import Remedies
+from emu.tuning.samples import Sampler
+from emu.tuning.workloads import Setup
 from emu.wording import counted, wall_time
+
+_MOST_SEEDS = 24  # for a workload whose slowdown is too near the limit to call
 
 
 class _Side:
-    def __init__(self, job: Job, seed_count: int, by_experiment: bool) -> None:
+    def __init__(self, job: Job) -> None:
         self.job = job
-        first_seed = first_seed_of(job.tree())
-        self.seeds = list(range(first_seed, first_seed + seed_count))
+        self.setup = Setup((job,), (first_seed_of(job.tree()),))
         self._formulas = FormulaCheck(job)
         self.variant = self._formulas.variant
         self.findings = list(self._formulas.findings)
-        self.experiments = Experiments(job, self.variant, self.seeds) if self.variant and by_experiment else None
+        self.workloads: list[Performance] = []
+
+    def run(self, experiments: Experiments, sampler: Sampler, seeds_on: range, with_remedies: bool) -> None:
+        assert self.variant is not None
+        remedies = None
+        for experiment in experiments.listed(self.setup, any(port.pfc for port in self.variant.plan.ports)):
+            finding = experiment.judge(sampler, self.setup, seeds_on)
+            if with_remedies and finding.verdict != "pass" and finding.name != "expectations":
+                remedies = remedies or Remedies(sampler, self.setup, self.variant, experiments.workloads, seeds_on)
+                finding.remedy = remedies.for_finding(experiment, finding)
+            self.findings.append(finding)
+        self.workloads = sampler.performance(self.setup, experiments.workloads, seeds_on)
 
     def assessment(self) -> dict[str, Any]:
-        findings, notes = self.findings, [*(self.experiments.skipped if self.experiments else ())]
-        if self.variant is None:
-            notes.append("No experiment was run, because no switch can be built with this buffer.")
-        findings = self._formulas.with_assumptions(findings)
-        lowest = worst(findings)
-        return dict(
-            Assessment(
-                verdict=lowest.verdict if lowest else "pass",
-                checks=findings,
-                notes=[*(self.variant.plan.notes if self.variant else ()), *dict.fromkeys(notes)],
-                thresholds=thresholds_by_switch(self.variant.plan) if self.variant else {},
-                port_thresholds=thresholds_by_port(self.variant.plan) if self.variant else {},
-                scenario=self.variant.scenario.as_document() if self.variant else None,
-            ),
-            imports=self._formulas.imports,
-        )
-
-
-def _run_all(workers: Workers, progress: Progress, prefix: str, jobs: Sequence[Job], label: str) -> list[Run]:
-    return workers.runs(jobs, prefix + label, progress)
+        findings, variant = self._formulas.with_assumptions(self.findings), self.variant
+        unbuilt = ["No experiment was run, because no switch can be built with this buffer."]
+        return {
+            "verdict": max((each.verdict for each in findings), key=GRADES.index, default="pass"),
+            "checks": findings,
+            "notes": list(variant.plan.notes) if variant else unbuilt,
+            "thresholds": thresholds_by_switch(variant.plan) if variant else {},
+            "port_thresholds": thresholds_by_port(variant.plan) if variant else {},
+            "scenario": variant.scenario.as_document() if variant else None,
+            "workloads": self.workloads,
+            "imports": self._formulas.imports,
+        }
 
 
 class Checker:
-    def __init__(self, today: Job, proposed: Job | None, seed_count: int, by_experiment: bool) -> None:
+    def __init__(
+        self, today: Job, proposed: Job | None, seed_count: int, by_experiment: bool, own_traffic_only: bool
+    ) -> None:
         """The checks by formula are done at once."""
-        self._sides = [_Side(job, seed_count, by_experiment) for job in (today, proposed) if job]
+        self._sides = [_Side(job) for job in (today, proposed) if job]
+        self._built = [side for side in self._sides if side.variant]
+        self._seeds_on = range(seed_count)
+        self._own_traffic_only = own_traffic_only and by_experiment
+        self._experiments: Experiments | None = None
+        self._comparison: Comparison | None = None
+        if by_experiment and self._built and (variant := self._built[0].variant):
+            self._experiments = Experiments(self._built[0].setup, variant, own_traffic_only)
         name = today.tree().find(("name",))
         self.name = str(name.value) if name else ""
 
     def announce(self, workers: Workers, progress: Progress) -> None:
+        if self._experiments is None:
+            return
         wall_s = 0.0
-        for side in self._sides:
-            for job, count in side.experiments.typical_jobs() if side.experiments else ():
-                plan = job.load().plan
-                on_sim = job.engine == "sim"
-                each_s = sim_wall_s(plan) if on_sim else netns.expected_wall_s(plan, netns.prepare(plan, job.dilation))
-                wall_s += each_s * count * -(-len(side.seeds) // workers.size)
-        if wall_s:
-            seeds = counted(len(self._sides[0].seeds), "seed")
-            progress.note(f"Expected time: about {wall_time(wall_s)}, for experiments on {seeds}.")
+        for workload, count in self._experiments.typical_workloads():
+            job = self._built[0].setup.job(workload)
+            plan = job.load().plan
+            on_sim = job.engine == "sim"
+            wall_s += count * (
+                sim_wall_s(plan) if on_sim else netns.expected_wall_s(plan, netns.prepare(plan, job.dilation))
+            )
+        wall_s *= len(self._built) * -(-len(self._seeds_on) // workers.size)
+        seeds = counted(len(self._seeds_on), "seed")
+        progress.note(f"Expected time: about {wall_time(wall_s)} for experiments on {seeds}, and more to try remedies.")
 
     def run(self, workers: Workers, progress: Progress, captured: Callable[[Job, str], Job]) -> None:
         """`captured` adds to a job whatever capture is wanted of it, under a name."""
+        experiments, seeds_on = self._experiments, self._seeds_on
+        if experiments is None:
+            return
+        sampler, setups = Sampler(workers, progress), [side.setup for side in self._built]
         for side, title in zip(self._sides, ("today", "proposed"), strict=False):
-            if side.experiments:
-                run_all = partial(_run_all, workers, progress, f"{title}: " * (len(self._sides) > 1))
-                side.findings += side.experiments.findings(run_all, captured(side.job, title))
+            if side.variant and (job := captured(side.job, title)).capture:
+                sampler.whole_run(side.setup, experiments.own, 0, job)
+        sampler.fetch(
+            setups,
+            experiments.workloads,
+            seeds_on,
+            "your own traffic" + " and the standard suite" * bool(experiments.suite),
+        )
+        experiments.add_victim(sampler, setups, seeds_on)
+        on_sim = self._sides[0].job.engine == "sim"  # netns is too slow for runs that nobody asked for
+        for side in self._built:
+            side.run(experiments, sampler, seeds_on, with_remedies=on_sim and side is self._sides[-1])
+        if len(setups) == 2:
+            label = "more seeds, where a slowdown is near the limit"
+            self._comparison = compare(
+                sampler, setups[0], setups[1], experiments.workloads, seeds_on, label, most_seeds=_MOST_SEEDS * on_sim
+            )
 
     def record(self) -> Check:
-        today, *proposed = self._sides
-        tomorrow = Proposal(**proposed[0].assessment()) if proposed else None
-        assessment = today.assessment()
-        if tomorrow and tomorrow.scenario and tomorrow.scenario == assessment["scenario"]:
-            tomorrow.notes.append("In the model, the proposal changes nothing.")
+        today = self._sides[0]
+        first_seed = today.setup.first_seeds[0]
         return Check(
             name=self.name,
             created=timestamp(),
             versions=versions(),
             variant=today.job.variant,
             engine=today.job.engine,
-            seeds=today.seeds if today.experiments or (proposed and proposed[0].experiments) else [],
-            proposed=tomorrow,
-            **assessment,
+            seeds=[first_seed + step for step in self._seeds_on] if self._experiments else [],
+            own_traffic_only=self._own_traffic_only,
+            proposed=self._proposal(*self._sides) if len(self._sides) > 1 else None,
+            **today.assessment(),
         )
+
+    def _proposal(self, today: _Side, proposed: _Side) -> Proposal:
+        documents = [side.variant.scenario.as_document() for side in self._built if side.variant]
+        changes_nothing = len(documents) == 2 and documents[0] == documents[1]
+        if comparison := self._comparison:
+            today.workloads, proposed.workloads = comparison.before, comparison.after
+            cured = proposal.cured_failures(today.findings, proposed.findings)
+            proposed.findings.append(proposal.slowdown(comparison, cured))
+        elif len(documents) == 2 and not changes_nothing:
+            proposed.findings.append(proposal.unmeasured())
+        record = Proposal(**proposed.assessment(), differences=comparison.differences if comparison else [])
+        record.notes += ["In the model, the proposal changes nothing."] * changes_nothing
+        return record

@@ -11,7 +11,8 @@ from emu.results.storage import RESULT_FILE, load_record, load_result
 from emu.scenario.plan import Plan
 
 Grade = Literal["pass", "warn", "fail"]
-Goal = Literal["queue", "busbw", "step-time"]
+Goal = Literal["any", "busbw", "step-time", "queue"]  # `queue` is in tunings of the first release only
+Kind = Literal["own", "victim", "incast", "bursts", "alltoall", "poisson", "two-flows"]
 GRADES: tuple[Grade, ...] = ("pass", "warn", "fail")
 
 
@@ -63,6 +64,50 @@ class Finding(Record):
     evidence: Evidence | None = None
 
 
+class Measurement(Record):
+    """One figure that users feel. See `metrics.py` for the names."""
+
+    part: str  # a traffic entry or a size; empty if the workload has only one part
+    metric: str
+    values: list[float]  # per seed
+
+
+class Performance(Record):
+    """Of one workload, over several seeds: the mean, and the range."""
+
+    scenario: str  # the workload's name
+    kind: Kind = "own"
+    engine: str
+    seeds: list[int]
+    measurements: list[Measurement] = Field(default_factory=list)
+    goodput_gbps: float
+    utilization: float
+    utilization_range: tuple[float, float]
+    queue_p99_bytes: float
+    queue_p99_range_bytes: tuple[float, float]
+    pause_fraction: float
+    pause_frames: float
+    drops: float
+    unfinished: float
+    jain: float | None
+    busbw_gbytes_s: float | None = None
+    step_time_us: float | None = None
+
+
+class Difference(Record):
+    """One figure under two sets of values, as means over the same seeds."""
+
+    workload: str
+    kind: Kind
+    part: str
+    metric: str
+    before: float
+    after: float
+    loss: float  # the relative change, positive if it is for the worse
+    standard_error: float  # of the loss
+    seeds: int
+
+
 class Assessment(Record):
     """Of one configuration."""
 
@@ -72,10 +117,12 @@ class Assessment(Record):
     thresholds: dict[str, Thresholds | None]  # by switch
     port_thresholds: dict[str, Thresholds | None] = Field(default_factory=dict)  # by port; the first release had none
     scenario: dict[str, Any] | None  # None if no switch can be built as it says
+    workloads: list[Performance] = Field(default_factory=list)
 
 
 class Proposal(Assessment):
     imports: list[dict[str, Any]]
+    differences: list[Difference] = Field(default_factory=list)  # from today
 
 
 class Check(Study, Assessment):
@@ -83,6 +130,7 @@ class Check(Study, Assessment):
     variant: str
     engine: str
     seeds: list[int]
+    own_traffic_only: bool = False
     proposed: Proposal | None = None
 
     @property
@@ -105,30 +153,14 @@ class Sweep(Study):
         return f"This sweep is incomplete: it holds {len(self.rows):,} of {self.points:,} points."
 
 
-class Performance(Record):
-    """Of one scenario, over several seeds: the mean, and the range."""
-
-    scenario: str
-    engine: str
-    seeds: list[int]
-    goodput_gbps: float
-    utilization: float
-    utilization_range: tuple[float, float]
-    queue_p99_bytes: float
-    queue_p99_range_bytes: tuple[float, float]
-    pause_fraction: float
-    pause_frames: float
-    drops: float
-    unfinished: float
-    jain: float | None
-    busbw_gbytes_s: float | None = None
-    step_time_us: float | None = None
-
-
 class Trial(Record):
     settings: dict[str, str]  # as --set takes them
     performance: list[Performance]
     on_front: bool = False
+    thresholds: dict[str, Thresholds] = Field(default_factory=dict)  # those that it changes, by tier and port speed
+    published_as: str | None = None
+    turns_ecn_off: bool = False
+    rejected_because: str | None = None
 
 
 class Confirmation(Record):
@@ -140,18 +172,26 @@ class Confirmation(Record):
 class Tuning(Study):
     file: ClassVar[str] = "tune.json"
     goal: Goal = "queue"
+    own_traffic_only: bool = False
     outcome: Literal["better", "nothing-better", "not-confirmed"]
     conclusion: list[str]
     thresholds: dict[str, Thresholds | None]  # the present ones, by switch
     port_thresholds: dict[str, Thresholds | None] = Field(default_factory=dict)  # the present ones, by port
-    recommended: Thresholds | None
+    recommended: Thresholds | None  # None too if ports are to have different values
     recommended_by_port: dict[str, Thresholds | None] = Field(default_factory=dict)  # for every port, changed or not
     settings: dict[str, str]  # all that is recommended, as --set takes it
     present: Trial
     trials: list[Trial]
     confirmations: list[Confirmation]
+    differences: list[Difference] = Field(default_factory=list)  # of the last confirmation on sim
+    cures: str | None = None  # the harm for which the recommended values may slow other workloads
     pool_bytes: int
     priority: int
+
+    @property
+    def ran_no_workloads(self) -> bool:
+        """True of the first release's tunings, which sought a short queue on the scenario's own traffic."""
+        return not self.port_thresholds
 
 
 _STUDIES: tuple[type[Check | Sweep | Tuning], ...] = (Check, Sweep, Tuning)

@@ -13,159 +13,159 @@ from emu.engines import netns
 from emu.errors import CannotRunError, InputError
 from emu.progress import Progress
 from emu.runner import timestamp, versions
+from emu.scenario.loading import Variant
 from emu.scenario.plan import Plan
-from emu.tuning import scoring
-from emu.tuning.formulas import MARK_DRIVEN
-from emu.tuning.goals import PACES, QUEUE
-from emu.tuning.records import Confirmation, Goal, Performance, Trial, Tuning, thresholds_by_switch
-from emu.tuning.space import Space, thresholds_of
-from emu.wording import counted, listed, wall_time
+from emu.tuning import conclusions, trials
+from emu.tuning.bench import Bench, roce_between_hosts
+from emu.tuning.comparison import SLOWDOWN, Comparison, change_told
+from emu.tuning.criteria import Criteria, Judgement
+from emu.tuning.harm import harms_of
+from emu.tuning.records import Confirmation, Goal, Thresholds, Tuning, thresholds_by_port, thresholds_by_switch
+from emu.tuning.samples import Sampler
+from emu.tuning.search import Candidate, Search, shortlist
+from emu.tuning.space import Space
+from emu.tuning.suite import standard_suite
+from emu.tuning.victim import HARMFUL_PAUSE, PAUSE_WORTH_A_RUN, Victim, place_victim
+from emu.tuning.workloads import OWN_TRAFFIC, Setup, Workload
+from emu.wording import wall_time
 
-_SOURCE = "emu tune"
-_BATCH = 8  # fixed, so that the result does not depend on the number of cores
-_EXPLORING = 3 * _BATCH
-_FINALISTS = 6
-_SELECTING_SEEDS = 4
-_FRESH_SEEDS = 5
+_FINALISTS = 10
+_MOST_CONFIRMED = 4
+_SELECTING_SEEDS, _MOST_SELECTING_SEEDS = 4, 32
+_FRESH_SEEDS, _MOST_FRESH_SEEDS = 5, 80
 _LONGEST_NETNS_S = 600
+_OF_MARKS = frozenset({"cnp", "ecn_echo"})
 
 
 @dataclass(frozen=True)
 class TuneOptions:
     trials: int
     seeds: int
-    tolerance: float  # how much goodput may be given up
+    tolerance: float  # how much worse any workload may get
     with_dcqcn: bool
     goal: Goal
     engine: str  # auto: confirm on netns where it runs; sim: never; else it must
+    own_traffic_only: bool
 
 
 class Tuner:
     def __init__(self, jobs: Sequence[Job], options: TuneOptions) -> None:
-        self._jobs = jobs
+        """Refuses at once what cannot be tuned."""
         self._options = options
         self._variants = [job.load() for job in jobs]
         self.names = [variant.scenario.name for variant in self._variants]
         self.name = " and ".join(self.names)
         self._notes: list[str] = []
-        for job, name, variant in zip(jobs, self.names, self._variants, strict=True):
+        self._present = Setup(tuple(jobs), tuple(variant.plan.seed for variant in self._variants)).on("sim")
+        for name, variant in zip(self.names, self._variants, strict=True):
             _refuse_goal_without_job(variant.plan, name, options.goal)
-            _refuse_if_deaf(job, name, options.with_dcqcn)
-        self._space = Space([variant.plan for variant in self._variants], options.with_dcqcn)
+            _refuse_if_deaf(variant, options.with_dcqcn)
+        self._space = Space(self._present, self._variants)
+        for job, name in zip(self._space.probe().jobs, self.names, strict=True):
+            _refuse_if_out_of_reach(job.load().plan, name)
+        own_names = _distinct(self.names) if len(jobs) > 1 else [OWN_TRAFFIC]
+        self._own = [Workload(name, "own", number) for number, name in enumerate(own_names)]
+        self._suite = [] if options.own_traffic_only else self._standard_suites()
         self._netns_s = self._netns_wall_s()
+
+    def _standard_suites(self) -> list[Workload]:
+        """One for each different fabric."""
+        suite: list[Workload] = []
+        fabrics: list[object] = []
+        for number, variant in enumerate(self._variants):
+            document = variant.scenario.as_document()
+            fabric = [document.get(key) for key in ("fabric", "switch", "nic", "overrides")]
+            if fabric not in fabrics and roce_between_hosts(variant.plan):
+                where = f" on the fabric of {self._own[number].name}" * bool(fabrics)
+                own = standard_suite(Bench(variant), self._present, number)
+                suite += [replace(each, name=each.name + where) for each in own]
+                fabrics.append(fabric)
+        return suite
 
     def run(self, workers: Workers, progress: Progress, captured: Sequence[Job]) -> Tuning:
         """`captured` are the scenarios' jobs, with whatever capture is wanted of the recommended values."""
-        self._workers, self._progress, self._jobs = workers, progress, captured
-        options = self._options
+        self._announce(workers, progress)
+        searching = range(self._options.seeds)
+        self._criteria = criteria = self._survey(Sampler(workers, progress), searching)
+        found = Search(self._space, criteria, searching, self._options.with_dcqcn).run(self._options.trials)
+        self._confirmations: list[Comparison] = []
+        chosen = self._choose(found, searching.stop)
+        if chosen and not chosen.latest.fault:
+            self._confirm_on_netns(chosen)
+        for own, job in zip(self._own, captured, strict=True):
+            if chosen and job.capture:
+                criteria.sampler.whole_run(chosen.setup, own, chosen.latest.seeds_on.start, job)
+        return self._record(found, chosen, searching)
+
+    def _announce(self, workers: Workers, progress: Progress) -> None:
         for note in dict.fromkeys(note for variant in self._variants for note in variant.plan.notes):
             progress.note(note)
-        runs = (options.trials + 1) * options.seeds + (_FINALISTS + 1) * _SELECTING_SEEDS + 2 * _FRESH_SEEDS
-        sim_s = runs * sum(sim_wall_s(variant.plan) for variant in self._variants) / workers.size
-        progress.note(f"Expected time: about {wall_time(sim_s + (self._netns_s or 0))}.")
-        (present,) = self._try([{}], range(options.seeds), "the present values")
-        for each in present.performance if options.goal != QUEUE else ():
-            if not PACES[options.goal].of(each):
-                raise InputError(f"{each.scenario}: its job does not finish, so it has no pace to beat: see `emu run`")
-        trials = self._search(present)
-        scoring.mark_front([present, *trials], options.goal)
-        candidate = self._select(present, trials)
-        confirmations = self._confirm(candidate) if candidate else []
-        return self._record(present, trials, candidate, confirmations)
+        rounds = (self._options.trials + 6) * self._options.seeds + _FINALISTS * _SELECTING_SEEDS + 4 * _FRESH_SEEDS
+        each_s = sum(sim_wall_s(self._present.job(each).load().plan) for each in [*self._own, *self._suite])
+        more = f", and {wall_time(self._netns_s)} more to confirm a change on netns" if self._netns_s else ""
+        progress.note(f"Expected time: about {wall_time(rounds * each_s / workers.size)}{more}.")
 
-    def _try(
-        self,
-        candidates: Sequence[dict[str, str]],
-        seeds_on: range,
-        label: str,
-        engine: str = "sim",
-        captured: bool = False,
-    ) -> list[Trial]:
-        jobs = [
-            replace(
-                job.changed(_SOURCE, dict(settings)).seeded(variant.plan.seed + step),
-                engine=engine,
-                capture=job.capture if captured and settings and step == seeds_on[0] else None,
-            )
-            for settings in candidates
-            for job, variant in zip(self._jobs, self._variants, strict=True)
-            for step in seeds_on
-        ]
-        runs = iter((self._workers if engine == "sim" else Workers()).runs(jobs, label, self._progress))
-        return [
-            Trial(
-                settings=settings,
-                performance=[scoring.performance_of(name, [next(runs) for _ in seeds_on]) for name in self.names],
-            )
-            for settings in candidates
-        ]
+    def _survey(self, sampler: Sampler, seeds_on: range) -> Criteria:
+        """Runs the present values, to find where queues form and what harm there is."""
+        present, options = self._present, self._options
+        workloads = [*self._own, *self._suite]
+        sampler.fetch([present], workloads, seeds_on, "the present values")
+        samples = {each: sampler.samples(present, each, seeds_on) for each in workloads}
+        self._space.narrow_to({group for own in samples.values() for sample in own for group in sample.congested})
+        victims: list[Victim] = []
+        for own, name in zip(self._own, self.names, strict=True):
+            if options.goal != "any" and any(sample.unfinished for sample in samples[own]):
+                raise InputError(f"{name}: its job does not finish, so it has no pace to beat: see `emu run`")
+            most_paused = max(seeds_on, key=lambda step: samples[own][step].pause_fraction)
+            if samples[own][most_paused].pause_fraction > PAUSE_WORTH_A_RUN:
+                victim = place_victim(present, own, sampler.whole_run(present, own, most_paused))
+                victims += [victim] if victim else []
+        harms = harms_of(sampler, present, self._own, victims, seeds_on)
+        workloads = [*self._own, *(victim.workload for victim in victims), *self._suite]
+        return Criteria(sampler, present, workloads, harms, options.tolerance, options.goal)
 
-    def _floors_gbps(self, present: Trial, trials: Sequence[Trial], share_of_tolerance: float) -> list[float]:
-        """Per scenario, a little below the best goodput that comes without more pauses or drops."""
-        if self._options.goal != QUEUE:
-            return [0.0] * len(present.performance)
-        floors = []
-        for number, own in enumerate(present.performance):
-            harmless = [t.performance[number] for t in trials if not scoring.shortfalls(t.performance[number], own, 0)]
-            best_gbps = max(each.goodput_gbps for each in [own, *harmless])
-            floors.append(best_gbps * (1 - self._options.tolerance * share_of_tolerance))
-        return floors
+    def _choose(self, found: Sequence[Candidate], first_seed: int) -> Candidate | None:
+        """The best that holds up on more seeds and then on fresh ones, or else the last that failed on those."""
+        retrying, chosen = range(first_seed, first_seed + _SELECTING_SEEDS), None
+        firsts_of_fresh = [first_seed + _MOST_SELECTING_SEEDS + n * _MOST_FRESH_SEEDS for n in range(_MOST_CONFIRMED)]
+        for number, each in enumerate(shortlist(found, _FINALISTS), 1):
+            each.retried = self._criteria.judge(each.setup, retrying, f"finalist {number}", _MOST_SELECTING_SEEDS)
+            if not each.retried.fault and each.retried.relief < each.searched.relief:
+                each.retried = replace(each.retried, fault=self._cure_fails(each, retrying))
+            if not each.retried.fault:
+                chosen, first = each, firsts_of_fresh.pop(0)
+                if self._confirm(each, range(first, first + _FRESH_SEEDS)) or not firsts_of_fresh:
+                    break
+        return chosen
 
-    def _search(self, present: Trial) -> list[Trial]:
-        import optuna  # a second to import
+    @staticmethod
+    def _cure_fails(candidate: Candidate, seeds_on: range) -> str:
+        return f"the cure does not hold: {conclusions.harms_told(candidate.searched.cured, candidate.setup, seeds_on)}"
 
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
-        sampler = optuna.samplers.TPESampler(seed=self._variants[0].plan.seed % 2**32, n_startup_trials=_EXPLORING)
-        study = optuna.create_study(sampler=sampler)
-        trials: list[Trial] = []
-        floors: list[float] = []
-        total = self._options.trials
-        while len(trials) < total:
-            asked = [study.ask() for _ in range(min(_BATCH if trials else _EXPLORING, total - len(trials)))]
-            label = f"trials {len(trials) + 1} to {len(trials) + len(asked)} of {total}"
-            done = self._try([self._space.draw(each) for each in asked], range(self._options.seeds), label)
-            trials += done
-            floors = floors or self._floors_gbps(present, trials, 0.75)
-            for each, trial in zip(asked, done, strict=True):
-                study.tell(each, scoring.loss(trial, present, floors, self._options.goal))
-        return trials
+    def _confirm(self, candidate: Candidate, seeds_on: range) -> bool:
+        expected = candidate.latest
+        found = self._criteria.judge(candidate.setup, seeds_on, "fresh seeds", _MOST_FRESH_SEEDS)
+        if found.relief < expected.relief:
+            found = replace(found, fault=self._cure_fails(candidate, seeds_on))
+        candidate.retried = replace(found, fault=found.fault and f"on fresh seeds, {found.fault}")
+        self._confirmations = [found.comparison]
+        return not found.fault
 
-    def _select(self, present: Trial, trials: list[Trial]) -> dict[str, str] | None:
-        """A quarter of the tolerance is kept in hand for the confirmation."""
-        floors = self._floors_gbps(present, trials, 0.75)
-        ranked = sorted(trials, key=lambda trial: scoring.loss(trial, present, floors, self._options.goal))
-        finalists = list({tuple(trial.settings.values()): trial.settings for trial in ranked}.values())[:_FINALISTS]
-        first = self._options.seeds
-        present, *retried = self._try(
-            [{}, *finalists], range(first, first + _SELECTING_SEEDS), "the best on more seeds"
-        )
-        floors = self._floors_gbps(present, retried, 0.75)
-        for trial in sorted(retried, key=lambda trial: scoring.loss(trial, present, floors, self._options.goal)):
-            faults = any(map(scoring.shortfalls, trial.performance, present.performance, floors))
-            if not faults and self._gains(trial.performance, present.performance):
-                return trial.settings
-        return None
-
-    def _confirm(self, settings: dict[str, str]) -> list[Confirmation]:
-        first = self._options.seeds + _SELECTING_SEEDS
-        pairs = [self._try([{}, settings], range(first, first + _FRESH_SEEDS), "fresh seeds", captured=True)]
-        if self._netns_s is not None:
-            try:
-                pairs.append(self._try([{}, settings], range(first, first + 1), "on netns", "netns"))
-            except CannotRunError as error:
-                self._without_netns(error)
-        return [
-            Confirmation(present=before, candidate=after, faults=self._faults(after, before))
-            for present, candidate in pairs
-            for before, after in zip(present.performance, candidate.performance, strict=True)
-        ]
-
-    def _faults(self, candidate: Performance, present: Performance) -> list[str]:
-        floor_gbps = present.goodput_gbps * (1 - self._options.tolerance) * (self._options.goal == QUEUE)
-        return list(scoring.shortfalls(candidate, present, floor_gbps))
-
-    def _gains(self, candidates: Sequence[Performance], present: Sequence[Performance]) -> list[str]:
-        return scoring.gains(candidates, present, self._options.tolerance, self._options.goal)
+    def _confirm_on_netns(self, candidate: Candidate) -> None:
+        """The user's own traffic runs once, so only a loss that is beyond the spread of sim's seeds counts."""
+        if self._netns_s is None:
+            return
+        sampler, on_sim = self._criteria.sampler, candidate.latest
+        setups, seeds_on = (self._present.on("netns"), candidate.setup.on("netns")), on_sim.seeds_on[:1]
+        try:
+            sampler.fetch(setups, self._own, seeds_on, "on netns")
+        except CannotRunError as error:
+            self._without_netns(error)
+            return
+        comparison = Comparison.of(*(sampler.performance(setup, self._own, seeds_on) for setup in setups))
+        self._confirmations.append(comparison)
+        if fault := _disagreement(comparison, on_sim):
+            candidate.retried = replace(on_sim, fault=f"on netns, {fault}")
 
     def _netns_wall_s(self) -> float | None:
         """None if there is to be no confirmation there."""
@@ -175,7 +175,7 @@ class Tuner:
         try:
             wall_s = 2 * sum(
                 netns.expected_wall_s(variant.plan, netns.prepare(variant.plan, job.dilation))
-                for job, variant in zip(self._jobs, self._variants, strict=True)
+                for job, variant in zip(self._present.jobs, self._variants, strict=True)
             )
             if wall_s > _LONGEST_NETNS_S and self._options.engine == "auto":
                 raise CannotRunError(f"it would take about {wall_time(wall_s)}. Ask for it with --engine netns")
@@ -189,66 +189,76 @@ class Tuner:
             raise error
         self._notes.append(f"It was not confirmed on netns: {' '.join(str(error).split()).rstrip('.')}.")
 
-    def _record(
-        self, present: Trial, trials: list[Trial], settings: dict[str, str] | None, confirmations: list[Confirmation]
-    ) -> Tuning:
-        plan = self._variants[0].plan
-        problem = self._unconfirmed(confirmations) if settings else None
-        if settings is None:
-            goal, tolerance = self._options.goal, self._options.tolerance
-            aim = (
-                "shortened the queue by a fifth, or clearly helped otherwise, without costing goodput, fairness,"
-                if goal == QUEUE
-                else f"improved {PACES[goal].title.lower()} by {tolerance * 100:g}% without adding"
-            )
-            conclusion = [
-                f"Nothing beats the present values. Of {counted(len(trials), 'trial')}, none {aim} pauses or drops."
-            ]
-        elif problem:
-            conclusion = [f"Keep the present values. The best trial, {_told(settings)}, was not confirmed: {problem}."]
+    def _record(self, found: list[Candidate], chosen: Candidate | None, searching: range) -> Tuning:
+        plan, criteria = self._variants[0].plan, self._criteria
+        fault = chosen and chosen.latest.fault
+        recommended = None if fault else chosen
+        by_port: dict[str, Thresholds | None] = {}
+        if recommended:
+            by_port = thresholds_by_port(recommended.setup.jobs[0].load().plan)
+            engines = [comparison.after[0].engine for comparison in self._confirmations]
+            conclusion = conclusions.recommending(recommended, criteria, engines) + self._notes
         else:
-            fresh = [each for each in confirmations if each.candidate.engine == "sim"]
-            gains = self._gains([each.candidate for each in fresh], [each.present for each in fresh])
-            engines = listed(list(dict.fromkeys(each.candidate.engine for each in confirmations)))
-            conclusion = [
-                f"Recommended: {_told(settings)}.",
-                f"On fresh seeds, {listed(gains)}. Confirmed on {engines}.",
-            ]
-            conclusion += self._notes
-        recommended = None if problem else settings
-        last_port = plan.ports[plan.connections[0].path[-1]]
+            conclusion = conclusions.keeping(found, chosen, criteria, searching)
+        values = list(by_port.values())
+        present, tried = trials.recorded(found, recommended, criteria, searching)
+        model = roce_between_hosts(plan)[0] if roce_between_hosts(plan) else plan.connections[0]
         return Tuning(
             name=self.name,
             created=timestamp(),
             versions=versions(),
-            imports=self._jobs[0].source.imports.documents(plan),
+            imports=self._present.jobs[0].source.imports.documents(plan),
             goal=self._options.goal,
-            outcome="better" if recommended else "not-confirmed" if settings else "nothing-better",
+            own_traffic_only=not self._suite,
+            outcome="better" if recommended else "not-confirmed" if chosen else "nothing-better",
             conclusion=conclusion,
             thresholds=thresholds_by_switch(plan),
-            recommended=thresholds_of(recommended) if recommended else None,
-            settings=recommended or {},
+            port_thresholds=thresholds_by_port(plan),
+            recommended=values[0] if values and all(each == values[0] for each in values) else None,
+            recommended_by_port=by_port,
+            settings=recommended.settings if recommended else {},
             present=present,
-            trials=trials,
-            confirmations=confirmations,
+            trials=tried,
+            confirmations=[
+                Confirmation(
+                    present=before,
+                    candidate=after,
+                    faults=[fault]
+                    if fault and comparison is self._confirmations[-1] and before.scenario in fault
+                    else [],
+                )
+                for comparison in self._confirmations
+                for before, after in zip(comparison.before, comparison.after, strict=True)
+            ],
+            differences=chosen.latest.comparison.differences if chosen else [],
+            cures=conclusions.harms_told(recommended.latest.cured, criteria.present, recommended.latest.seeds_on)
+            if recommended and recommended.latest.cured
+            else None,
             pool_bytes=min(min(switch.pool_bytes) for switch in plan.switches),
-            priority=last_port.priorities_of(plan.connections[0].nic)[0],
+            priority=plan.ports[model.path[-1]].priorities_of(model.nic)[0],
         )
 
-    def _unconfirmed(self, confirmations: list[Confirmation]) -> str | None:
-        for each in confirmations:
-            if each.faults:
-                return f"in {each.candidate.scenario} on {each.candidate.engine}, {listed(each.faults)}"
-        for engine in dict.fromkeys(each.candidate.engine for each in confirmations):
-            own = [each for each in confirmations if each.candidate.engine == engine]
-            if not self._gains([each.candidate for each in own], [each.present for each in own]):
-                return f"on fresh seeds on {engine} it is no clear gain"
-        return None
+
+def _disagreement(on_netns: Comparison, on_sim: Judgement) -> str | None:
+    expected = {(each.workload, each.part, each.metric): each for each in on_sim.comparison.judged}
+    for each in on_netns.judged:
+        if like := expected.get((each.workload, each.part, each.metric)):
+            spread = like.standard_error * like.seeds**0.5
+            if each.loss > max(like.loss, 0) + SLOWDOWN + 2 * spread:
+                return change_told(each)
+    if broken := on_netns.stranded() + on_netns.new_drops():
+        return f"{broken[0]} drops packets or does not finish"
+    on_sim_after = {each.scenario: each for each in on_sim.comparison.after}
+    for before, after in zip(on_netns.before, on_netns.after, strict=True):
+        if after.pause_fraction > on_sim_after[after.scenario].pause_fraction + HARMFUL_PAUSE:
+            return f"{after.scenario} is paused for {after.pause_fraction:.0%} of the time"
+        if on_sim.cured and after.drops > max(before.drops / 2, 2 * on_sim_after[after.scenario].drops):
+            return f"{after.scenario} still drops {after.drops:,.0f} packets"
+    return None
 
 
-def _told(settings: dict[str, str]) -> str:
-    names = {"kmin": "Kmin", "kmax": "Kmax", "pmax": "Pmax"}
-    return ", ".join(f"{names.get(key.rpartition('.')[2], key)} {value}" for key, value in settings.items())
+def _distinct(names: Sequence[str]) -> list[str]:
+    return [name + f" ({number})" * (names.count(name) > 1) for number, name in enumerate(names, 1)]
 
 
 def _refuse_goal_without_job(plan: Plan, name: str, goal: Goal) -> None:
@@ -260,22 +270,19 @@ def _refuse_goal_without_job(plan: Plan, name: str, goal: Goal) -> None:
         raise InputError(f"{name}: --goal busbw is for traffic that is a collective: {remedy}")
 
 
-def _refuse_if_deaf(job: Job, name: str, with_dcqcn: bool) -> None:
+def _refuse_if_deaf(variant: Variant, with_dcqcn: bool) -> None:
     """A search over settings that reach no packet would only find noise."""
-    probe = {"switch.ecn.kmin": "1B", "switch.ecn.kmax": "2B"}
-    plan = job.changed(_SOURCE, dict(probe)).load().plan
-    heeding = [
-        each
-        for each in plan.connections
-        if each.nic.algorithm in MARK_DRIVEN or each.nic.algorithm in job.source.plugins.sources
-    ]
-    if not heeding:
+    name = variant.scenario.name
+    if all(_OF_MARKS.isdisjoint(each.nic.signals) for each in variant.plan.connections):
         raise InputError(f"{name}: no flow heeds ECN marks, so thresholds change nothing: set nic.cc to dcqcn or dctcp")
-    markers = [plan.ports[index].marker_of(each.nic) for each in heeding for index in each.path[1:]]
+    if with_dcqcn and variant.scenario.nic.cc.name != "dcqcn":
+        raise InputError(f"{name}: --dcqcn tunes nic.cc's parameters, and nic.cc is not dcqcn")
+
+
+def _refuse_if_out_of_reach(probed: Plan, name: str) -> None:
+    markers = (probed.ports[index].marker_of(each.nic) for each in probed.connections for index in each.path[1:])
     if not any(marker and marker.kmin_bytes == 1 for marker in markers):
         raise InputError(
             f"{name}: switch.ecn's thresholds reach none of its flows: see that switch.ecn.priorities holds their "
-            "priority, and that no override or per_priority takes their place"
+            "priority, and that per_priority does not take their place"
         )
-    if with_dcqcn and job.load().scenario.nic.cc.name != "dcqcn":
-        raise InputError(f"{name}: --dcqcn tunes nic.cc's parameters, and nic.cc is not dcqcn")

@@ -1,0 +1,61 @@
+"""The parts of a check's report, as plain text for the terminal and for HTML."""
+
+from collections import defaultdict
+
+from emu.report.figures import ABSENT, Table
+from emu.report.workload_tables import difference_table, workload_table
+from emu.tuning.conclusions import thresholds_told
+from emu.tuning.records import Assessment, Check, Finding, Thresholds
+
+UNCHANGED = "Both"
+
+
+def sides_of(check: Check) -> dict[str, Assessment]:
+    return {"Today": check, "Proposed": check.proposed} if check.proposed else {"Verdict": check}
+
+
+def marking_told(by_switch: dict[str, Thresholds | None], by_port: dict[str, Thresholds | None]) -> str:
+    """By port only where a switch's ports differ."""
+    differ = any(values != by_switch[name.partition(">")[0]] for name, values in by_port.items())
+    return thresholds_told(by_port if differ else dict(sorted(by_switch.items()))) or ABSENT
+
+
+def figure_table(check: Check) -> Table | None:
+    if check.proposed and check.workloads and check.proposed.workloads:
+        return difference_table(check.workloads, check.proposed.workloads, ("Today", "Proposed"))
+    return workload_table(check.deciding.workloads) if check.deciding.workloads else None
+
+
+def _by_question(check: Check) -> dict[str, dict[str, Finding]]:
+    """The question that decides on a change comes first."""
+    questions: dict[str, dict[str, Finding]] = defaultdict(dict)
+    for title, side in sides_of(check).items():
+        for finding in side.checks:
+            questions[finding.question][title] = finding
+    return dict(sorted(questions.items(), key=lambda item: next(iter(item[1].values())).name != "slowdown"))
+
+
+def questions_of(check: Check) -> dict[str, dict[str, Finding]]:
+    """By question, each side's finding, or one for both if it did not change."""
+    questions = _by_question(check)
+    for question, found in questions.items():
+        if len(found) == 2 and len({(each.verdict, each.finding) for each in found.values()}) == 1:
+            questions[question] = {UNCHANGED: found["Proposed"]}
+    return questions
+
+
+def notes_of(check: Check) -> list[str]:
+    """A note that only one side has names that side."""
+    sides = sides_of(check)
+    notes = dict.fromkeys(note for side in sides.values() for note in side.notes)
+    holders = {note: [title for title, side in sides.items() if note in side.notes] for note in notes}
+    return [note if len(titles) == len(sides) else f"{titles[0]}: {note}" for note, titles in holders.items()]
+
+
+def verdict_table(check: Check) -> Table:
+    sides = sides_of(check)
+    rows = [
+        [question, *(found[title].verdict.upper() if title in found else ABSENT for title in sides)]
+        for question, found in _by_question(check).items()
+    ]
+    return Table(["", *sides], [*rows, ["Overall", *(side.verdict.upper() for side in sides.values())]])

@@ -1,0 +1,101 @@
+"""The points of a search as they are stored: each with its figures, and the reason why it was not recommended."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from emu.tuning.comparison import change_told
+from emu.tuning.criteria import Criteria
+from emu.tuning.metrics import METRICS
+from emu.tuning.records import Performance, Trial
+from emu.tuning.search import Candidate
+from emu.tuning.workloads import Setup, Workload
+
+_MOSTLY_PAUSED = 0.5
+
+
+def recorded(
+    found: Sequence[Candidate], recommended: Candidate | None, criteria: Criteria, seeds_on: range
+) -> tuple[Trial, list[Trial]]:
+    """The present values, and the trials."""
+    present = Trial(
+        settings={},
+        performance=criteria.sampler.performance(criteria.present, criteria.workloads, seeds_on),
+        turns_ecn_off=turns_ecn_off(criteria.present, criteria, seeds_on),
+    )
+    tried = [
+        Trial(
+            settings=each.settings,
+            performance=each.searched.comparison.after,
+            thresholds={str(group): values for group, values in each.point.thresholds.items()},
+            published_as=each.point.published_as,
+            turns_ecn_off=turns_ecn_off(each.setup, criteria, seeds_on),
+            rejected_because=None if each is recommended else _reason(each, recommended, criteria),
+        )
+        for each in found
+    ]
+    _mark_front([present, *tried])
+    return present, tried
+
+
+def _lasting(criteria: Criteria) -> list[Workload]:
+    """The workloads whose queues last, or without the suite the user's own."""
+    lasting = [each for each in criteria.workloads if each.kind in ("incast", "two-flows")]
+    return lasting or [each for each in criteria.workloads if each.kind == "own"]
+
+
+def unmarked(setup: Setup, criteria: Criteria, seeds_on: range) -> list[Workload]:
+    """Those of them whose queues are never marked, or only once PFC has taken over."""
+    return [
+        workload
+        for workload in _lasting(criteria)
+        if all(
+            each.congested and (not each.summary.ce_marks or each.pause_fraction > _MOSTLY_PAUSED)
+            for each in criteria.sampler.samples(setup, workload, seeds_on)
+        )
+    ]
+
+
+def turns_ecn_off(setup: Setup, criteria: Criteria, seeds_on: range) -> bool:
+    return unmarked(setup, criteria, seeds_on) == _lasting(criteria)
+
+
+def _reason(candidate: Candidate, recommended: Candidate | None, criteria: Criteria) -> str:
+    own = candidate.latest
+    if recommended and own.relief < recommended.latest.relief:
+        left = next((harm for harm in recommended.latest.cured if harm not in own.cured), recommended.latest.cured[0])
+        return (
+            own.fault if own.cured and own.fault else f"it is no full cure: {left.told(candidate.setup, own.seeds_on)}"
+        )
+    if own.fault:
+        return own.fault
+    if not recommended or own.rank > recommended.latest.rank:
+        if candidate.retried:
+            return "it is no better than the recommended point on the seeds that they share"
+        return "other points ranked higher on the search's seeds, so it was not tried on more"
+    if own.cured and (losses := own.comparison.losses(criteria.tolerance)):
+        return f"it cures too, but costs more over all workloads: {change_told(losses[0])}"
+    return "it gains less over all workloads than the recommended point"
+
+
+def headline(performance: Performance) -> tuple[str, float]:
+    """The metric that best sums up a workload, and its mean over the seeds and parts."""
+    metrics = [each.metric for each in performance.measurements]
+    if not metrics:
+        return "goodput_gbps", performance.goodput_gbps
+    metric = "small_fct_p99_us" if performance.kind == "poisson" and "small_fct_p99_us" in metrics else metrics[0]
+    return metric, fmean(fmean(each.values) for each in performance.measurements if each.metric == metric)
+
+
+def _mark_front(trials: Sequence[Trial]) -> None:
+    """Those that no other beats in own traffic, the all-to-all, small flows' latency and pause time at once."""
+
+    def costs_of(trial: Trial) -> list[float]:
+        shown = [each for each in trial.performance if each.kind in ("own", "alltoall", "poisson")]
+        costs = [-value if METRICS[metric].more_is_better else value for metric, value in map(headline, shown)]
+        return [*(float(f"{cost:.2g}") for cost in costs), round(shown[0].pause_fraction, 2)]
+
+    costs = list(map(costs_of, trials))
+    for trial, own in zip(trials, costs, strict=True):
+        trial.on_front = not any(
+            other != own and all(a <= b for a, b in zip(other, own, strict=True)) for other in costs
+        )

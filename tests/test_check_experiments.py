@@ -1,0 +1,99 @@
+"""`emu check`'s verdicts by experiment: what may fail a design or a change, and what a remedy must have shown."""
+
+import re
+import shlex
+
+from configs import sonic
+from support import incast, invoke, printed, saved
+
+BUFFER = {"buffer": "8MB"}
+FABRIC = {"fabric": {"hosts_per_leaf": 5, "rate": "25G"}, "nic": {"mtu": 4096}, "switch": BUFFER}
+LASTING = incast(4, duration="8ms", warmup="4ms") | FABRIC
+QUICK = ("--seeds", 1, "--jobs", 1)
+
+
+def by_name(side):
+    return {finding["name"]: finding for finding in side["checks"]}
+
+
+def marking(name, kmin, kmax, pmax):
+    wred = {"green_min_threshold": str(kmin), "green_max_threshold": str(kmax), "green_drop_probability": str(pmax)}
+    return sonic(name, wred=wred)
+
+
+def test_a_change_that_slows_other_traffic_fails_though_the_own_traffic_is_unharmed():
+    files = (
+        "--switch-config",
+        marking("today.json", 300_000, 1_500_000, 20),
+        "--proposed",
+        marking("low.json", 5000, 20_000, 100),
+    )
+    shown = invoke("check", saved(LASTING), *files, *QUICK, "--out", "out", status=1).stdout
+    proposed = printed("report", "out")["proposed"]
+    assert [name for name, each in by_name(proposed).items() if each["verdict"] == "fail"] == ["slowdown"]
+    losses = {
+        (each["kind"], each["metric"]): each["loss"]
+        for each in sorted(proposed["differences"], key=lambda d: d["loss"])
+    }
+    assert (
+        losses["own", "goodput_gbps"]
+        < 0.05
+        < 0.1
+        < min(losses["bursts", "fct_p99_us"], losses["alltoall", "collective_time_us"])
+    )
+    assert re.search(r"Workload +Figure +Today +Proposed +Difference", shown).start() < shown.index("Does ")
+    assert shown.count("No port waits, by way of others, for itself") == 1
+
+    alone = invoke("check", saved(LASTING), *files, *QUICK, "--own-traffic-only").stdout
+    assert "judged on your own traffic alone" in alone.splitlines()[1]
+    assert "bursts" not in alone
+    assert (
+        by_name(printed("check", saved(LASTING), *files, "--formulas-only")["proposed"])["slowdown"]["verdict"]
+        == "warn"
+    )
+
+
+def test_a_slower_change_that_cures_a_failure_is_a_warning():
+    files = (
+        "--switch-config",
+        marking("late.json", 9_000_000, 9_900_000, 5),
+        "--proposed",
+        marking("new.json", 100_000, 400_000, 20),
+    )
+    check = printed("check", saved(LASTING), *files, *QUICK)
+    slowdown = by_name(check["proposed"])["slowdown"]
+    assert (check["verdict"], slowdown["verdict"]) == ("fail", "warn")
+    assert slowdown["figures"]["worst_loss"] > 0.1
+    assert slowdown["figures"]["cures"] == ["marking-before-pause", "victim"]
+
+
+def test_pfc_alone_is_judged_by_its_results():
+    pfc_only = FABRIC | {"switch": BUFFER | {"ecn": "off"}, "nic": {"mtu": 4096, "cc": "none"}}
+    ring = printed("check", saved(pfc_only | {"traffic": {"pattern": "all_reduce", "size": "1MB"}}), *QUICK)
+    assert ring["verdict"] == "pass"
+    found = by_name(printed("check", saved(LASTING | pfc_only), *QUICK, "--own-traffic-only"))
+    assert (found["own-traffic"]["verdict"], found["victim"]["verdict"]) == ("pass", "warn")
+    assert min(found["own-traffic"]["figures"]["pause_fraction"]) > 0.5
+    held = by_name(printed("check", "victim-flow", "--variant", "pfc-only", *QUICK, "--own-traffic-only", status=1))
+    assert "the flow victim got" in held["own-traffic"]["finding"]
+
+
+def test_drops_of_traffic_that_the_design_does_not_carry_only_warn():
+    lossy = FABRIC | {"switch": {"buffer": "200KB", "pfc": "off"}}
+    found = by_name(printed("check", saved(lossy | {"traffic": {"from": "h1", "to": "h2", "size": "1MB"}}), *QUICK))
+    assert (found["own-traffic"]["verdict"], found["standard-suite"]["verdict"]) == ("pass", "warn")
+    assert "packets" in found["standard-suite"]["finding"]
+
+
+def test_a_remedy_passes_the_check_that_it_is_for():
+    late = saved(LASTING | {"switch": BUFFER | {"ecn": {"kmin": "2MB", "kmax": "7MB", "pmax": "5%"}}})
+    victim = by_name(printed("check", late, *QUICK, "--own-traffic-only"))["victim"]
+    assert victim["verdict"] == "warn"
+    change = shlex.split(re.search(r"Runs with (.*) pass this check", victim["remedy"])[1])
+    assert by_name(printed("check", late, *QUICK, "--own-traffic-only", *change))["victim"]["verdict"] == "pass"
+
+
+def test_no_remedy_is_suggested_where_none_helps():
+    cut = saved(incast(2, size="10MB", duration="50us") | FABRIC)
+    finding = by_name(printed("check", cut, *QUICK, "--own-traffic-only", status=1))["own-traffic"]
+    assert finding["remedy"].startswith("None is suggested")
