@@ -72,7 +72,7 @@ class Search:
         self._try([point for point in space.published() if self._is_new(point)], "the vendors' published values")
         published = len(self._found)
         ladder = [space.scaled(*factors) for factors in _LADDER[: -(-trials // 4)]]
-        alone = [space.scaled(*factors, group) for factors in _ALONE for group in space.congested]
+        alone = [space.scaled(*factors, only=group) for factors in _ALONE for group in space.congested]
         alone = alone[: trials // 6] if len(space.congested) > 1 else []
         anywhere = [space.anywhere(self._rng, self._with_dcqcn) for _ in range(trials // 4 - len(alone) // 2)]
         points = list(filter(self._is_new, ladder + alone + anywhere))

@@ -130,7 +130,7 @@ class Space:
             points.append(Point(held, published_as=name if is_near else None))
         return points
 
-    def scaled(self, kmin: float, kmax: float, pmax: float, only: PortGroup | None = None) -> Point:
+    def scaled(self, kmin: float, kmax: float, pmax: float, *, only: PortGroup | None = None) -> Point:
         """The present values, times these."""
         return self._moved(Point(), [only] if only else self._changing, kmin, kmax, pmax)
 
