@@ -86,7 +86,7 @@ def test_other_traffic_matters_only_on_the_jobs_links():
 
 
 def test_contention_that_computing_hides_leaves_the_scale_free():
-    scenario = step(ranks=["h1", "h3", "h2", "h4"], keys={"server": {"tflops": 2}})
+    scenario = step(ranks=["h1", "h3", "h2", "h4"], keys={"server": {"tflops": 0.5}})
     whole_us = run(scenario).summary.step_time_us
     assert run(scenario, set={"traffic.0.scale": "1/50"}).summary.step_time_us == approx(whole_us, rel=0.1)
 

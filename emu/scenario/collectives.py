@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from math import ceil
 
 from emu.scenario.job_plan import CollectivePlan, GroupPlan, ServerPlan
 from emu.scenario.layouts import ABSENT, ROOT, Exchange, Handover, Layout, Rings, Trees
@@ -16,7 +17,8 @@ Phases = list[list[GroupPlan]]
 
 
 def scaled_chunk_bytes(chunk_bytes: int, scale: float) -> int:
-    return max(round(chunk_bytes * scale), min(chunk_bytes, _LEAST_SCALED_CHUNK_BYTES))
+    """Rounded up, or a piece of whole chunks would take one more."""
+    return max(ceil(chunk_bytes * scale), min(chunk_bytes, _LEAST_SCALED_CHUNK_BYTES))
 
 
 @dataclass(frozen=True)

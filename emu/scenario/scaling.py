@@ -20,7 +20,7 @@ _MOST_ERROR = 0.055  # as estimated: the rest of the tenth is for the estimate's
 _OVERLOAD = 1.02
 # How many times slower than its links allow a contended collective may go.
 _UNDER_RESENDING = 100.0
-_UNDER_CONTROL = 4.0
+_UNDER_CONTROL = 10.0
 _UNDER_PAUSES = 1.04
 _SMALL_NUMBERS = 20  # up to here, every whole divisor is tried
 
@@ -42,17 +42,16 @@ class ScaleJudge:
         """The most by which a step at this scale may differ from the whole one, as a part of that."""
         too_slow = self._model.step_ps(scale, self._slowdowns) / self._whole_ps - 1
         in_turn = self._model.step_ps(scale, self._slowdowns, in_turn=True) / self._whole_in_turn_ps - 1
-        return max(too_slow, in_turn, 1 - self._whole_ps / self._slowest_whole_ps)
+        too_fast = 1 - min(self._model.step_ps(scale, {}), self._whole_ps) / self._slowest_whole_ps
+        return max(too_slow, in_turn, too_fast)
 
     def refuse(self, scale: float) -> None:
         doubt = self._disturbance()
         if not doubt and self.error(scale) <= _MOST_ERROR:
             return
         divisor = 1 if doubt else self._largest_divisor(1 / scale)
-        if doubt or (
-            (self._doubt and self._model.step_ps(scale, {}) / self._whole_ps - 1 <= _MOST_ERROR) or divisor == 1
-        ):
-            doubt = doubt or self._doubt
+        delays_matter = divisor > 1 and self._model.step_ps(scale, {}) > (1 + _MOST_ERROR) * self._whole_ps
+        doubt = doubt or ("" if delays_matter else self._doubt)
         reason = doubt or "the fabric's delays and packets do not shrink with it, and would count for too much"
         smallest = "1: run the step whole, with a smaller model if need be" if divisor == 1 else f"1/{divisor}"
         raise SettingError(
@@ -133,7 +132,11 @@ class ScaleJudge:
         """The ports that are offered more than they carry, if each host divides its NIC among its messages."""
         plan = self._plan
         offered_bps: dict[int, dict[str, float]] = defaultdict(dict)  # by port and host
-        overloaded = set()
+        # A reducer's link is fast enough for each of its connections to send at line rate at once.
+        bursts = Counter(
+            (each.src, i) for each in self._connections if each.src in plan.reducers for i in each.path[1:]
+        )
+        overloaded = {index for (_, index), count in bursts.items() if count > 1}
         nics = {each.src: plan.ports[each.path[0]] for each in self._connections}
         top_bps = plan.server.tcp_rate_bps if any(each.transport == "tcp" for each in self._connections) else inf
         for phase in phases:
@@ -159,9 +162,8 @@ class ScaleJudge:
     def _slowdown_at(self, contended: list[int]) -> float:
         plan = self._plan
         kinds = list({id(each.nic): each for each in self._connections}.values())
-        inlets = [
-            port for port in plan.ports if port.switch and port.node in {plan.ports[i].node for i in contended[:64]}
-        ]
+        switches = {plan.ports[index].node for index in contended}
+        inlets = [port for port in plan.ports if port.switch and port.node in switches]
         for each in kinds:
             nic = each.nic
             if not all(p.guards(nic) and p.pfc and p.pfc.headroom_bytes >= p.pfc.needed_headroom_bytes for p in inlets):
