@@ -44,7 +44,7 @@ def random_step(seed):
 
 def test_the_scale_that_a_refusal_names_is_within_a_tenth():
     scaled = 0
-    for scenario in map(random_step, range(24)):
+    for scenario in map(random_step, range(40)):
         if (scale := smallest_scale(scenario)) != "1":
             whole_us = run(scenario).summary.step_time_us
             assert run(scenario, set={"traffic.0.scale": scale}).summary.step_time_us == approx(whole_us, rel=0.1)
