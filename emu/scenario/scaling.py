@@ -6,7 +6,7 @@ bracketed, and the step must come out nearly the same at both ends of the bracke
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from math import inf
 
 from emu.core.time import SECOND
@@ -18,6 +18,7 @@ from emu.scenario.step_model import BACKWARD, FORWARD, Phase, StepModel
 
 _MOST_ERROR = 0.055  # as estimated: the rest of the tenth is for the estimate's own error
 _OVERLOAD = 1.02
+_SPRAYED_OVERLOAD = 0.9
 # How many times slower than its links allow a contended collective may go.
 _UNDER_RESENDING = 100.0
 _UNDER_CONTROL = 10.0
@@ -153,11 +154,16 @@ class ScaleJudge:
                 # A tree's leaves all start at full rate, whatever the average.
                 senders = Counter(index for ports in phase.port_bytes.values() for index in ports)
                 overloaded |= {index for index, count in senders.items() if count > 1}
-        return overloaded | {
-            index
-            for index, rates in offered_bps.items()
-            if sum(rates.values()) > _OVERLOAD * plan.ports[index].rate_bps
-        }
+        return overloaded | {index for index, rates in offered_bps.items() if self._queues_up(index, rates.values())}
+
+    def _queues_up(self, index: int, rates_bps: Collection[float]) -> bool:
+        """By its load; by chance, where spraying fills it; or by a packet or two from each sender at once."""
+        plan, port = self._plan, self._plan.ports[index]
+        is_sprayed = plan.routing.mode == "spray" and port.switch and plan.ports[index ^ 1].switch
+        if sum(rates_bps) > (_SPRAYED_OVERLOAD if is_sprayed else _OVERLOAD) * port.rate_bps:
+            return True
+        marker = port.marker_of(self._connections[0].nic)
+        return marker is not None and 2 * (len(rates_bps) - 1) * plan.largest_frame_bytes > marker.kmin_bytes
 
     def _slowdown_at(self, contended: list[int]) -> float:
         plan = self._plan
