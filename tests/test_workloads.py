@@ -53,12 +53,12 @@ def test_the_suite_has_all_five_kinds_on_any_fabric_and_crosses_its_top_tier(fab
 
 
 @pytest.mark.parametrize("oversubscription", [1, 4])
-def test_the_poisson_mix_half_fills_the_busiest_link(oversubscription):
+def test_the_poisson_mix_loads_the_busiest_link_by_30_percent(oversubscription):
     setup, suite = suite_of({"leaves": 2, "hosts_per_leaf": 4, "oversubscription": oversubscription})
     poisson, sampler = next(each for each in suite if each.kind == "poisson"), Sampler(Workers(), Progress())
     link = "leaf1>spine1" if oversubscription > 1 else "leaf1>h1"
     runs = [sampler.whole_run(setup, poisson, step) for step in range(3)]
-    assert fmean(port.utilization for each in runs for port in each.ports if port.name == link) == approx(0.5, abs=0.1)
+    assert fmean(port.utilization for each in runs for port in each.ports if port.name == link) == approx(0.3, abs=0.06)
 
 
 def test_each_port_speed_gets_its_own_incast():
@@ -113,6 +113,11 @@ def test_a_gain_that_noise_could_explain_is_none():
     assert Comparison.of(before, [performance([91, 90, 89])]).gains()
     assert not Comparison.of(before, [performance([60, 90, 120])]).gains()
     assert not Comparison.of(before, [performance([96, 96, 96])]).gains()
+
+
+def test_one_wild_seed_does_not_decide_a_tail_latency():
+    before, after = ([performance(values, "small_fct_p99_us")] for values in ([30] * 5, [30, 30, 30, 30, 200]))
+    assert Comparison.of(before, after).differences[0].loss == 0
 
 
 def test_only_a_workload_that_is_too_close_to_call_gets_more_seeds():

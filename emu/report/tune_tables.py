@@ -126,6 +126,8 @@ def csv_rows(tuning: Tuning) -> Iterator[dict[str, Any]]:
         for each in trial.performance:
             by_metric: dict[str, list[float]] = {}
             for measurement in each.measurements:
-                by_metric.setdefault(measurement.metric, []).append(fmean(measurement.values))
+                by_metric.setdefault(measurement.metric, []).append(
+                    METRICS[measurement.metric].mean(measurement.values)
+                )
             totals = each.model_dump(exclude={"seeds", "measurements", "utilization_range", "queue_p99_range_bytes"})
             yield trial.settings | of_trial | {key: fmean(means) for key, means in by_metric.items()} | totals

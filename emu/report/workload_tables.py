@@ -1,7 +1,6 @@
 """Workloads' figures as tables: alone, or under two sets of values with the difference."""
 
 from collections.abc import Iterator, Sequence
-from statistics import fmean
 
 from emu.report.figures import ABSENT, Table
 from emu.tuning.metrics import METRICS
@@ -25,7 +24,8 @@ def title_of(workload: Performance) -> str:
 def _figures(workload: Performance) -> Iterator[tuple[str, float | None, str]]:
     """Each figure's title, its mean if a relative change of it says something, and its text."""
     for each in workload.measurements:
-        metric, mean = METRICS[each.metric], fmean(each.values)
+        metric = METRICS[each.metric]
+        mean = metric.mean(each.values)
         yield metric.title + f", {each.part}" * bool(each.part), mean, metric.show(mean)
     if not workload.measurements:
         yield "goodput", workload.goodput_gbps, f"{workload.goodput_gbps:.1f} Gb/s"

@@ -109,7 +109,7 @@ class Checker:
         for side in self._built:
             side.run(experiments, sampler, seeds_on, with_remedies=on_sim and side is self._sides[-1])
         if len(setups) == 2:
-            label = "more seeds, where a slowdown is near the limit"
+            label = "the workloads whose slowdown is near the limit"
             self._comparison = compare(
                 sampler, setups[0], setups[1], experiments.workloads, seeds_on, label, most_seeds=_MOST_SEEDS * on_sim
             )

@@ -9,6 +9,7 @@ from emu.tuning.metrics import METRICS
 from emu.tuning.records import Difference, Performance
 from emu.tuning.samples import Sampler
 from emu.tuning.workloads import Setup, Workload
+from emu.wording import counted
 
 GAIN = 0.05  # the least improvement that is worth a change
 SLOWDOWN = 0.10  # beyond this, `check` fails a change
@@ -88,19 +89,21 @@ def log_loss(difference: Difference) -> float:
 def _differences(before: Performance, after: Performance) -> Iterator[Difference]:
     later = {(each.part, each.metric): each.values for each in after.measurements}
     for old in before.measurements:
-        new_values, old_mean = later.get((old.part, old.metric)), fmean(old.values)
+        metric, new_values = METRICS[old.metric], later.get((old.part, old.metric))
+        old_mean = metric.mean(old.values)
         if new_values is None or not old_mean:
             continue
-        ratio = fmean(new_values) / old_mean
-        residuals = [new - ratio * was for new, was in zip(new_values, old.values, strict=True)]
+        ratio = metric.mean(new_values) / old_mean
+        pairs = zip(metric.deviations(new_values), metric.deviations(old.values), strict=True)
+        residuals = [new - ratio * was for new, was in pairs]
         yield Difference(
             workload=before.scenario,
             kind=before.kind,
             part=old.part,
             metric=old.metric,
             before=old_mean,
-            after=fmean(new_values),
-            loss=1 - ratio if METRICS[old.metric].more_is_better else ratio - 1,
+            after=metric.mean(new_values),
+            loss=1 - ratio if metric.more_is_better else ratio - 1,
             standard_error=stdev(residuals) / old_mean / sqrt(len(residuals)) if len(residuals) > 1 else 0,
             seeds=len(residuals),
         )
@@ -120,7 +123,7 @@ def compare(
     seeds = dict.fromkeys(workloads, seeds_on)
     pending = list(workloads)
     while True:
-        sampler.fetch([before, after], pending, seeds_on, label)
+        sampler.fetch([before, after], pending, seeds_on, f"{label}, on {counted(len(seeds_on), 'seed')}")
         comparison = Comparison.of(
             *([sampler.performance(setup, [each], seeds[each])[0] for each in workloads] for setup in (before, after))
         )

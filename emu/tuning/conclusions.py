@@ -14,6 +14,8 @@ from emu.tuning.workloads import Setup
 from emu.wording import counted, listed
 
 _MOST_GAINS_TOLD = 3
+_MUCH_MORE = 0.03  # of the mean gain over all workloads
+_NEAR = 0.25
 
 
 def thresholds_told(by_place: Mapping[str, Thresholds | None], names_places: bool = False) -> str:
@@ -90,6 +92,26 @@ def keeping(
             "No cure was found among thresholds: `emu check` looks at PFC, headroom and buffers too."
         )
     return sentences + _if_ecn_is_off("Your values", criteria.present, criteria, seeds_on)
+
+
+def near_miss(found: Sequence[Candidate], recommended: Candidate | None, criteria: Criteria) -> list[str]:
+    """A point that gains much more, at a cost that its owner may well accept."""
+    floor = _MUCH_MORE + (recommended.searched.comparison.benefit() if recommended else 0)
+    near = [
+        each
+        for each in found
+        if each.searched.comparison.benefit() > floor
+        and (losses := each.latest.comparison.losses(criteria.tolerance))
+        and losses[0].loss < _NEAR
+        and each.latest.gains
+    ]
+    if not near or criteria.harms:
+        return []
+    best = max(near, key=lambda each: each.searched.comparison.benefit())
+    return [
+        f"With {_values_of(best)}, {change_told(best.latest.gains[0])}, but "
+        f"{change_told(best.latest.comparison.judged[0])}. To search among such trades, give --tolerance {_NEAR:.0%}."
+    ]
 
 
 def _if_ecn_is_off(subject: str, setup: Setup, criteria: Criteria, seeds_on: range) -> list[str]:

@@ -48,8 +48,10 @@ class Criteria:
     tolerance: float
     goal: Goal
 
-    def judge(self, setup: Setup, seeds_on: range, label: str, most_seeds: int = 0) -> Judgement:
-        """With `most_seeds`, it must be sure: a loss that may be twice the tolerance is then a fault."""
+    def judge(
+        self, setup: Setup, seeds_on: range, label: str, most_seeds: int = 0, must_be_sure: bool = False
+    ) -> Judgement:
+        """If it must be sure, a loss that may be twice the tolerance is a fault too."""
         self.sampler.fetch([self.present, setup], self.workloads, seeds_on, label)
         reliefs = {harm: harm.relief(setup, seeds_on) for harm in self.harms}
         cured = [harm for harm, relief in reliefs.items() if relief]
@@ -69,7 +71,7 @@ class Criteria:
         excess = max([0, *excesses])
         is_hopeful = not fault and not excess and any(-each.loss >= GAIN for each in aimed)
         merit = benefit - _PENALTY * excess - bool(fault)
-        fault = self._slowdown(comparison, must_be_sure=most_seeds > 0) or fault or self._no_gain(comparison, gains)
+        fault = self._slowdown(comparison, must_be_sure) or fault or self._no_gain(comparison, gains)
         return Judgement(comparison, seeds_on, gains, [], 0, fault, merit, is_hopeful)
 
     @staticmethod

@@ -23,6 +23,20 @@ class Metric:
     show: Callable[[float], str]
     more_is_better: bool = False
     is_judged: bool = True  # False if it only restates another
+    trimmed: float = 0  # the part of the seeds at each end that its mean leaves out
+
+    def mean(self, per_seed: Sequence[float]) -> float:
+        cut = self._cut(per_seed)
+        return fmean(sorted(per_seed)[cut : len(per_seed) - cut])
+
+    def deviations(self, per_seed: Sequence[float]) -> list[float]:
+        """Values whose standard error is that of `mean`: winsorised and scaled, as in Yuen's test."""
+        cut, ordered = self._cut(per_seed), sorted(per_seed)
+        scale = len(ordered) / (len(ordered) - 2 * cut)
+        return [scale * min(max(value, ordered[cut]), ordered[-1 - cut]) for value in per_seed]
+
+    def _cut(self, per_seed: Sequence[float]) -> int:
+        return int(self.trimmed * len(per_seed))
 
 
 def _time(time_us: float) -> str:
@@ -35,7 +49,8 @@ METRICS = {
     "busbw_gbytes_s": Metric("bus bandwidth", "GB/s", "{:.1f} GB/s".format, more_is_better=True, is_judged=False),
     "fct_p99_us": Metric("completion time", "us", _time),
     "fct_mean_us": Metric("mean completion time", "us", _time),
-    "small_fct_p99_us": Metric("small-flow tail latency", "us", _time),
+    # One chance collision of large flows can quadruple it in one seed, whatever the thresholds.
+    "small_fct_p99_us": Metric("small-flow tail latency", "us", _time, trimmed=0.2),
     "goodput_gbps": Metric("throughput", "Gb/s", lambda gbps: format_rate(gbps * 1e9), more_is_better=True),
     "latency_p99_us": Metric("tail latency", "us", _time),
 }

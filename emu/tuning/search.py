@@ -14,8 +14,8 @@ _PARENTS = 4
 _WIDEST_REACH, _NARROWEST_REACH = 2.0, 1.3
 # Kmin, Kmax and Pmax, as multiples of the present values.
 _LADDER = (
-    *((2, 2, 1), (0.5, 0.5, 1), (1, 3, 0.3), (0.25, 0.25, 2), (4, 4, 1), (1.4, 1.4, 1)),
-    *((0.1, 0.1, 4), (1, 8, 1), (0.7, 0.7, 1), (0.5, 0.3, 5), (8, 8, 1), (1, 1, 0.25)),
+    *((2, 2, 1), (0.5, 0.5, 1), (1, 3, 1), (0.25, 0.25, 2), (4, 4, 1), (1.4, 1.4, 1), (0.1, 0.1, 4), (1, 8, 1)),
+    *((1, 1.5, 1), (0.7, 0.7, 1), (0.5, 0.3, 5), (8, 8, 1), (1, 1, 0.25), (1, 2, 0.5), (3, 3, 1), (0.5, 4, 2)),
 )
 _ALONE = ((2, 4, 0.5), (0.3, 0.3, 2))  # the same, for one tier and speed alone
 _DRAWS_FOR_A_NEW_POINT = 20
@@ -49,7 +49,7 @@ def shortlist(found: Sequence[Candidate], count: int) -> list[Candidate]:
         left = list(alike)
         best, least = left[0].searched.merit, left[-1].searched.merit
         for step in range(min(count - len(chosen), len(left))):
-            aim = best + (least - best) * (step / (count - 1)) ** 1.5  # closer together near the best
+            aim = best + (least - best) * step / (count - 1)
             chosen.append(min(left, key=lambda each: abs(each.searched.merit - aim)))
             left = [each for each in left if each is not chosen[-1]]
     return _ranked(chosen)
@@ -71,10 +71,10 @@ class Search:
         space = self._space
         self._try([point for point in space.published() if self._is_new(point)], "the vendors' published values")
         published = len(self._found)
-        ladder = [space.scaled(*factors) for factors in _LADDER[: -(-trials // 4)]]
+        ladder = [space.scaled(*factors) for factors in _LADDER[: -(-trials // 3)]]
         alone = [space.scaled(*factors, only=group) for factors in _ALONE for group in space.congested]
         alone = alone[: trials // 6] if len(space.congested) > 1 else []
-        anywhere = [space.anywhere(self._rng, self._with_dcqcn) for _ in range(trials // 4 - len(alone) // 2)]
+        anywhere = [space.anywhere(self._rng, self._with_dcqcn) for _ in range(trials // 5 - len(alone) // 3)]
         points = list(filter(self._is_new, ladder + alone + anywhere))
         while points:
             done = len(self._found) - published

@@ -164,11 +164,16 @@ class Space:
         thresholds = dict(point.thresholds)
         for group in groups:
             was = thresholds.get(group) or self._usual[group] or next(iter(PUBLISHED.values()))
-            thresholds[group] = self._held(group, was.kmin_bytes * kmin, was.kmax_bytes * kmax, was.pmax * pmax)
+            thresholds[group] = self._held(
+                group, max(was.kmin_bytes, 1000) * kmin, max(was.kmax_bytes, 2000) * kmax, was.pmax * pmax
+            )
         return Point(thresholds, point.dcqcn)
 
     def _held(self, group: PortGroup, kmin_bytes: float, kmax_bytes: float, pmax: float) -> Thresholds:
-        low_bytes = _rounded(max(kmin_bytes, _lowest_kmin_bytes(group.rate_bps, self._rtt_ps)), 1000)
+        floor_bytes = _lowest_kmin_bytes(group.rate_bps, self._rtt_ps)
+        if usual := self._usual[group]:
+            floor_bytes = min(floor_bytes, usual.kmin_bytes)  # so that a Kmin below it can be raised by a little
+        low_bytes = _rounded(max(kmin_bytes, floor_bytes), 1000)
         wanted = Thresholds(
             kmin_bytes=low_bytes,
             kmax_bytes=max(_rounded(kmax_bytes, 1000), _rounded(low_bytes * 1.1, 1000)),

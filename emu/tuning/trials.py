@@ -83,7 +83,9 @@ def headline(performance: Performance) -> tuple[str, float]:
     if not metrics:
         return "goodput_gbps", performance.goodput_gbps
     metric = "small_fct_p99_us" if performance.kind == "poisson" and "small_fct_p99_us" in metrics else metrics[0]
-    return metric, fmean(fmean(each.values) for each in performance.measurements if each.metric == metric)
+    return metric, fmean(
+        METRICS[metric].mean(each.values) for each in performance.measurements if each.metric == metric
+    )
 
 
 def _mark_front(trials: Sequence[Trial]) -> None:

@@ -144,7 +144,9 @@ class Tuner:
 
     def _confirm(self, candidate: Candidate, seeds_on: range) -> bool:
         expected = candidate.latest
-        found = self._criteria.judge(candidate.setup, seeds_on, "fresh seeds", _MOST_FRESH_SEEDS)
+        found = self._criteria.judge(
+            candidate.setup, seeds_on, "the confirmation", _MOST_FRESH_SEEDS, must_be_sure=True
+        )
         if found.relief < expected.relief:
             found = replace(found, fault=self._cure_fails(candidate, seeds_on))
         candidate.retried = replace(found, fault=found.fault and f"on fresh seeds, {found.fault}")
@@ -200,6 +202,7 @@ class Tuner:
             conclusion = conclusions.recommending(recommended, criteria, engines) + self._notes
         else:
             conclusion = conclusions.keeping(found, chosen, criteria, searching)
+        conclusion += conclusions.near_miss(found, recommended, criteria)
         values = list(by_port.values())
         present, tried = trials.recorded(found, recommended, criteria, searching)
         model = roce_between_hosts(plan)[0] if roce_between_hosts(plan) else plan.connections[0]
