@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from emu.results.model import FlowResult, Result, Run, Summary
     from emu.scenario.loading import Experiment
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Ack",
     "CannotRunError",

@@ -107,3 +107,8 @@ def test_only_values_that_the_switch_can_hold_are_tried():
         for key in ("kmin_bytes", "kmax_bytes")
     ]
     assert {size % 70_000 for size in sizes} == {0}
+
+
+def test_packets_over_an_mtu_are_not_blamed_on_thresholds():
+    scenario = saved(BURST | {"switch": {"port_mtu": 1500}})
+    assert "exceed the MTU of" in invoke("tune", scenario, "--engine", "sim", "--own-traffic-only", status=2).stderr

@@ -64,7 +64,11 @@ def _change_of_a_tuning(tuning: Tuning) -> Change:
         wanted = present | tuning.recommended_by_port
     elif tuning.recommended:
         wanted = dict.fromkeys(present, tuning.recommended)
-    if tuning.outcome == "better" and not tuning.port_thresholds:
+    if tuning.outcome == "better" and tuning.own_traffic_only:
+        notes.append("These values were judged on your own traffic alone, and may slow other traffic.")
+    if tuning.cures:
+        notes.append(tuning.conclusion[0])  # its cost, if it has one
+    if tuning.outcome == "better" and tuning.ran_no_workloads:
         notes.append(
             "An earlier emu tuned these for a short queue, which can slow other traffic: run `emu tune` again."
         )

@@ -46,6 +46,8 @@ class Drops(Harm):
         return self._mean(self._present, seeds_on) > 0
 
     def relief(self, setup: Setup, seeds_on: range) -> Relief:
+        if not self.is_there(seeds_on):
+            return Relief.NONE
         left = self._mean(setup, seeds_on)
         return Relief.ALL if not left else Relief(left <= _FEW_DROPS * self._mean(self._present, seeds_on))
 

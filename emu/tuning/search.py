@@ -56,11 +56,10 @@ def shortlist(found: Sequence[Candidate], count: int) -> list[Candidate]:
 
 
 class Search:
-    def __init__(self, space: Space, criteria: Criteria, seeds_on: range, with_dcqcn: bool) -> None:
+    def __init__(self, space: Space, criteria: Criteria, seeds_on: range) -> None:
         self._space = space
         self._criteria = criteria
         self._seeds_on = seeds_on
-        self._with_dcqcn = with_dcqcn
         self._rng = Random(criteria.present.first_seeds[0])
         self._groups = cycle(space.congested)
         self._found: list[Candidate] = []
@@ -74,7 +73,7 @@ class Search:
         ladder = [space.scaled(*factors) for factors in _LADDER[: -(-trials // 3)]]
         alone = [space.scaled(*factors, only=group) for factors in _ALONE for group in space.congested]
         alone = alone[: trials // 6] if len(space.congested) > 1 else []
-        anywhere = [space.anywhere(self._rng, self._with_dcqcn) for _ in range(trials // 5 - len(alone) // 3)]
+        anywhere = [space.anywhere(self._rng) for _ in range(trials // 5 - len(alone) // 3)]
         points = list(filter(self._is_new, ladder + alone + anywhere))
         while points:
             done = len(self._found) - published

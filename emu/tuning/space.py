@@ -69,9 +69,11 @@ def _keys_of(thresholds: Thresholds, where: str = "") -> dict[str, str]:
 
 
 class Space:
-    def __init__(self, present: Setup, variants: Sequence[Variant]) -> None:
+    def __init__(self, present: Setup, variants: Sequence[Variant], with_dcqcn: bool = False) -> None:
         self._present = present
         plans = [variant.plan for variant in variants]
+        parameters = variants[0].scenario.nic.cc.parameters
+        self._dcqcn = {key: round(parameters[key]) for key in _DCQCN_RANGES if with_dcqcn}
         self._groups_of = [list(dict.fromkeys(_groups_by_port(plan).values())) for plan in plans]
         found: dict[PortGroup, list[Thresholds | None]] = defaultdict(list)
         self._files: dict[PortGroup, tuple[list[dict[str, object]], str]] = {}
@@ -134,7 +136,7 @@ class Space:
         """The present values, times these."""
         return self._moved(Point(), [only] if only else self._changing, kmin, kmax, pmax)
 
-    def anywhere(self, rng: Random, with_dcqcn: bool) -> Point:
+    def anywhere(self, rng: Random) -> Point:
         """Faster ports get the same values, or values in proportion to their speed."""
         slowest_bps = min(group.rate_bps for group in self._changing)
         lowest_bytes = _lowest_kmin_bytes(slowest_bps, self._rtt_ps)
@@ -144,7 +146,7 @@ class Space:
         dcqcn = {key: _rounded(_log_uniform(rng, low, high), 10**6) for key, (low, high, _) in _DCQCN_RANGES.items()}
         return Point(
             {group: self._held(group, kmin_bytes * f, kmin_bytes * f * ratio, pmax) for group, f in factors.items()},
-            dcqcn if with_dcqcn else {},
+            dcqcn if self._dcqcn else {},
         )
 
     def near(self, point: Point, rng: Random, reach: float, only: PortGroup | None) -> Point:
@@ -155,7 +157,7 @@ class Space:
         both, kmin, kmax, pmax = (_log_uniform(rng, 1 / reach, reach) for _ in range(4))
         moved = self._moved(point, groups, both * kmin**0.5, both * kmax**0.5, pmax**2)
         dcqcn = {}
-        for key, value in point.dcqcn.items():
+        for key, value in (point.dcqcn or self._dcqcn).items():
             low, high, _ = _DCQCN_RANGES[key]
             dcqcn[key] = _rounded(min(max(value * _log_uniform(rng, 1 / reach, reach), low), high), 10**6)
         return replace(moved, dcqcn=dcqcn)

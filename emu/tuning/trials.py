@@ -69,9 +69,7 @@ def _reason(candidate: Candidate, recommended: Candidate | None, criteria: Crite
     if own.fault:
         return own.fault
     if not recommended or own.rank > recommended.latest.rank:
-        if candidate.retried:
-            return "it is no better than the recommended point on the seeds that they share"
-        return "other points ranked higher on the search's seeds, so it was not tried on more"
+        return "it looked sound on the search's few seeds, but was not among the points that were tried on more"
     if own.cured and (losses := own.comparison.losses(criteria.tolerance)):
         return f"it cures too, but costs more over all workloads: {change_told(losses[0])}"
     return "it gains less over all workloads than the recommended point"

@@ -60,7 +60,7 @@ class Tuner:
         for name, variant in zip(self.names, self._variants, strict=True):
             _refuse_goal_without_job(variant.plan, name, options.goal)
             _refuse_if_deaf(variant, options.with_dcqcn)
-        self._space = Space(self._present, self._variants)
+        self._space = Space(self._present, self._variants, options.with_dcqcn)
         for job, name in zip(self._space.probe().jobs, self.names, strict=True):
             _refuse_if_out_of_reach(job.load().plan, name)
         own_names = _distinct(self.names) if len(jobs) > 1 else [OWN_TRAFFIC]
@@ -87,7 +87,7 @@ class Tuner:
         self._announce(workers, progress)
         searching = range(self._options.seeds)
         self._criteria = criteria = self._survey(Sampler(workers, progress), searching)
-        found = Search(self._space, criteria, searching, self._options.with_dcqcn).run(self._options.trials)
+        found = Search(self._space, criteria, searching).run(self._options.trials)
         self._confirmations: list[Comparison] = []
         chosen = self._choose(found, searching.stop)
         if chosen and not chosen.latest.fault:
@@ -116,6 +116,8 @@ class Tuner:
         for own, name in zip(self._own, self.names, strict=True):
             if options.goal != "any" and any(sample.unfinished for sample in samples[own]):
                 raise InputError(f"{name}: its job does not finish, so it has no pace to beat: see `emu run`")
+            if ports := [port for cause, port in samples[own][0].drops if cause == "mtu_exceeded"]:
+                raise InputError(f"{name}: its packets exceed the MTU of {ports[0]}, which no threshold can mend")
             most_paused = max(seeds_on, key=lambda step: samples[own][step].pause_fraction)
             if samples[own][most_paused].pause_fraction > PAUSE_WORTH_A_RUN:
                 victim = place_victim(present, own, sampler.whole_run(present, own, most_paused))
