@@ -47,16 +47,15 @@ def plot_fan_in(check: Check) -> Axes | None:
 
 
 def plot_trade(tuning: Tuning) -> Axes:
-    """On the left the first scenario's own traffic, and on the right the two workloads that pull hardest apart."""
+    """The first scenario's own traffic, and then the workloads that lower and higher thresholds pull apart."""
     columns = {column.kind: column for column in reversed(columns_of(tuning))}
-    queue = Column("own", "99th-percentile queue", "KB", str, lambda t: max(t.performance[0].queue_p99_bytes / 1000, 1))
+    queue = Column("own", "Own queue, p99", "KB", str, lambda t: max(t.performance[0].queue_p99_bytes / 1000, 1))
     pairs = [(queue, columns["own"])]
-    if {"poisson", "alltoall"} <= columns.keys():
-        pairs.append((columns["poisson"], columns["alltoall"]))
-    panels = new_panels(
-        "The trade-off, with a mark for each point that was tried", 1, len(pairs), 3.6, 5 + 2.6 * len(pairs)
-    )
-    for axes, (across, up) in zip(panels, pairs, strict=True):
+    pairs += [
+        (columns["poisson"], columns[kind]) for kind in ("bursts", "alltoall") if {kind, "poisson"} <= set(columns)
+    ]
+    panels = new_panels("The trade-off, with a mark for each point that was tried", len(pairs) // 2 + 1, 2)
+    for axes, (across, up) in zip(panels, pairs, strict=False):
         drawn = {
             label: axes.scatter(_values(across.of, trials), _values(up.of, trials), **style)
             for label, (trials, style) in _groups(tuning).items()
@@ -67,7 +66,9 @@ def plot_trade(tuning: Tuning) -> Axes:
     panels[0].set_xscale("log")
     panels[0].xaxis.set_major_formatter("{x:,g}")
     panels[0].xaxis.set_minor_formatter("")
-    add_legend(panels[-1], list(drawn.values()), list(drawn))
+    for spare in panels[len(pairs) :]:
+        spare.set_axis_off()
+    panels[-1].legend(list(drawn.values()), list(drawn), loc="center")
     return panels[0]
 
 

@@ -40,8 +40,8 @@ def new_axes(title: str, height_inches: float = 3.0) -> Axes:
     return axes
 
 
-def new_panels(title: str, rows: int, columns: int, row_inches: float = 2.8, width_inches: float = 8) -> list[Axes]:
-    figure = Figure(figsize=(width_inches, 0.3 + rows * row_inches), dpi=110, layout="constrained")
+def new_panels(title: str, rows: int, columns: int, row_inches: float = 2.8) -> list[Axes]:
+    figure = Figure(figsize=(8, 0.3 + rows * row_inches), dpi=110, layout="constrained")
     figure.suptitle(title, x=0.01, ha="left", fontsize=10)
     return list(figure.subplots(rows, columns, squeeze=False).flat)
 

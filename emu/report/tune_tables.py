@@ -18,6 +18,7 @@ from emu.tuning.trials import headline
 from emu.tuning.workloads import OWN_TRAFFIC
 
 _MOST_ON_THE_FRONT = 6
+_TITLES = {"bursts": "Burst time", "alltoall": "All-to-all time", "poisson": "Small-flow tail"}
 _BY_AN_OLDER_RULE = (
     "An earlier release made this tuning. It ran no other traffic than the scenario's, and its values can slow other "
     "traffic a great deal: run `emu tune` again before you apply them."
@@ -43,10 +44,10 @@ def columns_of(tuning: Tuning) -> list[Column]:
     columns: list[Column] = []
     for position, workload in enumerate(tuning.present.performance):
         is_first = all(column.kind != workload.kind for column in columns)
-        if workload.kind == "own" or (is_first and workload.kind in ("alltoall", "poisson")):
+        if workload.kind == "own" or (is_first and workload.kind in _TITLES):
             key, _ = headline(workload)
             own = "Own" if workload.scenario == OWN_TRAFFIC else f"{workload.scenario}:"
-            title = {"alltoall": "All-to-all time", "poisson": "Small-flow tail"}.get(workload.kind)
+            title = _TITLES.get(workload.kind)
             metric, of = METRICS[key], partial(_headline_of, position, key)
             columns.append(Column(workload.kind, title or f"{own} {metric.title}", metric.unit, metric.show, of))
     return columns

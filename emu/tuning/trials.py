@@ -1,7 +1,7 @@
 """The points of a search as they are stored: each with its figures, and the reason why it was not recommended."""
 
 from collections.abc import Sequence
-from statistics import fmean
+from statistics import geometric_mean
 
 from emu.tuning.comparison import change_told
 from emu.tuning.criteria import Criteria
@@ -76,21 +76,21 @@ def _reason(candidate: Candidate, recommended: Candidate | None, criteria: Crite
 
 
 def headline(performance: Performance) -> tuple[str, float]:
-    """The metric that best sums up a workload, and its mean over the seeds and parts."""
+    """The metric that best sums up a workload, and its geometric mean over the parts."""
     metrics = [each.metric for each in performance.measurements]
     if not metrics:
         return "goodput_gbps", performance.goodput_gbps
     metric = "small_fct_p99_us" if performance.kind == "poisson" and "small_fct_p99_us" in metrics else metrics[0]
-    return metric, fmean(
-        METRICS[metric].mean(each.values) for each in performance.measurements if each.metric == metric
+    return metric, geometric_mean(
+        max(METRICS[metric].mean(each.values), 1e-9) for each in performance.measurements if each.metric == metric
     )
 
 
 def _mark_front(trials: Sequence[Trial]) -> None:
-    """Those that no other beats in own traffic, the all-to-all, small flows' latency and pause time at once."""
+    """Those that no other beats in own traffic, bursts, the all-to-all, small flows and pause time at once."""
 
     def costs_of(trial: Trial) -> list[float]:
-        shown = [each for each in trial.performance if each.kind in ("own", "alltoall", "poisson")]
+        shown = [each for each in trial.performance if each.kind in ("own", "bursts", "alltoall", "poisson")]
         costs = [-value if METRICS[metric].more_is_better else value for metric, value in map(headline, shown)]
         return [*(float(f"{cost:.2g}") for cost in costs), round(shown[0].pause_fraction, 2)]
 
