@@ -23,6 +23,7 @@ _SPRAYED_OVERLOAD = 0.9
 _UNDER_RESENDING = 100.0
 _UNDER_CONTROL = 10.0
 _UNDER_PAUSES = 1.04
+_UNDER_ACK_CLOCK = 1.025  # even alone, since short messages get their ACKs late
 _SMALL_NUMBERS = 20  # up to here, every whole divisor is tried
 
 
@@ -191,4 +192,6 @@ class ScaleJudge:
             bdp_bytes = plan.ports[connection.path[0]].rate_bps * plan.base_rtt_ps(connection) / (8 * SECOND)
             if nic.window_bytes < 2 * bdp_bytes:
                 return 2 * bdp_bytes / nic.window_bytes, "nic.window holds a whole step back, and is not scaled"
+        if nic.heeds_acks:
+            return _UNDER_ACK_CLOCK, f"{nic.algorithm} follows the round trip, which is not scaled"
         return None
