@@ -1,6 +1,5 @@
 """Our bytes against scapy, tshark and a capture of two Soft-RoCE endpoints."""
 
-import gzip
 import random
 from collections import Counter
 from pathlib import Path
@@ -17,7 +16,7 @@ from emu.inspection.document import inspect_capture
 from emu.progress import Progress
 from emu.results.storage import new_result_folder
 from emu.runner import Runner
-from emu.wire import capture, headers
+from emu.wire import headers
 from emu.wire.capture import CaptureOptions
 from emu.wire.layers import craft_pause, craft_roce
 from emu.wire.templates import Framer
@@ -145,13 +144,17 @@ def captured(scenario, engine, options):
     return record, folder.path / record.file
 
 
-def test_a_large_capture_is_gzipped_and_holds_as_many_frames_as_one_of_headers(monkeypatch):
-    monkeypatch.setattr(capture, "LARGEST_PLAIN_BYTES", 20_000)
-    of_headers, _ = captured(incast(size="1MB"), "sim", CaptureOptions([], False, 100_000))
-    whole, path = captured(incast(size="1MB"), "sim", CaptureOptions([], True, 100_000))
-    assert path.stat().st_size < 100_000 < len(gzip.decompress(path.read_bytes()))
-    assert len(tshark(path, "frame.len")) == whole.frames == of_headers.frames and not called_malformed(path)
-    assert inspect_capture(str(path))["summary"]["unchecked_icrcs"] == 0
+def test_a_large_default_capture_is_a_plain_pcapng_of_whole_frames():
+    record, path = captured(incast(size="3MB", senders=4), "sim", RunOptions(pcap=True).capture())
+    with path.open("rb") as file:
+        assert file.read(4) == b"\n\r\r\n" and path.stat().st_size > 25_000_000
+    summary = inspect_capture(str(path))["summary"]
+    assert (summary["frames"], summary["unchecked_icrcs"], record.cut_short_at_us) == (record.frames, 0, None)
+
+
+def test_the_limit_of_a_capture_of_whole_frames_is_that_of_its_file():
+    record, path = captured(incast(size="1MB"), "sim", CaptureOptions([], True, 100_000))
+    assert record.cut_short_at_us and 98_000 < path.stat().st_size <= 100_000
 
 
 def test_a_default_capture_of_tcp_storage_and_drops_is_not_malformed(engine):

@@ -19,7 +19,7 @@ from emu.scenario.units import parse_rate, parse_size
 from emu.vendors.units import Scales
 from emu.wire.capture import CaptureOptions
 
-_DEFAULT_CAPTURE_LIMIT = "100MB"
+_DEFAULT_CAPTURE_LIMIT = "500MB"  # holds every frame of incast-6to1
 _SMALLEST_CAPTURE_BYTES = 10_000
 
 

@@ -68,7 +68,7 @@ class Simulation:
                 for index in request.ports:
                     self.fabric.ports[index].tapped = True
             recording = self._run(progress)
-            recording.capture = capture.finish()
+            recording.capture = capture.record
         return recording
 
     def _run(self, progress: Progress) -> Recording:

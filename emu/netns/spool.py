@@ -57,6 +57,8 @@ class Spool:
         with self._file, self._request.path.open("wb") as output:
             capture = Capture(output, self._request, self._rig.plan)
             for _ in range(self._chunks):
+                if capture.record.cut_short:
+                    break
                 for record in bpf.records(pickle.load(self._file)):
                     time_ns, kind, port, frame_bytes = layout.REPORT.unpack_from(record)
                     cause = DROP_CAUSES[kind - layout.FIRST_DROP] if kind >= layout.FIRST_DROP else ""
@@ -64,6 +66,5 @@ class Spool:
                     kept = record[layout.REPORT.size :]
                     frame = _completed(kept, frame_bytes) if self._request.whole_frames else kept
                     capture.add(port, time_ps, frame, frame_bytes, cause)
-            capture.finish()
         capture.record.cut_short |= self._cut_short
         return capture.record

@@ -1,13 +1,11 @@
 """A run's capture: one pcapng file in fabric time, and the frames in it that are worth looking at first.
 
-Wireshark calls a RoCE frame malformed if its payload is cut, so frames are whole. Payloads are zeros, and a large file
-is gzipped, which makes it smaller than one of headers alone. Wireshark tells that by its content.
+Frames are whole by default. Wireshark calls a RoCE frame malformed if any byte after its transport headers is cut, and
+shows no transport header that is itself cut, so no snap length serves.
 """
 
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
@@ -22,8 +20,6 @@ from emu.wire import headers
 from emu.wire.pcapng import PcapngWriter, packet_block_bytes
 
 WHOLE_FRAME_BYTES = 4352
-LARGEST_PLAIN_BYTES = 20_000_000
-_GZIP_WINDOW_BITS = 31
 
 
 @dataclass(frozen=True)
@@ -61,40 +57,11 @@ class CaptureOptions:
         return CaptureRequest(path, ports, self.whole_frames, self.limit_bytes, self.drops_only)
 
 
-class _Packer:
-    """Holds what is written until it is clear whether the file is large enough to be gzipped."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self._held = BytesIO()
-        self._gzip = zlib.compressobj(1, wbits=_GZIP_WINDOW_BITS)
-        self._is_large = False
-
-    def write(self, data: bytes) -> int:
-        self._held.write(data)
-        if self._held.tell() > LARGEST_PLAIN_BYTES:
-            self._file.write(self._gzip.compress(self._held.getvalue()))
-            self._held, self._is_large = BytesIO(), True
-        return len(data)
-
-    def finish(self) -> None:
-        rest = self._held.getvalue()
-        self._file.write(self._gzip.compress(rest) + self._gzip.flush() if self._is_large else rest)
-
-
 class Capture:
-    """The file is written by `finish`."""
-
     def __init__(self, file: BinaryIO, request: CaptureRequest, plan: Plan) -> None:
         rates_bps = {plan.ports[port].name: plan.ports[port].rate_bps for port in request.ports}
-        self._packer = _Packer(file)
-        self._writer = PcapngWriter(self._packer, rates_bps, request.snap_bytes, "emu: time stamps are fabric time")
+        self._writer = PcapngWriter(file, rates_bps, request.snap_bytes, "emu: time stamps are fabric time")
         self._request = request
-        self._counted_bytes = self._writer.written_bytes
-        # Gzipped, a frame takes less than its headers would plain.
-        self._most_counted_bytes = (
-            headers.ALL_HEADERS_BYTES if request.limit_bytes > LARGEST_PLAIN_BYTES else WHOLE_FRAME_BYTES
-        )
         self._tunnel_bytes = [port.tunnel_bytes if plan.vni is None else roce.VXLAN_BYTES for port in plan.ports]
         self._interfaces = {port: interface for interface, port in enumerate(request.ports)}
         self._first_ce_frames: dict[int, int] = {}  # by the queue pair that sent them
@@ -104,8 +71,8 @@ class Capture:
         record = self.record
         if port not in self._interfaces:
             return
-        self._counted_bytes += packet_block_bytes(min(len(kept), self._most_counted_bytes), drop_cause)
-        if record.cut_short or self._counted_bytes > self._request.limit_bytes:
+        size_bytes = self._writer.written_bytes + packet_block_bytes(len(kept), drop_cause)
+        if record.cut_short or size_bytes > self._request.limit_bytes:
             record.cut_short = True
             return
         self._writer.write(self._interfaces[port], time_ps // NANOSECOND, kept, frame_bytes, drop_cause)
@@ -117,10 +84,6 @@ class Capture:
                     record.pause_frame, record.pause_priority = record.frames, priority
         elif record.cnp_frame is None and not drop_cause and not headers.is_tcp(kept):
             self._look_for_notification(kept, frame_bytes, self._tunnel_bytes[port])
-
-    def finish(self) -> CaptureRecord:
-        self._packer.finish()
-        return self.record
 
     def _look_for_notification(self, kept: bytes, frame_bytes: int, tunnel_bytes: int) -> None:
         """A queue pair's first CNP answers the first marked packet that was sent to it."""

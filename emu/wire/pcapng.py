@@ -2,17 +2,13 @@
 
 import struct
 from collections.abc import Mapping
-from typing import Protocol
+from typing import BinaryIO
 
 _SECTION, _INTERFACE, _PACKET = 0x0A0D0D0A, 1, 6
 _BYTE_ORDER_MAGIC = 0x1A2B3C4D
 _ETHERNET = 1
 _END, _COMMENT, _NAME, _SPEED, _TIME_RESOLUTION = 0, 1, 2, 8, 9
 _PACKET_OVERHEAD_BYTES = 32
-
-
-class Output(Protocol):
-    def write(self, data: bytes, /) -> int: ...
 
 
 def _padded(data: bytes) -> bytes:
@@ -29,7 +25,7 @@ def packet_block_bytes(kept_bytes: int, comment: str) -> int:
 
 
 class PcapngWriter:
-    def __init__(self, file: Output, rates_bps: Mapping[str, int], snap_bytes: int, comment: str) -> None:
+    def __init__(self, file: BinaryIO, rates_bps: Mapping[str, int], snap_bytes: int, comment: str) -> None:
         self._file = file
         self.written_bytes = 0
         self._block(
