@@ -67,6 +67,17 @@ def test_flow_files_read_alike(text):
         "2 \n1 2 3 7000 0.000000000\n1 2 3 9000 0.000500000\n",
         "2 # flows\n1 2 3 100 7000 0 # the first\n1 2 3 100 9000 0.0005\n",
         "0->1 start 0.000000 size 7000\n0->1 size 9000 start 500000000\n",
+        "Nodes 8\nConnections 2\n0->1 id 1 start 0 size 7000\n0->1 id 2 start 500 size 9000\n",
+        "src,dst,size,when\nh1,h2,7000,0us\nh1,h2,9000,500us\n",
+        "src,dst,size,offset_us\nh1,h2,7000,0\nh1,h2,9000,500\n",
+        "src,dst,size_k,sent_at_ms\nh1,h2,7,0\nh1,h2,9,0.5\n",
+        "src,dst,size,unit,start,time_unit\nh1,h2,7,KB,0,s\nh1,h2,0.009,MB,500,us\n",
+        "src,dst,size,start_us\nh1,h2,7000,\nh1,h2,9000,500\nTotal,,16000,\n",
+        "# MTU in KB: 4\n# buffer size in MB\n# rates in GB/s\nsrc,dst,size,start_us\nh1,h2,7000,0\nh1,h2,9000,500\n",
+        "# size in KB, start in ms\nsrc,dst,size,start\nh1,h2,7,0\nh1,h2,9,0.5\n",
+        "src,dst,size,start_us\n# sizes in KB\nh1,h2,7,0\nh1,h2,9,500\n",
+        "src,dst,size,start_us\nh1,h2,7000,0\n# now one of 9 KB\nh1,h2,9000,500\n",
+        "src dst size start\nh1 h2 7 KB 0 ms\nh1 h2 9 KB 0.5 ms\n",
     ],
 )
 def test_the_size_and_start_are_the_columns_that_the_author_meant(text):
@@ -108,12 +119,13 @@ def test_rows_after_the_declared_count_get_a_note():
         ("src,dst,size,start_us,class\nh1,h2,20,3\n", "line 2: this row has fewer cells"),
         ("src,dst,size,start_us,start_ms\nh1,h2,8,1,2\n", "'start_us' and 'start_ms' may both be start"),
         ("src,dst,size,arrival_us,timestamp_us\nh1,h2,8,1,2\n", "may both be start"),
-        ("src,dst,size,start_us\nh1,h2,20,\n", "line 2: start is empty"),
+        ("src,dst,size,start_us\nh1,h2,9,0\nh1,h2,20,\n", "line 3: start is empty"),
+        ("src,dst,size,sent_at\nh1,h2,8,1\n", "'sent_at' may be when flows start"),
         ("src,dst,size,bytes\nh1,h2,8,9\n", "may both be size"),
         ("src,dst,size,gap_us\nh1,h2,8,1\n", "'gap_us' may be when flows start"),
         ("src,dst,size,time_us,start (100ns)\nh1,h2,8,1,2\n", "may be when flows start"),
         ("src,dst,size,timestamp\nh1,h2,8,1\n", "a time needs its unit"),
-        ("src,dst,size,unit\nh1,h2,8,KB\n", "'unit' gives units"),
+        ("src,dst,size,name,unit\nh1,h2,8,a,KB\n", "'unit' gives units"),
         ("src,dst,size (4KB blocks)\nh1,h2,8\n", "no row names the columns"),
         ("1\n1 2 3 500 1 4\n", "may be port, bytes and start, or packets, start and stop"),
         ("1\n1 2 3 48000 2.0 0\n", "may be port, bytes and start, or packets, start and stop"),
@@ -121,7 +133,7 @@ def test_rows_after_the_declared_count_get_a_note():
         ("1\n7 1 2 3 100 5000 2\n", "line 2: expected: source"),
         ("2\n1 2 3 100 5000 2\n1 2 3 100 2\n", "line 3: this row has 5 columns"),
         ("Nodes 8\nConnections 1\n0->1 start 0 size 5\n0->2 start 0 size 5\n", "declares fewer"),
-        ("Nodes 8\nConnections 1\n0->1 start 2.5 size 5\n", "may be microseconds"),
+        ("Nodes 8\nConnections 1\n0->1 start 2000.5 size 5\n", "may be microseconds"),
         ("Nodes 8\nConnections 1\n0->1 start 0 size 5 size 6\n", "one start and one size"),
         ("Nodes 8\nConnections 1\n0->1 start 0 size 0\n", "never ends"),
         ("just words\n", "no row names the columns"),
@@ -182,6 +194,14 @@ def test_a_broken_cdf_is_refused(text, words):
         "KB per flow,P",
         "flowSizeKB,cdf",
         "sizekb,cdf",
+        "flowsizekb,cdf",
+        "size_k,cdf",
+        "Size (x1000),cdf",
+        "Flow size in KBs,CDF",
+        "Taille (Ko),CDF",
+        "\u0420\u0430\u0437\u043c\u0435\u0440 (\u041a\u0411),CDF",
+        "Size in KB (1 KB = 1000 bytes),CDF",
+        "# Sizes are given in KB, not bytes",
         "size/kilobytes,F(x)",
         "Size (K),CDF",
         "Size (thousands of bytes),CDF",
@@ -204,6 +224,15 @@ def test_a_cdfs_unit_holds_however_it_is_worded(header, separator):
     "text",
     [
         "Flow size in KB   CDF\n1 0\n10 0.5\n100 1\n",
+        "1 KB 0\n10 KB 50 %\n100 KB 100 %\n",
+        "size,cdf\n1,0\n10,0.5\n100,1\n# sizes in KB\n",
+        "# mean size (KB): 30\n# converted from KB to bytes\n1000 0\n10000 0.5\n100000 1\n",
+        "size,size_unit,cdf\n1,KB,0\n10,KB,0.5\n0.1,MB,1\n",
+        "Packet size,CDF\n1000,0\n10000,0.5\n100000,1\n",
+        "Packet size (KB),CDF\n1,0\n10,0.5\n100,1\n",
+        "size,cdf_flows,cdf_bytes\n1000,0,0\n10000,0.5,0.1\n100000,1,1\n",
+        "# GB200 racks, from packet traces\n1000 0\n10000 0.5\n100000 1\n",
+        "# Cluster B, sizes in KB\n1 0\n10 0.5\n100 1\n",
         "percentile,size_kb\n0,1\n50,10\n100,100\n",
         ",size_kb,count,cdf\n0,1,0,0\n1,10,7,0.5\n2,100,7,1\n",
         "# sizes in bytes\n1000 1 0\n10000 1 0.5\n100000 1 1\n",
@@ -212,6 +241,10 @@ def test_a_cdfs_unit_holds_however_it_is_worded(header, separator):
 )
 def test_a_cdfs_titles_say_which_columns_count(text):
     assert points_of(text) == [(1000, 0), (10_000, 0.5), (100_000, 1)]
+
+
+def test_a_title_may_define_its_kilobyte():
+    assert points_of("# sizes in KB, 1 KB = 1024 bytes\n1 0\n10 1\n") == [(1024, 0), (10_240, 1)]
 
 
 def test_a_pfabric_cdf_counts_packets():

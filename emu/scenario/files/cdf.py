@@ -24,6 +24,7 @@ _STARTS_A_ROW = re.compile(r"-?[\d.,' ]*\d(e[+-]?\d+)?\s*(%|\w{0,6})", re.I)
 _FRACTION = re.compile(r"0([.,]\d+)?|[\d.,]+ ?%")
 _SIZE_WORDS = {"size", "sizes", "length", "flowsize"}
 _SHARE_WORDS = {"cdf", "ecdf", "cumulative", "cum", "probability", "prob", "p", "percent", "percentile", "fraction"}
+_PACKET_SIZE = re.compile(r"packet[ _]?(size|length)", re.I)
 _SCALING = re.compile(r"log|ln|thousands?|millions?|\d+")
 _PFABRIC_PACKET_BYTES = 1460
 _SMALLEST_FRAME_BYTES = 64
@@ -52,6 +53,7 @@ class _Header:
     size_unit: str
     in_percent: bool
     positions: tuple[int, int] | None  # of the size and the probability, if their titles tell them apart
+    unit_position: int | None  # of a column that gives each size's unit
 
 
 def load_distribution(folder: Path, name: str, notes: list[str]) -> SizeDistribution:
@@ -73,7 +75,7 @@ def load_distribution(folder: Path, name: str, notes: list[str]) -> SizeDistribu
     if before and len(before[-1][1]) == len(first[1]) > 1 and _FRACTION.fullmatch(before[-1][1][-1]):
         raise file.error(before[-1][0], "this row has a probability, but its size is no number")
     with file.blaming(top[-1][0] if top else first[0]):
-        header = _read_header(top, len(first[1]))
+        header = _read_header(top, len(first[1]), sheet.remarks_on_units(first[0]))
         is_ns2 = header.positions is None and _filled(first)[1:-1] == ["1"]
         counts_packets = is_ns2 and header.size_unit == PACKETS
         sizes = _read_points(file, sheet, first[0], header, 1 if counts_packets else bytes_per(header.size_unit))
@@ -87,22 +89,26 @@ def _filled(row: Row) -> list[str]:
     return [cell for cell in row[1] if cell] or [""]
 
 
-def _read_header(top: list[Row], width: int) -> _Header:
-    """The row that titles the columns is asked for the unit first, and then all other text above the numbers."""
-    size_unit, in_percent, positions = "", False, None
-    for cells in (cells for _, cells in top if len(cells) == width):
+def _read_header(top: list[Row], width: int, remarks: list[str]) -> _Header:
+    """The row that titles the columns is asked for the unit first, and then all other text."""
+    size_unit, in_percent, positions, unit_position = "", False, None, None
+    for cells in ([_PACKET_SIZE.sub("size", cell) for cell in cells] for _, cells in top if len(cells) == width):
         titles = list(map(read_title, cells))
         shares = [n for n, title in enumerate(titles) if title.words & _SHARE_WORDS or "%" in cells[n]]
         sizes = [n for n, title in enumerate(titles) if title.words & _SIZE_WORDS or title.size_unit]
-        sizes = [n for n in sizes if n not in shares]
+        sizes = [n for n in sizes if n not in shares and titles[n].words != {"size", "unit"}]
+        shares = [n for n in shares if not titles[n].size_unit] or shares
         if len(sizes) == len(shares) == 1:
+            others = (n for n in range(width) if n not in sizes + shares)
+            unit_position = next((n for n in others if titles[n].words & {"unit", "units"}), None)
             if any(map(_SCALING.fullmatch, titles[sizes[0]].words)):
                 raise LayoutError("the title of the sizes scales them: give plain sizes, in a unit such as KB")
             if titles[shares[0]].size_unit and not titles[shares[0]].words & _SIZE_WORDS:
                 raise LayoutError("the probabilities are shares of the bytes: give the shares of the flows")
             positions, in_percent = (sizes[0], shares[0]), "%" in cells[shares[0]]
             size_unit = stated_size_unit([cells[sizes[0]]])
-    return _Header(size_unit or stated_size_unit(" ".join(cells) for _, cells in top), in_percent, positions)
+    text = [*(" ".join(cells) for _, cells in top), *remarks]
+    return _Header(size_unit or stated_size_unit(text), in_percent, positions, unit_position)
 
 
 def _read_points(
@@ -132,7 +138,8 @@ def _read_points(
 
 def _two_cells(row: Row, header: _Header, width: int) -> tuple[str, str]:
     if header.positions and max(header.positions) < len(row[1]) and not any(row[1][width:]):
-        return row[1][header.positions[0]], row[1][header.positions[1]]
+        unit = "" if header.unit_position is None else "".join(row[1][header.unit_position :][:1])
+        return row[1][header.positions[0]] + unit, row[1][header.positions[1]]
     cells = _filled(row)
     if header.positions or (len(cells) != 2 and cells[1:-1] != ["1"]):  # ns-2 has a column of ones between the two
         raise LayoutError("expected two columns: a size and a cumulative probability")

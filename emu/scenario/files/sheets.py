@@ -12,6 +12,9 @@ MOST_TITLE_ROWS = 50
 _NUMBER = re.compile(r"([+-]?\d[\d.,' ]*?|[.,]\d+)((?:e[+-]?\d+)?\s*[^\d.,' ]*)", re.I)
 _FRACTION = re.compile(r"0([.,])\d+|\d+([.,])(?:\d\d?|\d{4,})")  # whose mark cannot be for thousands
 _COMMENT = re.compile(r'\s*(#+(\s|$)|"?sep=|```)', re.I)
+_SPACE_BEFORE_UNIT = re.compile(r"(?<=\d) (?=(?:[kKMG]i?B|%|[mun]s)(?!\S))")
+_LATER_COMMENT = re.compile(r"^[ \t]*#+[ \t].{0,500}", re.M)
+_GIVES_A_UNIT = re.compile(r"\b(sizes?|values|starts?|times?)\b.*(\bin\b|\()|\bunits?\b", re.I)
 
 
 class Sheet:
@@ -39,11 +42,19 @@ class Sheet:
         lines = islice(self._file.lines(), 20 * MOST_TITLE_ROWS)
         return [(number, self._cells(line[:2000].lstrip("#"))) for number, line in lines if number < before]
 
+    def remarks_on_units(self, after: int) -> list[str]:
+        """The comments after this line that say what something is counted in, as a footnote does."""
+        comments = islice(_LATER_COMMENT.finditer(self._file.text), 20 * MOST_TITLE_ROWS)
+        above = {line.strip() for number, line in islice(self._file.lines(), after) if number <= after}
+        return [each[0] for each in comments if each[0].strip() not in above and _GIVES_A_UNIT.search(each[0])]
+
     def _cells(self, line: str) -> list[str]:
         if '"' in line:
             cells = next(csv.reader([line[:10_000]], delimiter=self.delimiter, skipinitialspace=True))
+        elif self.delimiter == " ":
+            cells = _SPACE_BEFORE_UNIT.sub("", line).split()
         else:
-            cells = line.split(None if self.delimiter == " " else self.delimiter)
+            cells = line.split(self.delimiter)
         return [cell.strip() for cell in cells]
 
     def size_bytes(self, cell: str, unit_bytes: float) -> int:

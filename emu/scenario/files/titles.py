@@ -13,6 +13,13 @@ _FRACTIONS = {"milli": "m", "micro": "u", "nano": "n", "pico": "p"}
 _SPELLINGS = {
     "[\N{MICRO SIGN}\N{GREEK SMALL LETTER MU}]": "u",
     "octet": "byte",
+    r"(?<![a-z])([kmg]i?b)'?s(?![a-z])": r"\1",
+    r"\b(not( in)?|converted from) +([kmg]i?)?(b|bytes|bits)\b": "",
+    r"(?:(?<=[(\[_])|(?<=\b[ei]n ))([kmg]i?)o(?![a-z])": r"\1B",  # as French shortens kilo-octet
+    "\u043a\u0431(\u0430\u0439\u0442)?\\b|\u5343\u5b57\u8282": " KB",  # in Russian and Chinese
+    "\u043c\u0431(\u0430\u0439\u0442)?\\b|\u5146\u5b57\u8282": " MB",
+    r"(?<=size)[ _]+(?:in +)?([kmg]i?)$": r" \1B",
+    r"\( *[x*\u00d7] *1000 *\)": " KB",
     r"(?<![a-z])(pkts?|packets?|segments|mss|mtus)(?![a-z])": PACKETS,
     r"(thousands? +(of +)?|(?<![a-z\d])k[ -])bytes?": "kbytes",
     r"(millions? +(of +)?|(?<![a-z\d])m[ -])bytes?": "Mbytes",
@@ -21,7 +28,7 @@ _SPELLINGS = {
 }
 _SIZE_UNIT = re.compile(rf"([kmg]i?)?(b|bytes?|bits?)|{PACKETS}", re.I)
 _TIME_UNIT = re.compile(r"([munp]?)(s|secs?|seconds?)", re.I)
-_JOINED = re.compile(r"(?<![a-z])(size|start|time|timestamp)(?=([kmg]i?b|bytes|[munp]s)(?![a-z]))", re.I)
+_JOINED = re.compile(r"(size|length|start|time|timestamp)(?=([kmg]i?b|[kmg]?bytes|[munp]s)(?![a-z]))", re.I)
 # As in `packets of 1460 bytes`, `1460-byte packets` and `in units of 1000 bytes`.
 _COUNTED_UNIT = re.compile(
     rf"(?:{PACKETS} *(?:of|=|\() *|(?:\bin|\bunits? of) +|[(\[*x] *|(?=\d+[ -]*b(?:ytes?)? +{PACKETS}))"
@@ -30,6 +37,17 @@ _COUNTED_UNIT = re.compile(
 )
 # As in `up to 30 MB`, which is a size and no unit of the rows.
 _AMOUNT = re.compile(r"(?<![\w^*])\d[\d.,]*[ -]?([kmg]i?)?(b|bytes?|bits?|packets)(/s|ps)?(?![a-z])", re.I)
+_DEFINITION = re.compile(r"\b(?:1 *)?[kmg]b *= *(1,?000|1,?024) *k?b(?:ytes)?\b", re.I)
+_CLAUSE_END = re.compile(r"[,;.]\s|;|\band\b")
+# As in `buffer size in MB`, `mean size (KB): 30` and `MB/s`, which give the unit of something else than the rows.
+_OTHER_MEASURE = re.compile(
+    r"^(?!.*(flow|message)[ _]?size).*\b(mtu|buffers?|queues?|cells?|windows?|headers?|thresholds?|packet size)\b"
+    r"|\b(mean|average|avg|median|max|maximum|min|minimum|total)\b.*[:=] *\d|(b|bytes?|bits?)/s",
+    re.I,
+)
+# Names that look like units, as in `GB200`, `cluster B` and `packet traces`.
+_NO_UNIT = re.compile(r"\b[KMG]?B\d+|(?<=[a-z]{3} )(?<!size )B\b(?! *=)|\bthe [KMG]B\b|\b[Pp]acket\b")
+_SPEAKS_OF_STARTS = re.compile(r"\b(starts?|arrivals?|timestamps?|times?)( times?)? +(is |are |given )*(in\b|\()", re.I)
 
 
 @dataclass(frozen=True)
@@ -53,11 +71,24 @@ def stated_size_unit(lines: Iterable[str], needs: str = "") -> str:
         unit.lower(): unit
         for line in lines
         if re.search(needs, line, re.I)
-        for unit in _read(line if _COUNTED_UNIT.search(_respelt(line)) else _AMOUNT.sub("", line))[1]
+        for clause in _CLAUSE_END.split(_without_definition(line))
+        if not _OTHER_MEASURE.search(clause)
+        for unit in _units_in_prose(clause)
     }
     if len({PACKETS if unit == PACKETS else bytes_per(unit) for unit in stated.values()}) > 1:
-        raise LayoutError("the lines above the rows name several units of size: put the one that holds in the header")
+        raise LayoutError("its titles and comments name several units of size: put the one that holds in the header")
     return next(iter(stated.values()), "")
+
+
+def _units_in_prose(clause: str) -> list[str]:
+    return _read(clause if _COUNTED_UNIT.search(_respelt(clause)) else _NO_UNIT.sub("", _AMOUNT.sub("", clause)))[1]
+
+
+def stated_time_unit(lines: Iterable[str]) -> str:
+    """As in `start times in ms`. Nothing if the lines disagree."""
+    clauses = (clause for line in lines for clause in _CLAUSE_END.split(line) if _SPEAKS_OF_STARTS.search(clause))
+    stated = {unit for clause in clauses for unit in _read(clause)[2]}
+    return stated.pop() if len(stated) == 1 else ""
 
 
 def bytes_per(unit: str) -> float:
@@ -72,8 +103,15 @@ def bytes_per(unit: str) -> float:
         raise LayoutError("a small b in the unit may mean bits or bytes: write KB or kbit, MB or Mbit") from None
 
 
+def _without_definition(text: str) -> str:
+    """As in `1 KB = 1024 bytes`, which makes the text's KB a KiB."""
+    if (definition := _DEFINITION.search(text)) and definition[1].endswith("24"):
+        return re.sub(r"(?<![a-z])([kmg])b\b", r"\1iB", _DEFINITION.sub("", text), flags=re.I)
+    return _DEFINITION.sub("", text)
+
+
 def _respelt(text: str) -> str:
-    text = re.sub(r"([a-z]{3})([A-Z])", r"\1 \2", _JOINED.sub(r"\1 ", text[:1000]))
+    text = re.sub(r"([a-z]{3})([A-Z])", r"\1 \2", _JOINED.sub(r"\1 ", _without_definition(text[:1000])))
     for spelling, usual in _SPELLINGS.items():
         text = re.sub(spelling, usual, text, flags=re.I)
     return text

@@ -1,10 +1,11 @@
 """Lists of flows. This tells their formats apart, and reads those of the ns-3 RDMA model and of htsim."""
 
 import re
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from emu.core.time import MICROSECOND
+from emu.core.time import MICROSECOND, NANOSECOND
 from emu.errors import InputError
 from emu.scenario import units
 from emu.scenario.files.csv_trace import read_csv
@@ -83,6 +84,7 @@ def _ends_in_two_times(file: NamedFile, rows: list[Row]) -> bool:
 
 def _read_matrix(trace: Trace) -> None:
     file, declared, has_fractions, has_priorities = trace.file, None, False, False
+    starts: list[str] = []
     if sum(1 for _ in islice(re.finditer(r"\d->", file.text), trace.most_rows + 1)) > trace.most_rows:
         raise trace.too_long()
     for number, cells in file.words():
@@ -96,6 +98,7 @@ def _read_matrix(trace: Trace) -> None:
                 continue
             pair, settings = _read_connection(cells)
             start_ps = units.parse_time(settings["start"] + "ps")
+            starts.append(settings["start"])
             has_fractions |= units.parse_ratio(settings["start"]) % 1 != 0
             has_priorities |= "prio" in settings
             # htsim sets no size for 0, and such a flow never ends.
@@ -103,10 +106,16 @@ def _read_matrix(trace: Trace) -> None:
     if declared not in (None, len(trace.rows)):  # as htsim does
         problem = "more: is it cut short?" if declared and declared > len(trace.rows) else "fewer: correct the count"
         raise InputError(f"{file.path}: it holds {len(trace.rows):,} connections but declares {problem}")
-    if has_fractions and max(row.start_ps for row in trace.rows) < MICROSECOND:
+    latest = max(map(units.parse_ratio, starts), default=0)
+    # htsim's RoCE and UEC senders count microseconds, and its others picoseconds. No one staggers flows by under 1 ns.
+    if 0 < latest < NANOSECOND:
+        rows = zip(trace.rows, starts, strict=True)
+        trace.rows = [replace(row, start_ps=units.parse_time(start + "us")) for row, start in rows]
+        trace.note("has starts below 1,000, so they are microseconds, as htsim's RoCE and UEC senders read them.")
+    elif has_fractions and latest < MICROSECOND:
         raise InputError(
-            f"{file.path}: its starts have fractions, so they may be microseconds, as in early releases of htsim, "
-            "or picoseconds, as in today's: write them in whole picoseconds"
+            f"{file.path}: its starts have fractions, so they may be microseconds, as htsim's RoCE sender reads them, "
+            "or picoseconds, as its NDP does: write them in whole picoseconds"
         )
     if has_priorities:
         trace.note("gives `prio`, which was not used: a NIC serves its flows in turn.")
