@@ -155,12 +155,20 @@ def test_a_log_of_several_tests_gives_the_one_that_is_asked_for():
         ("all_reduce", log_of("all_reduce", 512, []), "does not list all its ranks"),
         ("all_reduce", log_of("all_reduce", 4, range(20), groups=8), "list of groups is shortened"),
         ("all_reduce", log_of("all_reduce", 8) + log_of("all_reduce", 16), "2 tests of all_reduce on different ranks"),
+        ("all_reduce", "".join(f"# count type busbw\n{log_of('all_reduce', n, [])}" for n in (4, 8)), "2 tests of"),
+        ("alltoall", "# Collective test starting: AllGather\n" + log_of("all_gather", 8), "the output of allgather"),
+        ("all_reduce", "# Collective test starting: all_reduce_bias_perf\n" + log_of("all_reduce", 8), "reduce_bias"),
+        ("all_reduce", log_of("all_reduce", 1) * 2, "it ran on one rank"),
     ],
-    ids=range(11),
+    ids=range(15),
 )
 def test_a_log_of_another_operation_or_of_unknown_ranks_is_refused(op, text, words):
     message = invoke("nccl", op, "--against", saved(text, "some.log"), status=2).stderr
     assert words in " ".join(message.split())
+
+
+def test_a_folder_named_after_another_program_is_not_the_program():
+    assert read("$ /opt/alltoall_perf_study/all_reduce_perf -g 8\n" + log_of("all_reduce", 8)).log.ranks == 8
 
 
 def test_given_ranks_place_a_log_that_does_not_list_its_own():

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from emu.errors import InputError
@@ -25,7 +25,8 @@ _RANK = re.compile(
     r"\bRank\s+(\d{1,9})\s+(?:Group\s+(\d{1,9})\s+)?Pid\s+\S+\s+on\s+(\S+)(?:\s+device\s+(\d{1,4}))?", re.A
 )
 _OPS = "all_?reduce|all_?gather|reduce_?scatter|all_?to_?allv?|broadcast|reduce|gather|scatter|sendrecv|hypercube"
-_PROGRAM = re.compile(rf"(?<![a-z])({_OPS})_perf", re.A)
+_PROGRAM = re.compile(rf"(?<![a-z])({_OPS})_perf(?![\w.-]*/)", re.A)  # but no folder of that name
+_ANNOUNCEMENT = re.compile(r"\btest (starting|concluded): *(?:\S*/)?(\w{1,40})", re.A)
 _SETTINGS = re.compile(r"\bnThread\s+([1-9]\d{0,3})\s+nGpus\s+([1-9]\d{0,3})\b", re.A)
 _COLUMNS = re.compile(r"\bcount\s+type\b.*\bbusbw\b")
 
@@ -58,6 +59,8 @@ def read_log(path: Path, op: str, notes: list[str]) -> Reading:
     tests = [test for test in _tests(read_text(path, MAX_DATA_FILE_BYTES)) if test.rows]
     if not tests:
         raise InputError(f"--against {path}: it holds no row of nccl-tests' table, with size, time, algbw and busbw")
+    if all(not float(row.busbw) for test in tests for row in test.rows) and all(len(t.listed) == 1 for t in tests):
+        raise InputError(f"--against {path}: it ran on one rank, as happens when nccl-tests is built without MPI=1")
     ours = [test for test in tests if test.objection_to(op) is None]
     if not ours:
         why = tests[0].objection_to(op)
@@ -96,10 +99,14 @@ def _tests(text: str) -> Iterator[_Test]:
             test.broken_rows += row is None
             continue
         rank, settings, columns = _RANK.search(line), _SETTINGS.search(line), _COLUMNS.search(line)
-        program = "concluded" not in line and "NCCL INFO" not in line and _PROGRAM.search(line)
-        if test.rows and (rank or settings or program):
+        announcement = _ANNOUNCEMENT.search(line)
+        programs = [] if announcement or "NCCL INFO" in line else _PROGRAM.findall(line)
+        if test.rows and (rank or settings or programs or (announcement and announcement[1] == "starting")):
             yield test
             test = _Test()
+        elif test.rows and columns:
+            yield test
+            test = replace(test, rows=[], broken_rows=0)
         if rank:
             device = None if rank[4] is None else int(rank[4])
             test.listed.setdefault(int(rank[1]), Listed(int(rank[2] or 0), rank[3], device))
@@ -107,10 +114,10 @@ def _tests(text: str) -> Iterator[_Test]:
             test.gpus_per_process = int(settings[1]) * int(settings[2])
         elif columns:
             has_cpu_times = "cputime" in line
-        elif program:
-            (test.announced if "test starting" in line else test.mentioned).add(program[1])
-        elif "test concluded" in line and (program := _PROGRAM.search(line)) and not test.announced:
-            test.announced.add(program[1])
+        elif programs:
+            test.mentioned.add(programs[0])
+        elif announcement and (announcement[1] == "starting" or not test.announced):
+            test.announced = {announcement[2].lower().partition("_perf")[0]}
     yield test
 
 
