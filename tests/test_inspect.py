@@ -217,6 +217,17 @@ def test_a_rate_is_that_of_the_frames_as_they_were_on_the_link(name, kept_bytes)
     assert found["interfaces"][0]["rate_gbps"] == approx(frame_bytes * 8e-3)
 
 
+def test_a_vxlan_mirror_that_cuts_adds_nothing_to_the_frame():
+    found = inspected(pcap([tunnel() / frame(psn, body=bytes(1024))[:128] for psn in range(3)]))
+    assert found["summary"]["roce_bytes"] == 3 * 1082
+
+
+def test_packets_that_a_mirror_dropped_are_counted_in_a_warning():
+    (warning,) = inspected(pcap([frame(psn) for psn in range(0, 41, 2)]))["warnings"]
+    assert "lacks 20 of the 41 packets" in warning
+    assert not inspected(pcap([read_request(8 * n, 8192 * n, 8192) for n in range(20)]))["warnings"]
+
+
 @pytest.mark.parametrize("name", ["arista64", "arista48", "4in6", "6in4", "geneve", "erspan3"])
 def test_tshark_finds_the_same_packet_in_these_wrappings(name):
     inspected(pcap([WRAPPINGS[name][1] / transport(77)]))
@@ -242,6 +253,12 @@ def flow_sample(data, sampling_rate, source=1, expanded=False):
 
 def sflow(*samples, agent=1, version=5):
     return MIRROR / UDP(sport=50_000, dport=6343) / (xdr(version, 1, agent, 0, 1, 1, len(samples)) + b"".join(samples))
+
+
+def test_sflow_is_found_on_any_port():
+    datagram = sflow(flow_sample(frame(), 9))
+    datagram[UDP].dport = 9996
+    assert inspected(pcap([datagram]))["flows"][0]["sampling_rate"] == 9
 
 
 @pytest.mark.parametrize("expanded", [False, True])

@@ -18,6 +18,7 @@ from emu.inspection.taps import Counts, Tap, rate_gbps, span_ns
 Row = dict[str, Any]
 _FORMAT = 1
 _MOST_NAMED_ENCAPSULATIONS = 5
+_NOTABLE_LOSS = 0.02
 _DISTINCT_KEYS = {  # and the count of frames that each stands beside
     "roce_packets": "roce_frames",
     "roce_bytes": "roce_bytes",
@@ -165,6 +166,14 @@ def _warnings(census: Census) -> Iterator[str]:
         yield (
             "This is sFlow. Counts are those of the samples, and rates are estimated from them and the sampling rate. "
             "Samples do not show resends or how long a pause lasted."
+        )
+    thinned = [flow for flow in flows.flows if flow.missing_requests() > _NOTABLE_LOSS * flow.request_psns]
+    if missing := sum(flow.missing_requests() for flow in thinned):
+        sent = missing + sum(flow.request_psns for flow in thinned)
+        yield (
+            f"By their PSNs, the capture lacks {missing:,} of the {sent:,} "
+            f"packets of {counted(len(thinned), 'flow')}. They were dropped, by a switch or a mirror, "
+            "or took another path. Counts and rates are those of the rest."
         )
     if flows.cut_headers:
         yield (

@@ -9,13 +9,14 @@ from dataclasses import dataclass, field
 
 from emu.core import roce
 from emu.inspection.layers import Label, Roce
-from emu.inspection.opcodes import MEANINGS, STREAMS
+from emu.inspection.opcodes import MEANINGS, REQUESTS, STREAMS
 from emu.inspection.taps import Counts, Sampled, Tap, rate_gbps
 
 MOST_FLOWS = 20_000
 MOST_TAPS = 100_000
 _PAGES_A_GENERATION = 2**16
 _PAGE_PSNS = 64
+_MOST_THINNING = 1000  # a wider gap is a new connection on the same queue pair number
 _MOST_RUNS = len(STREAMS) * MOST_FLOWS + 1
 _SEEN, _MARKED = 1, 2
 _NAKS_A_GENERATION = 2**14
@@ -31,8 +32,10 @@ class Flow:
     dscp: int | None = None
     taps: list[Tap] = field(default_factory=list)
     seqs: list[int | None] = field(default_factory=lambda: [None] * len(STREAMS))  # each stream's last PSN, unwrapped
+    first_request_seq: int = 0
     # These count each PSN once.
     psns: int = 0
+    request_psns: int = 0
     marked_psns: int = 0
     psn_bytes: int = 0
     payload_bytes: int = 0
@@ -54,6 +57,14 @@ class Flow:
             resent_frames=fullest.resent_frames,
             overtaken_frames=max(counts.overtaken_frames for counts in seen),
         )
+
+    def missing_requests(self) -> int:
+        """Those between its first and its last that no tap saw. ACKs and READs skip PSNs, and so cannot tell."""
+        last_seq = self.seqs[REQUESTS]
+        if last_seq is None or any(tap.sampled or tap.has_reads for tap in self.taps):
+            return 0
+        spanned = last_seq - self.first_request_seq + 1
+        return max(spanned - self.request_psns, 0) if spanned < _MOST_THINNING * self.request_psns else 0
 
     def rate_gbps(self) -> float | None:
         """At one tap, since the way from one to the next takes time. Or over all, if they saw different packets."""
@@ -152,6 +163,8 @@ class FlowTable:
             flow.dscp = dscp
         stream = meaning.stream
         latest_seq = flow.seqs[stream]
+        if latest_seq is None and stream == REQUESTS:
+            flow.first_request_seq = psn
         seq = psn if latest_seq is None else latest_seq + roce.psn_distance(psn, latest_seq)
         flow.seqs[stream] = seq
         if tap.high_seqs[stream] == seq - 1 and meaning.read_at is None:  # the commonest case, without a call
@@ -163,6 +176,7 @@ class FlowTable:
             flow.marked_psns += 1
         if news & _SEEN:
             flow.psns += 1
+            flow.request_psns += stream == REQUESTS
             flow.psn_bytes += frame_bytes
             if meaning.payload_at is not None and body_bytes > meaning.payload_at:
                 flow.payload_bytes += body_bytes - meaning.payload_at

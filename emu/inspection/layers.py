@@ -28,6 +28,7 @@ _IPV6_EXTENSIONS = (0, 43, _IPV6_FRAGMENT, 60)
 _IN_IP = {4: IPV4, 41: IPV6, 143: BRIDGED}  # by IP protocol
 _VXLAN_UDP_PORTS = (4789, 8472)  # the second is Linux's default
 _GENEVE_UDP_PORT, _SFLOW_UDP_PORT = 6081, 6343
+_SFLOW_STARTS = (struct.pack(">II", 5, 1), struct.pack(">II", 5, 2))  # on any port: its version, and IPv4 or IPv6
 _COOKED_OUTGOING = 4
 _PLAIN_PAUSE, _PRIORITY_PAUSE = 0x0001, 0x0101
 _CE = 0b11
@@ -129,7 +130,7 @@ def _frame_start(at: int, ethertype: int) -> int:
 def _walk(data: bytes, at: int, ethertype: int, sender: bytes, vantage: Vantage) -> Found:
     vni = None
     ce = False
-    frame_at = _frame_start(at, ethertype)
+    tunnel_end = carried_at = frame_at = _frame_start(at, ethertype)
     while True:
         if ethertype == BRIDGED:
             sender = data[at + 6 : at + 12]
@@ -188,19 +189,22 @@ def _walk(data: bytes, at: int, ethertype: int, sender: bytes, vantage: Vantage)
             ethertype, option_bytes = BRIDGED, 0
         elif port == _GENEVE_UDP_PORT:
             ethertype, option_bytes = _SHORT(data, at + _UDP_BYTES + 2)[0], 4 * (data[at + _UDP_BYTES] & 0x3F)
-        elif port == _SFLOW_UDP_PORT:
+        elif port == _SFLOW_UDP_PORT or data.startswith(_SFLOW_STARTS, at + _UDP_BYTES):
             return Sflow(data[at + _UDP_BYTES : at + udp_bytes])
         else:
             return carriers.UNREAD_UDP_PORTS.get(port)
         vni = _WORD(data, at + _UDP_BYTES + 4)[0] >> 8
         vantage = _deeper(vantage, ttl)
-        at += _UDP_BYTES + _VXLAN_BYTES + option_bytes
+        tunnel_end, at = at + udp_bytes, at + _UDP_BYTES + _VXLAN_BYTES + option_bytes
+        carried_at = _frame_start(at, ethertype)
 
     body_at, icrc_at = at + _UDP_BYTES + _BTH_BYTES, at + udp_bytes - _ICRC_BYTES
     if icrc_at < body_at:
         return None
     vantage += (ttl,)
-    frame_bytes = at + udp_bytes - frame_at
+    # A tunnel that ends before its packet does is a mirror that cuts, and was not on the packet's link.
+    is_cut_mirror = frame_at < carried_at and tunnel_end < at + udp_bytes
+    frame_bytes = at + udp_bytes - (carried_at if is_cut_mirror else frame_at)
     if len(data) < body_at:
         return (addresses, None, vni, vantage), tos >> 2, ce, _NO_OPCODE, 0, 0, b"", None, frame_bytes
     opcode, flags, qp_word, psn_word = _BTH(data, at + _UDP_BYTES)

@@ -66,6 +66,10 @@ class Tap:
     def link_bytes(self) -> int:
         return self.sampled.size_bytes if self.sampled else self.counts.roce_bytes
 
+    @property
+    def has_reads(self) -> bool:
+        return self._latest_read is not None
+
     def goes_back(self, meaning: Meaning, seq: int, extension: bytes) -> bool:
         high_seq = self.high_seqs[meaning.stream]
         if high_seq is not None:
