@@ -123,6 +123,7 @@ def _(s, name, kind):
     return more([flow for flow in s.carried_by(transport) if flow.failed]) + figures[transport]
 
 
+clause(rf"{LIST} had retries left")(lambda s: more([flow for flow in s.run.flows if flow.cut_off]))
 clause(r"The round trip of @, # in an empty fabric, .* nic.timeout \(#\), so it timed out #")(
     lambda s, name: [s.flows[name].base_rtt_us, s.nics[name].timeout_ps / 1e6, s.flows[name].timeouts]
 )
@@ -232,6 +233,41 @@ def _(s, dscp):
 def _(s):
     nic, switch_port = s.plan.connections[0].nic, next(port for port in s.plan.ports if port.switch)
     return [nic.dscp, nic.outer_dscp, switch_port.priority_map[nic.outer_dscp]]
+
+
+@clause(r"RoCE carries (?:VLAN priority (\d)|no VLAN tag), which is priority #")
+def _(s, tag):
+    mapped = next(port.vlan_priority_map for port in s.plan.ports if port.vlan_priority_map)
+    tags = {nic.vlan_priorities[0] for nic in s.nics.values() if nic.vlan_priorities}
+    return [mapped[0]] if tag is None else [int(tag), mapped[int(tag)]] * (int(tag) in tags)
+
+
+@clause(r"Set its vlan_priority to one of [\d, -]+")
+def _(s):
+    port = next(port for port in s.plan.ports if port.pfc and port.vlan_priority_map)
+    return spans([tag for tag, priority in enumerate(port.vlan_priority_map) if priority in port.pfc.priorities])
+
+
+def most_marked_by_red(s):
+    """A port's name, its row for one priority, and that priority's marker."""
+    queues = [
+        (name, row, s.planned[name].markers[row.priority]) for name in s.ports for row in s.ports[name].priorities
+    ]
+    return max((each for each in queues if each[2] and each[2].red_weight_log), key=lambda each: each[1].ce_marks)
+
+
+@clause(r"At @ the kernel's RED marked, .* over about # arrivals, .* up to #, at its peak of #")
+def _(s, name):
+    port, (_, _, marker) = s.ports[name], most_marked_by_red(s)
+    return [2**marker.red_weight_log, port.marking_peak_bytes * 8e-3 / port.rate_gbps, port.marking_peak_bytes]
+
+
+@clause(r"so (?:at this queue's mean depth of (#)|just below Kmax) it marks about # of packets, where a switch marks #")
+def _(s, depth):
+    _, row, marker = most_marked_by_red(s)
+    part = (row.queue_mean_bytes - marker.kmin_bytes) / (marker.kmax_bytes - marker.kmin_bytes) if depth else 1
+    chance = marker.pmax * part
+    return [*[row.queue_mean_bytes] * bool(depth), 2 * chance / (1 + chance), chance]
 
 
 @clause(r"Set its dscp to one of [\d, -]+")
@@ -394,7 +430,15 @@ clause(r"Gaps stalled # flows?: for # in all")(
 )
 clause(r"The slowest recovery took #")(lambda s: [s.run.summary.recovery_us])
 clause(r"senders waited for # timeout")(lambda s: [sum(flow.timeouts for flow in s.run.flows if flow.stalled_us)])
+clause(r"(?<=\)) and # more(?:, which use the same|; )")(lambda s: more(s.run.tenants))
 clause(r"@ \(VNI #\)")(lambda s, name: [tenant.vni for tenant in s.run.tenants if tenant.name == name])
+
+
+@clause(r"they learnt # MAC routes? and # VTEP routes? by BGP, and (?:(#) frames?|no frame) reached")
+def _(s, strays):
+    types = Counter(route.type for tenant in s.run.tenants for route in tenant.routes)
+    stray_frames = s.run.fidelity.stray_frames
+    return [types[2], types[3], *[stray_frames] * bool(strays or stray_frames)]
 
 
 # Jobs.

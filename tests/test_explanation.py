@@ -106,3 +106,36 @@ def test_a_flow_that_is_still_recovering_on_an_idle_link_is_said_to_be():
 def test_a_small_window_is_named():
     scenario = incast(1, size="1MB", nic={"window": "4KB"})
     assert first_sentence(scenario).startswith("nic.window (4 KB) is too small")
+
+
+@pytest.mark.parametrize("traffic", [{"from": "h1", "to": "h2"}, {"pattern": "all_reduce", "size": "50KB"}])
+def test_a_slow_host_that_never_pauses_is_named_where_flows_have_no_slowdown(traffic):
+    fault = {"kind": "slow_receiver", "host": "h2", "rate": "5Gbps", "xoff": "10MB"}
+    scenario = incast(1, duration="200us", faults=fault) | {"traffic": traffic}
+    assert first_sentence(scenario).startswith("The host h2 took data at only 5 Gb/s")
+
+
+def test_reordering_names_a_longer_cable():
+    fabric = {"leaves": 2, "spines": 2, "hosts_per_leaf": 1, "routing": "spray"}
+    scenario = {"fabric": fabric, "traffic": {"from": "h1", "to": "h2", "size": "30KB"}}
+    fabric["per_link"] = [{"between": ["leaf2", "spine1"], "delay": "5us"}]
+    assert first_sentence(scenario).startswith("Paths differ in their cable delays and queues")
+
+
+def test_repeats_that_cost_little_time_are_no_collapse():
+    scenario = {"fabric": {"fat_tree": 4, "uplink_rate": "25G", "routing": "spray"}}
+    scenario |= {"nic": {"recovery": "selective-repeat"}, "switch": {"forwarding": "cut-through"}}
+    sentence = first_sentence(scenario | {"traffic": {"from": "h1", "to": "h16", "size": "300KB"}})
+    assert "Paths differ in their queues" in sentence
+    assert "was a repeat. Set" in sentence
+
+
+def test_a_small_bus_bandwidth_is_not_rounded_to_nothing():
+    scenario = {"fabric": {"hosts_per_leaf": 2}, "server": {"step_overhead": "20ms"}}
+    assert "0.0025 GB/s" in first_sentence(scenario | {"traffic": {"pattern": "all_reduce", "size": "100KB"}})
+
+
+@pytest.mark.parametrize(("nic", "tag"), [({}, "no VLAN tag"), ({"vlan_priority": 1}, "VLAN priority 1")])
+def test_drops_are_laid_to_a_tag_that_leads_to_a_lossy_class(nic, tag):
+    scenario = incast(size="1MB", switch={"trust": "vlan", "buffer": "1MB"}, nic=nic)
+    assert f"RoCE carries {tag}" in first_sentence(scenario)

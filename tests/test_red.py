@@ -7,6 +7,7 @@ import subprocess
 from dataclasses import replace
 
 import pytest
+from explained import wrong_figures
 from pyroute2.netlink.rtnl.tcmsg import tcmsg
 from support import command, incast, invoke, need, plan_of, refusal, says
 
@@ -200,4 +201,5 @@ def test_the_explanation_says_how_red_differs_only_where_it_marks(marker):
     result.explanation = explain(variant.plan, recording, result)
     chance = 0.2 * (result.summary.queue_mean_bytes - 100_000) / 300_000
     assert says(result, "At leaf1>h4 the kernel's RED marked") == (marker == "red")
+    assert wrong_figures(result, variant.plan) == []
     assert says(result, f"about {2 * chance / (1 + chance):.1%} of packets, where a switch") == (marker == "red")

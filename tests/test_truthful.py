@@ -44,7 +44,7 @@ def test_every_figure_of_an_explanation_is_a_stored_one_and_nothing_is_said_twic
     result = run(scenario)
     assert wrong_figures(result, plan_of(scenario)) == []
     assert len(set(result.explanation)) == len(result.explanation)
-    assert result.passed != any(flow.failed or (flow.size_bytes and not flow.fct_us) for flow in result.flows)
+    assert result.passed != any(f.failed or f.cut_off or (f.size_bytes and not f.fct_us) for f in result.flows)
     assert not any(says(result, words) for words in ("averaged 0 B", "at most 0 B", "reached 0 B"))
 
 

@@ -49,6 +49,21 @@ class PauseTracer:
         roots = sorted(members, key=lambda root: -sum(self._held[queue] for queue in members[root]))
         return [self._tree(root, members[root], parents) for root in roots[:_MOST_TREES]]
 
+    def held_for_good(self, storms: set[Queue]) -> set[Queue]:
+        """The queues in or behind a deadlock or one of these storms, unless a watchdog is quick enough to free them."""
+        end_ps, ports = self._recording.samples[-1].time_ps, self._plan.ports
+        stuck = {
+            queue
+            for queue in self._stuck()
+            if (watchdog := ports[queue[0]].watchdog) is None or watchdog.detect_ps >= end_ps
+        }
+        held = storms & stuck
+        while cycle := find_cycle(self._waits, stuck - held):
+            held.update(cycle)
+        while behind := {queue for queue in stuck - held if not held.isdisjoint(self._waits.get(queue, ()))}:
+            held |= behind
+        return held
+
     def _stuck(self) -> set[Queue]:
         """Held at the end, and since longer than one pause lasts."""
         end_ps = self._recording.samples[-1].time_ps

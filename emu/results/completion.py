@@ -45,11 +45,15 @@ def _mean(values: Sequence[float | None]) -> float | None:
     return fmean(known) if known and len(known) == len(values) else None
 
 
+def _is_unfinished(flow: FlowResult) -> bool:
+    return flow.failed or flow.cut_off or (flow.size_bytes is not None and flow.fct_us is None)
+
+
 def completion_figures(flows: Sequence[FlowResult]) -> dict[str, Any]:
     times_us = [flow.fct_us for flow in timed_flows(flows)]
     slowdowns = [flow.slowdown for flow in timed_flows(flows) if flow.ideal_fct_us]
     return {
-        "unfinished": sum(flow.failed or (flow.size_bytes is not None and flow.fct_us is None) for flow in flows),
+        "unfinished": sum(map(_is_unfinished, flows)),
         "fct_mean_us": _mean(times_us),
         "fct_p99_us": percentile(times_us, 0.99),
         "slowdown_mean": _mean(slowdowns),

@@ -13,9 +13,9 @@ from emu.wording import counted, listed
 
 
 def troubled_ports(plan: Plan, run: Run) -> set[int]:
-    """On the ways of the flows that gave up, or if none did, of those that did not finish."""
+    """On the ways of the flows that gave up or were cut off, or else of those that did not finish."""
     flows = list(zip(plan.flows, run.flows, strict=True))
-    troubled = [own for own, flow in flows if flow.failed] or [
+    troubled = [own for own, flow in flows if flow.failed or flow.cut_off] or [
         own for own, flow in flows if flow.size_bytes and flow.fct_us is None
     ]
     return {index for own in troubled for each in own for index in (*plan.forwarding.ports_of(each), *each.return_path)}
@@ -37,6 +37,9 @@ def ending_sentences(plan: Plan, recording: Recording, run: Run) -> Iterator[Sen
         yield Cause(Rank.CLOSED_WINDOW, f"The controller {text}")
     yield from _timeouts(plan, run)
     yield from _giving_up(plan, run)
+    if dead := [flow.name for flow in run.flows if flow.cut_off]:
+        text = "had retries left when the run ended, but no way through the fabric any more"
+        yield Cause(Rank.GAVE_UP, f"{listed(dead)} {text}.")
     if late := [flow.name for flow in run.flows if flow.size_bytes and flow.fct_us is None and not flow.failed]:
         how = "the run ended" if plan.duration_ps is None else "`duration` ended the run"
         end = format_time(run.end_us * MICROSECOND)

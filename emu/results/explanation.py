@@ -272,7 +272,9 @@ class _Story:
         found = [(drop, self._plan.ports[i]) for i, port in enumerate(self._run.ports) for drop in port.drop_causes]
         flows, troubled = self._run.flows, troubled_ports(self._plan, self._run)
         resent = (self._summary.resent_bytes or 0) / (sum(flow.delivered_bytes for flow in flows) or 1)
-        harmful = resent > _HARMFUL_RESENDING or any(flow.timeouts or flow.failed or flow.frame_bytes for flow in flows)
+        harmful = resent > _HARMFUL_RESENDING or any(
+            flow.timeouts or flow.failed or flow.cut_off or flow.frame_bytes for flow in flows
+        )
         found.sort(key=lambda each: (troubled.isdisjoint((each[1].index, each[1].index ^ 1)), -each[0].packets))
         for drop, port in found[:MOST_LISTED]:
             yield cause_if(harmful, Rank.HARMFUL_DROPS, _drop_sentence(drop, port), [port.index])

@@ -30,12 +30,17 @@ def _time(time_us: float) -> str:
     return format_time(time_us * MICROSECOND)
 
 
+def _figure(value: float) -> str:
+    """With one decimal, unless that would leave a single digit or none."""
+    return f"{value:,.1f}" if value >= 1 else f"{value:.2g}"
+
+
 def _collective(row: CollectiveResult) -> str:
     what = f"{row.algorithm} {row.op}" + f" ({row.name})" * (row.name != row.op)
     return (
         f"The {what} of {format_size(row.size_bytes)} among {counted(row.ranks, 'rank')} took "
         f"{_time(row.time_us or 0)}{' on average' * (row.rounds * row.groups > 1)}: a bus bandwidth of "
-        f"{row.busbw_gbytes_s:.1f} GB/s."
+        f"{_figure(row.busbw_gbytes_s or 0)} GB/s."
     )
 
 
@@ -46,7 +51,7 @@ def _training(training: TrainingResult) -> Iterator[str]:
             f"On {counted(training.gpus, 'GPU')}{f', with {listed(split)} parallelism,' if split else ''} a step of "
             f"{counted(training.samples_per_step, 'sample')} took {_time(training.step_time_us)}. Each GPU computed "
             f"for {_time(training.compute_us)} of that, and waited for the rest. At this pace "
-            f"{counted(training.job_samples, 'sample')} take {training.job_hours:,.1f} hours."
+            f"{counted(training.job_samples, 'sample')} take {_figure(training.job_hours or 0)} hours."
         )
     if training.scale < 1:
         yield (

@@ -10,6 +10,7 @@ from emu.core.time import MICROSECOND, SECOND
 from emu.results import jobs, series, telemetry
 from emu.results.causes import PauseTracer
 from emu.results.completion import completion_figures, slowdown_by_size
+from emu.results.cut_off import mark_cut_off
 from emu.results.fabric_rows import Drop, PortResult, SwitchResult
 from emu.results.model import CaptureResult, FlowResult, PacketCounts, Run, Summary
 from emu.results.recording import Recording
@@ -35,6 +36,7 @@ def measure(variant: Variant, engine: str, recording: Recording, capture_file: s
     for index, rows in telemetry.priority_results(plan, recording).items():
         ports[index].priorities = rows
     tracer = PauseTracer(plan, recording, ports, flows)
+    mark_cut_off(plan, recording, flows, tracer)
     collectives, training = jobs.collective_results(plan, recording), jobs.training_result(plan, recording)
     summary = _summary(flows, ports, recording).model_copy(
         update=jobs.summary_figures(collectives, training, recording)

@@ -19,7 +19,7 @@ class Summary(Record):
     goodput_gbps: Total payload delivered in order
     utilization, queue_mean_bytes, queue_p99_bytes, pause_fraction: Each the maximum over ports
     drops, ce_marks, cnps, pause_frames, retransmits, resent_bytes, out_of_order, watchdog_trips: Totals
-    unfinished: Flows that have a size and did not finish, and flows of any kind that gave up
+    unfinished: Flows that have a size and did not finish, and flows of any kind that gave up or were `cut_off`
     fct_mean_us, fct_p99_us, slowdown_mean, slowdown_p50, slowdown_p99: Over flows that have a size, but for those
         `in_warmup`. Percentiles are by nearest rank, and an unfinished flow ranks last. `null` if they would depend on
         the time of one
@@ -85,6 +85,7 @@ class FlowResult(Record):
     base_rtt_us: The round trip of a full packet and its ACK, in an empty fabric
     stalled_us: The sum of its connections' stalls
     failed: It ran out of retries, or none of a `probe`'s frames arrived
+    cut_off: It has no size, and was [dead at the end](results.md#unfinished-flows) with retries left
     in_warmup: It [arrived in the warmup](results.md#what-is-measured), and so is left out of the summary's times
     latency_us, latency_p50_us, latency_p99_us, latency_p999_us: The mean, and percentiles within 1%, in the window. For
         `storage`, from posting a command to its completion. For a `probe`, from first bit out to first bit in, cables
@@ -123,6 +124,7 @@ class FlowResult(Record):
     out_of_order: int | None = None
     stalled_us: float | None = None
     in_warmup: bool = False
+    cut_off: bool = False
     naks: int | None = None
     base_rtt_us: float | None = None
 

@@ -20,7 +20,7 @@ def pace_sentences(plan: Plan, run: Run) -> Iterator[Sentence]:
     recoveries = [
         recovery
         for own, flow in zip(plan.flows, run.flows, strict=True)
-        if flow.rate_cuts and not flow.failed and flow.name in run.series.flows
+        if flow.rate_cuts and not (flow.failed or flow.cut_off) and flow.name in run.series.flows
         if (recovery := _recovery(plan, run, own, flow))
     ]
     if recoveries:

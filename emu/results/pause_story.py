@@ -65,9 +65,17 @@ def _faulty_hosts(plan: Plan, run: Run, by_root: dict[str, list[PauseTree]]) -> 
         yield from _victims(run, trees)
     slowed = {flow.dst for flow in run.flows if (flow.slowdown or 0) > _NOTICEABLE_SLOWDOWN or flow.failed}
     for port in plan.ports:
-        if port.peer in slowed and not run.ports[port.index].pauses and (rate_bps := _slow_rate_bps(plan, port)):
+        row, rate_bps = run.ports[port.index], _slow_rate_bps(plan, port)
+        # Jobs and flows without a size have no slowdown, but their link brings more than the host takes.
+        if rate_bps and not row.pauses and (port.peer in slowed or _is_outpaced(run, port, rate_bps)):
             text = f"The host {port.peer} took data at only {format_rate(rate_bps)}, and buffered the rest itself."
             yield cause_if(rate_bps < port.rate_bps and not run.summary.drops, Rank.FAULTY_HOST, text, [port.index])
+
+
+def _is_outpaced(run: Run, toward_host: PortPlan, rate_bps: int) -> bool:
+    busiest = max(run.series.ports.get(toward_host.name, {}).get("utilization", ()), default=0)
+    is_untimed = any(flow.dst == toward_host.peer and flow.slowdown is None for flow in run.flows)
+    return is_untimed and busiest * toward_host.rate_bps > rate_bps
 
 
 def _slow_rate_bps(plan: Plan, toward_host: PortPlan) -> int | None:

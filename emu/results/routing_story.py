@@ -7,7 +7,7 @@ from emu.core import roce
 from emu.core.time import MICROSECOND
 from emu.results.model import Run
 from emu.results.sentences import Rank, Sentence, cause_if
-from emu.scenario.plan import Plan
+from emu.scenario.plan import ConnectionPlan, Plan
 from emu.scenario.units import format_time
 from emu.wording import MOST_LISTED, counted, listed
 
@@ -70,6 +70,17 @@ def _spreading(plan: Plan, run: Run) -> Iterator[str]:
     )
 
 
+def _path_difference(plan: Plan, connection: ConnectionPlan) -> str:
+    """Between the links that lie side by side on its ways."""
+    sender = 2 * connection.index
+    by_hop = defaultdict(list)
+    for index in plan.forwarding.parts_of(connection):
+        by_hop[plan.forwarding.switches_passed(sender, index)].append(plan.ports[index])
+    delays = any(len({port.delay_ps for port in ports}) > 1 for ports in by_hop.values())
+    rates = any(len({port.rate_bps for port in ports}) > 1 for ports in by_hop.values())
+    return listed([*["cable delays"] * delays, *["link rates"] * rates, "queues"])
+
+
 def _reordering(plan: Plan, run: Run, naks: int) -> Iterator[Sentence]:
     summary = run.summary
     worst = max(plan.flows, key=lambda own: run.flows[own[0].flow].resent_bytes or 0)[0]
@@ -77,8 +88,9 @@ def _reordering(plan: Plan, run: Run, naks: int) -> Iterator[Sentence]:
     if not summary.out_of_order or (summary.drops and naks <= _NAKS_THAT_A_DROP_EXPLAINS * summary.drops):
         return
     early = f"{counted(summary.out_of_order, 'packet')} arrived ahead of an earlier one"
+    differ = f"Paths differ in their {_path_difference(plan, worst)}"
     if not summary.retransmits:
-        yield f"Paths differ in their queues, so {early}. Receivers kept them, and nothing was resent."
+        yield f"{differ}, so {early}. Receivers kept them, and nothing was resent."
         return
     useful_bytes = sum(flow.delivered_bytes for flow in run.flows)
     waste = (summary.resent_bytes or 0) / ((summary.resent_bytes or 0) + useful_bytes or 1)
@@ -94,12 +106,14 @@ def _reordering(plan: Plan, run: Run, naks: int) -> Iterator[Sentence]:
     else:
         cause = "under go-back-N a receiver discards such a packet, and its sender repeats all from the gap on"
         remedy = "nic.recovery to out-of-order"
-    collapse = ", and goodput collapsed" * (waste > _MANY_RESENT)
+    # Repeats may fit into room that the flows could not have used anyway.
+    is_quick = all(flow.slowdown and flow.slowdown < 1 / (1 - _MANY_RESENT) for flow in run.flows)
+    collapse = ", and goodput collapsed" * (waste > _MANY_RESENT and not is_quick)
     dropped = f"Only {summary.drops:,} of the {naks:,} gaps were drops" if summary.drops else "Nothing was dropped"
     yield cause_if(
         waste > _NOTICEABLY_RESENT,
         Rank.COLLAPSE if collapse else Rank.REORDERING,
-        f"Paths differ in their queues, so {early}, and {cause}. {dropped}, yet {waste:.0%} of the data sent was a "
+        f"{differ}, so {early}, and {cause}. {dropped}, yet {waste:.0%} of the data sent was a "
         f"repeat{collapse}. Set {remedy}.",
     )
 

@@ -31,8 +31,8 @@ def judge(run: Run, variant: Variant, runs: Sequence[Run]) -> None:
     ]
     run.expectations = [verdict_of(expectation, run, by_variant) for expectation in expectations]
     own = [figure for each in expectations for figure in each.figures if figure.variant in (None, run.variant)]
-    failed = [flow.name for flow in run.flows if flow.failed]
-    foreseen = {name for figure in own if figure.key == "failed" for name in matching(figure.row, failed)}
+    dead = {key: [flow.name for flow in run.flows if getattr(flow, key)] for key in ("failed", "cut_off")}
+    foreseen = {name for figure in own if figure.key in dead for name in matching(figure.row, dead[figure.key])}
     met = all(verdict.met is not False for verdict in run.expectations)
     run.passed = met and (run.summary.unfinished == len(foreseen) or any(each.key == "unfinished" for each in own))
 

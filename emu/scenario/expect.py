@@ -28,6 +28,7 @@ FIGURES = {
             "rate_cuts",
             "resent_bytes",
             "failed",
+            "cut_off",
             "out_of_order",
             "stalled_us",
         ),

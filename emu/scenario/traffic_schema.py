@@ -88,7 +88,7 @@ class Traffic(Section):
     from: `h1`, `h1..h6`, a list, or `all`
     to: Likewise
     size: Of each flow, or of a collective. A flow without one sends until the end, and is unfinished only if it
-        gives up
+        gives up or is cut off
     start: For a trace, added to each row's
     every: Between bursts, or between probes (10us)
     repeat: Bursts (until the end), probes of each size (10), or rounds of a collective (1)
