@@ -94,3 +94,12 @@ def test_contention_that_computing_hides_leaves_the_scale_free():
 def test_timeouts_that_only_the_run_shows_refuse_the_scale_afterwards():
     with pytest.raises(emu.InputError, match=r"traffic\.0\.scale: h\d-h\d had to resend packets"):
         run(step("1/2", keys={"nic": {"mtu": 4096, "timeout": "2us", "retries": 1000}}))
+
+
+def test_a_collective_that_computing_hides_has_no_time_where_the_scale_would_distort_it():
+    scenario = step(fabric={"hosts_per_leaf": 4}, keys={"server": {"tflops": 2}})
+    whole, near, far = (run(scenario, set={"traffic.0.scale": scale}) for scale in (1, 0.9, 0.02))
+    assert near.collectives[0].time_us == approx(whole.collectives[0].time_us, rel=0.1)
+    assert far.summary.step_time_us == approx(whole.summary.step_time_us, rel=0.1)
+    assert (far.collectives[0].time_us, far.collectives[0].busbw_gbytes_s) == (None, None)
+    assert any("the gradients traffic, so that is not given" in each for each in far.explanation)

@@ -9,7 +9,7 @@ class CollectiveResult(Record):
     name, op, algorithm, ranks, groups, size_bytes: As planned. `ranks` are those of one group
     rounds: That each group completed
     time_us: The mean of a round: until its last rank has the result, from when the last launched it or the round before
-        ended
+        ended. `null`, as are the bandwidths, where a `scale` could put it more than 10% off
     algbw_gbytes_s: Size over time, with a GB of 10^9 bytes
     busbw_gbytes_s: That times 2(n-1)/n for `all_reduce`, 1 for `parameter_server`, and else (n-1)/n
     """

@@ -21,6 +21,12 @@ def job_sentences(plan: Plan, recording: Recording, run: Run) -> Iterator[str]:
     if run.training:
         yield from _training(run.training)
     yield from (_collective(row) for row in run.collectives[:MOST_LISTED] if row.time_us)
+    distorted = {name for job in plan.jobs for name in job.distorted}
+    if names := [row.name for row in run.collectives if row.name in distorted]:
+        yield (
+            f"The step's time holds, but this scale could distort the time of the {listed(names)} traffic, so that is "
+            "not given. A larger `scale` gives it."
+        )
     if not plan.connections:
         yield "All ranks are in one server, so nothing crossed the fabric."
     yield f"Assumed of the servers: {'; '.join(_assumptions(plan))}."

@@ -35,7 +35,8 @@ def _rows_of(job: JobPlan, tally: JobTally) -> Iterator[CollectiveResult]:
     for name, numbers in alike.items():
         first = job.collectives[numbers[0]]
         rounds = sum(tally.rounds[number] for number in numbers)
-        time_ps = sum(tally.total_ps[number] for number in numbers) / rounds if rounds else None
+        is_timed = rounds and name not in job.distorted
+        time_ps = sum(tally.total_ps[number] for number in numbers) / rounds if is_timed else None
         algbw = first.size_bytes * SECOND / time_ps / 1e9 if time_ps else None
         yield CollectiveResult(
             name=name,

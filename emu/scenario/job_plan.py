@@ -76,6 +76,7 @@ class JobPlan:
     programs: dict[str, tuple[Instruction, ...]]  # by rank
     scale: float = 1.0  # of its data, its computing and its hosts' fixed delays
     training: TrainingPlan | None = None
+    distorted: frozenset[str] = frozenset()  # the collectives whose own times the scale makes meaningless
 
     @cached_property
     def messages(self) -> int:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from emu.core.time import SECOND
 from emu.scenario import limits, units
@@ -67,12 +68,17 @@ def plan_jobs(
     return jobs, demands
 
 
-def refuse_misleading_scale(scenario: Scenario, topology: Topology, plan: Plan) -> None:
-    for job in plan.jobs:
+def judge_scales(scenario: Scenario, topology: Topology, plan: Plan) -> Plan:
+    """Refuse a scale that would distort a step's time, and note the collectives whose own times it would."""
+    jobs = list(plan.jobs)
+    for number, job in enumerate(plan.jobs):
         if job.scale < 1:
             entry = scenario.traffic[job.entry].model_copy(update={"scale": None})
             whole = _JobPlanner(scenario, job.entry, entry, topology, plan.server).plan(set())
-            ScaleJudge(plan, whole, entry.chunk or _CHUNK_BYTES, entry.overlap is not False).refuse(job.scale)
+            judge = ScaleJudge(plan, whole, entry.chunk or _CHUNK_BYTES, entry.overlap is not False)
+            judge.refuse(job.scale)
+            jobs[number] = replace(job, distorted=judge.distorted(job.scale))
+    return replace(plan, jobs=tuple(jobs)) if any(job.distorted for job in jobs) else plan
 
 
 def _demands_of(job: JobPlan, entry: Traffic, server: ServerPlan) -> Iterator[Demand]:

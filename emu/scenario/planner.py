@@ -7,7 +7,7 @@ from emu.scenario.arrivals import plan_arrivals
 from emu.scenario.connections import ConnectionPlanner
 from emu.scenario.document import SettingError
 from emu.scenario.faults import plan_faults, plan_routing, refuse_lasting_cuts, refuse_unguarded_receivers
-from emu.scenario.jobs import plan_jobs, plan_server, refuse_misleading_scale
+from emu.scenario.jobs import judge_scales, plan_jobs, plan_server
 from emu.scenario.overrides import Overrides, Resolver
 from emu.scenario.plan import Plan
 from emu.scenario.ports import PortPlanner
@@ -61,8 +61,7 @@ def make_plan(scenario: Scenario, folder: Path = Path(), resolve: Resolver | Non
     refuse_unguarded_receivers(plan)
     _refuse_unheard_cnps(plan)
     _refuse_scattered_telemetry(plan)
-    refuse_misleading_scale(scenario, topology, plan)
-    return plan
+    return judge_scales(scenario, topology, plan)
 
 
 def _refuse_scattered_telemetry(plan: Plan) -> None:

@@ -62,6 +62,15 @@ class ScaleJudge:
             ("traffic", self._entry, "scale"),
         )
 
+    def distorted(self, scale: float) -> frozenset[str]:
+        """The collectives whose own time could be more than a tenth off, though computing hides that from the step."""
+        whole, scaled = self._model.rounds_ps(1, {}), self._model.rounds_ps(scale, self._slowdowns)
+        return frozenset(
+            name
+            for name in whole
+            if any(abs(ours - true) > _MOST_ERROR * true for ours, true in zip(scaled[name], whole[name], strict=True))
+        )
+
     def _largest_divisor(self, refused: float) -> int:
         """By bisection among round numbers."""
         rounded = {int(float(f"{_SMALL_NUMBERS * 1.05**power:.2g}")) for power in range(250)}

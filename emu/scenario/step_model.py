@@ -76,6 +76,14 @@ class StepModel:
 
         Rounds that overlap fill each other's gaps, or `in_turn` do not. A real step lies between the two.
         """
+        return self._run_programs(self._times_by_name(scale, slowdowns), in_turn)
+
+    def rounds_ps(self, scale: float, slowdowns: Mapping[str, float]) -> dict[str, tuple[float, float]]:
+        """By a collective's name: a first round's time alone, and what each adds to a backlog."""
+        times = self._times_by_name(scale, slowdowns)
+        return {name: (each.alone_ps + each.opening_ps, each.busy_ps) for name, each in times.items()}
+
+    def _times_by_name(self, scale: float, slowdowns: Mapping[str, float]) -> dict[str, _Times]:
         times = {}
         for name, phases in self.phases.items():
             parts = [self._times_ps(phase, scale, slowdowns.get(name, 1.0)) for phase in phases]
@@ -83,7 +91,7 @@ class StepModel:
             inner_ps = sum(each for each, phase in zip(busy_ps, phases, strict=True) if not phase.port_bytes)
             scaled_ps = (sum(alone_ps), max(*busy_ps, inner_ps), sum(queued_ps), sum(opening_ps))
             times[name] = _Times(*(each / scale for each in scaled_ps))
-        return self._run_programs(times, in_turn)
+        return times
 
     def _phase(self, groups: list[GroupPlan]) -> Phase:
         plan, server = self._plan, self._plan.server
