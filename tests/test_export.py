@@ -249,6 +249,13 @@ def test_cumulus_changes_roces_class_alone_and_says_whose_default_global_is():
         assert "every port" in done.stdout and "placeholder" not in done.stderr and " mode " not in done.stdout
 
 
+@pytest.mark.parametrize("system", LEAVES)
+def test_a_change_does_not_restate_the_values_that_stay(system):
+    change = round_trip(system, LEAVES[system], ecn(UPLINKS, "400Gbps/"), [TODAY] * 4 + [UPLINKS] * 2)
+    copied_classes = re.compile(r".*traffic-class [^3].*|  class type queuing \S+(?<!q3)\n(    .*\n)*")
+    assert not re.search(r"\b204800\b|threshold 200\b|\[ 0 10 \]", copied_classes.sub("", change))
+
+
 def test_cumulus_leaves_relative_mode_and_its_rollback_returns_to_it():
     start = "nv set qos congestion-control default-global traffic-class 3"
     relative = f"{start} mode relative\n{start} min-threshold-percent 10\n{start} max-threshold-percent 40\n"

@@ -99,11 +99,11 @@ def test_a_spine_and_added_hosts_take_the_settings_of_ports_like_theirs():
 
 def test_a_spines_own_file_takes_the_place_of_the_leafs_there():
     leaf = eos(*GPUS, link("uplink", "LATE", mtu=1500), link("uplink", None))
-    spine = eos(link("leaf2", mtu=None), link("leaf1", "LATE", mtu=None), name="spine.cfg")
+    spine = eos(link("leaf2", mtu=9000), link("leaf1", "LATE", mtu=9000), name="spine.cfg")
     ports = ports_of(leaf, f"spine={spine}")
     assert [(ports[name].ecn.kmin_bytes, ports[name].mtu_bytes) for name in ("spine2>leaf1", "spine2>leaf2")] == [
-        (700_000, 65_535),
-        (100_000, 65_535),
+        (700_000, 9000),
+        (100_000, 9000),
     ]
     assert (ports["leaf1>spine1"].mtu_bytes, ports["leaf1>spine2"].pfc) == (1500, None)
 

@@ -95,8 +95,10 @@ def test_an_interface_profile_is_followed_and_written_back():
     assert (changed.ports, changed.pmax.value) == (("Ethernet9",), 0.2)
 
 
-def test_what_nothing_attaches_is_put_in_force_with_a_warning():
-    config = read(eos, CONFIG.replace("service-profile LOSSLESS", "qos trust dscp"))
+def test_what_nothing_attaches_is_put_in_force_only_in_a_part_of_a_configuration():
+    whole = CONFIG.replace("service-profile LOSSLESS", "qos trust dscp")
+    assert not any(port.lossless or port.markings for port in read(eos, whole).ports.values())
+    config = read(eos, "\n".join(line for line in whole.split("\n") if not line.startswith("hostname")))
     port = config.ports["Ethernet4/1"]
     assert (len(config.ports), list(port.lossless), port.markings[3].ports) == (4, [3], ())
     assert warned(config, "LOSSLESS", "nothing attaches") and warned(config, "PFC", "nothing attaches")

@@ -195,6 +195,7 @@ class Exporter:
     def _export(self, steps: list[tuple[Step, Ramp | None]]) -> Export:
         """A step without values is undone."""
         blocks, groups = [], []
+        changes_some = not all(step.is_present for step, _ in steps)
         try:
             for step, ramp in steps:
                 assert step.values.wanted is not None
@@ -207,7 +208,8 @@ class Exporter:
                     lines = step.lines(self._system, self._scales, ramp)
                 if ramp:
                     self._check_names(step, lines)
-                blocks.append([*self._comments(step), *lines])
+                if not (changes_some and step.is_in_force):
+                    blocks.append([*self._comments(step), *lines])
                 groups.append((step.ports, held))
         except ConfigError as error:
             raise InputError(f"cannot write these values for {SYSTEMS[self._system]}: {error}") from None

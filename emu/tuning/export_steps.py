@@ -25,6 +25,11 @@ class Step:
     is_present: bool = False  # the original has these values already
     stands_for: tuple[str, ...] = ()  # the result's ports, if `ports` holds a placeholder
 
+    @property
+    def is_in_force(self) -> bool:
+        """Whether the switch has these values on these ports already."""
+        return self.is_present and self.original is not None and bool(self.original.ports)
+
     def marking(self, ramp: Ramp) -> Marking:
         sizes = (Sourced(Threshold(size, "bytes")) for size in ramp[:2])
         new = Marking(

@@ -25,7 +25,7 @@ from emu.vendors.nic import obeys_pauses, settings_at, warnings_at
 from emu.vendors.port_listing import mapping_document, mapping_notes, roce_document
 from emu.vendors.port_overrides import places_of
 from emu.vendors.reading import NoQosError, is_sonic, read_changed, read_config, system_of
-from emu.vendors.review import class_of
+from emu.vendors.review import class_of, notes_of
 from emu.vendors.switch import ImportedSwitch, lossless_priority
 from emu.vendors.units import Scales
 from emu.wording import listed
@@ -41,6 +41,7 @@ class ConfigFiles(Imports):
         self._ignored_priority: int | None = None  # the one whose pauses the NICs ignore
         self._notes: list[str] = []
         self._storage_hosts: set[str] = set()
+        self._stated: Node | None = None  # the scenario, with its variant and --set
         self._dscp_giver: ImportedSwitch | None = None
         self._add(switch_configs, is_proposal=False)
         if nic_config is not None:
@@ -130,7 +131,7 @@ class ConfigFiles(Imports):
     def applied(self, root: Node, changes: Changes, ports_of: Callable[[Node], Sequence[PortPlan]]) -> Node:
         self._notes = []
         tree = self._with_nic(root, None)
-        stated = changes.over(tree)
+        stated = self._stated = changes.over(tree)
         dscp = _number(stated, ("nic", "dscp"), units.parse_count)
         if self._nic:  # whether it runs DCQCN, and in which class its CNPs go, may depend on the DSCP
             given = (dscp, self._dscp_giver and self._dscp_giver.roce_dscp, DEFAULT_DSCP)
@@ -246,10 +247,15 @@ class ConfigFiles(Imports):
         for file in self._files:
             if not file.changes_marking_only and file.panel:
                 notes += _traces(file.switch, plan)
-            notes += [f"{file.switch.file}: {warning}" for warning in file.warnings]
+            own = file.switch.config.warnings if file.changes_marking_only else notes_of(file.switch, self._gives)
+            notes += [f"{file.switch.file}: {warning}" for warning in own]
         if self._nic:
             notes += [f"{self._nic[0]}: {warning}" for warning in warnings_at(self._nic[1], self._nic_dscp)]
         return notes
+
+    def _gives(self, key: str) -> bool:
+        node = self._stated.find(tuple(key.split("."))) if self._stated else None
+        return node is not None and not is_shipped(node.source)
 
     def documents(self, plan: Plan) -> list[dict[str, Any]]:
         dscp = DEFAULT_DSCP

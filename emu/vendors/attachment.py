@@ -9,26 +9,36 @@ from dataclasses import replace
 
 from emu.vendors.model import ALL_PORTS, Marking, PortQos, Sourced
 
+_STANDS_IN = "The file seems to be only a part, so it is taken to be in force"
+
 
 class Warnings(list[str]):
     """Holds each message once, as a sentence, however many ports give rise to it."""
 
-    def add(self, message: str) -> None:
+    def __init__(self) -> None:
+        super().__init__()
+        self.doubts: list[str] = []  # those that put PFC in doubt
+        self.has_undefined = False
+
+    def add(self, message: str, is_doubt: bool = False) -> None:
         sentence = f"{message[0].upper()}{message[1:]}."
         if sentence not in self:
             self.append(sentence)
+            self.doubts += [sentence] * is_doubt
 
     def undefined(self, kind: str, name: str, line: int | None) -> None:
+        self.has_undefined = True
         start = f"The {kind} {name} is used but not defined"
         if not any(message.startswith(start) for message in self):
             self.add(f"{start} (line {line}): the file may be cut short")
 
 
 def attach(
-    declared: list[Marking], ports: dict[str, PortQos], spare: PortQos, warnings: Warnings
+    declared: list[Marking], ports: dict[str, PortQos], spare: PortQos, warnings: Warnings, is_whole: bool
 ) -> tuple[list[Marking], dict[str, PortQos]]:
-    """Fills in each marking's ports and queues. If no port has marking, or none has PFC, what is declared stands in.
+    """Fills in each marking's ports and queues.
 
+    A file that names its switch and its ports is whole. In any other, what is declared stands in if no port has it.
     `spare` is what a port would have if it attached the PFC that the file declares.
     """
     placed = {id(marking): _placed(marking, ports) for marking in declared}
@@ -39,19 +49,20 @@ def attach(
     }
     has_marking = any(port.markings for port in ports.values())
     has_pfc = any(port.lossless for port in ports.values())
-    spare_markings = {} if has_marking else _declared_by_queue(markings, warnings)
+    stands_in = not is_whole or ALL_PORTS in ports or not ports or warnings.has_undefined
+    spare_markings = {} if has_marking else _declared_by_queue(markings, warnings, stands_in)
     needs_pfc = bool(spare.lossless) and not has_pfc
+    if needs_pfc:
+        priorities = ", ".join(map(str, sorted(spare.lossless)))
+        message = f"PFC is declared for priority {priorities}, but nothing attaches it to a port that has PFC on"
+        warnings.add(message + f". {_STANDS_IN}" * stands_in, is_doubt=True)
+        needs_pfc = stands_in
     if (spare_markings or needs_pfc) and not (has_marking or has_pfc):
         classifying = max([spare, *ports.values()], key=_classified_dscps)
         ports = {name: _on_link_of(port, classifying) for name, port in ports.items()} or {ALL_PORTS: classifying}
     if spare_markings:
         ports = {name: replace(port, markings=spare_markings) for name, port in ports.items()}
     if needs_pfc:
-        priorities = ", ".join(map(str, sorted(spare.lossless)))
-        warnings.add(
-            f"PFC is declared for priority {priorities}, but nothing attaches it to a port that has PFC on. "
-            "It is taken to be in force here; on the switch it is not"
-        )
         ports = {name: _with_pfc_of(spare, port) for name, port in ports.items()}
     return markings, ports
 
@@ -64,14 +75,14 @@ def _placed(marking: Marking, ports: dict[str, PortQos]) -> Marking:
     return replace(marking, queues=queues, ports=tuple(dict.fromkeys(name for name, _ in uses)))
 
 
-def _declared_by_queue(markings: list[Marking], warnings: Warnings) -> dict[int, Marking]:
+def _declared_by_queue(markings: list[Marking], warnings: Warnings, stands_in: bool) -> dict[int, Marking]:
     chosen: dict[int, Marking] = {}
-    for marking in sorted(markings, key=lambda marking: not marking.marks.value):
+    for marking in sorted(markings, key=lambda marking: not marking.marks.value) if stands_in else ():
         for queue in marking.queues:
             chosen.setdefault(queue, marking)
     if markings:
         names = ", ".join(dict.fromkeys(marking.profile or "(unnamed)" for marking in chosen.values() or markings))
-        outcome = "It is taken to be in force here; on the switch it is not" if chosen else "No queue uses it"
+        outcome = _STANDS_IN if chosen else "No queue uses it"
         warnings.add(f"the marking profile {names} is declared, but nothing attaches it to a port. {outcome}")
     return chosen
 

@@ -12,7 +12,7 @@ from itertools import pairwise
 from emu.vendors import connectx_classes as classes
 from emu.vendors import tc_syntax
 from emu.vendors.model import ConfigError, NicConfig, Sourced
-from emu.vendors.shell_words import with_variables
+from emu.vendors.shell_script import with_variables
 from emu.vendors.tree import sentences, shown, suspecting_the_end
 from emu.vendors.unread import unread_lines
 
@@ -66,7 +66,7 @@ _OWNER = re.compile(r"(?:/net|/mlx5|/infiniband)/([^/]+)/")
 _ENABLE = re.compile(r"(?:roce_([rn]p)/)?enable/$")
 _CLASS_SIGN = re.compile(
     r"mlnx_qos\s|Priority trust state:|^\s*prio:\d dscp:|PFC configuration:|/tc/\d/traffic_class|tclass[= ]|_roce_tos\b"
-    r"|NCCL_IB_(TC|SL)\b|_TRAFFIC_CLASS\b|^\s*traffic_class\s*[:=]"
+    r"|NCCL_IB_(TC|SL)\b|_TRAFFIC_CLASS\b|^\s*traffic_class\s*[:=]|\bib_\w+_(bw|lat)\b.* (-T|--tos)"
 )
 _OTHER_FIRMWARE_ROW = r"(?-i:^[\s*]*(RO\s+)?(?!ROCE_CC|RPG_|CNP_|DCE_|NCCL|UCX)[A-Z][A-Z0-9_]+\s)"
 _MINOR = re.compile(f"{_OTHER_FIRMWARE_ROW}|{tc_syntax.MINOR.pattern}", re.I)
@@ -88,7 +88,7 @@ def evidence(lines: list[str]) -> int:
     """`mlnx_qos` and `dcb` lines are a NIC's, unless they stand beside the RED qdisc of a switch."""
     filled = with_variables(lines)
     own = sum(bool(_HEADING.match(line)) for line in lines) + sum(1 for _ in _entries(filled))
-    own += sum(bool(_CLASS_SIGN.search(line.partition("#")[0])) for line in lines)
+    own += sum(bool(_CLASS_SIGN.search(line.partition("#")[0]) or classes.ASKS.fullmatch(line)) for line in lines)
     if tc_syntax.has_red_qdisc(lines):
         return min(own, tc_syntax.count_telling(lines))
     return own and own + tc_syntax.count_telling(lines)
@@ -99,7 +99,7 @@ def read(lines: list[str]) -> NicConfig:
     with suspecting_the_end(lines):
         filled = with_variables(lines)
         entries, choices, played = list(_entries(filled)), list(classes.choices(filled)), tc_syntax.play(lines)
-        device = classes.first_device(played.devices, warnings)
+        device, odd_interfaces = classes.first_device(played.devices, warnings)
         has_dcqcn = any(entry.name != "link_type" for entry in entries)
         if not (has_dcqcn or choices or device):
             raise ConfigError(
@@ -114,6 +114,8 @@ def read(lines: list[str]) -> NicConfig:
         priority_of_dscp=classes.priority_of_dscp(device, choices, warnings) if device else None,
         pfc_priorities=classes.pfc_priorities(device) if device else None,
         warnings=sentences(warnings),
+        other_dscps=classes.other_dscps(choices),
+        odd_interfaces=odd_interfaces,
         unread=[*played.unread, *unread_lines(lines, used, _MINOR)],
     )
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from emu.vendors.model import ALL_PORTS, DSCPS, ConfigError, Sourced
+from emu.vendors.shell_script import without_comment
 from emu.vendors.tc_syntax import Device
 from emu.vendors.tree import shown
 
@@ -30,11 +31,12 @@ _FORMS = (
     (RDMA_CM, rf"{_WRITE}default_roce_tos\b"),
     (RDMA_CM, rf"default_roce_tos\s*[:=]\s*{_VALUE}"),
     (RDMA_CM, rf"\bcma_roce_tos\b[^;]*?(?:\s-t\s*|: ){_VALUE}"),
+    (RDMA_CM, rf"\bib_\w+_(?:bw|lat)\b.*\s(?:-T\s*|--tos[ =]){_VALUE}"),
     (SERVICE_LEVEL, rf"\b(?:NCCL|UCX|NVSHMEM)_IB_SL{_SET_TO}{_VALUE}"),
 )
 _PATTERNS = [(source, re.compile(form, re.I)) for source, form in _FORMS]
 # The line after one of these holds its value.
-_ASKS = re.compile(r".*\bcat\s+\S*/(traffic_class|default_roce_tos)\s*|.*\bcma_roce_tos(\s+-[dp]\s*\S+)*\s*")
+ASKS = re.compile(r".*\bcat\s+\S*/(traffic_class|default_roce_tos)\s*|.*\bcma_roce_tos(\s+-[dp]\s*\S+)*\s*")
 _NAMES_A_VARIABLE = re.compile(r"\s*-?\s*name:\s*\S*_IB_\w+\W*")  # in a container's manifest
 _DEVICE = re.compile(r"/(?:infiniband|rdma_cm)/([\w.-]+)/|\s-d\s*([\w.-]+)")
 _UCX_AUTO_TOS = 106
@@ -52,8 +54,8 @@ class Choice:
 
 def choices(lines: list[str]) -> Iterator[Choice]:
     for number, (before, line) in enumerate(zip(["", *lines], lines, strict=False), 1):
-        text, own_lines = re.split(r"(?:^|\s)#", line, maxsplit=1)[0], (number,)
-        is_answer = _ASKS.fullmatch(before) and re.fullmatch(r"\s*(Global tclass=)?-?\d+\s*", line)
+        text, own_lines = without_comment(line), (number,)
+        is_answer = ASKS.fullmatch(before) and re.fullmatch(r"\s*(Global tclass=)?-?\d+\s*", line)
         if is_answer or _NAMES_A_VARIABLE.fullmatch(before):
             text = f"{before.rstrip()}{':' * bool(is_answer)} {text.strip()}"
         named = _DEVICE.search(text)
@@ -74,10 +76,22 @@ def _number(text: str, source: str, line: int) -> int | None:
     return value
 
 
-def _in_force(found: list[Choice], source: str, warnings: list[str]) -> Sourced[int] | None:
-    """The first device's last value. A negative one clears it."""
+def _by_device(found: list[Choice], source: str) -> list[tuple[str, Sourced[int]]]:
+    """Each device's last value. A negative one clears it."""
     latest = {each.device: each.value for each in found if each.source == source}
-    values = [(device, value) for device, value in latest.items() if value.value >= 0]
+    return [(device, value) for device, value in latest.items() if value.value >= 0]
+
+
+def other_dscps(found: list[Choice]) -> dict[str, int]:
+    """By device, where it is not that of the first, which a run gives to every NIC."""
+    values = next(filter(None, (_by_device(found, source) for source in (FORCED, ASKED, RDMA_CM))), [])
+    dscps = [(shown(device) if device else f"line {tos.line}", tos.value >> 2) for device, tos in values]
+    return {device: dscp for device, dscp in dscps if dscp != dscps[0][1]}
+
+
+def _in_force(found: list[Choice], source: str, warnings: list[str]) -> Sourced[int] | None:
+    """The first device's."""
+    values = _by_device(found, source)
     for device, value in values[1:]:
         if value != values[0][1]:
             warnings.append(
@@ -108,8 +122,8 @@ def dscp_of(found: list[Choice], warnings: list[str]) -> Sourced[int] | None:
     return Sourced(tos.value >> 2, tos.line)
 
 
-def first_device(devices: dict[str, Device], warnings: list[str]) -> Device | None:
-    """What names no interface holds for all."""
+def first_device(devices: dict[str, Device], warnings: list[str]) -> tuple[Device | None, list[str]]:
+    """Also the names of those that differ from it. What names no interface holds for all."""
     common = devices.get(ALL_PORTS, Device())
     own = {name: device for name, device in devices.items() if name != ALL_PORTS} or {ALL_PORTS: common}
     states = {}
@@ -118,9 +132,10 @@ def first_device(devices: dict[str, Device], warnings: list[str]) -> Device | No
         if (trust := device.nic_trust or common.nic_trust) or any(tables.values()):
             states[name] = Device(tables=tables, nic_trust=trust)
     first = next(iter(states), "")
-    for name in (name for name, state in states.items() if state != states[first]):
-        warnings.append(f"{shown(name)} differs from {shown(first)} in trust, PFC or DSCP map: the latter's are used")
-    return states.get(first)
+    odd = [shown(name) for name, state in states.items() if state != states[first]]
+    for name in odd:
+        warnings.append(f"{name} differs from {shown(first)} in trust, PFC or DSCP map: the latter's are used")
+    return states.get(first), odd
 
 
 def priority_of_dscp(device: Device, found: list[Choice], warnings: list[str]) -> dict[int, Sourced[int]]:

@@ -24,7 +24,7 @@ from emu.vendors.model import (
     frame_bytes,
 )
 from emu.vendors.nvue_settings import PROFILE_KINDS, play, unread_settings
-from emu.vendors.nvue_syntax import count_telling, read_statements
+from emu.vendors.nvue_syntax import count_telling, mistyped, read_statements
 from emu.vendors.tree import (
     MAX_BYTES,
     Node,
@@ -56,7 +56,8 @@ def read(lines: list[str]) -> SwitchConfig:
         if sections & {"header", "bridge", "evpn", "nve", "router"} and max(sections) < "system":
             warnings.append("the file ends before the system section, so it may be cut short")
         config = _Switch(settings, warnings).read(syntax)
-    return replace(config, load_balancing=_load_balancing(settings), unread=[*unknown, *unread_settings(settings)])
+    unread = [*unknown, *unread_settings(settings), *(mistyped(lines) if syntax == "nvue-set" else ())]
+    return replace(config, load_balancing=_load_balancing(settings), unread=unread)
 
 
 def _is_on(feature: Node) -> bool:

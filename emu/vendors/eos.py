@@ -114,11 +114,14 @@ class _Reader:
             ports = {ALL_PORTS: replace(spare, lossless={})}
         if off := self.top.get("pfc off"):
             self.warnings.add(f"`priority-flow-control all off` (line {off.line}) turns PFC off on every port")
-        markings, ports = attach(self.declared, ports, spare, self.warnings)
+        hostname = ios_ports.hostname(self.top)
+        markings, ports = attach(self.declared, ports, spare, self.warnings, is_whole=bool(hostname))
         is_shut = setting(self.defaults, "shutdown") is not None
         interfaces = {name: ios_ports.interface(name, stack, is_shut) for name, stack in layers.items()}
-        hostname, unread = ios_ports.hostname(self.top), unread_statements(self.top)
-        return SwitchConfig("eos", markings, ports, Buffers(), list(self.warnings), interfaces, hostname, unread=unread)
+        unread, doubts = unread_statements(self.top), self.warnings.doubts
+        return SwitchConfig(
+            "eos", markings, ports, Buffers(), list(self.warnings), interfaces, hostname, unread=unread, doubts=doubts
+        )
 
     def _with_link(self, port: PortQos, name: str, layers: list[Section]) -> PortQos:
         """`mtu` limits routed packets only. `l2 mtu` and `l2 mru` limit whole frames."""

@@ -68,14 +68,20 @@ def _leftover(statement: Statement, covered: int) -> Iterator[Unread]:
 
 def _unknown(statements: list[tuple[Statement, str]]) -> Iterator[Unread]:
     muted: Statement | None = None  # the opener of a section about the switch's own CPU
+    opener: Statement | None = None  # the last statement about QoS outside any section, which may open one
     for statement, kind in statements:
         if muted and statement.indent > muted.indent and not kind:
             continue
         text = statement.text
         muted = statement if _CONTROL_PLANE.match(text) else None
         is_qos = kind not in _NOT_QOS_SECTIONS or is_about_qos(_keywords(statement)) or _LOAD_BALANCING.match(text)
-        if (is_qos or _is_misspelt(statement.words[0])) and not muted and not _NOT_QOS.match(text):
-            yield Unread(statement.line, _keyword(statement, kind), bool(statement.prefix or _MINOR.match(text)))
+        is_inside = opener is not None and not kind and statement.indent > opener.indent
+        is_named = (is_qos or is_inside or _is_misspelt(statement.words[0])) and not muted and not _NOT_QOS.match(text)
+        if is_named:
+            is_minor = statement.prefix or _MINOR.match(text) or (is_inside and opener and _MINOR.match(opener.text))
+            yield Unread(statement.line, _keyword(statement, kind), bool(is_minor))
+        if not is_inside:
+            opener = statement if is_named and not kind else None
 
 
 @lru_cache(maxsize=1024)

@@ -107,11 +107,13 @@ class _Reader:
         spare = self._spare(any(port.lossless for port in ports.values()), is_bound)
         if not ports and (self.declared or self.cos.under("classifiers")):
             ports = {ALL_PORTS: replace(spare, lossless={})}
-        markings, ports = attach(self.declared, ports, spare, self.warnings)
+        hostname = value_of(self.top.value("system", "host-name"))
+        markings, ports = attach(self.declared, ports, spare, self.warnings, is_whole=bool(hostname))
         buffers = Buffers(pool_share=self._share("lossless"), headroom_pool_share=self._share("lossless-headroom"))
         interfaces = {name: port.interface() for name, port in found.items() if name != ALL_PORTS}
-        hostname = value_of(self.top.value("system", "host-name"))
-        return SwitchConfig("junos", markings, ports, buffers, list(self.warnings), interfaces, hostname)
+        return SwitchConfig(
+            "junos", markings, ports, buffers, list(self.warnings), interfaces, hostname, doubts=self.warnings.doubts
+        )
 
     def _spare(self, has_pfc: bool, has_ports: bool) -> PortQos:
         """A port that binds the first classifier and the first PFC profile of the file."""

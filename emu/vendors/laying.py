@@ -16,7 +16,6 @@ from emu.vendors.matching import Match, cable_m_of
 from emu.vendors.model import PortQos
 from emu.vendors.panel import PanelPort, panel_of
 from emu.vendors.port_overrides import differences, idle_ports, places_of
-from emu.vendors.review import warnings_of
 from emu.vendors.roles import Role
 from emu.vendors.settings import SwitchSettings
 from emu.vendors.switch import ImportedSwitch
@@ -39,10 +38,6 @@ class SwitchFile:
         """Empty if the file gives only buffers."""
         config = self.switch.config
         return panel_of(self.switch) if config.markings or any(p.has_qos for p in config.ports.values()) else []
-
-    @cached_property
-    def warnings(self) -> list[str]:
-        return self.switch.config.warnings if self.changes_marking_only else warnings_of(self.switch)
 
 
 @dataclass(frozen=True)

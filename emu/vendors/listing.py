@@ -36,6 +36,8 @@ def nic_document(file: str, config: NicConfig, dscp: int | None = None, switch_p
         "settings": {key: setting.value for key, setting in settings.items()},
         "is_programmable": config.is_programmable,
         "dscp": dscp,
+        "other_dscps": config.other_dscps,
+        "odd_interfaces": config.odd_interfaces,
         "priority_of_dscp": [each.value for each in priorities.values()] if priorities else None,
         "pfc_priorities": list(pfc.value) if pfc else None,
         "priorities_without_dcqcn": sorted(config.dcqcn_off),
@@ -62,6 +64,7 @@ def switch_document(switch: ImportedSwitch) -> Document:
         "values": list(_rows(switch)),
         "unread": _unread_rows(config.unread),
         "warnings": warnings_of(switch),
+        "doubts": config.doubts,
     }
 
 

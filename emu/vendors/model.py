@@ -157,6 +157,7 @@ class SwitchConfig:
     load_balancing: LoadBalancing | None = None
     egress: "Egress | None" = field(default=None, compare=False)  # for `emu export`
     unread: list[Unread] = field(default_factory=list, compare=False)
+    doubts: list[str] = field(default_factory=list)  # the warnings that put PFC in doubt, so that no check passes
 
     @property
     def has_qos(self) -> bool:
@@ -175,4 +176,6 @@ class NicConfig:
     pfc_priorities: Sourced[tuple[int, ...]] | None = None  # None if the file does not say
     dcqcn_off: dict[int, int | None] = field(default_factory=dict)  # each priority without DCQCN, and its line
     cnp_copies_dscp: Sourced[bool] | None = None  # a CNP takes the DSCP of the packet that it answers
+    other_dscps: dict[str, int] = field(default_factory=dict)  # by device, where it is not the first one's
+    odd_interfaces: list[str] = field(default_factory=list)  # their trust, PFC or DSCP map is not the first one's
     unread: list[Unread] = field(default_factory=list, compare=False)

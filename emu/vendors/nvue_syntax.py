@@ -3,17 +3,20 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import dropwhile, islice
 
 import yaml
 
 from emu.vendors.json_tree import read_documents
-from emu.vendors.model import ConfigError
+from emu.vendors.model import ConfigError, Unread
+from emu.vendors.shell_script import unrolled
 from emu.vendors.shell_words import commands
 from emu.vendors.tree import MAX_DEPTH, Node, last_line
+from emu.vendors.unread import qos_keywords
 
 _SECTIONS = "acl|bridge|evpn|interface|mlag|nve|platform|qos|router|service|system|vrf"
-_COMMAND = re.compile(r"\s*(?:sudo +)?nv +(?:un)?set\b")
+_COMMAND = re.compile(r"\s*(?:(?:for [^;]*; *)?do +)?(?:sudo +)?nv +(?:un)?set\b")
+_OTHER_COMMAND = re.compile(r"\s*(?:sudo +)?(?:\w{1,3} +)?(?!show|config|action)[a-z]+ +(?:qos|interface) ")
 _YAML_START = re.compile(rf"( *- +)(?:header|set|unset):(?: *\{{.*)?\s*$|(?:header|set|{_SECTIONS}):\s*$")
 _YAML_TELLING = re.compile(
     r'\s*(?:- (?:header|set|unset):\s*$|"(?:set|qos)": *\{|"?nvue-api-version"?:|"?version"?: "?Cumulus Linux'
@@ -54,10 +57,17 @@ def read_statements(lines: list[str]) -> tuple[str, list[Statement]]:
     return "nvue-set", _typed(lines)
 
 
+def mistyped(lines: list[str]) -> Iterator[Unread]:
+    """Lines about QoS that begin almost as `nv set` does."""
+    for number, line in enumerate(lines, 1):
+        if _OTHER_COMMAND.match(line) and not _COMMAND.match(line) and (keywords := qos_keywords(line.split())):
+            yield Unread(number, " ".join(keywords))
+
+
 def _typed(lines: list[str]) -> list[Statement]:
     found = []
-    for line, words in commands(lines, _COMMAND):
-        words = words[1:] if words[0] == "sudo" else words
+    for line, words in commands(unrolled(lines), _COMMAND):
+        words = list(dropwhile(lambda word: word in ("do", "sudo"), words))
         if words[:2] in (["nv", "set"], ["nv", "unset"]):
             if len(words) < (4 if words[1] == "set" else 3):
                 raise ConfigError(f"this `nv {words[1]}` is cut short", line)

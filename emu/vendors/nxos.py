@@ -16,6 +16,7 @@ from emu.vendors.model import ALL_PORTS, DSCPS, Buffers, Interface, Marking, Por
 NAMES = PortNames("Ethernet", "port-channel", placeholder="Ethernet1/1")
 UNITS = ("bytes", "kbytes", "mbytes", "packets")
 BUILT_IN_CLASS = re.compile(r"c-(?:out-|in-)?(?:[48]q-)?n?q(?:([1-7])|-default)|class-default")
+_LARGEST_ROCE_BYTES = 4156  # an IP packet under a RoCE MTU of 4096
 _BUILT_IN_POLICY = re.compile(r"(fcoe-)?default-.*policy")
 _SIGNS = (
     r"!(Command: show |Time: |Running configuration last done|RANCID-CONTENT-TYPE: cisco-nx)|! Make: Cisco",
@@ -90,6 +91,7 @@ class _Reader:
     def __init__(self, top: Section) -> None:
         self.top = top
         self.warnings = Warnings()
+        self._first_auto_line: int | None = None
         self.defined = Definitions(top, self.warnings)
         self.system = list(top.sections("system").values())
         self.declared = {name: self._markings(policy) for name, policy in top.sections("queuing policy-map").items()}
@@ -107,11 +109,13 @@ class _Reader:
             network = self._policy(self.system, "network-qos") or self._unattached("network-qos")
             spare = self._with_pfc(spare, network, self.system)
         declared = [marking for markings in self.declared.values() for marking in markings]
-        markings, ports = attach(declared, ports, replace(spare, markings={}), self.warnings)
         interfaces, hostname = self._interfaces(layers), ios_ports.hostname(self.top)
-        unread = unread_statements(self.top)
+        # Where PFC's mode is auto by default, a file may state none.
+        is_whole = bool(hostname) and any(setting(stack, "pfc") for stack in layers.values())
+        markings, ports = attach(declared, ports, replace(spare, markings={}), self.warnings, is_whole)
+        unread, doubts = unread_statements(self.top), self.warnings.doubts
         return SwitchConfig(
-            "nxos", markings, ports, Buffers(), list(self.warnings), interfaces, hostname, unread=unread
+            "nxos", markings, ports, Buffers(), list(self.warnings), interfaces, hostname, unread=unread, doubts=doubts
         )
 
     def _interfaces(self, layers: dict[str, list[Section]]) -> dict[str, Interface]:
@@ -221,9 +225,19 @@ class _Reader:
         network = self._policy(layers, "network-qos")
         switch = setting(layers, "pfc")
         mode = switch.choice(switch.after("mode")[0], ("on", "off", "auto"), "the mode") if switch else "off"
-        if mode == "auto":
-            self.warnings.add("PFC in mode auto is taken to be on, which needs the peer to agree by DCBX")
+        if switch and mode == "auto":
+            self._first_auto_line = self._first_auto_line or switch.line
+            message = f"PFC in mode auto (line {self._first_auto_line}) is taken to be on"
+            self.warnings.add(f"{message}, which needs the peer to agree by DCBX", is_doubt=True)
         return port if mode == "off" else self._with_pfc(port, network, layers)
+
+    def _check_class_mtu(self, of_class: Statement | None, of_port: Statement | None) -> None:
+        if of_class and of_port and of_class.number("mtu") < min(of_port.number("mtu"), _LARGEST_ROCE_BYTES):
+            self.warnings.add(
+                f"the no-drop class has an MTU of {of_class.number('mtu'):,} (line {of_class.line}), less than its "
+                "ports. The switch may drop larger packets, and emu does not",
+                is_doubt=True,
+            )
 
     def _with_pfc(self, port: PortQos, network: Section | None, layers: list[Section]) -> PortQos:
         lossless = {}
@@ -242,6 +256,7 @@ class _Reader:
                 for priority in priorities:
                     lossless[priority] = pause.gives(policies.queue_of_priority(priority, priorities, groups))
                 port = policies.with_pause_levels(port, pause, 1)
+                self._check_class_mtu(member.get("mtu"), setting(layers, "mtu"))
         for queue, member in self._members(self._policy(layers, "ingress")):
             if any(queue == held.value for held in lossless.values()):
                 port = policies.with_pause_levels(port, member.get("pause"), 1)

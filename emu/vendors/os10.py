@@ -88,12 +88,14 @@ class _Reader:
         if not any(port.lossless for port in ports.values()):
             mapped = next((stack for stack in layers.values() if setting(stack, "qos-map")), [])
             spare = self._with_pfc(spare, self._pausing_policy(), [*mapped, *everywhere])
-        markings, ports = attach(list(self.declared.values()), ports, replace(spare, markings={}), self.warnings)
+        hostname, declared = ios_ports.hostname(self.top), list(self.declared.values())
+        markings, ports = attach(declared, ports, replace(spare, markings={}), self.warnings, is_whole=bool(hostname))
         buffers = Buffers(pool_bytes=self._pool_bytes("pool"), headroom_pool_bytes=self._pool_bytes("headroom"))
         interfaces = {name: ios_ports.interface(name, stack) for name, stack in layers.items()}
-        hostname = ios_ports.hostname(self.top)
-        unread = unread_statements(self.top)
-        return SwitchConfig("os10", markings, ports, buffers, list(self.warnings), interfaces, hostname, unread=unread)
+        unread, doubts = unread_statements(self.top), self.warnings.doubts
+        return SwitchConfig(
+            "os10", markings, ports, buffers, list(self.warnings), interfaces, hostname, unread=unread, doubts=doubts
+        )
 
     def _with_link(self, name: str, layers: list[Section]) -> PortQos:
         """The MTU is that of the whole frame. A routed port allows IP packets of 32 bytes less."""

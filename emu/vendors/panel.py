@@ -22,6 +22,7 @@ class PanelPort:
     is_set_up: bool  # for RoCE: it has the class, the PFC and the marking that the file's RoCE ports have
     ignores_dscp: bool  # it trusts the VLAN priority, where ports like it trust the DSCP
     neighbour_names: frozenset[str]
+    doubtful_mtu_bytes: int | None  # the system's default, where the file does not show that it is in force
 
     @property
     def rate_bps(self) -> int | None:
@@ -48,12 +49,17 @@ def panel_of(switch: ImportedSwitch) -> list[PanelPort]:
         ignores_dscp = qos.trusts_vlan_priority and not trusting.isdisjoint(_comparable(roles[name]))
         if ignores_dscp and roles[name] is not Role.UNKNOWN:  # RoCE comes without a tag, as priority 0
             qos = replace(qos, queue_of_dscp=dict.fromkeys(DSCPS, qos.queue_of_dscp[0]))
-        is_left_out = has_mtus and roles[name] is not Role.UNKNOWN  # of unknown role, it may well be unused
-        qos = replace(qos, mtu_bytes=_ip_mtu(qos) or (_default_mtu(config.format, interface) if is_left_out else None))
+        default = None if qos.max_frame_bytes else _default_mtu(config.format, interface)
+        is_used = roles[name] is not Role.UNKNOWN or (name in set_up and interface.is_routed)
+        # A part of a configuration may leave out every MTU. Some Nexus models take a switched port's from its class.
+        is_stated = has_mtus or (bool(config.hostname) and (interface.is_routed or config.format == "junos"))
+        qos = replace(qos, mtu_bytes=_ip_mtu(qos) or (default if is_used and is_stated else None))
+        doubtful_mtu_bytes = None if qos.mtu_bytes or name not in set_up else value_of(default)
         if qos not in kinds:
             kinds.append(qos)
         names = names_in(interface, config.hostname)
-        panel.append(PanelPort(name, roles[name], qos, kinds.index(qos), name in set_up, ignores_dscp, names))
+        kind = kinds.index(qos)
+        panel.append(PanelPort(name, roles[name], qos, kind, name in set_up, ignores_dscp, names, doubtful_mtu_bytes))
     return panel
 
 
@@ -83,6 +89,6 @@ def _ip_mtu(port: PortQos) -> Sourced[int] | None:
 
 
 def _default_mtu(system: str, interface: Interface) -> Sourced[int] | None:
-    """Of a port that was left out where the others were given one. The other systems allow jumbo frames by default."""
+    """Of a port that is given none. The other systems allow jumbo frames by default."""
     is_small = system in ("nxos", "junos") or (system == "eos" and interface.is_routed)
     return Sourced(_PLAIN_MTU_BYTES, default="the system's default") if is_small else None

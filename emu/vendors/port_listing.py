@@ -55,6 +55,7 @@ def _interface(port: PanelPort, dscp: int, queue: int) -> dict[str, Any]:
         "trust": "vlan" if qos.trusts_vlan_priority else "dscp",
         "ignores_dscp": port.ignores_dscp,
         "mtu_bytes": value_of(qos.mtu_bytes),
+        "doubtful_mtu_bytes": port.doubtful_mtu_bytes,
         "cable_m": port.cable_m,
         "headroom_bytes": value_of(qos.headroom_bytes),
     }

@@ -1,38 +1,63 @@
 """What is wrong or left open in a switch's configuration, whoever made the switch."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 
 from emu.scenario.schema import DEFAULT_CNP_DSCP, DEFAULT_DSCP
 from emu.vendors.model import ALL_PORTS, Marking, PortQos
+from emu.vendors.roles import WITHOUT_ROCE, roles_of
 from emu.vendors.switch import ImportedSwitch, assumed_values, dscps_of, lossless_priority, marking_of, traits
 from emu.vendors.units import is_kilobytes, option_for
+from emu.vendors.unread import MINOR_START
 from emu.wording import counted, listed, ranges
+
+_OPEN_VALUES = (  # each with emu's default, and the scenario's keys that give it
+    ("dynamic pause threshold (alpha)", "0.125", ("switch.pfc.alpha", "switch.pfc.xoff")),
+    ("headroom", "computed from the link", ("switch.pfc.headroom",)),
+    ("size of the buffer", "emu's default", ("switch.buffer", "switch.pool")),
+    ("MTU", "the system's default", ("switch.port_mtu",)),
+    ("PFC watchdog", "off", ("switch.pfc.watchdog",)),
+)
+_ROUNDING = "Spectrum rounds thresholds up to 64 cells. emu does too if --cell or switch.cell gives their size."
+
+
+def notes_of(switch: ImportedSwitch, gives: Callable[[str], bool]) -> list[str]:
+    """For a run: the warnings, without what is minor and what the scenario settles. `gives` says that of a key."""
+    notes = [each for each in _faults(switch) if not each.startswith(MINOR_START)]
+    notes = [each for each in notes if each != _ROUNDING or not gives("switch.cell")]
+    absent = not_given(switch)
+    assumed = [
+        f"{name} ({default})" for name, default, keys in _OPEN_VALUES if name in absent and not any(map(gives, keys))
+    ]
+    return notes + [f"Not in the file or the scenario, and so assumed: {'; '.join(assumed)}."] * bool(assumed)
 
 
 def warnings_of(switch: ImportedSwitch) -> list[str]:
+    absent = [f"{setting} ({default})" for setting, default in not_given(switch).items()]
+    assumed = f"Not in the file, and so assumed unless the scenario gives them: {'; '.join(absent)}."
+    return _faults(switch) + [assumed] * bool(absent)
+
+
+def _faults(switch: ImportedSwitch) -> list[str]:
     found = [*switch.config.warnings, *_queues(switch), *_classification(switch), *_differences(switch)]
     for marking in switch.config.markings:
         if marking.marks.value:
             found += _open_values(switch, marking)
-    if absent := [f"{setting} ({default})" for setting, default in not_given(switch).items()]:
-        found.append(f"Not in the file, and so assumed unless the scenario gives them: {'; '.join(absent)}.")
     return list(dict.fromkeys(found))
 
 
 def not_given(switch: ImportedSwitch) -> dict[str, str]:
     """What a run with PFC needs and the file leaves open, each with emu's default."""
     ports, buffers = [port for port in switch.typical_ports if port.lossless], switch.config.buffers
-    is_given = {
-        ("dynamic pause threshold (alpha)", "0.125"): any(port.alpha or port.xoff_bytes for port in ports),
-        ("headroom", "computed from the link"): any(port.headroom_bytes for port in ports),
-        ("size of the buffer", "emu's default"): buffers.pool_bytes is not None,
-        ("MTU", "no limit, though the switch may default to 1500"): any(
-            port.max_frame_bytes for port in switch.config.ports.values()
-        ),
-        ("PFC watchdog", "off"): any(port.watchdog for port in ports),
-    }
-    return dict(setting for setting, given in is_given.items() if ports and not given)
+    given = (
+        any(port.alpha or port.xoff_bytes for port in ports),
+        any(port.headroom_bytes for port in ports),
+        buffers.pool_bytes is not None,
+        any(port.max_frame_bytes for port in switch.config.ports.values()),
+        any(port.watchdog for port in ports),
+    )
+    rows = zip(_OPEN_VALUES, given, strict=True)
+    return {name: default for (name, default, _), is_given in rows if ports and not is_given}
 
 
 def class_of(port: PortQos, dscp: int) -> str:
@@ -65,7 +90,9 @@ def _queues(switch: ImportedSwitch) -> Iterator[str]:
         for queue in lossless:
             for fault in _lossless_faults(port, queue):
                 faults[f"Queue {queue} is lossless", fault].append(name)
-        if queues := tuple(q for q in sorted(port.markings) if marking_of(port, q) and q not in lossless):
+        is_roce_safe = any(marking_of(port, queue) and dscps_of(port, queue) for queue in lossless)
+        queues = tuple(q for q in sorted(port.markings) if marking_of(port, q) and q not in lossless)
+        if queues and not is_roce_safe:
             unpaused[queues].append(name)
     for (subject, fault), names in faults.items():
         yield f"{subject}{_on(switch, names)}, but {fault}."
@@ -117,16 +144,15 @@ def _classification(switch: ImportedSwitch) -> Iterator[str]:
         )
 
 
-def _is_shut_down(switch: ImportedSwitch, name: str) -> bool:
-    return name in switch.config.interfaces and switch.config.interfaces[name].is_shut_down
-
-
 def _differences(switch: ImportedSwitch) -> Iterator[str]:
-    typical = traits(switch.typical)
+    """Thresholds that go with the speed are by design, and so is a management port without RoCE."""
+    typical, roles = traits(switch.typical), roles_of(switch.config)
+    rates = {port.rate_bps for port in switch.typical_ports}
     differing: dict[tuple[str, Hashable], list[str]] = defaultdict(list)
     for name, port in switch.config.ports.items():
         for trait, value in traits(port).items():
-            if value != typical[trait] and name != ALL_PORTS and not _is_shut_down(switch, name):
+            is_by_speed = trait == "marking" and bool(value) and port.rate_bps not in rates
+            if value != typical[trait] and name != ALL_PORTS and roles[name] not in WITHOUT_ROCE and not is_by_speed:
                 differing[trait, value if trait == "PFC" else None].append(name)
     usual = f"the {counted(len(switch.groups[0]), 'port')} like {switch.groups[0][0]}" if switch.groups else ""
     for (trait, _), names in differing.items():
@@ -166,7 +192,7 @@ def _open_values(switch: ImportedSwitch, marking: Marking) -> Iterator[str]:
         and switch.config.format != "tc"
         and not switch.scales.cell_bytes
     ):
-        yield "Spectrum rounds thresholds up to 64 cells. emu does too if --cell or switch.cell gives their size."
+        yield _ROUNDING
     if marking.weight and marking.weight.value:
         yield (
             f"With a weight of {marking.weight.value}{_at(marking.weight.line)}, {name_of(marking)} marks on an "

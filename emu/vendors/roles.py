@@ -50,6 +50,8 @@ _TIERS = (
     (1, _any_of("[a-z]*leaf leaves lf tor to_r_router edge(?=\\ ?\\d) t0(?!\\d)")),
 )
 _TOWARD = re.compile(r"<?[-=]+>|(?<![a-z])(?:to|facing)(?![a-z])", re.I)
+_SPINE = re.compile(r"spine ?\d")
+_REMARK = re.compile(r"[(\[,;#]| - ")
 _GPU_MODELS = ("h20", "h100", "h200", "h800")  # in a description these are not a scenario's hosts
 _LONGEST_NAME_WORDS = 6
 _LONGEST_TEXT = 256
@@ -117,6 +119,8 @@ def _far_end(interface: Interface, hostname: str | None) -> _FarEnd:
     if interface.is_shut_down:
         return _FarEnd(Role.SHUT_DOWN)
     description = _without(hostname, interface.description or "")
+    if _SPINE.search(_words(lead := _REMARK.split(description)[0])):
+        description = lead  # "spine1 (its mgmt is on oob2)" leads to the spine
     texts = [interface.neighbour_role or "", interface.neighbour or "", _TOWARD.split(description)[-1], description]
     for role, pattern in ((Role.OTHER, _OTHER), (Role.PEER_LINK, _PEER_LINK)):
         if any(pattern.search(_words(text)) for text in texts):

@@ -1,12 +1,10 @@
 """Splits commands into words as a shell would. Nothing is run."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from emu.vendors.model import ConfigError
 
-ASSIGNMENT = re.compile(r"""\s*(?:export +)?(\w+)=(["']?)([\w.:,-]+)\2\s*(?:#.*)?$""")
-_VARIABLE = re.compile(r"\$\{(\w+)\}|\$(\w+)")
 # An apostrophe within a word, as in a description that was typed unquoted, opens no quotation.
 _PIECE = re.compile(
     r"""(?P<gap>[^\S\n]+|\\[^\S\n]*\n)
@@ -20,22 +18,11 @@ _PIECE = re.compile(
 )
 
 
-def with_variables(lines: list[str]) -> list[str]:
-    """Fills in those that a script sets to a plain word."""
-    values: dict[str, str] = {}
-    filled = []
-    for line in lines:
-        filled.append(_VARIABLE.sub(lambda use: values.get(use[1] or use[2], use[0]), line))
-        if match := ASSIGNMENT.match(filled[-1]):
-            values[match[1]] = match[3]
-    return filled
-
-
-def commands(lines: list[str], wanted: re.Pattern[str]) -> Iterator[tuple[int, list[str]]]:
+def commands(lines: Sequence[tuple[int, str]], wanted: re.Pattern[str]) -> Iterator[tuple[int, list[str]]]:
     """Each command and its line. Only lines that match `wanted` begin one, so that a banner's quotes do no harm."""
-    text = "\n".join(lines)
+    text = "\n".join(line for _, line in lines)
     position = line_start = 0
-    for number, line in enumerate(lines, 1):
+    for number, line in lines:
         if line_start >= position and wanted.match(line):
             found, position = _split(text, line_start, number)
             yield from ((number, words) for words in found if words)

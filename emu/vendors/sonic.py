@@ -214,6 +214,8 @@ class _Asic:
         enabled = qos_map["pfc_enable"]
         listed = enabled.text or ",".join(each.text or "" for each in enabled)
         priorities = numbers(listed, "pfc_enable", 7, enabled.line) if listed else []
+        if self._is_left_out(qos_map, "tc_to_queue_map"):
+            classes = dict.fromkeys(DSCPS, Sourced(0, default="SAI's queue for a port without tc_to_queue_map"))
         port = PortQos(
             {dscp: _mapped(queue_map, each) for dscp, each in classes.items()},
             {priority: _mapped(priority_map, Sourced(priority, enabled.line)) for priority in priorities},
@@ -228,21 +230,33 @@ class _Asic:
             elif scheduler:
                 port.weights[queue] = scheduler["weight"].whole_if_given() or Sourced(1, default=_DEFAULT)
         if port.lossless:
-            self._check_priority_groups(port, classes, self._map(qos_map, "tc_to_pg_map"))
+            port = self._without_unpaused(port, classes, qos_map)
             port = replace(port, watchdog=self._watchdog(self._watchdogs.get(name, Node(name))))
         return self._with_pause_levels(self._links.with_link(port, name), self._groups.get(name, {}))
 
-    def _check_priority_groups(self, port: PortQos, classes: dict[int, Sourced[int]], groups: Node) -> None:
+    def _is_left_out(self, qos_map: Node, key: str) -> bool:
+        """Whether this port lacks a map that others have. A file in which all lack it is taken to be a part."""
+        has_map = qos_map[key] or self._tables["PORT_QOS_MAP"]["global"][key]
+        return bool(qos_map.children) and not has_map and any(key in each.children for each in self._qos_maps.values())
+
+    def _without_unpaused(self, port: PortQos, classes: dict[int, Sourced[int]], qos_map: Node) -> PortQos:
         """A port pauses for a priority group, so a lossless queue's packets must be counted in one that has PFC."""
-        queues = {queue.value for queue in port.lossless.values()}
+        groups, is_left_out = self._map(qos_map, "tc_to_pg_map"), self._is_left_out(qos_map, "tc_to_pg_map")
+        is_paused: dict[int, list[bool]] = {queue.value: [] for queue in port.lossless.values()}
         for dscp, traffic_class in classes.items():
-            group = groups[str(traffic_class.value)]
-            if group and port.queue_of_dscp[dscp].value in queues and _map_value(group).value not in port.lossless:
+            group, queue = groups[str(traffic_class.value)], port.queue_of_dscp[dscp].value
+            if queue not in is_paused:
+                continue
+            number = _map_value(group).value if group else 0 if is_left_out else None
+            is_paused[queue].append(number is None or number in port.lossless)
+            if group and number not in port.lossless:
                 self._doubts.append(Unread(group.line or 0, "TC_TO_PRIORITY_GROUP_MAP"))
                 self._warnings["group", str(group.line)] = (
                     f"line {group.line}: traffic class {traffic_class.value} has a lossless queue, but a priority "
                     "group without PFC, so the switch sends no pause for it"
                 )
+        kept = {priority: queue for priority, queue in port.lossless.items() if any(is_paused[queue.value] or [True])}
+        return replace(port, lossless=kept)
 
     def _watchdog(self, entry: Node) -> Watchdog | None:
         detect_ms = entry["detection_time"].whole_if_given(1, 60_000)

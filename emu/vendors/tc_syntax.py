@@ -7,7 +7,8 @@ from itertools import pairwise
 
 from emu.vendors.dscp_names import DSCP_NAMES
 from emu.vendors.model import ALL_PORTS, ConfigError, Sourced, Unread
-from emu.vendors.shell_words import ASSIGNMENT, commands, with_variables
+from emu.vendors.shell_script import assignments_in_use, unrolled
+from emu.vendors.shell_words import commands
 from emu.vendors.tree import Node
 from emu.vendors.unread import is_about_qos, is_keyword, qos_keywords
 
@@ -75,8 +76,9 @@ class Played:
 
 def play(lines: list[str]) -> Played:
     session = _Session()
-    used = {number for number, line in enumerate(lines, 1) if ASSIGNMENT.match(line) and _is_named(line, lines)}
-    for line, words in commands(with_variables(lines), _WANTED):
+    played = unrolled(lines)
+    used = assignments_in_use(lines, played)
+    for line, words in commands(played, _WANTED):
         note = _CLASS_NOTE.search(lines[line - 1])
         session.play(line, words, int(note[1]) if note else None)
         used.add(line)
@@ -84,12 +86,6 @@ def play(lines: list[str]) -> Played:
             line += 1
             used.add(line)
     return Played(dict(session.devices), used, session.unread)
-
-
-def _is_named(assignment: str, lines: list[str]) -> bool:
-    """Whether the script uses the variable. One that it does not is meant for some program."""
-    name = assignment.partition("=")[0].split()[-1]
-    return any(f"${name}" in line or f"${{{name}}}" in line for line in lines)
 
 
 def _after(words: list[str], *keywords: str) -> str | None:

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
 from emu.vendors.model import Unread
+from emu.vendors.shell_script import without_comment
 from emu.vendors.tree import Node
 from emu.wording import listed
 
@@ -26,6 +27,7 @@ _KEYWORD = re.compile(r"-{0,2}[a-z][a-z_-]{0,50}|\w*(?:dot1p|2prio)[\w-]{0,20}",
 _SETS_NOTHING = re.compile(
     r".*:|(sudo )?(cat|grep|ls|cd|mkdir|for) [^>;]*(; *do)?|(echo|printf) [^>|;]*|.*\bshow\b[^;]*"
 )
+MINOR_START = "Left out, as minor or in force on no port"
 _MOST_WORDS = 3
 _MOST_SENTENCES = 12
 
@@ -56,7 +58,7 @@ def unread_leaves(node: Node, path: tuple[str, ...] = ()) -> Iterator[tuple[tupl
 def unread_lines(lines: list[str], used: Collection[int], minor: re.Pattern[str]) -> Iterator[Unread]:
     """For shell commands and what they print. Comments, headings and questions set nothing."""
     for number, line in enumerate(lines, 1):
-        text = re.split(r"(?:^|\s)#", line, maxsplit=1)[0].strip()
+        text = without_comment(line).strip()
         if number not in used and not _SETS_NOTHING.fullmatch(text) and is_about_qos([text]):
             keywords = qos_keywords(re.sub(r"_P\d\b", "", word) for word in re.split(r"[^\w-]+", text))
             phrase = _TOPIC.search(text)
@@ -85,7 +87,7 @@ def unread_warnings(unread: Iterable[Unread]) -> Iterator[str]:
     for group in [[each] for each in serious] if len(serious) <= _MOST_SENTENCES else [serious]:
         yield f"Not understood or not modelled, and so left out: {', '.join(group)}."
     if minor:
-        yield f"Left out, as minor or in force on no port: {'; '.join(_family(*each) for each in minor.items())}."
+        yield f"{MINOR_START}: {'; '.join(_family(*each) for each in minor.items())}."
 
 
 def _family(first: str, lines_of: dict[str, list[int]]) -> str:

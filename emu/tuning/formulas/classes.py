@@ -36,6 +36,7 @@ class _Class:
         for document in self._design.imports:
             if "pfc_priorities" in document:
                 yield from self._nic_file(document)
+                yield from self._other_nics(document)
         yield from self._pausing()
         yield from self._marking()
         nic, first = self._nic, self._inlets[0]
@@ -110,6 +111,24 @@ class _Class:
         elif own in (off := document["priorities_without_dcqcn"]) and len(off) < PRIORITIES:
             finding = f"The NICs in {file} have DCQCN off for priority {own}, which is RoCE's, and on for others."
             yield self._at(port, "warn", finding, f"Unless PFC alone is meant to slow them, turn it on for {own}.")
+
+    def _other_nics(self, document: dict[str, Any]) -> Iterator[Finding]:
+        """A run gives every NIC the settings of the file's first."""
+        file, port = document["file"], self._inlets[0]
+        for device, dscp in document["other_dscps"].items():
+            priority = port.priority_map[dscp]
+            if priority != port.priority_map[self._dscp] and "nic.dscp" not in self._design.changed_keys:
+                is_lossy = port.pfc is not None and priority not in port.pfc.priorities
+                finding = (
+                    f"In {file}, {device} sends DSCP {dscp} and not {self._dscp}. At {port.node} that is priority "
+                    f"{priority}, {'a lossy class' if is_lossy else 'which was not checked'}."
+                )
+                yield self._at(port, "fail" if is_lossy else "warn", finding, "Give every NIC the same traffic class.")
+        if odd := document["odd_interfaces"]:
+            finding = (
+                f"In {file}, {has(odd)} another trust, PFC or DSCP map than the first interface, which was checked."
+            )
+            yield self._at(port, "warn", finding, "Give every interface that carries RoCE the same settings.")
 
     def _is_marked(self, outlet: PortPlan) -> bool:
         return any(outlet.markers[priority] for priority in self._priorities[outlet.node])

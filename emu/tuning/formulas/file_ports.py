@@ -8,7 +8,7 @@ from emu.tuning.formulas.findings import by_formula, has, named
 from emu.tuning.records import Finding, Grade
 from emu.vendors.model import ALL_PORTS
 from emu.vendors.roles import SURELY_ROCE, Role
-from emu.wording import counted
+from emu.wording import counted, listed
 
 _Test = Callable[[FilePort], bool]
 _DESCRIBE = "Give each a description that names its neighbour or its use, such as spine1, gpu or mgmt."
@@ -57,7 +57,7 @@ def check_roles(design: Design) -> Iterator[Finding]:
         finding = f"The role of {counted(len(lacking + odd), 'port')} is unknown. {' '.join(sentences)}"
         yield by_formula("port-roles", "warn", finding, _DESCRIBE, ports=[port.name for port in lacking + odd])
     names = [port.name for port in unknown]
-    finding = f"The role of {named(names)} is unknown, but ports of one speed have the same settings."
+    finding = f"The role of {listed(names)} is unknown, but ports of one speed have the same settings."
     yield by_formula("port-roles", "pass", finding, ports=names)
 
 

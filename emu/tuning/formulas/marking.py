@@ -25,6 +25,8 @@ def check_profiles(design: Design) -> Iterator[Finding]:
             if facts["marking"] and facts["role"] not in WITHOUT_ROCE:
                 at = f" at {name}" * any(each["marking"] != facts["marking"] for each in interfaces.values())
                 yield from _profile(design, document["file"], at, facts)
+        for doubt in document.get("doubts", ()):
+            yield by_formula("profile", "warn", f"{document['file']}: {doubt}", "Check PFC's state on the switch.")
         rows = [row for row in document["unread"] if not row["is_minor"]]
         if rows:
             unread = named([f"`{row['keyword']}` (line {row['lines'][0]})" for row in rows])

@@ -11,6 +11,7 @@ from emu.tuning.formulas.file_ports import carries_roce, names_by_file
 from emu.tuning.formulas.findings import by_formula, has, named
 from emu.tuning.records import Finding
 from emu.vendors.roles import TO_SWITCHES
+from emu.wording import listed
 
 _ROCE_MTUS_BYTES = (4096, 2048, 1024, 512, 256)
 
@@ -24,6 +25,7 @@ def check(design: Design) -> Iterator[Finding]:
     of_roce = [size_bytes for size_bytes, alike in by_size.items() if any(each.transport == "roce" for each in alike)]
     if of_roce and "switch.port_mtu" not in design.changed_keys:
         yield from _in_files(design, max(of_roce))
+        yield from _not_in_files(design, max(of_roce))
     for size_bytes, alike in sorted(by_size.items(), reverse=True):
         crossing = design.crossing_of(alike)
         crossed = [design.plan.ports[index] for index in crossing.outlets | crossing.inlets]
@@ -73,6 +75,19 @@ def _in_files(design: Design, packet_bytes: int) -> Iterator[Finding]:
             f"fits, but a RoCE MTU of {_ROCE_MTUS_BYTES[0]} would not."
         )
         yield by_formula("mtu", "warn", words, "Give each the MTU of the other links.", ports=[p.name for p in odd])
+
+
+def _not_in_files(design: Design, packet_bytes: int) -> Iterator[Finding]:
+    if design.origins.gives(None, "switch.port_mtu"):
+        return
+    small = [port for port in design.file_ports if (port.facts["doubtful_mtu_bytes"] or packet_bytes) < packet_bytes]
+    for file, names in names_by_file(small).items():
+        finding = (
+            f"{file} gives no MTU for {listed(names)}. The system's default, {small[0].facts['doubtful_mtu_bytes']:,} "
+            f"bytes, would drop the traffic's packets of {packet_bytes:,}."
+        )
+        remedy = "Import the whole configuration, or give --set switch.port_mtu=SIZE."
+        yield by_formula("mtu", "warn", finding, remedy, ports=names)
 
 
 def _too_small(plan: Plan, subject: str, mtu_bytes: int, needed_bytes: int, names: list[str]) -> Finding:
