@@ -7,7 +7,9 @@ from dataclasses import replace
 from emu.vendors.ios_sections import PORT_SETTINGS, PortNames, Section, latest, setting
 from emu.vendors.model import FRAMING_BYTES, Interface, PortQos, Sourced, frame_bytes
 
-_BREAKOUT = re.compile(r"interface breakout (?:module (\d+) port ([\d,-]+)|(\S+)) map ([1-9]\d{0,3})g-\dx", re.I)
+_BREAKOUT = re.compile(
+    r"(?:interface breakout|port) (?:module (\d+) port ([\d,-]+)|(\S+)) (?:map|mode Eth) ([1-9]\d{0,3})g-\dx", re.I
+)
 
 
 def port_layers(top: Section, names: PortNames) -> dict[str, list[Section]]:
@@ -76,7 +78,7 @@ def _rate_bps(layers: list[Section]) -> Sourced[int] | None:
 
 
 def _breakout_rate_bps(name: str, top: Section) -> Sourced[int] | None:
-    """From OS10's `interface breakout 1/1/1 map 25g-4x`, or NX-OS's `... module 1 port 1-4 map 25g-4x`."""
+    """From `interface breakout ... map 25g-4x`, or `port 1/1/1 mode Eth 25g-4x` in a port group of OS10."""
     place = re.findall(r"\d+", name)
     for statement in reversed(top.every("breakout")):
         match = _BREAKOUT.fullmatch(statement.text)

@@ -31,7 +31,10 @@ PORT_SETTINGS = {
     "switchport": r"switchport$",
     "vlans": r"switchport (mode|access|trunk)\b",
 }
-SWITCH_SETTINGS = {"hostname": r"(host|switch)name \S+$", "breakout": r"interface breakout .* map \S+$"}
+SWITCH_SETTINGS = {
+    "hostname": r"(host|switch)name \S+$",
+    "breakout": r"(interface breakout .* map|port \S+ mode Eth) \S+$",
+}
 
 
 @dataclass(frozen=True)

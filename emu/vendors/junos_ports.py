@@ -4,12 +4,11 @@ import re
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from emu.vendors.junos_syntax import Node
+from emu.vendors.junos_syntax import Node, members_of
 from emu.vendors.model import ALL_PORTS, FCS_BYTES, Interface, Sourced, frame_bytes, value_of
 
 PORT_NAME = re.compile(r"(et|xe|ge|mge|xle|fte)-\d+/\d+/\d+(:\d+)?")
 _GBPS_OF_PREFIX = {"ge": 1, "xe": 10, "xle": 40, "fte": 40}  # et is any speed from 25G up
-_SPAN = re.compile(r"(.*/)\[(\d{1,3})-(\d{1,3})\](.*)")
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class Port:
 
     def interface(self) -> Interface:
         description = next(filter(None, (node.value("description") for node in self.physical)), None)
-        line = next((node.line for node in (*self.physical, *self.bindings) if node), None)
+        line = next((node.line for node in (*self.physical, *self.bindings) if node.line), None)
         return Interface(line, value_of(description), is_shut_down=any(node.at("disable") for node in self.physical))
 
 
@@ -59,7 +58,7 @@ def find_ports(top: Node) -> dict[str, Port]:
     interfaces = top.under("interfaces")
     ranges = top.under("interfaces", "interface-range")
     entries = {name: entry for name, entry in top.under("class-of-service", "interfaces").items() if entry.children}
-    members = {name: _members(node) for name, node in ranges.items()}
+    members = {name: members_of(node) for name, node in ranges.items()}
     named = dict.fromkeys([*interfaces, *(name for names in members.values() for name in names), *entries])
     split = {name.split(":")[0] for name in named if ":" in name}
     ports = {}
@@ -68,7 +67,8 @@ def find_ports(top: Node) -> dict[str, Port]:
         if name in split and name not in entries:
             continue
         groups = [group for group, names in members.items() if any(fnmatchcase(name, known) for known in names)]
-        physical = [top.at("interfaces", name), *(ranges[group] for group in groups)]
+        own, shared = top.at("interfaces", name), [ranges[group] for group in groups]
+        physical = [own, *shared] if own.line else [*shared, own]  # a range wins over what a member only inherits
         options = (node.value(kind, "802.3ad") for node in physical for kind in ("ether-options", "gigether-options"))
         bundles = [bundle.value for bundle in options if bundle][:1]
         fitting = _fitting(entries, [*bundles, name, *groups])
@@ -89,15 +89,3 @@ def _fitting(entries: dict[str, Node], names: list[str]) -> list[str]:
     """Exact names first, then wildcards from the longest, then `all`."""
     wild = [entry for entry in entries if "*" in entry and any(fnmatchcase(name, entry) for name in names)]
     return [entry for entry in (*names, *sorted(wild, key=len, reverse=True), "all") if entry in entries]
-
-
-def _members(interface_range: Node) -> list[str]:
-    spans = [member.value for member in interface_range.at("member").values]
-    for first, node in interface_range.under("member-range").items():
-        stem, _, low = first.rpartition("/")
-        spans += [f"{stem}/[{low}-{last.value.rpartition('/')[2]}]" for last in node.at("to").values]
-    names = []
-    for text in spans:
-        span = _SPAN.fullmatch(text)
-        names += [f"{span[1]}{n}{span[4]}" for n in range(int(span[2]), int(span[3]) + 1)] if span else [text]
-    return names

@@ -144,6 +144,7 @@ def parse(lines: list[str]) -> tuple[Node, list[Sourced[str]]]:
     _prune(top)
     groups = top.children.pop("groups", Node())
     missing: list[Sourced[str]] = []
+    _add_range_members(top)
     _inherit(top, (), [], groups, missing)
     return top, missing
 
@@ -257,6 +258,27 @@ def _prune(node: Node) -> None:
         _prune(child)
 
 
+def members_of(interface_range: Node) -> list[str]:
+    spans = [member.value for member in interface_range.at("member").values]
+    for first, node in interface_range.under("member-range").items():
+        stem, _, low = first.rpartition("/")
+        spans += [f"{stem}/[{low}-{last.value.rpartition('/')[2]}]" for last in node.at("to").values]
+    names = []
+    for text in spans:
+        span = _SPAN.fullmatch(text)
+        names += [f"{span[1]}{n}{span[4]}" for n in range(int(span[2]), int(span[3]) + 1)] if span else [text]
+    return names
+
+
+def _add_range_members(top: Node) -> None:
+    """They inherit from groups as any interface does, though the file may have no block for them."""
+    for node in top.under("interfaces", "interface-range").values():
+        applied = {key: child for key, child in node.children.items() if key.startswith("apply-groups")}
+        for name in members_of(node):
+            top.at("interfaces").children.setdefault(name, Node(children=dict(applied)))
+
+
+_SPAN = re.compile(r"(.*/)\[(\d{1,3})-(\d{1,3})\](.*)")
 _Source = tuple[tuple[str, ...], Node]  # a group's node for the same place, with its origin
 
 

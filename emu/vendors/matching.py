@@ -69,7 +69,7 @@ class Matcher:
         is_its_file = not (is_for_switches if has_hosts else is_for_hosts)
         found = self._by_neighbour(ports, roles, in_use) if is_its_file else {}
         taken = {match.source for match in found.values()}
-        pools = _Pools(in_use, {port.rate_bps for port in ports})
+        pools = _Pools(in_use, ports)
         waiting = [(port, role) for port, role in zip(ports, roles, strict=True) if port.index not in found]
         best = {port.index: pools.best(role, port.rate_bps, round(cable_m_of(port))) for port, role in waiting}
         of_hosts = {best[port.index][1] for port, role in waiting if role in TO_HOSTS}
@@ -130,8 +130,8 @@ class Matcher:
 class _Pools:
     """The file's ports, in groups that can take each other's place."""
 
-    def __init__(self, panel: Sequence[PanelPort], rates_bps: set[int]) -> None:
-        """`rates_bps` are the speeds of the scenario's switch."""
+    def __init__(self, panel: Sequence[PanelPort], ports: Sequence[PortPlan]) -> None:
+        """`ports` are those of the scenario's switch."""
         self._members: dict[_Pool, list[PanelPort]] = defaultdict(list)
         set_up = [each for each in panel if each.is_set_up]
         roce_roles = {each.role for each in set_up} - {Role.UNKNOWN} | set(SURELY_ROCE)
@@ -141,8 +141,11 @@ class _Pools:
             is_doubtful = not each.is_set_up and each.role not in roce_roles
             self._members[each.role, each.rate_bps, each.cable_m, is_doubtful].append(each)
         self._set_up_rates_bps = {each.rate_bps for each in set_up}
-        self._has_the_files_speeds = not self._set_up_rates_bps.isdisjoint(rates_bps)
-        self._has_hosts_of_any_speed = any(each.role in (Role.GPU, Role.HOST) and not each.rate_bps for each in set_up)
+        self._has_the_files_speeds = not self._set_up_rates_bps.isdisjoint(port.rate_bps for port in ports)
+        # Ports that name their hosts and no speed are taken to have that of most hosts.
+        usual = Counter(port.rate_bps for port in ports if is_host(port.peer)).most_common(1)
+        has_unstated = any(each.role in (Role.GPU, Role.HOST) and not each.rate_bps for each in set_up)
+        self._unstated_rate_bps = usual[0][0] if usual and has_unstated else None
         self.best = cache(self._best)
 
     def _best(self, role: Role, rate_bps: int, cable_m: int) -> tuple[list[PanelPort], PanelPort]:
@@ -160,8 +163,8 @@ class _Pools:
         is_only_choice = self._has_the_files_speeds and self._set_up_rates_bps.isdisjoint((rate_bps, None))
         is_out = its_role in WITHOUT_ROCE or (is_doubtful and not (is_only_choice and its_rate_bps == rate_bps))
         speed_gap = 0.5 if its_rate_bps is None else abs(its_rate_bps - rate_bps)
-        # Hosts differ by speed, so theirs goes before the role. Ports that name their hosts and no speed may have any.
-        is_rivalled = its_role is Role.UNKNOWN and self._has_hosts_of_any_speed
+        # Hosts differ by speed, so theirs goes before the role.
+        is_rivalled = its_role is Role.UNKNOWN and rate_bps == self._unstated_rate_bps
         fit = (role in TO_HOSTS and (speed_gap > 0 or is_rivalled), rank or 0, speed_gap)
         # The shortest cable that is as long as the scenario's, or else the longest.
         cable_gap_m = (its_cable_m or 0) - cable_m

@@ -15,7 +15,7 @@ _OPEN_VALUES = (  # each with emu's default, and the scenario's keys that give i
     ("dynamic pause threshold (alpha)", "0.125", ("switch.pfc.alpha", "switch.pfc.xoff")),
     ("headroom", "computed from the link", ("switch.pfc.headroom",)),
     ("size of the buffer", "emu's default", ("switch.buffer", "switch.pool")),
-    ("MTU", "the system's default", ("switch.port_mtu",)),
+    ("MTU", "jumbo frames, or in a whole file the system's default", ("switch.port_mtu",)),
     ("PFC watchdog", "off", ("switch.pfc.watchdog",)),
 )
 _ROUNDING = "Spectrum rounds thresholds up to 64 cells. emu does too if --cell or switch.cell gives their size."

@@ -39,7 +39,9 @@ _OTHER = _any_of(
 _PEER_LINK = _any_of("peer_link (?:mlag|vpc|clag|mclag|vlt|ibgp)_peer vlti icl ipl")
 _GPU = _any_of("gpu\\w* \\w*gpu dgx hgx rdma roce(?:v2)? mlx connectx cx\\d bluefield hca rail [abh][1-8]00 mi\\d{3}x?")
 _HOST = _any_of("server srv svr host node compute worker nic hpc esxi? hypervisor hyper_converged client h\\d+")
-_STORAGE = _any_of("storage stor nvme(?:of)? nas nfs ceph lustre gpfs weka vast ddn netapp jbof")
+_STORAGE = _any_of(
+    "storage stor nvme(?:of)? nas nfs ceph lustre gpfs weka vast ddn net_app jbof power_scale isilon flash_blade"
+)
 _UPLINK = _any_of("up_link upstream")
 _DOWNLINK = _any_of("down_link downstream")
 _SWITCH = _any_of("switch isl fabric p2p trunk underlay")
