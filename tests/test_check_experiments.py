@@ -3,6 +3,7 @@
 import re
 import shlex
 
+import pytest
 from configs import sonic
 from support import incast, invoke, printed, saved
 
@@ -97,3 +98,55 @@ def test_no_remedy_is_suggested_where_none_helps():
     cut = saved(incast(2, size="10MB", duration="50us") | FABRIC)
     finding = by_name(printed("check", cut, *QUICK, "--own-traffic-only", status=1))["own-traffic"]
     assert finding["remedy"].startswith("None is suggested")
+
+
+def test_tcps_drops_in_its_own_class_are_no_failure():
+    traffic = [{"from": "h1", "to": "h5"}, {"from": "h2", "to": "h5", "transport": "tcp"}]
+    switch = {"buffer": "1MB", "scheduler": {"weights": {3: 90, 0: 10}}}
+    scenario = saved(LASTING | {"traffic": traffic, "switch": switch, "duration": "20ms"})
+    finding = by_name(printed("check", scenario, *QUICK, "--own-traffic-only"))["own-traffic"]
+    assert (finding["verdict"], "packets of TCP's class" in finding["finding"]) == ("pass", True)
+
+
+@pytest.mark.parametrize(
+    "traffic",
+    [
+        [{"from": "h2", "to": "h4", "size": "10KB", "cc": "none"}, {"from": "h1", "to": "h4", "size": "1KB"}],
+        [{"from": "h2", "to": "h4", "size": "10KB", "transport": "tcp"}],
+        [{"pattern": "all_reduce", "size": "100KB", "algorithm": "in-network"}],
+    ],
+)
+def test_the_suite_heeds_marks_whatever_the_scenario_sends(traffic):
+    files = (
+        "--switch-config",
+        marking("today.json", 300_000, 1_500_000, 20),
+        "--proposed",
+        marking("low.json", 5000, 20_000, 100),
+    )
+    check = printed("check", saved(FABRIC | {"traffic": traffic}), *files, *QUICK, status=1)
+    assert by_name(check["proposed"])["slowdown"]["verdict"] == "fail"
+
+
+def test_a_link_that_is_full_of_resent_packets_is_not_filled():
+    collapsing = FABRIC | {"switch": {"buffer": "2MB", "pfc": "off", "ecn": "off"}}
+    found = by_name(
+        printed("check", saved(collapsing | {"traffic": {"from": "h1", "to": "h4", "size": "1MB"}}), *QUICK)
+    )
+    assert (found["two-flows"]["verdict"], max(found["two-flows"]["figures"]["utilization"]) < 0.5) == ("warn", True)
+
+
+def test_a_flow_that_starts_late_is_not_called_starved():
+    traffic = [{"from": "h1", "to": "h4"}, {"from": "h2", "to": "h3", "start": "7ms"}]
+    assert printed("check", saved(LASTING | {"traffic": traffic}), *QUICK, "--own-traffic-only")["verdict"] == "pass"
+
+
+def test_pauses_are_measured_on_a_victim_of_another_tenant():
+    tenants = {"red": {"hosts": "h1, h3"}, "blue": {"hosts": "h2, h4"}}
+    fabric = {"leaves": 2, "hosts_per_leaf": 2, "rate": "25G", "overlay": "evpn", "tenants": tenants}
+    traffic = [{"from": "h1", "to": "h3"}, {"from": "h2", "to": "h4"}]
+    scenario = LASTING | {"fabric": fabric, "traffic": traffic, "switch": {"buffer": "2MB", "ecn": "off"}}
+    victim = by_name(printed("check", saved(scenario), *QUICK, "--own-traffic-only"))["victim"]
+    assert (victim["finding"].startswith("A flow that was added"), min(victim["figures"]["pause_fraction"]) > 0.1) == (
+        True,
+        True,
+    )

@@ -10,7 +10,7 @@ from emu.batch.job import Job
 from emu.batch.pool import Workers
 from emu.progress import Progress
 from emu.scenario.loading import ScenarioSource
-from emu.tuning.bench import Bench
+from emu.tuning.bench import bench_of
 from emu.tuning.comparison import Comparison, compare
 from emu.tuning.metrics import figures_of
 from emu.tuning.records import Measurement, Performance
@@ -27,7 +27,7 @@ def setup_of(scenario):
 
 def suite_of(fabric, **keys):
     setup = setup_of({"fabric": fabric, "traffic": ONE_FLOW, "nic": {"mtu": 4096}} | keys)
-    return setup, standard_suite(Bench(setup.jobs[0].load()), setup)
+    return setup, standard_suite(bench_of(setup.jobs[0].load()), setup)
 
 
 @pytest.mark.parametrize(

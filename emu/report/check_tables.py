@@ -35,11 +35,20 @@ def _by_question(check: Check) -> dict[str, dict[str, Finding]]:
     return dict(sorted(questions.items(), key=lambda item: next(iter(item[1].values())).name != "slowdown"))
 
 
+def _whatever_the_file(check: Check, text: str) -> str:
+    """So that two sentences which differ only in the name of today's file or the proposed one count as the same."""
+    names = {each["file"] for each in [*check.imports, *(check.proposed.imports if check.proposed else ())]}
+    for name in sorted(names, key=len, reverse=True):
+        text = text.replace(name, "")
+    return text
+
+
 def questions_of(check: Check) -> dict[str, dict[str, Finding]]:
     """By question, each side's finding, or one for both if it did not change."""
     questions = _by_question(check)
     for question, found in questions.items():
-        if len(found) == 2 and len({(each.verdict, each.finding) for each in found.values()}) == 1:
+        told = {(each.verdict, _whatever_the_file(check, each.finding)) for each in found.values()}
+        if len(found) == 2 and len(told) == 1:
             questions[question] = {UNCHANGED: found["Proposed"]}
     return questions
 
@@ -47,9 +56,15 @@ def questions_of(check: Check) -> dict[str, dict[str, Finding]]:
 def notes_of(check: Check) -> list[str]:
     """A note that only one side has names that side."""
     sides = sides_of(check)
-    notes = dict.fromkeys(note for side in sides.values() for note in side.notes)
-    holders = {note: [title for title, side in sides.items() if note in side.notes] for note in notes}
-    return [note if len(titles) == len(sides) else f"{titles[0]}: {note}" for note, titles in holders.items()]
+    holders: dict[str, dict[str, str]] = defaultdict(dict)
+    for title, side in sides.items():
+        for note in side.notes:
+            holders[_whatever_the_file(check, note)][title] = note
+    return [
+        f"{title}: " * (len(notes) < len(sides)) + note
+        for notes in holders.values()
+        for title, note in [*notes.items()][-1:]
+    ]
 
 
 def verdict_table(check: Check) -> Table:

@@ -38,13 +38,17 @@ def _print_check(console: Console, check: Check) -> None:
     if notes := check_tables.notes_of(check):
         console.print()
         print_points(console, notes)
+    told: set[str] = set()
     for question, found in check_tables.questions_of(check).items():
         console.print(plain(f"\n{question}", "bold"))
         for title, finding in found.items():
             bullet = f" {title:9}" * bool(check.proposed) + f" {finding.verdict.upper()}  "
             print_points(console, [finding.finding], VERDICT_STYLES[finding.verdict.upper()], bullet)
-            if finding.remedy:
+            if finding.rests_on_assumed_buffer and finding.remedy in told:
+                print_points(console, ["This too rests on the assumed buffer."], bullet=" " * len(bullet))
+            elif finding.remedy:
                 print_points(console, [f"Remedy: {finding.remedy}"], bullet=" " * len(bullet))
+                told.add(finding.remedy)
     console.print()
     for title, side in sides.items():
         print_line(console, f"{title}: {side.verdict.upper()}", VERDICT_STYLES[side.verdict.upper()])
@@ -73,15 +77,17 @@ def _print_tuning(console: Console, tuning: Tuning) -> None:
     points = tune_tables.shown_points(tuning)
     console.print(plain("\nThe trade-off", "bold"))
     print_table(console, tune_tables.trade_table(tuning, points), left_columns=2)
+    shown = f"This shows {len(points) - 1} of {counted(len(tuning.trials), 'point')}, and the present one."
+    print_points(console, [f"{shown} {tune_tables.MEANS_TOLD}"], bullet="")
     if reasons := tune_tables.rejections(points):
         console.print(plain("\nWhy each point was rejected", "bold"))
         for number, reason in reasons.items():
             print_points(console, [reason], bullet=f"{number:>2}  ")
     console.print(plain("\nOn fresh seeds" if tuning.confirmations else "\nYour values", "bold"))
-    shown = (
+    table = (
         tune_tables.confirmation_table(tuning) if tuning.confirmations else workload_table(tuning.present.performance)
     )
-    print_table(console, shown, left_columns=2)
+    print_table(console, table, left_columns=2)
     console.print()
     print_points(console, tuning.conclusion, bullet="")
     if tuning.settings:

@@ -17,6 +17,7 @@ from emu.tuning.records import Trial, Tuning
 from emu.tuning.trials import headline
 from emu.tuning.workloads import OWN_TRAFFIC
 
+MEANS_TOLD = "A figure is the mean over the search's seeds, and the geometric mean over sizes or traffic entries."
 _MOST_ON_THE_FRONT = 6
 _TITLES = {"bursts": "Burst time", "alltoall": "All-to-all time", "poisson": "Small-flow tail"}
 _BY_AN_OLDER_RULE = (

@@ -7,34 +7,42 @@ from typing import Any
 from emu.core.time import MILLISECOND, SECOND
 from emu.scenario.limits import MAX_HOST_NUMBER
 from emu.scenario.loading import Variant
-from emu.scenario.plan import ConnectionPlan, Plan, PortPlan
+from emu.scenario.plan import PortPlan
 from emu.scenario.routing import Router
 from emu.scenario.topology import tier_of
+from emu.scenario.traffic_schema import Traffic
 from emu.scenario.units import exact_rate, exact_time
+from emu.tuning.connections import between_hosts, roce_between_hosts, typical_connection
 
 LEAST_FAN_IN_TRIED = 64
 MOST_FAN_IN_TRIED = 512
 Changes = dict[str, object]
 
 
-def roce_between_hosts(plan: Plan) -> list[ConnectionPlan]:
-    """The connections that cross a switch. A fabric with none is no bench."""
-    return [
-        each
-        for each in plan.connections
-        if each.transport == "roce" and len(each.path) > 1 and plan.reducers.isdisjoint((each.src, each.dst))
-    ]
+def class_and_controller(entry: Traffic) -> dict[str, Any]:
+    """The keys that make another traffic entry be treated as this one is."""
+    return {"dscp": entry.dscp, "vlan_priority": entry.vlan_priority, "cc": entry.cc and entry.cc.document}
+
+
+def bench_of(variant: Variant) -> "Bench | None":
+    """None if no two hosts are joined by a switch. Any fabric can be tried with RoCE, whatever its scenario sends."""
+    plan = variant.plan
+    pairs = [(each.src, each.dst) for each in roce_between_hosts(plan) or between_hosts(plan)]
+    if not pairs and plan.switches:
+        router, first = Router(plan.ports, plan.seed), plan.connections[0]
+        receiver = first.dst if first.src in plan.reducers else first.src
+        pairs = [(host, receiver) for host in plan.hosts if host != receiver and router.reaches(host, receiver)]
+    return Bench(variant, list(dict.fromkeys(pairs))) if pairs and plan.switches else None
 
 
 class Bench:
     """Where the fabric has too few hosts for an incast, more are added beside the scenario's senders."""
 
-    def __init__(self, variant: Variant) -> None:
+    def __init__(self, variant: Variant, pairs: list[tuple[str, str]]) -> None:
+        """`pairs` are the scenario's senders and receivers."""
         self._scenario = variant.scenario
         plan = self._plan = variant.plan
         self._ports = {port.node: port for port in plan.ports if port.switch is None}
-        roce = roce_between_hosts(plan)
-        pairs = dict.fromkeys((each.src, each.dst) for each in roce)
         self.receiver = Counter(dst for _, dst in pairs).most_common(1)[0][0]
         self._own_senders = [src for src, dst in pairs if dst == self.receiver]
         router = Router(plan.ports, plan.seed)
@@ -43,16 +51,11 @@ class Bench:
         self.own_fan_in = max(len(self._own_senders), 2)
         self.fabric_fan_in = len(self._senders)
         self.most_fan_in = min(max(self.fabric_fan_in, LEAST_FAN_IN_TRIED), MOST_FAN_IN_TRIED)
-        model = next(each for each in roce if each.dst == self.receiver)
+        model = typical_connection(plan)
         entry = self._scenario.traffic[model.entry]
-        self.qps = entry.qps if model.channel is not None else len(plan.flows[model.flow])
-        self.mtu_bytes = model.nic.mtu_bytes
-        self.entry: dict[str, Any] = {
-            "qps": self.qps,
-            "dscp": entry.dscp,
-            "vlan_priority": entry.vlan_priority,
-            "cc": entry.cc and entry.cc.document,
-        }
+        self.qps = entry.qps if model.transport == "roce" else 1
+        self.mtu_bytes = model.nic.mtu_bytes if model.transport == "roce" else self._scenario.nic.mtu
+        self.entry = {"qps": self.qps} | (class_and_controller(entry) if model.transport == "roce" else {})
         self.receiver_can_pause = plan.ports[self._ports[self.receiver].index ^ 1].pfc is not None
 
     @property

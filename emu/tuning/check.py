@@ -66,7 +66,6 @@ class Checker:
         self._sides = [_Side(job) for job in (today, proposed) if job]
         self._built = [side for side in self._sides if side.variant]
         self._seeds_on = range(seed_count)
-        self._own_traffic_only = own_traffic_only and by_experiment
         self._experiments: Experiments | None = None
         self._comparison: Comparison | None = None
         if by_experiment and self._built and (variant := self._built[0].variant):
@@ -124,7 +123,7 @@ class Checker:
             variant=today.job.variant,
             engine=today.job.engine,
             seeds=[first_seed + step for step in self._seeds_on] if self._experiments else [],
-            own_traffic_only=self._own_traffic_only,
+            own_traffic_only=self._experiments is not None and not self._experiments.suite,
             proposed=self._proposal(*self._sides) if len(self._sides) > 1 else None,
             **today.assessment(),
         )

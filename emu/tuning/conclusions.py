@@ -9,7 +9,6 @@ from emu.tuning.criteria import Criteria
 from emu.tuning.harm import Harm
 from emu.tuning.records import Difference, Thresholds
 from emu.tuning.search import Candidate
-from emu.tuning.trials import unmarked
 from emu.tuning.workloads import Setup
 from emu.wording import counted, listed
 
@@ -115,7 +114,7 @@ def near_miss(found: Sequence[Candidate], recommended: Candidate | None, criteri
 
 
 def _if_ecn_is_off(subject: str, setup: Setup, criteria: Criteria, seeds_on: range) -> list[str]:
-    names = [workload.name for workload in unmarked(setup, criteria, seeds_on)]
+    names = [workload.name for workload in criteria.unmarked(setup, seeds_on)]
     if not names:
         return []
     return [f"{subject} amount to turning ECN off for {listed(names)}, whose queue is marked too late or never."]

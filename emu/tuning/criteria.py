@@ -19,6 +19,8 @@ from emu.wording import listed
 _GOAL_METRICS = {"busbw": "collective_time_us", "step-time": "step_time_us"}
 _PENALTY = 3  # what the search gives up in benefit, for each unit by which a loss passes the tolerance
 _MOST_DOUBT = 0.35  # a tail latency on two seeds can be out by this much
+_MOSTLY_PAUSED = 0.5
+_WORTH_OF_ECN = 0.02  # in merit: of two points that do as well, the one that still marks is the safer
 _SHORTER_QUEUE = 0.8
 
 
@@ -61,8 +63,9 @@ class Criteria:
         wanted = _GOAL_METRICS.get(self.goal)
         gains = [each for each in comparison.gains() if not wanted or (each.kind, each.metric) == ("own", wanted)]
         fault = self._breakage(comparison)
+        lost_ecn = _WORTH_OF_ECN * len(self.unmarked(setup, seeds_on)) / len(self._lasting)
         if cured and not fault:
-            merit = comparison.benefit() / 10 - comparison.cost()
+            merit = comparison.benefit() / 10 - comparison.cost() - lost_ecn
             return Judgement(comparison, seeds_on, gains, cured, sum(reliefs.values()), None, merit)
         fault = fault or self._side_effect(comparison)
         aimed = [each for each in comparison.judged if not wanted or (each.kind, each.metric) == ("own", wanted)]
@@ -70,9 +73,29 @@ class Criteria:
         excesses = (each.loss - min(margin(each), _MOST_DOUBT) - self.tolerance for each in comparison.judged)
         excess = max([0, *excesses])
         is_hopeful = not fault and not excess and any(-each.loss >= GAIN for each in aimed)
-        merit = benefit - _PENALTY * excess - bool(fault)
+        merit = benefit - _PENALTY * excess - bool(fault) - lost_ecn
         fault = self._slowdown(comparison, must_be_sure) or fault or self._no_gain(comparison, gains)
         return Judgement(comparison, seeds_on, gains, [], 0, fault, merit, is_hopeful)
+
+    @property
+    def _lasting(self) -> list[Workload]:
+        """The workloads whose queues last, or without the suite the user's own."""
+        lasting = [each for each in self.workloads if each.kind in ("incast", "two-flows")]
+        return lasting or [each for each in self.workloads if each.kind == "own"]
+
+    def unmarked(self, setup: Setup, seeds_on: range) -> list[Workload]:
+        """Those of them whose queues are never marked, or only once PFC has taken over."""
+        return [
+            workload
+            for workload in self._lasting
+            if all(
+                each.congested and (not each.summary.ce_marks or each.pause_fraction > _MOSTLY_PAUSED)
+                for each in self.sampler.samples(setup, workload, seeds_on)
+            )
+        ]
+
+    def turns_ecn_off(self, setup: Setup, seeds_on: range) -> bool:
+        return self.unmarked(setup, seeds_on) == self._lasting
 
     @staticmethod
     def _breakage(comparison: Comparison) -> str | None:

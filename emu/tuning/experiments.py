@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from emu.errors import BudgetError
 from emu.scenario.loading import Variant
 from emu.tuning import other_traffic, own_traffic
-from emu.tuning.bench import Bench, roce_between_hosts
+from emu.tuning.bench import bench_of
+from emu.tuning.connections import tcp_priorities
 from emu.tuning.records import Finding
 from emu.tuning.samples import Sample, Sampler
 from emu.tuning.suite import standard_suite
@@ -37,9 +38,9 @@ class Experiments:
         """The workloads are sized to this setup's fabric."""
         self._has_expectations = bool(variant.expectations)
         self._is_shipped = setup.jobs[0].source.is_shipped
-        self.own = Workload(OWN_TRAFFIC, "own")
+        self.own = Workload(OWN_TRAFFIC, "own", tcp_priorities=tcp_priorities(variant.plan))
         self.victim: Victim | None = None
-        self._bench = Bench(variant) if roce_between_hosts(variant.plan) and not own_traffic_only else None
+        self._bench = None if own_traffic_only else bench_of(variant)
         self.suite = standard_suite(self._bench, setup) if self._bench else []
         self._fan_in = self._bench and other_traffic.FanIn(self._bench)
         self._stopping = self._bench and other_traffic.stopping_receiver(self._bench)

@@ -1,6 +1,7 @@
 """The checks that run traffic which the design may never carry. They can warn, and never fail."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from emu.errors import BudgetError
 from emu.scenario.units import format_size, format_time
@@ -10,7 +11,7 @@ from emu.tuning.records import Evidence, Finding
 from emu.tuning.samples import Sample, Sampler
 from emu.tuning.suite import SETTLING_PS
 from emu.tuning.workloads import Setup, Workload
-from emu.wording import counted, listed
+from emu.wording import listed
 
 _RUNGS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512)
 _LASTING_PAUSE = 0.01
@@ -26,22 +27,22 @@ def standard_suite(samples: dict[Workload, list[Sample]]) -> Finding:
         elif any(drops := [each.drop_count for each in own]):
             causes = sorted({cause for each in own for cause, _ in each.drops})
             faults.append(f"{workload.name} lost {span(drops, count)} packets ({', '.join(causes)})")
-        elif workload.kind == "incast" and (used := min(each.summary.utilization or 0 for each in own)) < _POOR_LINK:
+        elif workload.kind == "incast" and (used := min(each.useful_utilization[0] for each in own)) < _POOR_LINK:
             faults.append(f"{workload.name} filled only {percent(used)} of its link")
     if faults:
         return by_experiment("standard-suite", "warn", f"No: {'; '.join(faults)}.")
-    return by_experiment("standard-suite", "pass", f"Yes: all {counted(len(samples), 'workload')} did, with no drop.")
+    return by_experiment("standard-suite", "pass", "Yes: every workload did, with no drop.")
 
 
 def two_flows(samples: Sequence[Sample]) -> Finding:
-    settled, whole = [each.summary.utilization or 0 for each in samples], [each.whole_utilization for each in samples]
+    settled, whole = zip(*(each.useful_utilization for each in samples), strict=True)
     finding = (
-        f"They filled {span(settled, percent)} of it once settled, and {span(whole, percent)} over "
+        f"Their new data filled {span(settled, percent)} of it once settled, and {span(whole, percent)} over "
         f"{format_time(SETTLING_PS)} from their start."
     )
     evidence = per_seed(samples, {"Second half": (settled, percent), "Whole run": (whole, percent)})
     is_poor = min(settled) < _FULL_LINK or min(whole) < _POOR_LINK
-    figures = {"utilization": settled, "utilization_whole_run": whole}
+    figures: dict[str, Any] = {"utilization": list(settled), "utilization_whole_run": list(whole)}
     return by_experiment("two-flows", "warn" if is_poor else "pass", finding, evidence, **figures)
 
 

@@ -7,7 +7,7 @@ from emu.scenario.units import format_size
 from emu.tuning.findings import Columns, by_experiment, count, per_seed, percent, span
 from emu.tuning.records import Finding, Grade
 from emu.tuning.samples import LongFlow, Sample
-from emu.tuning.victim import HARMFUL_PAUSE, MUCH, Victim, fair_goodputs_gbps
+from emu.tuning.victim import HARMFUL_PAUSE, MUCH, PAUSE_WORTH_A_RUN, Victim, fair_goodputs_gbps
 from emu.wording import counted, listed
 
 _HALF = 0.5
@@ -22,7 +22,9 @@ def own_traffic(samples: Sequence[Sample], plans: Sequence[Plan]) -> Finding:
     utilization = [each.summary.utilization or 0 for each in samples]
     queues = [each.summary.queue_p99_bytes or 0 for each in samples]
     faults = [*_losses(samples), *(fault for pair in zip(samples, plans, strict=False) for fault in _starvation(*pair))]
-    verdict, told = min(faults, key=lambda fault: fault[0] != "fail", default=("pass", "No switch dropped anything."))
+    verdict, told = min(
+        faults, key=lambda fault: fault[0] != "fail", default=("pass", "No switch dropped a RoCE packet.")
+    )
     sentences = [
         told,
         f"Utilisation was {span(utilization, percent)}, the 99th-percentile queue {span(queues, format_size)}, "
@@ -34,7 +36,9 @@ def own_traffic(samples: Sequence[Sample], plans: Sequence[Plan]) -> Finding:
     else:
         sentences.append("Nothing was paused.")
     if any(lost := [each.summary.drops - each.drop_count for each in samples]):
-        sentences.append(f"Faulty links lost {span(lost, count)} packets, which does not count here.")
+        sentences.append(
+            f"{span(lost, count)} packets of TCP's class or on faulty links were lost, which does not count here."
+        )
     columns: Columns = {
         "Utilisation": (utilization, percent),
         "Queue, p99": (queues, format_size),
@@ -70,8 +74,8 @@ def _starvation(sample: Sample, plan: Plan) -> Iterator[tuple[Grade, str]]:
             break
         if flow.pause_fraction > HARMFUL_PAUSE and flow.utilization < _FULL_LINK:
             yield "fail", f"{told(flow)}: pauses held it, though no link on its path was full."
-        else:
-            yield "warn", f"{told(flow)}."
+        elif len({plan.ports[each.path[-1]].priorities_of(each.nic)[0] for each in plan.connections}) == 1:
+            yield "warn", f"{told(flow)}."  # among classes, the scheduler's weights decide the shares
     got, fair = sum(flow.goodput_gbps for flow in flows), sum(fair_gbps[flow.name] for flow in flows)
     if plan.warmup_ps and got < _POOR_THROUGHPUT * fair:
         yield (
@@ -90,8 +94,14 @@ def expectations(samples: Sequence[Sample], is_shipped: bool) -> Finding:
 
 
 def unpaused_victim(samples: Sequence[Sample]) -> Finding:
-    """Where there are too few pauses to be worth a run with a victim."""
+    """Where there are too few pauses to be worth a run with a victim, or no place for one."""
     paused = [each.pause_fraction for each in samples]
+    if max(paused) > PAUSE_WORTH_A_RUN:
+        finding = (
+            f"That is not known. A port was paused for {span(paused, percent)} of the time, "
+            "but the scenario has no RoCE sender with a third host to send to."
+        )
+        return by_experiment("victim", "warn", finding, pause_fraction=paused)
     finding = f"Little: no port was paused for more than {percent(max(paused))} of the time that was measured."
     if not any(paused):
         finding = "Nothing: no port was paused in the time that was measured."
@@ -103,7 +113,7 @@ def victim(flow: Victim, samples: Sequence[Sample]) -> Finding:
     held = fate.pause_fraction
     finding = (
         f"A flow that was added from {flow.src} to {flow.dst} got {span(fate.goodput_gbps, '{:.1f}'.format)} Gb/s, "
-        f"against a fair {fate.fair_gbps:.1f}: it lost {span(fate.losses, '{:.0%}'.format)}. "
+        f"against a fair {fate.fair_gbps:.1f} at the busiest time: it lost {span(fate.losses, '{:.0%}'.format)}. "
     )
     finding += f"Pauses held it for {span(held, percent)} of the time." if any(held) else "No pause held it."
     is_harmed = any(loss > MUCH and part > HARMFUL_PAUSE for loss, part in zip(fate.losses, held, strict=True))

@@ -40,7 +40,10 @@ def slowdown(comparison: Comparison, cured: Sequence[str]) -> Finding:
     finding = f"Yes: {'; '.join(told[:_MOST_TOLD])}{more}."
     if cured and not comparison.stranded():
         checks = listed([f"`{name}`" for name in cured])
-        finding += f" That is the cost of curing what {checks} finds today. `emu tune` searches for a cheaper cure."
+        finding += (
+            f" That is only a warning, because the change also cures what {checks} finds today. "
+            "The cure may not need all of the change: `emu tune` looks for thresholds that cost less."
+        )
         return by_experiment("slowdown", "warn", finding, **figures)
     return by_experiment("slowdown", "fail", f"{finding} The limit is {SLOWDOWN:.0%}.", **figures)
 

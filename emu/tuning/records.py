@@ -9,6 +9,7 @@ from emu.results.model import Result
 from emu.results.record import Record
 from emu.results.storage import RESULT_FILE, load_record, load_result
 from emu.scenario.plan import Plan
+from emu.tuning.connections import typical_connection
 
 Grade = Literal["pass", "warn", "fail"]
 Goal = Literal["any", "busbw", "step-time", "queue"]  # `queue` is in tunings of the first release only
@@ -32,8 +33,8 @@ class Thresholds(Record):
 
 
 def thresholds_by_port(plan: Plan) -> dict[str, Thresholds | None]:
-    """Those that mark the first RoCE flow's class at each switch port, by the port's name, such as leaf1>h3."""
-    nic = next((each for each in plan.connections if each.transport == "roce"), plan.connections[0]).nic
+    """Those that mark RoCE's class at each switch port, by the port's name, such as leaf1>h3."""
+    nic = typical_connection(plan).nic
     markers = {port.name: port.marker_of(nic) for port in plan.ports if port.switch}
     return {
         name: Thresholds(kmin_bytes=each.kmin_bytes, kmax_bytes=each.kmax_bytes, pmax=each.pmax) if each else None

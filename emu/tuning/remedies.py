@@ -50,9 +50,10 @@ class Remedies:
                 change = " ".join(f"--set {shlex.quote(f'{key}={value}')}" for key, value in settings.items())
                 if worst is None:
                     return f"Runs with {change} pass this check, and no workload gets more than {GAIN:.0%} worse."
+                needed = "".join(f" --set {key}={value}" for key, value in settings.items() if "switch.ecn" not in key)
                 return (
                     f"Runs with {change} pass this check, but {change_told(worst)}. "
-                    "`emu tune` searches for thresholds that cost less."
+                    f"`emu tune{needed}` searches for thresholds that cost less."
                 )
         if too_costly:
             return f"None is suggested. A change that passes this check harms other traffic: {too_costly[0]}."

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from emu.batch.job import Job
 from emu.batch.pool import Workers
-from emu.core.time import MICROSECOND, SECOND
+from emu.core import roce
 from emu.progress import Progress
 from emu.results.model import FlowResult, Run, Summary, Verdict
 from emu.scenario.topology import tier_of
@@ -22,7 +22,7 @@ _QUEUE_FLOOR_BYTES = 20_000  # a port that never holds more than a few frames is
 
 @dataclass(frozen=True)
 class LongFlow:
-    """A flow without a size, and the links on its path."""
+    """A flow that sends through all of the measured time, and the links on its path."""
 
     name: str
     goodput_gbps: float
@@ -42,9 +42,11 @@ class Sample:
     unfinished: int  # flows and jobs, connections that gave up included
     stuck_because: str | None
     expectations: list[Verdict]
-    pause_fraction: float  # of the port that was paused most: after the warmup, and while there was traffic
+    pause_fraction: (
+        float  # of the port that was paused most, or a victim's: after the warmup, and while there was traffic
+    )
     whole_pause_fraction: float  # the same, warmup included
-    whole_utilization: float  # of the busiest link, warmup included
+    useful_utilization: tuple[float, float]  # of the busiest link, less resent data: after the warmup, and in all
     peak_queue_bytes: float
     congested: frozenset[tuple[str, int]]  # the tiers and port speeds at which a queue formed
 
@@ -60,9 +62,12 @@ def sample_of(run: Run, workload: Workload) -> Sample:
     drops = Counter[tuple[str, str]]()
     for port in run.ports:
         for drop in port.drop_causes:
-            if drop.cause not in _OF_LINKS:
+            if drop.cause not in _OF_LINKS and drop.priority not in workload.tcp_priorities:
                 drops[drop.cause, port.name] += drop.packets
-    busiest_s = max(port.sent_bytes * 8 / (port.rate_gbps * 1e9) for port in run.ports)
+    long_flows = _long_flows(run)
+    paused = next(
+        (flow.pause_fraction for flow in long_flows if flow.name == workload.part), run.summary.pause_fraction or 0
+    )
     return Sample(
         seed=run.seed,
         engine=run.engine,
@@ -72,15 +77,15 @@ def sample_of(run: Run, workload: Workload) -> Sample:
             for (part, metric), value in figures_of(run).items()
             if metric in (workload.metrics or (metric,)) and workload.part in (None, part)
         },
-        long_flows=_long_flows(run),
+        long_flows=long_flows,
         is_all_endless=bool(run.flows) and all(flow.size_bytes is None for flow in run.flows),
         drops=dict(drops),
         unfinished=unfinished,
         stuck_because=run.explanation[0] if unfinished and run.explanation else None,
         expectations=run.expectations,
-        pause_fraction=min((run.summary.pause_fraction or 0) * idle_factor, 1),
+        pause_fraction=min(paused * idle_factor, 1),
         whole_pause_fraction=_whole_pause_fraction(run),
-        whole_utilization=min(busiest_s * SECOND / (end_us * MICROSECOND), 1),
+        useful_utilization=_useful_utilization(run),
         peak_queue_bytes=max((max(s.get("queue_max_bytes", [0])) for s in run.series.ports.values()), default=0),
         congested=frozenset(
             (tier_of(port.node), round(port.rate_gbps * 1e9))
@@ -98,6 +103,18 @@ def _busy_us(flows: Sequence[FlowResult], end_us: float) -> float:
         busy_us += max(until_us - max(covered_us, flow.start_us), 0)
         covered_us = max(covered_us, until_us)
     return busy_us
+
+
+def _useful_utilization(run: Run) -> tuple[float, float]:
+    busiest = max(run.ports, key=lambda port: port.sent_bytes / port.rate_gbps)
+    settled = run.summary.utilization or 0
+    whole = min(busiest.sent_bytes * 8 / (busiest.rate_gbps * 1e3 * run.end_us), 1)
+    if not run.summary.resent_bytes:
+        return settled, whole
+    mtu_bytes = run.scenario["nic"]["mtu"]
+    payload_gbps = busiest.rate_gbps * mtu_bytes / roce.wire_bytes(roce.WRITE_MIDDLE, mtu_bytes, 0)
+    delivered_gbps = sum(flow.delivered_bytes for flow in run.flows) * 8 / (run.end_us * 1e3)
+    return min(settled, (run.summary.goodput_gbps or 0) / payload_gbps), min(whole, delivered_gbps / payload_gbps)
 
 
 def _whole_pause_fraction(run: Run) -> float:
@@ -122,7 +139,7 @@ def link_loads(run: Run) -> dict[tuple[str, str], tuple[float, float]]:
 def _long_flows(run: Run) -> list[LongFlow]:
     loads, found = link_loads(run), []
     for flow in run.flows:
-        if flow.size_bytes is None and flow.iops is None:
+        if flow.size_bytes is None and flow.iops is None and flow.start_us <= run.window_us[0]:
             paused, used = zip(*(loads[link] for link in zip(flow.path, flow.path[1:], strict=False)), strict=True)
             found.append(LongFlow(flow.name, flow.goodput_gbps or 0, max(paused), max(used)))
     return found

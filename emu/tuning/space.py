@@ -124,12 +124,16 @@ class Space:
         return self.setup(Point(dict.fromkeys(self.groups, _PROBE)))
 
     def published(self) -> list[Point]:
-        """Rounded to what the switches can hold. Where that changes them much, they lose the vendor's name."""
+        """Rounded to what the switches can hold. Where that changes them much, they lose the vendor's name.
+
+        The present values are left out.
+        """
         points = []
         for name, values in PUBLISHED.items():
             held = {group: as_held(values, *self._files[group]) for group in self._changing}
             is_near = all(abs(each.kmin_bytes / values.kmin_bytes - 1) < 0.1 for each in held.values())
-            points.append(Point(held, published_as=name if is_near else None))
+            if not (self._is_uniform and all(each == self._usual[group] for group, each in held.items())):
+                points.append(Point(held, published_as=name if is_near else None))
         return points
 
     def scaled(self, kmin: float, kmax: float, pmax: float, *, only: PortGroup | None = None) -> Point:

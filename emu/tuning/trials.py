@@ -8,9 +8,6 @@ from emu.tuning.criteria import Criteria
 from emu.tuning.metrics import METRICS
 from emu.tuning.records import Performance, Trial
 from emu.tuning.search import Candidate
-from emu.tuning.workloads import Setup, Workload
-
-_MOSTLY_PAUSED = 0.5
 
 
 def recorded(
@@ -20,7 +17,7 @@ def recorded(
     present = Trial(
         settings={},
         performance=criteria.sampler.performance(criteria.present, criteria.workloads, seeds_on),
-        turns_ecn_off=turns_ecn_off(criteria.present, criteria, seeds_on),
+        turns_ecn_off=criteria.turns_ecn_off(criteria.present, seeds_on),
     )
     tried = [
         Trial(
@@ -28,8 +25,8 @@ def recorded(
             performance=each.searched.comparison.after,
             thresholds={str(group): values for group, values in each.point.thresholds.items()},
             published_as=each.point.published_as,
-            turns_ecn_off=turns_ecn_off(each.setup, criteria, seeds_on),
-            rejected_because=None if each is recommended else _reason(each, recommended, criteria),
+            turns_ecn_off=criteria.turns_ecn_off(each.setup, seeds_on),
+            rejected_because=None if each is recommended else _reason(each, found, recommended, criteria),
         )
         for each in found
     ]
@@ -37,29 +34,7 @@ def recorded(
     return present, tried
 
 
-def _lasting(criteria: Criteria) -> list[Workload]:
-    """The workloads whose queues last, or without the suite the user's own."""
-    lasting = [each for each in criteria.workloads if each.kind in ("incast", "two-flows")]
-    return lasting or [each for each in criteria.workloads if each.kind == "own"]
-
-
-def unmarked(setup: Setup, criteria: Criteria, seeds_on: range) -> list[Workload]:
-    """Those of them whose queues are never marked, or only once PFC has taken over."""
-    return [
-        workload
-        for workload in _lasting(criteria)
-        if all(
-            each.congested and (not each.summary.ce_marks or each.pause_fraction > _MOSTLY_PAUSED)
-            for each in criteria.sampler.samples(setup, workload, seeds_on)
-        )
-    ]
-
-
-def turns_ecn_off(setup: Setup, criteria: Criteria, seeds_on: range) -> bool:
-    return unmarked(setup, criteria, seeds_on) == _lasting(criteria)
-
-
-def _reason(candidate: Candidate, recommended: Candidate | None, criteria: Criteria) -> str:
+def _reason(candidate: Candidate, found: Sequence[Candidate], recommended: Candidate | None, criteria: Criteria) -> str:
     own = candidate.latest
     if recommended and own.relief < recommended.latest.relief:
         left = next((harm for harm in recommended.latest.cured if harm not in own.cured), recommended.latest.cured[0])
@@ -68,11 +43,14 @@ def _reason(candidate: Candidate, recommended: Candidate | None, criteria: Crite
         )
     if own.fault:
         return own.fault
-    if not recommended or own.rank > recommended.latest.rank:
-        return "it looked sound on the search's few seeds, but was not among the points that were tried on more"
+    if not recommended or own.rank > recommended.searched.rank:
+        failed = [each for each in found if each.retried and each.retried.fault]
+        like = min(failed, key=lambda each: abs(each.searched.merit - own.merit), default=None)
+        because = f", since a point that did about as well then failed: {like.latest.fault}" if like else ""
+        return f"it was not tried on more seeds{because}"
     if own.cured and (losses := own.comparison.losses(criteria.tolerance)):
         return f"it cures too, but costs more over all workloads: {change_told(losses[0])}"
-    return "it gains less over all workloads than the recommended point"
+    return "over all workloads, it gains no more than the recommended point"
 
 
 def headline(performance: Performance) -> tuple[str, float]:

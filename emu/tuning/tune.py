@@ -16,8 +16,9 @@ from emu.runner import timestamp, versions
 from emu.scenario.loading import Variant
 from emu.scenario.plan import Plan
 from emu.tuning import conclusions, trials
-from emu.tuning.bench import Bench, roce_between_hosts
+from emu.tuning.bench import bench_of
 from emu.tuning.comparison import SLOWDOWN, Comparison, change_told
+from emu.tuning.connections import heeds_marks, tcp_priorities, typical_connection
 from emu.tuning.criteria import Criteria, Judgement
 from emu.tuning.harm import harms_of
 from emu.tuning.records import Confirmation, Goal, Thresholds, Tuning, thresholds_by_port, thresholds_by_switch
@@ -34,7 +35,6 @@ _MOST_CONFIRMED = 4
 _SELECTING_SEEDS, _MOST_SELECTING_SEEDS = 4, 32
 _FRESH_SEEDS, _MOST_FRESH_SEEDS = 5, 80
 _LONGEST_NETNS_S = 600
-_OF_MARKS = frozenset({"cnp", "ecn_echo"})
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,10 @@ class Tuner:
         for job, name in zip(self._space.probe().jobs, self.names, strict=True):
             _refuse_if_out_of_reach(job.load().plan, name)
         own_names = _distinct(self.names) if len(jobs) > 1 else [OWN_TRAFFIC]
-        self._own = [Workload(name, "own", number) for number, name in enumerate(own_names)]
+        self._own = [
+            Workload(name, "own", number, tcp_priorities=tcp_priorities(self._variants[number].plan))
+            for number, name in enumerate(own_names)
+        ]
         self._suite = [] if options.own_traffic_only else self._standard_suites()
         self._netns_s = self._netns_wall_s()
 
@@ -75,9 +78,9 @@ class Tuner:
         for number, variant in enumerate(self._variants):
             document = variant.scenario.as_document()
             fabric = [document.get(key) for key in ("fabric", "switch", "nic", "overrides")]
-            if fabric not in fabrics and roce_between_hosts(variant.plan):
+            if fabric not in fabrics and (bench := bench_of(variant)):
                 where = f" on the fabric of {self._own[number].name}" * bool(fabrics)
-                own = standard_suite(Bench(variant), self._present, number)
+                own = standard_suite(bench, self._present, number)
                 suite += [replace(each, name=each.name + where) for each in own]
                 fabrics.append(fabric)
         return suite
@@ -207,7 +210,7 @@ class Tuner:
         conclusion += conclusions.near_miss(found, recommended, criteria)
         values = list(by_port.values())
         present, tried = trials.recorded(found, recommended, criteria, searching)
-        model = roce_between_hosts(plan)[0] if roce_between_hosts(plan) else plan.connections[0]
+        model = typical_connection(plan)
         return Tuning(
             name=self.name,
             created=timestamp(),
@@ -278,7 +281,7 @@ def _refuse_goal_without_job(plan: Plan, name: str, goal: Goal) -> None:
 def _refuse_if_deaf(variant: Variant, with_dcqcn: bool) -> None:
     """A search over settings that reach no packet would only find noise."""
     name = variant.scenario.name
-    if all(_OF_MARKS.isdisjoint(each.nic.signals) for each in variant.plan.connections):
+    if not any(map(heeds_marks, variant.plan.connections)):
         raise InputError(f"{name}: no flow heeds ECN marks, so thresholds change nothing: set nic.cc to dcqcn or dctcp")
     if with_dcqcn and variant.scenario.nic.cc.name != "dcqcn":
         raise InputError(f"{name}: --dcqcn tunes nic.cc's parameters, and nic.cc is not dcqcn")

@@ -1,7 +1,7 @@
 """What the pauses of a user's own traffic take from a victim: a flow that is added to it, toward an idle host."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 from statistics import fmean
 
@@ -12,7 +12,8 @@ from emu.scenario.loading import Variant
 from emu.scenario.plan import ConnectionPlan, Plan
 from emu.scenario.routing import Router
 from emu.scenario.units import exact_time
-from emu.tuning.bench import roce_between_hosts
+from emu.tuning.bench import class_and_controller
+from emu.tuning.connections import roce_between_hosts
 from emu.tuning.samples import Sample, link_loads
 from emu.tuning.workloads import Setup, Workload
 
@@ -69,18 +70,17 @@ def place_victim(setup: Setup, own: Workload, run: Run) -> Victim | None:
         return None
     entry = variant.scenario.traffic[model.entry]
     flow = {"name": NAME, "from": model.src, "to": dst, "start": exact_time(variant.plan.first_start_ps)}
-    like_its_neighbour = {
-        "dscp": entry.dscp,
-        "vlan_priority": entry.vlan_priority,
-        "cc": entry.cc and entry.cc.document,
-    }
     changes = {
-        "traffic": [*(node.plain() for node in job.tree().nearest(("traffic",)).items()), flow | like_its_neighbour],
+        "traffic": [
+            *(node.plain() for node in job.tree().nearest(("traffic",)).items()),
+            flow | class_and_controller(entry),
+        ],
         "duration": exact_time(_duration_ps(variant, run)),
         "expect": [],
         "published": [],
+        "fabric.tenants": None,  # pauses hold up every tenant
     }
-    workload = Workload(f"a victim beside {own.name}", "victim", own.scenario, changes, part=NAME)
+    workload = replace(own, name=f"a victim beside {own.name}", kind="victim", changes=changes, part=NAME)
     plan = setup.job(workload).load().plan
     return Victim(workload, model.src, dst, fair_goodputs_gbps(plan)[NAME])
 
@@ -90,13 +90,7 @@ def _idlest_host(
 ) -> str | None:
     switch_of = {port.node: port.peer for port in plan.ports if port.switch is None}
     router = Router(plan.ports, plan.seed)
-    hosts = [
-        host
-        for host in plan.hosts
-        if host not in (model.src, model.dst)
-        and plan.tenant_of.get(host) == plan.tenant_of.get(model.src)
-        and router.reaches(host, model.src)
-    ]
+    hosts = [host for host in plan.hosts if host not in (model.src, model.dst) and router.reaches(host, model.src)]
 
     def busyness(host: str) -> tuple[float, bool]:
         return round(loads[switch_of[host], host][1], 1), switch_of[host] != switch_of[beside]

@@ -18,6 +18,7 @@ class Workload:
     changes: Mapping[str, object] = field(default_factory=dict)  # to that scenario
     metrics: tuple[str, ...] | None = None  # those that count, if not all
     part: str | None = None  # the one that counts, if not all
+    tcp_priorities: frozenset[int] = frozenset()  # drops in these do not count
 
 
 @dataclass(frozen=True, eq=False)
