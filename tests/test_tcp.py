@@ -243,8 +243,8 @@ def test_without_a_tun_device_netns_names_the_remedy_and_auto_falls_back(monkeyp
     monkeypatch.setattr("emu.engines.netns.survey", lambda timed: ([], None))
     monkeypatch.setattr("emu.engines.netns.survey_tcp", lambda algorithms: missing)
     with pytest.raises(emu.CannotRunError, match="modprobe tun"):
-        emu.run(tcp(1, 1), engine="netns")
-    assert run(tcp(1, 1), "auto").engine == "sim"
+        emu.run(tcp(1, 1, {"cc": "reno"}), engine="netns")
+    assert run(tcp(1, 1, {"cc": "reno"}), "auto").engine == "sim"
     assert "refused a tun device" in capsys.readouterr().err
 
 
