@@ -403,6 +403,14 @@ def _(s, node, idle):
     return [len(counts), min(counts), max(counts), *[counts.count(0)] * bool(idle)]
 
 
+@clause(r"The bottleneck @ runs at only #, where the other links of @ to (hosts|switches) have at least #")
+def _(s, name, node, kind):
+    switches = {switch.name for switch in s.run.switches}
+    others = [port for other, port in s.ports.items() if port.node == node and other != name]
+    slowest_gbps = min(port.rate_gbps for port in others if (port.peer in switches) == (kind == "switches"))
+    return [s.ports[name].rate_gbps * 1e9, slowest_gbps * 1e9]
+
+
 clause(r"least even at @, from # to # busy")(
     lambda s, node: [pick(s.ports[name].utilization or 0 for name in s.uplinks(node)) for pick in (min, max)]
 )

@@ -139,3 +139,9 @@ def test_a_small_bus_bandwidth_is_not_rounded_to_nothing():
 def test_drops_are_laid_to_a_tag_that_leads_to_a_lossy_class(nic, tag):
     scenario = incast(size="1MB", switch={"trust": "vlan", "buffer": "1MB"}, nic=nic)
     assert f"RoCE carries {tag}" in first_sentence(scenario)
+
+
+def test_one_slow_link_is_named_before_the_time_of_the_job_that_it_held_back():
+    fabric = {"hosts_per_leaf": 4, "per_link": [{"between": ["h3", "leaf1"], "rate": "10G"}]}
+    scenario = {"fabric": fabric, "traffic": {"pattern": "all_reduce", "size": "1MB"}}
+    assert first_sentence(scenario).startswith("The bottleneck leaf1>h3 runs at only 10 Gb/s")

@@ -7,10 +7,11 @@ from emu.core import roce
 from emu.core.time import MICROSECOND
 from emu.results.model import Run
 from emu.results.sentences import Rank, Sentence, cause_if
-from emu.scenario.plan import ConnectionPlan, Plan
-from emu.scenario.units import format_time
+from emu.scenario.plan import ConnectionPlan, Plan, PortPlan
+from emu.scenario.units import format_rate, format_time
 from emu.wording import MOST_LISTED, counted, listed
 
+_BUSY_LINK = 0.5
 _MANY_RESENT = 0.2
 _NOTICEABLY_RESENT = 0.01
 _NAKS_THAT_A_DROP_EXPLAINS = 3
@@ -23,7 +24,30 @@ def routing_sentences(plan: Plan, run: Run, concurrent: bool, contended_port: in
         yield from _reordering(plan, run, sum(flow.naks or 0 for flow in run.flows))
     elif concurrent:
         yield from _hashing(plan, contended_port)
+    if contended_port is not None:
+        yield from _slow_link(plan, run, plan.ports[contended_port])
     yield from _failures(plan, run)
+
+
+def _slow_link(plan: Plan, run: Run, bottleneck: PortPlan) -> Iterator[Sentence]:
+    """One that is slower than all the other links of its kind at its switch, as after a bad negotiation."""
+
+    def faces_host(port: PortPlan) -> bool:
+        return plan.ports[port.index ^ 1].switch is None
+
+    others_bps = [
+        port.rate_bps
+        for port in plan.ports
+        if port.node == bottleneck.node and port is not bottleneck and faces_host(port) == faces_host(bottleneck)
+    ]
+    if others_bps and bottleneck.rate_bps < min(others_bps):
+        yield cause_if(
+            (run.ports[bottleneck.index].utilization or 0) > _BUSY_LINK,
+            Rank.SLOW_LINK,
+            f"The bottleneck {bottleneck.name} runs at only {format_rate(bottleneck.rate_bps)}, where the other links "
+            f"of {bottleneck.node} to {'hosts' if faces_host(bottleneck) else 'switches'} have at least "
+            f"{format_rate(min(others_bps))}.",
+        )
 
 
 def _uplinks(plan: Plan) -> dict[str, list[int]]:

@@ -28,6 +28,7 @@ class Rank(IntEnum):
     REORDERING = auto()
     HASH_COLLISIONS = auto()
     NO_CONTROL = auto()
+    SLOW_LINK = auto()
     SMALL_WINDOW = auto()
     RECOVERING = auto()
     HELD_BACK = auto()
