@@ -52,13 +52,14 @@ def run_variant(
     return run
 
 
-def _roce_marking(plan: Plan) -> RoceMarking:
+def _roce_marking(plan: Plan, changed_keys: list[str]) -> RoceMarking:
     nic = next((each for each in plan.connections if each.transport == "roce"), plan.connections[0]).nic
     ports = [port for port in plan.ports if port.switch]
     markers = {port.name: port.marker_of(nic) for port in ports}
     return RoceMarking(
         priority=(ports or plan.ports)[0].priorities_of(nic)[0],
         ports={name: (each.kmin_bytes, each.kmax_bytes, each.pmax) if each else None for name, each in markers.items()},
+        changed_keys=changed_keys,
     )
 
 
@@ -129,7 +130,11 @@ class Runner:
             imports=experiment._source.imports.documents(self._variants[0].plan),
             variants=[variant.name for variant in self._variants],
             roce_marking={
-                variant.name: _roce_marking(variant.plan) for variant in self._variants if variant.plan.connections
+                variant.name: _roce_marking(
+                    variant.plan, experiment._source.switch_keys(variant.name, experiment._settings)
+                )
+                for variant in self._variants
+                if variant.plan.connections
             },
             runs=[],
         )

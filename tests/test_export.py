@@ -86,6 +86,33 @@ def test_ports_that_share_a_profile_get_their_own_values_and_storage_keeps_its(s
     assert not re.search("attaches|not defined|changes the marking of no", " ".join(proposed["notes"]))
 
 
+@pytest.mark.parametrize(
+    ("system", "command", "policy"),
+    [
+        ("nxos", "service-policy type queuing output", "SHARED"),
+        ("os10", "service-policy output type queuing", "EGRESS"),
+    ],
+)
+def test_a_ports_own_queuing_policy_is_detached_before_another_is_attached(system, command, policy):
+    text = LEAVES[system].replace("input CLASSES\n", f"input CLASSES\n  {command} {policy}\n")
+    change = round_trip(system, text, ecn(UPLINKS, "400Gbps/"), [TODAY] * 4 + [UPLINKS] * 2)
+    assert change.count(f"  no {command} {policy}\n  {command} ROCE_ECN\n") == 2
+    assert Path("rollback").read_text().count(f"  no {command} ROCE_ECN\n  {command} {policy}\n") == 2
+
+
+@pytest.mark.parametrize("command", [("run", "--engine", "sim"), ("check", "--formulas-only")])
+def test_other_switch_settings_are_said_not_to_be_in_the_lines(command):
+    def notes(out, variant, *options):
+        printed(*command, saved(FABRIC | {"variants": {"mine": variant}}), *options, "--out", out, status=ANY)
+        return " ".join(invoke("export", out, "--to", "eos").stderr.split())
+
+    variant = {"switch": {"pfc": {"alpha": 0.25}}, "overrides": [{"where": "spine", "switch.pfc": "off"}]}
+    options = ("--set", "leaf/switch.pfc.headroom=200KB", "--set", "switch.dscp_map.10=1", *ecn(HOSTS))
+    keys = "switch.pfc.alpha, switch.dscp_map, switch.pfc, switch.pfc.headroom"
+    assert f"also gave {keys}. Those settings are not in these lines" in notes("more", variant, *options)
+    assert "also gave" not in notes("less", {"nic.dscp": 26}, *ecn(HOSTS))
+
+
 @pytest.mark.parametrize("system", LEAVES)
 def test_only_the_ports_that_the_run_changed_are_changed(system):
     round_trip(system, LEAVES[system], ecn(UPLINKS, "400Gbps/"), [TODAY] * 4 + [UPLINKS] * 2)

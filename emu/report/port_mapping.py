@@ -7,7 +7,11 @@ from emu.report.figures import ABSENT, Table
 from emu.scenario.units import format_rate
 from emu.vendors.model import ALL_PORTS
 
-_MATCHED_BY = {"likeness": "none of its own: it has this port's settings", "all": "the file names no ports"}
+_MATCHED_BY = {
+    "likeness": "none of its own: it has this port's settings",
+    "default": "the switch-wide settings",
+    "all": "the file names no ports",
+}
 
 
 def mapping_table(document: dict[str, Any]) -> Table:
@@ -19,6 +23,6 @@ def mapping_table(document: dict[str, Any]) -> Table:
     for (name, matched_by), ports in users.items():
         facts = document["roce"]["interfaces"][name]
         speed = format_rate(facts["rate_bps"]) if facts["rate_bps"] else ABSENT
-        title = "All" if name == ALL_PORTS else name
+        title = "Not named" if matched_by == "default" else "All" if name == ALL_PORTS else name
         rows.append([title, facts["role"], speed, _MATCHED_BY.get(matched_by, matched_by), ", ".join(ports)])
     return Table(["In the file", "Role", "Speed", "Matched by", "In the scenario"], rows)

@@ -287,10 +287,12 @@ class RoceMarking(Record):
 
     priority: That class
     ports: For each switch port, Kmin and Kmax in bytes and Pmax, or `null` if it does not mark that class
+    changed_keys: The keys below `switch` that the variant or `--set` gave
     """
 
     priority: int
     ports: dict[str, tuple[int, int, float] | None]
+    changed_keys: list[str] = Field(default_factory=list)
 
 
 class Result(Record):

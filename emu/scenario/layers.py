@@ -3,6 +3,7 @@
 Maps merge and anything else replaces. A key displaces those that say the same thing in another way.
 """
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -40,6 +41,14 @@ class Changes:
             if not sections or key.partition(".")[0] in sections:
                 tree = overlay(tree, key, node, layer)
         return tree
+
+    def switch_keys(self) -> list[str]:
+        """Every key below `switch` that they set, for all ports or for some."""
+        keys = [key for name, node, _ in self._plain for key, _ in Node({name: node}, "").leaves()]
+        entries = [entry for name, node, _ in self._plain if name == "overrides" for entry in node.items()]
+        keys += [key for entry in (*entries, *self.scoped_entries()) for key, _ in entry.leaves()]
+        keys = [re.sub(r"^overrides\.\d+\.", "", key) for key in keys]
+        return list(dict.fromkeys(key for key in keys if key.startswith("switch.")))
 
     def scoped_entries(self) -> list[Node]:
         return [entry for layer, own in self._layers for entry in _scoped_entries(own, layer)]

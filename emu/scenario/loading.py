@@ -93,6 +93,10 @@ class ScenarioSource:
             raise InputError(f"--variant {variant}: {self._root.source} has no such variant: {hint}")
         return self._changes[variant]
 
+    def switch_keys(self, variant: str, settings: Sequence[Setting]) -> list[str]:
+        """Those that the variant and the settings change."""
+        return Changes(self.changes_of(variant), settings).switch_keys()
+
     def tree(self, variant: str, settings: Sequence[Setting]) -> Node:
         """With every layer applied, and nothing checked yet."""
         changes = Changes(self.changes_of(variant), settings)
@@ -177,6 +181,7 @@ class Experiment:
         self, source: ScenarioSource, only: Sequence[str], settings: Sequence[Setting], seed: int | None
     ) -> None:
         self._source = source
+        self._settings = settings
         self._variants_for = partial(source.variants, only, settings)
         self._variants = self._variants_for(seed)
 

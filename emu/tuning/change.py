@@ -1,5 +1,6 @@
 """What a stored result says that each switch port's thresholds should be, and what it says they are."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -42,11 +43,19 @@ def change_in(stored: Check | Sweep | Tuning | Result, variant: str | None) -> C
     return _change_of_a_check(stored) if isinstance(stored, Check) else _change_of_a_tuning(stored)
 
 
+def _not_exported(changed_keys: Sequence[str]) -> list[str]:
+    names = (re.sub(r"\.\d+(\..*)?$", "", key) for key in changed_keys)  # a map's entries go by the map's name
+    others = ", ".join(dict.fromkeys(name for name in names if name.split(".")[1] != "ecn"))
+    note = f"The variant or --set also gave {others}. Those settings are not in these lines, which hold only ECN's."
+    return [note] if others else []
+
+
 def _change_of_a_check(check: Check) -> Change:
     deciding = check.deciding
     if deciding.scenario is None:
         raise InputError("this check found that no switch can be built so, and has no thresholds to export")
     notes = ["The check of these values failed."] * (deciding.verdict == "fail")
+    notes += _not_exported(deciding.changed_keys)
     priority = next((each.figures["priority"] for each in deciding.checks if each.name == "classes"), 3)
     present = (check.port_thresholds or check.thresholds) if check.proposed else None
     imports = check.imports + (check.proposed.imports if check.proposed else [])
@@ -95,6 +104,7 @@ def _change_of_a_run(result: Result, variant: str | None) -> Change:
         wanted = _planned_thresholds(run)
     several = len({each.variant for each in result.runs}) > 1 and variant is None
     notes = [f"These are the values of the variant {run.variant}. --variant chooses another."] * several
+    notes += _not_exported(marking.changed_keys if marking else ())
     notes += filter(None, [result.incomplete_notice])
     return Change(wanted, None, result.imports, priority, notes)
 

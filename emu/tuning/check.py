@@ -53,6 +53,7 @@ class _Side:
             "thresholds": thresholds_by_switch(variant.plan) if variant else {},
             "port_thresholds": thresholds_by_port(variant.plan) if variant else {},
             "scenario": variant.scenario.as_document() if variant else None,
+            "changed_keys": self.job.source.switch_keys(self.job.variant, self.job.settings),
             "workloads": self.workloads,
             "imports": self._formulas.imports,
         }

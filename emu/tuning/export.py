@@ -16,7 +16,7 @@ from emu.tuning.export_steps import Step, free_names, steps_in
 from emu.tuning.rounding import file_of
 from emu.vendors import sonic_export
 from emu.vendors.egress import Egress
-from emu.vendors.model import ALL_PORTS, ConfigError, SwitchConfig
+from emu.vendors.model import ALL_PORTS, UNNAMED_PORTS, ConfigError, SwitchConfig
 from emu.vendors.reading import SYSTEMS, system_named, system_of, writer_named
 from emu.vendors.sonic_tables import HOST
 from emu.vendors.units import Scales
@@ -154,6 +154,12 @@ class Exporter:
             found = file.assign(values)
             unplaced = {port: each for port, each in found.unplaced.items() if each.wanted}
             steps = list(steps_in(file, found.values, self._system, self._scales, names))
+            unnamed = {port: each for port, each in values.items() if each.wanted and file.is_unnamed(port)}
+            if unnamed and any(step.egress and ALL_PORTS in step.ports for step in steps):
+                # The switch-wide profile must stay as it is for other ports, so the user has to name these.
+                unplaced |= {port: each for port, each in unnamed.items() if each == found.values[ALL_PORTS]}
+                steps = [replace(step, ports=tuple(p for p in step.ports if p != ALL_PORTS)) for step in steps]
+                steps = [step for step in steps if step.ports]
             self._notes += _coverage(file, values, steps, found.followers)
         if self._port_options and not unplaced:
             raise InputError(f"--port: {file.name} already says which ports take these values: leave this out")
@@ -214,7 +220,7 @@ class Exporter:
         except ConfigError as error:
             raise InputError(f"cannot write these values for {SYSTEMS[self._system]}: {error}") from None
         if len(groups) > 1:
-            self._notes += [f"{listed(ports)}: {held or 'no marking'}." for ports, held in groups]
+            self._notes += [f"{_titles(ports)}: {held or 'no marking'}." for ports, held in groups]
         lines = self._writer.join(blocks)
         is_new = any(ramp and not step.original for step, ramp in steps)
         return Export(lines, groups, list(dict.fromkeys([*self._notes, *self._system_notes(lines, is_new)])))
@@ -281,6 +287,10 @@ def of_asic(export: Export, asic: str) -> Export:
     return replace(export, lines=json.dumps(asics.get(asic, {}), indent=4).split("\n"))
 
 
+def _titles(ports: Sequence[str]) -> str:
+    return listed([UNNAMED_PORTS if port == ALL_PORTS else port for port in ports])
+
+
 def _placeholder_notice(name: str, ports: Sequence[str]) -> str:
     return f"{name} is a placeholder for {listed(ports)}: put each such port in its place."
 
@@ -294,6 +304,6 @@ def _coverage(file: ImportedPorts, values: dict[str, Values], steps: list[Step],
     if also := [port for port in followers if port in changed]:
         yield f"Not in the run, but changed with the ports of the same profile, speed and role: {listed(also)}."
     if changing and (left := [name for name, port in file.ports.items() if port.marking and name not in meant]):
-        yield f"Left as they are: {listed(left)}."
+        yield f"Left as they are: {_titles(left)}."
     if others := sorted({queue for step in changing for queue in step.queues} - {file.queue}):
         yield f"Other lossless queues that share queue {file.queue}'s curve change with it: {ranges(others)}."

@@ -98,13 +98,17 @@ class ImportedPorts:
         """Whether that is the same port, and not merely one like it."""
         return "*" not in (self._mapping.get(port, {}).get("interface") or "*")
 
+    def is_unnamed(self, port: str) -> bool:
+        """Whether it has the switch-wide settings of a file that names other ports."""
+        return bool(self._mapping.get(port, {}).get("matched_by") == "default")
+
     def assign(self, values: dict[str, Values]) -> Assignment:
         """One set of lines must serve all the switches of these ports."""
         by_switch: dict[str, dict[str, Values]] = defaultdict(dict)
         for port, each in values.items():
             by_switch[switch_of(port)][port] = each
         whole, first_of = Assignment(), dict[str, str]()
-        covered = {self.source_of(port) for port in values if self.is_own(port)}
+        covered = {self.source_of(port) for port in values if self.is_own(port) or self.is_unnamed(port)}
         for switch, own in by_switch.items():
             found = self._assign_switch(own)
             for name, each in found.values.items():
@@ -120,7 +124,7 @@ class ImportedPorts:
         return whole
 
     def _assign_switch(self, values: dict[str, Values]) -> Assignment:
-        own = [port for port in values if self.is_own(port)]
+        own = [port for port in values if self.is_own(port) or self.is_unnamed(port)]
         counts: dict[str, Counter[Values]] = defaultdict(Counter)
         for port in own or values:
             counts[self.source_of(port)][values[port]] += 1

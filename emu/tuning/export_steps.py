@@ -88,7 +88,7 @@ def steps_in(
         present = Values(ramp_in(original, scales))
         keeper = present if present in groups else None
         if original and keeper is None and _is_free(file, original, {*users} - {*values}, system):
-            keeper = max(groups, key=lambda each: len(groups[each]))
+            keeper = max(groups, key=lambda each: (ALL_PORTS in groups[each], len(groups[each])))
         if original and not original.ports and len(groups) > 1:
             keeper = None  # nothing attaches it, so each group needs attaching
         for each, ports in groups.items():

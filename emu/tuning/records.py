@@ -118,6 +118,7 @@ class Assessment(Record):
     thresholds: dict[str, Thresholds | None]  # by switch
     port_thresholds: dict[str, Thresholds | None] = Field(default_factory=dict)  # by port; the first release had none
     scenario: dict[str, Any] | None  # None if no switch can be built as it says
+    changed_keys: list[str] = Field(default_factory=list)  # those below `switch` that the variant or --set gave
     workloads: list[Performance] = Field(default_factory=list)
 
 

@@ -111,7 +111,7 @@ class ConfigFiles(Imports):
     def _typed_into(self, paths: Sequence[Path], earlier: SwitchFile) -> SwitchFile:
         before = earlier.switch
         config = read_changed([*earlier.paths, *paths], system_of(before.config.format))
-        if config.ports == before.config.ports:
+        if config.every_port == before.config.every_port:
             config = replace(
                 config, warnings=[*config.warnings, f"It changes the marking of no port of {before.file}."]
             )
@@ -125,7 +125,8 @@ class ConfigFiles(Imports):
             return False
         with suppress(InputError):
             after, before = self._typed_into(paths, earlier).switch.config, earlier.switch.config
-            return any(port.markings != after.ports.get(name, port).markings for name, port in before.ports.items())
+            ports = after.every_port
+            return any(port.markings != ports.get(name, port).markings for name, port in before.every_port.items())
         return False
 
     def applied(self, root: Node, changes: Changes, ports_of: Callable[[Node], Sequence[PortPlan]]) -> Node:
@@ -187,7 +188,9 @@ class ConfigFiles(Imports):
         taken: set[str] = set()
         for file in sorted(self._files, key=lambda file: file.tier is not None)[::-1]:
             covered = [] if not file.panel else nodes_matching(file.tier, names) if file.tier else names
-            found.append((file, {name: matcher.matches(name, file.panel) for name in covered if name not in taken}))
+            found.append(
+                (file, {name: matcher.matches(name, file.panel, file.unnamed) for name in covered if name not in taken})
+            )
             taken.update(() if file.changes_marking_only else covered)
         return found[::-1]
 
@@ -270,7 +273,9 @@ class ConfigFiles(Imports):
             | {
                 "tier": file.tier,
                 "switches": nodes_matching(file.tier, names) if file.tier else names,
-                "roce": roce_document(file, dscp, plan.switches[0].cell_bytes if plan.switches else 1),
+                "roce": roce_document(
+                    file, matches[id(file)], dscp, plan.switches[0].cell_bytes if plan.switches else 1
+                ),
                 "mapping": mapping_document(matches[id(file)]),
             }
             for file in self._files

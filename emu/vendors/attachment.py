@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import replace
 
-from emu.vendors.model import ALL_PORTS, Marking, PortQos, Sourced
+from emu.vendors.model import ALL_PORTS, Marking, PortQos, Sourced, SwitchConfig
 
 _STANDS_IN = "The file seems to be only a part, so it is taken to be in force"
 
@@ -34,20 +34,27 @@ class Warnings(list[str]):
 
 
 def attach(
-    declared: list[Marking], ports: dict[str, PortQos], spare: PortQos, warnings: Warnings, is_whole: bool
+    declared: list[Marking],
+    ports: dict[str, PortQos],
+    spare: PortQos,
+    warnings: Warnings,
+    is_whole: bool,
+    unnamed: PortQos | None = None,
 ) -> tuple[list[Marking], dict[str, PortQos]]:
     """Fills in each marking's ports and queues.
 
     A file that names its switch and its ports is whole. In any other, what is declared stands in if no port has it.
-    `spare` is what a port would have if it attached the PFC that the file declares.
+    `spare` is what a port would have if it attached the PFC that the file declares, and `unnamed` what the
+    switch-wide settings give it.
     """
-    placed = {id(marking): _placed(marking, ports) for marking in declared}
+    others = {ALL_PORTS: unnamed} if unnamed and ports and ALL_PORTS not in ports else {}
+    placed = {id(marking): _placed(marking, ports) or _placed(marking, others) or marking for marking in declared}
     markings = list(placed.values())
     ports = {
         name: replace(port, markings={queue: placed[id(marking)] for queue, marking in port.markings.items()})
         for name, port in ports.items()
     }
-    has_marking = any(port.markings for port in ports.values())
+    has_marking = any(port.markings for port in (ports | others).values())
     has_pfc = any(port.lossless for port in ports.values())
     stands_in = not is_whole or ALL_PORTS in ports or not ports or warnings.has_undefined
     spare_markings = {} if has_marking else _declared_by_queue(markings, warnings, stands_in)
@@ -67,10 +74,19 @@ def attach(
     return markings, ports
 
 
-def _placed(marking: Marking, ports: dict[str, PortQos]) -> Marking:
+def with_unnamed(config: SwitchConfig, declared: list[Marking], unnamed: PortQos) -> SwitchConfig:
+    """Adds what a port has that the file does not name. `config` holds what `attach` made of `declared`."""
+    if ALL_PORTS in config.ports or not (unnamed.markings or unnamed.lossless):
+        return config
+    placed = dict(zip(map(id, declared), config.markings, strict=True))
+    markings = {queue: placed[id(marking)] for queue, marking in unnamed.markings.items()}
+    return replace(config, unnamed=replace(unnamed, markings=markings))
+
+
+def _placed(marking: Marking, ports: dict[str, PortQos]) -> Marking | None:
     uses = [(name, queue) for name, port in ports.items() for queue, held in port.markings.items() if held is marking]
     if not uses:
-        return marking
+        return None
     queues = tuple(sorted({queue for _, queue in uses}))
     return replace(marking, queues=queues, ports=tuple(dict.fromkeys(name for name, _ in uses)))
 

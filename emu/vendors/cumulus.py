@@ -101,9 +101,10 @@ class _Switch:
         markings = self._markings([ALL_PORTS] if is_alike else names)
         ports = {name: self._port(name, markings) for name in names or [ALL_PORTS]}
         interfaces = {name: self._interface(name) for name in names}
-        return SwitchConfig(
-            syntax, markings, ports, self._buffers(), sentences(self._warnings), interfaces, self._hostname
-        )
+        unnamed = self._port(ALL_PORTS, markings) if names else None
+        buffers, warnings = self._buffers(), sentences(self._warnings)
+        config = SwitchConfig(syntax, markings, ports, buffers, warnings, interfaces, self._hostname)
+        return replace(config, unnamed=unnamed if unnamed and (unnamed.markings or unnamed.lossless) else None)
 
     def _is_port(self, name: str) -> bool:
         is_split = any(each.name != "1x" for each in self._interfaces[name]["link"]["breakout"])
@@ -155,7 +156,7 @@ class _Switch:
     def _markings(self, ports: list[str]) -> list[Marking]:
         declared = self._qos["congestion-control"]
         chosen = {port: self._profile(port, declared.name).name for port in ports}
-        uses_global = GLOBAL in chosen.values() or self._mode is not WITHOUT_ROCE
+        uses_global = GLOBAL in chosen.values() or self._mode is not WITHOUT_ROCE or bool(declared[GLOBAL])
         markings: list[Marking] = []
         for name in dict.fromkeys([*[GLOBAL] * uses_global, *declared.children]):
             classes = declared[name]["traffic-class"]

@@ -3,9 +3,9 @@
 A statement is kept only if it is all known keywords, numbers and names of profiles, so no other text reaches a result.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from emu.vendors.model import ConfigError, Marking
+from emu.vendors.model import ALL_PORTS, ConfigError, Marking
 
 Words = list[str]
 
@@ -55,9 +55,11 @@ class Egress:
     class_of_queue: dict[str, str] = field(default_factory=dict)  # Junos's forwarding classes
 
     def binding(self, port: str) -> Binding:
-        """A port that the file does not name inherits what its first port inherits."""
+        """A port that the file does not name has the switch-wide policy, or else what its first port inherits."""
         if port in self.bindings:
             return self.bindings[port]
+        if ALL_PORTS in self.bindings:
+            return replace(self.bindings[ALL_PORTS], place=port, is_own=False)
         shared = (each for name, each in self.bindings.items() if "*" in name or not each.is_own)
         return Binding(port, next((each.policy for each in shared), None))
 

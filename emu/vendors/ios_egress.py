@@ -46,6 +46,8 @@ def read_egress(
         port: _binding(port, layers, top, on_channels) for port, layers in ios_ports.port_layers(top, names).items()
     }
     use = setting(system, "queuing")
+    if use or not bindings:
+        bindings[ALL_PORTS] = Binding(ALL_PORTS, _policy_in(use), use is not None)
     profiles = top.sections("wred")
     policies = {
         name: [
@@ -55,7 +57,7 @@ def read_egress(
         for name, policy in top.sections("queuing policy-map").items()
     }
     return Egress(
-        bindings or {ALL_PORTS: Binding(ALL_PORTS, _policy_in(use), use is not None)},
+        bindings,
         policies,
         {name: _body(profile, ()) for name, profile in profiles.items()},
     )
@@ -89,10 +91,20 @@ def _body(section: Section, names: Iterable[str]) -> Body:
     return Body([list(each.words) for each in known], next((each.line for each in found if each not in known), None))
 
 
+def attach(move: Move, names: PortNames, command: str) -> list[str]:
+    """The lines that give each port the copy. It takes one queuing policy, so one of its own is detached first."""
+    lines = []
+    for each in move.bindings:
+        is_built_in = each.place == ALL_PORTS and each.policy not in move.egress.policies
+        body = [f"  no {command} {move.policy}"] * (each.is_own and not is_built_in) + [f"  {command} {move.name}"]
+        lines += names.configure([each.place], body, "system qos")
+    return lines
+
+
 def detach(move: Move, names: PortNames, command: str) -> list[str]:
     """The lines that give each port the policy back that it had. `command` attaches one."""
     lines = []
-    for is_own, body in ((True, f"  {command} {move.policy}"), (False, f"  no {command} {move.name}")):
-        if places := [each.place for each in move.bindings if each.is_own == is_own]:
-            lines += names.configure(places, [body], "system qos")
+    for each in move.bindings:
+        body = [f"  no {command} {move.name}"] + [f"  {command} {move.policy}"] * each.is_own
+        lines += names.configure([each.place], body, "system qos")
     return [*lines, f"no policy-map type queuing {move.name}"]

@@ -8,9 +8,9 @@ import re
 from dataclasses import dataclass, replace
 
 from emu.core.time import MICROSECOND, SECOND
-from emu.vendors.attachment import Warnings, attach, broadcom_alpha, pack
+from emu.vendors.attachment import Warnings, attach, broadcom_alpha, pack, with_unnamed
 from emu.vendors.dscp_names import DSCP_NAMES
-from emu.vendors.junos_ports import Port, find_ports
+from emu.vendors.junos_ports import Port, find_ports, unnamed_port
 from emu.vendors.junos_profiles import noted_queue_bytes, read_profile
 from emu.vendors.junos_syntax import Node, parse, unread_statements, whole_number
 from emu.vendors.model import (
@@ -108,12 +108,14 @@ class _Reader:
         if not ports and (self.declared or self.cos.under("classifiers")):
             ports = {ALL_PORTS: replace(spare, lossless={})}
         hostname = value_of(self.top.value("system", "host-name"))
-        markings, ports = attach(self.declared, ports, spare, self.warnings, is_whole=bool(hostname))
+        unnamed = self._port(unnamed_port(self.top))
+        markings, ports = attach(self.declared, ports, spare, self.warnings, bool(hostname), unnamed)
         buffers = Buffers(pool_share=self._share("lossless"), headroom_pool_share=self._share("lossless-headroom"))
         interfaces = {name: port.interface() for name, port in found.items() if name != ALL_PORTS}
-        return SwitchConfig(
+        config = SwitchConfig(
             "junos", markings, ports, buffers, list(self.warnings), interfaces, hostname, doubts=self.warnings.doubts
         )
+        return with_unnamed(config, self.declared, unnamed)
 
     def _spare(self, has_pfc: bool, has_ports: bool) -> PortQos:
         """A port that binds the first classifier and the first PFC profile of the file."""

@@ -4,10 +4,10 @@ import re
 
 from emu.vendors.egress import Binding, Body, Egress, PolicyClass, Words
 from emu.vendors.junos import queues_of_classes
-from emu.vendors.junos_ports import Port, find_ports
+from emu.vendors.junos_ports import Port, find_ports, unnamed_port
 from emu.vendors.junos_statements import statements
 from emu.vendors.junos_syntax import Node, parse
-from emu.vendors.model import value_of
+from emu.vendors.model import ALL_PORTS, value_of
 
 _OF_A_SCHEDULER = re.compile(
     r"drop-profile-map loss-priority [a-z-]+ protocol [a-z-]+ drop-profile .+|explicit-congestion-notification"
@@ -38,6 +38,8 @@ def read_egress(lines: list[str]) -> Egress:
         for name, node in top.under("class-of-service", "scheduler-maps").items()
     }
     bindings = {name: _binding(name, port, top, written) for name, port in find_ports(top).items()}
+    if (unnamed := unnamed_port(top)).bindings:
+        bindings.setdefault(ALL_PORTS, _binding(ALL_PORTS, unnamed, top, written))
     taken = dict.fromkeys(top.under("class-of-service", "schedulers"), Body())
     return Egress(bindings, policies, taken, class_of_queue={str(queue): title for title, queue in queues.items()})
 

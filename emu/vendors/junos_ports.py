@@ -85,6 +85,14 @@ def find_ports(top: Node) -> dict[str, Port]:
     return ports
 
 
+def unnamed_port(top: Node) -> Port:
+    """One that the file does not name. It has the entries of the widest wildcard for the fastest ports, and `all`."""
+    entries = {name: entry for name, entry in top.under("class-of-service", "interfaces").items() if entry.children}
+    has_et = any(name.startswith("et-") for name in (*top.under("interfaces"), *entries))
+    wild = [name for name in entries if "*" in name and name.startswith(("*", "et" if has_et else "xe"))]
+    return Port([entries[entry] for entry in _fitting(entries, sorted(wild, key=len)[:1])])
+
+
 def _fitting(entries: dict[str, Node], names: list[str]) -> list[str]:
     """Exact names first, then wildcards from the longest, then `all`."""
     wild = [entry for entry in entries if "*" in entry and any(fnmatchcase(name, entry) for name in names)]

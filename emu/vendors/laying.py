@@ -36,6 +36,15 @@ class SwitchFile:
     @cached_property
     def panel(self) -> list[PanelPort]:
         """Empty if the file gives only buffers."""
+        return self._every_port[: len(self.switch.config.ports)]
+
+    @property
+    def unnamed(self) -> PanelPort | None:
+        """Stands for the ports that the file does not name."""
+        return self._every_port[-1] if self.panel and self.switch.config.unnamed else None
+
+    @cached_property
+    def _every_port(self) -> list[PanelPort]:
         config = self.switch.config
         return panel_of(self.switch) if config.markings or any(p.has_qos for p in config.ports.values()) else []
 

@@ -1,17 +1,18 @@
 """Matches the ports of a scenario's switches with those of an imported file: by neighbour, then by role and speed.
 
-A port that the file has none left for takes the settings that are most usual among ports like it.
+A port that the file has none left for takes the settings that are most usual among ports like it. If the file
+names no port like it, it takes the switch-wide settings.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from emu.core.time import SECOND
 from emu.scenario.plan import PortPlan
 from emu.scenario.topology import METRES_PER_SECOND, is_host
-from emu.vendors.model import ALL_PORTS
+from emu.vendors.model import ALL_PORTS, PortQos
 from emu.vendors.panel import PanelPort
 from emu.vendors.roles import SURELY_ROCE, TO_HOSTS, TO_SWITCHES, WITHOUT_ROCE, Role, plain_name, tier_in
 
@@ -32,12 +33,13 @@ _Pool = tuple[
 class Match:
     port: PortPlan
     source: PanelPort  # whose settings it has
-    # neighbour, description, speed or order if the source is its own; else `likeness`, or `all` if the file names none
+    # neighbour, description, speed or order if the source is its own; else `likeness`, `default` if it stands for the
+    # ports that the file does not name, or `all` if the file names none
     matched_by: str
 
     @property
     def is_own(self) -> bool:
-        return self.matched_by not in ("likeness", "all")
+        return self.matched_by not in ("likeness", "default", "all")
 
 
 def cable_m_of(port: PortPlan) -> float:
@@ -55,7 +57,7 @@ class Matcher:
         self._plain_name = cache(plain_name)
         self._tiers = self._find_tiers()
 
-    def matches(self, switch: str, panel: Sequence[PanelPort]) -> list[Match]:
+    def matches(self, switch: str, panel: Sequence[PanelPort], unnamed: PanelPort | None = None) -> list[Match]:
         ports = self.ports_of[switch]
         if panel[0].name == ALL_PORTS:
             return [Match(port, panel[0], "all") for port in ports]
@@ -74,12 +76,18 @@ class Matcher:
         best = {port.index: pools.best(role, port.rate_bps, round(cable_m_of(port))) for port, role in waiting}
         of_hosts = {best[port.index][1] for port, role in waiting if role in TO_HOSTS}
         link_counts = Counter(best[port.index][1] for port, role in waiting if role not in TO_HOSTS)
+        all_rates_bps = {port.rate_bps for port in ports}
+        host_rates_bps = {port.rate_bps for port in ports if is_host(port.peer)}
         for port, role in sorted(waiting, key=lambda pair: pair[1] in TO_HOSTS):
             members, usual = best[port.index]
             is_fitting = is_its_file and any(usual.role in group for group in _FITTING[role])
             if role not in TO_HOSTS and usual in of_hosts:  # as is usual, the links to switches have the last ports
                 members = members[-link_counts[usual] :] if len(members) > link_counts[usual] else []
             own = next((each for each in members if each not in taken), None) if is_fitting else None
+            rates_bps = host_rates_bps if role in TO_HOSTS else all_rates_bps
+            if unnamed and _is_unnamed(port, role, own or usual, own is not None, unnamed, rates_bps):
+                found[port.index] = Match(port, unnamed, "default")
+                continue
             if own is None:
                 found[port.index] = Match(port, usual, "likeness")
                 continue
@@ -125,6 +133,32 @@ class Matcher:
                     tiers[port.peer] = tiers[switch] + 1
                     frontier.append(port.peer)
         return tiers
+
+
+def _is_unnamed(
+    port: PortPlan, role: Role, nearest: PanelPort, is_free: bool, unnamed: PanelPort, rates_bps: Container[int]
+) -> bool:
+    """Whether the file's nearest port is of another kind. `rates_bps` are those of the scenario's rivals for it."""
+    is_storage = nearest.role is Role.STORAGE and role is not Role.STORAGE
+    has_other_speed = nearest.rate_bps not in (None, port.rate_bps)
+    is_anothers = has_other_speed and nearest.rate_bps in rates_bps and nearest.role not in TO_SWITCHES
+    if not unnamed.is_set_up:  # the file may be an excerpt, with one port as the pattern for the rest
+        has_own_policy = nearest.role is Role.UNKNOWN and nearest.qos.markings != unnamed.qos.markings
+        return (is_storage and has_other_speed) or (is_anothers and has_own_policy)
+    if is_storage:
+        return not (is_free and nearest.rate_bps == port.rate_bps)
+    if is_anothers or nearest.role in WITHOUT_ROCE:
+        return True
+    if _without_link(nearest.qos) == _without_link(unnamed.qos):
+        return False
+    if nearest.role is Role.UNKNOWN:
+        return has_other_speed or not (is_free or nearest.rate_bps)
+    is_link = role not in TO_HOSTS and nearest.role in TO_SWITCHES
+    return not (is_link or any(nearest.role in group for group in _FITTING[role]))
+
+
+def _without_link(qos: PortQos) -> PortQos:
+    return replace(qos, rate_bps=None, mtu_bytes=None, max_frame_bytes=None, watchdog=None)
 
 
 class _Pools:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from emu.vendors.egress import Egress
 
 ALL_PORTS = "*"  # stands for the ports of a file that names none, or sets them all at once
+UNNAMED_PORTS = "the ports that the file does not name"  # ALL_PORTS in a message, beside named ones
 DSCPS = range(64)
 FCS_BYTES = 4
 FRAMING_BYTES = 14 + 4 + FCS_BYTES  # what a switch adds to an IP MTU: the Ethernet header, a VLAN tag and the FCS
@@ -158,6 +159,12 @@ class SwitchConfig:
     egress: "Egress | None" = field(default=None, compare=False)  # for `emu export`
     unread: list[Unread] = field(default_factory=list, compare=False)
     doubts: list[str] = field(default_factory=list)  # the warnings that put PFC in doubt, so that no check passes
+    unnamed: PortQos | None = None  # what switch-wide settings give a port that is not among the named `ports`
+
+    @property
+    def every_port(self) -> dict[str, PortQos]:
+        """With those that the file does not name, as ALL_PORTS."""
+        return self.ports | ({ALL_PORTS: self.unnamed} if self.unnamed else {})
 
     @property
     def has_qos(self) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from emu.vendors import ios_policies as policies
 from emu.vendors import ios_ports, ios_watchdogs
 from emu.vendors import ios_sections as sections
-from emu.vendors.attachment import Warnings, attach, pack, unpack
+from emu.vendors.attachment import Warnings, attach, pack, unpack, with_unnamed
 from emu.vendors.ios_policies import Definitions, policy_grammar
 from emu.vendors.ios_sections import Grammar, PortNames, Section, setting
 from emu.vendors.ios_statements import Statement, score, statements
@@ -112,11 +112,13 @@ class _Reader:
         interfaces, hostname = self._interfaces(layers), ios_ports.hostname(self.top)
         # Where PFC's mode is auto by default, a file may state none.
         is_whole = bool(hostname) and any(setting(stack, "pfc") for stack in layers.values())
-        markings, ports = attach(declared, ports, replace(spare, markings={}), self.warnings, is_whole)
+        unnamed = self._port(self.system)
+        markings, ports = attach(declared, ports, replace(spare, markings={}), self.warnings, is_whole, unnamed)
         unread, doubts = unread_statements(self.top), self.warnings.doubts
-        return SwitchConfig(
+        config = SwitchConfig(
             "nxos", markings, ports, Buffers(), list(self.warnings), interfaces, hostname, unread=unread, doubts=doubts
         )
+        return with_unnamed(config, declared, unnamed)
 
     def _interfaces(self, layers: dict[str, list[Section]]) -> dict[str, Interface]:
         """NX-OS prints `no shutdown` only where ports are down by default, which routed and switched ones differ in."""

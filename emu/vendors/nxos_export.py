@@ -91,7 +91,7 @@ def attach_copy(move: Move, scales: Scales) -> list[str]:
             kept = [line for line in body if "non-ecn" in line or not line.startswith(("random-detect", "afd"))]
             body = [*kept, _curve(move.wanted, scales)[-1]]
         lines += [f"  class type queuing {member.name}", *(f"    {line}" for line in body)]
-    return lines + NAMES.configure(move.places, [f"  {_ATTACH} {move.name}"], "system qos")
+    return lines + ios_egress.attach(move, NAMES, _ATTACH)
 
 
 def detach_copy(move: Move, scales: Scales) -> list[str]:

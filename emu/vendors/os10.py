@@ -5,7 +5,7 @@ from dataclasses import replace
 from emu.vendors import ios_policies as policies
 from emu.vendors import ios_ports
 from emu.vendors import ios_sections as sections
-from emu.vendors.attachment import Warnings, attach, broadcom_alpha, pack
+from emu.vendors.attachment import Warnings, attach, broadcom_alpha, pack, with_unnamed
 from emu.vendors.ios_policies import Definitions, policy_grammar
 from emu.vendors.ios_sections import Grammar, PortNames, Section, setting
 from emu.vendors.ios_statements import Statement, score, statements
@@ -89,13 +89,15 @@ class _Reader:
             mapped = next((stack for stack in layers.values() if setting(stack, "qos-map")), [])
             spare = self._with_pfc(spare, self._pausing_policy(), [*mapped, *everywhere])
         hostname, declared = ios_ports.hostname(self.top), list(self.declared.values())
-        markings, ports = attach(declared, ports, replace(spare, markings={}), self.warnings, is_whole=bool(hostname))
+        unnamed = self._port(self.system)
+        markings, ports = attach(declared, ports, replace(spare, markings={}), self.warnings, bool(hostname), unnamed)
         buffers = Buffers(pool_bytes=self._pool_bytes("pool"), headroom_pool_bytes=self._pool_bytes("headroom"))
         interfaces = {name: ios_ports.interface(name, stack) for name, stack in layers.items()}
         unread, doubts = unread_statements(self.top), self.warnings.doubts
-        return SwitchConfig(
+        config = SwitchConfig(
             "os10", markings, ports, buffers, list(self.warnings), interfaces, hostname, unread=unread, doubts=doubts
         )
+        return with_unnamed(config, declared, unnamed)
 
     def _with_link(self, name: str, layers: list[Section]) -> PortQos:
         """The MTU is that of the whole frame. A routed port allows IP packets of 32 bytes less."""

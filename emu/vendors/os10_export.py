@@ -88,7 +88,7 @@ def attach_copy(move: Move, scales: Scales) -> list[str]:
         if move.is_changed(member):
             body = [*(words for words in body if words[0] != "random-detect"), ["random-detect", move.name]]
         lines += [f"  class {member.name}", *(f"    {' '.join(words)}" for words in body)]
-    return lines + NAMES.configure(move.places, [f"  {_ATTACH} {move.name}"], "system qos")
+    return lines + ios_egress.attach(move, NAMES, _ATTACH)
 
 
 def detach_copy(move: Move, scales: Scales) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from emu.scenario.schema import DEFAULT_DSCP
-from emu.vendors.model import DSCPS, FCS_BYTES, FRAMING_BYTES, Interface, PortQos, Sourced, value_of
+from emu.vendors.model import ALL_PORTS, DSCPS, FCS_BYTES, FRAMING_BYTES, Interface, PortQos, Sourced, value_of
 from emu.vendors.roles import TO_HOSTS, TO_SWITCHES, Role, names_in, roles_of
 from emu.vendors.switch import ImportedSwitch, lossless_priority, marking_of
 
@@ -34,17 +34,19 @@ class PanelPort:
 
 
 def panel_of(switch: ImportedSwitch) -> list[PanelPort]:
+    """Last comes the one that stands for the ports that the file does not name, if it has settings for them."""
     config, typical = switch.config, switch.typical
-    roles = roles_of(config)
+    roles = {ALL_PORTS: Role.UNKNOWN} | roles_of(config)
+    ports = config.every_port
     dscp = DEFAULT_DSCP if switch.roce_dscp is None else switch.roce_dscp
     wanted = _treatment(typical, dscp)
-    set_up = [name for name, qos in config.ports.items() if _treatment(qos, dscp) >= wanted]
-    trusting = {roles[name] for name in set_up if not config.ports[name].trusts_vlan_priority}
-    has_mtus = any(config.ports[name].max_frame_bytes for name in set_up)
+    set_up = [name for name, qos in ports.items() if _treatment(qos, dscp) >= wanted]
+    trusting = {roles[name] for name in set_up if not ports[name].trusts_vlan_priority}
+    has_mtus = any(ports[name].max_frame_bytes for name in set_up)
     kinds: list[PortQos] = []
     panel = []
-    for name in sorted(config.ports, key=_place):
-        qos = config.ports[name]
+    for name in sorted(ports, key=lambda name: (name == ALL_PORTS, _place(name))):
+        qos = ports[name]
         interface = config.interfaces.get(name, Interface())
         ignores_dscp = qos.trusts_vlan_priority and not trusting.isdisjoint(_comparable(roles[name]))
         if ignores_dscp and roles[name] is not Role.UNKNOWN:  # RoCE comes without a tag, as priority 0

@@ -16,7 +16,7 @@ from emu.wording import MOST_LISTED, counted, listed
 _BY = {"neighbour": "by neighbour", "description": "by description", "speed": "by speed", "order": "in order"}
 
 
-def roce_document(file: SwitchFile, dscp: int, cell_bytes: int) -> dict[str, Any]:
+def roce_document(file: SwitchFile, matches: dict[str, list[Match]], dscp: int, cell_bytes: int) -> dict[str, Any]:
     """What `emu check` examines, and what `emu export` needs to change this switch's marking and to change it back."""
     switch = file.switch
     if file.changes_marking_only and not marking_of(switch.typical, switch.typical.queue_of_dscp[dscp].value):
@@ -26,6 +26,7 @@ def roce_document(file: SwitchFile, dscp: int, cell_bytes: int) -> dict[str, Any
     scales = switch.scales
     if cell_bytes > 1 and any(each.kmin.value.step_cells for each in switch.config.markings):
         scales = replace(scales, cell_bytes=scales.cell_bytes or cell_bytes)  # the run rounded to the scenario's cells
+    unnamed = {match.source for own in matches.values() for match in own if match.matched_by == "default"}
     return {
         "dscp": dscp,
         "queue": queue,
@@ -34,7 +35,7 @@ def roce_document(file: SwitchFile, dscp: int, cell_bytes: int) -> dict[str, Any
         "egress": switch.config.egress and asdict(switch.config.egress),
         "scales": asdict(scales),
         "changes_marking_only": file.changes_marking_only,
-        "interfaces": {port.name: _interface(port, dscp, queue) for port in file.panel},
+        "interfaces": {port.name: _interface(port, dscp, queue) for port in (*file.panel, *unnamed)},
     }
 
 
@@ -97,6 +98,8 @@ def _stretches(matches: Sequence[Match]) -> Iterator[str]:
         peers = _span([match.port.name.partition(">")[2] for match in own])
         if own[0].is_own:
             yield f"{peers} on {_span([match.source.name for match in own])} ({_BY[own[0].matched_by]})"
+        elif own[0].matched_by == "default":
+            yield f"{peers} with the settings of a port that the file does not name"
         else:
             yield f"{peers} with the settings of {own[0].source.name}"
     if len(alike) > 2 * MOST_LISTED:

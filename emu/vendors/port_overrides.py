@@ -96,7 +96,7 @@ def idle_ports(panel: Sequence[PanelPort], matches: Sequence[Match], with_headro
     used = {match.source for match in matches if match.is_own}
     idle = [each for each in panel if each.qos.lossless and each.role is not Role.SHUT_DOWN and each not in used]
     for match in matches:
-        if idle and not match.is_own and match.source.qos.lossless:
+        if idle and match.matched_by in ("likeness", "all") and match.source.qos.lossless:
             idle.remove(next((each for each in idle if each.kind == match.source.kind), idle[-1]))
     counts, kinds = Counter(each.kind for each in idle), {each.kind: each for each in idle}
     groups = []

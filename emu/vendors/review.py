@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 
 from emu.scenario.schema import DEFAULT_CNP_DSCP, DEFAULT_DSCP
-from emu.vendors.model import ALL_PORTS, Marking, PortQos
+from emu.vendors.model import ALL_PORTS, UNNAMED_PORTS, Marking, PortQos
 from emu.vendors.roles import WITHOUT_ROCE, roles_of
 from emu.vendors.switch import ImportedSwitch, assumed_values, dscps_of, lossless_priority, marking_of, traits
 from emu.vendors.units import is_kilobytes, option_for
@@ -155,6 +155,8 @@ def _differences(switch: ImportedSwitch) -> Iterator[str]:
             if value != typical[trait] and name != ALL_PORTS and roles[name] not in WITHOUT_ROCE and not is_by_speed:
                 differing[trait, value if trait == "PFC" else None].append(name)
     usual = f"the {counted(len(switch.groups[0]), 'port')} like {switch.groups[0][0]}" if switch.groups else ""
+    if switch.typical is switch.config.unnamed:
+        usual = UNNAMED_PORTS
     for (trait, _), names in differing.items():
         detail = f"another {trait} than"
         if trait == "PFC":

@@ -10,7 +10,7 @@ from emu.errors import InputError
 from emu.scenario.schema import DEFAULT_DSCP
 from emu.vendors.model import ALL_PORTS, DSCPS, Marking, PortQos, Sourced, SwitchConfig, value_of
 from emu.vendors.reading import system_of
-from emu.vendors.roles import WITHOUT_ROCE, roles_of
+from emu.vendors.roles import WITHOUT_ROCE, Role, roles_of
 from emu.vendors.units import Scales
 from emu.vendors.unread import unread_warnings
 
@@ -56,6 +56,14 @@ def traits(port: PortQos) -> dict[str, Hashable]:
     }
 
 
+def _readiness(port: PortQos) -> tuple[bool, ...]:
+    """The higher, the more of RoCE's settings it has."""
+    marked = {queue for queue in port.markings if marking_of(port, queue)}
+    lossless = {queue.value for queue in port.lossless.values()}
+    is_reached = any(dscps_of(port, queue) for queue in lossless or marked)
+    return bool(lossless), bool(marked & lossless), bool(marked), is_reached
+
+
 @dataclass(frozen=True)
 class ImportedSwitch:
     file: str
@@ -69,19 +77,21 @@ class ImportedSwitch:
         for name, port in self.config.ports.items():
             alike[tuple(traits(port).values())].append(name)
 
-        def rank(names: list[str]) -> tuple[bool, bool, bool, bool, int]:
-            port = self.config.ports[names[0]]
-            marked = {queue for queue in port.markings if marking_of(port, queue)}
-            lossless = {queue.value for queue in port.lossless.values()}
-            is_reached = any(dscps_of(port, queue) for queue in lossless or marked)
-            in_use = sum(roles[name] not in WITHOUT_ROCE for name in names)
-            return bool(lossless), bool(marked & lossless), bool(marked), is_reached, in_use
+        def rank(names: list[str]) -> tuple[int, ...]:
+            return *_readiness(self.config.ports[names[0]]), sum(roles[name] not in WITHOUT_ROCE for name in names)
 
         return sorted(alike.values(), key=rank, reverse=True)
 
     @cached_property
     def typical_ports(self) -> list[PortQos]:
-        return [self.config.ports[name] for name in self.groups[0]] if self.groups else [_PLAIN_PORT]
+        named = [self.config.ports[name] for name in self.groups[0]] if self.groups else [_PLAIN_PORT]
+        if unnamed := self.config.unnamed:
+            # Storage may have a class of its own, which is then not the hosts'.
+            roles = set(roles_of(self.config).values()).difference(WITHOUT_ROCE)
+            has_own_class = roles == {Role.STORAGE} and named[0].lossless != unnamed.lossless
+            if (_readiness(unnamed), has_own_class) > (_readiness(named[0]), False):
+                return [unnamed]
+        return named
 
     @property
     def typical(self) -> PortQos:
@@ -89,7 +99,7 @@ class ImportedSwitch:
 
     @cached_property
     def lossless_priorities(self) -> list[int]:
-        return sorted({priority for port in self.config.ports.values() for priority in port.lossless})
+        return sorted({priority for port in self.config.every_port.values() for priority in port.lossless})
 
     @cached_property
     def scales(self) -> Scales:
@@ -132,7 +142,9 @@ class ImportedSwitch:
             name: replace(port, queue_of_dscp=_PLAIN_PORT.queue_of_dscp) for name, port in self.config.ports.items()
         }
         warning = "It sends no DSCP to a queue that marks, so a DSCP's top three bits are taken to choose its queue."
-        return replace(self, config=replace(self.config, ports=ports, warnings=[*self.config.warnings, warning]))
+        unnamed = self.config.unnamed and replace(self.config.unnamed, queue_of_dscp=_PLAIN_PORT.queue_of_dscp)
+        config = replace(self.config, ports=ports, unnamed=unnamed, warnings=[*self.config.warnings, warning])
+        return replace(self, config=config)
 
     @property
     def is_a_change(self) -> bool:
@@ -164,11 +176,12 @@ class ImportedSwitch:
             return replace(port, markings={q: _amended(port.markings.get(q), each) for q, each in markings.items()})
 
         ports = {name: changed(name, port) for name, port in earlier.config.ports.items()}
+        unnamed = earlier.config.unnamed and changed(ALL_PORTS, earlier.config.unnamed)
         # A reader's other warnings of a mere change are about what the earlier file supplies.
         warnings = [*earlier.config.warnings, *(f"{self.file}: {each}" for each in unread_warnings(self.config.unread))]
-        if ports == earlier.config.ports:
+        if (ports, unnamed) == (earlier.config.ports, earlier.config.unnamed):
             warnings = [*warnings, f"It changes the marking of no port of {earlier.file}."]
         config = replace(earlier.config, ports=ports, markings=self.config.markings, warnings=warnings)
-        config = replace(config, unread=[*config.unread, *self.config.unread], egress=None)
+        config = replace(config, unread=[*config.unread, *self.config.unread], egress=None, unnamed=unnamed)
         scales = replace(earlier.scales, queue_bytes=self.scales.queue_bytes or earlier.scales.queue_bytes)
         return ImportedSwitch(f"{earlier.file} + {self.file}", config, scales)

@@ -26,6 +26,7 @@ class FilePort:
     role: Role
     facts: dict[str, Any]
     is_modelled: bool  # whether a port of the scenario has its settings
+    is_unnamed: bool = False  # it stands for the ports that the file does not name
 
 
 @dataclass
@@ -95,8 +96,9 @@ class Design:
             if "roce" not in document or document["roce"]["changes_marking_only"]:
                 continue
             modelled = {row["settings_of"] for row in document["mapping"]}
+            unnamed = {row["settings_of"] for row in document["mapping"] if row["matched_by"] == "default"}
             for name, facts in document["roce"]["interfaces"].items():
-                port = FilePort(document["file"], name, Role(facts["role"]), facts, name in modelled)
+                port = FilePort(document["file"], name, Role(facts["role"]), facts, name in modelled, name in unnamed)
                 found += [port] * (port.role not in WITHOUT_ROCE or port.is_modelled)
         return found
 

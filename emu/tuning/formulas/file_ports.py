@@ -72,7 +72,8 @@ def carries_roce(port: FilePort, ports: Sequence[FilePort], is_sound: _Test) -> 
 def names_by_file(ports: Sequence[FilePort]) -> dict[str, list[str]]:
     names = defaultdict(list)
     for port in ports:
-        names[port.file].append("every port" if port.name == ALL_PORTS else port.name)
+        every = "every port that is not named" if port.is_unnamed else "every port"
+        names[port.file].append(every if port.name == ALL_PORTS else port.name)
     return names
 
 

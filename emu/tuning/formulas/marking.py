@@ -10,6 +10,7 @@ from emu.scenario.units import format_size
 from emu.tuning.formulas.design import Design
 from emu.tuning.formulas.findings import by_formula, named, resting_on
 from emu.tuning.records import Finding, Grade
+from emu.vendors.model import ALL_PORTS, UNNAMED_PORTS
 from emu.vendors.roles import WITHOUT_ROCE
 from emu.wording import counted
 
@@ -23,7 +24,8 @@ def check_profiles(design: Design) -> Iterator[Finding]:
         interfaces = document.get("roce", {}).get("interfaces", {})
         for name, facts in interfaces.items():
             if facts["marking"] and facts["role"] not in WITHOUT_ROCE:
-                at = f" at {name}" * any(each["marking"] != facts["marking"] for each in interfaces.values())
+                place = UNNAMED_PORTS if name == ALL_PORTS else name
+                at = f" at {place}" * any(each["marking"] != facts["marking"] for each in interfaces.values())
                 yield from _profile(design, document["file"], at, facts)
         for doubt in document.get("doubts", ()):
             yield by_formula("profile", "warn", f"{document['file']}: {doubt}", "Check PFC's state on the switch.")
