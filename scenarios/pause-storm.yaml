@@ -19,8 +19,8 @@ faults:
   - {kind: pause_storm, host: h3, start: 200us}
 variants:
   storm:
-    expect: [flows.bystander.goodput_gbps == 0, drops == 0, unfinished == 2]
+    expect: [flows.bystander.goodput_gbps == 0, drops == 0]
   watchdog:
     overrides:
       - {where: leaf>host, switch.pfc.watchdog: {detect: 400us, restore: 400us}}
-    expect: [flows.bystander.goodput_gbps > 30, watchdog_trips > 0, flows.to-h3.cut_off == 1]
+    expect: [flows.bystander.goodput_gbps > 30, watchdog_trips > 0]

@@ -120,17 +120,17 @@ def test_one_wild_seed_does_not_decide_a_tail_latency():
     assert Comparison.of(before, after).differences[0].loss == 0
 
 
-def test_only_a_workload_that_is_too_close_to_call_gets_more_seeds():
+def test_only_a_workload_that_is_too_close_to_call_or_has_rare_mishaps_gets_more_seeds():
     class Scripted:
         def fetch(self, *_):
             pass
 
         def performance(self, setup, workloads, seeds_on):
-            swing = {"steady": 0, "noisy": 20}[workloads[0].name] * (setup == "after")
+            swing = {"steady": 0, "rare": 0, "noisy": 20}[workloads[0].name] * (setup == "after")
             values = [100 + swing * (-1) ** step for step in seeds_on]
-            return [performance(values, scenario=workloads[0].name)]
+            return [performance(values, scenario=workloads[0].name, kind=workloads[0].kind)]
 
-    workloads = [Workload("steady", "bursts"), Workload("noisy", "poisson")]
+    workloads = [Workload("steady", "incast"), Workload("rare", "bursts"), Workload("noisy", "poisson")]
     found = compare(Scripted(), "before", "after", workloads, range(4), "", limit=0.1, most_seeds=64)
     # With a standard deviation of 20%, the margin falls below 10% between 16 and 32 seeds.
-    assert [each.seeds for each in found.differences] == [4, 32]
+    assert [each.seeds for each in found.differences] == [4, 16, 32]

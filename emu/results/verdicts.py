@@ -33,6 +33,8 @@ def judge(run: Run, variant: Variant, runs: Sequence[Run]) -> None:
     own = [figure for each in expectations for figure in each.figures if figure.variant in (None, run.variant)]
     dead = {key: [flow.name for flow in run.flows if getattr(flow, key)] for key in ("failed", "cut_off")}
     foreseen = {name for figure in own if figure.key in dead for name in matching(figure.row, dead[figure.key])}
+    if variant.plan.faults and any((figure.table, figure.key) == ("flows", "goodput_gbps") for figure in own):
+        foreseen |= set(dead["cut_off"])  # its author has staged an outage, and said what the flows must get in it
     met = all(verdict.met is not False for verdict in run.expectations)
     run.passed = met and (run.summary.unfinished == len(foreseen) or any(each.key == "unfinished" for each in own))
 

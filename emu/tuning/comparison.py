@@ -14,6 +14,8 @@ from emu.wording import counted
 GAIN = 0.05  # the least improvement that is worth a change
 SLOWDOWN = 0.10  # beyond this, `check` fails a change
 _TRUSTED_ERROR = 0.05
+# One stray mark can make a burst four times as long, so a few seeds that agree prove little.
+_LEAST_SEEDS = {"bursts": 16, "own": 6}
 _JAIN_SLACK = 0.05
 
 
@@ -129,6 +131,7 @@ def compare(
         )
         judged = comparison.judged
         unsure = {each.workload for each in judged if abs(each.loss - limit) < margin(each)}
+        unsure |= {each.workload for each in judged if each.seeds < _LEAST_SEEDS.get(each.kind, 0)}
         is_settled = any(each.loss - limit > margin(each) for each in judged)
         pending = [each for each in pending if each.name in unsure]
         if is_settled or not pending or 2 * len(seeds_on) > most_seeds:

@@ -23,6 +23,7 @@ _MOST_HOSTS = 32
 _LARGE_FAN_IN, _SMALL_FAN_IN = 8, 3
 # A burst is hurt most if it outlasts the first marks by a little, so each size probes other thresholds.
 _BURSTS_US = {_LARGE_FAN_IN: (5, 10, 20, 40, 80, 160), _SMALL_FAN_IN: (10, 30, 90, 270)}  # per sender, at line rate
+_FURTHER_BURSTS_US = {2: (20, 60, 180), 5: (7, 14, 28, 56, 112), 16: (3, 7, 20)}
 _ALLTOALLS_US = (100, 250, 700)  # that the busiest link needs
 _MOST_ALLTOALL_PACKETS = 250_000
 _MOST_ALLTOALL_CONNECTIONS = 2000
@@ -36,11 +37,9 @@ _LEAST_POISSON_PS = 2 * MILLISECOND
 def standard_suite(bench: Bench, setup: Setup, scenario: int = 0) -> list[Workload]:
     """`setup` is any under which the fabric can be built."""
     suite = []
-    receivers = bench.receivers()[:_MOST_RECEIVERS]
-    for receiver in receivers:
-        toward = f" toward {receiver} at {format_rate(bench.rate_bps(receiver))}" * (len(receivers) > 1)
+    for receiver in bench.receivers()[:_MOST_RECEIVERS]:
         for workload in _toward(bench, receiver):
-            workload = replace(workload, name=workload.name + toward, scenario=scenario)
+            workload = replace(workload, name=workload.name + _told_toward(bench, receiver), scenario=scenario)
             with suppress(BudgetError):  # the buffer may have no headroom for a host that had to be added
                 if bench.fabric_fan_in < 2:
                     setup.job(workload).load()
@@ -53,6 +52,30 @@ def standard_suite(bench: Bench, setup: Setup, scenario: int = 0) -> list[Worklo
     return suite
 
 
+def further_bursts(bench: Bench, scenario: int = 0) -> list[Workload]:
+    """Of other fan-ins and sizes than the suite's, for values that a search may have fitted to those."""
+    found: dict[str, Workload] = {}
+    for receiver in bench.receivers()[:_MOST_RECEIVERS]:
+        senders = bench.senders_to(receiver)
+        for fan_in, times_us in _FURTHER_BURSTS_US.items() if len(senders) > 1 else ():
+            bursts = _bursts(bench, senders[:fan_in], receiver, times_us)
+            name = bursts.name.replace("the ", "the further ") + _told_toward(bench, receiver)
+            found.setdefault(name, replace(bursts, name=name, scenario=scenario))
+    return list(found.values())
+
+
+def _told_toward(bench: Bench, receiver: str) -> str:
+    return f" toward {receiver} at {format_rate(bench.rate_bps(receiver))}" * (len(bench.receivers()) > 1)
+
+
+def _bursts(bench: Bench, senders: list[str], receiver: str, times_us: Sequence[int]) -> Workload:
+    sizes = [bench.rate_bps(receiver) / 8 * time_us * MICROSECOND / SECOND for time_us in times_us]
+    traffic = _one_after_another(sizes, {"pattern": "incast", "from": senders, "to": receiver})
+    return Workload(
+        f"the {len(senders)}-to-1 bursts", "bursts", changes=bench.carrying(traffic), metrics=("fct_p99_us",)
+    )
+
+
 def _toward(bench: Bench, receiver: str) -> Iterator[Workload]:
     senders = bench.senders_to(receiver)
     large, small = senders[:_LARGE_FAN_IN], senders[-_SMALL_FAN_IN:]
@@ -61,10 +84,7 @@ def _toward(bench: Bench, receiver: str) -> Iterator[Workload]:
         yield Workload(f"the sustained {len(large)}-to-1 incast", "incast", changes=changes)
     for group, times_us in ((large, _BURSTS_US[_LARGE_FAN_IN]), (small, _BURSTS_US[_SMALL_FAN_IN])):
         if len(group) > 1 and (group is large or len(small) < len(large)):
-            sizes = [bench.rate_bps(receiver) / 8 * time_us * MICROSECOND / SECOND for time_us in times_us]
-            traffic = _one_after_another(sizes, {"pattern": "incast", "from": group, "to": receiver})
-            name = f"the {len(group)}-to-1 bursts"
-            yield Workload(name, "bursts", changes=bench.carrying(traffic), metrics=("fct_p99_us",))
+            yield _bursts(bench, group, receiver, times_us)
     yield Workload("the two flows", "two-flows", changes=bench.incast(2, SETTLING_PS, receiver))
 
 

@@ -25,7 +25,7 @@ from emu.tuning.records import Confirmation, Goal, Thresholds, Tuning, threshold
 from emu.tuning.samples import Sampler
 from emu.tuning.search import Candidate, Search, shortlist
 from emu.tuning.space import Space
-from emu.tuning.suite import standard_suite
+from emu.tuning.suite import further_bursts, standard_suite
 from emu.tuning.victim import HARMFUL_PAUSE, PAUSE_WORTH_A_RUN, Victim, place_victim
 from emu.tuning.workloads import OWN_TRAFFIC, Setup, Workload
 from emu.wording import wall_time
@@ -68,22 +68,26 @@ class Tuner:
             Workload(name, "own", number, tcp_priorities=tcp_priorities(self._variants[number].plan))
             for number, name in enumerate(own_names)
         ]
-        self._suite = [] if options.own_traffic_only else self._standard_suites()
+        self._suite: list[Workload] = []
+        self._further: list[Workload] = []  # which the search never sees
+        if not options.own_traffic_only:
+            self._add_suites()
         self._netns_s = self._netns_wall_s()
 
-    def _standard_suites(self) -> list[Workload]:
+    def _add_suites(self) -> None:
         """One for each different fabric."""
-        suite: list[Workload] = []
         fabrics: list[object] = []
         for number, variant in enumerate(self._variants):
             document = variant.scenario.as_document()
             fabric = [document.get(key) for key in ("fabric", "switch", "nic", "overrides")]
             if fabric not in fabrics and (bench := bench_of(variant)):
                 where = f" on the fabric of {self._own[number].name}" * bool(fabrics)
-                own = standard_suite(bench, self._present, number)
-                suite += [replace(each, name=each.name + where) for each in own]
+                for workloads, own in (
+                    (self._suite, standard_suite(bench, self._present, number)),
+                    (self._further, further_bursts(bench, number)),
+                ):
+                    workloads += [replace(each, name=each.name + where) for each in own]
                 fabrics.append(fabric)
-        return suite
 
     def run(self, workers: Workers, progress: Progress, captured: Sequence[Job]) -> Tuning:
         """`captured` are the scenarios' jobs, with whatever capture is wanted of the recommended values."""
@@ -92,6 +96,7 @@ class Tuner:
         self._criteria = criteria = self._survey(Sampler(workers, progress), searching)
         found = Search(self._space, criteria, searching).run(self._options.trials)
         self._confirmations: list[Comparison] = []
+        self._finals = replace(criteria, workloads=[*criteria.workloads, *self._further])
         chosen = self._choose(found, searching.stop)
         if chosen and not chosen.latest.fault:
             self._confirm_on_netns(chosen)
@@ -134,7 +139,7 @@ class Tuner:
         retrying, chosen = range(first_seed, first_seed + _SELECTING_SEEDS), None
         firsts_of_fresh = [first_seed + _MOST_SELECTING_SEEDS + n * _MOST_FRESH_SEEDS for n in range(_MOST_CONFIRMED)]
         for number, each in enumerate(shortlist(found, _FINALISTS), 1):
-            each.retried = self._criteria.judge(each.setup, retrying, f"finalist {number}", _MOST_SELECTING_SEEDS)
+            each.retried = self._finals.judge(each.setup, retrying, f"finalist {number}", _MOST_SELECTING_SEEDS)
             if not each.retried.fault and each.retried.relief < each.searched.relief:
                 each.retried = replace(each.retried, fault=self._cure_fails(each, retrying))
             if not each.retried.fault:
@@ -149,9 +154,7 @@ class Tuner:
 
     def _confirm(self, candidate: Candidate, seeds_on: range) -> bool:
         expected = candidate.latest
-        found = self._criteria.judge(
-            candidate.setup, seeds_on, "the confirmation", _MOST_FRESH_SEEDS, must_be_sure=True
-        )
+        found = self._finals.judge(candidate.setup, seeds_on, "the confirmation", _MOST_FRESH_SEEDS, must_be_sure=True)
         if found.relief < expected.relief:
             found = replace(found, fault=self._cure_fails(candidate, seeds_on))
         candidate.retried = replace(found, fault=found.fault and f"on fresh seeds, {found.fault}")
