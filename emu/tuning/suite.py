@@ -28,8 +28,9 @@ _ALLTOALLS_US = (100, 250, 700)  # that the busiest link needs
 _MOST_ALLTOALL_PACKETS = 250_000
 _MOST_ALLTOALL_CONNECTIONS = 2000
 _REST_PS = 20 * MILLISECOND  # between two sizes, so that each finds the fabric idle
-_POISSON_LOAD = 0.3  # of the busiest link; at much more, a few chance collisions decide the tail
-_POISSON_SIZES = "mixed"
+# Flow sizes, and the load on the busiest link. At much more load, a few chance collisions decide the tail.
+_POISSON = ("mixed", 0.3)
+_FURTHER_POISSON = ("storage", 0.4)
 _POISSON_FLOWS = (800, 2400)
 _LEAST_POISSON_PS = 2 * MILLISECOND
 
@@ -47,13 +48,13 @@ def standard_suite(bench: Bench, setup: Setup, scenario: int = 0) -> list[Worklo
     hosts = bench.spread_hosts(_MOST_HOSTS)
     if len(hosts) > 2:
         capacity_bps = _uniform_capacity_bps(bench, hosts, setup, scenario)
-        among_all = _alltoall(bench, hosts, capacity_bps), _poisson(bench, hosts, capacity_bps)
+        among_all = _alltoall(bench, hosts, capacity_bps), _poisson(bench, hosts, capacity_bps, *_POISSON)
         suite += [replace(workload, scenario=scenario) for workload in among_all]
     return suite
 
 
-def further_bursts(bench: Bench, scenario: int = 0) -> list[Workload]:
-    """Of other fan-ins and sizes than the suite's, for values that a search may have fitted to those."""
+def further_workloads(bench: Bench, setup: Setup, scenario: int = 0) -> list[Workload]:
+    """Other bursts and a busier Poisson mix than the suite's, to catch values that a search fitted to the suite."""
     found: dict[str, Workload] = {}
     for receiver in bench.receivers()[:_MOST_RECEIVERS]:
         senders = bench.senders_to(receiver)
@@ -61,6 +62,10 @@ def further_bursts(bench: Bench, scenario: int = 0) -> list[Workload]:
             bursts = _bursts(bench, senders[:fan_in], receiver, times_us)
             name = bursts.name.replace("the ", "the further ") + _told_toward(bench, receiver)
             found.setdefault(name, replace(bursts, name=name, scenario=scenario))
+    hosts = bench.spread_hosts(_MOST_HOSTS)
+    if len(hosts) > 2:
+        busier = _poisson(bench, hosts, _uniform_capacity_bps(bench, hosts, setup, scenario), *_FURTHER_POISSON)
+        found[busier.name] = replace(busier, name="the busier Poisson mix", scenario=scenario)
     return list(found.values())
 
 
@@ -123,16 +128,16 @@ def _alltoall(bench: Bench, hosts: list[str], capacity_bps: float) -> Workload:
     return Workload(f"the {count}-host all-to-all", "alltoall", changes=bench.carrying(traffic))
 
 
-def _poisson(bench: Bench, hosts: list[str], capacity_bps: float) -> Workload:
-    offered_bps = _POISSON_LOAD * capacity_bps
-    flow_ps = SizeDistribution(BUILT_IN[_POISSON_SIZES]).mean_bytes * 8 * SECOND / offered_bps
+def _poisson(bench: Bench, hosts: list[str], capacity_bps: float, sizes: str, load: float) -> Workload:
+    offered_bps = load * capacity_bps
+    flow_ps = SizeDistribution(BUILT_IN[sizes]).mean_bytes * 8 * SECOND / offered_bps
     fewest, most = _POISSON_FLOWS
     until_ps = min(max(fewest * flow_ps, _LEAST_POISSON_PS), most * flow_ps)
     entry = {
         "pattern": "poisson",
         "from": hosts,
         "to": hosts,
-        "sizes": _POISSON_SIZES,
+        "sizes": sizes,
         "load": f"{100 * offered_bps / sum(map(bench.rate_bps, hosts)):.4f}%",
         "until": exact_time(round(until_ps / MICROSECOND) * MICROSECOND),
         "qps": 1,

@@ -25,7 +25,7 @@ from emu.tuning.records import Confirmation, Goal, Thresholds, Tuning, threshold
 from emu.tuning.samples import Sampler
 from emu.tuning.search import Candidate, Search, shortlist
 from emu.tuning.space import Space
-from emu.tuning.suite import further_bursts, standard_suite
+from emu.tuning.suite import further_workloads, standard_suite
 from emu.tuning.victim import HARMFUL_PAUSE, PAUSE_WORTH_A_RUN, Victim, place_victim
 from emu.tuning.workloads import OWN_TRAFFIC, Setup, Workload
 from emu.wording import wall_time
@@ -84,7 +84,7 @@ class Tuner:
                 where = f" on the fabric of {self._own[number].name}" * bool(fabrics)
                 for workloads, own in (
                     (self._suite, standard_suite(bench, self._present, number)),
-                    (self._further, further_bursts(bench, number)),
+                    (self._further, further_workloads(bench, self._present, number)),
                 ):
                     workloads += [replace(each, name=each.name + where) for each in own]
                 fabrics.append(fabric)
