@@ -1,0 +1,47 @@
+"""Every figure of a short, seeded run of each shipped scenario, held to 11 digits.
+
+A change that is meant to alter results must pin them anew: run the tests with EMU_PIN=1, and read the file's diff.
+"""
+
+import hashlib
+import json
+import os
+
+import pytest
+from support import DATA
+
+import emu
+from emu.scenario.shipped import shipped_scenarios
+
+PINNED = DATA / "pinned"
+SMALL_MODEL = {"parameters": "20M", "layers": 4, "hidden": 512, "sequence": 512}
+SHORTENED = {
+    "adaptive-routing": {"duration": "300us", "warmup": "100us"},
+    "cc-shootout": {"traffic.0.until": "500us", "traffic.1.until": "500us"},
+    "collectives-64gpu": {"traffic.0.size": "2MiB"},
+    "gpu-pod": {"traffic.0.size": "1MB", "traffic.1.size": "256KB", "traffic.1.qps": 2},
+    "link-failover": {"traffic.0.size": "32MiB", "faults.0.start": "200us"},
+    "training-1024gpu": {"traffic.0.ranks": 64, "traffic.0.model": SMALL_MODEL, "traffic.0.scale": 1},
+    "training-roce-vs-tcp": {"traffic.0.model": SMALL_MODEL, "traffic.0.scale": 1},
+    "training-scale-error": {"traffic.0.ranks": 16},
+}
+VARIANTS = {"kernel-red": ["switch", "switch-steady"], "training-scale-error": ["tcp-scaled", "roce-scaled"]}
+WORDS = {"explanation", "faults", "scenario"}
+
+
+def figures_of(run):
+    """The summary in full, and a digest of each other part. Python versions differ in the last bits of a sum."""
+    parts = json.loads(run.model_dump_json(exclude=WORDS), parse_float=lambda text: float(f"{float(text):.11g}"))
+    digests = {
+        key: hashlib.sha256(json.dumps(part, sort_keys=True).encode()).hexdigest()[:12] for key, part in parts.items()
+    }
+    return digests | {"summary": parts["summary"]}
+
+
+@pytest.mark.parametrize("name", shipped_scenarios())
+def test_a_shipped_scenario_gives_its_pinned_figures(name):
+    result = emu.run(name, engine="sim", seed=7, variants=VARIANTS.get(name, ()), set=SHORTENED.get(name))
+    figures, path = {run.variant: figures_of(run) for run in result.runs}, PINNED / f"{name}.json"
+    if os.environ.get("EMU_PIN"):
+        path.write_text(json.dumps(figures, indent=1, sort_keys=True) + "\n")
+    assert figures == json.loads(path.read_text())
