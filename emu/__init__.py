@@ -10,11 +10,11 @@ from emu import compiled
 
 if TYPE_CHECKING:
     from emu._api import load, load_result, run
+    from emu.cc.base import Ack, Context, Controller
     from emu.errors import CannotRunError, InputError
-    from emu.nic.congestion.base import Ack, Context, Controller
-    from emu.results.fabric_rows import PortResult
-    from emu.results.model import FlowResult, Result, Run, Summary
-    from emu.scenario.loading import Experiment
+    from emu.planner.experiment import Experiment
+    from emu.results.schema.fabric import PortResult
+    from emu.results.schema.result import FlowResult, Result, Run, Summary
 
 __version__ = "0.2.0"
 __all__ = [
@@ -36,7 +36,7 @@ __all__ = [
 ]
 
 # Imported on first use, so that the command line starts quickly. The lightest homes come first.
-_HOMES = ("errors", "nic.congestion.base", "results.model", "_api")
+_HOMES = ("errors", "cc.base", "results.schema.result", "_api")
 
 compiled.activate()
 

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from emu.engines.progress import Progress
 from emu.errors import InputError
-from emu.progress import Progress
-from emu.results.model import Result
+from emu.planner.experiment import Experiment, ScenarioSource
+from emu.results.schema.result import Result
 from emu.results.storage import load_result as _load_result
-from emu.runner import Runner
+from emu.runner.runner import Runner
 from emu.scenario import document
-from emu.scenario.loading import Experiment, ScenarioSource
 from emu.scenario.plugins import PluginSource
 
 

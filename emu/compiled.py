@@ -17,16 +17,15 @@ PACKAGE = Path(__file__).resolve().parent
 NATIVE_FOLDER = "_native"
 DIGEST_FILE = f"digest{EXTENSION_SUFFIXES[0]}.txt"
 _HOT_PATTERNS = (
-    *("core/*.py", "nic/**/*.py", "tcp/*.py", "traffic/*.py", "sim/*.py"),
-    *("wire/headers.py", "wire/templates.py", "netns/cables.py", "netns/pause.py"),  # netns's own work per packet
-    *("netns/tcp_endpoints.py", "netns/tcp_transfer.py"),
+    *("core/*.py", "cc/*.py", "datapath/**/*.py", "wire/headers.py", "wire/templates.py"),
+    # What netns does for each packet.
+    *("engines/netns/driver/packet_io.py", "engines/netns/driver/pfc.py"),
+    *("engines/netns/tcp/endpoints.py", "engines/netns/tcp/transfer.py"),
 )
-# These are pickled to and from the netns worker, which compiled classes cannot be.
-_PLAIN_DATA = ("settings.py", "tally.py", "__init__.py")
 
 
 def hot_sources() -> list[Path]:
-    return sorted(path for pattern in _HOT_PATTERNS for path in PACKAGE.glob(pattern) if path.name not in _PLAIN_DATA)
+    return sorted(path for pattern in _HOT_PATTERNS for path in PACKAGE.glob(pattern) if path.stem != "__init__")
 
 
 def digest() -> str:

@@ -15,7 +15,7 @@ from emu.labs.definition import CONTROLLER_FILE, SCENARIO_FILE, find_labs, load_
 from emu.labs.judging import facts_of
 from emu.labs.sheet import ANSWERS_FILE
 from emu.scenario import document
-from emu.scenario.layers import SET, overlay
+from emu.scenario.overlays import SET, overlay
 
 ANSWERS = Path(__file__).resolve().parent / "answers"
 

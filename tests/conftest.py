@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from emu.engines.netns import survey
+from emu.engines.netns.engine import survey
 
 LATE = "strayed from fabric time|the driver was behind|late in fabric time"
 

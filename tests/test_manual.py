@@ -10,12 +10,12 @@ import jsonschema
 import pytest
 import typer
 import yaml
-from support import DATA, ROOT, incast, invoke, saved
 
 import emu
 from emu.cli.app import app
 from emu.labs.definition import find_labs, load_lab
 from emu.scenario.shipped import shipped_scenarios
+from tests.support.common import DATA, ROOT, incast, invoke, saved
 
 DOCS = ROOT / "docs"
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]}

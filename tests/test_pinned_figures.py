@@ -8,10 +8,10 @@ import json
 import os
 
 import pytest
-from support import DATA
 
 import emu
 from emu.scenario.shipped import shipped_scenarios
+from tests.support.common import DATA
 
 PINNED = DATA / "pinned"
 SMALL_MODEL = {"parameters": "20M", "layers": 4, "hidden": 512, "sequence": 512}

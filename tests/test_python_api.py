@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, command, incast, json_runs, refusal, run, saved
 
 import emu
+from tests.support.common import ROOT, command, incast, json_runs, refusal, run, saved
 
 GUIDE = (ROOT / "docs" / "python.md").read_text()
 

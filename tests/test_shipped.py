@@ -3,12 +3,12 @@
 import re
 
 import pytest
-from explained import wrong_figures
 from pytest import approx
-from support import ROOT, incast, plan_of, port, run, says
 
 import emu
 from emu.scenario.shipped import shipped_scenarios
+from tests.support.common import ROOT, incast, plan_of, port, run, says
+from tests.support.explained import wrong_figures
 
 CAUSES = {
     ("incast-6to1", "pfc-only"): "PFC pauses ports and not flows",

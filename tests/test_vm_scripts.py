@@ -5,7 +5,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import ROOT, incast, run
+
+from tests.support.common import ROOT, incast, run
 
 CHECKS = runpy.run_path(str(ROOT / "scripts" / "vm_checks.py"))
 

@@ -28,8 +28,8 @@ def check(
 ) -> None:
     """Judge ECN thresholds, headroom and buffers, by formula and by experiment. Exits 1 on a failure."""
     from emu.cli import studies
-    from emu.tuning.check import Checker
-    from emu.vendors.applying import ConfigFiles
+    from emu.studies.check.checker import Checker
+    from emu.vendors.apply.config_files import ConfigFiles
 
     if options.engine is Engine.BOTH:
         raise InputError("--engine both: a check runs on one engine: choose sim or netns")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from emu.cli.common import JsonFlag, print_json
-from emu.report.figures import ABSENT, Table
+from emu.report.tables import ABSENT, Table
 from emu.report.terminal import make_console, print_points, print_side_by_side, print_table
 from emu.results.differences import differing_settings
 from emu.results.spread import Group, brief, group_runs

@@ -4,9 +4,9 @@ import typer
 
 from emu.cli.common import JsonFlag, print_json
 from emu.compiled import interpreted_reason
-from emu.engines.netns import survey, survey_evpn, survey_red, survey_tcp
+from emu.engines.netns.engine import survey, survey_evpn, survey_red, survey_tcp
+from emu.engines.netns.preflight.requirements import Check
 from emu.errors import CannotRunError
-from emu.netns.requirements import Check
 from emu.report.terminal import make_console, print_line
 
 

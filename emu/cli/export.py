@@ -29,9 +29,9 @@ def export(
     as_json: JsonFlag = False,
 ) -> None:
     """Print the lines that give a switch's ports a result's ECN thresholds."""
-    from emu.tuning.change import change_in
-    from emu.tuning.export import Exporter, of_asic
-    from emu.tuning.records import load_any
+    from emu.studies.export.change import change_in
+    from emu.studies.export.exporter import Exporter, of_asic
+    from emu.studies.records import load_any
 
     if asic and system.value != "sonic":
         raise InputError("--asic is for --to sonic: leave it out")

@@ -7,7 +7,7 @@ import typer
 
 from emu.cli.common import JsonFlag, print_json
 from emu.cli.options import ScaleOptions, System, with_options
-from emu.report.figures import import_table
+from emu.report.tables import import_table
 from emu.report.terminal import make_console, plain, print_points, print_table
 
 
@@ -21,10 +21,10 @@ def import_config(
     as_json: JsonFlag = False,
 ) -> None:
     """Read ECN, PFC, DSCP maps and buffers from a switch's configuration, or DCQCN and the DSCP from a NIC's."""
-    from emu.vendors import listing
-    from emu.vendors.model import NicConfig
+    from emu.vendors.apply import listing
+    from emu.vendors.apply.switch import ImportedSwitch
+    from emu.vendors.base.model import NicConfig
     from emu.vendors.reading import read_config
-    from emu.vendors.switch import ImportedSwitch
 
     scales = options.scales()
     config, name = read_config(files, system and system.value), " + ".join(file.name for file in files)

@@ -23,8 +23,8 @@ def inspect(
     as_json: JsonFlag = False,
 ) -> None:
     """Count the flows, marks, CNPs, pauses and resends in any capture."""
-    from emu.inspection.document import inspect_capture  # no other command should wait for these
-    from emu.inspection.view import print_inspection
+    from emu.inspect.document import inspect_capture
+    from emu.inspect.view import print_inspection
 
     document = inspect_capture(capture, None if rate is None else _rate_bps(rate))
     if not as_json:

@@ -11,7 +11,7 @@ import typer
 from emu.cli.common import FAILED, JsonFlag, print_json
 from emu.cli.progress import TerminalProgress
 from emu.errors import CannotRunError, InputError
-from emu.report.figures import Table
+from emu.report.tables import Table
 from emu.report.terminal import make_console, plain, print_line, print_points, print_table
 from emu.wording import counted, listed
 
@@ -126,13 +126,14 @@ def grade(
     as_json: JsonFlag = False,
 ) -> None:
     """Run a folder of hand-ins again, and write a CSV of their grades."""
-    from emu.labs import confinement, grading
+    from emu.labs import grading
     from emu.labs.definition import find_labs
     from emu.labs.judging import Rules
-    from emu.report.tables import as_csv
+    from emu.labs.sandbox import seccomp
+    from emu.report.csv import as_csv
     from emu.results.storage import shared_folder
 
-    if run_python and not confinement.is_possible():
+    if run_python and not seccomp.is_possible():
         raise CannotRunError("--run-python needs Linux on x86-64 or Arm to confine it: use the VM of `vagrant up`")
     if out is not None and os.path.lexists(out):
         raise InputError(f"--out {out}: it exists, and is never overwritten: name a new file")

@@ -3,9 +3,9 @@
 from rich.padding import Padding
 
 from emu.cli.common import JsonFlag, print_json
+from emu.planner.experiment import ScenarioSource
 from emu.report.terminal import make_console, plain
 from emu.scenario.fields import read_text
-from emu.scenario.loading import ScenarioSource
 from emu.scenario.shipped import shipped_scenarios
 
 

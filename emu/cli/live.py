@@ -5,11 +5,11 @@ import time
 from rich.console import Group
 from rich.live import Live
 
-from emu.progress import Progress
+from emu.engines.progress import Progress
+from emu.plan.model import Plan
+from emu.recording.model import Glimpse
 from emu.report import live
 from emu.report.terminal import as_rich_table, make_console, plain, print_line
-from emu.results.recording import Glimpse
-from emu.scenario.plan import Plan
 from emu.scenario.units import format_time
 
 _FRAME_S = 0.1

@@ -10,12 +10,12 @@ from emu.cli.options import Engine, RunOptions, read_amount, with_options
 from emu.cli.progress import TerminalProgress
 from emu.cli.run import carry_out
 from emu.errors import InputError
+from emu.planner.experiment import Experiment
 from emu.report.terminal import print_line
-from emu.results.job_rows import NcclLog
-from emu.results.model import Result
-from emu.runner import Runner
+from emu.results.schema.jobs import NcclLog
+from emu.results.schema.result import Result
+from emu.runner.runner import Runner
 from emu.scenario.limits import MAX_VARIANTS
-from emu.scenario.loading import Experiment
 from emu.wording import counted, wall_time
 
 if TYPE_CHECKING:
@@ -39,9 +39,9 @@ def nccl(
     against: Annotated[Path | None, typer.Option(metavar="LOG", help="Plot this nccl-tests log beside ours.")] = None,
 ) -> None:
     """Run a collective at a range of sizes, and print the table of nccl-tests."""
-    from emu.batch.estimate import sim_wall_s
     from emu.nccl.log import read_log
     from emu.nccl.series import DEFAULT_BYTES, Series, read_op, read_size, sizes_between
+    from emu.runner.estimate import sim_wall_s
 
     if len(options.variant or ()) > 1 or options.engine is Engine.BOTH:
         raise InputError("this command takes one variant and one engine at a time")
@@ -75,7 +75,7 @@ def nccl(
 
 def _affordable(series: "Series", log: NcclLog, notes: list[str]) -> list[int]:
     """The log's own sizes, from the smallest, for as long as they are quick."""
-    from emu.batch.estimate import sim_wall_s
+    from emu.runner.estimate import sim_wall_s
 
     sizes, total_s = series.rounded([row.size_bytes for row in log.rows]), 0.0
     for count, size_bytes in enumerate(sizes):

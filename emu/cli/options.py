@@ -12,11 +12,11 @@ import typer
 
 from emu.cli.common import JsonFlag
 from emu.errors import InputError
+from emu.planner.experiment import ScenarioSource, Setting, read_setting
 from emu.scenario.document import Node
-from emu.scenario.layers import Imports
-from emu.scenario.loading import ScenarioSource, Setting, read_setting
+from emu.scenario.overlays import Imports
 from emu.scenario.units import parse_rate, parse_size
-from emu.vendors.units import Scales
+from emu.vendors.base.units import Scales
 from emu.wire.capture import CaptureOptions
 
 _DEFAULT_CAPTURE_LIMIT = "500MB"  # holds every frame of incast-6to1
@@ -129,7 +129,7 @@ class RunOptions(ScaleOptions, _ScenarioOptions):
             raise InputError("--queue-buffer, --cell, --port-speed and --kbyte describe a --switch-config: give one")
         if not (self.switch_config or self.nic_config):
             return Imports()
-        from emu.vendors.applying import ConfigFiles  # only a run with such files needs the readers
+        from emu.vendors.apply.config_files import ConfigFiles
 
         return ConfigFiles(self.switch_config or [], self.nic_config, scales)
 

@@ -4,7 +4,7 @@ import time
 
 from rich import progress as rich
 
-from emu.progress import Progress
+from emu.engines.progress import Progress
 from emu.report.terminal import make_console, plain, print_line
 
 _MOST_BARS = 10

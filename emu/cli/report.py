@@ -7,7 +7,7 @@ import typer
 
 from emu.cli.common import JsonFlag, print_json
 from emu.report.terminal import make_console, print_line, print_result
-from emu.results.model import Result
+from emu.results.schema.result import Result
 from emu.results.spread import brief
 from emu.results.storage import ResultFolder
 
@@ -18,7 +18,7 @@ def report(
 ) -> None:
     """Show a stored result, and draw its plots, CSV and HTML again."""
     from emu.cli.studies import present
-    from emu.tuning.records import load_any
+    from emu.studies.records import load_any
 
     result, home = load_any(folder), ResultFolder(folder if folder.is_dir() else folder.parent)
     if not isinstance(result, Result):

@@ -7,20 +7,20 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from emu.batch.ahead import SecondCore
-from emu.batch.job import Job
 from emu.cli.common import FAILED, print_json
 from emu.cli.live import LiveProgress
 from emu.cli.main import INTERRUPTED
 from emu.cli.options import RunOptions, ScenarioName, with_options
 from emu.cli.progress import TerminalProgress
 from emu.errors import CannotRunError, EmuError
+from emu.planner.experiment import Experiment
 from emu.report.terminal import make_console, print_line, print_result
-from emu.results.model import Result
+from emu.results.schema.result import Result
 from emu.results.spread import brief
 from emu.results.storage import ResultFolder, new_result_folder
-from emu.runner import Runner
-from emu.scenario.loading import Experiment
+from emu.runner.ahead import SecondCore
+from emu.runner.job import Job
+from emu.runner.runner import Runner
 
 Show = Callable[[Console, Result], None]
 

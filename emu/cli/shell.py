@@ -3,7 +3,7 @@
 from emu.cli.options import Engine, RunOptions, ScenarioName, with_options
 from emu.errors import InputError
 from emu.report.terminal import make_console, print_line
-from emu.runner import check_options
+from emu.runner.runner import check_options
 from emu.wording import wall_time
 
 _ROOM_FOR_MORE_FLOWS = 1.5
@@ -12,10 +12,10 @@ _ROOM_FOR_MORE_FLOWS = 1.5
 @with_options
 def shell(options: RunOptions, scenario: ScenarioName) -> None:
     """Explore a running fabric at Mininet's prompt: ping, capture, start flows and change thresholds."""
-    from emu.engines import netns
-    from emu.netns import sizing
-    from emu.netns.cpus import claim_cpu
-    from emu.netns.isolation import run_at_terminal
+    from emu.engines.netns import engine
+    from emu.engines.netns.driver.cpus import claim_cpu
+    from emu.engines.netns.preflight import sizing
+    from emu.engines.netns.setup.isolation import run_at_terminal
     from emu.shell.planning import plan_shell
 
     check_options(options.engine.value, 1, options.dilation)
@@ -29,7 +29,7 @@ def shell(options: RunOptions, scenario: ScenarioName) -> None:
     sizing.check_fits(own)
     planned = plan_shell(source, variant, options.changes())
     sizing.check_fits(planned.plan)
-    factor = netns.prepare(own, options.dilation, is_endless=True)
+    factor = engine.prepare(own, options.dilation, is_endless=True)
     if options.dilation is None:
         factor = min(round(factor * _ROOM_FOR_MORE_FLOWS), sizing.highest_dilation(own))
     print_line(make_console(stderr=True), f"Building the fabric, in about {wall_time(sizing.set_up_s(planned.plan))}.")

@@ -2,19 +2,19 @@
 
 from dataclasses import replace
 
-from emu.batch.job import Job
-from emu.batch.pool import LocalPool, Workers, usable_cores
 from emu.cli.common import print_json
 from emu.cli.options import RunOptions
 from emu.compiled import interpreted_reason
+from emu.engines.progress import Progress
 from emu.errors import InputError
-from emu.progress import Progress
-from emu.report.study_terminal import print_study
+from emu.report.studies.terminal import print_study
 from emu.report.terminal import make_console, print_line
 from emu.results.storage import CAPTURES_FOLDER, ResultFolder
-from emu.runner import check_options
-from emu.scenario.layers import Imports
-from emu.tuning.records import Check, Sweep, Tuning
+from emu.runner.job import Job
+from emu.runner.pool import LocalPool, Workers, usable_cores
+from emu.runner.runner import check_options
+from emu.scenario.overlays import Imports
+from emu.studies.records import Check, Sweep, Tuning
 
 
 def job_of(options: RunOptions, scenario: str, imports: Imports | None = None) -> Job:
@@ -49,7 +49,7 @@ def present(study: Check | Sweep | Tuning, folder: ResultFolder | None, as_json:
         if folder and not is_stored:
             folder.write(study.file, study.model_dump_json().encode())
         if folder:
-            from emu.report.study_files import write_study  # matplotlib takes a second to import
+            from emu.report.studies.files import write_study
 
             report = write_study(study, folder)
     finally:

@@ -24,11 +24,11 @@ def sweep(
     shard: Annotated[str, typer.Option(metavar="I/N", help="Run only the Ith of N parts of the grid.")] = "1/1",
 ) -> None:
     """Run every combination of some settings. Started again, it goes on where it stopped."""
-    from emu.batch.cluster import Cluster
     from emu.cli import studies
-    from emu.engines import netns
-    from emu.tuning.grid import Grid, read_axes, read_shard
-    from emu.tuning.sweep import Sweeper
+    from emu.engines.netns import engine
+    from emu.runner.cluster import Cluster
+    from emu.studies.sweep.grid import Grid, read_axes, read_shard
+    from emu.studies.sweep.sweeper import Sweeper
 
     if not over and not options.seeds:
         raise InputError("there is nothing to sweep: give --over KEY=V1,V2,..., or --seeds N")
@@ -38,7 +38,7 @@ def sweep(
         raise InputError("--scheduler runs on sim, on all its workers, with no capture: leave out what says otherwise")
     sweeper = Sweeper(Grid(job, read_axes(over or []), engines, options.seeds or 1), read_shard(shard))
     if "netns" in engines:
-        netns.prepare(sweeper.plan, options.dilation)
+        engine.prepare(sweeper.plan, options.dilation)
     with sweeper.folder(options.out) if options.writes_files else nullcontext() as folder:
         try:
             with TerminalProgress() as progress:

@@ -37,7 +37,7 @@ def tune(
 ) -> None:
     """Search for ECN thresholds that speed up some traffic and slow none, or that cure drops or harmful pauses."""
     from emu.cli import studies
-    from emu.tuning.tune import TuneOptions, Tuner
+    from emu.studies.tune.tuner import TuneOptions, Tuner
 
     try:
         given_up = parse_probability(tolerance)

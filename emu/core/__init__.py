@@ -1,1 +1,1 @@
-"""Time, events, packets and seeded randomness. No I/O."""
+"""Time, the event queue, random numbers, the packet record and protocol constants. No I/O."""

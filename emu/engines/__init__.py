@@ -1,1 +1,1 @@
-"""Each engine as its caller sees it: a Plan goes in, and a Recording comes out."""
+"""The two engines. Each takes a Plan and returns a Recording."""

@@ -7,11 +7,11 @@ pacing or its timeout. So each connection must also be held by a pause on its ow
 from collections.abc import Sequence
 
 from emu.core import roce
-from emu.core.pausable import Pausable
 from emu.core.time import NEVER
-from emu.scenario.plan import Plan
-from emu.traffic.connection import Connection
-from emu.traffic.workload import Workload
+from emu.datapath.pfc import Pausable
+from emu.datapath.workload.connection import Connection
+from emu.datapath.workload.workload import Workload
+from emu.plan.model import Plan
 
 
 class Standstill:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from emu.labs.definition import Prediction, Question
 from emu.labs.records import Mark
-from emu.scenario.expect import read_amount
+from emu.scenario.expectations import read_amount
 
 Truth = int | float | str
 _DSCP_NUDGE = "A DSCP is the upper six bits of the DS byte, from 0 to 63"

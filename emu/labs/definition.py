@@ -13,11 +13,11 @@ from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from emu.core.seeds import derive
 from emu.errors import InputError
 from emu.labs.frames import FIELDS, KINDS
+from emu.planner.experiment import setting_error
 from emu.scenario import document, units
 from emu.scenario.fields import NestedError, Section, Text, as_list, choice, count, read_name, read_node_name, suggest
 from emu.scenario.files.text import read_text
 from emu.scenario.limits import MAX_FILE_BYTES
-from emu.scenario.loading import setting_error
 
 LAB_FILE = "lab.yaml"
 SCENARIO_FILE = "scenario.yaml"

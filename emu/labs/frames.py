@@ -5,7 +5,7 @@ from ipaddress import IPv4Address
 from pathlib import Path
 
 from emu.core import roce
-from emu.inspection.formats import open_capture
+from emu.inspect.formats import open_capture
 from emu.wire import headers
 from emu.wire.addresses import VXLAN_UDP_PORT
 

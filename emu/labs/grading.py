@@ -5,14 +5,14 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from emu.caller import as_caller
+from emu.engines.progress import Progress
 from emu.errors import CannotRunError, InputError
 from emu.labs.definition import Lab, load_lab, read_student
 from emu.labs.judging import Rules, Work, judge
 from emu.labs.records import HandIn, Report
-from emu.progress import Progress
 from emu.results.storage import load_record
 from emu.scenario.limits import MAX_FILE_BYTES
+from emu.sudo import as_caller
 
 Row = dict[str, Any]
 _COLUMNS = (

@@ -7,22 +7,22 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from emu.engines.progress import Progress
 from emu.errors import InputError
-from emu.labs import confinement
 from emu.labs.answers import Truth, mark_answer, mark_prediction
 from emu.labs.definition import CONTROLLER_FILE, LAB_FILE, SCENARIO_FILE, Lab
 from emu.labs.edits import allowed_part, has_key
 from emu.labs.frames import FIELDS, first_frames
 from emu.labs.records import Mark, Report
-from emu.labs.remote import remote_controllers
-from emu.progress import Progress
+from emu.labs.sandbox import seccomp
+from emu.labs.sandbox.proxy import remote_controllers
+from emu.planner.experiment import ScenarioSource
 from emu.results import verdicts
-from emu.results.model import Run, Verdict
-from emu.runner import run_variant
+from emu.results.schema.result import Run, Verdict
+from emu.runner.runner import run_variant
 from emu.scenario import document
-from emu.scenario.expect import parse_expectation, parse_quotient
+from emu.scenario.expectations import parse_expectation, parse_quotient
 from emu.scenario.files.text import clean
-from emu.scenario.loading import ScenarioSource
 from emu.wire.capture import CaptureOptions
 
 TIME_LIMIT_S = 60
@@ -158,7 +158,7 @@ def _run(
     with ExitStack() as stack:
         plugins = []
         if controller is not None:
-            confined = confinement.is_possible()
+            confined = seccomp.is_possible()
             plugins = stack.enter_context(
                 remote_controllers(CONTROLLER_FILE, controller, rules.limit_s, confined, rules.quiet)
             )

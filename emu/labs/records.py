@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from emu.results.record import Record
+from emu.results.schema.record import Record
 
 
 class Ticket(Record):

@@ -7,16 +7,16 @@ from hashlib import blake2b
 from pathlib import Path
 
 from emu import __version__
-from emu.caller import read_input
 from emu.errors import InputError
 from emu.labs.definition import LAB_FILE, Lab, find_labs, load_lab, read_student
 from emu.labs.judging import Work
 from emu.labs.records import HandIn, Report, Ticket
 from emu.labs.sheet import ANSWERS_FILE, blank_sheet, read_sheet
 from emu.results.storage import RESULT_FILE, load_record, shared_folder, slug
-from emu.runner import timestamp
+from emu.runner.runner import timestamp
 from emu.scenario.files.text import read_text
 from emu.scenario.limits import MAX_FILE_BYTES
+from emu.sudo import read_input
 
 TICKET_FILE = ".lab.json"
 STARTER_FOLDER = "starter"

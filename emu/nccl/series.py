@@ -7,11 +7,11 @@ from typing import Any
 
 from emu.errors import InputError
 from emu.nccl.log import Reading
+from emu.planner.experiment import ScenarioSource, Setting, Variant
 from emu.scenario.document import Node
 from emu.scenario.fields import suggest
 from emu.scenario.limits import MAX_VARIANTS
-from emu.scenario.loading import ScenarioSource, Setting, Variant
-from emu.scenario.traffic_schema import COLLECTIVES, JOB_PATTERNS
+from emu.scenario.schema.traffic import COLLECTIVES, JOB_PATTERNS
 from emu.scenario.units import exact_size, parse_size
 from emu.wording import counted
 

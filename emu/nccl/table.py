@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from statistics import fmean
 
-from emu.results.job_rows import CollectiveResult, NcclLog
-from emu.results.model import Result
+from emu.results.schema.jobs import CollectiveResult, NcclLog
+from emu.results.schema.result import Result
 from emu.results.spread import Group, group_runs
 
 _FLOAT_BYTES = 4

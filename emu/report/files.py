@@ -4,8 +4,10 @@ from pathlib import Path
 
 from matplotlib.axes import Axes
 
-from emu.report import canvas, comparisons, diagrams, job_plots, pages, plots, tables
-from emu.results.model import Result, Run
+from emu.report import csv, html
+from emu.report.plots import canvas, comparisons, diagrams, jobs
+from emu.report.plots import run as plots
+from emu.results.schema.result import Result, Run
 from emu.results.spread import Group, group_runs
 from emu.results.storage import PLUGINS_FOLDER, REPORT_FILE, ResultFolder, unique_slugs
 
@@ -15,8 +17,8 @@ _MOST_LOGGED_SERIES = 12
 
 def write_reports(result: Result, folder: ResultFolder) -> Path:
     """Returns the HTML report's path. With several seeds, the plots over time are the first one's."""
-    for name, rows in tables.TABLES.items():
-        if content := tables.as_csv(rows(result)):
+    for name, rows in csv.TABLES.items():
+        if content := csv.as_csv(rows(result)):
             folder.write(f"{name}.csv", content)
     for stem, source in zip(unique_slugs(list(result.plugins)), result.plugins.values(), strict=True):
         folder.write(f"{PLUGINS_FOLDER}/{stem}.py", source.encode())
@@ -24,13 +26,13 @@ def write_reports(result: Result, folder: ResultFolder) -> Path:
     groups = group_runs(result.runs, result.complete)
     stems = unique_slugs([group.label for group in groups])
     with canvas.styled():
-        overview = pages.save_pictures(folder, "", _overview(result, groups))
-        plotted = groups[-1:] if job_plots.differ_in_size(groups) else groups
+        overview = html.save_pictures(folder, "", _overview(result, groups))
+        plotted = groups[-1:] if jobs.differ_in_size(groups) else groups
         pictures = [
-            pages.save_pictures(folder, f"{stem}-", _plots_of(group.runs[0]) if group in plotted else {})
+            html.save_pictures(folder, f"{stem}-", _plots_of(group.runs[0]) if group in plotted else {})
             for group, stem in zip(groups, stems, strict=True)
         ]
-    page = pages.render(
+    page = html.render(
         "report.html.j2", result=result, groups=groups, most_rows=_MOST_ROWS, overview=overview, pictures=pictures
     )
     folder.write(REPORT_FILE, page.encode(errors="replace"))
@@ -40,16 +42,16 @@ def write_reports(result: Result, folder: ResultFolder) -> Path:
 def notebook_html(result: Result) -> str:
     groups = group_runs(result.runs, result.complete)
     with canvas.styled():
-        overview = pages.pictures_of(_overview(result, groups)).values()
-    return pages.render("notebook.html.j2", result=result, groups=groups, overview=overview)
+        overview = html.pictures_of(_overview(result, groups)).values()
+    return html.render("notebook.html.j2", result=result, groups=groups, overview=overview)
 
 
 def _overview(result: Result, groups: list[Group]) -> dict[str, Axes | None]:
     only_probes = all(flow.frame_bytes for group in groups for flow in group.runs[0].flows)
     has_jobs = all(group.runs[0].collectives or group.runs[0].training for group in groups)
     return {
-        "step": job_plots.plot_steps(groups),
-        "bus-bandwidth": job_plots.plot_bus_bandwidth(groups, result.nccl_log),
+        "step": jobs.plot_steps(groups),
+        "bus-bandwidth": jobs.plot_bus_bandwidth(groups, result.nccl_log),
         "recovery": comparisons.plot_recovery(groups),
         "latency": comparisons.plot_probes(groups),
         "io-latency": comparisons.plot_io_latency(groups),

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from emu.report.figures import Table
-from emu.results import series
-from emu.results.recording import Glimpse, Snapshot
-from emu.scenario.plan import Plan, PortPlan
+from emu.plan.model import Plan, PortPlan
+from emu.recording.model import Glimpse, Snapshot
+from emu.report.tables import Table
+from emu.results.metrics import series
 from emu.scenario.units import format_size
 
 

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from typing import Any
 
-from emu.report.figures import ABSENT, Table
+from emu.report.tables import ABSENT, Table
 from emu.scenario.units import format_rate
-from emu.vendors.model import ALL_PORTS
+from emu.vendors.base.model import ALL_PORTS
 
 _MATCHED_BY = {
     "likeness": "none of its own: it has this port's settings",

@@ -9,8 +9,8 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from emu.report import figures
-from emu.results.model import Result
+from emu.report import tables as figures
+from emu.results.schema.result import Result
 from emu.results.spread import Group, group_runs
 
 _CONTROL_CHARACTERS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

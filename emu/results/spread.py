@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 from statistics import fmean, stdev
 from typing import Any
 
-from emu.results.completion import SPEED_FIGURES
-from emu.results.model import Result, Run, Summary
+from emu.results.metrics.completion import SPEED_FIGURES
+from emu.results.schema.result import Result, Run, Summary
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,10 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from emu.caller import read_input
 from emu.errors import InputError
-from emu.results.model import Result
-from emu.results.record import Record
+from emu.results.schema.record import Record
+from emu.results.schema.result import Result
+from emu.sudo import read_input
 
 RESULT_FILE = "result.json"
 REPORT_FILE = "report.html"

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise, product
 from statistics import fmean
 
-from emu.results.model import Comparison, Run, Verdict
-from emu.scenario.expect import Expectation, Figure, matching
-from emu.scenario.loading import Variant
+from emu.planner.experiment import Variant
+from emu.results.schema.result import Comparison, Run, Verdict
+from emu.scenario.expectations import Expectation, Figure, matching
 
 _COMPARISONS: dict[str, Callable[[float, float], bool]] = {
     "<": operator.lt,

@@ -1,1 +1,1 @@
-"""From a scenario file to the Plan that an engine follows."""
+"""Reads and checks a scenario file, with its variants, `--set` values and plugins."""

@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from emu.nic.congestion import dcqcn
-from emu.nic.congestion.base import Controller
-from emu.nic.congestion.dctcp import Dctcp
-from emu.nic.congestion.hpcc import Hpcc
-from emu.nic.congestion.none import NoControl
-from emu.nic.congestion.swift import Swift
-from emu.nic.congestion.timely import Timely
+from emu.cc import dcqcn
+from emu.cc.base import Controller
+from emu.cc.dctcp import Dctcp
+from emu.cc.hpcc import Hpcc
+from emu.cc.none import NoControl
+from emu.cc.swift import Swift
+from emu.cc.timely import Timely
 from emu.scenario import fields, units
 from emu.scenario.fields import NestedError
 

@@ -7,12 +7,12 @@ from importlib import metadata
 from pathlib import Path
 from types import ModuleType
 
+from emu.cc.base import SIGNALS, Controller
 from emu.errors import InputError
-from emu.nic.congestion.base import SIGNALS, Controller
 from emu.scenario.algorithms import BUILT_IN, parameter_kind
-from emu.scenario.blame import blame, methods_of
 from emu.scenario.files.text import read_text
 from emu.scenario.limits import MAX_FILE_BYTES
+from emu.scenario.plugin_errors import blame, methods_of
 
 ENTRY_POINT_GROUP = "emu.controllers"
 _SCRIPT = "emu_plugin"

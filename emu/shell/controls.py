@@ -4,19 +4,19 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from emu.engines.netns.bpf import structs
+from emu.engines.netns.driver.testbed import Rig
+from emu.engines.recorder import take_snapshot
 from emu.errors import InputError
-from emu.netns import layout
-from emu.netns.rig import Rig
+from emu.plan.model import PortPlan
+from emu.planner.topology import nodes_matching
+from emu.recording.model import Glimpse
 from emu.report import live
-from emu.report.figures import Table
-from emu.results import series
-from emu.results.recorder import take_snapshot
-from emu.results.recording import Glimpse
+from emu.report.tables import Table
+from emu.results.metrics import series
 from emu.scenario import units
-from emu.scenario.expect import matching
+from emu.scenario.expectations import matching
 from emu.scenario.fields import suggest
-from emu.scenario.plan import PortPlan
-from emu.scenario.topology import nodes_matching
 from emu.shell.planning import MOST_HOSTS_WITH_SPARES, ShellPlan
 from emu.wording import counted, listed
 
@@ -25,7 +25,7 @@ _GLIMPSE_NS = 250_000_000
 _GLIMPSES_KEPT = 5
 _MOST_ROWS = 40
 _BEHIND = 0.1
-_PMAX_SCALE, _ALPHA_SCALE = 1 << layout.PMAX_BITS, 1 << layout.FIXED_POINT
+_PMAX_SCALE, _ALPHA_SCALE = 1 << structs.PMAX_BITS, 1 << structs.FIXED_POINT
 _LARGEST_BYTES = 10**10
 # Each setting's field in a lane, how it is read, and its least and greatest value there.
 _SETTINGS: dict[str, tuple[str, Callable[[str], int], int, int]] = {
@@ -79,7 +79,7 @@ class Controls:
         ports = self._ports(words) if words else live.busiest_ports(self._plan, after.snapshot, _MOST_ROWS)
         span, rows = (before.snapshot, after.snapshot), []
         for port in ports:
-            lanes = [self._rig.dataplane.lane(port.index, priority) for priority in range(layout.PRIORITIES)]
+            lanes = [self._rig.dataplane.lane(port.index, priority) for priority in range(structs.PRIORITIES)]
             marks, drops = sum(lane.ce_marks for lane in lanes), sum(sum(lane.drops) for lane in lanes)
             busy, paused = series.utilization(*span, port), series.pause_fraction(*span, port.index)
             queue = units.format_size(series.queue_mean_bytes(*span, port.index)) if port.switch else "-"

@@ -1,10 +1,10 @@
 """Gives the hosts' own kernels addresses and routes, so that ping and other tools can cross the fabric."""
 
-from emu.netns import layout
-from emu.netns.fabric import PERMANENT_NEIGHBOUR, Fabric
-from emu.netns.routes import main_routes
-from emu.scenario.plan import Plan, PortPlan
-from emu.scenario.routing import Router
+from emu.engines.netns.bpf import structs
+from emu.engines.netns.setup.fabric import PERMANENT_NEIGHBOUR, Fabric
+from emu.engines.netns.setup.routes import main_routes
+from emu.plan.model import Plan, PortPlan
+from emu.plan.routing import Router
 from emu.wire.addresses import host_ip, port_ip, port_mac, tenant_ip, tenant_mac
 
 _MTU_BYTES = 1500
@@ -24,7 +24,7 @@ def connect_hosts(plan: Plan, fabric: Fabric) -> None:
 
 
 def _connect(plan: Plan, fabric: Fabric, port: PortPlan) -> None:
-    cable, host = layout.cable_ifindex(port.index), port.node
+    cable, host = structs.cable_ifindex(port.index), port.node
     neighbours = {port_ip(plan.ports[port.index ^ 1]): port_mac(port.index ^ 1)}
     with fabric.routing(host) as routing:
         routing.link("set", index=_LOOPBACK, state="up")
@@ -55,5 +55,5 @@ def _complete_routes(plan: Plan, fabric: Fabric) -> None:
                 if port.peer != host:
                     gateway = port_ip(plan.ports[port.index ^ 1])
                     routing.route(
-                        "add", dst=f"{host_ip(host)}/32", gateway=gateway, oif=layout.queue_ifindex(port.index)
+                        "add", dst=f"{host_ip(host)}/32", gateway=gateway, oif=structs.queue_ifindex(port.index)
                     )

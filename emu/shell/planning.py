@@ -6,11 +6,11 @@ from itertools import permutations
 from typing import Any
 
 from emu.errors import CannotRunError
+from emu.plan.model import Plan
+from emu.plan.routing import Router
+from emu.planner.experiment import ScenarioSource, Setting
 from emu.scenario.document import Node
-from emu.scenario.loading import ScenarioSource, Setting
-from emu.scenario.plan import Plan
-from emu.scenario.routing import Router
-from emu.scenario.traffic_schema import Traffic
+from emu.scenario.schema.traffic import Traffic
 
 MOST_HOSTS_WITH_SPARES = 16
 _SOURCE = "emu shell"

@@ -13,12 +13,12 @@ from typing import NoReturn
 
 from mininet.log import lg, setLogLevel
 
-from emu.netns.clock import Dilation
-from emu.netns.driver import Driver
-from emu.netns.realtime import realtime
-from emu.netns.rig import Rig
+from emu.engines.netns.clock import Dilation
+from emu.engines.netns.driver.loop import Driver
+from emu.engines.netns.driver.realtime import realtime
+from emu.engines.netns.driver.testbed import Rig
 from emu.report.terminal import make_console, print_points
-from emu.scenario.blame import blaming_plugins
+from emu.scenario.plugin_errors import blaming_plugins
 from emu.scenario.units import format_rate
 from emu.shell.controls import Controls
 from emu.shell.hosts import address_of, connect_hosts

@@ -10,13 +10,13 @@ from typing import Protocol, cast
 from emu.errors import InputError
 from emu.scenario.files.text import line_error, read_raw_text
 from emu.scenario.limits import MAX_CONFIG_BYTES
-from emu.vendors.egress import Egress, Move
+from emu.vendors.base.egress import Egress, Move
+from emu.vendors.base.model import ConfigError, Marking, NicConfig, SwitchConfig
+from emu.vendors.base.paste import unpaste
+from emu.vendors.base.units import Scales
+from emu.vendors.base.unread import unread_warnings
 from emu.vendors.merging import JoinedFiles
-from emu.vendors.model import ConfigError, Marking, NicConfig, SwitchConfig
-from emu.vendors.paste import unpaste
-from emu.vendors.tc_syntax import has_red_qdisc
-from emu.vendors.units import Scales
-from emu.vendors.unread import unread_warnings
+from emu.vendors.tc.syntax import has_red_qdisc
 
 SYSTEMS = {
     "sonic": "SONiC",
@@ -58,11 +58,11 @@ class NoQosError(InputError):
 
 
 def system_named(name: str) -> System:
-    return cast(System, import_module(f"emu.vendors.{name}"))
+    return cast(System, import_module(f"emu.vendors.{name}.reader"))
 
 
 def writer_named(name: str) -> Writer:
-    return cast(Writer, import_module(f"emu.vendors.{name}_export"))
+    return cast(Writer, import_module(f"emu.vendors.{name}.writer"))
 
 
 def system_of(file_format: str) -> str:
@@ -82,7 +82,7 @@ def read_config(
             config = system_named(systems[0]).read(files[0])
     elif set(systems) == {"sonic"}:
         with _located(Path(" + ".join(map(str, paths)))):
-            config = import_module("emu.vendors.sonic").read_together(files)
+            config = import_module("emu.vendors.sonic.reader").read_together(files)
     else:
         raise InputError("only SONiC's tables can be read from several files at once: import one file at a time")
     if isinstance(config, SwitchConfig) and not config.has_qos:

@@ -6,7 +6,7 @@ addresses.
 
 from ipaddress import IPv4Address
 
-from emu.scenario.plan import Plan, PortPlan
+from emu.plan.model import Plan, PortPlan
 
 ROCE_UDP_PORT = 4791
 VXLAN_UDP_PORT = 4789

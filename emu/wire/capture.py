@@ -12,10 +12,10 @@ from typing import BinaryIO
 from emu.core import roce
 from emu.core.time import NANOSECOND
 from emu.errors import InputError
-from emu.results.recording import CaptureRecord
-from emu.scenario.expect import matching
+from emu.plan.model import Plan
+from emu.recording.model import CaptureRecord
+from emu.scenario.expectations import matching
 from emu.scenario.fields import suggest
-from emu.scenario.plan import Plan
 from emu.wire import headers
 from emu.wire.pcapng import PcapngWriter, packet_block_bytes
 

@@ -13,7 +13,7 @@ from scapy.packet import Raw
 
 from emu.core import roce
 from emu.core.packet import Packet
-from emu.scenario.plan import Plan
+from emu.plan.model import Plan
 from emu.wire import addresses
 
 REMOTE_KEY = 0x1000

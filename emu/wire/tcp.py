@@ -3,9 +3,9 @@
 import struct
 from socket import IPPROTO_TCP, inet_aton
 
+from emu.core.tcp import ACK, Segment
 from emu.core.time import MILLISECOND
-from emu.scenario.plan import Plan
-from emu.tcp.segment import ACK, Segment
+from emu.plan.model import Plan
 from emu.wire import headers
 from emu.wire.addresses import host_ip, port_mac
 

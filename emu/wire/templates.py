@@ -2,7 +2,7 @@
 
 from emu.core import roce
 from emu.core.packet import Packet
-from emu.scenario.plan import ConnectionPlan, Plan
+from emu.plan.model import ConnectionPlan, Plan
 from emu.wire import headers
 from emu.wire.addresses import port_mac
 from emu.wire.layers import REMOTE_KEY, craft_roce, craft_tunnel

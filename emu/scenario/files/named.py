@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from emu.caller import is_input_file
 from emu.errors import InputError
 from emu.scenario.files.text import line_error, read_text
 from emu.scenario.limits import MAX_DATA_FILE_BYTES, MAX_LINE_LENGTH
+from emu.sudo import is_input_file
 
 Row = tuple[int, list[str]]  # a line's number, and its cells
 _FILLED_LINE = re.compile(r'^[ \t,;"]*[^\s,;"].*', re.M)

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from emu.scenario import units
 from emu.scenario.files.named import LayoutError, NamedFile
 from emu.scenario.limits import MAX_LINKS, MAX_NODES
-from emu.scenario.schema import ListedLink
+from emu.scenario.schema.scenario import ListedLink
 
 
 def load_links(folder: Path, name: str, notes: list[str]) -> list[ListedLink]:

@@ -4,9 +4,9 @@ import codecs
 import re
 from pathlib import Path
 
-from emu.caller import open_input
 from emu.errors import InputError
 from emu.scenario.units import format_size
+from emu.sudo import open_input
 
 _ODD_SPACES = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
 _INVISIBLE = re.compile("[\u200b\u2060\ufeff]")

@@ -1,1 +1,0 @@
-"""Many runs at once: on this machine's cores, or on a Dask cluster."""

@@ -1,0 +1,1 @@
+"""Congestion control: the `Controller` class, and one file per algorithm."""

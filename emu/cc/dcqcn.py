@@ -1,0 +1,197 @@
+"""DCQCN, in the three forms that differ in the order of their steps.
+
+`paper`     Zhu et al., SIGCOMM 2015. A CNP cuts the rate with the old alpha, then raises alpha and restarts its decay.
+            The paper leaves the hyper step to QCN: it is the first author's simulator's 200 Mb/s, and constant.
+`connectx`  NVIDIA's documented DCQCN parameters for ConnectX-4 and later. Alpha moves once a period, up if a CNP came
+            in it. A CNP cuts at once, or when the period since the last cut has passed. The byte counter is off,
+            because its unit is not documented consistently.
+`hpcc-ns3`  The ns-3 model of alibaba-edu/High-Precision-Congestion-Control. Alpha as in `connectx`, but cuts come only
+            on the ticks of a timer that the first CNP starts, and a rate increase never shortens a pacing wait.
+
+Alpha is brought up to date when it is needed, so its timer costs no events.
+"""
+
+from collections.abc import Collection
+from typing import ClassVar, Final
+
+from mypy_extensions import i64
+
+from emu.cc.base import Context, Controller
+from emu.core.time import NANOSECOND, NEVER
+
+
+class Dcqcn(Controller):
+    """The `connectx` profile."""
+
+    name: ClassVar[str] = "dcqcn"
+    needs: ClassVar[Collection[str]] = ("cnp",)
+    defaults: ClassVar[dict[str, object]] = {
+        "g": "0.48828125%",  # 5/1024
+        "initial_alpha": "99.90234375%",  # 1023/1024
+        "alpha_interval": "1us",
+        "decrease_interval": "4us",
+        "increase_interval": "300us",
+        "cnp_interval": "4us",
+        "byte_counter": "0B",  # off
+        "fast_recovery_steps": 1,
+        "additive_step": "5Mbps",
+        "hyper_step": "50Mbps",
+        "min_rate": "1Mbps",
+        "clamp_target": False,  # whether every cut lowers the target, or only the first after an increase
+    }
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        parameters = context.parameters
+        self._as_paper = False
+        self._cuts_on_ticks = False
+        self.cnp_interval_ps = int(parameters["cnp_interval"])
+        self.target_bps = context.line_rate_bps
+        self.alpha = parameters["initial_alpha"]
+        self._g = parameters["g"]
+        self._alpha_interval_ps: i64 = int(parameters["alpha_interval"])
+        self._decrease_interval_ps: i64 = int(parameters["decrease_interval"])
+        self._increase_interval_ps: i64 = int(parameters["increase_interval"])
+        self._byte_counter_bytes: i64 = int(parameters["byte_counter"])
+        self._first_cnp_ps: i64 = NEVER
+        self._alpha_period_start_ps: i64 = 0
+        self._cnp_in_alpha_period = False
+        self._next_cut_allowed_ps: i64 = 0
+        self._cut_due_ps: i64 = NEVER
+        self._increase_due_ps: i64 = NEVER
+        self._timer_stage = 0
+        self._byte_stage = 0
+        self._counted_bytes: i64 = 0
+
+    def on_cnp(self, now_ps: i64) -> None:
+        if self._first_cnp_ps == NEVER:
+            self._first_cnp_ps = now_ps
+            self._alpha_period_start_ps = now_ps
+        else:
+            self._update_alpha(now_ps)
+            self._cnp_in_alpha_period = not self._as_paper
+        if self._cut_due_ps == NEVER:
+            self._cut_due_ps = self._next_cut_ps(now_ps)
+        self.on_timer(now_ps)
+
+    def on_timer(self, now_ps: i64) -> None:
+        if self._increase_due_ps <= now_ps:
+            self._increase_due_ps = now_ps + self._increase_interval_ps
+            self._increase(1, 0)
+        if self._cut_due_ps <= now_ps:
+            self._cut(now_ps)
+        self.timer_ps = min(self._cut_due_ps, self._increase_due_ps)
+
+    def on_sent(self, now_ps: i64, wire_bytes: i64) -> None:
+        limit_bytes = self._byte_counter_bytes
+        if limit_bytes and self._increase_due_ps != NEVER:
+            self._counted_bytes += wire_bytes
+            if self._counted_bytes >= limit_bytes:
+                self._counted_bytes = 0
+                self._increase(0, 1)
+
+    def series_at(self, now_ps: i64) -> dict[str, float]:
+        if self._first_cnp_ps != NEVER:
+            self.log("alpha", self._alpha_after((now_ps - self._alpha_period_start_ps) // self._alpha_interval_ps))
+        return self.series
+
+    def _next_cut_ps(self, now_ps: i64) -> i64:
+        interval_ps = self._decrease_interval_ps
+        if not self._cuts_on_ticks or not interval_ps:
+            return max(now_ps, self._next_cut_allowed_ps)
+        # The model's extra nanosecond puts each tick just after alpha's.
+        ticks = max(now_ps - self._first_cnp_ps - NANOSECOND, 0) // interval_ps + 1
+        return self._first_cnp_ps + NANOSECOND + ticks * interval_ps
+
+    def _alpha_after(self, periods: i64) -> float:
+        if not periods:
+            return self.alpha
+        keep = 1.0 - self._g
+        after_first = self.alpha * keep + (self._g if self._cnp_in_alpha_period else 0.0)
+        alpha: float = after_first * keep ** float(periods - 1)
+        return alpha
+
+    def _update_alpha(self, now_ps: i64) -> None:
+        periods = (now_ps - self._alpha_period_start_ps) // self._alpha_interval_ps
+        if periods:
+            self.alpha = self._alpha_after(periods)
+            self._cnp_in_alpha_period = False
+            self._alpha_period_start_ps += periods * self._alpha_interval_ps
+
+    def _cut(self, now_ps: i64) -> None:
+        parameters = self.context.parameters
+        self._update_alpha(now_ps)
+        if parameters["clamp_target"] or self._timer_stage or self._byte_stage:
+            self.target_bps = self.rate_bps
+        floor_bps = min(parameters["min_rate"], self.context.line_rate_bps)
+        self.rate_bps = max(self.rate_bps * (1.0 - self.alpha / 2.0), floor_bps)
+        if self._as_paper:
+            self.alpha = self.alpha * (1.0 - self._g) + self._g
+            self._alpha_period_start_ps = now_ps
+        self._timer_stage = self._byte_stage = self._counted_bytes = 0
+        self._cut_due_ps = NEVER
+        self._next_cut_allowed_ps = now_ps + self._decrease_interval_ps
+        self._increase_due_ps = now_ps + self._increase_interval_ps
+
+    def _increase(self, timer_events: int, byte_events: int) -> None:
+        parameters = self.context.parameters
+        # The paper counts the event and then picks the step; the NICs pick first.
+        timer_stage = self._timer_stage + (timer_events if self._as_paper else 0)
+        byte_stage = self._byte_stage + (byte_events if self._as_paper else 0)
+        if not self._byte_counter_bytes:
+            byte_stage = timer_stage
+        if min(timer_stage, byte_stage) > parameters["fast_recovery_steps"]:
+            self.target_bps += parameters["hyper_step"]
+        elif max(timer_stage, byte_stage) >= parameters["fast_recovery_steps"]:
+            self.target_bps += parameters["additive_step"]
+        self.target_bps = min(self.target_bps, self.context.line_rate_bps)
+        self.rate_bps = (self.rate_bps + self.target_bps) / 2.0
+        self._timer_stage += timer_events
+        self._byte_stage += byte_events
+
+
+class PaperDcqcn(Dcqcn):
+    defaults: ClassVar[dict[str, object]] = {
+        "g": "0.390625%",  # 1/256
+        "initial_alpha": "100%",
+        "alpha_interval": "55us",
+        "decrease_interval": "0us",
+        "increase_interval": "55us",
+        "cnp_interval": "50us",
+        "byte_counter": "10MB",
+        "fast_recovery_steps": 5,
+        "additive_step": "40Mbps",
+        "hyper_step": "200Mbps",
+        "min_rate": "100Mbps",
+        "clamp_target": True,
+    }
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._as_paper = True
+        self.defers_cnps = True
+
+
+class Ns3Dcqcn(Dcqcn):
+    defaults: ClassVar[dict[str, object]] = {
+        "g": "0.390625%",
+        "initial_alpha": "100%",
+        "alpha_interval": "1us",
+        "decrease_interval": "4us",
+        "increase_interval": "300us",
+        "cnp_interval": "0us",
+        "byte_counter": "0B",
+        "fast_recovery_steps": 1,
+        "additive_step": "20Mbps",
+        "hyper_step": "200Mbps",
+        "min_rate": "1Gbps",
+        "clamp_target": False,
+    }
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._cuts_on_ticks = True
+        self.increase_shortens_wait = False
+
+
+PROFILES: Final[dict[str, type[Controller]]] = {"connectx": Dcqcn, "paper": PaperDcqcn, "hpcc-ns3": Ns3Dcqcn}

@@ -1,0 +1,1 @@
+"""Runs collectives: ranks, their chunks, and the servers that they are in."""

@@ -1,0 +1,1 @@
+"""The RoCE NIC: queue pairs, pacing, acknowledgements and retransmission."""

@@ -1,0 +1,111 @@
+"""A port's side of PFC: it obeys the pause frames that it receives, priority by priority, until its watchdog trips.
+
+A new frame replaces the running timer. A tripped watchdog drops the priority's packets and ignores its pauses, until
+none has come for the restore time.
+"""
+
+from __future__ import annotations
+
+from mypy_extensions import i64
+
+from emu.core import roce
+from emu.core.events import Callback, EventQueue, Timer
+from emu.core.time import NEVER
+from emu.plan.model import PortPlan
+
+
+class Pausable:
+    def __init__(self, events: EventQueue, plan: PortPlan) -> None:
+        self.paused_mask: i64 = 0  # a bit per priority
+        self.discarding_mask: i64 = 0
+        self.events = events
+        self.plan = plan
+        self.holds: dict[int, Hold] = {}
+        self._paused_since_ps: i64 = 0
+        self._earlier_pauses_ps: i64 = 0
+
+    def obey_pause(self, priority: int, quanta: i64) -> None:
+        if priority not in self.holds:
+            self.holds[priority] = Hold(self, priority)
+        self.holds[priority].obey(quanta)
+
+    def paused_ps(self) -> i64:
+        """The time in which any priority was held."""
+        return self._earlier_pauses_ps + (self.events.now_ps - self._paused_since_ps if self.paused_mask else 0)
+
+    def set_masks(self, priority: int, paused: bool, discarding: bool) -> None:
+        self._earlier_pauses_ps = self.paused_ps()
+        self._paused_since_ps = self.events.now_ps
+        bit: i64 = 1 << priority
+        self.paused_mask = self.paused_mask & ~bit | (bit if paused else 0)
+        self.discarding_mask = self.discarding_mask & ~bit | (bit if discarding else 0)
+        self.on_hold(priority, paused, discarding)
+
+    def on_hold(self, priority: int, paused: bool, discarding: bool) -> None:
+        raise NotImplementedError
+
+
+class Hold(Timer):
+    """One priority of one port. As a timer, it is the pause's expiry."""
+
+    def __init__(self, port: Pausable, priority: int) -> None:
+        super().__init__()
+        self._port = port
+        self._events = port.events
+        self._priority = priority
+        self._rate_bps = float(port.plan.rate_bps)
+        self._limits = port.plan.watchdog
+        self._watchdog = Callback(self._bark)
+        self._discarding = False
+        self._earlier_pauses_ps: i64 = 0
+        self._longest_ps: i64 = 0
+        self.since_ps: i64 = NEVER
+        self.pauses = 0
+        self.watchdog_trips = 0
+
+    def obey(self, quanta: i64) -> None:
+        now_ps = self._events.now_ps
+        limits = self._limits
+        if not quanta:
+            self._release()
+        elif limits is not None and self._discarding:
+            self._events.schedule(self._watchdog, now_ps + limits.restore_ps)
+        else:
+            self._events.schedule(self, now_ps + roce.quanta_ps(quanta, self._rate_bps))
+            if self.since_ps == NEVER:
+                self.since_ps = now_ps
+                self.pauses += 1
+                if limits is not None:
+                    self._events.schedule(self._watchdog, now_ps + limits.detect_ps)
+                self._port.set_masks(self._priority, True, False)
+
+    def fire(self) -> None:
+        self._release()
+
+    def paused_ps(self) -> i64:
+        return self._earlier_pauses_ps + self._present_ps()
+
+    def longest_ps(self) -> i64:
+        return max(self._longest_ps, self._present_ps())
+
+    def _present_ps(self) -> i64:
+        return 0 if self.since_ps == NEVER else self._events.now_ps - self.since_ps
+
+    def _release(self) -> None:
+        if self.since_ps == NEVER:
+            return
+        self._events.cancel(self)
+        self._events.cancel(self._watchdog)
+        self._earlier_pauses_ps, self._longest_ps = self.paused_ps(), self.longest_ps()
+        self.since_ps = NEVER
+        self._port.set_masks(self._priority, False, self._discarding)
+
+    def _bark(self) -> None:
+        assert self._limits is not None
+        self._discarding = not self._discarding
+        if self._discarding:
+            self.watchdog_trips += 1
+            self._release()
+            self._events.schedule(self._watchdog, self._events.now_ps + self._limits.restore_ps)
+        else:
+            self._port.set_masks(self._priority, False, False)

@@ -1,0 +1,1 @@
+"""A model of TCP's data transfer, for the sim engine."""

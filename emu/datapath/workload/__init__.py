@@ -1,0 +1,1 @@
+"""Starts a Plan's connections and faults, and hands their messages to the NICs."""

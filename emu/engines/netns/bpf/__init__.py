@@ -1,0 +1,1 @@
+"""The BPF switch program, and the code that loads it and fills its maps."""

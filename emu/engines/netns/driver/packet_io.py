@@ -1,0 +1,148 @@
+"""Between the NICs and the kernel: frames out through packet sockets, and packets in after their path's delay."""
+
+from __future__ import annotations
+
+import socket
+from collections import Counter
+from functools import cache
+
+from mypy_extensions import i64
+
+from emu.core import roce
+from emu.core.events import EventQueue, Timer
+from emu.core.packet import HopTelemetry, Packet, PacketQueue, Stage
+from emu.core.rng import Dice
+from emu.core.seeds import derive
+from emu.core.time import wire_time_ps
+from emu.datapath.delay_line import ArrivalLane
+from emu.datapath.nic.endpoint import Endpoint
+from emu.datapath.workload.connection import Connection
+from emu.datapath.workload.network import Network
+from emu.datapath.workload.workload import Workload
+from emu.engines.netns.bpf.dataplane import Dataplane
+from emu.engines.netns.tcp.endpoints import KernelEndpoint, KernelSegment
+from emu.engines.netns.tcp.transfer import KernelTcp
+from emu.plan.model import ConnectionPlan, Plan
+from emu.wire.layers import craft_pause
+from emu.wire.tcp import ethernet_header
+from emu.wire.templates import Framer
+
+
+class Cables(Network):
+    def __init__(
+        self,
+        plan: Plan,
+        events: EventQueue,
+        sockets: dict[int, socket.socket],
+        dataplane: Dataplane,
+        tcp: KernelTcp,
+    ) -> None:
+        self._tcp = tcp
+        self._dataplane = dataplane
+        self._plan = plan
+        self._sockets = sockets
+        self.framer = Framer(plan)
+        self.framer.craft_all()
+        self._pause_frame = cache(craft_pause)
+        for port, priority in plan.pausing_priorities():
+            for quanta in (0, roce.MAX_PAUSE_QUANTA):
+                self._pause_frame(port, priority, quanta)
+        self.pause_frames: Counter[int] = Counter()  # sent, by port
+        # What NICs send in one instant reaches the kernel in a seeded shuffle, so that none is always first.
+        self.leaving = ArrivalLane(events, Dice(derive(plan.seed, "ties")), 0)
+        self.delay_lines: dict[int, DelayLine] = {}  # by the queue pair that sends into them
+
+    def route(self, sender: Endpoint, receiver: Endpoint) -> Stage:
+        path = self._plan.path_of(sender.index)
+        line = self.delay_lines[sender.index] = DelayLine(self._plan, path, receiver)
+        if isinstance(sender, KernelEndpoint):
+            return _Departure(self.leaving, _TcpOutlet(self._sockets[path[0]], ethernet_header(path[0])))
+        return _Departure(self.leaving, _SocketOutlet(self._sockets[path[0]], self.framer, line))
+
+    def connect_tcp(self, plan: ConnectionPlan, workload: Workload) -> Connection:
+        return self._tcp.connect(plan, workload)
+
+    def send_pause(self, port: int, priority: int, quanta: int) -> None:
+        self.pause_frames[port] += 1
+        self._sockets[port].send(self._pause_frame(port, priority, quanta))
+
+    def set_loss(self, port: int, loss: float) -> None:
+        self._dataplane.set_loss(port, loss)
+
+    def set_down(self, port: int, down: bool) -> None:
+        self._dataplane.ports[port].down = down
+
+    def reroute(self, epoch: int, running: list[Connection]) -> None:
+        self._dataplane.ways.enter(epoch)
+
+
+class _Departure(Stage):
+    def __init__(self, lane: ArrivalLane, outlet: Stage) -> None:
+        self._lane = lane
+        self._outlet = outlet
+
+    def accept(self, packet: Packet) -> None:
+        packet.stage = self._outlet
+        self._lane.add(packet)
+
+
+class _SocketOutlet(Stage):
+    def __init__(self, sender: socket.socket, framer: Framer, line: DelayLine) -> None:
+        self._send = sender.send
+        self._framer = framer
+        self._line = line
+
+    def accept(self, packet: Packet) -> None:
+        if packet.telemetry is not None:
+            self._line.telemetry[packet.psn] = packet.telemetry
+        self._send(self._framer.frame(packet))
+
+
+class _TcpOutlet(Stage):
+    def __init__(self, sender: socket.socket, ethernet: bytes) -> None:
+        self._send = sender.send
+        self._ethernet = ethernet
+
+    def accept(self, packet: Packet) -> None:
+        assert isinstance(packet, KernelSegment)
+        self._send(self._ethernet + packet.datagram)
+
+
+class DelayLine(Timer):
+    """Holds one path's packets for the time that the kernel does not spend: propagation, latency and serialisation."""
+
+    def __init__(self, plan: Plan, path: tuple[int, ...], receiver: Endpoint) -> None:
+        super().__init__()
+        self._plan = plan
+        self._path = path
+        self._receiver = receiver
+        self._times_by_size: dict[int, tuple[int, int]] = {}
+        self._last_due_ps: i64 = 0
+        self.packets = PacketQueue()
+        self.delivered_packets: i64 = 0
+        # By PSN. It travels beside the frames, whose ICRC would not survive a switch writing into them.
+        self.telemetry: dict[int, list[HopTelemetry]] = {}
+
+    def put(self, packet: Packet, seen_ps: i64) -> None:
+        size = int(packet.wire_bytes)
+        if size not in self._times_by_size:
+            last_link_ps = wire_time_ps(size, self._plan.ports[self._path[-1]].rate_bps)
+            self._times_by_size[size] = (self._plan.transit_ps(self._path, size), int(last_link_ps))
+        times = self._times_by_size[size]
+        if self.telemetry:
+            packet.telemetry = self.telemetry.pop(packet.psn, None)
+        # A short packet would otherwise overtake the long one before it.
+        packet.due_ps = self._last_due_ps = max(seen_ps + times[0], self._last_due_ps + times[1])
+        if self.packets.head is None:
+            self._receiver.events.schedule(self, packet.due_ps)
+        self.packets.append(packet)
+
+    def fire(self) -> None:
+        packet = self.packets.pop()
+        if self.packets.head is not None:
+            self._receiver.events.schedule(self, self.packets.head.due_ps)
+        self.deliver(packet)
+
+    def deliver(self, packet: Packet) -> None:
+        self.delivered_packets += 1
+        self._receiver.arrive(packet)

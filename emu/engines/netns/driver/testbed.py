@@ -1,0 +1,219 @@
+"""A live fabric with its NICs and pause agents plugged in. The driver turns it."""
+
+from functools import partial
+
+from emu.core import histogram, roce
+from emu.core.events import EventQueue
+from emu.core.packet import HopTelemetry, Packet
+from emu.core.time import NEVER
+from emu.datapath.microburst import Tripwire
+from emu.datapath.workload.workload import Workload
+from emu.engines.netns.bpf import loader, structs
+from emu.engines.netns.bpf.dataplane import Dataplane
+from emu.engines.netns.clock import Dilation, RunClock
+from emu.engines.netns.driver.packet_io import Cables
+from emu.engines.netns.driver.pfc import PauseAgent, PausedPort, round_trip_ps
+from emu.engines.netns.driver.switch_cnps import SwitchNotifier, is_from_a_switch
+from emu.engines.netns.setup.fabric import Fabric
+from emu.engines.netns.setup.routes import senders_by_address
+from emu.engines.netns.tcp.endpoints import read_tcp
+from emu.engines.netns.tcp.sockets import TcpSockets
+from emu.engines.netns.tcp.transfer import KernelTcp
+from emu.engines.port_records import add_holds
+from emu.plan.model import Plan
+from emu.recording.model import PortRecord, PriorityTotals, Snapshot
+from emu.wire import headers
+from emu.wire.capture import CaptureRequest
+
+_ADDRESSES_AND_PORT = slice(26, 36)
+
+
+class Rig:
+    def __init__(self, plan: Plan, dilation: Dilation, capture: CaptureRequest | None = None) -> None:
+        self.plan = plan
+        self.dilation = dilation
+        self.dataplane = Dataplane(plan, dilation, capture)
+        self.dataplane.control.telemetry_bth_at = _telemetry_bth_at(plan)
+        self.fabric = Fabric(plan, dilation, self.dataplane.programs)
+        self.clock = RunClock(self.dataplane.control)
+        self.events = EventQueue()
+        self._senders = senders_by_address(plan)
+        self._tcp = KernelTcp(self.events, TcpSockets(plan, dilation, self.fabric.routing), self._senders, dilation)
+        self._cables = Cables(plan, self.events, self.fabric.cable_sockets, self.dataplane, self._tcp)
+        self.workload = Workload(plan, self.events, self._cables)
+        self.notifier = SwitchNotifier(plan, self.workload, self._cables.framer, self.fabric.queue_sockets)
+        self._tunnel_bytes = 0 if plan.vni is None else roce.VXLAN_BYTES
+        self.agents = {
+            (port, priority): PauseAgent(
+                self.events, plan.ports[port], partial(self._cables.send_pause, port, priority)
+            )
+            for port, priority in plan.pausing_priorities()
+            if plan.ports[port].switch
+        }
+        self.paused_ports = [PausedPort(self.events, port, partial(self._hold, port.index)) for port in plan.ports]
+        self._tripwires = {port.index: Tripwire(port.trigger) for port in plan.ports if port.trigger}
+        frame_bytes = plan.largest_frame_bytes
+        self.round_trips_ps = [round_trip_ps(port, frame_bytes + port.tunnel_bytes) for port in plan.ports]
+        self.pause_lags_ns = [0] * histogram.BUCKETS
+        self.arrived_packets = 0
+        self.last_arrival_ns = 0
+        self._receiving_ports = [plan.path_of(sender)[-1] ^ 1 for sender in range(2 * len(plan.connections))]
+        self._way_in_ps = _ways_in_ps(plan)
+        self.stray_frames = 0
+
+    def take_reports(self) -> None:
+        """Act on all that the BPF program has seen. That includes the pause frames sent meanwhile."""
+        fabric_ps, lines = self.dilation.fabric_ps, self._cables.delay_lines
+        while data := self.dataplane.reports.take():
+            for record in loader.records(data):
+                time_ns, kind, port, frame_bytes = structs.REPORT.unpack_from(record)
+                body = record[structs.REPORT.size :]
+                if kind == structs.FRAME:
+                    packet = self._read_frame(body, frame_bytes)
+                    if port != self._receiving_ports[packet.sender]:
+                        self.stray_frames += 1
+                    elif packet.opcode == roce.CNP and is_from_a_switch(body):
+                        lines[packet.sender].deliver(packet)
+                    else:
+                        lines[packet.sender].put(packet, fabric_ps(time_ns))
+                    self.arrived_packets += 1
+                    self.last_arrival_ns = time_ns
+                elif kind == structs.PAUSE_FRAME:
+                    self._on_pause_frame(port, fabric_ps(time_ns), body)
+                elif kind == structs.HOP:
+                    self._on_hop(port, fabric_ps(time_ns), body)
+                elif kind in (structs.XOFF, structs.XON):
+                    self.agents[divmod(port, structs.PRIORITIES)].on_threshold(fabric_ps(time_ns), kind == structs.XOFF)
+                else:
+                    self._on_packet(kind, port, fabric_ps(time_ns), frame_bytes, body)
+
+    def send_last_packets(self) -> None:
+        """A run can end in the middle of an instant."""
+        if self._cables.leaving.packets.head is not None:
+            self._cables.leaving.fire()
+
+    def packets_in_kernel(self) -> int:
+        control = self.dataplane.control
+        sent = sum(nic.sent_packets for nic in self.workload.nics.values()) + self.notifier.sent
+        return int(sent - self.arrived_packets - control.dropped - control.flushed)
+
+    def may_skip_time(self) -> bool:
+        """Not while the kernel has work of its own: frames in its queues, or TCP's timers, which keep wall time."""
+        return self._tcp.due_ps == NEVER and not self.packets_in_kernel()
+
+    def delivered_packets(self) -> int:
+        return sum(line.delivered_packets for line in self._cables.delay_lines.values())
+
+    def packets_in_flight(self) -> int:
+        """At the end, once the queues have been flushed."""
+        return int(
+            self.dataplane.control.flushed + sum(line.packets.drain() for line in self._cables.delay_lines.values())
+        )
+
+    def read_ports(self, new_peaks: bool) -> Snapshot:
+        ports = self.dataplane.ports
+        gauges = [port.gauge for port in ports]
+        snapshot = Snapshot(
+            time_ps=self.events.now_ps,
+            wire_bytes=[port.wire_bytes for port in ports],
+            queue_byte_ps=list(map(self._byte_ps, gauges)),
+            queue_peak_bytes=[gauge.recent_peak_bytes for gauge in gauges],
+            paused_ps=[port.paused_ps() for port in self.paused_ports],
+        )
+        if new_peaks:
+            for gauge in gauges:
+                gauge.recent_peak_bytes = gauge.depth_bytes
+        return snapshot
+
+    def read_priorities(self) -> dict[tuple[int, int], PriorityTotals]:
+        totals = {}
+        for index, port in enumerate(self.paused_ports):
+            for priority in {*self.plan.priorities, *port.holds}:
+                lane, hold = self.dataplane.lane(index, priority), port.holds.get(priority)
+                if lane.wire_bytes or lane.gauge.recent_peak_bytes or hold:
+                    paused_ps = hold.paused_ps() if hold else 0
+                    totals[index, priority] = PriorityTotals(lane.wire_bytes, self._byte_ps(lane.gauge), paused_ps)
+        return totals
+
+    def port_records(self) -> list[PortRecord]:
+        now_ns = self.dilation.run_ns(self.events.now_ps)
+        records = [self.dataplane.port_record(port.index, now_ns) for port in self.plan.ports]
+        for index, record in enumerate(records):
+            record.pause_frames = self._cables.pause_frames[index]
+            if record.over_kmin_ps != NEVER:
+                record.over_kmin_ps += self._way_in_ps.get(index, 0)
+            add_holds(record, self.paused_ports[index], self._tripwires.get(index))
+        return records
+
+    def _byte_ps(self, gauge: structs.Gauge) -> float:
+        unchanged_ns = self.dilation.run_ns(self.events.now_ps) - gauge.changed_ns
+        return float(gauge.byte_ns + gauge.depth_bytes * unchanged_ns) * 1000 / self.dilation.factor
+
+    def _read_frame(self, kept: bytes, frame_bytes: int) -> Packet:
+        if headers.is_tcp(kept):
+            return read_tcp(self._senders[kept[_ADDRESSES_AND_PORT]], kept, frame_bytes)
+        return headers.read_roce(kept, frame_bytes, self._tunnel_bytes)
+
+    def _on_pause_frame(self, port: int, seen_ps: int, frame: bytes) -> None:
+        for priority, quanta in headers.read_pause(frame).items():
+            # The frame is dated back to its trigger, so that the agent's own reaction time does not count.
+            agent = self.agents.get((port ^ 1, priority))
+            trigger_ps = agent.triggers_ps.popleft() if agent and agent.triggers_ps else seen_ps
+            self.paused_ports[port].on_frame(trigger_ps + self.round_trips_ps[port ^ 1], priority, quanta)
+
+    def _on_packet(self, kind: int, port: int, time_ps: int, size_bytes: int, body: bytes) -> None:
+        depth_bytes, addresses = structs.PACKET_REPORT.unpack_from(body)
+        sender = self._senders[addresses[:10]]
+        if kind == structs.NOTIFY:
+            self.notifier.on_chosen(port, time_ps, sender)
+        elif kind == structs.QUEUED:
+            self._tripwires[port].on_enqueue(time_ps, depth_bytes, sender >> 1, size_bytes)
+        else:
+            self._tripwires[port].on_dequeue(time_ps, depth_bytes)
+
+    def _on_hop(self, port: int, time_ps: int, body: bytes) -> None:
+        queue_bytes, sent_bytes, bth_words = structs.HOP_REPORT.unpack(body)
+        sender, psn = headers.read_sender_and_psn(bth_words)
+        line = self._cables.delay_lines.get(sender)  # a TCP header, read as a BTH, names no queue pair
+        hops = None if line is None else line.telemetry.get(psn)
+        if hops is not None:
+            hops.append(HopTelemetry(time_ps, queue_bytes, sent_bytes, self.plan.ports[port].rate_bps))
+
+    def _hold(self, port: int, priority: int, held: bool, discarding: bool) -> None:
+        paused_mask = self.paused_ports[port].paused_mask
+        if port in self.workload.nics:
+            self.workload.nics[port].set_paused(paused_mask)
+            return
+        if priority not in self.plan.priorities:
+            return
+        state = self.dataplane.ports[port]
+        state.gated = paused_mask
+        state.backlogged = False
+        self.dataplane.lane(port, priority).discarding = discarding
+        self.fabric.gates[port, priority].set(shut=held)
+        now_ns = self.clock.read()
+        lag_ns = max(now_ns - self.dilation.run_ns(self.events.now_ps), 0)
+        self.pause_lags_ns[histogram.bucket_of(lag_ns)] += 1
+        if not held:
+            # A reopened TBF needs an enqueue to wake. The kick also uses up the tokens that HTB saved during the pause,
+            # which would let the port catch up as no real one can.
+            saved_ns = min(now_ns - state.free_ns, self.dilation.qdisc_slack_ns)
+            self.fabric.kick(port, (saved_ns << structs.FIXED_POINT) // state.ns_per_byte)
+
+
+def _ways_in_ps(plan: Plan) -> dict[int, int]:
+    """By port, the least latency from a sender to its queue. The kernel adds none, so frames get there that early."""
+    ways_ps: dict[int, int] = {}
+    for path in {connection.path for connection in plan.connections}:
+        for position, index in enumerate(path):
+            way_ps = plan.latency_ps(path[: position + 1]) - plan.ports[index].delay_ps
+            ways_ps[index] = min(ways_ps.get(index, way_ps), way_ps)
+    return ways_ps
+
+
+def _telemetry_bth_at(plan: Plan) -> int:
+    """Where the BTH lies in a frame, or 0 if no controller wants telemetry."""
+    for connection in plan.connections:
+        if plan.make_controller(2 * connection.index).wants_telemetry:
+            return headers.ETHERNET_BYTES + connection.nic.tunnel_bytes + headers.IP_UDP_BYTES
+    return 0

@@ -1,0 +1,109 @@
+"""Tries each kernel feature that the engine needs, inside a run's own namespaces, and names any that is missing."""
+
+import errno
+import socket
+import time
+from collections.abc import Callable
+from typing import Any
+
+from pyroute2 import IPRoute, NetlinkError
+
+from emu.engines.netns.bpf import structs
+from emu.engines.netns.bpf.dataplane import Dataplane
+from emu.engines.netns.clock import Dilation
+from emu.engines.netns.preflight.requirements import Check
+from emu.engines.netns.setup import qdiscs
+from emu.engines.netns.setup.evpn import add_segment
+from emu.engines.netns.setup.fabric import packet_socket
+from emu.engines.netns.setup.red import add_red
+from emu.plan.model import EcnPlan, Plan
+
+_PRIORITY = 3
+_LOOPBACK, _AT_THE_ROOT = 1, 0xFFFFFFFF
+_OTHER_KERNEL = "use a distribution's stock kernel, 5.15 or later, or the VM that `vagrant up` builds"
+
+
+def probe(plan: Plan) -> list[Check]:
+    """Build one switch port step by step. Each step needs those before it, so the first failure ends it."""
+    port = next(port for port in plan.ports if port.switch)
+    cable, queue = structs.cable_ifindex(port.index), structs.queue_ifindex(port.index)
+    dilation = Dilation(1000)
+    programs: dict[str, int] = {}
+    with IPRoute() as routing:
+
+        def add_macvlan() -> None:
+            routing.link("add", ifname="queue", index=queue, kind="macvlan", link=cable, macvlan_mode="passthru")
+            for name in ("peer", "cable", "queue"):
+                routing.link("set", ifname=name, state="up")
+
+        steps: list[tuple[str, str, Callable[[], object]]] = [
+            ("veth links", "veth", lambda: routing.link("add", ifname="cable", index=cable, kind="veth", peer="peer")),
+            ("macvlan links", "macvlan", add_macvlan),
+            ("policy routing", "", lambda: routing.rule("add", fwmark=1, table=1, priority=1)),
+            ("the HTB qdisc", "sch_htb", lambda: qdiscs.add_queues(routing, port, [_PRIORITY], dilation)),
+            (
+                "a TBF qdisc that holds frames",
+                "sch_tbf",
+                lambda: _hold_a_frame(routing, qdiscs.Gate(port, _PRIORITY, _netlink())),
+            ),
+            ("the BPF program", "", lambda: programs.update(Dataplane(plan, dilation, None).programs)),
+            (
+                "tc-BPF filters",
+                "sch_ingress cls_bpf",
+                lambda: qdiscs.attach_hooks(routing, cable, egress=programs["dequeue"]),
+            ),
+        ]
+        checks: list[Check] = []
+        for name, modules, step in steps:
+            try:
+                step()
+            except (OSError, NetlinkError) as error:
+                remedy = f"try `sudo modprobe -a {modules}`, or {_OTHER_KERNEL}" if modules else _OTHER_KERNEL
+                return [*checks, Check(name, f"this kernel refused it ({error})", remedy)]
+            checks.append(Check(name))
+    return checks
+
+
+def probe_vtep(_: Callable[[float], None]) -> Check:
+    name = "VXLAN devices and bridges, for `overlay: evpn`"
+    try:
+        add_segment(1, "198.19.128.1", 1500, {})
+    except OSError as error:
+        return Check(
+            name, f"this kernel refused them ({error})", f"try `sudo modprobe -a vxlan bridge`, or {_OTHER_KERNEL}"
+        )
+    return Check(name)
+
+
+def probe_red(_: Callable[[float], None]) -> Check:
+    name = "the RED qdisc, for `switch.ecn.marker: red`"
+    marker = EcnPlan(100_000, 400_000, 0.2, at_enqueue=True, sends_cnps=False, red_weight_log=1)
+    try:
+        with IPRoute() as routing:
+            routing.link("set", index=_LOOPBACK, state="up")
+            add_red(routing, _LOOPBACK, 0x10000, _AT_THE_ROOT, marker)
+    except (OSError, NetlinkError) as error:
+        problem = "has none" if error.args[0] == errno.ENOENT else f"refused it ({error})"
+        return Check(name, f"this kernel {problem}", f"try `sudo modprobe sch_red`, or {_OTHER_KERNEL}")
+    return Check(name)
+
+
+def _netlink() -> socket.socket:
+    return socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
+
+
+def _hold_a_frame(routing: Any, gate: qdiscs.Gate) -> None:
+    """Some kernels accept TBF's `mpu` and ignore it, which would let paused traffic through."""
+    for name in ("peer", "cable", "queue"):
+        routing.link("get", ifname=name)
+    with packet_socket("queue") as sender, socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0) as receiver:
+        receiver.bind(("peer", structs.KICK))
+        sender.setsockopt(socket.SOL_SOCKET, socket.SO_PRIORITY, structs.class_id(_PRIORITY, 0))
+        gate.set(shut=True)
+        sender.send(bytes(12) + structs.KICK.to_bytes(2, "big") + bytes(46))
+        time.sleep(0.005)
+        try:
+            receiver.recv(64, socket.MSG_DONTWAIT)
+        except BlockingIOError:
+            return
+    raise OSError("a frame passed a shut gate")

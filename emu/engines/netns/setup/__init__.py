@@ -1,0 +1,1 @@
+"""Builds a run's namespaces, links, qdiscs and routes."""

@@ -1,0 +1,190 @@
+"""Builds a Plan's nodes and links with Mininet, and configures them with pyroute2.
+
+It runs only inside a run's own namespaces, and removes nothing: all of it ends with the process.
+Port N's cable is the veth `ethN`. On a switch, the macvlan `portN` stacked on it holds the address and the qdiscs.
+"""
+
+import socket
+import subprocess
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from mininet.link import Intf, Link
+from mininet.net import Mininet
+from pyroute2 import IPRoute
+
+from emu.core import roce
+from emu.engines.netns.bpf import structs
+from emu.engines.netns.clock import Dilation
+from emu.engines.netns.setup import qdiscs
+from emu.engines.netns.setup.evpn import Overlay
+from emu.engines.netns.setup.namespace import inside
+from emu.engines.netns.setup.routes import main_routes, pinned_ports, table_of
+from emu.plan.model import Plan, PortPlan
+from emu.recording.model import LearntRoute
+from emu.wire.addresses import port_ip, port_mac
+
+MTU_BYTES = 65_000
+PERMANENT_NEIGHBOUR = 0x80
+_SO_SNDBUFFORCE = 32
+_SYSCTLS = {
+    "ipv4/ip_forward": "1",
+    "ipv4/conf/all/rp_filter": "0",
+    "ipv4/conf/default/rp_filter": "0",
+    "ipv6/conf/default/disable_ipv6": "1",
+}
+
+
+class _Plug(Intf):  # type: ignore[misc]
+    def config(self, **_: Any) -> None:
+        """Left to pyroute2: Mininet would use ifconfig, and ignore its failures."""
+
+
+class _Cable(Link):  # type: ignore[misc]
+    @classmethod
+    def makeIntfPair(cls, name1: str, name2: str, mac1: str, mac2: str, node1: Any, node2: Any, **_: Any) -> None:
+        """As Mininet's, but with chosen interface numbers, which pyroute2 cannot set for a peer."""
+
+        def end(name: str, mac: str, node: Any) -> list[str]:
+            ifindex = structs.cable_ifindex(int(name.removeprefix("eth")))
+            return f"name {name} index {ifindex} address {mac} mtu {MTU_BYTES} netns {node.pid}".split()
+
+        command = ["ip", "link", "add", *end(name1, mac1, node1), "type", "veth", "peer", *end(name2, mac2, node2)]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise OSError(f"could not make a veth pair: {done.stderr.strip()}")
+
+
+class Fabric:
+    def __init__(self, plan: Plan, dilation: Dilation, programs: dict[str, int]) -> None:
+        self._plan = plan
+        self._dilation = dilation
+        self._programs = programs
+        self._ports_by_node: dict[str, list[PortPlan]] = defaultdict(list)
+        for port in plan.ports:
+            self._ports_by_node[port.node].append(port)
+        self.cable_sockets: dict[int, socket.socket] = {}  # these send straight onto the wire,
+        self.queue_sockets: dict[int, socket.socket] = {}  # and these through a switch port's queues
+        self.gates: dict[tuple[int, int], qdiscs.Gate] = {}  # by port and priority
+        self._netlinks: list[socket.socket] = []
+
+        Mininet.inited = True  # or its constructor would rewrite the machine's sysctls
+        self.net = Mininet(controller=None, build=False, link=_Cable, intf=_Plug)
+        for node in self._ports_by_node:
+            with inside(self.net.addHost(node, ip=None).pid):
+                _set_sysctls()
+        for port in plan.ports[::2]:
+            one, other = port.index, port.index + 1
+            names = {"intfName1": f"eth{one}", "intfName2": f"eth{other}"}
+            self.net.addLink(port.node, port.peer, addr1=port_mac(one), addr2=port_mac(other), **names)
+        routes, pinned = main_routes(plan), pinned_ports(plan)
+        for node, ports in self._ports_by_node.items():
+            with self.routing(node) as routing:
+                if ports[0].switch is None:
+                    self._set_up_host(routing, ports[0])
+                else:
+                    self._add_ports(routing, ports)
+                    self._add_routes(routing, node, routes, pinned)
+        self._activate()
+        self.learnt_routes: list[LearntRoute] | None = None
+        if plan.tenants:
+            overlay = Overlay(plan, {node: self.net[node].pid for node in self._ports_by_node})
+            self.learnt_routes = overlay.bring_up(MTU_BYTES - roce.VXLAN_BYTES)
+        for switch in plan.switches:
+            with self.routing(switch.name) as routing:
+                self._add_queues(routing, self._ports_by_node[switch.name])
+
+    @contextmanager
+    def routing(self, node: str) -> Iterator[Any]:
+        with inside(self.net[node].pid), IPRoute() as routing:
+            yield routing
+
+    def flush(self, ports: list[PortPlan]) -> None:
+        """Let these ports' queues empty at once, paused or not."""
+        for port in ports:
+            with self.routing(port.node) as routing:
+                qdiscs.flush_queues(routing, port, self._plan.priorities)
+            for priority in self._plan.priorities:
+                self.gates[port.index, priority].set(shut=False)
+            self.kick(port.index, 0)
+
+    def kick(self, port: int, wire_bytes: int) -> None:
+        """Wake a port's qdisc with a frame that takes this much link time, and that the dequeue hook swallows."""
+        frame_bytes = min(max(wire_bytes - qdiscs.OVERHEAD_BYTES, 16), MTU_BYTES)
+        self.queue_sockets[port].send((bytes(12) + structs.KICK.to_bytes(2, "big")).ljust(frame_bytes, b"\0"))
+
+    def check_gates(self) -> None:
+        for netlink in self._netlinks:
+            qdiscs.raise_netlink_error(netlink)
+
+    def _set_up_host(self, routing: Any, port: PortPlan) -> None:
+        ifindex = structs.cable_ifindex(port.index)
+        routing.link("set", index=ifindex, state="up")
+        qdiscs.attach_hooks(routing, ifindex, ingress=self._programs["arrive"])
+        self.cable_sockets[port.index] = packet_socket(f"eth{port.index}")
+
+    def _add_ports(self, routing: Any, ports: list[PortPlan]) -> None:
+        for port in ports:
+            cable, queue = structs.cable_ifindex(port.index), structs.queue_ifindex(port.index)
+            name = structs.queue_name(port.index)
+            routing.link("set", index=cable, state="up")
+            routing.link("add", ifname=name, index=queue, kind="macvlan", link=cable, macvlan_mode="passthru")
+            routing.link("set", index=queue, state="up")
+            if port.peer in self._plan.tenant_of:  # it is bridged
+                continue
+            peer_ip = port_ip(self._plan.ports[port.index ^ 1])
+            routing.addr("add", index=queue, local=port_ip(port), address=peer_ip, prefixlen=32)
+            routing.neigh("add", ifindex=queue, dst=peer_ip, lladdr=port_mac(port.index ^ 1), state=PERMANENT_NEIGHBOUR)
+
+    def _add_queues(self, routing: Any, ports: list[PortPlan]) -> None:
+        netlink = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
+        self._netlinks.append(netlink)
+        for port in ports:
+            cable, queue = structs.cable_ifindex(port.index), structs.queue_ifindex(port.index)
+            qdiscs.attach_hooks(routing, cable, ingress=self._programs["arrive"], egress=self._programs["dequeue"])
+            qdiscs.attach_hooks(routing, queue, egress=self._programs["enqueue"])
+            qdiscs.add_queues(routing, port, self._plan.priorities, self._dilation)
+            for priority in self._plan.priorities:
+                self.gates[port.index, priority] = qdiscs.Gate(port, priority, netlink)
+                qdiscs.add_red_markers(routing, port, priority)
+            self.cable_sockets[port.index] = packet_socket(f"eth{port.index}")
+            self.queue_sockets[port.index] = packet_socket(structs.queue_name(port.index))
+
+    def _add_routes(self, routing: Any, switch: str, routes: dict[tuple[str, str], PortPlan], pinned: set[int]) -> None:
+        def via(port: PortPlan) -> dict[str, Any]:
+            return {"gateway": port_ip(self._plan.ports[port.index ^ 1]), "oif": structs.queue_ifindex(port.index)}
+
+        for (node, address), port in routes.items():
+            if node == switch and address != via(port)["gateway"]:
+                routing.route("add", dst=f"{address}/32", **via(port))
+        for port in self._ports_by_node[switch]:
+            if port.index in pinned:
+                routing.route("add", dst="198.18.0.0/15", table=table_of(port), **via(port))
+                routing.rule("add", fwmark=table_of(port), table=table_of(port), priority=table_of(port) % 30_000)
+
+    def _activate(self) -> None:
+        """A device starts to send only when the kernel has noticed its carrier, which asking for it hastens."""
+        for node, ports in self._ports_by_node.items():
+            with self.routing(node) as routing:
+                for port in ports:
+                    routing.link("get", index=structs.cable_ifindex(port.index))
+                    if port.switch is not None:
+                        routing.link("get", index=structs.queue_ifindex(port.index))
+
+
+def _set_sysctls() -> None:
+    for name, value in _SYSCTLS.items():
+        path = Path("/proc/sys/net", name)
+        if name.startswith("ipv4") or path.exists():
+            path.write_text(value)
+
+
+def packet_socket(device: str) -> socket.socket:
+    sender = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
+    sender.bind((device, 0))
+    # A frame can stay charged to its socket for as long as it is queued.
+    sender.setsockopt(socket.SOL_SOCKET, _SO_SNDBUFFORCE, 1 << 29)
+    return sender

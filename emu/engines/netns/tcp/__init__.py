@@ -1,0 +1,1 @@
+"""Connections that use the kernel's own TCP."""

@@ -1,0 +1,72 @@
+"""A run's connections over the kernel's own TCP."""
+
+from __future__ import annotations
+
+import select
+from typing import Final
+
+from emu.core.events import EventQueue, Timer
+from emu.datapath.workload.connection import Connection
+from emu.datapath.workload.workload import Workload
+from emu.engines.netns.clock import Dilation
+from emu.engines.netns.tcp.endpoints import KernelReceiver, KernelSender, Stack
+from emu.engines.netns.tcp.sockets import TcpSockets
+from emu.plan.model import ConnectionPlan
+from emu.recording.flow_stats import Tally
+
+_POLL_NS: Final = 1_000_000  # the kernel's timers tick no faster
+
+
+class KernelTcp(Timer):
+    """As a timer, it collects what the kernel's own timers sent, for as long as any connection is running."""
+
+    def __init__(self, events: EventQueue, sockets: TcpSockets, senders: dict[bytes, int], dilation: Dilation) -> None:
+        super().__init__()
+        self._events = events
+        self._sockets = sockets
+        self._dilation = dilation
+        self._stacks = {tun: Stack(tun, senders) for tun in sockets.tuns.values()}
+        self._readable = select.poll()
+        for tun in self._stacks:
+            self._readable.register(tun, select.POLLIN)
+
+    def connect(self, plan: ConnectionPlan, workload: Workload) -> Connection:
+        tuns, pair = self._sockets.tuns, self._sockets.pairs[plan.index]
+        sender = KernelSender(plan, workload, self._stacks[tuns[plan.src]], pair, self._dilation.factor)
+        receiver = KernelReceiver(plan, workload, self._stacks[tuns[plan.dst]], pair)
+        self._events.schedule(self, self._events.now_ps)
+        return _KernelTransfer(plan, sender, receiver, workload)
+
+    def fire(self) -> None:
+        for tun, _ in self._readable.poll(0):
+            self._stacks[tun].collect()
+        if any(stack.endpoints for stack in self._stacks.values()):
+            self._events.schedule(self, self._events.now_ps + self._dilation.fabric_ps(_POLL_NS))
+
+
+class _KernelTransfer(Connection):
+    def __init__(
+        self, plan: ConnectionPlan, sender: KernelSender, receiver: KernelReceiver, workload: Workload
+    ) -> None:
+        super().__init__(plan, sender, receiver, workload)
+        self._sender = sender
+        self._receiver = receiver
+
+    def start(self) -> None:
+        self._sender.draw_work()
+
+    def wake(self) -> None:
+        self._sender.draw_work()
+
+    def awaits_answer(self) -> bool:
+        return self._sender.awaits_ack()
+
+    def retransmits(self) -> int:
+        return self._sender.retransmits
+
+    def add_to(self, tally: Tally) -> None:
+        super().add_to(tally)
+        tally.ce_received += self._receiver.marks_seen
+        tally.out_of_order += self._receiver.early_packets
+        tally.resent_bytes += self._sender.resent_bytes
+        tally.timeouts += self._sender.timeouts

@@ -1,0 +1,133 @@
+"""Samples a run as it goes, in bounded memory, and makes its Recording."""
+
+from heapq import nlargest
+from itertools import pairwise
+from typing import Protocol
+
+from emu.core.events import Callback
+from emu.core.time import NANOSECOND, NEVER
+from emu.datapath.workload.workload import Workload
+from emu.plan.model import Plan
+from emu.recording.model import Glimpse, Ledger, PortRecord, PriorityRecord, PriorityTotals, Recording, Snapshot
+
+_FEWEST_SAMPLES = 20
+_MOST_VALUES = 100_000
+_MOST_FOLLOWED_FLOWS = 128
+_SHORTEST_INTERVAL_PS = 1000 * NANOSECOND
+
+
+class Meters(Protocol):
+    def read_ports(self, new_peaks: bool) -> Snapshot:
+        """`new_peaks` says whether to start the queues' peaks afresh."""
+
+    def read_priorities(self) -> dict[tuple[int, int], PriorityTotals]: ...
+
+    def port_records(self) -> list[PortRecord]: ...
+
+
+def take_snapshot(meters: Meters, workload: Workload, flows: list[int], new_peaks: bool) -> Snapshot:
+    snapshot = meters.read_ports(new_peaks)
+    for port, nic in workload.nics.items():
+        snapshot.wire_bytes[port] = nic.sent_wire_bytes
+    for flow in flows:
+        snapshot.delivered_bytes.append(workload.delivered_bytes(flow))
+        snapshot.controller_series.append(workload.controller_series(flow))
+    return snapshot
+
+
+class Recorder:
+    def __init__(self, plan: Plan, workload: Workload, meters: Meters) -> None:
+        self._plan = plan
+        self._workload = workload
+        self._events = workload.events
+        self._meters = meters
+        self._flows = range(len(plan.flows))
+        largest = nlargest(_MOST_FOLLOWED_FLOWS, self._flows, key=lambda flow: plan.flows[flow][0].size_bytes or NEVER)
+        self._followed = sorted(largest)
+        affordable = _MOST_VALUES // (len(plan.ports) + len(self._followed))
+        self._sample_limit = max(min(affordable, plan.most_samples), _FEWEST_SAMPLES) // 2 * 2
+        span_ps = (plan.duration_ps or plan.last_start_ps) - plan.first_start_ps
+        self._interval_ps = max(span_ps // (self._sample_limit - 1) + 1, _SHORTEST_INTERVAL_PS)
+        self._samples: list[Snapshot] = []
+        self._window_start: Snapshot | None = None
+        self._warmup_bytes: list[int] = []
+        self._window_end: Snapshot | None = None
+        self._window_end_bytes: list[int] = []
+        self._window_ports: list[PortRecord] = []
+        self._sampler = Callback(self._sample)
+        for timer, due_ps in (
+            (self._sampler, plan.first_start_ps),
+            (Callback(self._open_window), plan.window_start_ps),
+        ):
+            timer.early = True  # so that the packets of that very instant count
+            self._events.schedule(timer, due_ps)
+        if (end_ps := plan.arrivals.poisson_end_ps) not in (None, plan.duration_ps):
+            self._events.schedule(Callback(self._close_window), end_ps or 0)
+
+    def finish(self, ports: list[PortRecord], delivered: int, in_flight: int, switch_cnps: int) -> Recording:
+        """Close the recording at the event queue's present time."""
+        self._samples.append(self._snapshot(new_peaks=True))
+        self._samples[-1].priorities = self._meters.read_priorities()
+        nics = self._workload.nics.values()
+        window_start, window_end = self._window_start, self._window_end or self._samples[-1]
+        end_bytes = self._window_end_bytes or self._delivered_bytes()
+        for port, earlier in zip(ports, self._window_ports, strict=False):
+            port.queue = earlier.queue
+            for priority, own in port.priorities.items():
+                own.queue = earlier.priorities.get(priority, PriorityRecord()).queue
+        stalls = None if self._workload.stalls is None else self._workload.stalls.finish()
+        return Recording(
+            window_start=window_start if window_start and window_start.time_ps < window_end.time_ps else None,
+            window_end=window_end,
+            samples=self._samples,
+            ports=ports,
+            flows=[self._workload.tally(flow) for flow in self._flows],
+            window_bytes=[end - start for start, end in zip(self._warmup_bytes, end_bytes, strict=False)],
+            followed_flows=self._followed,
+            jobs=[job.tally() for job in self._workload.jobs.values()],
+            stalls=stalls,
+            cnps=sum(nic.sent_cnps for nic in nics) + switch_cnps,
+            ledger=Ledger(
+                sent=sum(nic.sent_packets for nic in nics) + switch_cnps,
+                delivered=delivered,
+                dropped=sum(sum(port.drops.values()) for port in ports),
+                in_flight=in_flight,
+            ),
+        )
+
+    def glimpse(self) -> Glimpse:
+        return Glimpse(self._followed, self._snapshot(new_peaks=False))
+
+    def _snapshot(self, new_peaks: bool) -> Snapshot:
+        return take_snapshot(self._meters, self._workload, self._followed, new_peaks)
+
+    def _open_window(self) -> None:
+        self._window_start = self._snapshot(new_peaks=False)
+        self._window_start.priorities = self._meters.read_priorities()
+        self._warmup_bytes = self._delivered_bytes()
+
+    def _close_window(self) -> None:
+        """What follows the last Poisson arrival is only the fabric draining, unless other traffic is still offered."""
+        workload, entries = self._workload, self._plan.arrivals.poisson_entries
+        others = {each.flow for each in self._plan.connections if each.entry not in entries}
+        tallies = map(workload.tally, others)
+        if all(job.is_over for job in workload.jobs.values()) and not any(t.unfinished_connections for t in tallies):
+            self._window_end = self._snapshot(new_peaks=False)
+            self._window_end.priorities = self._meters.read_priorities()
+            self._window_end_bytes = self._delivered_bytes()
+            self._window_ports = self._meters.port_records()
+
+    def _delivered_bytes(self) -> list[int]:
+        return [self._workload.delivered_bytes(flow) for flow in self._flows]
+
+    def _sample(self) -> None:
+        self._samples.append(self._snapshot(new_peaks=True))
+        if len(self._samples) > self._sample_limit:
+            self._halve()
+        self._events.schedule(self._sampler, self._events.now_ps + self._interval_ps)
+
+    def _halve(self) -> None:
+        for earlier, later in list(pairwise(self._samples))[1::2]:
+            later.queue_peak_bytes = list(map(max, earlier.queue_peak_bytes, later.queue_peak_bytes))
+        self._samples = self._samples[::2]
+        self._interval_ps *= 2

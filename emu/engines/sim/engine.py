@@ -1,0 +1,188 @@
+"""Runs a Plan in virtual time."""
+
+import gc
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+
+from emu.core.events import EventQueue
+from emu.core.packet import Packet
+from emu.core.tcp import Segment
+from emu.core.time import NEVER
+from emu.datapath.switch.fabric import Fabric
+from emu.datapath.switch.port import Port
+from emu.datapath.switch.queue_monitor import Gauge
+from emu.datapath.workload.workload import Workload
+from emu.engines.port_records import add_holds
+from emu.engines.progress import Progress
+from emu.engines.recorder import Recorder
+from emu.engines.standstill import Standstill
+from emu.errors import CannotRunError
+from emu.plan.model import Plan
+from emu.plan.red import uses_red
+from emu.planner.offered_load import busy_time_ps
+from emu.recording.model import PortRecord, PriorityRecord, PriorityTotals, QueueRecord, Recording, Snapshot
+from emu.scenario.plugin_errors import blaming_plugins
+from emu.wire import tcp
+from emu.wire.capture import Capture, CaptureRequest
+
+_EVENTS_BETWEEN_REPORTS = 200_000
+_EVENTS_BETWEEN_GLIMPSES = 500
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_QUEUE_SAMPLES = 5000
+_LONGEST_SAMPLE_INTERVAL_PS = 999_983  # about 1 us, and a prime, so that it keeps step with no packet train
+
+
+def check_fits(plan: Plan) -> None:
+    if uses_red(plan):
+        raise CannotRunError(
+            "the sim engine cannot do `switch.ecn.marker: red`, which is the Linux kernel's own qdisc. "
+            "Use --engine netns on a kernel that has it, as in the VM that `vagrant up` builds, or `marker: switch`."
+        )
+
+
+class Simulation:
+    def __init__(self, plan: Plan) -> None:
+        check_fits(plan)
+        self.plan = plan
+        self.events = EventQueue()
+        interval_ps = min(busy_time_ps(plan) // _QUEUE_SAMPLES | 1, _LONGEST_SAMPLE_INTERVAL_PS)
+        self.fabric = Fabric(plan, self.events, interval_ps)
+        self.workload = Workload(plan, self.events, self.fabric)
+        for index, nic in self.workload.nics.items():
+            self.fabric.ports[index].nic = nic
+        self.fabric.is_standstill = Standstill(plan, self.workload, self.fabric.ports).has_come
+        self._recorder = Recorder(plan, self.workload, self)
+
+    def run(self, progress: Progress, request: CaptureRequest | None = None) -> Recording:
+        if request is None:
+            return self._run(progress)
+        with request.path.open("wb") as file:
+            capture = Capture(file, request, self.plan)
+            write = _frame_writer(self, capture, request.snap_bytes)
+            if request.drops_only:
+                self.fabric.on_drop = write
+            else:
+                self.fabric.on_frame = write
+                for index in request.ports:
+                    self.fabric.ports[index].tapped = True
+            recording = self._run(progress)
+            recording.capture = capture.record
+        return recording
+
+    def _run(self, progress: Progress) -> Recording:
+        events, duration_ps = self.events, self.plan.duration_ps
+        end_ps = NEVER - 1 if duration_ps is None else duration_ps
+        with _rare_collections():
+            while not events.halted and events.next_due_ps() <= end_ps:
+                events.run_until(end_ps, _EVENTS_BETWEEN_GLIMPSES if progress.is_live else _EVENTS_BETWEEN_REPORTS)
+                progress.advance(self.workload.progress())
+                if progress.wants_glimpse():
+                    progress.show(self._recorder.glimpse())
+        if duration_ps is not None:
+            events.now_ps = duration_ps
+        ports = self.port_records()
+        recording = self._recorder.finish(
+            ports, self.fabric.delivered_packets, self.fabric.drain(), self.fabric.switch_cnps
+        )
+        recording.stalled = self.fabric.is_stalled()
+        if recording.ledger.lost:
+            recording.faults.append(f"the emulator itself lost {abs(recording.ledger.lost):,} packets")
+        return recording
+
+    def read_ports(self, new_peaks: bool) -> Snapshot:
+        ports = self.fabric.ports
+        gauges = [port.gauge for port in ports]
+        for gauge in gauges:
+            if gauge.depth_bytes:
+                gauge.change(self.events.now_ps, 0)
+        snapshot = Snapshot(
+            time_ps=self.events.now_ps,
+            wire_bytes=[port.sent_bytes for port in ports],
+            queue_byte_ps=[gauge.byte_ps for gauge in gauges],
+            queue_peak_bytes=[gauge.recent_peak_bytes for gauge in gauges],
+            paused_ps=[port.paused_ps() for port in ports],
+        )
+        if new_peaks:
+            for gauge in gauges:
+                gauge.recent_peak_bytes = gauge.depth_bytes
+        return snapshot
+
+    def port_records(self) -> list[PortRecord]:
+        return [_port_record(port) for port in self.fabric.ports]
+
+    def read_priorities(self) -> dict[tuple[int, int], PriorityTotals]:
+        totals: dict[tuple[int, int], PriorityTotals] = defaultdict(PriorityTotals)
+        for index, port in enumerate(self.fabric.ports):
+            for queue in port.scheduler.queues.values():
+                if queue.sent_bytes:
+                    totals[index, queue.priority].wire_bytes += queue.sent_bytes
+            for priority, gauge in port.gauges_by_priority().items():
+                gauge.change(self.events.now_ps, 0)
+                totals[index, priority].queue_byte_ps = gauge.byte_ps
+            for priority, hold in port.holds.items():
+                totals[index, priority].paused_ps = hold.paused_ps()
+        return dict(totals)
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Each collection walks the packets in flight, and finds only the few connections that have ended."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+def _port_record(port: Port) -> PortRecord:
+    def queue_record(gauge: Gauge) -> QueueRecord:
+        gauge.change(port.events.now_ps, 0)
+        return QueueRecord.of(gauge.weights, gauge.window_peak_bytes)
+
+    ingress = max(port.ingresses.values(), key=lambda each: each.peak_bytes, default=None)
+    record = PortRecord(
+        queue=queue_record(port.gauge),
+        over_kmin_ps=port.over_kmin_ps,
+        marking_peak_bytes=port.marking_peak_bytes,
+        ingress_peak_bytes=ingress.peak_bytes if ingress else 0,
+        xoff_at_peak_bytes=ingress.xoff_at_peak_bytes if ingress else 0,
+        pause_frames=port.sent_pause_frames,
+        drops=port.drops,
+    )
+    for priority, gauge in port.gauges_by_priority().items():
+        record.priorities[priority] = PriorityRecord(record.queue if gauge is port.gauge else queue_record(gauge))
+    for queue in port.scheduler.queues.values():
+        if queue.ce_marks:
+            record.priorities[queue.priority].ce_marks += queue.ce_marks
+    add_holds(record, port, port.tripwire)
+    return record
+
+
+def run(plan: Plan, request: CaptureRequest | None, progress: Progress) -> Recording:
+    with blaming_plugins(plan):
+        return Simulation(plan).run(progress, request)
+
+
+def _frame_writer(simulation: Simulation, capture: Capture, snap_bytes: int) -> Callable[..., None]:
+    from emu.wire.layers import craft_pause  # scapy is slow to import, and only a capture needs it
+    from emu.wire.templates import Framer
+
+    framer, pause_frame = Framer(simulation.plan), cache(craft_pause)
+
+    def write(port: int, packet: Packet, drop_cause: str = "") -> None:
+        frame: bytes | bytearray
+        if packet.sender < 0:
+            frame = pause_frame(port, packet.priority, packet.psn)
+        elif isinstance(packet, Segment):
+            frame = tcp.frame_leaving(simulation.plan, port, packet)
+        else:
+            frame = framer.frame_leaving(port, packet)
+        capture.add(port, simulation.events.now_ps, bytes(frame[:snap_bytes]), len(frame), drop_cause)
+        if capture.record.cut_short:
+            simulation.fabric.ports[port].tapped = False
+            simulation.fabric.on_drop = None
+
+    return write

@@ -1,0 +1,1 @@
+"""`emu inspect`: decodes a capture, and counts its RoCE flows and pause frames."""

@@ -1,0 +1,1 @@
+"""Runs a student's controller in a confined process."""

@@ -1,0 +1,93 @@
+"""The process in which a student's controller runs. It answers each line of JSON from remote.py with one."""
+
+import json
+import os
+import random
+import sys
+from collections.abc import Iterator
+from importlib import import_module
+from typing import Any
+
+from emu.cc.base import Ack, Context, Controller
+from emu.core.packet import HopTelemetry
+from emu.errors import InputError
+from emu.labs.sandbox import seccomp
+from emu.scenario.plugin_errors import blame
+from emu.scenario.plugins import Plugins
+
+HOOKS = ("on_cnp", "on_ack", "on_loss", "on_sent", "on_timer")
+ACK_FIELDS = ("acked_bytes", "in_flight_bytes", "rtt_ps", "ecn_echo")
+ATTRIBUTES = {
+    **dict.fromkeys(("rate_bps", "window_bytes"), float),
+    **dict.fromkeys(("timer_ps", "cnp_interval_ps"), int),
+    **dict.fromkeys(
+        ("increase_shortens_wait", "wants_telemetry", "wants_cnps", "defers_cnps", "wants_exact_echo"), bool
+    ),
+}
+# Once confined, it can open no file, and so import nothing else.
+MODULES = (
+    *("__future__", "bisect", "collections", "dataclasses", "enum", "functools", "heapq", "itertools", "math"),
+    *("random", "statistics", "typing"),
+)
+
+
+def serve() -> None:
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # for what the student prints
+    sys.stdout = sys.stderr
+    requests = map(json.loads, sys.stdin)
+    start = next(requests)
+
+    def reply(answer: object) -> None:
+        print(json.dumps(answer, default=str), file=replies, flush=True)
+
+    for module in MODULES:
+        import_module(module)
+    random.seed(0)  # so that a grade is what the student saw
+    import_module("emu").Controller  # noqa: B018 (loaded on first use)
+    try:
+        if start["confined"]:
+            seccomp.confine(start["cpu_s"])
+    except OSError as error:
+        reply({"unconfined": str(error)})
+        return
+    reply({})
+    try:
+        for answer in _answers(start["file"], start["source"], requests):
+            reply(answer)
+    except Exception as error:
+        message = str(error if isinstance(error, InputError) else blame(error, [start["file"]]) or repr(error))
+        hint = f". A lab's code can import emu, {', '.join(MODULES[1:])}" * ("No module named" in message)
+        reply({"error": message + hint})
+
+
+def _answers(file: str, source: str, requests: Iterator[Any]) -> Iterator[object]:
+    plugins = Plugins()
+    plugins.add_source(file, source)
+    types = {name: plugins[name] for name in plugins.sources}
+    yield {
+        name: {
+            "defaults": each.defaults,
+            "needs": list(each.needs),
+            "hooks": [hook for hook in HOOKS if getattr(each, hook) is not getattr(Controller, hook)],
+        }
+        for name, each in types.items()
+    }
+    controllers: list[Controller] = []
+    for number, method, timer_ps, arguments in requests:
+        if number == len(controllers):
+            controllers.append(types[method](Context(*arguments)))
+        else:
+            controllers[number].timer_ps = timer_ps
+            getattr(controllers[number], method)(
+                *(_ack(each) if isinstance(each, list) else each for each in arguments)
+            )
+        yield [getattr(controllers[number], name) for name in ATTRIBUTES]
+
+
+def _ack(values: list[Any]) -> Ack:
+    ack = Ack()
+    for name, value in zip(ACK_FIELDS, values, strict=False):
+        setattr(ack, name, value)
+    ack.telemetry = None if values[-1] is None else [HopTelemetry(*hop) for hop in values[-1]]
+    return ack

@@ -1,1 +1,0 @@
-"""Congestion control, one file per algorithm."""

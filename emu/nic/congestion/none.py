@@ -1,9 +1,0 @@
-"""No congestion control: line rate whatever happens, and no CNPs."""
-
-from typing import ClassVar
-
-from emu.nic.congestion.base import Controller
-
-
-class NoControl(Controller):
-    name: ClassVar[str] = "none"

@@ -1,0 +1,1 @@
+"""Turns a Scenario into a Plan: topology, routes, ports, buffers and connections."""

@@ -1,0 +1,1 @@
+"""Plans collectives and training steps: a program for each rank."""

@@ -1,0 +1,209 @@
+"""Plans the traffic entries that are jobs, and finds the connections that their messages need."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from emu.core.time import SECOND
+from emu.plan.jobs import AWAIT, LAUNCH, JobPlan, Lane, ServerPlan
+from emu.plan.model import Plan
+from emu.planner.collectives.layout import CollectivePlanner, Cut, scaled_chunk_bytes
+from emu.planner.collectives.scaling import ScaleJudge
+from emu.planner.collectives.training import TrainingPlanner
+from emu.planner.patterns.expansion import Demand, Strand
+from emu.planner.topology import Topology
+from emu.scenario import limits, units
+from emu.scenario.document import SettingError
+from emu.scenario.fields import read_nodes
+from emu.scenario.schema.scenario import Scenario
+from emu.scenario.schema.traffic import JOB_PATTERNS, Traffic
+from emu.wording import counted
+
+_TOO_MANY_QUEUE_PAIRS = f"this passes the limit of {limits.MAX_FLOWS:,} queue pairs: use fewer ranks, channels or qps"
+_CHUNK_BYTES = 512 * 1024
+_LONGEST_COMPUTE_PS = 10**6 * SECOND
+
+
+def plan_server(scenario: Scenario, topology: Topology) -> ServerPlan:
+    server = scenario.server
+    if len(topology.hosts) % server.gpus:
+        message = f"each GPU is a host, and the fabric's {len(topology.hosts):,} do not make whole servers of this many"
+        raise SettingError(message, ("server", "gpus"))
+    return ServerPlan(
+        server_of={host: position // server.gpus for position, host in enumerate(topology.hosts)},
+        link_rate_bps=server.link_rate,
+        link_latency_ps=server.link_latency,
+        step_overhead_ps=server.step_overhead,
+        tcp_rate_bps=server.tcp.cores * server.tcp.core_rate,
+        tcp_latency_ps=server.tcp.latency,
+    )
+
+
+def plan_jobs(
+    scenario: Scenario, topology: Topology, server: ServerPlan
+) -> tuple[list[JobPlan], dict[int, list[Demand]]]:
+    """The jobs, and their flows by entry. The limits hold for all jobs together, and are checked as each is made."""
+    jobs: list[JobPlan] = []
+    demands: dict[int, list[Demand]] = {}
+    queue_pairs = instructions = 0
+    for position, entry in enumerate(scenario.traffic):
+        if entry.pattern not in JOB_PATTERNS:
+            continue
+        if entry.pattern == "training" and any(job.training for job in jobs):
+            message = "a result has one `training`: give this job's traffic as collectives instead"
+            raise SettingError(message, ("traffic", position, "pattern"))
+        taken = {each.name for job in jobs for each in job.collectives}
+        planner = _JobPlanner(scenario, position, entry, topology, server)
+        jobs.append(planner.plan(taken))
+        planner.check_size(jobs[-1])
+        instructions += 2 * (entry.repeat or 0)
+        if instructions > limits.MAX_JOB_INSTRUCTIONS:
+            message = f"the collectives pass the limit of {limits.MAX_JOB_INSTRUCTIONS // 2:,} rounds between them"
+            raise SettingError(message, ("traffic", position, "repeat"))
+        demands[position] = []
+        for demand in _demands_of(jobs[-1], entry, server):
+            demands[position].append(demand)
+            if (queue_pairs := queue_pairs + len(demand.strands)) > limits.MAX_FLOWS:
+                raise SettingError(_TOO_MANY_QUEUE_PAIRS, ("traffic", position))
+    return jobs, demands
+
+
+def judge_scales(scenario: Scenario, topology: Topology, plan: Plan) -> Plan:
+    """Refuse a scale that would distort a step's time, and note the collectives whose own times it would."""
+    jobs = list(plan.jobs)
+    for number, job in enumerate(plan.jobs):
+        if job.scale < 1:
+            entry = scenario.traffic[job.entry].model_copy(update={"scale": None})
+            whole = _JobPlanner(scenario, job.entry, entry, topology, plan.server).plan(set())
+            judge = ScaleJudge(plan, whole, entry.chunk or _CHUNK_BYTES, entry.overlap is not False)
+            judge.refuse(job.scale)
+            jobs[number] = replace(job, distorted=judge.distorted(job.scale))
+    return replace(plan, jobs=tuple(jobs)) if any(job.distorted for job in jobs) else plan
+
+
+def _demands_of(job: JobPlan, entry: Traffic, server: ServerPlan) -> Iterator[Demand]:
+    """One per pair of hosts in different servers. Each message is split over the queue pairs of its channel."""
+    messages: dict[Lane, Counter[int]] = defaultdict(Counter)  # by size
+    for collective in job.collectives:
+        for group in collective.groups:
+            for lane, count in group.lanes():
+                if not server.joins(*lane[:2]):
+                    messages[lane][group.message_bytes] += count * collective.rounds
+    channels: dict[tuple[str, str], list[int]] = defaultdict(list)
+    for src, dst, channel in messages:
+        channels[src, dst].append(channel)
+    for (src, dst), own in channels.items():
+        strands = tuple(each for channel in own for each in _strands(messages[src, dst, channel], entry.qps, channel))
+        name = f"{entry.name}-{src}-{dst}" if entry.name else None
+        yield Demand(src, dst, sum(each.size_bytes or 0 for each in strands), job.start_ps, name, strands=strands)
+
+
+def _strands(counts: Counter[int], qps: int, channel: int) -> Iterator[Strand]:
+    pairs = min(qps, *counts)
+    for number in range(pairs):
+        parts = [((size + number) // pairs, count) for size, count in counts.items()]
+        yield Strand(sum(size * count for size, count in parts), max(parts)[0], channel)
+
+
+class _JobPlanner:
+    def __init__(
+        self, scenario: Scenario, position: int, entry: Traffic, topology: Topology, server: ServerPlan
+    ) -> None:
+        self._scenario = scenario
+        self._position = position
+        self._entry = entry
+        self._hosts = topology.hosts
+        chunk_bytes = entry.chunk or _CHUNK_BYTES
+        scaled_bytes = scaled_chunk_bytes(chunk_bytes, entry.scale or 1)
+        self._planner = CollectivePlanner(topology, server, Cut(entry.channels, scaled_bytes, chunk_bytes))
+
+    def plan(self, taken_names: set[str]) -> JobPlan:
+        entry, ranks = self._entry, self._ranks()
+        self._check_settings(len(ranks))
+        try:
+            if entry.pattern == "training":
+                return TrainingPlanner(entry, self._position, ranks, self._scenario.server.tflops, self._planner).plan()
+            return self._repeated(ranks, taken_names)
+        except ValueError as error:
+            raise self._error(str(error), "algorithm") from None
+
+    def _error(self, message: str, *keys: str) -> SettingError:
+        return SettingError(message, ("traffic", self._position, *keys))
+
+    def _repeated(self, ranks: list[str], taken_names: set[str]) -> JobPlan:
+        entry, rounds = self._entry, self._entry.repeat or 1
+        servers = self._named(entry.receivers, "to") if entry.receivers else []
+        if entry.ranks is None:
+            ranks = [host for host in ranks if host not in servers]
+        if not ranks or len({*ranks, *servers}) < 2:
+            raise self._error("a collective needs at least two hosts", "ranks")
+        name = entry.name or entry.pattern
+        name += f"-{self._position + 1}" * (name in taken_names)
+        collective = self._planner.plan(name, entry.pattern, ranks, entry.size or 0, rounds, entry.algorithm, servers)
+        programs = dict.fromkeys(ranks, ((LAUNCH, 0), (AWAIT, 0)) * rounds)
+        return JobPlan(self._position, entry.start, entry.transport == "tcp", (collective,), programs)
+
+    def _ranks(self) -> list[str]:
+        """A number stands for the first so many hosts."""
+        value = self._entry.ranks
+        if not str(value).strip().isdecimal():
+            return self._named(value, "ranks")
+        count = int(str(value).strip()[:20])
+        if not 0 < count <= len(self._hosts):
+            raise self._error(
+                f"{count:,} ranks do not fit the fabric, which has {counted(len(self._hosts), 'host')} of one GPU and "
+                f"NIC each: use 1 to {len(self._hosts):,}, or a larger fabric",
+                "ranks",
+            )
+        return self._hosts[:count]
+
+    def _named(self, value: object, key: str) -> list[str]:
+        if value in (None, "all"):
+            return self._hosts
+        try:
+            names = read_nodes(value)
+        except ValueError as error:
+            raise self._error(f"expected hosts such as h1..h8 or [h1, h3]: {error}", key) from None
+        known = set(self._hosts)
+        if unknown := [name for name in names if name not in known]:
+            hosts = f"{self._hosts[0]} to {self._hosts[-1]}" if self._hosts else "none"
+            raise self._error(f"these do not fit the fabric: it has no {unknown[0]}, and its hosts are {hosts}", key)
+        name, times = Counter(names).most_common(1)[0]
+        if times > 1:
+            raise self._error(f"{name} is named {times} times, and has one GPU", key)
+        return names
+
+    def _check_settings(self, ranks: int) -> None:
+        entry, scenario = self._entry, self._scenario
+        if scenario.duration is not None and entry.start >= scenario.duration:
+            raise self._error(f"the run ends before it, at {units.exact_time(scenario.duration)}", "start")
+        if entry.algorithm == "in-network" and (entry.transport == "tcp" or scenario.fabric.overlay != "none"):
+            raise self._error("a switch sums only RoCE, outside any tunnel: use another algorithm", "algorithm")
+        if ranks * self._peers(ranks) * (entry.channels or 1) * entry.qps > limits.MAX_FLOWS:
+            raise self._error(_TOO_MANY_QUEUE_PAIRS)
+
+    def _peers(self, ranks: int) -> int:
+        """How many each rank sends to, where that grows with the job. Rings and trees are counted once planned."""
+        entry = self._entry
+        if entry.pattern == "parameter_server":
+            return len(self._named(entry.receivers, "to"))
+        if entry.pattern == "alltoall":
+            return ranks - 1
+        return max(min(entry.parallel.expert, ranks) - self._scenario.server.gpus, 0) if entry.parallel else 0
+
+    def check_size(self, job: JobPlan) -> None:
+        if (training := job.training) and (
+            training.compute_ps * training.steps * training.parallel["pipeline"] > _LONGEST_COMPUTE_PS
+        ):
+            raise self._error("this would compute for over a million seconds: use more ranks, or `scale`", "model")
+        groups = [group for collective in job.collectives for group in collective.groups]
+        messages = job.messages
+        waiting = max(
+            (len(each.layout.starts(each.ranks - 1)) * each.ranks * each.chunks for each in groups), default=0
+        )
+        for count, limit in ((messages, limits.MAX_JOB_MESSAGES), (waiting, limits.MAX_WAITING_MESSAGES)):
+            if count > limit:
+                less = "a smaller `scale`" if job.training else "a smaller size"
+                when = " at once" * (count != messages)
+                message = f"this makes {count:,} messages{when}, and the limit is {limit:,}"
+                raise self._error(f"{message}: use {less}, a larger `chunk` or fewer channels")

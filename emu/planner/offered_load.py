@@ -1,0 +1,99 @@
+"""Rough estimates of the load that a Plan offers, for sizing a run and its progress bar. No result depends on them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from emu.core.time import SECOND
+from emu.plan.model import ConnectionPlan, Plan
+from emu.planner.ideal import packet_runs
+
+
+def top_rates_bps(plan: Plan, connections: Sequence[ConnectionPlan]) -> list[float]:
+    """What each sends before anything slows it: its host's link, shared among that host's connections."""
+    per_host = Counter(connection.src for connection in connections)
+    return [min(_cap_bps(plan, each), plan.ports[each.path[0]].rate_bps / per_host[each.src]) for each in connections]
+
+
+def slows_itself(plan: Plan, connection: ConnectionPlan) -> bool:
+    """Whether a window or congestion control will soon hold it to what the fabric carries."""
+    nic = connection.nic
+    if "cnp" in nic.signals and plan.ports[connection.path[-1]].marker_of(nic):
+        return True
+    return bool(nic.window_bytes) or any(signal != "cnp" for signal in nic.signals)
+
+
+def _is_restrained(plan: Plan, connection: ConnectionPlan) -> bool:
+    return plan.ports[connection.path[0] ^ 1].guards(connection.nic) or slows_itself(plan, connection)
+
+
+def fair_rates_bps(plan: Plan, connections: Sequence[ConnectionPlan]) -> list[float]:
+    """Max-min fair rates while all are active. With nothing to slow them, senders stay at their top rates."""
+    if not all(_is_restrained(plan, connection) for connection in connections):
+        return top_rates_bps(plan, connections)
+    rates = {connection.index: 0.0 for connection in connections}
+    spare_bps = {port.index: float(port.rate_bps) for port in plan.ports}
+    parts = {connection.index: plan.forwarding.parts_of(connection) for connection in connections}
+    rising = list(connections)
+    while rising:
+        users: dict[int, float] = defaultdict(float)
+        for connection in rising:
+            for index, part in parts[connection.index].items():
+                users[index] += part
+        step_bps = min(
+            min(spare_bps[index] / count for index, count in users.items()),
+            min(_cap_bps(plan, connection) - rates[connection.index] for connection in rising),
+        )
+        for index, count in users.items():
+            spare_bps[index] -= step_bps * count
+        for connection in rising:
+            rates[connection.index] += step_bps
+        rising = [
+            connection
+            for connection in rising
+            if rates[connection.index] < _cap_bps(plan, connection) - 1
+            and all(spare_bps[index] > 1 for index in parts[connection.index])
+        ]
+    return list(rates.values())
+
+
+def _lifetimes(plan: Plan) -> Iterator[tuple[ConnectionPlan, int]]:
+    """Each connection in order of start, and about when it ends, if links serve them one after another."""
+    link_free_ps: dict[int, int] = defaultdict(int)
+    for connection in sorted(plan.connections, key=lambda connection: connection.start_ps):
+        if connection.size_bytes is None:
+            yield connection, plan.duration_ps or 0
+            continue
+        message_bytes = sum(size * count for size, count in packet_runs(connection, connection.message_bytes))
+        wire_bytes = message_bytes * connection.size_bytes // connection.message_bytes
+        end_ps = connection.start_ps + round(wire_bytes * 8 * SECOND / _cap_bps(plan, connection))
+        for index, part in plan.forwarding.parts_of(connection).items():
+            start_ps = max(link_free_ps[index], connection.start_ps)
+            link_free_ps[index] = start_ps + round(wire_bytes * part) * 8 * SECOND // plan.ports[index].rate_bps
+            end_ps = max(end_ps, link_free_ps[index])
+        yield connection, end_ps + plan.base_rtt_ps(connection)
+
+
+def busy_time_ps(plan: Plan) -> int:
+    """About how long packets will be moving: idle time between flows does not count."""
+    busy_ps = covered_ps = 0
+    for connection, end_ps in _lifetimes(plan):
+        busy_ps += max(end_ps - max(covered_ps, connection.start_ps), 0)
+        covered_ps = max(covered_ps, end_ps)
+    return busy_ps if plan.duration_ps is None else min(busy_ps, plan.duration_ps - plan.first_start_ps)
+
+
+def busiest_set(plan: Plan) -> list[ConnectionPlan]:
+    """The connections that are active together when most hosts are sending."""
+    active: list[tuple[ConnectionPlan, int]] = []
+    busiest: list[ConnectionPlan] = []
+    most_hosts = 0
+    for connection, end_ps in _lifetimes(plan):
+        active = [each for each in active if each[1] > connection.start_ps] + [(connection, end_ps)]
+        hosts = len({each.src for each, _ in active})
+        if (hosts, len(active)) > (most_hosts, len(busiest)):
+            most_hosts, busiest = hosts, [each for each, _ in active]
+    return busiest
+
+
+def _cap_bps(plan: Plan, connection: ConnectionPlan) -> float:
+    return connection.rate_bps or plan.ports[connection.path[0]].rate_bps

@@ -1,0 +1,1 @@
+"""Traffic patterns: each turns one traffic entry into flows."""

@@ -1,0 +1,184 @@
+"""Resolves every setting of every switch and port."""
+
+from collections import Counter
+from dataclasses import replace
+from functools import cache
+
+from emu.core import roce
+from emu.core.roce import in_cells
+from emu.core.time import SECOND, wire_time_ps
+from emu.plan import red
+from emu.plan.headroom import USUAL_PORT_MTU_BYTES, Headroom, worst_response_bytes
+from emu.plan.model import (
+    NO_MTU_BYTES,
+    QUANTUM_BYTES,
+    EcnPlan,
+    IdlePlan,
+    PfcPlan,
+    PortPlan,
+    SwitchPlan,
+    TriggerPlan,
+    WatchdogPlan,
+)
+from emu.planner.buffers import plan_switch, slices_of
+from emu.planner.overrides import Overrides
+from emu.planner.topology import METRES_PER_SECOND, Topology
+from emu.scenario.schema.switch import Ecn, IdlePorts, Scheduler, Switch
+
+
+class PortPlanner:
+    def __init__(self, topology: Topology, overrides: Overrides, mtu_bytes: int, frame_bytes: int) -> None:
+        """The sizes are the largest of any payload and any frame."""
+        self._topology = topology
+        self._overrides = overrides
+        self._nodes = {*topology.hosts, *topology.switches}  # a reducer is neither
+        self._mtu_bytes = mtu_bytes
+        self._frame_bytes = frame_bytes
+        self._ports = bare_ports(topology)
+        # Thousands of ports share a few settings.
+        self._pfc = cache(self._plan_pfc)
+        self._treatment = cache(self._plan_treatment)
+        self._settings: dict[int, Switch] = {}
+
+    def plan(self) -> tuple[list[SwitchPlan], list[PortPlan]]:
+        ports_by_switch: dict[str, list[PortPlan]] = {name: [] for name in self._topology.switches}
+        for port in self._ports:
+            ports_by_switch.get(port.node, []).append(port)
+        switches = [self._plan_switch(name, own) for name, own in ports_by_switch.items()]
+        for port in self._ports:
+            if port.switch is None:  # a NIC is set up to classify as its switch does
+                far = self._ports[port.index ^ 1]
+                self._ports[port.index] = replace(
+                    port, priority_map=far.priority_map, vlan_priority_map=far.vlan_priority_map
+                )
+        return switches, self._ports
+
+    def _plan_switch(self, name: str, own: list[PortPlan]) -> SwitchPlan:
+        of_ports = [self._overrides.of_port(port) for port in own]
+        # Only a port with PFC knows of the headroom pool.
+        settings = next((each for each in of_ports if each.pfc and each.pfc.headroom_pool is not None), of_ports[0])
+        keys = list(map(self._key, of_ports))
+        pfcs = [self._pfc(key, port.rate_bps, port.delay_ps) for key, port in zip(keys, own, strict=True)]
+        slices = slices_of([port.peer for port in own], self._topology, settings)
+        switch = plan_switch(name, settings, self._frame_bytes, pfcs, slices, self._plan_idle(settings, own, keys))
+        for port, key, pfc, number in zip(own, keys, pfcs, slices, strict=True):
+            part_bytes = None
+            if settings.sharing == "static":
+                part_bytes = switch.pool_bytes[number] // (slices.count(number) + switch.idle_ports // settings.slices)
+                pfc = pfc and replace(pfc, alpha=None, xoff_bytes=min(pfc.xoff_bytes or part_bytes, part_bytes))
+            self._ports[port.index] = replace(
+                self._treatment(key),
+                **{field: getattr(port, field) for field in _LINK_FIELDS},
+                switch=switch,
+                slice=number,
+                pfc=pfc,
+                queue_limit_bytes=part_bytes,
+            )
+        return switch
+
+    def _plan_idle(self, settings: Switch, own: list[PortPlan], keys: list[int]) -> list[IdlePlan]:
+        """Unless it is described, an idle port is like the most usual of the others, and never has a longer cable."""
+        groups = list(settings.idle or ())
+        if (plain_count := (settings.ports or 0) - len(own) - sum(group.count for group in groups)) > 0:
+            groups.append(IdlePorts(count=plain_count))
+        if not groups:
+            return []
+        pausing = [(port, key) for port, key in zip(own, keys, strict=True) if self._settings[key].pfc]
+        counts = Counter((key, port.rate_bps, port.delay_ps) for port, key in pausing if port.peer in self._nodes)
+        if not counts:
+            return [IdlePlan(group.count, None) for group in groups]
+        key, rate_bps, delay_ps = min(counts, key=lambda kind: (-counts[kind], kind[2]))
+        delay_ps = min(delay_ps, self._topology.usual_delay_ps or delay_ps)
+        plans = []
+        for group in groups:
+            own_delay_ps = delay_ps if group.cable is None else round(group.cable * SECOND / METRES_PER_SECOND)
+            pfc = self._pfc(key, group.rate or rate_bps, own_delay_ps)
+            assert pfc is not None
+            priorities = pfc.priorities if group.priorities is None else tuple(group.priorities)
+            headroom_bytes = pfc.headroom_bytes if group.headroom is None else group.headroom
+            plans.append(IdlePlan(group.count, replace(pfc, priorities=priorities, headroom_bytes=headroom_bytes)))
+        return plans
+
+    def _key(self, settings: Switch) -> int:
+        self._settings[id(settings)] = settings
+        return id(settings)
+
+    def _plan_treatment(self, key: int) -> PortPlan:
+        """All that a port takes from its settings alone."""
+        settings = self._settings[key]
+        watchdog, trigger_bytes = settings.pfc and settings.pfc.watchdog, settings.queue_trigger
+        gap_bytes = 2 * in_cells(self._frame_bytes, settings.cell)
+        return replace(
+            self._ports[0],
+            priority_map=settings.priority_map,
+            vlan_priority_map=tuple(settings.vlan_priority_map.get(each, each) for each in range(roce.PRIORITIES))
+            if settings.trust == "vlan"
+            else None,
+            quanta_bytes=_quanta_bytes(settings.scheduler),
+            lossy_alpha=settings.lossy_alpha,
+            mtu_bytes=settings.port_mtu or NO_MTU_BYTES,
+            ecn=_plan_ecn(settings.ecn, None, self._frame_bytes),
+            markers=tuple(_plan_ecn(settings.ecn, priority, self._frame_bytes) for priority in range(roce.PRIORITIES)),
+            watchdog=WatchdogPlan(watchdog.detect, watchdog.restore) if watchdog else None,
+            trigger=TriggerPlan(trigger_bytes, max(trigger_bytes - gap_bytes, 0)) if trigger_bytes else None,
+        )
+
+    def _plan_pfc(self, key: int, rate_bps: int, delay_ps: int) -> PfcPlan | None:
+        settings = self._settings[key]
+        pfc = settings.pfc
+        if pfc is None:
+            return None
+        port_mtu_bytes = settings.port_mtu or USUAL_PORT_MTU_BYTES
+        needs = Headroom(
+            rate_bps, delay_ps, settings.latency, settings.cell, port_mtu_bytes, self._mtu_bytes, self._frame_bytes
+        )
+        response_ps = pfc.response_time
+        if response_ps is None:
+            response_ps = wire_time_ps(worst_response_bytes(rate_bps), rate_bps)
+        if pfc.xoff is not None and pfc.xon is not None:
+            gap_bytes = pfc.xoff - pfc.xon
+        else:
+            gap_bytes = 2 * in_cells(self._frame_bytes, settings.cell) if pfc.resume_gap is None else pfc.resume_gap
+        needed_bytes = needs.in_any_frames_bytes(needs.bytes_in(response_ps))
+        return PfcPlan(
+            priorities=tuple(pfc.priorities),
+            alpha=pfc.alpha,
+            xoff_bytes=pfc.xoff,
+            resume_gap_bytes=gap_bytes,
+            headroom_bytes=max(needs.safe_bytes, needed_bytes) if pfc.headroom is None else pfc.headroom,
+            needed_headroom_bytes=needed_bytes,
+            response_ps=response_ps,
+            needs=needs,
+        )
+
+
+_LINK_FIELDS = ("index", "node", "peer", "rate_bps", "delay_ps", "loss", "parallel")
+
+
+def bare_ports(topology: Topology) -> list[PortPlan]:
+    links_between, seen = Counter(frozenset(link.ends) for link in topology.links), Counter[frozenset[str]]()
+    ports: list[PortPlan] = []
+    for link in topology.links:
+        pair = frozenset(link.ends)
+        seen[pair] += 1
+        parallel = seen[pair] if links_between[pair] > 1 else None
+        for node, peer in (link.ends, link.ends[::-1]):
+            ports.append(PortPlan(len(ports), node, peer, link.rate_bps, link.delay_ps, link.loss, parallel))
+    return ports
+
+
+def _plan_ecn(ecn: Ecn | None, priority: int | None, frame_bytes: int) -> EcnPlan | None:
+    """A priority's marker, or without one the thresholds that hold unless a priority has its own."""
+    if ecn is None or (priority is not None and priority not in (*ecn.priorities, *ecn.per_priority)):
+        return None
+    ramp = ecn if priority is None else ecn.per_priority.get(priority, ecn)
+    weight_log = red.weight_log(ramp.kmin, ramp.kmax, frame_bytes) if ecn.marker == "red" else None
+    return EcnPlan(ramp.kmin, ramp.kmax, ramp.pmax, ecn.mark_at == "enqueue", ecn.notify == "switch", weight_log)
+
+
+def _quanta_bytes(scheduler: Scheduler) -> tuple[int, ...]:
+    least = min(scheduler.weights.values(), default=1)
+    return tuple(
+        0 if priority in scheduler.strict else QUANTUM_BYTES * scheduler.weights.get(priority, least) // least
+        for priority in range(roce.PRIORITIES)
+    )

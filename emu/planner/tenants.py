@@ -1,0 +1,94 @@
+"""`overlay: evpn`: which hosts belong to which tenant, and which links carry the tunnel.
+
+Every switch with hosts is a VTEP. A path names no switch twice, so a frame is in the tunnel on exactly the links that
+join two switches.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
+
+from emu.core import roce
+from emu.plan.model import ConnectionPlan, PortPlan, TenantPlan
+from emu.planner.topology import Topology, is_host
+from emu.scenario.document import SettingError
+from emu.scenario.fields import read_nodes, suggest
+from emu.scenario.schema.scenario import Fabric
+from emu.wording import listed
+
+_FIRST_VNI = 100
+_OVERLAY = ("fabric", "overlay")
+_TENANTS = ("fabric", "tenants")
+
+
+def plan_tenants(fabric: Fabric, topology: Topology) -> tuple[TenantPlan, ...]:
+    if fabric.overlay != "evpn":
+        return ()
+    for one, other in (link.ends for link in topology.links):
+        if is_host(one) and is_host(other):
+            raise SettingError(f"{one} is linked to {other}, and under evpn each host needs a switch", _OVERLAY)
+    if fabric.tenants is None:
+        return (TenantPlan("default", _FIRST_VNI, tuple(topology.hosts)),)
+    chosen_vnis = {tenant.vni for tenant in fabric.tenants.values()}
+    free_vnis = (vni for vni in count(_FIRST_VNI) if vni not in chosen_vnis)
+    known = dict.fromkeys(topology.hosts)
+    owners: dict[str, str] = {}
+    by_vni: dict[int, TenantPlan] = {}
+    for name, tenant in fabric.tenants.items():
+        vni, key = tenant.vni or next(free_vnis), (*_TENANTS, name, "hosts")
+        if vni in by_vni:
+            message = f"{by_vni[vni].name} has VNI {vni} too: give each tenant its own"
+            raise SettingError(message, (*_TENANTS, name, "vni"))
+        try:
+            hosts = read_nodes(tenant.hosts)
+        except ValueError as error:
+            raise SettingError(str(error), key) from None
+        for host in hosts:
+            if host not in known:
+                raise SettingError(f"the fabric has no host {host}: {suggest(host, known)}", key)
+            if host in owners:
+                raise SettingError(f"{host} is already in the tenant {owners[host]}: name each host once", key)
+            owners[host] = name
+        by_vni[vni] = TenantPlan(name, vni, tuple(hosts))
+    if left_out := [host for host in known if host not in owners]:
+        raise SettingError(f"no tenant has {listed(left_out)}: put each host in one", _TENANTS)
+    return tuple(by_vni.values())
+
+
+def refuse_what_cannot_cross(ports: Sequence[PortPlan], connections: Sequence[ConnectionPlan]) -> None:
+    no_tag = "does not work under `overlay: evpn`, where frames between leaves have no VLAN tag: use DSCP"
+    if any(port.vlan_priority_map for port in ports):
+        raise SettingError(f"`trust: vlan` {no_tag}", ("switch", "trust"), _OVERLAY)
+    if tagged := next((each for each in connections if each.nic.vlan_priorities), None):
+        keys = ("traffic", tagged.entry, "vlan_priority"), ("nic", "vlan_priority")
+        raise SettingError(f"`vlan_priority` {no_tag}", *keys, _OVERLAY)
+    if any(port.sends_cnps for port in ports):
+        raise SettingError(
+            "`ecn.notify: switch` does not work under `overlay: evpn`, where a spine has no route to a tenant's host: "
+            "use `notify: receiver`",
+            ("switch", "ecn", "notify"),
+            _OVERLAY,
+        )
+
+
+def with_tunnels(ports: Sequence[PortPlan]) -> list[PortPlan]:
+    return [
+        replace(port, tunnel_bytes=roce.VXLAN_BYTES) if port.switch and not is_host(port.peer) else port
+        for port in ports
+    ]
+
+
+class Borders:
+    """Nothing routes between tenants."""
+
+    def __init__(self, tenants: Sequence[TenantPlan]) -> None:
+        self._owners = {host: tenant.name for tenant in tenants for host in tenant.hosts}
+
+    def check(self, position: int, src: str, dst: str) -> None:
+        """`position` is that of the traffic entry."""
+        if self._owners.get(src) != self._owners.get(dst):
+            raise SettingError(
+                f"{src} is in the tenant {self._owners[src]} and {dst} in {self._owners[dst]}, and tenants cannot "
+                "reach each other: keep `from` and `to` within one tenant",
+                ("traffic", position, "to"),
+            )

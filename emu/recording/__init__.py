@@ -1,0 +1,1 @@
+"""The engines' output: raw counters and samples, as plain data."""

@@ -1,0 +1,49 @@
+"""What all HTML pages share: pictures that lie inside them, and the templates."""
+
+import base64
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+import yaml
+from matplotlib.axes import Axes
+
+from emu.report import tables
+from emu.report.plots import canvas
+from emu.report.port_mapping import mapping_table
+from emu.results.storage import PLOTS_FOLDER, ResultFolder
+
+
+@dataclass(frozen=True)
+class Picture:
+    title: str
+    png: bytes
+
+    @property
+    def uri(self) -> str:
+        return "data:image/png;base64," + base64.b64encode(self.png).decode()
+
+
+def pictures_of(drawn: dict[str, Axes | None]) -> dict[str, Picture]:
+    return {name: Picture(canvas.title_of(axes), canvas.as_png(axes)) for name, axes in drawn.items() if axes}
+
+
+def save_pictures(folder: ResultFolder, prefix: str, drawn: dict[str, Axes | None]) -> list[Picture]:
+    pictures = pictures_of(drawn)
+    for name, picture in pictures.items():
+        folder.write(f"{PLOTS_FOLDER}/{prefix}{name}.png", picture.png)
+    return list(pictures.values())
+
+
+def render(template: str, **values: object) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.globals["figures"] = tables
+    environment.globals["mapping_table"] = mapping_table
+    environment.globals["as_yaml"] = lambda scenario: yaml.safe_dump(
+        scenario, sort_keys=False, allow_unicode=True, default_flow_style=None
+    )
+    return environment.get_template(template).render(**values)

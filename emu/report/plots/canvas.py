@@ -1,0 +1,86 @@
+"""What all plots share: the style, colours, legends and the way to PNG."""
+
+import io
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from emu.results.schema.result import Run
+
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7f7f7f", "#8c6d31", "#6a51a3", "#000000")
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # a name with $ in it is still a name
+    "text.usetex": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 10,
+    "axes.formatter.useoffset": False,
+    "legend.frameon": False,
+}
+_LONGEST_LABEL = 28
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # a glyph that the font lacks
+        yield
+
+
+def new_axes(title: str, height_inches: float = 3.0) -> Axes:
+    axes = Figure(figsize=(8, height_inches), dpi=110, layout="constrained").add_subplot()
+    axes.set_title(title)
+    return axes
+
+
+def new_panels(title: str, rows: int, columns: int, row_inches: float = 2.8) -> list[Axes]:
+    figure = Figure(figsize=(8, 0.3 + rows * row_inches), dpi=110, layout="constrained")
+    figure.suptitle(title, x=0.01, ha="left", fontsize=10)
+    return list(figure.subplots(rows, columns, squeeze=False).flat)
+
+
+def title_of(axes: Axes) -> str:
+    return axes.figure.get_suptitle() or axes.get_title("left")
+
+
+def time_axes(title: str, run: Run, height_inches: float = 3.0) -> tuple[Axes, list[float]]:
+    """Axes over fabric time with the warm-up shaded, and the edges of the run's samples on them."""
+    axes = new_axes(title, height_inches)
+    scale, unit = (1000, "ms") if run.end_us >= 1000 else (1, "us")
+    edges = [time_us / scale for time_us in (run.series.start_us, *run.series.time_us)]
+    shaded = run.window_us[0] > run.series.start_us
+    if shaded:
+        axes.axvspan(edges[0], run.window_us[0] / scale, color="black", alpha=0.06, linewidth=0, zorder=3)
+    drains = run.end_us > run.window_us[1]
+    if drains:
+        axes.axvspan(run.window_us[1] / scale, edges[-1], color="black", alpha=0.06, linewidth=0, zorder=3)
+    legend = "; shaded time is not measured" if drains else "; the warmup is shaded" * shaded
+    axes.set_xlabel(f"Fabric time ({unit}){legend}")
+    axes.set_xlim(edges[0], edges[-1])
+    return axes, edges
+
+
+def short(label: str) -> str:
+    return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "\N{HORIZONTAL ELLIPSIS}"
+
+
+def add_legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
+    # Given apart from the artists, because matplotlib hides a label that starts with an underscore.
+    legend = axes.legend(handles, ["x"] * len(labels), loc="upper left", bbox_to_anchor=(1, 1))
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set_text(label)
+
+
+def as_png(axes: Axes) -> bytes:
+    output = io.BytesIO()
+    figure = axes.get_figure()
+    assert isinstance(figure, Figure)
+    figure.savefig(output, format="png")
+    return output.getvalue()

@@ -1,0 +1,140 @@
+"""Plots that set a result's variants side by side."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import cycle
+from math import nan
+from statistics import fmean
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, PercentFormatter
+
+from emu.report.plots.canvas import COLOURS, add_legend, new_axes, new_panels, short
+from emu.results.metrics.completion import percentile, timed_flows
+from emu.results.spread import Group
+
+_MOST_NAMED_FLOWS = 10
+_FLOWS_IN_A_CLASS = 25
+_MOST_SIZE_CLASSES = 12
+_MOST_PANELS = 3
+
+
+def plot_shares(groups: Sequence[Group]) -> Axes:
+    axes = new_axes("Each flow's share of the goodput", 2.8)
+    labels = [short(group.label) for group in groups]
+    spreads = [group.flow_spreads("share") for group in groups]
+    names = list(dict.fromkeys(name for shares in spreads for name in shares))
+    if len(names) > _MOST_NAMED_FLOWS:
+        ranked = [sorted((flow.share or 0 for flow in group.runs[0].flows), reverse=True) for group in groups]
+        lines = [
+            axes.plot(range(1, len(shares) + 1), shares, drawstyle="steps-mid", color=colour)[0]
+            for shares, colour in zip(ranked, cycle(COLOURS))
+        ]
+        axes.set_xlabel("Flows, from the largest share to the smallest")
+        add_legend(axes, lines[:_MOST_NAMED_FLOWS], labels[:_MOST_NAMED_FLOWS])
+    elif names:
+        width = 0.86 / len(names)
+        bars = []
+        for number, (name, colour) in enumerate(zip(names, COLOURS, strict=False)):
+            found = [shares.get(name) for shares in spreads]
+            places = [place + (number + 0.5) * width - 0.43 for place in range(len(groups))]
+            errors = [each.stdev or 0 if each else 0 for each in found]
+            heights = [each.mean if each else nan for each in found]
+            bars.append(axes.bar(places, heights, width * 0.92, color=colour, yerr=errors if any(errors) else None))
+            if len(names) * len(groups) <= 24:
+                axes.bar_label(bars[-1], fmt="{:.0%}", fontsize=7.5, padding=1)
+        axes.set_xticks(range(len(groups)), labels, rotation=30 * (len(groups) > 5))
+        add_legend(axes, bars, [short(name) for name in names])
+    axes.set_ylim(bottom=0)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    return axes
+
+
+def plot_slowdowns(groups: Sequence[Group]) -> Axes | None:
+    """Over the flows of all of a group's seeds, in classes that each hold as many flows."""
+    axes = new_axes("Slowdown by flow size: 99th percentile (solid) and median (dashed)")
+    lines = []
+    for group, colour in zip(groups, cycle(COLOURS)):
+        timed = [flow for run in group.runs for flow in timed_flows(run.flows) if flow.ideal_fct_us]
+        flows = sorted(((flow.size_bytes or 0, flow.slowdown) for flow in timed), key=lambda flow: flow[0])
+        if not flows or flows[0][0] == flows[-1][0]:
+            return None
+        count = min(max(len(flows) // _FLOWS_IN_A_CLASS, 2), _MOST_SIZE_CLASSES)
+        classes = [flows[len(flows) * n // count : len(flows) * (n + 1) // count] for n in range(count)]
+        sizes_kb = [each[len(each) // 2][0] / 1000 for each in classes]
+        for fraction, style in ((0.5, "--"), (0.99, "o-")):
+            slowdowns = [percentile([slowdown for _, slowdown in each], fraction) or nan for each in classes]
+            (line,) = axes.plot(sizes_kb, slowdowns, style, color=colour, linewidth=1.2, markersize=3)
+        lines.append(line)
+    if not any(flow.slowdown for group in groups for run in group.runs for flow in timed_flows(run.flows)):
+        return None
+    axes.update_datalim([(sizes_kb[0], 1.0)])
+    axes.loglog()
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(LogLocator(subs=(1, 3)))
+        axis.set_major_formatter("{x:,g}")
+        axis.set_minor_formatter("")
+    axes.set_xlabel("Flow size (KB)")
+    axes.set_ylabel("Completion time over the ideal")
+    labels = [short(each.label) + f" ({each.unfinished:,} unfinished)" * bool(each.unfinished) for each in groups]
+    add_legend(axes, lines, labels)
+    return axes
+
+
+def plot_recovery(groups: Sequence[Group]) -> Axes | None:
+    """Where links fail or lose packets, and few enough flows run that all have a series."""
+    runs = [group.runs[0] for group in groups[: len(COLOURS)]]
+    if not any(run.summary.stalled_us for run in runs) or any(len(r.series.flows) < len(r.flows) for r in runs):
+        return None
+    axes = new_axes("Goodput of all flows together, delivered in order")
+    lines = []
+    for run, colour in zip(runs, COLOURS, strict=False):
+        rates = [series["goodput_gbps"] for series in run.series.flows.values() if "goodput_gbps" in series]
+        totals = [sum(values[n] or 0 for values in rates) for n in range(len(run.series.time_us))]
+        lines += axes.plot([time_us / 1000 for time_us in run.series.time_us], totals, color=colour, linewidth=1)
+    axes.set(xlabel="Fabric time (ms)", ylabel="Gb/s", ylim=0)
+    add_legend(axes, lines, [short(group.label) for group in groups[: len(lines)]])
+    return axes
+
+
+def plot_probes(groups: Sequence[Group]) -> Axes | None:
+    """A panel per group, and in it a line per number of switches."""
+    probed = [group for group in groups if any(flow.frame_bytes for flow in group.runs[0].flows)][:_MOST_PANELS]
+    if not probed:
+        return None
+    panels = new_panels("Latency by frame size, from first bit out to first bit in", 1, len(probed))
+    lines = {}
+    for axes, group in zip(panels, probed, strict=True):
+        by_hops = defaultdict(list)
+        for flow in group.runs[0].flows:
+            if flow.frame_bytes and flow.latency_us is not None:
+                by_hops[len(flow.path) - 2].append((flow.frame_bytes, flow.latency_us))
+        for (hops, points), colour in zip(sorted(by_hops.items()), cycle(COLOURS)):
+            (line,) = axes.plot(*zip(*sorted(points), strict=True), "o-", color=colour, markersize=3)
+            lines[f"{hops} switch" + "es" * (hops != 1)] = line
+        axes.set(title=short(group.label), xlabel="Frame (bytes)", ylabel="Latency (us)", xlim=0)
+        axes.set_ylim(0, axes.dataLim.y1 * 1.1 if by_hops else 1)
+    add_legend(panels[-1], list(lines.values())[::-1], list(lines)[::-1])
+    return panels[0]
+
+
+def plot_io_latency(groups: Sequence[Group]) -> Axes | None:
+    stored = [group for group in groups if group.runs[0].summary.iops and not group.unfinished][: len(COLOURS)]
+    if not stored:
+        return None
+    axes = new_axes("The latency of storage commands", 2.8)
+    keys = {"median": "latency_p50_us", "99th percentile": "latency_p99_us", "99.9th percentile": "latency_p999_us"}
+    width, bars = 0.8 / len(stored), []
+    for number, (group, colour) in enumerate(zip(stored, COLOURS, strict=False)):
+        heights = [fmean(getattr(run.summary, key) or 0 for run in group.runs) for key in keys.values()]
+        bars.append(
+            axes.bar([n + (number + 0.5) * width - 0.4 for n in range(len(keys))], heights, width * 0.92, color=colour)
+        )
+        axes.bar_label(bars[-1], fmt="{:,.0f}", fontsize=7.5, padding=1)
+    axes.set_xticks(range(len(keys)), list(keys))
+    axes.set_ylabel("us")
+    iops = [fmean(run.summary.iops or 0 for run in group.runs) for group in stored]
+    add_legend(
+        axes, bars, [f"{short(group.label)}: {each:,.0f} IOPS" for group, each in zip(stored, iops, strict=True)]
+    )
+    return axes

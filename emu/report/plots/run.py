@@ -1,0 +1,114 @@
+"""Plots of one run: its queues, and what changes over time."""
+
+from itertools import cycle
+from math import nan
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from emu.report.plots.canvas import COLOURS, add_legend, new_axes, short, time_axes
+from emu.results.schema.fabric import PortResult
+from emu.results.schema.result import Run
+from emu.scenario.units import format_size
+
+_MOST_NAMED_FLOWS = 10
+_MOST_DRAWN_FLOWS = 60
+_MOST_PAUSED_PORTS = 24
+
+
+def plot_queue_histogram(run: Run) -> Axes | None:
+    port = deepest_port(run)
+    rows = [row for row in port.priorities if row.queue_histogram] if port else []
+    if port is None or not rows:
+        return None
+    axes = new_axes(f"Time spent at each queue depth, at {port.name}", 2.4)
+    width = 0.8 / len(rows)
+    bars = [
+        axes.bar(
+            [n + (number + 0.5) * width - 0.4 for n in range(len(row.queue_histogram))],
+            [fraction for _, fraction in row.queue_histogram],
+            width,
+            color=colour,
+        )
+        for number, (row, colour) in enumerate(zip(rows, COLOURS, strict=False))
+    ]
+    bounds = [bound // 1024 for bound, _ in max((row.queue_histogram for row in rows), key=len)]
+    axes.set_xticks(range(len(bounds)), [f"{kib}K" if kib < 1024 else f"{kib // 1024}M" for kib in bounds])
+    axes.set(xlabel="Depth in KiB or MiB: each bar runs up to its label, from the one before", ylabel="Time")
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    add_legend(axes, bars, [f"Priority {row.priority}" for row in rows])
+    return axes
+
+
+def plot_flow_series(run: Run, figure: str, title: str, unit: str) -> Axes | None:
+    having = [(name, series[figure]) for name, series in run.series.flows.items() if figure in series]
+    if not having:
+        return None
+    more = f" ({_MOST_DRAWN_FLOWS} of the largest flows)" if len(run.flows) > _MOST_DRAWN_FLOWS else ""
+    axes, edges = time_axes(title + more, run)
+    lines = [
+        axes.plot(edges[1:], [nan if value is None else value for value in values], color=colour, linewidth=1)[0]
+        for (_, values), colour in zip(having[:_MOST_DRAWN_FLOWS], cycle(COLOURS))
+    ]
+    axes.set_ylabel(unit)
+    axes.set_ylim(bottom=min(axes.dataLim.y0, 0))
+    if len(having) <= _MOST_NAMED_FLOWS:
+        add_legend(axes, lines, [short(name) for name, _ in having])
+    return axes
+
+
+def deepest_port(run: Run) -> PortResult | None:
+    """The switch port with the deepest queue."""
+    ports = [port for port in run.ports if port.slice is not None]
+    return max(ports, key=lambda port: (port.queue_mean_bytes or 0, port.sent_bytes), default=None)
+
+
+def plot_queue(run: Run) -> Axes | None:
+    port = deepest_port(run)
+    if port is None:
+        return None
+    axes, edges = time_axes(f"The deepest queue, {port.name}, against its thresholds", run)
+    series = run.series.ports.get(port.name, {})
+    peaks, means = (
+        [size / 1000 for size in series.get(figure, [0] * len(run.series.time_us))]
+        for figure in ("queue_max_bytes", "queue_mean_bytes")
+    )
+    handles = [
+        axes.stairs(peaks, edges, fill=True, color=COLOURS[4], alpha=0.4),
+        axes.stairs(means, edges, color=COLOURS[0], baseline=None),
+    ]
+    labels = ["Peak", "Mean"]
+    sliced = any(len(switch.pool_bytes) > 1 for switch in run.switches if switch.name == port.node)
+    thresholds = [
+        ("Kmin" + " per slice" * sliced, port.kmin_bytes, COLOURS[2]),
+        ("Kmax" + " per slice" * sliced, port.kmax_bytes, COLOURS[1]),
+        ("XOFF on all its inputs", port.queue_at_xoff_bytes, COLOURS[5]),
+    ]
+    levels = [(name, size, colour) for name, size, colour in thresholds if size is not None]
+    for name, size, colour in levels:
+        handles.append(axes.axhline(size / 1000, color=colour, linestyle="--", linewidth=1))  # type: ignore[arg-type]
+        labels.append(f"{name}: {format_size(size)}")
+    top_kb = max(*peaks, *(size / 1000 for _, size, _ in levels), 1)
+    if top_kb > 20 * max((port.queue_mean_bytes or 0) / 1000, 10):
+        axes.set_yscale("symlog", linthresh=10, linscale=0.5)
+        axes.yaxis.set_major_formatter("{x:,.0f}")
+    axes.set_ylim(0, top_kb * 1.15)
+    axes.set_ylabel("KB")
+    add_legend(axes, handles, labels)
+    return axes
+
+
+def plot_pauses(run: Run) -> Axes:
+    held = {name: series["pause_fraction"] for name, series in run.series.ports.items() if "pause_fraction" in series}
+    most_held = set(sorted(held, key=lambda name: -sum(held[name]))[:_MOST_PAUSED_PORTS])
+    names = [name for name in held if name in most_held]
+    axes, edges = time_axes("When each port was paused by its peer", run, 1.5 + 0.18 * len(names))
+    if not names:
+        axes.text(0.5, 0.5, "No port was ever paused", transform=axes.transAxes, ha="center", va="center")
+        axes.set_yticks([])
+        return axes
+    mesh = axes.pcolormesh(edges, range(len(names) + 1), [held[name] for name in names], cmap="Reds", vmin=0, vmax=1)
+    axes.set_yticks([row + 0.5 for row in range(len(names))], names)
+    axes.invert_yaxis()
+    axes.figure.colorbar(mesh, ax=axes, format=PercentFormatter(1), label="Time paused")
+    return axes

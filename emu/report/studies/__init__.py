@@ -1,0 +1,1 @@
+"""Tables, plots and pages of a check, a sweep or a tuning."""

@@ -1,0 +1,49 @@
+"""Writes the HTML, plots and CSV of a check, a sweep or a tuning, from its stored record alone."""
+
+from itertools import combinations, islice
+from pathlib import Path
+
+from matplotlib.axes import Axes
+
+from emu.report import csv, html
+from emu.report.plots import canvas
+from emu.report.studies import advice_plots, check_tables, sweep_plots, sweep_tables, tune_tables, workload_tables
+from emu.results.metrics.completion import without_speed_if_unfinished
+from emu.results.storage import ResultFolder
+from emu.studies.records import Check, Sweep, Tuning
+
+_MOST_HEAT_MAPS = 6
+
+
+def write_study(study: Check | Sweep | Tuning, folder: ResultFolder) -> Path:
+    """Returns the path of the HTML file. A check's needs no other file beside it."""
+    stem = Path(study.file).stem
+    with canvas.styled():
+        if isinstance(study, Check):
+            pictures = list(html.pictures_of({"fan-in": advice_plots.plot_fan_in(study)}).values())
+        else:
+            pictures = html.save_pictures(folder, "", _plots_of(study))
+    if isinstance(study, Sweep):
+        folder.write("sweep.csv", csv.as_csv(map(without_speed_if_unfinished, study.rows)))
+    elif isinstance(study, Tuning):
+        folder.write("trials.csv", csv.as_csv(tune_tables.csv_rows(study)))
+    page = html.render(
+        f"{stem}.html.j2",
+        study=study,
+        pictures=pictures,
+        study_figures=sweep_tables,
+        check_tables=check_tables,
+        tune_tables=tune_tables,
+        workload_tables=workload_tables,
+    )
+    folder.write(f"{stem}.html", page.encode(errors="replace"))
+    return folder.path / f"{stem}.html"
+
+
+def _plots_of(study: Sweep | Tuning) -> dict[str, Axes | None]:
+    if isinstance(study, Tuning):
+        return {"trade-1": advice_plots.plot_trade(study)}
+    keys = sweep_tables.swept_keys(study)
+    pairs = islice(combinations(keys, min(len(keys), 2)), _MOST_HEAT_MAPS)
+    heat_maps = {f"heat-map-{n}": sweep_plots.plot_heat_maps(study, pair) for n, pair in enumerate(pairs, 1)}
+    return {"scaling": sweep_plots.plot_scaling(study), **heat_maps}

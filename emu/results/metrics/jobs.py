@@ -1,0 +1,111 @@
+"""The figures of collectives and of training. Bandwidths are as nccl-tests defines them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+from typing import Any
+
+from emu.core.time import MICROSECOND, SECOND
+from emu.errors import InputError
+from emu.plan.jobs import JobPlan
+from emu.plan.model import Plan
+from emu.planner.collectives.layout import HANDOVER
+from emu.recording.flow_stats import JobTally
+from emu.recording.model import Recording
+from emu.results.schema.jobs import CollectiveResult, TrainingResult
+
+_MOST_RECOVERY = 0.02  # of a scaled step
+
+
+def bus_factor(op: str, ranks: int) -> float:
+    """What each rank must send, over the collective's size."""
+    return 1.0 if op == "parameter_server" else (ranks - 1) / ranks * (2 if op == "all_reduce" else 1)
+
+
+def collective_results(plan: Plan, recording: Recording) -> list[CollectiveResult]:
+    return [row for job, tally in zip(plan.jobs, recording.jobs, strict=True) for row in _rows_of(job, tally)]
+
+
+def _rows_of(job: JobPlan, tally: JobTally) -> Iterator[CollectiveResult]:
+    """A row is the mean over a training job's groups that do the same thing, and is scaled back up."""
+    alike: dict[str, list[int]] = defaultdict(list)
+    for number, collective in enumerate(job.collectives):
+        if collective.op != HANDOVER:
+            alike[collective.name].append(number)
+    for name, numbers in alike.items():
+        first = job.collectives[numbers[0]]
+        rounds = sum(tally.rounds[number] for number in numbers)
+        is_timed = rounds and name not in job.distorted
+        time_ps = sum(tally.total_ps[number] for number in numbers) / rounds if is_timed else None
+        algbw = first.size_bytes * SECOND / time_ps / 1e9 if time_ps else None
+        yield CollectiveResult(
+            name=name,
+            op=first.op,
+            algorithm=first.algorithm,
+            ranks=len(first.ranks),
+            groups=len(numbers),
+            rounds=rounds // len(numbers),
+            size_bytes=round(first.size_bytes / job.scale),
+            time_us=time_ps and time_ps / job.scale / MICROSECOND,
+            algbw_gbytes_s=algbw,
+            busbw_gbytes_s=algbw and algbw * bus_factor(first.op, len(first.ranks)),
+        )
+
+
+def refuse_scaled_recoveries(plan: Plan, recording: Recording) -> None:
+    """A wait for a timeout or a resend is not scaled, so scaling back up would multiply it."""
+    for job, tally in zip(plan.jobs, recording.jobs, strict=True):
+        if job.scale == 1 or tally.end_ps is None:
+            continue
+        for (first, *_), flow in zip(plan.flows, recording.flows, strict=True):
+            if first.entry != job.entry or not (flow.timeouts or flow.naks):
+                continue
+            waited_ps = flow.timeouts * first.nic.timeout_ps + flow.naks * plan.base_rtt_ps(first)
+            if waited_ps > _MOST_RECOVERY * (tally.end_ps - job.start_ps):
+                raise InputError(
+                    f"traffic.{job.entry}.scale: {first.name} had to resend packets, and the time that this takes is "
+                    "not scaled, so the step's time could be off by more than 10%. The smallest scale that is safe "
+                    "here is 1: run the step whole, with a smaller model if need be"
+                )
+
+
+def training_result(plan: Plan, recording: Recording) -> TrainingResult | None:
+    for job, tally in zip(plan.jobs, recording.jobs, strict=True):
+        if (training := job.training) is None:
+            continue
+        figures: dict[str, Any] = {}
+        if tally.end_ps is not None:
+            step_ps = max(tally.end_ps - job.start_ps, 1) / training.steps
+            samples_per_s = training.samples_per_step * SECOND * job.scale / step_ps
+            figures = {
+                "step_time_us": step_ps / job.scale / MICROSECOND,
+                "gpu_utilization": training.compute_ps / step_ps,
+                "samples_per_s": samples_per_s,
+                "job_hours": training.job_samples / samples_per_s / 3600,
+            }
+        return TrainingResult(
+            gpus=len(job.programs),
+            parallel=training.parallel,
+            scale=job.scale,
+            gradient_bytes=training.gradient_bytes,
+            compute_us=training.compute_ps / job.scale / MICROSECOND,
+            samples_per_step=training.samples_per_step,
+            job_samples=training.job_samples,
+            **figures,
+        )
+    return None
+
+
+def summary_figures(
+    collectives: Sequence[CollectiveResult], training: TrainingResult | None, recording: Recording
+) -> dict[str, Any]:
+    quickest_ps = min(filter(None, (job.quickest_message_ps for job in recording.jobs)), default=None)
+    figures = {"message_latency_us": quickest_ps and quickest_ps / MICROSECOND}
+    if training is not None:
+        return figures | training.model_dump(include={"step_time_us", "gpu_utilization", "samples_per_s", "job_hours"})
+    if not all(row.time_us for row in collectives) or not collectives or any(j.end_ps is None for j in recording.jobs):
+        return figures
+    return figures | {
+        "collective_time_us": fmean(row.time_us or 0 for row in collectives),
+        "busbw_gbytes_s": fmean(row.busbw_gbytes_s or 0 for row in collectives),
+    }

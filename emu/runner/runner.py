@@ -1,0 +1,234 @@
+"""Runs an experiment's variants and seeds on the engines, and keeps each result as soon as it exists."""
+
+import platform
+import time
+from contextlib import nullcontext, suppress
+from datetime import datetime, timezone
+from importlib import metadata
+from itertools import zip_longest
+from pathlib import Path
+
+from emu import __version__
+from emu.compiled import interpreted_reason
+from emu.engines.netns import engine as netns
+from emu.engines.progress import Progress
+from emu.engines.sim import engine as sim
+from emu.errors import CannotRunError, InputError
+from emu.plan.model import Plan
+from emu.plan.red import uses_red
+from emu.planner.experiment import Experiment, Variant
+from emu.results import verdicts
+from emu.results.explain.explanation import explain
+from emu.results.metrics.measure import measure
+from emu.results.schema.result import Result, RoceMarking, Run
+from emu.results.storage import CAPTURES_FOLDER, ResultFolder, unique_slugs
+from emu.wire.capture import CaptureOptions
+from emu.wording import wall_time
+
+ENGINES = ("auto", "netns", "sim", "both")
+MAX_SEEDS = 1000
+_LONGEST_AUTO_NETNS_S = 600
+_LIBRARIES = ("mininet", "pyroute2", "scapy")
+
+
+def run_variant(
+    variant: Variant,
+    engine: str,
+    dilation: int | None,
+    capture: tuple[CaptureOptions, Path, str] | None,
+    progress: Progress,
+) -> Run:
+    """A capture comes with the result's folder, and its name in there."""
+    plan = variant.plan
+    progress.watch(plan, in_virtual_time=engine == "sim")
+    with ResultFolder(capture[1]).writing(capture[2]) if capture else nullcontext() as path:
+        request = capture[0].request(plan, path.absolute()) if capture and path else None
+        if engine == "sim":
+            recording = sim.run(plan, request, progress)
+        else:
+            recording = netns.run(plan, dilation, request, progress)
+    progress.advance(1.0)
+    run = measure(variant, engine, recording, capture[2] if capture else "")
+    run.explanation = explain(plan, recording, run)
+    return run
+
+
+def _roce_marking(plan: Plan, changed_keys: list[str]) -> RoceMarking:
+    nic = next((each for each in plan.connections if each.transport == "roce"), plan.connections[0]).nic
+    ports = [port for port in plan.ports if port.switch]
+    markers = {port.name: port.marker_of(nic) for port in ports}
+    return RoceMarking(
+        priority=(ports or plan.ports)[0].priorities_of(nic)[0],
+        ports={name: (each.kmin_bytes, each.kmax_bytes, each.pmax) if each else None for name, each in markers.items()},
+        changed_keys=changed_keys,
+    )
+
+
+def versions() -> dict[str, str]:
+    return {"emu": __version__, "python": platform.python_version(), "kernel": platform.release()}
+
+
+def timestamp() -> str:
+    return datetime.now(timezone.utc).isoformat(timespec="seconds")
+
+
+def check_options(engine: str, seeds: int, dilation: int | None) -> None:
+    if engine not in ENGINES:
+        raise InputError(f"there is no engine '{engine}': choose from {', '.join(ENGINES)}")
+    if not 1 <= seeds <= MAX_SEEDS:
+        raise InputError(f"--seeds {seeds}: use 1 to {MAX_SEEDS:,}")
+    if dilation is not None and dilation < 1:
+        raise InputError(f"--dilation {dilation}: use 1 or more, or leave it out to have one chosen")
+
+
+class Lookahead:
+    """May do a later run on `sim` meanwhile. This base does none."""
+
+    def offer(self, variant: Variant) -> bool:
+        """Whether it is taken up."""
+        return False
+
+    def take(self, variant: Variant) -> Run | None:
+        """Waits for its run, if the offer was taken up."""
+        return None
+
+    def ready(self) -> list[Run]:
+        """What is finished, and was not taken."""
+        return []
+
+
+class Runner:
+    def __init__(
+        self, experiment: Experiment, engine: str, seeds: int, dilation: int | None, capture: CaptureOptions | None
+    ) -> None:
+        """Refuses at once whatever is wrong with the options."""
+        check_options(engine, seeds, dilation)
+        self._experiment = experiment
+        self._variants = experiment._reseeded(0)
+        self.plans = [variant.plan for variant in self._variants]
+        self._asked_engine = engine
+        self._engines = ["netns", "sim"] if engine == "both" else ["sim" if engine == "sim" else "netns"]
+        self._needs_netns = any(map(uses_red, self.plans))
+        self._may_fall_back = engine == "auto" and not self._needs_netns
+        for plan in self.plans if "sim" in self._engines else ():
+            sim.check_fits(plan)
+        self._seeds = seeds
+        self._dilation = dilation
+        self._capture = capture
+        self._next_save_s = 0.0
+        self._finished: list[tuple[Run, Variant]] = []  # with the present seed
+        self.lookahead = Lookahead()
+        for variant in self._variants if capture else ():
+            assert capture is not None
+            capture.request(variant.plan, Path())
+        used = {connection.nic.algorithm for variant in self._variants for connection in variant.plan.connections}
+        self.result = Result(
+            name=experiment.name,
+            description=self._variants[0].scenario.description,
+            created=timestamp(),
+            versions=versions(),
+            plugins={name: source for name, source in experiment._source.plugins.sources.items() if name in used},
+            imports=experiment._source.imports.documents(self._variants[0].plan),
+            variants=[variant.name for variant in self._variants],
+            roce_marking={
+                variant.name: _roce_marking(
+                    variant.plan, experiment._source.switch_keys(variant.name, experiment._settings)
+                )
+                for variant in self._variants
+                if variant.plan.connections
+            },
+            runs=[],
+        )
+
+    def run(self, folder: ResultFolder | None, progress: Progress) -> None:
+        """Fills `result`, which holds the finished runs even if this is interrupted."""
+        for note in dict.fromkeys(note for variant in self._variants for note in variant.plan.notes):
+            progress.note(note)
+        if "netns" in self._engines:
+            self._announce_netns(progress)
+        elif self._dilation is not None:
+            progress.note("--dilation has no effect on sim, which runs in virtual time.")
+        if reason := interpreted_reason():
+            progress.note(f"The hot path is interpreted, and so much slower: {reason}.")
+        stems = unique_slugs([variant.name for variant in self._variants])
+        for seeds_on in range(self._seeds):
+            self._finished = []
+            variants = self._experiment._reseeded(seeds_on)
+            for variant, stem, following in zip_longest(variants, stems, variants[1:]):
+                is_plain = self._engines == ["sim"] and not (self._capture or progress.is_live)
+                if following and is_plain and self.lookahead.offer(following):
+                    progress.note(f"{following.name} runs on a second core meanwhile, and shows no progress.")
+                for engine in self._engines:
+                    self._keep(self._run_or_fall_back(variant, stem, engine, folder, progress), variant)
+                    self._save_if_cheap(folder)
+        self.result.complete = True
+
+    def keep_finished(self) -> None:
+        """After an interruption, adds what the second core had finished."""
+        for run in self.lookahead.ready():
+            self._keep(run, next(variant for variant in self._variants if variant.name == run.variant))
+
+    def _keep(self, run: Run, variant: Variant) -> None:
+        self._finished.append((run, variant))
+        for each, its_variant in self._finished:
+            verdicts.judge(each, its_variant, [kin for kin, _ in self._finished])
+        self.result.runs.append(run)
+
+    def _announce_netns(self, progress: Progress) -> None:
+        plans = self.plans
+        if timed := netns.wall_timed_algorithms(plans):
+            reason = f"the kernel's {timed[0]} keeps wall time, and so on netns acts as on a far longer path."
+            if self._may_fall_back:
+                self._fall_back(f"{reason} Ask for it with --engine netns.", progress)
+                return
+            progress.note(f"Compare the engines with `cc: reno`, because {reason}")
+        try:
+            factors = [netns.prepare(plan, self._dilation) for plan in plans]
+        except CannotRunError as error:
+            if self._needs_netns:
+                raise CannotRunError(f"{error}\nsim has no RED, but runs with `switch.ecn.marker: switch`.") from None
+            if not self._may_fall_back:
+                raise CannotRunError(f"{error}\nOr use --engine sim, which needs nothing of the machine.") from None
+            self._fall_back(str(error), progress)
+            return
+        wall_s = self._seeds * sum(map(netns.expected_wall_s, plans, factors))
+        if self._may_fall_back and self._dilation is None and wall_s > _LONGEST_AUTO_NETNS_S:
+            self._fall_back(f"netns would take about {wall_time(wall_s)}. Ask for it with --engine netns.", progress)
+            return
+        slowdown = f"{min(factors):,}" + (f" to {max(factors):,}" if len(set(factors)) > 1 else "")
+        progress.note(
+            f"Running on netns, {slowdown} times slower than the fabric. Expected wall time: {wall_time(wall_s)}."
+        )
+        for library in _LIBRARIES:
+            with suppress(metadata.PackageNotFoundError):
+                self.result.versions[library] = metadata.version(library)
+
+    def _fall_back(self, reason: str, progress: Progress) -> None:
+        self._engines = ["sim"]
+        progress.note(f"Using the sim engine, because {reason}")
+
+    def _run_or_fall_back(
+        self, variant: Variant, stem: str, engine: str, folder: ResultFolder | None, progress: Progress
+    ) -> Run:
+        run = self._run_one(variant, stem, engine, folder, progress)
+        if run.valid or engine != "netns" or not self._may_fall_back:
+            return run
+        self._fall_back(f"netns cannot keep up on this machine: {run.faults[0]}.", progress)
+        return self._run_one(variant, stem, "sim", folder, progress)
+
+    def _run_one(
+        self, variant: Variant, stem: str, engine: str, folder: ResultFolder | None, progress: Progress
+    ) -> Run:
+        plan = variant.plan
+        tags = [engine] * (self._asked_engine == "both") + [f"seed{plan.seed}"] * (self._seeds > 1)
+        progress.begin(" ".join([variant.name, *tags]))
+        capture_file = f"{CAPTURES_FOLDER}/{'-'.join([stem, *tags])}.pcapng"
+        capture = (self._capture, folder.path, capture_file) if folder and self._capture else None
+        return self.lookahead.take(variant) or run_variant(variant, engine, self._dilation, capture, progress)
+
+    def _save_if_cheap(self, folder: ResultFolder | None) -> None:
+        """After every run, unless runs are so short that saving would take more than a tenth of the time."""
+        started_s = time.monotonic()
+        if folder and started_s >= self._next_save_s:
+            folder.save(self.result.settled())
+            self._next_save_s = started_s + 10 * (time.monotonic() - started_s)

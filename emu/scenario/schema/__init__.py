@@ -1,0 +1,1 @@
+"""The keys of a scenario, with their types and defaults."""

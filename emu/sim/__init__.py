@@ -1,1 +1,0 @@
-"""The engine whose switches are a model in virtual time. No I/O."""

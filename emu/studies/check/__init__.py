@@ -1,0 +1,1 @@
+"""`emu check`: judges a configuration by formula and by experiment."""

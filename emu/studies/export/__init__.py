@@ -1,0 +1,1 @@
+"""`emu export`: writes thresholds as switch configuration."""

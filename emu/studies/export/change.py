@@ -1,0 +1,122 @@
+"""What a stored result says that each switch port's thresholds should be, and what it says they are."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from emu.errors import InputError
+from emu.results.schema.result import Result, Run
+from emu.studies.records import Check, Sweep, Thresholds, Tuning
+
+# By a port's name, such as leaf1>h3. The first release stored one entry for each switch, under the switch's name.
+ByPort = dict[str, Thresholds | None]
+
+
+@dataclass(frozen=True)
+class Change:
+    wanted: ByPort
+    present: ByPort | None  # None if only an imported file can tell
+    imports: list[dict[str, Any]]
+    priority: int
+    notes: Sequence[str] = ()
+    imports_are_present: bool = True  # or else they are the proposal's, and good only for their names
+
+
+def switch_of(port: str) -> str:
+    return port.partition(">")[0]
+
+
+def peer_of(port: str) -> str:
+    return port.partition(">")[2].partition(":")[0]
+
+
+def change_in(stored: Check | Sweep | Tuning | Result, variant: str | None) -> Change:
+    if isinstance(stored, Sweep):
+        raise InputError(
+            "a sweep recommends no values: run the point that you chose with `emu run --set`, and export that"
+        )
+    if isinstance(stored, Result):
+        return _change_of_a_run(stored, variant)
+    if variant is not None:
+        raise InputError("--variant chooses among the runs of `emu run`, and this folder holds no such result")
+    return _change_of_a_check(stored) if isinstance(stored, Check) else _change_of_a_tuning(stored)
+
+
+def _not_exported(changed_keys: Sequence[str]) -> list[str]:
+    names = (re.sub(r"\.\d+(\..*)?$", "", key) for key in changed_keys)  # a map's entries go by the map's name
+    others = ", ".join(dict.fromkeys(name for name in names if name.split(".")[1] != "ecn"))
+    note = f"The variant or --set also gave {others}. Those settings are not in these lines, which hold only ECN's."
+    return [note] if others else []
+
+
+def _change_of_a_check(check: Check) -> Change:
+    deciding = check.deciding
+    if deciding.scenario is None:
+        raise InputError("this check found that no switch can be built so, and has no thresholds to export")
+    notes = ["The check of these values failed."] * (deciding.verdict == "fail")
+    notes += _not_exported(deciding.changed_keys)
+    priority = next((each.figures["priority"] for each in deciding.checks if each.name == "classes"), 3)
+    present = (check.port_thresholds or check.thresholds) if check.proposed else None
+    imports = check.imports + (check.proposed.imports if check.proposed else [])
+    has_today = any("roce" in each for each in check.imports)
+    wanted = deciding.port_thresholds or deciding.thresholds
+    return Change(wanted, present, check.imports if has_today else imports, priority, notes, has_today)
+
+
+def _change_of_a_tuning(tuning: Tuning) -> Change:
+    present = wanted = tuning.port_thresholds or tuning.thresholds
+    notes = []
+    if tuning.outcome != "better":
+        notes.append("The tuning recommended no change, so these are the present values.")
+    elif tuning.recommended_by_port:
+        wanted = present | tuning.recommended_by_port
+    elif tuning.recommended:
+        wanted = dict.fromkeys(present, tuning.recommended)
+    if tuning.outcome == "better" and tuning.own_traffic_only:
+        notes.append("These values were judged on your own traffic alone, and may slow other traffic.")
+    if tuning.cures:
+        notes.append(tuning.conclusion[0])  # its cost, if it has one
+    if tuning.outcome == "better" and tuning.ran_no_workloads:
+        notes.append(
+            "An earlier emu tuned these for a short queue, which can slow other traffic: run `emu tune` again."
+        )
+    if nic := [f"{key}={value}" for key, value in tuning.settings.items() if key.startswith("nic.")]:
+        notes.append(f"These thresholds were tuned together with the NICs' {', '.join(nic)}: set those too.")
+    return Change(wanted, present, tuning.imports, tuning.priority, notes)
+
+
+def _change_of_a_run(result: Result, variant: str | None) -> Change:
+    runs = [run for run in result.runs if variant in (None, run.variant)]
+    if not runs:
+        known = ", ".join(dict.fromkeys(run.variant for run in result.runs))
+        raise InputError(f"--variant {variant}: this result has no such run: choose from {known}")
+    run = runs[0]
+    if marking := result.roce_marking.get(run.variant):
+        priority = marking.priority
+        wanted = {
+            port: each and Thresholds(kmin_bytes=each[0], kmax_bytes=each[1], pmax=each[2])
+            for port, each in marking.ports.items()
+        }
+    else:
+        rows = [row for port in run.ports for row in port.priorities]
+        priority = max(rows, key=lambda row: row.sent_bytes).priority if rows else 3
+        wanted = _planned_thresholds(run)
+    several = len({each.variant for each in result.runs}) > 1 and variant is None
+    notes = [f"These are the values of the variant {run.variant}. --variant chooses another."] * several
+    notes += _not_exported(marking.changed_keys if marking else ())
+    notes += filter(None, [result.incomplete_notice])
+    return Change(wanted, None, result.imports, priority, notes)
+
+
+def _planned_thresholds(run: Run) -> ByPort:
+    ecn = run.scenario["switch"].get("ecn")
+    return {
+        port.name: None
+        if port.kmin_bytes is None or port.kmax_bytes is None
+        else Thresholds(
+            kmin_bytes=port.kmin_bytes, kmax_bytes=port.kmax_bytes, pmax=ecn["pmax"] if port.pmax is None else port.pmax
+        )
+        for port in run.ports
+        if port.slice is not None
+    }

@@ -1,0 +1,1 @@
+"""`emu sweep`: runs a grid of settings."""

@@ -1,0 +1,142 @@
+"""The points of a sweep, and the folder that keeps each as soon as it has finished."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from emu import __version__
+from emu.errors import InputError
+from emu.planner.experiment import first_seed_of
+from emu.results.storage import ResultFolder
+from emu.runner.job import Job
+from emu.scenario import document
+from emu.scenario.document import Node
+from emu.scenario.files.text import clean
+from emu.sudo import is_input_file, read_input
+
+MAX_POINTS = 100_000
+POINTS_FOLDER = "points"
+_POINT_FORMAT = 1
+Row = dict[str, Any]
+Axes = dict[str, list[str]]  # by dotted key, its values as they were written
+
+
+def read_axes(arguments: Sequence[str]) -> Axes:
+    axes: Axes = {}
+    for argument in arguments:
+        key, equals, values = (part.strip() for part in clean(argument).partition("="))
+        if not (key and equals and values):
+            raise InputError(f"--over {argument}: expected KEY=V1,V2,..., such as switch.ecn.kmin=50KB,100KB")
+        if key in axes:
+            raise InputError(f"--over {key} is given twice: list all its values in one")
+        axes[key] = list(dict.fromkeys(_split(values)))
+        if re.search(r"\d,0\d\d(?!\d)", values):
+            raise InputError(f"--over {argument}: commas part the values: write numbers without a thousands separator")
+        if "" in axes[key]:
+            raise InputError(f"--over {argument}: a value is empty: remove the spare comma")
+    return axes
+
+
+def _split(values: str) -> Iterator[str]:
+    """At the commas that lie outside brackets and quotes."""
+    depth, quote, start = 0, "", 0
+    for position, character in enumerate(values):
+        if quote or character in "\"'":
+            quote = "" if character == quote else quote or character
+        elif character == "," and not depth:
+            yield values[start:position].strip()
+            start = position + 1
+        else:
+            depth += (character in "[{") - (character in "]}")
+    yield values[start:].strip()
+
+
+def read_shard(text: str) -> tuple[int, int]:
+    """0 stands for the last, so that an array may count from 0 or from 1."""
+    number, _, count = text.partition("/")
+    with suppress(ValueError):
+        if 0 <= int(number) <= int(count) > 0:
+            return (int(number) - 1) % int(count), int(count)
+    raise InputError(f"--shard {text}: expected I/N with I from 1 to N, such as 2/8")
+
+
+@dataclass(frozen=True)
+class Point:
+    identity: Row
+    job: Job
+    name: str  # of all that decides its result
+
+    @property
+    def label(self) -> str:
+        return " ".join(f"{key}={value}" for key, value in self.identity.items() if key not in ("variant", "engine"))
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
+
+
+class Grid:
+    def __init__(self, base: Job, axes: Axes, engines: Sequence[str], seeds: int) -> None:
+        if seeds > 1 and "seed" in axes:
+            raise InputError("--seeds and --over seed= say the same thing: remove one")
+        count = prod(map(len, axes.values())) * seeds * len(engines)
+        if count > MAX_POINTS:
+            raise InputError(f"this grid has {count:,} points, and the limit is {MAX_POINTS:,}")
+        self._file_digests: dict[Path, str] = {}
+        self.keys = [key for key in axes if key != "seed"]
+        outline = base.changed("--over", dict.fromkeys(sorted(self.keys), "*"))
+        self.fingerprint = self._digest_of(outline, outline.tree())
+        self.points: list[Point] = []
+        for values in product(*axes.values()):
+            written = dict(zip(axes, values, strict=True))
+            nodes = {key: document.parse(text, f"--over {key}={text}", numbered=False) for key, text in written.items()}
+            job = base.changed("--over", dict(nodes))
+            tree = job.tree()
+            first_seed, settings_digest = first_seed_of(tree), self._digest_of(job, tree)
+            for engine, seed in product(engines, range(first_seed, first_seed + seeds)):
+                identity = written | {"variant": base.variant, "engine": engine, "seed": seed}
+                name = _digest(settings_digest, identity)
+                self.points.append(Point(identity, replace(job.seeded(seed), engine=engine), name))
+
+    def _digest_of(self, job: Job, tree: Node) -> str:
+        """Of all that decides a run, but for its seed and engine."""
+        settings = {key: value for key, value in tree.plain().items() if key not in ("seed", "description")}
+        return _digest(settings, self._files_of(job, tree), list(job.source.plugins.files.values()), __version__)
+
+    def _files_of(self, job: Job, tree: Node) -> list[str]:
+        paths = [path for path in job.source.named_files(tree).values() if is_input_file(path)]
+        for path in paths:
+            if path not in self._file_digests:
+                try:
+                    self._file_digests[path] = hashlib.sha256(read_input(path)).hexdigest()
+                except OSError as error:
+                    raise InputError(f"{path}: {error.strerror}") from None
+        return [self._file_digests[path] for path in paths]
+
+
+class PointStore:
+    """A file per point, so that shards can share the folder, and a kill loses none that had finished."""
+
+    def __init__(self, folder: ResultFolder | None) -> None:
+        self._folder = folder
+
+    def find(self, point: Point) -> Row | None:
+        if self._folder is None:
+            return None
+        try:
+            stored = json.loads(read_input(self._folder.path / POINTS_FOLDER / f"{point.name}.json"))
+            return dict(stored["row"])
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+    def keep(self, point: Point, row: Row) -> None:
+        if self._folder is not None:
+            content = json.dumps({"format": _POINT_FORMAT, "row": row})
+            self._folder.write(f"{POINTS_FOLDER}/{point.name}.json", content.encode())

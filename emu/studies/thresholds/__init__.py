@@ -1,0 +1,1 @@
+"""The ECN thresholds that a study may try."""

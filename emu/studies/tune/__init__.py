@@ -1,0 +1,1 @@
+"""`emu tune`: searches for better ECN thresholds."""

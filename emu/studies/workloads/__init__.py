@@ -1,0 +1,1 @@
+"""The traffic by which check and tune judge settings, and the comparison of its figures."""

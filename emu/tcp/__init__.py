@@ -1,1 +1,0 @@
-"""A model of TCP's data transfer, for the sim engine. No I/O."""

@@ -1,1 +1,0 @@
-"""Hands a Plan's messages to NICs. No I/O."""

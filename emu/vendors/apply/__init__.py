@@ -1,0 +1,1 @@
+"""Applies imported configurations to a scenario, port by port."""

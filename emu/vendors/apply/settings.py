@@ -1,0 +1,154 @@
+"""An imported switch in a scenario's words: dotted keys, each with a value that remembers its line."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from emu.core.roce import PRIORITIES
+from emu.plan.model import NO_MTU_BYTES
+from emu.scenario.document import Node
+from emu.scenario.units import exact_time
+from emu.vendors.apply.switch import ImportedSwitch, assumed_values, marking_of
+from emu.vendors.base.model import DSCPS, Marking, PortQos, Sourced, Threshold, value_of
+from emu.vendors.base.units import WHOLE_BUFFER, Scales, option_for
+
+_ALPHA_RANGE = (1 / 1024, 1024)
+
+
+def priorities_by_queue(typical: PortQos, port: PortQos) -> dict[int, int]:
+    """emu has a queue per priority. A lossless queue takes its PFC priority's number, and gives up its own for it.
+
+    The queues of the switch's typical port go first, and then those that only the other port has.
+    """
+    taken = {queue.value: priority for priority, queue in sorted(typical.lossless.items(), reverse=True)}
+    for each in (typical, port):
+        used = {queue.value for queue in (*each.queue_of_dscp.values(), *each.lossless.values())} - taken.keys()
+        for queue in sorted(used, key=lambda queue: (queue in taken.values() or queue >= PRIORITIES, queue)):
+            free = [priority for priority in range(PRIORITIES) if priority not in taken.values()]
+            taken[queue] = queue if queue in free else free[-1] if free else 0
+    return taken
+
+
+class SwitchSettings:
+    def __init__(self, switch: ImportedSwitch, port: PortQos, dscps: Sequence[int], sizes: Scales) -> None:
+        """At one of its ports. `dscps` and `sizes` are the scenario's."""
+        self._sizes = sizes
+        self._switch = switch
+        self._port = port
+        # A packet's queue is chosen where it comes in, so all ports must number their queues alike.
+        self._priorities = priorities_by_queue(switch.typical, port)
+        self._data_queues = [switch.typical.queue_of_dscp[dscp].value for dscp in dscps]
+        self._scales = replace(switch.scales, rate_bps=value_of(port.rate_bps) or switch.scales.rate_bps)
+        if switch.given_scales.rate_bps:
+            self._scales = switch.scales
+        self.open_values: dict[str, Node] = {}  # by dotted key, what the file leaves open, and why
+
+    def marking(self) -> dict[str, Node]:
+        markings = {queue: each for queue in self._priorities if (each := marking_of(self._port, queue))}
+        base = next((markings[queue] for queue in self._data_queues if queue in markings), None)
+        if base is None:
+            return {"switch.ecn": self._node("off")}
+        ramps = {queue: self._ramp(marking) for queue, marking in markings.items()}
+        own = self._ramp(base)
+        known = {queue: ramp for queue, ramp in ramps.items() if None not in (node.value for node in ramp.values())}
+        alike = [queue for queue, ramp in ramps.items() if _values(ramp) == _values(own)]
+        for key, threshold in (("kmin", base.kmin), ("kmax", base.kmax)):
+            if own[key].value is None:
+                unit = threshold.value.unit
+                self.open_values[f"switch.ecn.{key}"] = self._node(
+                    f"RoCE's thresholds are in {unit}, and the file does not say how many bytes that is. Give "
+                    f"{option_for(unit)}, or --set switch.ecn.kmin=SIZE --set switch.ecn.kmax=SIZE",
+                    threshold.line,
+                )
+        others = {str(self._priorities[queue]): ramp for queue, ramp in known.items() if queue not in alike}
+        return {
+            **{f"switch.ecn.{key}": node for key, node in own.items()},
+            "switch.ecn.priorities": self._node(sorted(self._priorities[queue] for queue in alike)),
+            "switch.ecn.per_priority": self._node(others),
+        }
+
+    def thresholds(self) -> dict[str, Node]:
+        """Those of RoCE's queue, or else of the first that marks, for whatever class the scenario gives RoCE."""
+        if self._switch.roce_dscp is not None:
+            self._data_queues.append(self._switch.typical.queue_of_dscp[self._switch.roce_dscp].value)
+        return {key: node for key, node in self.marking().items() if "priorit" not in key}
+
+    def classes(self) -> dict[str, Node]:
+        port, priorities = self._port, self._priorities
+        strict = sorted({priorities[queue] for queue in port.strict_queues if queue in priorities})
+        weights = {
+            str(priorities[queue]): min(max(weight.value, 1), 1000)
+            for queue, weight in port.weights.items()
+            if queue in priorities and priorities[queue] not in strict
+        }
+        return {
+            "switch.trust": self._node("dscp"),
+            "switch.vlan_priority_map": self._node(None),
+            "switch.dscp_map": self._node({str(dscp): priorities[port.queue_of_dscp[dscp].value] for dscp in DSCPS}),
+            "switch.scheduler": self._node({"strict": strict, "weights": weights}),
+        }
+
+    def pausing(self) -> dict[str, Node]:
+        port, buffers = self._port, self._switch.config.buffers
+        if not port.lossless:
+            return {"switch.pfc": self._node("off")}
+        found: dict[str, Sourced[Any] | None] = {"headroom": port.headroom_bytes}
+        if port.xoff_bytes:
+            found |= {"xoff": port.xoff_bytes, "xon": port.xon_bytes}
+        elif port.alpha:
+            alpha = min(max(port.alpha.value, _ALPHA_RANGE[0]), _ALPHA_RANGE[1])
+            found |= {"alpha": replace(port.alpha, value=alpha), "resume_gap": port.resume_gap_bytes}
+        if buffers.headroom_pool_bytes and buffers.headroom_pool_bytes.value:
+            found["headroom_pool"] = buffers.headroom_pool_bytes
+        elif (share := buffers.headroom_pool_share) and share.value:
+            found["headroom_pool"] = Sourced(f"{share.value * 100:g}%", share.line)
+        settings = {
+            f"switch.pfc.{key}": replace(self._node(each.value, each.line), is_assumed=bool(each.default))
+            for key, each in found.items()
+            if each
+        }
+        if watchdog := port.watchdog:
+            times = {"detect": exact_time(watchdog.detect_ps.value), "restore": exact_time(watchdog.restore_ps.value)}
+            settings["switch.pfc.watchdog"] = self._node(times, watchdog.detect_ps.line)
+        usual = self._switch.typical.lossless
+        priorities = {
+            p if usual.get(p) == queue else self._priorities[queue.value] for p, queue in port.lossless.items()
+        }
+        return {"switch.pfc.priorities": self._node(sorted(priorities)), **settings}
+
+    def link(self) -> dict[str, Node]:
+        mtu = self._port.mtu_bytes
+        return {"switch.port_mtu": self._node(min(max(mtu.value, 64), NO_MTU_BYTES), mtu.line)} if mtu else {}
+
+    def buffers(self) -> dict[str, Node]:
+        buffers, settings = self._switch.config.buffers, {}
+        if buffers.pool_bytes:
+            settings["switch.pool"] = self._node(buffers.pool_bytes.value, buffers.pool_bytes.line)
+        elif share := buffers.pool_share:
+            after_headroom = 1 - (value_of(buffers.headroom_pool_share) or 0)
+            fraction = min(share.value / after_headroom, 1) if after_headroom else 1
+            settings["switch.pool_share"] = self._node(round(fraction, 4), share.line)
+        if cell_bytes := self._switch.scales.cell_bytes:
+            settings["switch.cell"] = self._node(cell_bytes)
+        return settings
+
+    def _ramp(self, marking: Marking) -> dict[str, Node]:
+        def size(threshold: Sourced[Threshold]) -> Node:
+            scales = self._scales
+            if threshold.value.unit == WHOLE_BUFFER:
+                scales = replace(scales, queue_bytes=scales.queue_bytes or self._sizes.queue_bytes)
+            elif threshold.value.step_cells and (self._sizes.cell_bytes or 1) > 1:
+                scales = replace(scales, cell_bytes=scales.cell_bytes or self._sizes.cell_bytes)
+            return self._node(scales.in_bytes(threshold.value), threshold.line)
+
+        pmax = 1 if marking.pmax.value is None else marking.pmax.value
+        ramp = {"kmin": size(marking.kmin), "kmax": size(marking.kmax), "pmax": self._node(pmax, marking.pmax.line)}
+        assumed = assumed_values(marking)
+        return {key: replace(node, is_assumed=key in assumed) for key, node in ramp.items()}
+
+    def _node(self, value: Any, line: int | None = None) -> Node:
+        return Node.of(value, self._switch.file, line)
+
+
+def _values(ramp: dict[str, Node]) -> list[object]:
+    return [node.value for node in ramp.values()]

@@ -1,0 +1,188 @@
+"""What a configuration says about RoCE, in no vendor's words.
+
+A reader fills these from the statements that it knows. It copies no line, so nothing else in a file can reach a result.
+"""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+if TYPE_CHECKING:
+    from emu.vendors.base.egress import Egress
+
+ALL_PORTS = "*"  # stands for the ports of a file that names none, or sets them all at once
+UNNAMED_PORTS = "the ports that the file does not name"  # ALL_PORTS in a message, beside named ones
+DSCPS = range(64)
+FCS_BYTES = 4
+FRAMING_BYTES = 14 + 4 + FCS_BYTES  # what a switch adds to an IP MTU: the Ethernet header, a VLAN tag and the FCS
+_Value = TypeVar("_Value")
+
+
+class ConfigError(Exception):
+    """A statement that matters cannot be read. The message names keywords and numbers, and never quotes a line."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+@dataclass(frozen=True)
+class Sourced(Generic[_Value]):
+    """A value with the line that gave it, or else whose default it is. Two are equal if their values are."""
+
+    value: _Value
+    line: int | None = field(default=None, compare=False)
+    default: str | None = field(default=None, compare=False)  # such as "Cumulus Linux's default in RoCE mode"
+
+
+def value_of(sourced: Sourced[_Value] | None) -> _Value | None:
+    return None if sourced is None else sourced.value
+
+
+def frame_bytes(mtu_bytes: Sourced[int] | None, uncounted_bytes: int = FRAMING_BYTES) -> Sourced[int] | None:
+    """The largest frame under an MTU that leaves so many of its bytes uncounted."""
+    return mtu_bytes and Sourced(mtu_bytes.value + uncounted_bytes, mtu_bytes.line)
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """As the file has it. See `units.py` for the units."""
+
+    amount: float
+    unit: str
+    step_cells: int = field(default=0, compare=False)  # the chip rounds it up to a multiple of so many cells
+
+
+@dataclass(frozen=True)
+class Marking:
+    """One WRED or ECN profile, with the queues that use it."""
+
+    profile: str | None
+    queues: tuple[int, ...]
+    kmin: Sourced[Threshold]
+    kmax: Sourced[Threshold]
+    pmax: Sourced[float | None]  # 0 to 1; None if the file omits it and the vendor documents no default
+    marks: Sourced[bool]  # False if a flag that ECN needs is off: it then drops instead, or does nothing
+    drops: Sourced[bool]  # whether it drops RoCE's packets, which are ECN-capable
+    weight: Sourced[int] | None = None  # of the average queue; 0 is the instantaneous one
+    ports: tuple[str, ...] = ()  # empty if it is only declared
+    address: dict[str, str] = field(default_factory=dict)  # whatever else the vendor's `export` needs to find it
+
+
+@dataclass(frozen=True)
+class Watchdog:
+    """A queue that stays paused for `detect_ps` stops obeying pauses, for `restore_ps`."""
+
+    detect_ps: Sourced[int]
+    restore_ps: Sourced[int]
+
+
+@dataclass(frozen=True)
+class LoadBalancing:
+    """How the switch chooses among equal paths, where that is not by a hash of the flow."""
+
+    mode: Sourced[str]  # as a scenario's fabric.routing: spray or adaptive
+    flowlet_gap_ps: Sourced[int] | None = None  # None if it chooses for each packet
+
+
+@dataclass(frozen=True)
+class PortQos:
+    """What is in force on one port, with every reference followed."""
+
+    queue_of_dscp: dict[int, Sourced[int]]  # for all 64
+    lossless: dict[int, Sourced[int]] = field(default_factory=dict)  # each priority with PFC on, and its queue
+    markings: dict[int, Marking] = field(default_factory=dict)  # by queue
+    # If the port classifies by VLAN priority, `queue_of_dscp` takes that to be the DSCP's top three bits.
+    trusts_vlan_priority: bool = False
+    strict_queues: dict[int, Sourced[bool]] = field(default_factory=dict)  # holds only those that are strict
+    weights: dict[int, Sourced[int]] = field(default_factory=dict)  # by queue
+    # These five are a lossless priority's.
+    alpha: Sourced[float] | None = None
+    xoff_bytes: Sourced[int] | None = None  # a static level at which to pause
+    xon_bytes: Sourced[int] | None = None  # the level at which to resume, at most xoff_bytes
+    resume_gap_bytes: Sourced[int] | None = None  # how far below a dynamic level it resumes
+    headroom_bytes: Sourced[int] | None = None  # the room above the pause level, which SONiC calls `xoff`
+    rate_bps: Sourced[int] | None = None
+    cable_m: Sourced[float] | None = None
+    mtu_bytes: Sourced[int] | None = None  # as the file has it: vendors differ in which headers it counts
+    max_frame_bytes: Sourced[int] | None = None  # the largest frame that this lets through, with header and FCS
+    watchdog: Watchdog | None = None
+
+    @property
+    def has_qos(self) -> bool:
+        """Whether the file gives it marking, PFC, classes or scheduling."""
+        tables = (self.queue_of_dscp, self.strict_queues, self.weights)
+        is_classified = any(each.line for table in tables for each in table.values())
+        return bool(self.lossless or self.markings or self.headroom_bytes or is_classified)
+
+
+@dataclass(frozen=True)
+class Interface:
+    """What a file says of a front-panel port's place in the network, whether or not the port has QoS settings."""
+
+    line: int | None = field(default=None, compare=False)
+    description: str | None = field(default=None, repr=False)  # only for matching: it never reaches a result
+    neighbour: str | None = None  # the name of the device at the far end, where the file states it
+    neighbour_role: str | None = None  # in the file's words, such as SONiC's "Server" or "LeafRouter"
+    is_shut_down: bool = False
+    is_routed: bool = field(default=False, compare=False)  # where the file says so
+
+
+@dataclass(frozen=True)
+class Buffers:
+    pool_bytes: Sourced[int] | None = None  # what lossless traffic shares, headroom aside
+    pool_share: Sourced[float] | None = None  # the same, where the file gives only a fraction of the buffer
+    headroom_pool_bytes: Sourced[int] | None = None
+    headroom_pool_share: Sourced[float] | None = None
+    queue_bytes: Sourced[int] | None = None  # what a threshold in percent is a percentage of
+    cell_bytes: Sourced[int] | None = None
+
+
+@dataclass(frozen=True, order=True)
+class Unread:
+    """A statement about marking, pausing, buffers, scheduling or classes that the reader made no use of."""
+
+    line: int
+    keyword: str
+    is_minor: bool = False  # it is known, and changes neither where RoCE is marked nor where it is paused
+
+
+@dataclass(frozen=True)
+class SwitchConfig:
+    format: str  # sonic, nvue-yaml, nvue-set, eos, nxos, junos, os10 or tc
+    markings: list[Marking]  # all that are declared, attached or not, and whether or not they mark
+    ports: dict[str, PortQos]  # every front-panel port, with or without QoS; ALL_PORTS alone if the file names none
+    buffers: Buffers = Buffers()
+    warnings: list[str] = field(default_factory=list)  # those that only this vendor's reader can know of
+    interfaces: dict[str, Interface] = field(default_factory=dict)  # by the names in `ports`
+    hostname: str | None = None
+    load_balancing: LoadBalancing | None = None
+    egress: "Egress | None" = field(default=None, compare=False)  # for `emu export`
+    unread: list[Unread] = field(default_factory=list, compare=False)
+    doubts: list[str] = field(default_factory=list)  # the warnings that put PFC in doubt, so that no check passes
+    unnamed: PortQos | None = None  # what switch-wide settings give a port that is not among the named `ports`
+
+    @property
+    def every_port(self) -> dict[str, PortQos]:
+        """With those that the file does not name, as ALL_PORTS."""
+        return self.ports | ({ALL_PORTS: self.unnamed} if self.unnamed else {})
+
+    @property
+    def has_qos(self) -> bool:
+        """Whether it says more than which ports there are."""
+        has_ports = ALL_PORTS in self.ports or any(port.has_qos or port.alpha for port in self.ports.values())
+        return bool(self.markings or has_ports or self.buffers != Buffers())
+
+
+@dataclass(frozen=True)
+class NicConfig:
+    format: str
+    settings: dict[str, Sourced[str]]  # by a scenario's dotted key, such as nic.cc.increase_interval, with its unit
+    warnings: list[str] = field(default_factory=list)
+    is_programmable: bool = False  # it may run another congestion control than DCQCN, which emu cannot judge
+    priority_of_dscp: dict[int, Sourced[int]] | None = None  # for all 64; None without the state of mlnx_qos
+    pfc_priorities: Sourced[tuple[int, ...]] | None = None  # None if the file does not say
+    dcqcn_off: dict[int, int | None] = field(default_factory=dict)  # each priority without DCQCN, and its line
+    cnp_copies_dscp: Sourced[bool] | None = None  # a CNP takes the DSCP of the packet that it answers
+    other_dscps: dict[str, int] = field(default_factory=dict)  # by device, where it is not the first one's
+    odd_interfaces: list[str] = field(default_factory=list)  # their trust, PFC or DSCP map is not the first one's
+    unread: list[Unread] = field(default_factory=list, compare=False)

@@ -1,0 +1,106 @@
+"""Undoes what a terminal adds to a configuration: colours, the pager and prompts. Every line keeps its number."""
+
+import re
+
+from emu.scenario.files.text import clean
+from emu.vendors.base.model import ConfigError
+
+_ERASE_LINE = re.compile(r"\x1b\[[02]?[KJ]")
+_CURSOR_LEFT = re.compile(r"\x1b\[(\d{0,3})D")
+_LINE_START = re.compile(r"\x1b\[[01]?G")
+_ESCAPE = re.compile(r"\x1b(\[[0-9;?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)?|[()][0-9A-B]|[=>78])|[\x07\x0e\x0f]")
+_PAGER = re.compile(r"<?--- ?\(?more(?: \d+%)?\)? ?--->?|-- ?\(?more\)? ?--(?: ?\(\d+%\)| or \(q\)uit)?", re.I)
+_CARETS = {"^H": "\b", "^M": "\r", "^[": "\x1b"}  # as an editor or `cat -v` shows a session's log
+_PROMPT = re.compile(
+    r"""(?:\([\w.-]+\)\ )?                            # (venv)
+    (?:\s*\[[\w.-]+@[^\]\s]+\ [^\]]*\][$\#]           # [user@host dir]$
+        | \s*[\w.-]+@[\w.:-]+?(?::[^\s$\#]*)?[$\#>%]  # user@host:~$ and user@host>
+        | \s*\w[\w.:-]*(?:\([^)\s]*\))+[\#>]          # switch(config-if)#
+        | \w[\w.-]*\ \(conf[^)\s]*\)\ ?\#             # switch (config) #
+        | \s+\w[\w.-]*[\#>](?=\ ?(?:sh|$))            # an indented switch#, only where it can be nothing else
+        | \w[\w.-]*[\#>]                              # switch#
+        | \$(?=\ |$)
+    )\ ?""",
+    re.X,
+)
+_JUNOS_ROLE = re.compile(r"\s*\{(master|backup|primary|secondary|linecard)(:\w+)?\}(?=\[edit|\s*$)")
+_SESSION_LINE = re.compile(r"\[edit\]|\(END\)|logout|Connection to \S+ closed.*")
+# What is typed to see a configuration, as opposed to a statement of one.
+_VIEWING = re.compile(
+    r"(sudo +|do +|run +)?(sh(ow?)?|cat(?! +/sys/)|more|less|term(inal)?"
+    r"|nv +(config|show)|sonic-cfggen|jq|ssh +\S+@|cd|ls)\b(?!-)"
+    r"|set cli |(en(able)?|exit|quit|logout|clear|sudo +(-i|-s|su( -)?)|)$"
+)
+_HASH_BANNER = re.compile(r"\s*banner \w+ #[^#]*")
+
+
+def unpaste(raw: str) -> list[str]:
+    """The lines that were meant. A statement that was typed at a prompt stays, without the prompt."""
+    if "\n" not in raw.strip():
+        raw = re.sub(r"\r\n?", "\n", raw)
+    written = [line.rstrip("\r") for line in raw.split("\n")]
+    lines = []
+    in_banner = False
+    for line in written:
+        shown = clean(_without_pager(line))
+        # The last word of a banner that `#` closes looks just like a prompt.
+        lines.append(shown if in_banner else _without_prompt(shown))
+        in_banner = "#" not in shown if in_banner else bool(_HASH_BANNER.fullmatch(lines[-1]))
+    _refuse_unfinished_paging(written, lines)
+    return lines
+
+
+def _refuse_unfinished_paging(written: list[str], lines: list[str]) -> None:
+    """A pager waits only if there is more, so one that nothing follows was quit."""
+    last = max((number for number, line in enumerate(lines, 1) if line.strip()), default=0)
+    if last and lines[last - 1].rstrip() in ("end", "}"):
+        return
+    for number, line in enumerate(written[last:], last + 1):
+        if _PAGER.search(line):
+            raise ConfigError("the file is cut short: it ends at the pager's --More--. Copy the rest too", number)
+
+
+def _without_pager(line: str) -> str:
+    if "^" in line and _PAGER.search(line):
+        line = re.sub(r"\^[HM\[]", lambda caret: _CARETS[caret[0]], line)
+    if not line.isprintable():
+        line = _CURSOR_LEFT.sub(lambda move: "\b" * int(move[1] or 1), _LINE_START.sub("\r", line))
+        line = _as_shown(_ESCAPE.sub("", _ERASE_LINE.sub("\v", line)))
+    before, *rest = _PAGER.split(line)
+    if not rest:
+        return line
+    after = "".join(rest)
+    if before.strip():
+        return before + after
+    # A pager that has a space before it has one after it too, which is no part of the indentation.
+    return after.removeprefix(" ") if before == " " else after
+
+
+def _as_shown(line: str) -> str:
+    """Plays back the cursor's moves. A vertical tab stands for erasing the rest of the line."""
+    cells: list[str] = []
+    column = 0
+    for piece in re.split("([\r\b\v])", line):
+        if piece in ("\r", "\b"):
+            column = max(column - 1, 0) if piece == "\b" else 0
+        elif piece == "\v":
+            del cells[column:]
+        else:
+            cells[column : column + len(piece)] = piece
+            column += len(piece)
+            if _PAGER.fullmatch(piece.strip()):
+                # Whatever wipes the pager must leave nothing of it, even if it is too short to cover it.
+                cells, column = [], 0
+    return "".join(cells).rstrip()
+
+
+def _without_prompt(line: str) -> str:
+    if role := _JUNOS_ROLE.match(line):
+        line = line[role.end() :]
+    if _SESSION_LINE.fullmatch(line.strip()):
+        return ""
+    prompt = _PROMPT.match(line)
+    if prompt is None:
+        return line
+    typed = line[prompt.end() :].strip()
+    return "" if _VIEWING.match(typed) else typed

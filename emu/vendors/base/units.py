@@ -1,0 +1,52 @@
+"""The units in which vendors write thresholds, and the facts that turn each into bytes."""
+
+from dataclasses import dataclass
+
+from emu.vendors.base.model import Threshold
+
+WHOLE_BUFFER = "whole buffer"  # a unit in which every amount stands for all of a queue's buffer
+SPECTRUM_STEP_CELLS = 64
+_SECONDS = {"milliseconds": 1e-3, "microseconds": 1e-6}
+_KILOBYTE_POWERS = {"bytes": 0, "kbytes": 1, "mbytes": 2}
+_OPTIONS = {
+    "percent": "--queue-buffer SIZE",
+    WHOLE_BUFFER: "--queue-buffer SIZE",
+    "segments": "--cell SIZE",
+    "packets": "--cell SIZE",
+    **dict.fromkeys(_SECONDS, "--port-speed RATE"),
+}
+
+
+@dataclass(frozen=True)
+class Scales:
+    """What a file leaves open, and the user may supply."""
+
+    kbyte_bytes: int = 1024  # no vendor's manual says whether it is this or 1000
+    queue_bytes: int | None = None
+    cell_bytes: int | None = None
+    rate_bps: int | None = None
+
+    def bytes_per(self, unit: str) -> float | None:
+        if unit in _KILOBYTE_POWERS:
+            return float(self.kbyte_bytes ** _KILOBYTE_POWERS[unit])
+        if unit in _SECONDS:
+            return self.rate_bps and self.rate_bps / 8 * _SECONDS[unit]
+        if unit == WHOLE_BUFFER:
+            return self.queue_bytes
+        return self.queue_bytes and self.queue_bytes / 100 if unit == "percent" else self.cell_bytes
+
+    def in_bytes(self, threshold: Threshold) -> int | None:
+        scale = self.bytes_per(threshold.unit)
+        if scale is None or threshold.unit == WHOLE_BUFFER:
+            return None if scale is None else round(scale)
+        step_bytes = threshold.step_cells * (self.cell_bytes or 0) or 1
+        return -(-round(threshold.amount * scale) // step_bytes) * step_bytes
+
+
+def option_for(unit: str) -> str:
+    """The option that gives this unit its size."""
+    return _OPTIONS[unit]
+
+
+def is_kilobytes(unit: str) -> bool:
+    return bool(_KILOBYTE_POWERS.get(unit))

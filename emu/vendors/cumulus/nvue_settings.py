@@ -1,0 +1,177 @@
+"""Plays NVUE's statements in order into a tree of the settings that bear on RoCE, with every range spelled out."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from emu.vendors.base.model import ConfigError, Unread
+from emu.vendors.base.tree import Node, numbers
+from emu.vendors.base.unread import is_keyword, qos_keywords, unread_leaves
+from emu.vendors.cumulus.nvue_syntax import Statement
+
+PROFILE_KINDS = ("congestion-control", "pfc", "mapping", "egress-scheduler")  # those that a port can choose
+# A keyword leads to further keywords, or to None if it takes a value. The two keys below stand for the user's word.
+_Grammar = dict[str, "_Grammar | None"]
+_NAME, _LIST = "<name>", "<list>"
+
+
+def _values(*keywords: str) -> _Grammar:
+    return dict.fromkeys(keywords)
+
+
+_THRESHOLDS = ("min-threshold", "max-threshold", "min-threshold-percent", "max-threshold-percent")
+_SWITCH = _values("enable", "state")
+_ROUTER: _Grammar = {"adaptive-routing": _SWITCH}
+_MEMBERS: _Grammar = {_LIST: {}}
+_TO_PRIORITY: _Grammar = {_LIST: _values("switch-priority")}
+_QOS: _Grammar = {
+    "roce": _values("enable", "state", "mode", "cable-length"),
+    "congestion-control": {
+        _NAME: {"traffic-class": {_LIST: _values(*_THRESHOLDS, "mode", "probability", "ecn", "red")}}
+    },
+    "pfc-watchdog": _values("polling-interval", "robustness"),
+    "pfc": {
+        _NAME: {
+            "switch-priority": _MEMBERS,
+            **_values("tx", "rx", "cable-length", "xoff-threshold", "xon-threshold", "port-buffer"),
+        }
+    },
+    "mapping": {_NAME: {"dscp": _TO_PRIORITY, "pcp": _TO_PRIORITY, **_values("trust", "port-default-sp")}},
+    "egress-queue-mapping": {_NAME: {"switch-priority": {_LIST: _values("traffic-class")}}},
+    "egress-scheduler": {_NAME: {"traffic-class": {_LIST: _values("mode", "bw-percent")}}},
+    "traffic-pool": {_NAME: {"switch-priority": _MEMBERS, **_values("memory-percent")}},
+    "advance-buffer-config": {_NAME: {"ingress-lossless-buffer": _values("shared-alpha")}},
+}
+_INTERFACE: _Grammar = {
+    "qos": {"pfc-watchdog": _SWITCH, **{kind: _values("profile") for kind in PROFILE_KINDS}},
+    "router": _ROUTER,
+    "link": {"breakout": {_NAME: {}}, **_values("speed", "mtu", "state")},
+    "description": None,
+    "bond": {"member": _MEMBERS},
+}
+_GRAMMAR: _Grammar = {
+    "qos": _QOS,
+    "interface": {_LIST: _INTERFACE},
+    "router": _ROUTER,
+    "system": _values("hostname"),
+    "header": _values("model"),
+}
+_MINOR = re.compile(
+    r"telemetry|control-plane|lldp|snmp|\bremark\b|small-packet|link-utilization|adaptive-routing profile"
+    r"|dscp action (copy|preserve)|advance-buffer-config \S+ (egress|ingress-lossy|ingress-mgmt)"
+)
+_FREE_TEXT = {"description", "message", "user", "aaa", "vrf", "policy"}  # whose words are the user's own
+_SPELLINGS = {"min-threshold-bytes": "min-threshold", "max-threshold-bytes": "max-threshold"}
+_MOST = {"dscp": 63, "traffic-class": 15, "pcp": 7, "switch-priority": 7}
+_PORT_RANGE = re.compile(r"(.*?)([0-9]{1,4})-(?:\1)?([0-9]{1,4})((?:s[0-9].*)?)")
+_MAX_PORTS = 20_000
+
+
+def play(statements: Iterable[Statement], end_line: int | None) -> tuple[Node, list[Unread]]:
+    """The settings, and the unknown statements about QoS. `end_line` is where a cut could have split a command."""
+    root = Node("")
+    unknown: dict[tuple[str, ...], Unread] = {}
+    for statement in statements:
+        words = statement.words
+        names_a_profile = len(words) == 5 and words[2] == "qos" and words[3] in PROFILE_KINDS
+        if names_a_profile and words[4] != "profile":
+            words = [*words[:4], "profile", words[4]]  # NVIDIA's guide also leaves the keyword out
+        if statement.line == end_line and not statement.unsets and _is_unfinished(words):
+            raise ConfigError("the file is cut short in the middle of a qos statement", end_line)
+        _apply(root, _GRAMMAR, words, statement)
+        if statement.unsets:
+            unknown = {key: each for key, each in unknown.items() if list(key[: len(words)]) != words}
+        elif keyword := _unknown_keyword(words):
+            unknown[tuple(words)] = Unread(statement.line or 0, keyword, bool(_MINOR.search(" ".join(words))))
+    return root, list(unknown.values())
+
+
+def unread_settings(settings: Node) -> Iterator[Unread]:
+    """Those that the grammar knows and the reader had no use for, such as the values of a profile on no port."""
+    for path, leaf in unread_leaves(settings):
+        if path[0] == "qos" or path[2:3] == ("qos",):
+            yield Unread(leaf.line or 0, f"qos {path[path.index('qos') + 1]} {leaf.name}", is_minor=True)
+
+
+def _unknown_keyword(words: list[str]) -> str | None:
+    """If the grammar does not cover a statement about QoS: its keywords up to the first unknown one."""
+    grammar, known, rest = _GRAMMAR, [], words
+    while rest and (key := _key_for(_SPELLINGS.get(rest[0], rest[0]), grammar)):
+        known += [key] * (key not in (_NAME, _LIST))
+        inner = grammar[key]
+        grammar, rest = (grammar, rest[2:]) if inner is None else (inner, rest[1:])
+    if not rest or _FREE_TEXT & {*known, *rest[:2]}:
+        return None
+    if "qos" in known or "adaptive-routing" in known:
+        place = [word for word in known if word != "interface"][:2]
+        return " ".join(place + [rest[0]] * is_keyword(rest[0]))
+    return " ".join(qos_keywords(rest)) or None
+
+
+def _is_unfinished(words: list[str]) -> bool:
+    """Whether a qos statement ends before it has set anything. `qos roce` is whole by itself."""
+    grammar, rest = _QOS, words[1:]
+    if words[0] != "qos" or rest == ["roce"]:
+        return False
+    while rest:
+        key = _key_for(rest[0], grammar)
+        if key is None:
+            return len(rest) == 1 and any(keyword.startswith(rest[0]) for keyword in grammar)
+        inner = grammar[key]
+        if not inner:
+            return False
+        grammar, rest = inner, rest[1:]
+    return True
+
+
+def _key_for(word: str, grammar: _Grammar) -> str | None:
+    return next((key for key in (word, _NAME, _LIST) if key in grammar), None)
+
+
+def _apply(node: Node, grammar: _Grammar, words: list[str], statement: Statement) -> None:
+    if not words:
+        return
+    word, rest = _SPELLINGS.get(words[0], words[0]), words[1:]
+    key = _key_for(word, grammar)
+    if key is None:
+        return
+    names = _spelled_out(word, node.name, statement.line) if key == _LIST else [word]
+    inner = grammar[key]
+    if statement.unsets and (inner is None or not rest):
+        for name in names:
+            node.children.pop(name, None)
+        return
+    if inner is None:
+        if word == "description":
+            rest = [" ".join(rest)]  # it may be empty, or typed without quotes
+        if not rest:
+            raise ConfigError(f"{word} has no value: the statement is cut short", statement.line)
+        node.children[word] = Node(word, statement.line, rest[0])
+        _apply(node, grammar, rest[1:], statement)
+        return
+    children = [node[name] if statement.unsets else node.make(name, statement.line) for name in names]
+    for child in children:
+        _apply(child, inner, rest, statement)
+    if statement.unsets and statement.words[0] == "interface":
+        for child in children:
+            if not child.children:
+                node.children.pop(child.name, None)
+
+
+def _spelled_out(text: str, keyword: str, line: int | None) -> list[str]:
+    if keyword in _MOST:
+        return [str(number) for number in numbers(text, keyword, _MOST[keyword], line)]
+    ports: list[str] = []
+    prefix = ""
+    for part in text.split(","):
+        # In swp1,4-11 the later numbers borrow the first one's letters.
+        pending = [prefix + part if part[:1].isdigit() else part]
+        prefix = re.sub(r"[0-9]+(-.*)?$", "", pending[0][:64])
+        while pending:
+            name = pending.pop()
+            if match := _PORT_RANGE.fullmatch(name[:64]):
+                pending += [f"{match[1]}{each}{match[4]}" for each in range(int(match[3]), int(match[2]) - 1, -1)]
+            else:
+                ports.append(name)
+            if len(ports) + len(pending) > _MAX_PORTS:
+                raise ConfigError(f"a range has more than {_MAX_PORTS} interfaces", line)
+    return ports

@@ -1,0 +1,73 @@
+"""Junos drop profiles: reads their points as a marking curve."""
+
+import re
+
+from emu.vendors.base.attachment import Warnings, pack
+from emu.vendors.base.model import ConfigError, Marking, Sourced, Threshold
+from emu.vendors.junos.syntax import Node, whole_number
+
+Point = tuple[Sourced[int], Sourced[int]]  # a fill level and a probability, both in percent
+_QUEUE_NOTE = re.compile(r"\s*# Fill levels are percentages of a queue buffer of ([1-9][0-9]{0,14}) bytes")
+
+
+def noted_queue_bytes(lines: list[str]) -> Sourced[int] | None:
+    notes = ((number, _QUEUE_NOTE.match(line)) for number, line in enumerate(lines, 1))
+    return next((Sourced(int(note[1]), number) for number, note in notes if note), None)
+
+
+def read_profile(
+    name: str, profile: Node, marks: Sourced[bool], drops: Sourced[bool], warnings: Warnings
+) -> Marking | None:
+    interpolated = bool(profile.at("interpolate"))
+    points = _interpolated(profile.at("interpolate")) if interpolated else _segmented(profile)
+    if not points:
+        warnings.add(f"drop-profile {name} has no fill level: the file may be cut short")
+        return None
+    kmin, (kmax, percent) = ends(points, interpolated)
+    if not (interpolated and len(points) == 2 and points[0][1].value == 0):
+        warnings.add(
+            f"drop-profile {name} (line {profile.line}) is not one straight ramp from 0. It is read as a ramp from "
+            f"{kmin.value}% full to a probability of {percent.value}% at {kmax.value}% full"
+        )
+    address = {
+        "style": "interpolate" if interpolated else "segmented",
+        "points": pack((level.value, probability.value) for level, probability in points),
+        "flag": "on" if marks.value else "off",
+        "group": pack([profile.origin] if profile.origin else []),
+    }
+    low, high = (Sourced(Threshold(end.value, "percent"), end.line) for end in (kmin, kmax))
+    return Marking(name, (), low, high, Sourced(percent.value / 100, percent.line), marks, drops, address=address)
+
+
+def _interpolated(node: Node) -> list[Point]:
+    levels, percents = (
+        [whole_number(value, key, 100) for value in node.at(key).values] for key in ("fill-level", "drop-probability")
+    )
+    if len(levels) > len(set(levels)) == len(set(percents)) > 1:  # the same lines were given twice
+        levels, percents = list(dict.fromkeys(levels)), list(dict.fromkeys(percents))
+    if len(levels) != len(percents):
+        counts = f"{len(levels)} of fill-level and {len(percents)} of drop-probability"
+        raise ConfigError(f"interpolate has {counts}: the file may be cut short", node.line)
+    if levels != sorted(levels, key=lambda level: level.value):
+        raise ConfigError("a fill-level is above the one after it", levels[0].line)
+    return list(zip(levels, percents, strict=True))
+
+
+def _segmented(profile: Node) -> list[Point]:
+    points = []
+    for level, node in profile.under("fill-level").items():
+        percent = node.number("drop-probability", most=100)
+        if percent is None:
+            raise ConfigError("a fill-level has no drop-probability: the file may be cut short", node.line)
+        points.append((whole_number(Sourced(level, node.line), "fill-level", 100), percent))
+    return sorted(points, key=lambda point: point[0].value)
+
+
+def ends(points: list[Point], interpolated: bool) -> tuple[Sourced[int], Point]:
+    """Where the curve leaves 0, and where it peaks."""
+    rising = [point for point in points if point[1].value] or points[-1:]
+    if len(rising) > 1 and rising[-1] == (Sourced(100), Sourced(100)):
+        rising.pop()  # a full queue drops everything anyway
+    before = points[: points.index(rising[0])]
+    start = Sourced(0, points[0][0].line) if interpolated and len(points) == 1 else rising[0][0]
+    return before[-1][0] if before else start, max(rising, key=lambda point: point[1].value)

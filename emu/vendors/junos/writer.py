@@ -1,0 +1,202 @@
+"""Writes the Junos `set` lines that put a marking in force. The reader fills the `address` that they go by."""
+
+import re
+from dataclasses import replace
+
+from emu.vendors.base.attachment import unpack, whole_percent
+from emu.vendors.base.egress import Move, PolicyClass, Words
+from emu.vendors.base.model import ALL_PORTS, ConfigError, Marking, Sourced, Threshold
+from emu.vendors.base.units import Scales
+from emu.vendors.junos import ports as junos_ports
+from emu.vendors.junos.profiles import Point, ends
+
+NEW_NAME = "roce-ecn"
+PORT_NAME = "et-0/0/{}"
+COMMENT = "#"
+_ECN = "explicit-congestion-notification"
+_QUEUE_NOTE = "# Fill levels are percentages of a queue buffer of {} bytes."
+_PLACEHOLDER = "et-0/0/0"
+
+
+def export(wanted: Marking, scales: Scales) -> list[str]:
+    name = _quoted(wanted.profile or NEW_NAME)
+    lines = [_QUEUE_NOTE.format(scales.queue_bytes)] * bool(scales.queue_bytes)
+    profile = f"class-of-service drop-profiles {name}"
+    for group, *path in unpack(wanted, "group"):
+        # Values set outside the group would add to the group's own.
+        profile = f"groups {_quoted(group)} {profile}"
+        lines.append(" ".join(["set", *map(_quoted, path), "apply-groups", _quoted(group)]))
+    lines += _curve(wanted, scales, profile)
+    acts = wanted.marks.value or wanted.drops.value or wanted.address
+    for scheduler, loss, protocol in unpack(wanted, "schedulers") if wanted.address else [[name, "any", "any"]]:
+        place = f"class-of-service schedulers {_quoted(scheduler)}"
+        if acts:
+            lines.append(f"set {place} drop-profile-map loss-priority {loss} protocol {protocol} drop-profile {name}")
+        lines.append(f"{'set' if wanted.marks.value else 'delete'} {place} {_ECN}")
+        if wanted.marks.value and wanted.address.get("flag") == "off":
+            lines.append(f"activate {place} {_ECN}")  # `set` leaves an inactive one so
+    if not wanted.address:
+        return lines + _attachment(wanted)
+    for scheduler_map, forwarding_class, scheduler, queue in unpack(wanted, "classes"):
+        if queue:
+            lines.append(f"set class-of-service forwarding-classes class {_quoted(forwarding_class)} queue-num {queue}")
+        lines.append(_mapping(scheduler_map, forwarding_class, scheduler))
+    return lines if wanted.ports else [*lines, "# Nothing in the imported file attaches this profile."]
+
+
+def _curve(wanted: Marking, scales: Scales, profile: str) -> list[str]:
+    """The profile is deleted first, because setting a list adds to it."""
+    points = [(Sourced(int(level)), Sourced(int(percent))) for level, percent in unpack(wanted, "points")]
+    interpolated = wanted.address.get("style") == "interpolate"
+    lines = [f"delete {profile}"]
+    if not points or not _is_unchanged(wanted, points, interpolated):
+        low, high = (_percent(end.value, scales) for end in (wanted.kmin, wanted.kmax))
+        if high > 100:
+            lines.insert(0, "# A threshold is beyond the queue's buffer, so it is lowered to fit.")
+        low = min(max(low, 1), 99) if wanted.kmin.value.amount else 0
+        high = min(max(high, low + 1), 100)
+        points = [(Sourced(low), Sourced(0)), (Sourced(high), Sourced(whole_percent(wanted.pmax)))]
+    elif not interpolated:
+        return lines + [f"set {profile} fill-level {level.value} drop-probability {p.value}" for level, p in points]
+    for column, keyword in enumerate(("fill-level", "drop-probability")):
+        lines.append(f"set {profile} interpolate {keyword} [ {' '.join(str(p[column].value) for p in points)} ]")
+    return lines
+
+
+def _is_unchanged(wanted: Marking, points: list[Point], interpolated: bool) -> bool:
+    kmin, (kmax, percent) = ends(points, interpolated)
+    original = Threshold(kmin.value, "percent"), Threshold(kmax.value, "percent"), percent.value / 100
+    return (wanted.kmin.value, wanted.kmax.value, wanted.pmax.value) == original
+
+
+def _percent(threshold: Threshold, scales: Scales) -> int:
+    if threshold.unit == "percent":
+        return round(threshold.amount)
+    size_bytes = scales.in_bytes(threshold)
+    if size_bytes is None or not scales.queue_bytes:
+        raise ConfigError("Junos takes thresholds as percentages of a queue's buffer: give --queue-buffer SIZE")
+    return round(100 * size_bytes / scales.queue_bytes)
+
+
+def _attachment(wanted: Marking) -> list[str]:
+    name = wanted.profile or NEW_NAME
+    lines = [
+        "# A port has one scheduler map. If it has one already, give this profile and flag to its scheduler instead."
+    ]
+    for queue in wanted.queues:
+        lines.append(_class_definition(queue))
+        lines.append(_mapping(name, _new_class(queue), name))
+    return lines + _on_ports(wanted, "set")
+
+
+def _on_ports(marking: Marking, verb: str) -> list[str]:
+    ports = ["et-*" if port == ALL_PORTS else port for port in marking.ports]
+    ports = [
+        port
+        for port in ports
+        if junos_ports.PORT_NAME.fullmatch(port.replace("*", "0")) or re.fullmatch(r"\w\w-\*|ae\d+", port)
+    ]
+    note = [] if ports else [f"# {_PLACEHOLDER} is a placeholder: name every port that carries RoCE."]
+    return note + [
+        f"{verb} class-of-service interfaces {port} scheduler-map {marking.profile or NEW_NAME}"
+        for port in ports or [_PLACEHOLDER]
+    ]
+
+
+def _mapping(scheduler_map: str, forwarding_class: str, scheduler: str) -> str:
+    names = map(_quoted, (scheduler_map, forwarding_class, scheduler))
+    return "set class-of-service scheduler-maps {} forwarding-class {} scheduler {}".format(*names)
+
+
+def _class_definition(queue: int) -> str:
+    loss = "" if queue in (0, 7) else " no-loss"  # must agree with the default classes on those queues
+    return f"set class-of-service forwarding-classes class {_new_class(queue)} queue-num {queue}{loss}"
+
+
+def _new_class(queue: int) -> str:
+    return f"roce-q{queue}"
+
+
+def _quoted(name: str) -> str:
+    return name if re.fullmatch(r"[\w.:/*-]+", name) else f'"{name}"'
+
+
+def withdraw(added: Marking) -> list[str]:
+    return [
+        "# Where this scheduler map replaced another, bind that one again.",
+        *_on_ports(added, "delete"),
+        *_deleted(added.profile or NEW_NAME),
+        *(f"delete class-of-service forwarding-classes class {_new_class(queue)}" for queue in added.queues),
+    ]
+
+
+def _deleted(name: str) -> list[str]:
+    return [f"delete class-of-service {kind} {name}" for kind in ("scheduler-maps", "schedulers", "drop-profiles")]
+
+
+def attach_copy(move: Move, scales: Scales) -> list[str]:
+    """A new drop profile, in a copy of the scheduler, in a copy of the scheduler map."""
+    if not all(each.is_movable for each in move.bindings):
+        raise ConfigError(
+            "these ports need a scheduler map of their own, and theirs is bound through a unit or a traffic control "
+            "profile, which emu cannot copy. Give them a map, a scheduler and a drop profile of their own first"
+        )
+    lines = [_QUEUE_NOTE.format(scales.queue_bytes)]
+    lines += _curve(replace(move.wanted, address={}), scales, f"class-of-service drop-profiles {move.name}")
+    for member in _classes(move):
+        scheduler = member.scheduler or ""
+        if move.is_changed(member):
+            scheduler = _scheduler_name(move, member)
+            lines += [_set(["schedulers", scheduler, *words]) for words in _scheduler(move, member)]
+        lines.append(_mapping(move.name, member.name, scheduler))
+    if move.policy is None:
+        lines.append("# This map takes the place of the default one. Add a scheduler for each other class in use.")
+    for binding in move.bindings:
+        # What the port had from a wildcard, such as its PFC, is named again beside its own map.
+        own = [*binding.inherited, ["scheduler-map", move.name]]
+        lines += [_set(["interfaces", _entry(binding.place), *words]) for words in own]
+    return lines
+
+
+def _classes(move: Move) -> list[PolicyClass]:
+    names = move.egress.class_of_queue
+    added = [PolicyClass(names[str(queue)], [queue]) for queue in move.queues_without_class if str(queue) in names]
+    return [*move.classes, *added]
+
+
+def _scheduler_name(move: Move, member: PolicyClass) -> str:
+    changed = [each for each in _classes(move) if move.is_changed(each)]
+    return f"{move.name}-s{changed.index(member) + 1}" if changed.index(member) else move.name
+
+
+def _scheduler(move: Move, member: PolicyClass) -> list[Words]:
+    uses = unpack(move.wanted, "schedulers")
+    loss, protocol = next((use[1:] for use in uses if use[0] == member.scheduler), ["low", "any"])
+    selector = ["drop-profile-map", "loss-priority", loss, "protocol", protocol, "drop-profile"]
+    kept = [words for words in member.body.copied() if words[:-1] != selector and words != [_ECN]]
+    return [*kept, [*selector, move.name], [_ECN]]
+
+
+def _set(words: Words) -> str:
+    return " ".join(["set class-of-service", *map(_quoted, words)])
+
+
+def _entry(place: str) -> str:
+    return "all" if place == ALL_PORTS else place
+
+
+def detach_copy(move: Move, scales: Scales) -> list[str]:
+    lines = []
+    for binding in move.bindings:
+        entry = ["interfaces", _entry(binding.place)]
+        if binding.is_own:
+            lines.append(_set([*entry, "scheduler-map", move.policy or ""]))
+        else:
+            added = entry if binding.inherited else [*entry, "scheduler-map"]
+            lines.append(" ".join(["delete class-of-service", *map(_quoted, added)]))
+    schedulers = [_scheduler_name(move, each) for each in _classes(move) if move.is_changed(each)]
+    return [*lines, *_deleted(move.name), *(f"delete class-of-service schedulers {name}" for name in schedulers[1:])]
+
+
+def join(blocks: list[list[str]]) -> list[str]:
+    return list(dict.fromkeys(line for block in blocks for line in block))

@@ -1,0 +1,101 @@
+"""Writes the NX-OS commands that put a marking in force. The reader fills the `address` that they go by."""
+
+from emu.vendors.base.attachment import unpack, whole_percent
+from emu.vendors.base.egress import Egress, Move, PolicyClass
+from emu.vendors.base.model import Marking
+from emu.vendors.base.units import Scales
+from emu.vendors.ios import egress, policies
+from emu.vendors.nxos.reader import BUILT_IN_CLASS, NAMES, UNITS
+
+NEW_NAME = "ROCE_ECN"
+PORT_NAME = "Ethernet1/{}"
+COMMENT = "!"
+_ATTACH = "service-policy type queuing output"
+
+
+def read_egress(lines: list[str]) -> Egress:
+    return egress.read_egress(lines, NAMES, _built_in_queues, on_channels=True)
+
+
+def _built_in_queues(name: str) -> list[int]:
+    match = BUILT_IN_CLASS.fullmatch(name)
+    return [int(match[1] or 0)] if match else []
+
+
+def export(wanted: Marking, scales: Scales) -> list[str]:
+    classes = [row for row in unpack(wanted, "classes") if not row[1:] or {*map(int, row[1:])} & {*wanted.queues}]
+    classes = classes or [[_new_class(queue)] for queue in wanted.queues]
+    lines = []
+    for name, *groups in classes:
+        if groups and not BUILT_IN_CLASS.fullmatch(name):
+            lines += [f"class-map type queuing {name}", *(f"  match qos-group {group}" for group in groups)]
+    lines.append(f"policy-map type queuing {_policy_name(wanted)}")
+    for name, *_ in classes:
+        lines += [f"  class type queuing {name}", *(f"    {line}" for line in _curve(wanted, scales))]
+    if wanted.address:
+        return lines if wanted.ports else ["! Nothing in the imported file attaches this policy.", *lines]
+    return [
+        "! A port has one egress queuing policy. If it has one already, add the random-detect line to that instead.",
+        "! In four-queue mode, leave 8q- out of the class's name.",
+        *lines,
+        *NAMES.configure(wanted.ports, [f"  {_ATTACH} {_policy_name(wanted)}"], "system qos"),
+    ]
+
+
+def _policy_name(marking: Marking) -> str:
+    return marking.profile or NEW_NAME
+
+
+def _new_class(queue: int, mode: str = "8q-") -> str:
+    return f"c-out-{mode}q{queue or '-default'}"
+
+
+def _curve(wanted: Marking, scales: Scales) -> list[str]:
+    """A class holds either WRED or AFD, so the one must go before the other comes."""
+    afd = wanted.address.get("afd")
+    ecn = " ecn" * wanted.marks.value
+    depth = wanted.kmin.value
+    if wanted.pmax.value is None and depth == wanted.kmax.value and afd == f"{depth.amount} {depth.unit}{ecn}":
+        return ["no random-detect", f"afd queue-desired {afd}"]
+    lines = [f"no afd queue-desired {afd}"] if afd else []
+    if not (wanted.marks.value or wanted.drops.value):
+        return [*lines, "no random-detect"]
+    tail = policies.write_ramp(wanted, UNITS, scales)
+    as_imported = bool(wanted.address) and not afd
+    if wanted.pmax.value is not None or not as_imported:
+        tail += f" drop-probability {whole_percent(wanted.pmax)}"
+    if wanted.weight or not (as_imported and ecn):
+        tail += f" weight {wanted.weight.value if wanted.weight else 0}"
+    return [*lines, f"random-detect {tail}{ecn}"]
+
+
+def withdraw(added: Marking) -> list[str]:
+    detach = [f"  no {_ATTACH} {_policy_name(added)}"]
+    return [
+        "! Where this policy replaced another, attach that one again.",
+        *NAMES.configure(added.ports, detach, "system qos"),
+        f"no policy-map type queuing {_policy_name(added)}",
+    ]
+
+
+def attach_copy(move: Move, scales: Scales) -> list[str]:
+    names = [move.policy or "", *(each.name for each in move.classes)]
+    mode = "" if "default-out-policy" in names or any(name.startswith("c-out-q") for name in names) else "8q-"
+    added = [PolicyClass(_new_class(queue, mode), [queue]) for queue in move.queues_without_class]
+    lines = [] if move.policy else ["! In four-queue mode, leave 8q- out of the class's name."]
+    lines.append(f"policy-map type queuing {move.name}")
+    for member in (*move.classes, *added):
+        body = [" ".join(words) for words in member.body.copied()]
+        if move.is_changed(member):
+            kept = [line for line in body if "non-ecn" in line or not line.startswith(("random-detect", "afd"))]
+            body = [*kept, _curve(move.wanted, scales)[-1]]
+        lines += [f"  class type queuing {member.name}", *(f"    {line}" for line in body)]
+    return lines + egress.attach(move, NAMES, _ATTACH)
+
+
+def detach_copy(move: Move, scales: Scales) -> list[str]:
+    return egress.detach(move, NAMES, _ATTACH)
+
+
+def join(blocks: list[list[str]]) -> list[str]:
+    return [line for block in blocks for line in block]

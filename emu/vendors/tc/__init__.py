@@ -1,0 +1,1 @@
+"""Linux's `tc` and `dcb`, as on a Spectrum switch under mlxsw."""

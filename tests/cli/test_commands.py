@@ -1,0 +1,198 @@
+import csv
+import json
+import multiprocessing
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+import emu
+from emu.runner.ahead import SecondCore
+from emu.runner.runner import run_variant
+from tests.support.common import DATA, command, incast, json_runs, printed, run, saved, within
+
+SIM = ("--engine", "sim")
+
+
+@pytest.mark.parametrize(
+    ("expectation", "met"),
+    [
+        ("drops == 0", True),
+        ("flows.*.share == 50% +- 1%", True),
+        ("flows.h1-*.share == 40% \N{PLUS-MINUS SIGN} 1%", False),
+        ("10Gbps < flows.h1-h3.goodput_gbps < 50", True),
+        ("ports.leaf1>h3.queue_max_bytes>50KB", True),
+        ("ports.h*>leaf1.pause_fraction > 0", False),
+        ("fct_p99_us < 1ms", True),
+        ("goodput_gbps >= 1.9 * flows.h1-h3.goodput_gbps", True),
+        ("ports.h1>leaf1.ingress_peak_bytes >= 0", False),
+    ],
+)
+def test_expectations(expectation, met):
+    result = run(incast(size="100KB", expect=[expectation]))
+    assert (result.expectations[0].met, result.passed) == (met, met)
+
+
+def test_an_expectation_compares_variants_and_is_not_checked_without_the_other():
+    variants = {"a": {"expect": "fct_mean_us < variants.b.fct_mean_us"}, "b": {"fabric.rate": "10G"}}
+    scenario = incast(size="100KB", variants=variants)
+    assert emu.run(scenario).runs[0].expectations[0].met is True
+    assert run(scenario, variants="a").expectations[0].met is None
+
+
+@pytest.mark.parametrize(("keys", "status"), [({}, 1), ({"expect": "unfinished > 0"}, 0), ({"duration": "5ms"}, 0)])
+def test_unfinished_traffic_fails_the_run_unless_it_was_expected(keys, status):
+    command("run", saved(incast(size="1MB", **{"duration": "20us"} | keys)), *SIM, "--json", status=status)
+
+
+def test_json_has_the_contracts_keys_and_writes_no_files():
+    (result,) = json_runs(saved(incast(size="100KB")), *SIM, "--seed", "5")
+    assert os.listdir() == ["scenario.json"]
+    assert (result["variant"], result["engine"], result["seed"], result["valid"]) == ("default", "sim", 5, True)
+    for row, keys in (
+        (result["summary"], "jain goodput_gbps utilization queue_mean_bytes queue_p99_bytes pause_fraction drops"),
+        (result["summary"], "ce_marks cnps retransmits unfinished fct_mean_us fct_p99_us"),
+        (result["flows"][0], "name src dst goodput_gbps share fct_us slowdown"),
+        (
+            result["ports"][0],
+            "node peer utilization queue_mean_bytes queue_p99_bytes queue_max_bytes pause_fraction drops ce_marks",
+        ),
+    ):
+        assert all(row[key] is not None for key in keys.split())
+
+
+def test_seeds_report_mean_and_spread():
+    arguments = ("run", saved(incast(duration="1ms")), *SIM, "--seeds", "3", "--seed", "10")
+    document = json.loads(command(*arguments, "--json").stdout)
+    marks = [each["summary"]["ce_marks"] for each in document["runs"]]
+    (spread,) = document["spread"]
+    assert spread["seeds"] == [10, 11, 12]
+    assert spread["summary"]["ce_marks"]["mean"] == pytest.approx(sum(marks) / 3)
+    assert spread["summary"]["ce_marks"]["stdev"] > 0
+    assert "standard deviation over 3 seeds" in command(*arguments).stdout
+
+
+@pytest.mark.netns
+def test_both_engines_run_and_their_difference_is_shown():
+    scenario = saved(incast(duration="600us", warmup="300us", switch={"buffer": "4MB"}, nic={"cc": "none"}))
+    document = json.loads(command("run", scenario, "--engine", "both", "--json", "--out", "out").stdout)
+    assert [each["engine"] for each in document["runs"]] == ["netns", "sim"]
+    (difference,) = document["engine_differences"]
+    assert difference["share"] < 0.03
+    assert difference["pause_fraction"] < 0.05
+    assert difference["queue_mean_bytes"] < 0.15 * difference["of_queue_bytes"]
+    assert "netns against sim" in command("report", "out").stdout
+
+
+def test_a_folder_holds_every_view_and_is_never_overwritten():
+    scenario = saved(incast(size="2MB", switch={"pfc": {"xoff": "80KB"}}))
+    assert "out/report.html" in command("run", scenario, *SIM, "--out", "out").stdout
+    plots = {path.stem.removeprefix("default-") for path in Path("out/plots").glob("*.png")}
+    assert plots >= {"shares", "rates", "queue", "pauses", "topology", "buffer", "cc-alpha"}
+    page = Path("out/report.html").read_text()
+    assert page.count('src="') == page.count('src="data:image/png') == len(plots)
+    assert "The buffer budget of leaf1" in page
+    with open("out/flows.csv", newline="") as file:
+        assert {"goodput_gbps", "fct_us", "ideal_fct_us", "size_bytes"} <= next(csv.DictReader(file)).keys()
+    stored = Path("out/result.json").read_bytes()
+    assert "never overwritten" in command("run", scenario, *SIM, "--out", "out", status=2).stderr
+    assert Path("out/result.json").read_bytes() == stored
+
+
+def test_the_buffer_budget_has_headroom_xoff_and_kmax_on_one_scale():
+    from emu.report.plots.diagrams import plot_buffer_budget
+
+    switch = {"ecn": {"kmax": "300KB"}, "pfc": {"xoff": "80KB", "headroom": "40KB"}}
+    axes = plot_buffer_budget(run(incast(size="1MB", switch=switch)))
+    bars = {label.get_text(): bar.get_width() for label, bar in zip(axes.get_yticklabels(), axes.patches, strict=True)}
+    assert [next(kb for name, kb in bars.items() if word in name) for word in ("alone", "above XOFF", "Kmax")] == [
+        80,
+        40,
+        300,
+    ]
+
+
+def test_names_stay_text_everywhere():
+    name = "=1+1 <b>$x_$ [red]../{{7*7}}"
+    scenario = incast(
+        size="10KB", name=f"../{name}", description="<script>\x1b[2J", variants={name: {}, f"{name}!": {}}
+    )
+    scenario["traffic"][0]["name"] = name
+    done = command("run", saved(scenario), *SIM)
+    assert name in done.stdout
+    assert "\x1b" not in done.stdout
+    (folder,) = Path("results").iterdir()
+    assert sorted(os.listdir()) == ["results", "scenario.json"]
+    assert len(list(folder.glob("plots/*-rates.png"))) == 2
+    page = (folder / "report.html").read_text()
+    assert "<script>" not in page
+    assert "=1+1 &lt;b&gt;$x_$ [red]../{{7*7}}" in page
+    assert (folder / "flows.csv").read_text().splitlines()[1].startswith("'=1+1")
+
+
+def test_a_stored_result_of_format_1_opens_whole_and_is_all_that_a_report_needs():
+    Path("old").mkdir()
+    shutil.copy(DATA / "result-format-1.json", "old/result.json")
+    stored = json.loads(Path("old/result.json").read_text())
+
+    assert within(stored, emu.load_result("old").model_dump(mode="json"))
+    assert "old/report.html" in command("report", "old").stdout
+    assert within(
+        stored["runs"][0]["summary"], json.loads(command("report", "old", "--json").stdout)["runs"][0]["summary"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [('{"format": 99}', "upgrade emu"), ('{"format": 1, "ru', "cut short"), ("[]", "not a result")],
+)
+def test_a_result_that_cannot_be_read_is_refused(content, words):
+    saved(content, "result.json")
+    assert words in command("report", ".", status=2).stderr
+
+
+def test_a_result_whose_parts_do_not_fit_is_refused():
+    stored = json.loads((DATA / "result-format-1.json").read_text())
+    stored["runs"][0]["switches"] = []
+    assert "do not fit" in command("report", saved(stored, "result.json"), status=2).stderr
+
+
+def test_compare_shows_the_settings_that_differ():
+    for folder, kmin in (("a", "50KB"), ("b", "90KB")):
+        emu.run(incast(size="1MB"), set={"switch.ecn.kmin": kmin}).save(folder)
+    assert json.loads(command("compare", "a", "b", "--json").stdout)["differences"] == {
+        "switch.ecn.kmin": ["50KB", "90KB"]
+    }
+    assert "switch.ecn.kmin" in command("compare", "a", "b").stdout
+
+
+def test_list_names_the_shipped_scenarios():
+    listed = {each["name"]: each for each in json.loads(command("list", "--json").stdout)["scenarios"]}
+    assert listed["incast-6to1"]["variants"] == ["ecn-pfc", "pfc-only", "sliced"]
+    assert "victim-flow" in command("list").stdout
+    assert "did you mean 'incast-6to1'" in command("run", "incast6to1", status=2).stderr
+
+
+def test_long_variants_run_on_a_second_core_with_the_same_result(monkeypatch):
+    monkeypatch.setattr("emu.runner.ahead.usable_cores", lambda: 2)
+    short = ("--set", "duration=300us", "--set", "warmup=0us", "--seed", 5, "--seeds", 2, "--engine", "sim")
+    alone = printed("run", "incast-6to1", *short, status=1)["runs"]
+    done_here = []
+    monkeypatch.setattr(
+        "emu.runner.runner.run_variant", lambda *words: done_here.append(words[0].name) or run_variant(*words)
+    )
+    monkeypatch.setattr("emu.runner.ahead._FEWEST_PACKET_HOPS", 0)
+    assert printed("run", "incast-6to1", *short, status=1)["runs"] == alone
+    assert done_here == ["ecn-pfc", "sliced"] * 2
+    assert not multiprocessing.active_children()
+
+    def interrupted_once_the_other_is_done(*_):
+        (pipe,) = pipes
+        pipe.poll(60)
+        raise KeyboardInterrupt
+
+    pipes, start = [], SecondCore._start
+    monkeypatch.setattr(SecondCore, "_start", lambda self: pipes.append(start(self)) or pipes[-1])
+    monkeypatch.setattr("emu.runner.runner.run_variant", interrupted_once_the_other_is_done)
+    assert [each["variant"] for each in printed("run", "incast-6to1", *short, status=130)["runs"]] == ["pfc-only"]

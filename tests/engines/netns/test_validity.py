@@ -1,0 +1,186 @@
+"""A netns run is right, or says that it is not."""
+
+import ctypes
+import hashlib
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import emu
+from emu.engines.netns import engine as netns
+from emu.engines.netns import worker
+from emu.engines.netns.bpf import structs
+from emu.engines.netns.bpf.dataplane import OBJECT_PATH
+from emu.engines.netns.clock import Dilation
+from emu.engines.netns.driver.realtime import kept_awake, realtime
+from emu.engines.netns.preflight import features
+from emu.engines.netns.setup import qdiscs
+from emu.engines.netns.setup.isolation import run_isolated
+from tests.support.common import ROOT, command, incast, json_runs, need, plan_of, run, saved
+
+BUSY = incast(duration="300us", nic={"cc": "none"})
+
+
+def with_a_short_qdisc(report, *arguments):
+    qdiscs._NO_LIMIT = 20_000
+    return worker.record(report, *arguments)
+
+
+@pytest.mark.netns
+def test_a_packet_that_the_emulator_itself_loses_makes_the_run_invalid():
+    recording = run_isolated(
+        f"{__name__}:with_a_short_qdisc", plan_of(BUSY), Dilation(3000), min(os.sched_getaffinity(0)), None, True
+    )
+    assert recording.ledger.dropped == 0
+    assert recording.fidelity["lost_packets"] > 1000
+    assert "lost" in recording.faults[0]
+
+
+@pytest.mark.netns
+def test_every_packet_is_accounted_for_with_megabytes_still_queued():
+    result = run(BUSY, "netns")
+    assert result.packets.in_flight > 2000
+    assert result.packets.sent == result.packets.delivered + result.packets.in_flight
+    assert result.fidelity["lag_p50_us"] <= result.fidelity["lag_p99_us"]
+
+
+@pytest.mark.netns
+def test_a_run_that_cannot_keep_up_is_invalid_and_exits_3_even_if_an_expectation_fails_too():
+    (result,) = json_runs(saved(BUSY | {"expect": "drops > 1e9"}), "--engine", "netns", "--dilation", "20", status=3)
+    assert result["valid"] is False
+    assert "invalid" in result["explanation"][0]
+
+
+@pytest.mark.netns
+@pytest.mark.parametrize(("engine", "ends_on", "valid"), [("netns", "netns", False), ("auto", "sim", True)])
+def test_a_slow_machine_gets_two_slower_repeats_and_then_auto_falls_back(monkeypatch, capsys, engine, ends_on, valid):
+    monkeypatch.setattr(netns.sizing, "choose_dilation", lambda *_: 10)
+    (result,) = emu.run(BUSY, engine=engine).runs
+    notes = capsys.readouterr().err
+    assert re.findall(r"Repeating it at dilation (\d+)", notes) == ["20", "40"]
+    assert (result.engine, result.valid) == (ends_on, valid)
+    assert ("Using the sim engine, because netns cannot keep up" in notes) == (engine == "auto")
+
+
+def with_stalls(report, *arguments):
+    """The driver loses 3 ms, five times a second."""
+    return worker.record(lambda _: time.sleep(0.003), *arguments)
+
+
+@pytest.mark.netns
+def test_a_repeats_grace_bears_stalls_that_slowing_down_alone_does_not():
+    plan, cpu = plan_of(incast(duration="30us", nic={"cc": "none"})), min(os.sched_getaffinity(0))
+    paces = [Dilation(60_000, grace_ps) for grace_ps in (0, netns.sizing.repeat_grace_ps(plan))]
+    bare, graced = (run_isolated(f"{__name__}:with_stalls", plan, pace, cpu, None, True).fidelity for pace in paces)
+    assert graced["stopped_fraction"] < bare["stopped_fraction"]
+
+
+def other_processes():
+    pids = [int(folder.name) for folder in Path("/proc").glob("[0-9]*") if folder.name != "1"]
+    return [(os.sched_getscheduler(pid), os.sched_getaffinity(pid)) for pid in pids]
+
+
+def around_keeping_awake(_, cpu):
+    with kept_awake():
+        ordinary = other_processes()
+    with realtime(cpu):
+        with kept_awake():
+            is_real_time, during = os.sched_getscheduler(0) == os.SCHED_FIFO, other_processes()
+        return ordinary, is_real_time, during, other_processes()
+
+
+@pytest.mark.netns
+def test_only_a_real_time_drivers_cpu_is_kept_awake_and_at_the_lowest_priority():
+    cpu = max(os.sched_getaffinity(0))
+    ordinary, is_real_time, during, after = run_isolated(f"{__name__}:around_keeping_awake", cpu)
+    assert during == ([(os.SCHED_IDLE, {cpu})] if is_real_time else [])
+    assert ordinary == after == []
+
+
+@pytest.mark.netns
+def test_wall_time_is_stated_first_and_idle_fabric_time_is_skipped():
+    """Two seconds before the flow and a timeout of one more would take hours at this dilation."""
+    fabric = {"links": [["h1", "s1"], ["s1", "h2", {"loss": 1}]]}
+    traffic = {"from": "h1", "to": "h2", "size": "1KB", "start": "2s"}
+    scenario = {"fabric": fabric, "nic": {"timeout": "1s", "retries": 0}, "traffic": traffic}
+    done = command("run", saved(scenario), "--engine", "netns", "--dilation", "20000", "--json", status=1)
+    assert re.match(r"Running on netns.* Expected wall time: \d s", done.stderr)
+    (result,) = json.loads(done.stdout)["runs"]
+    assert result["window_us"] == [2e6, 3e6]
+    assert "gave up" in result["explanation"][0]
+
+
+def test_what_is_too_large_for_netns_is_refused_before_the_start_and_auto_takes_sim():
+    scenario = saved({"fabric": {"fat_tree": 12}, "traffic": {"pattern": "permutation", "size": 1}})
+    assert "at most 300 nodes" in command("run", scenario, "--engine", "netns", status=3).stderr
+    assert not Path("results").exists()
+    assert "Using the sim engine" in command("run", scenario, "--json").stderr
+
+
+def on_a_kernel_without_htb(_, plan):
+    qdiscs.add_queues = lambda routing, port, *_: routing.tc(
+        "add", "nosuchqdisc", structs.queue_ifindex(port.index), 0x10000
+    )
+    return features.probe(plan)
+
+
+@pytest.mark.netns
+def test_a_missing_kernel_feature_is_named_with_the_way_forward():
+    checks = run_isolated(f"{__name__}:on_a_kernel_without_htb", plan_of(BUSY))
+    assert [check.name for check in checks if check.problem] == ["the HTB qdisc"]
+    assert "modprobe -a sch_htb" in str(checks[-1])
+
+
+def test_a_missing_program_or_privilege_is_named_with_its_command(monkeypatch):
+    monkeypatch.setattr("shutil.which", lambda program, path: None if program == "mnexec" else program)
+    monkeypatch.setattr("os.geteuid", lambda: 1000)
+    monkeypatch.setattr("sys.orig_argv", ["python", "/venv/bin/emu", "run", "my file.yaml"])
+    remedies = [check.remedy for check in netns.check_machine() if check.problem]
+    assert remedies[0] == "run: sudo apt-get install --no-install-recommends mininet"
+    assert remedies[1] == f"run: sudo {sys.executable} /venv/bin/emu run 'my file.yaml'"
+
+
+@pytest.mark.netns
+def test_doctor_loads_the_bpf_program():
+    document = json.loads(command("doctor", "--json").stdout)
+    assert document["netns"] is True
+    assert {"name": "the BPF program", "ok": True, "problem": None, "remedy": None} in document["checks"]
+
+
+def test_the_shipped_bpf_object_was_built_from_its_source():
+    need("clang")
+    shipped = OBJECT_PATH.read_bytes()
+    assert hashlib.sha256(OBJECT_PATH.with_suffix(".c").read_bytes()).hexdigest().encode() in shipped
+    subprocess.run([ROOT / "scripts" / "build-bpf", "rebuilt.o"], check=True)
+    compiler = subprocess.run(["clang", "--version"], capture_output=True, check=True).stdout.splitlines()[0]
+    if compiler in shipped:  # another clang gives other bytes
+        assert Path("rebuilt.o").read_bytes() == shipped
+
+
+def test_python_and_c_lay_out_their_shared_memory_alike():
+    need("clang")
+    claims = [
+        f"{name} == {getattr(structs, name)}"
+        for name in ["FIRST_IFINDEX", "TOP_CLASS", "FIRST_CLASS", "SLICES", "CAUSES", "KICK", "XON", "FIRST_DROP"]
+    ]
+    for name, structure in (
+        (each, getattr(structs, each.title())) for each in ("control", "pool", "gauge", "lane", "port")
+    ):
+        claims.append(f"sizeof(struct {name}) == {ctypes.sizeof(structure)}")
+        claims += [
+            f"__builtin_offsetof(struct {name}, {field}) == {getattr(structure, field).offset}"
+            for field, _ in structure._fields_
+        ]
+    source = f'#include "{OBJECT_PATH.with_suffix(".c")}"\n' + "".join(
+        f'_Static_assert({each}, "");\n' for each in claims
+    )
+    include = f"-I/usr/include/{os.uname().machine}-linux-gnu"
+    arguments = ["clang", "-target", "bpfel", include, '-DSOURCE_STAMP=""', "-fsyntax-only", saved(source, "check.c")]
+    done = subprocess.run(arguments, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -1,0 +1,105 @@
+"""A scaled training step is within a tenth of the whole one, or is refused with a scale that is."""
+
+import random
+import re
+
+import pytest
+from pytest import approx
+
+import emu
+from tests.support.common import refusal, run
+
+ONE_SPINE = {"leaves": 2, "spines": 1, "hosts_per_leaf": 2, "rate": "400Gbps"}
+
+
+def step(scale=None, fabric=ONE_SPINE, keys=None, **entry):
+    entry = {"pattern": "training", "model": {"parameters": "20M", "hidden": 256}, "scale": scale, **entry}
+    return {"fabric": fabric, "nic": {"mtu": 4096}, "traffic": [entry], **(keys or {})}
+
+
+def smallest_scale(scenario):
+    message = refusal(scenario, set={"traffic.0.scale": 1e-6})
+    return re.search(r"The smallest scale that is safe here is (1/\d+|1):?", message)[1]
+
+
+def random_step(seed):
+    draw = random.Random(seed)
+    leaves, parallel = draw.choice([1, 2, 4]), draw.choice([{}, {}, {"tensor": 2}, {"pipeline": 2}, {"expert": 2}])
+    fabric = {"leaves": leaves, "hosts_per_leaf": 8 // leaves, "rate": draw.choice(["100G", "400G"])}
+    fabric |= {"cable": draw.choice(["3m", "100m"]), "loss": draw.choice([0, 0, 0, 1e-10, 1e-4])}
+    model = {"parameters": "20M", "layers": 4, "hidden": 256, "sequence": draw.choice([256, 2048])}
+    server = {"gpus": draw.choice([1, 2, 4]), "tflops": draw.choice([3, 30]), "step_overhead": draw.choice([0, "7us"])}
+    algorithm = draw.choice(["ring", "tree", "hierarchical", "in-network"])
+    return step(
+        fabric=fabric,
+        keys={"seed": seed, "server": server},
+        model=model | ({"experts": 2, "expert_share": 0.5} if "expert" in parallel else {}),
+        parallel=parallel,
+        algorithm=algorithm,
+        overlap=draw.random() < 0.7,
+        micro_batches=draw.choice([1, 3]),
+        transport=draw.choice(["roce", "roce", "roce" if algorithm == "in-network" else "tcp"]),
+    )
+
+
+def test_the_scale_that_a_refusal_names_is_within_a_tenth():
+    scaled = 0
+    for scenario in map(random_step, range(40)):
+        if (scale := smallest_scale(scenario)) != "1":
+            whole_us = run(scenario).summary.step_time_us
+            assert run(scenario, set={"traffic.0.scale": scale}).summary.step_time_us == approx(whole_us, rel=0.1)
+            scaled += 1
+    assert scaled >= 8
+
+
+def test_a_scale_at_which_the_fabrics_delays_would_dominate_is_refused():
+    assert "traffic.0.scale" in (message := refusal(step("1/2000")))
+    assert "the fabric's delays and packets do not shrink" in message
+    divisor = int(smallest_scale(step()).removeprefix("1/"))
+    emu.load(step(f"1/{divisor}"))
+    assert "smallest scale" in refusal(step(f"1/{2 * divisor}"))
+
+
+@pytest.mark.parametrize(
+    ("scenario", "words"),
+    [
+        (step("1/2", ranks=["h1", "h3", "h2", "h4"]), "its flows contend for leaf1>spine1"),
+        (step("1/2", ONE_SPINE | {"loss": 0.001}), "links lose packets"),
+        (step("1/2", keys={"faults": {"kind": "loss", "link": ["h1", "leaf1"], "loss": 0.01}}), "a fault strikes"),
+        (step("1/2", keys={"faults": {"kind": "pause_storm", "host": "h1", "until": "1ms"}}), "a fault strikes"),
+        (step("1/2", keys={"nic": {"window": "16KB"}}), "nic.window holds"),
+        (step("1/2", ONE_SPINE | {"spines": 2, "routing": "spray"}), "reordered and then resent"),
+        (step("1/2", cc="hpcc"), "hpcc slows even a lone sender"),
+    ],
+)
+def test_what_no_scale_follows_needs_the_whole_step(scenario, words):
+    message = refusal(scenario)
+    assert words in message
+    assert "safe here is 1: run the step whole" in message
+
+
+def test_other_traffic_matters_only_on_the_jobs_links():
+    scenario = step("1/2", {"hosts_per_leaf": 4}, ranks=2)
+    beside, across = ({"from": "h3", "to": host, "size": "1MB"} for host in ("h4", "h1"))
+    assert run(scenario | {"traffic": [*scenario["traffic"], beside]}).passed
+    assert "h3-h1 shares the job's links" in refusal(scenario | {"traffic": [*scenario["traffic"], across]})
+
+
+def test_contention_that_computing_hides_leaves_the_scale_free():
+    scenario = step(ranks=["h1", "h3", "h2", "h4"], keys={"server": {"tflops": 0.5}})
+    whole_us = run(scenario).summary.step_time_us
+    assert run(scenario, set={"traffic.0.scale": "1/50"}).summary.step_time_us == approx(whole_us, rel=0.1)
+
+
+def test_timeouts_that_only_the_run_shows_refuse_the_scale_afterwards():
+    with pytest.raises(emu.InputError, match=r"traffic\.0\.scale: h\d-h\d had to resend packets"):
+        run(step("1/2", keys={"nic": {"mtu": 4096, "timeout": "2us", "retries": 1000}}))
+
+
+def test_a_collective_that_computing_hides_has_no_time_where_the_scale_would_distort_it():
+    scenario = step(fabric={"hosts_per_leaf": 4}, keys={"server": {"tflops": 2}})
+    whole, near, far = (run(scenario, set={"traffic.0.scale": scale}) for scale in (1, 0.9, 0.02))
+    assert near.collectives[0].time_us == approx(whole.collectives[0].time_us, rel=0.1)
+    assert far.summary.step_time_us == approx(whole.summary.step_time_us, rel=0.1)
+    assert (far.collectives[0].time_us, far.collectives[0].busbw_gbytes_s) == (None, None)
+    assert any("the gradients traffic, so that is not given" in each for each in far.explanation)

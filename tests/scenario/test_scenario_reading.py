@@ -1,0 +1,136 @@
+import os
+from pathlib import Path
+
+import pytest
+
+import emu
+from emu.scenario.shipped import shipped_scenarios
+from tests.support.common import DATA, command, incast, plan_of, refusal, saved
+
+CLEAN = """\
+name: example
+duration: 2ms
+fabric:
+  leaves: 2
+  spines: 1
+  hosts_per_leaf: [2, 1]
+  rate: 100 Gbps
+switch:
+  buffer: 16MB
+  ecn: {kmin: 100KB, kmax: 400KB}
+traffic:
+  - {pattern: incast, from: h1..h2, to: h3}
+expect: [drops == 0]
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "place", "fix"),
+    [
+        ("buffer:", "bufer:", "line 9: switch.bufer", "did you mean 'buffer'"),
+        ("  spines: 1\n", "  spines: 1\n  spines: 2\n", "line 6: fabric.spines", "first on line 5"),
+        ("2ms", "2", "line 2: duration", "2ms"),
+        ("kmin: 100KB", "kmin: 500KB", "line 10: switch.ecn.kmin", "lower kmin or raise kmax"),
+        ("to: h3", "to: h9", "line 12: traffic.0.to", "h1, h2, h3"),
+        ("spines: 1", "spines: 0", "line 12: traffic.0.to", "unreachable"),
+        ("16MB", "100KB", "line 9: switch.buffer", "raise switch.buffer"),
+        ("duration: 2ms", "seed: 1", "line 12: traffic.0", "give it a size"),
+        ("drops ==", "drop ==", "line 13: expect", "did you mean 'drops'"),
+        ("drops ==", "flows.h1-h4.share ==", "line 13: expect", "did you mean"),
+        ("  rate: 100 Gbps", "  routing: valiant", "line 7: fabric.routing", "ecmp"),
+        ("  rate: 100 Gbps", "\trate: 100 Gbps", "line 7", "spaces, not tabs"),
+        ("name: example", "name: !!python/object/apply:os.getcwd []", "line 1: name", "plain data"),
+        ("name: example", "format: 2", "line 1: format", "upgrade"),
+        ("to: h3}", "to: h3, load: 30%}", "line 12: traffic.0.load", "poisson"),
+        ("to: h3}", "to: h3, cc: {name: swift, beat: 1}}", "line 12: traffic.0.cc.beat", "did you mean 'beta'"),
+        ("to: h3}", "to: h3, cc: dctcp, verb: read}", "line 12: traffic.0.verb", "needs ACKs"),
+        ("expect: [drops == 0]", "variants:\n  a: {switch.ecn.kmax: 1KB}", "line 14: switch.ecn.kmax", "raise kmax"),
+        ("expect: [drops == 0]", "overrides:\n  - {where: spin, switch.ecn: off}", "line 14", "did you mean 'spine'"),
+        ("expect: [drops == 0]", "overrides:\n  - {where: spine, nic.mtu: 256}", "line 14", "no effect"),
+    ],
+)
+def test_a_mistake_is_named_with_its_file_line_key_and_fix(old, new, place, fix):
+    message = refusal(saved(CLEAN.replace(old, new), "mine.yaml"))
+    assert f"mine.yaml, {place}" in message
+    assert fix in message
+
+
+def test_bad_input_exits_2_and_leaves_nothing():
+    done = command("run", saved(CLEAN, "s.yaml"), "--set", "switch.ecn.pmax=20", status=2)
+    assert "--set switch.ecn.pmax=20: switch.ecn.pmax" in done.stderr
+    assert "20%" in done.stderr
+    assert os.listdir() == ["s.yaml"]
+
+
+@pytest.mark.parametrize(
+    "encode",
+    [
+        lambda text: text.encode("utf-8-sig"),
+        lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+        lambda text: text.encode("utf-16-be"),
+        lambda text: text.replace(" ", "\N{NO-BREAK SPACE}").encode(),
+        lambda text: text.replace(" ", "\N{NO-BREAK SPACE}").encode("cp1252"),
+    ],
+)
+def test_files_read_the_same_however_they_were_saved(encode):
+    Path("odd.yaml").write_bytes(encode(CLEAN))
+    assert emu.load("odd.yaml").variants == emu.load(saved(CLEAN, "clean.yaml")).variants
+
+
+LAUGHS = "a0: &a0 [x, x, x, x, x, x, x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 8}]\n" for n in range(1, 12))
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        LAUGHS,
+        "a: " + "[" * 100_000,
+        "#" * 2_000_001,
+        {"fabric": {"leaves": 9000, "spines": 9000, "hosts_per_leaf": 9000}, "traffic": []},
+        {"fabric": {"fat_tree": 100}, "traffic": []},
+        {"fabric": {"fat_tree": 4}, "traffic": {"pattern": "incast", "from": "h2..h999999999", "to": "h1"}},
+        {"fabric": {"fat_tree": 4}, "traffic": {"pattern": "poisson", "load": 1, "size": 1, "until": "1s"}},
+    ],
+    ids=["aliases", "nesting", "file size", "nodes", "fat tree", "range", "flows"],
+)
+def test_what_passes_a_limit_is_refused(scenario):
+    assert "limit" in refusal(saved(scenario))
+
+
+def test_anchors_and_merge_keys_work():
+    text = CLEAN.replace("  - {pattern: incast, from: h1..h2,", "  - &one {from: h1, to: h3}\n  - {<<: *one, from: h2,")
+    assert [each.name for each in plan_of(saved(text)).connections] == ["h1-h3", "h2-h3"]
+
+
+def test_settings_rise_through_profile_scenario_variant_and_set():
+    scenario = incast(
+        size="1MB",
+        switch={"profile": "sliced", "ecn": {"kmin": "1KB", "kmax": "9KB"}, "pfc": {"alpha": 1, "headroom": "60KB"}},
+        nic={"cc": "dcqcn"},
+        expect=["drops == 0"],
+        variants={
+            "v": {"switch.ecn": {"kmin": "2KB", "pmax": "5%"}, "switch.pfc.xoff": "50KB", "expect": ["cnps > 0"]}
+        },
+    )
+    changes = {"switch.ecn.pmax": "7%", "nic.cc.profile": "paper", "traffic.0.size": "2MB"}
+    resolved = emu.load(scenario, set=changes).variants["v"]
+    assert resolved["switch"]["slices"] == 2
+    assert (
+        resolved["switch"]["ecn"].items() >= {"kmin": "2KB", "kmax": "9KB", "pmax": 0.07, "mark_at": "dequeue"}.items()
+    )
+    assert resolved["switch"]["pfc"].items() >= {"xoff": "50KB", "headroom": "60KB"}.items()
+    assert "alpha" not in resolved["switch"]["pfc"]
+    assert resolved["nic"]["cc"]["cnp_interval"] == "50us"
+    assert resolved["traffic"][0]["size"] == "2MB"
+    assert resolved["expect"] == ["drops == 0", "cnps > 0"]
+
+
+def test_another_algorithm_drops_the_old_ones_parameters():
+    scenario = incast(size=1, nic={"cc": {"name": "dcqcn", "profile": "paper"}})
+    assert emu.load(scenario, set={"nic.cc.name": "none"}).variants["default"]["nic"]["cc"] == {"name": "none"}
+
+
+@pytest.mark.parametrize("source", [*shipped_scenarios(), DATA / "scenario-format-1.yaml"])
+def test_a_resolved_scenario_is_itself_a_scenario_with_the_same_plan(source):
+    for name, resolved in emu.load(source).variants.items():
+        assert plan_of(resolved | {"expect": [], "published": []}) == plan_of(source, variants=name)

@@ -1,0 +1,138 @@
+"""`emu shell` and `emu run --live`, through a real terminal."""
+
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from emu.inspect.document import inspect_capture
+from tests.support.common import command, incast, invoke, printed, saved, tshark
+from tests.support.processes import wait_until
+from tests.support.terminal import Terminal
+
+PAUSED = incast(duration="600us", switch={"ecn": "off", "pfc": {"xoff": "100KB"}}, nic={"mtu": 4096})
+
+
+def host_state():
+    """Of the machine's own namespace."""
+    asked = (["ip", "-brief", "link"], ["ip", "route", "show", "table", "all"], ["ip", "netns"])
+    return [subprocess.run(each, capture_output=True, text=True, check=True).stdout for each in asked]
+
+
+def row(output, name):
+    plain = re.sub(r"\x1b\[[\d;?]*\w", "", output)
+    return next((line.split() for line in plain.splitlines() if line.split()[:1] == [name]), [])
+
+
+def goodput_gbps(shell, flow):
+    return float((row(shell.ask("flows"), flow) or [0] * 5)[4])
+
+
+def test_live_shows_rates_queues_and_pauses_moving_and_then_the_same_result(engine):
+    with Terminal("run", saved(PAUSED), "--engine", engine, "--dilation", "4000", "--live", "--out", "out") as terminal:
+        frames = ["\n".join(lines) for lines in terminal.frames()]
+        assert terminal.exit_status() == 0
+        assert terminal.commands() == []
+    assert len({time for frame in frames for time in re.findall(r"(\d+) us of fabric time", frame)}) >= 5
+    settled = [frame for frame in frames if re.search(r"[3-5]\d\d us of fabric", frame) and row(frame, "leaf1>h3")]
+    assert any(float(row(frame, "h1-h3")[2]) == approx(49, abs=6) for frame in settled)
+    assert any(re.search(r"leaf1>h3 .* [12]\d\d KB", frame) for frame in settled)
+    assert any(re.search(r"h1>leaf1 .* [45]\d%$", frame, re.M) for frame in settled)
+    assert "Report: out/report.html" in frames[-1] and "of fabric time" not in frames[-1]
+    assert not terminal.screen.cursor.hidden
+    if engine == "sim":
+        assert printed("report", "out")["runs"][0]["summary"] == approx(
+            printed("run", saved(PAUSED), "--engine", "sim")["runs"][0]["summary"]
+        )
+
+
+def test_live_fits_a_small_terminal_and_gives_it_back_at_ctrl_c():
+    with Terminal("run", "incast-6to1", "--engine", "sim", "--live", rows=14, columns=60) as terminal:
+        frames = terminal.frames()
+        assert "ecn-pfc" in next(lines for lines in frames if any("Paused" in line for line in lines))[0]
+        terminal.child.sendintr()
+        assert "Interrupted" in "".join(list(frames)[-1])
+        assert terminal.exit_status() == 130
+        assert not terminal.screen.cursor.hidden
+
+
+def test_without_a_terminal_live_says_so_and_runs():
+    assert "needs a terminal" in invoke("run", saved(PAUSED), "--engine", "sim", "--live", "--json").stderr
+
+
+@pytest.mark.netns
+def test_the_shell_runs_tools_and_flows_and_changes_thresholds_and_leaves_nothing():
+    before = host_state()
+    scenario = incast(duration="1ms", switch={"ecn": {"kmin": "1MB", "kmax": "1MB"}, "pfc": {"xoff": "60KB"}})
+    with Terminal("shell", saved(scenario | {"nic": {"mtu": 4096}}), "--dilation", "2000") as shell:
+        greeting = " ".join(shell.until_prompt().split())
+        assert "see wall time, in which this fabric is 2,000 times slower: 100 Gb/s is 50 Mb/s" in greeting
+        wait_until(lambda: goodput_gbps(shell, "h1-h3") == approx(49, abs=3))
+        assert int(row(shell.ask("counters h1"), "h1>leaf1")[3].rstrip("%")) == approx(50, abs=8)
+
+        # In RoCE's class, a ping waits behind twice XOFF: 120 KB take 19 ms at 50 Mb/s.
+        assert float(re.search(r"time=([\d.]+) ms", shell.ask("h1 ping -c 1 -Q 104 h3"))[1]) == approx(19, abs=8)
+        assert "198.18.0.3.4791: UDP" in shell.ask("leaf1 tcpdump -n -c 1 -i h3 dst h3")
+        shell.ask("leaf1 tcpdump -n -c 50 -i h3 -Z root -w seen.pcap")
+        columns = [frame["_ws.col.Info"] for frame in tshark("seen.pcap", "_ws.col.Info")]
+        assert inspect_capture("seen.pcap")["summary"]["bad_icrcs"] == 0
+        Path("seen.pcap").unlink()
+        assert len(columns) == 50 and "Malformed" not in str(columns)
+        assert "qdisc htb" in shell.ask("leaf1 tc -s qdisc show dev h3")
+        assert "0% dropped" in shell.ask("pingall")
+
+        assert "above kmax" in shell.ask("set kmin=2MB")
+        assert row(shell.ask("counters leaf1>h3"), "leaf1>h3")[-2:] == ["0", "0"]
+        assert "20 KB" in shell.ask("set kmin=20KB kmax=60KB on leaf1")
+        wait_until(lambda: row(shell.ask("counters h1"), "h1>leaf1")[3] == "0%")
+        assert int(row(shell.ask("flows"), "h1-h3")[-2]) > 0
+
+        shell.ask("stop all")
+        shell.ask("start h3 h2 20G")
+        wait_until(lambda: (goodput_gbps(shell, "h1-h3"), goodput_gbps(shell, "h3-h2")) == approx((0, 19.6), abs=0.5))
+        shell.ask("start h1-h3")
+        wait_until(lambda: goodput_gbps(shell, "h1-h3") > 1)
+
+        shell.child.sendline("h1 ping h2")
+        shell.child.expect("icmp_seq=1")
+        shell.child.sendintr()
+        assert "packets transmitted" in shell.until_prompt()
+        assert "no flow runs from h2 to h1" in shell.ask("stop h2 h1")
+        assert "Stopped h1-h3" in shell.ask("stop h1 h3")
+        assert "no flow 'h9'" in shell.ask("stop h9")
+        assert "no command here" in shell.ask("dpctl dump-flows")
+        shell.ask("h2 sleep 600 &")
+        shell.child.sendeof()
+        assert shell.exit_status() == 0
+        wait_until(lambda: shell.commands() == [])
+    assert host_state() == before
+    assert [path.name for path in Path().rglob("*") if path.is_file() and "scapy" not in path.parts] == [
+        "scenario.json"
+    ]
+
+
+@pytest.mark.netns
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGHUP])
+def test_a_shell_that_is_killed_leaves_nothing(ending):
+    with Terminal("shell", saved(PAUSED), "--dilation", "2000") as shell:
+        shell.until_prompt()
+        assert any("mininet:" in each for each in shell.commands())
+        shell.child.kill(ending)
+        wait_until(lambda: shell.commands() == [])
+
+
+@pytest.mark.netns
+def test_the_shell_takes_a_script_and_tools_work_beside_the_kernels_tcp():
+    scenario = PAUSED | {"traffic": {"from": "h1", "to": "h3", "transport": "tcp", "rate": "20Gbps"}}
+    script = "sh sleep 1.5\nflows\nh1 ping -c 1 h3\nh1 bash -c '</dev/tcp/198.18.0.3/80'\nexit\n"
+    output = command("shell", saved(scenario), "--dilation", "2000", input=script).stdout
+    assert float(row(output, "h1-h3")[4]) == approx(19.6, abs=1)
+    assert "1 received" in output and "Connection refused" in output
+
+
+def test_the_shell_refuses_what_has_no_nodes():
+    assert "needs real nodes" in invoke("shell", "incast-6to1", "--engine", "sim", status=2).stderr
+    assert "cannot do the pattern probe" in invoke("shell", "latency", status=3).stderr

@@ -1,0 +1,52 @@
+import random
+from dataclasses import asdict
+
+import pytest
+
+from emu.studies.records import Thresholds
+from emu.studies.thresholds.rounding import as_held
+from emu.vendors.base.model import Marking, Sourced, Threshold
+from emu.vendors.base.units import Scales
+from emu.vendors.reading import SYSTEMS, system_named, writer_named
+
+SCALES = Scales(queue_bytes=3_333_333, cell_bytes=192)
+
+
+def imported(file_format, switches=("leaf1",), tier=None):
+    return {"format": file_format, "tier": tier, "switches": list(switches), "roce": {"scales": asdict(SCALES)}}
+
+
+def thresholds(kmin_bytes, kmax_bytes, pmax):
+    return Thresholds(kmin_bytes=kmin_bytes, kmax_bytes=kmax_bytes, pmax=pmax)
+
+
+@pytest.mark.parametrize(
+    ("file_format", "held"),
+    [
+        ("sonic", (150_000, 1_500_000, 0.07)),
+        ("nvue-set", (147_456, 1_499_136, 0.07)),
+        ("os10", (149_504, 1_500_160, 0.07)),
+        ("junos", (166_667, 1_500_000, 0.07)),
+    ],
+)
+def test_values_move_to_the_nearest_that_the_system_holds(file_format, held):
+    assert as_held(thresholds(150_000, 1_500_000, 0.068), [imported(file_format)], "leaf1") == thresholds(*held)
+
+
+def test_each_switch_goes_by_its_own_file():
+    wanted = thresholds(150_000, 1_500_000, 0.068)
+    imports = [imported("os10", tier="leaf"), imported("eos", ("leaf1", "spine1")), {"format": "connectx"}]
+    assert [as_held(wanted, imports, name).kmin_bytes for name in ("leaf1", "spine1")] == [149_504, 150_000]
+    assert as_held(wanted, imports, "core1") == wanted
+
+
+@pytest.mark.parametrize("system", SYSTEMS)
+def test_held_values_survive_an_export_and_an_import(system):
+    rng = random.Random(1)
+    for _ in range(40):
+        low, high = sorted(round(10 ** rng.uniform(-1, 6.7)) for _ in range(2))
+        held = as_held(thresholds(low, high, rng.choice([1, rng.random()])), [imported(system)], "leaf1")
+        sizes = (Sourced(Threshold(size, "bytes")) for size in (held.kmin_bytes, held.kmax_bytes))
+        wanted = Marking(None, (3,), *sizes, Sourced(held.pmax), Sourced(True), Sourced(False))
+        read = system_named(system).read(writer_named(system).export(wanted, SCALES)).markings[-1]
+        assert thresholds(SCALES.in_bytes(read.kmin.value), SCALES.in_bytes(read.kmax.value), read.pmax.value) == held

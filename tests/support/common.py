@@ -1,0 +1,99 @@
+import io
+import json
+import shutil
+import subprocess
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+from unittest.mock import patch
+
+import pytest
+
+import emu
+from emu.cli.app import run_app
+
+ROOT = Path(__file__).resolve().parents[2]
+DATA = ROOT / "tests" / "data"
+EMU = [sys.executable, "-m", "emu"]
+US = 1_000_000
+
+
+def incast(senders=2, size=None, **keys):
+    """Senders h1 and on, and the receiver after them, on one switch."""
+    entry = {"pattern": "incast", "from": f"h1..h{senders}", "to": f"h{senders + 1}", "size": size}
+    return {"fabric": {"hosts_per_leaf": senders + 1}, "traffic": [entry], **keys}
+
+
+def run(scenario, engine="sim", **options):
+    (only,) = emu.run(scenario, engine=engine, **options).runs
+    assert only.valid, only.faults
+    return only
+
+
+def plan_of(scenario, **options):
+    return emu.load(scenario, **options)._reseeded(0)[0].plan
+
+
+def refusal(scenario, **options):
+    with pytest.raises(emu.InputError) as caught:
+        emu.load(scenario, **options)
+    return str(caught.value)
+
+
+def port(result, name):
+    return next(each for each in result.ports if each.name == name)
+
+
+def says(result, words):
+    return any(words in sentence for sentence in result.explanation)
+
+
+def within(part, whole):
+    """Whether a stored document is all there, beside whatever keys have been added since."""
+    if isinstance(part, dict):
+        return all(within(value, whole[key]) for key, value in part.items())
+    return all(map(within, part, whole)) and len(part) == len(whole) if isinstance(part, list) else part == whole
+
+
+def saved(scenario, name="scenario.json"):
+    Path(name).write_text(scenario if isinstance(scenario, str) else json.dumps(scenario))
+    return name
+
+
+def command(*arguments, status=0, **options):
+    done = subprocess.run([*EMU, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
+    assert done.returncode == status, done.stdout[-2000:] + done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def invoke(*arguments, status=0):
+    """As `command`, but in this process, which spares its start-up."""
+    out, err = io.StringIO(), io.StringIO()
+    words = ["emu", *map(str, arguments)]
+    with patch("sys.argv", words), redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as ended:
+        run_app()
+    assert (ended.value.code or 0) == status, out.getvalue()[:1500] + err.getvalue()
+    return subprocess.CompletedProcess(arguments, status, out.getvalue(), err.getvalue())
+
+
+def printed(*arguments, status=0):
+    return json.loads(invoke(*arguments, "--json", status=status).stdout)
+
+
+def json_runs(*arguments, status=0):
+    return json.loads(command("run", *arguments, "--json", status=status).stdout)["runs"]
+
+
+def need(program):
+    if shutil.which(program) is None:
+        pytest.skip(f"{program} is not installed")
+
+
+def tshark(capture, *fields):
+    """A dict per frame, as tshark decodes it."""
+    need("tshark")
+    options = [word for field in fields for word in ("-e", field)]
+    arguments = ["tshark", "-n", "-o", "ip.check_checksum:TRUE", "-r", str(capture), "-T", "fields", *options]
+    output = subprocess.run(arguments, capture_output=True, text=True, check=True).stdout
+    return [dict(zip(fields, line.split("\t"), strict=True)) for line in output.splitlines()]

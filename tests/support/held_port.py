@@ -1,0 +1,42 @@
+"""Runs a Plan on either engine while a host sends real pause frames at set times, as a test tool would."""
+
+from functools import partial
+
+from emu.core.events import Callback
+from emu.engines.netns import worker
+from emu.engines.netns.clock import Dilation
+from emu.engines.netns.driver.cpus import claim_cpu
+from emu.engines.netns.driver.testbed import Rig
+from emu.engines.netns.setup.isolation import run_isolated
+from emu.engines.progress import Progress
+from emu.engines.sim import engine as sim
+from emu.wire.layers import craft_pause
+
+
+def run_held(engine, plan, host, pauses, capture=None):
+    """`pauses` holds (time in ps, quanta)."""
+    port = next(port.index for port in plan.ports if port.node == host)
+    if engine == "sim":
+        simulation = sim.Simulation(plan)
+        for time_ps, quanta in pauses:
+            simulation.events.schedule(Callback(partial(simulation.fabric.ports[port].send_pause, 3, quanta)), time_ps)
+        return simulation.run(Progress(), capture)
+    for factor in (1500, 3000, 6000):
+        with claim_cpu() as cpu:
+            recording = run_isolated(f"{__name__}:on_netns", plan, factor, cpu, port, pauses, capture)
+        if not recording.faults:
+            break
+    assert not recording.faults
+    return recording
+
+
+def on_netns(report, plan, factor, cpu, port, pauses, capture):
+    rig = Rig(plan, Dilation(factor), capture)
+
+    def send(frame):
+        rig.fabric.cable_sockets[port].send(frame)
+        rig.take_reports()
+
+    for time_ps, quanta in pauses:
+        rig.events.schedule(Callback(partial(send, craft_pause(port, 3, quanta))), time_ps)
+    return worker.drive(report, rig, cpu, capture, last_try=True)

@@ -1,0 +1,88 @@
+"""Runs one collective with its messages delivered in a random order, and follows the data that they would carry."""
+
+from collections import Counter, defaultdict
+from math import lcm
+
+from emu.datapath.collectives.chunk import Stop
+from emu.datapath.collectives.collective import Collective
+
+
+class Hold(Stop):
+    def __init__(self, take):
+        self._take = take
+
+    def take(self, parcel):
+        self._take(parcel)
+
+
+class Ledger:
+    """A buffer is a row of cells, each a list of the (rank, cell) contributions that were summed into it.
+
+    A rank's own data appears only when it launches. A message copies its sender's cells as it is made, and a rank's
+    result is copied when it is told that it is done. So whatever happens too soon lacks something.
+    """
+
+    def __init__(self, plan, random):
+        self._plan = plan
+        self._in_flight = []
+        by_rails = plan.algorithm in ("hierarchical", "in-network")
+        self._rails = set(map(id, plan.phases[1])) if by_rails else set()
+        self._shards = {host: (n, g.ranks) for g in plan.phases[0] * by_rails for n, host in enumerate(g.nodes)}
+        cuts = [self._shard_of(group)[1] * group.layout.pieces * group.chunks for group in plan.groups]
+        self.cells = lcm(len(plan.ranks), *cuts)
+        self._buffers = defaultdict(lambda: [[] for _ in range(self.cells)])
+        self.results = {}
+        self.sent = Counter()
+        self.planned = sum((Counter(dict(group.lanes())) for group in plan.groups), Counter())
+        collective = Collective(plan, self._stops_of, self._on_done)
+        waiting = list(plan.ranks)
+        while waiting or self._in_flight:
+            if waiting and (not self._in_flight or random.random() < 0.1):
+                rank = waiting.pop(random.randrange(len(waiting)))
+                self._contribute(rank)
+                collective.launch(rank)
+            else:
+                self._deliver(*self._in_flight.pop(random.randrange(len(self._in_flight))))
+
+    def _contribute(self, rank):
+        share, position = self.cells // len(self._plan.ranks), self._plan.ranks.index(rank)
+        for cell in range(self.cells):
+            if cell // share == position or self._plan.op != "all_gather":
+                self._buffers[rank][cell].append((rank, cell))
+            if cell // share == position:
+                self._buffers[rank, "received"][cell] = [(rank, cell)]
+
+    def _on_done(self, rank, _):
+        assert rank not in self.results
+        buffer = self._buffers[(rank, "received") if self._plan.op == "alltoall" else rank]
+        self.results[rank] = [sorted(cell) for cell in buffer]
+
+    def _stops_of(self, lane):
+        def take(parcel):
+            self.sent[lane] += 1
+            cells = self._cells_of(parcel, parcel.dst)
+            self._in_flight.append((parcel, lane[1], [list(self._buffers[lane[0]][cell]) for cell in cells]))
+
+        return [Hold(take)]
+
+    def _deliver(self, parcel, node, values):
+        buffer = self._buffers[(node, "received") if self._plan.op == "alltoall" else node]
+        for cell, value in zip(self._cells_of(parcel, parcel.src), values, strict=True):
+            buffer[cell] = buffer[cell] + value if parcel.is_sum else value
+        parcel.move_on()
+
+    def _shard_of(self, group):
+        """Which of how many equal parts of the buffer it works on."""
+        return self._shards.get(group.nodes[0], (0, 1)) if id(group) in self._rails else (0, 1)
+
+    def _cells_of(self, parcel, peer):
+        """In all-to-all, each end keeps a message in the share of its peer. In a ring, it lies in its root's."""
+        group = parcel.round.group.plan
+        pieces, place = group.layout.pieces, parcel.piece
+        if type(group.layout).__name__ != "Trees":
+            share = peer if self._plan.op == "alltoall" else parcel.piece % group.ranks
+            place = share * (pieces // group.ranks) + group.layout.channel_of(parcel.piece)
+        shard, shards = self._shard_of(group)
+        length = self.cells // (shards * pieces * group.chunks)
+        first = ((shard * pieces + place) * group.chunks + parcel.chunk) * length
+        return range(first, first + length)

@@ -1,0 +1,56 @@
+"""A command in a real terminal, and what that terminal shows."""
+
+import os
+import uuid
+
+import pexpect
+import pyte
+
+from tests.support.common import EMU
+from tests.support.processes import marked_commands
+
+PROMPT = "mininet> "
+
+
+class Terminal:
+    def __init__(self, *arguments, rows=40, columns=110):
+        self._mark = uuid.uuid4().hex
+        environment = os.environ | {"EMU_TEST_MARK": self._mark, "TERM": "xterm", "HOME": os.getcwd()}
+        for name in ("CI", "COLUMNS", "LINES"):
+            environment.pop(name, None)
+        self.child = pexpect.spawn(
+            EMU[0], [*EMU[1:], *arguments], env=environment, encoding="utf-8", dimensions=(rows, columns), timeout=90
+        )
+        self.screen = pyte.Screen(columns, rows)
+        self._stream = pyte.Stream(self.screen)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.child.close(force=True)
+
+    def commands(self):
+        return marked_commands(self._mark)
+
+    def until_prompt(self):
+        self.child.expect_exact(PROMPT)
+        return self.child.before
+
+    def ask(self, line):
+        self.child.sendline(line)
+        return self.until_prompt()
+
+    def frames(self):
+        """The screen's lines after each piece of output, until the command ends."""
+        while True:
+            try:
+                self._stream.feed(self.child.read_nonblocking(100_000, 90))
+            except pexpect.EOF:
+                return
+            yield [line.rstrip() for line in self.screen.display]
+
+    def exit_status(self):
+        self.child.expect(pexpect.EOF)
+        self.child.close()
+        return self.child.exitstatus

@@ -1,0 +1,126 @@
+import pytest
+
+from emu.scenario.algorithms import read_algorithm
+from emu.vendors.base.model import ConfigError
+from emu.vendors.base.paste import unpaste
+from emu.vendors.connectx import reader
+from tests.support.vendor_markings import PASSWORD, pasted, read, values
+
+QUERY = f"""\
+Device #1:
+Device type:    ConnectX7
+Configurations:                    Next Boot
+        ISCSI_SECRET               {PASSWORD}
+        ROCE_CC_LEGACY_DCQCN       True(1)
+        ROCE_CC_PRIO_MASK_P1       255
+        CLAMP_TGT_RATE_P1          False(0)
+        RPG_TIME_RESET_P1          300
+        RPG_THRESHOLD_P1           1
+        RPG_AI_RATE_P1             5
+        RPG_HAI_RATE_P1            50
+        RPG_GD_P1                  11
+        RPG_MIN_RATE_P1            1
+        DCE_TCP_G_P1               1019
+        DCE_TCP_RTT_P1             1
+        RATE_REDUCE_MONITOR_PERIOD_P1 4
+        INITIAL_ALPHA_VALUE_P1     1023
+        MIN_TIME_BETWEEN_CNPS_P1   4
+        CNP_DSCP_P1                48
+"""
+FOLDER = "/sys/class/net/eth0/ecn"
+
+
+def algorithm(config):
+    settings = values(config.settings)
+    return read_algorithm({key[7:]: value for key, value in settings.items() if key.startswith("nic.cc.")}, {})
+
+
+def step(config):
+    return config.settings["nic.cc.additive_step"].value
+
+
+def test_the_nics_defaults_are_the_models():
+    config = read(reader, pasted(QUERY, "sudo mlxconfig -d mlx5_0 query"))
+    assert algorithm(config) == read_algorithm("dcqcn", {})
+    interval = config.settings["nic.cc.increase_interval"]
+    assert (interval.value, interval.line, config.settings["nic.cnp_dscp"].value) == ("300us", 12, "48")
+    assert not config.warnings
+    assert PASSWORD not in repr(config)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{FOLDER}/roce_rp/rpg_ai_rate:40",
+        "rpg_ai_rate: 40",
+        "rpg_ai_rate = 40",
+        f'echo "40" > {FOLDER}/roce_rp/rpg_ai_rate  # faster',
+        f"echo 40 | sudo tee {FOLDER}/roce_rp/rpg_ai_rate",
+        "/sys/kernel/debug/mlx5/0000:3b:00.0/cc_params/rp_ai_rate:0x28",
+        "mlxconfig -d mlx5_0 -y set RPG_AI_RATE_P1=40 RPG_GD_P1=11",
+        f"rpg_ai_rate=40\n{QUERY}",
+        "LINK_TYPE_P1 IB(1)\nLINK_TYPE_P2 ETH(2)\nRPG_AI_RATE_P1 5\nRPG_AI_RATE_P2 40",
+    ],
+)
+def test_ways_to_give_a_parameter(text):
+    config = read(reader, text)
+    assert (step(config), config.settings["nic.cc.name"].value, config.warnings) == ("40Mbps", "dcqcn", [])
+
+
+def test_the_current_column_counts():
+    config = read(reader, "Configurations:   Default  Current  Next Boot\n*   RPG_AI_RATE_P1   5   10   20\n")
+    assert step(config) == "10Mbps"
+    assert "20 after a reboot" in config.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("more", "expected"),
+    [
+        ("RPG_AI_RATE_P2 9", "port 2 differs"),
+        ("Device #2:\nRPG_AI_RATE_P1 9", "Device 2 port 1 differs"),
+        ("ROCE_CC_LEGACY_DCQCN False(0)", "ROCE_CC_LEGACY_DCQCN is false, so the NIC may run another algorithm"),
+        ("USER_PROGRAMMABLE_CC True(1)", "another algorithm"),
+        ("RPG_GD_P1 7", "rpg_gd is 7"),
+        ("RPG_TIME_RESET_P1 0", "keeps its own"),
+        ("ROCE_CC_PRIO_MASK_P1 247", "disabled for priority 3,"),
+        (f"{FOLDER}/roce_np/enable/3:0", "disabled for priority 3,"),
+    ],
+)
+def test_warnings(more, expected):
+    config = read(reader, QUERY + more)
+    (warning,) = config.warnings
+    assert expected in warning
+    assert (step(config), algorithm(config).name) == ("5Mbps", "dcqcn")
+
+
+@pytest.mark.parametrize(
+    "more", ["ROCE_CC_PRIO_MASK_P1 0", f"for p in $(seq 0 7); do echo 0 > {FOLDER}/roce_rp/enable/$p; done"]
+)
+def test_off_for_every_priority_is_no_control(more):
+    config = read(reader, QUERY + more)
+    assert algorithm(config).name == "none"
+    assert "every priority" in config.warnings[0]
+
+
+@pytest.mark.parametrize("more", [f"RPG_AI_RATE_P1 {PASSWORD}", "CNP_DSCP_P1 64", "DCE_TCP_G_P1 2000"])
+def test_bad_values_have_their_line(more):
+    with pytest.raises(ConfigError) as error:
+        read(reader, QUERY + more)
+    assert error.value.line == 20
+    assert PASSWORD not in str(error.value)
+
+
+@pytest.mark.parametrize("end", ["Next Boot", "True(", "RPG_GD_P1"])
+def test_cuts_are_noticed(end):
+    with pytest.raises(ConfigError, match="cut short"):
+        read(reader, QUERY[: QUERY.index(end) + len(end)])
+
+
+def test_a_cut_between_lines_is_suspected():
+    assert "cut short" in read(reader, QUERY[: QUERY.index("DCE_TCP_G")]).warnings[0]
+
+
+def test_a_value_that_cat_printed_takes_its_name_from_the_command():
+    lines = unpaste(f"root@gpu1:~# cat {FOLDER}/roce_rp/rpg_ai_rate\n40\nroot@gpu1:~# \n")
+    setting = reader.read(lines).settings["nic.cc.additive_step"]
+    assert (setting.value, setting.line) == ("40Mbps", 2)

@@ -1,0 +1,222 @@
+import json
+
+import pytest
+import yaml
+from hypothesis import given
+
+from emu.vendors.base.model import ALL_PORTS, ConfigError
+from emu.vendors.base.units import Scales
+from emu.vendors.cumulus import reader, writer
+from tests.support.vendor_markings import (
+    PASSWORD,
+    QUICK,
+    flags,
+    marking,
+    new_markings,
+    pasted,
+    read,
+    retuned,
+    summary,
+    values,
+)
+
+COMMANDS = f"""\
+nv set interface swp1-2,5 qos congestion-control profile edge
+nv set interface swp7s0-1 link speed 200G
+nv set system aaa user ops hashed-password '{PASSWORD}'
+nv set system message pre-login 'It'"'"'s a banner
+nv set qos roce mode lossy
+'
+nv set qos roce state enabled
+nv set qos congestion-control edge traffic-class 3 min-threshold 50000
+nv set qos congestion-control edge traffic-class 3 max-threshold 250000 probability 20
+"""
+YAML = f"""\
+- header:
+    nvue-api-version: nvue_v1
+- set:
+    interface:
+      swp1-2,5:
+        qos:
+          congestion-control:
+            profile: edge
+      swp7s0-1:
+        link:
+          speed: 200G
+    qos:
+      congestion-control:
+        edge:
+          traffic-class:
+            '3':
+              min-threshold: 50000
+              max-threshold: 250000
+              probability: 20
+      roce:
+        state: enabled
+    system:
+      password: '{PASSWORD}'
+"""
+CLASS_3 = "qos congestion-control default-global traffic-class 3"
+
+
+def typed(*statements):
+    return read(reader, "".join(f"nv set {each}\n" for each in statements))
+
+
+def test_ports_use_their_own_profile_or_the_roce_defaults():
+    config = read(reader, COMMANDS)
+    stock, edge = config.markings
+    assert (summary(stock), stock.ports) == (((0, 3), 150_000, 1_500_000, 1.0), ("swp7s0", "swp7s1"))
+    assert "RoCE mode" in stock.kmin.default
+    assert (summary(edge), edge.ports, edge.kmin.line) == (((3,), 50_000, 250_000, 0.2), ("swp1", "swp2", "swp5"), 8)
+    port = config.ports["swp7s1"]
+    assert [port.queue_of_dscp[dscp].value for dscp in (26, 48, 40)] == [3, 6, 0]
+    assert (values(port.lossless), list(port.strict_queues), port.rate_bps.value) == ({3: 3}, [6], 200 * 10**9)
+    assert (config.format, config.buffers.pool_share.value, config.warnings) == ("nvue-set", 0.5, [])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        YAML,
+        pasted(YAML, "nv config show"),
+        pasted(COMMANDS, "nv config show -o commands"),
+        json.dumps(yaml.safe_load(YAML), indent=1),
+        yaml.safe_dump(yaml.safe_load(YAML)[1]["set"]),
+    ],
+)
+def test_every_syntax_says_the_same(text):
+    config, expected = read(reader, text), read(reader, COMMANDS)
+    assert (config.markings, config.ports, config.warnings) == (expected.markings, expected.ports, [])
+    assert PASSWORD not in repr(config)
+
+
+def test_yaml_keeps_its_lines():
+    config = read(reader, pasted(YAML, "nv config show"))
+    assert (config.format, config.markings[1].kmin.line) == ("nvue-yaml", 21)
+
+
+@pytest.mark.parametrize(
+    ("statement", "lossless", "marked"),
+    [("", [3], [0, 3]), ("enable on", [3], [0, 3]), ("mode lossy", [], [0, 3]), ("mode lossy-multi-tc", [], [1, 2, 3])],
+)
+def test_roce_modes(statement, lossless, marked):
+    port = typed(f"qos roce {statement}").ports[ALL_PORTS]
+    assert (list(port.lossless), list(port.markings)) == (lossless, marked)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["nv set qos roce enable off", "nv set qos roce\nnv unset qos roce", "nv set interface swp1 description Al's port"],
+)
+def test_no_qos(text):
+    config = read(reader, text)
+    assert (config.markings, config.ports) == ([], {})
+
+
+def test_roce_can_move_to_another_priority():
+    port = typed(
+        "qos roce",
+        "qos pfc default-global switch-priority 2",
+        "qos egress-queue-mapping default-global switch-priority 2 traffic-class 3",
+        "qos mapping default-global dscp 10,44 switch-priority 2",
+        "qos egress-scheduler default-global traffic-class 3 bw-percent 70",
+        "qos advance-buffer-config default-global ingress-lossless-buffer shared-alpha alpha_1_4",
+    ).ports[ALL_PORTS]
+    assert (values(port.lossless), port.queue_of_dscp[44].value) == ({2: 3}, 3)
+    assert (port.weights[3].value, port.alpha.value) == (70, 0.25)
+
+
+def test_pfc_levels_on_a_bonds_members():
+    config = typed(
+        "qos pfc own switch-priority 3,5",
+        "qos pfc own xoff-threshold 30000 xon-threshold 4000 port-buffer 100000 cable-length 50",
+        "interface bond1 bond member swp3-4",
+        "interface bond1 qos pfc profile own",
+    )
+    port = config.ports["swp4"]
+    found = (port.xoff_bytes, port.xon_bytes, port.headroom_bytes, port.cable_m)
+    assert [each.value for each in found] == [30_000, 26_000, 70_000, 50]
+    assert list(port.lossless) == [3, 5] and port.trusts_vlan_priority
+
+
+def test_a_switch_that_sends_no_pauses_is_lossy():
+    config = typed("qos roce", "qos pfc default-global tx disable")
+    assert not config.ports[ALL_PORTS].lossless
+    assert "tx is off" in config.warnings[0]
+
+
+def test_unattached_undefined_and_misspelt():
+    config = typed("qos congestion-control own traffic-class 3 probability 5", "qos pfc own switch-priority 3")
+    port = config.ports[ALL_PORTS]
+    assert (list(port.markings), list(port.lossless), port.markings[3].ports) == ([3], [3], ())
+    assert all("nothing attaches" in warning for warning in config.warnings)
+    assert "'gone' is not defined" in typed("interface swp1 qos pfc profile gone").warnings[0]
+    assert [each.keyword for each in typed(f"{CLASS_3} {PASSWORD} 5").unread] == ["qos congestion-control"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "expected"),
+    [
+        ("red enable", (True, False)),
+        ("ecn disable", (False, False)),
+        ("ecn disabled red enabled", (False, True)),
+        ("probability 0", (True, False)),
+    ],
+)
+def test_flags_are_read_turned_on_and_rolled_back(setting, expected):
+    lines = [f"nv set {CLASS_3} {setting}"]
+    (original,) = reader.read(lines).markings
+    assert flags(original) == expected
+    lines += writer.export(retuned(original), Scales())
+    assert flags(reader.read(lines).markings[0]) == (True, False)
+    assert reader.read(lines + writer.export(original, Scales())).markings == [original]
+
+
+@pytest.mark.parametrize(
+    "setting", [f"min-threshold {PASSWORD}", "min-threshold 1500001", "probability 101", f"ecn {PASSWORD}"]
+)
+def test_bad_values_have_their_line(setting):
+    with pytest.raises(ConfigError) as error:
+        typed("qos roce", f"{CLASS_3} {setting}", "system hostname a")
+    assert error.value.line == 2
+    assert PASSWORD not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "end"),
+    [
+        *((COMMANDS, end) for end in ("s a ban", "state", "state enab", "qos conges", "edge traffic-class", "3 min-t")),
+        (COMMANDS, "max-threshold 250"),
+        *((YAML, end) for end in ("traffic-class:\n", "max-thr", "roce:\n        sta", "password: 'hunt")),
+    ],
+)
+def test_cuts_are_noticed(text, end):
+    with pytest.raises(ConfigError, match="cut short"):
+        read(reader, text[: text.rindex(end) + len(end)])
+
+
+def test_a_cut_between_sections_is_suspected():
+    assert "cut short" in read(reader, YAML[: YAML.index("      roce:")]).warnings[0]
+
+
+@pytest.mark.parametrize("broken", [f"*{PASSWORD} x: y", f"a: {PASSWORD}: b", f"@{PASSWORD}", "[" * 99])
+def test_broken_yaml_is_not_quoted(broken):
+    with pytest.raises(ConfigError) as error:
+        read(reader, YAML.replace("200G", broken))
+    assert PASSWORD not in str(error.value)
+
+
+@QUICK
+@given(new_markings(["swp1", "swp9s1"]))
+def test_export_reads_back(wanted):
+    (found,) = read(reader, "\n".join(writer.export(wanted, Scales()))).markings
+    assert (summary(found)[:3], flags(found)) == (summary(wanted)[:3], flags(wanted))
+    assert found.pmax.value == max(round(wanted.pmax.value * 100), 1) / 100
+    assert sorted(found.ports) == sorted(wanted.ports or [ALL_PORTS])
+
+
+@pytest.mark.parametrize("ports", [(), ("swp1", "swp2")])
+def test_withdraw_undoes_export(ports):
+    before, added = ["nv set qos pfc default-global switch-priority 3"], marking(ports=ports)
+    assert reader.read(before + writer.export(added, Scales()) + writer.withdraw(added)) == reader.read(before)

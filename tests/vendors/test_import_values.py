@@ -1,0 +1,178 @@
+"""Values whose meaning a vendor documents apart from the file, and those that a file leaves to be assumed."""
+
+import json
+
+import pytest
+
+from emu.core.time import MICROSECOND, MILLISECOND
+from emu.planner.experiment import ScenarioSource
+from emu.vendors.apply.config_files import ConfigFiles
+from emu.vendors.base.units import Scales
+from emu.vendors.cumulus import reader
+from emu.vendors.eos import reader as eos
+from emu.vendors.junos import reader as junos
+from emu.vendors.nxos import reader as nxos
+from emu.vendors.sonic import reader as sonic
+from tests.support.common import incast, printed, saved
+from tests.support.configs import junos as junos_file
+from tests.support.configs import sonic as sonic_file
+from tests.support.vendor_markings import flags, read
+from tests.vendors import test_eos, test_junos, test_nxos
+
+ROCE = "nv set qos roce mode lossless\n"
+CLASS_3 = "nv set qos congestion-control default-global traffic-class 3"
+PAUSING = {"PORT_QOS_MAP": {"Ethernet0": {"pfc_enable": "3"}}}
+BALANCING = "set forwarding-options enhanced-hash-key ecmp-dlb"
+
+
+def tables(**more):
+    return json.dumps(PAUSING | more, indent=1)
+
+
+def ramp(file, *options):
+    row = printed("import", file, *options)["ecn"][-1]
+    return row["kmin_bytes"], row["kmax_bytes"], row["pmax"]
+
+
+def plan(*files, scales=None, **scenario):
+    text = incast(size=1, fabric={"leaves": 2, "spines": 2, "hosts_per_leaf": [2, 1]}, **scenario)
+    imports = ConfigFiles(files, None, scales or Scales())
+    return ScenarioSource.from_file(saved(text), imports=imports).variants()[0].plan
+
+
+def marker(*files, **scenario):
+    found = next(port for port in plan(*files, **scenario).ports if port.switch).markers[3]
+    return found.kmin_bytes, found.kmax_bytes
+
+
+@pytest.mark.parametrize("group", [{"profile": "NULL"}, {"NULL": "NULL"}])
+def test_a_priority_group_without_a_profile_takes_the_default_alpha(group):
+    defaults = {"SITE": {"default_dynamic_th": "1"}}
+    config = read(sonic, tables(BUFFER_PG={"Ethernet0|3-4": group}, DEFAULT_LOSSLESS_BUFFER_PARAMETER=defaults))
+    assert (config.ports["Ethernet0"].alpha.value, config.unread) == (2, [])
+
+
+def test_a_file_of_computed_buffers_alone_is_read():
+    alone = {
+        "BUFFER_PG": {"Ethernet0|3-4": {"profile": "NULL"}},
+        "DEFAULT_LOSSLESS_BUFFER_PARAMETER": {"A": {"default_dynamic_th": "0"}},
+    }
+    assert [row["value"] for row in printed("import", saved(alone))["values"] if "alpha" in row["setting"]] == ["1"]
+
+
+def test_sonic_marks_without_wred():
+    assert ramp(sonic_file(wred={"wred_green_enable": "false"})) == (1_048_576, 2_097_152, 0.05)
+
+
+@pytest.mark.parametrize("prefix", ["green_ect", "ecn_green"])
+def test_sonics_ramp_for_ecn_capable_packets_comes_first(prefix):
+    own = {f"{prefix}_min_threshold": "7000", f"{prefix}_max_threshold": "21000", f"{prefix}_mark_probability": "30"}
+    assert ramp(sonic_file(wred=own)) == (7000, 21_000, 0.3)
+
+
+def test_a_sonic_threshold_of_0_is_the_whole_buffer():
+    assert ramp(sonic_file(wred={"green_max_threshold": "0"}))[:2] == (1_048_576, 12_000_000)
+    assert ramp(sonic_file(wred={"green_min_threshold": "0"}))[:2] == (12_000_000, 12_000_000)
+    assert marker(sonic_file(wred={"green_max_threshold": "0"}, pool=False), switch={"buffer": "8MB"})[1] == 8_000_000
+
+
+def test_each_asic_keeps_its_queues():
+    profile = {"W": {"ecn": "ecn_all", "green_min_threshold": "1", "green_max_threshold": "2"}}
+    asics = {
+        f"asic{n}": {"WRED_PROFILE": profile, "QUEUE": {f"Ethernet{n}|3": {"wred_profile": "W"}}} for n in range(2)
+    }
+    apart = [own | {"DEVICE_METADATA": {"localhost": {"asic_name": name}}} for name, own in asics.items()]
+    for files in ([asics], apart):
+        (found,) = sonic.read_together([[json.dumps(each)] for each in files]).markings
+        assert json.loads(found.address["asics"]) == {"asic0": "Ethernet0|3", "asic1": "Ethernet1|3"}
+        assert flags(found) == (True, False)
+
+
+def test_cumulus_in_relative_mode_ignores_bytes():
+    settings = ("min-threshold 9", "mode relative", "min-threshold-percent 20", "max-threshold-percent 80")
+    text = ROCE + "".join(f"{CLASS_3} {setting}\n" for setting in settings)
+    assert ramp(saved(text, "a.txt"), "--queue-buffer", "1MB") == (200_000, 800_000, 1)
+    assert ramp(saved(f"{text}{CLASS_3} mode absolute\n", "a.txt")) == (9, 1_500_000, 1)
+
+
+def test_cumulus_rounds_up_to_64_cells_of_the_option_the_model_or_the_scenario():
+    file = saved(ROCE, "a.txt")
+    assert ramp(file, "--cell", "192")[0] == marker(file, switch={"cell": 192})[0] == 159_744
+    assert ramp(file)[0] == marker(file)[0] == 150_000
+    shown = "- header:\n    model: MSN4600C\n- set:\n    qos:\n      roce:\n        mode: lossless\n    system: {}\n"
+    assert ramp(saved(shown, "a.yaml"))[0] == 156_672
+
+
+def test_lossy_multi_tc_has_a_class_for_dscp_41_to_50():
+    (port,) = read(reader, "nv set qos roce mode lossy-multi-tc\n").ports.values()
+    assert [port.queue_of_dscp[dscp].value for dscp in (40, 41, 50, 51)] == [4, 5, 5, 0]
+
+
+def test_a_profile_that_sets_some_values_names_the_others():
+    warnings = printed("import", saved(f"{ROCE}{CLASS_3} min-threshold 9000\n", "a.txt"))["warnings"]
+    assert any("assumed for Kmax (1,500,000 bytes) and Pmax (100%)" in warning for warning in warnings)
+
+
+def test_a_change_keeps_the_values_that_it_does_not_set():
+    today = saved(f"{ROCE}{CLASS_3} max-threshold 400000\n", "today.txt")
+    assert marker(today, saved(f"{CLASS_3} min-threshold 9000\n", "change.txt")) == (9000, 400_000)
+
+
+def test_the_assumed_alpha_is_listed():
+    def alpha(file):
+        return next(row for row in printed("import", file)["values"] if "alpha" in row["setting"])
+
+    assert alpha(sonic_file(pool=False))["default"].endswith("0.125")
+    assert alpha(sonic_file())["default"] is None
+
+
+EOS_WATCHDOG = "priority-flow-control pause watchdog"
+NXOS_WATCHDOG = "interface Ethernet1/1\n priority-flow-control watch-dog-interval on\n"
+JUNOS_WATCHDOG = "set class-of-service congestion-notification-profile pfc pfc-watchdog"
+CUMULUS_WATCHDOG = f"{ROCE}nv set interface swp1 qos pfc-watchdog"
+
+
+@pytest.mark.parametrize(
+    ("system", "text", "expected_ms"),
+    [
+        (sonic, tables(PFC_WD={"Ethernet0": {"detection_time": "400", "restoration_time": "300"}}), (400, 300)),
+        (sonic, tables(PFC_WD={"Ethernet0": {"detection_time": "400", "action": "alert"}}), None),
+        (reader, CUMULUS_WATCHDOG, (300, 100)),
+        (reader, f"{CUMULUS_WATCHDOG} state enable\nnv set qos pfc-watchdog polling-interval 200", (600, 200)),
+        (reader, f"{CUMULUS_WATCHDOG} state disabled", None),
+        (eos, f"{EOS_WATCHDOG} default timeout 0.20\n{EOS_WATCHDOG} default recovery-time 1\n", (200, 1000)),
+        (eos, f"interface Ethernet1/1\n {EOS_WATCHDOG} port timer timeout 0.05 recovery-time 0.5\n", (50, 500)),
+        (eos, f"{EOS_WATCHDOG} default timeout 0.20\ninterface Ethernet1/1\n no {EOS_WATCHDOG}\n", None),
+        (nxos, NXOS_WATCHDOG, (100, 1000)),
+        (nxos, f"priority-flow-control watch-dog shutdown-multiplier 3\n{NXOS_WATCHDOG}", (300, 1000)),
+        (junos, JUNOS_WATCHDOG, (200, 200)),
+        (junos, f"{JUNOS_WATCHDOG} poll-interval 10 detection 5 recovery 400", (50, 400)),
+    ],
+)
+def test_watchdogs(system, text, expected_ms):
+    text = {eos: test_eos.CONFIG, nxos: test_nxos.CONFIG, junos: test_junos.SET_LINES}.get(system, "") + text
+    config = read(system, text + "\n")
+    watchdog = next(iter(config.ports.values())).watchdog
+    assert (
+        watchdog and (watchdog.detect_ps.value / MILLISECOND, watchdog.restore_ps.value / MILLISECOND)
+    ) == expected_ms
+    assert all(each.is_minor for each in config.unread)
+
+
+@pytest.mark.parametrize(
+    ("lines", "gap_us"), [(f"{BALANCING} flowlet inactivity-interval 128", 128), (f"{BALANCING} per-packet", 0)]
+)
+def test_the_watchdog_and_dynamic_load_balancing_of_junos_reach_a_run(lines, gap_us):
+    with open(junos_file(), encoding="utf-8") as file:
+        text = f"{file.read()}{lines}\n{JUNOS_WATCHDOG}\n"
+    found = plan(saved(text, "leaf.set"), scales=Scales(queue_bytes=10**6))
+    assert (found.routing.mode, found.routing.flowlet_gap_ps) == ("adaptive", gap_us * MICROSECOND)
+    assert bool(found.connections[0].nic.reorder_wait_ps) is (gap_us == 0)
+    assert {port.watchdog.detect_ps for port in found.ports if port.switch} == {200 * MILLISECOND}
+
+
+def test_cumulus_routes_adaptively_only_if_a_port_does_too():
+    text = f"{ROCE}nv set router adaptive-routing enable on\nnv set interface swp1 link mtu 9216\n"
+    assert read(reader, text).load_balancing is None
+    on_port = read(reader, f"{text}nv set interface swp1 router adaptive-routing enable on\n").load_balancing
+    assert (on_port.mode.value, on_port.flowlet_gap_ps) == ("adaptive", None)
