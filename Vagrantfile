@@ -1,5 +1,5 @@
 # A Debian 12 machine with emu installed. The checkout is shared both ways at /vagrant, so results/ is on the host too.
-# See docs/vm.md.
+# See docs/guides/vm.md.
 arm = RbConfig::CONFIG["host_cpu"].match?(/arm64|aarch64/)
 architecture = arm ? "arm64" : "amd64"
 # Before 2.4, Vagrant cannot choose a box by architecture.

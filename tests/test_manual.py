@@ -18,7 +18,7 @@ from emu.scenario.shipped import shipped_scenarios
 from tests.support.common import DATA, ROOT, incast, invoke, saved
 
 DOCS = ROOT / "docs"
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]}
+PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]}
 SCHEMA = json.loads((DOCS / "scenario.schema.json").read_text())
 
 
@@ -28,8 +28,9 @@ def blocks(page, language):
 
 def test_the_reference_is_what_the_code_gives():
     subprocess.run([sys.executable, ROOT / "scripts" / "reference", "."], check=True)
-    stale = [path.name for path in Path().iterdir() if path.read_text() != (DOCS / path.name).read_text()]
-    assert len(list(Path().iterdir())) == 3 and not stale, "run scripts/reference"
+    made = list(Path().rglob("*.*"))
+    stale = [str(path) for path in made if path.read_text() != (DOCS / path).read_text()]
+    assert len(made) >= 3 and not stale, "run scripts/reference"
 
 
 def test_the_schema_takes_every_scenario_that_we_ship_or_store():
@@ -58,7 +59,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_leads_to_every_page():
-    assert set(re.findall(r"docs/([\w-]+\.md)", PAGES["README.md"].read_text())) == set(PAGES) - {"README.md"}
+    assert set(re.findall(r"docs/\w+/([\w-]+\.md)", PAGES["README.md"].read_text())) == set(PAGES) - {"README.md"}
 
 
 @pytest.mark.parametrize("page", ["scenarios.md", "collectives.md", "training.md"])

@@ -11,7 +11,7 @@ import pytest
 import emu
 from tests.support.common import ROOT, command, incast, json_runs, refusal, run, saved
 
-GUIDE = (ROOT / "docs" / "python.md").read_text()
+GUIDE = (ROOT / "docs" / "guides" / "python.md").read_text()
 
 
 def blocks(language):

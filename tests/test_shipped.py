@@ -54,8 +54,8 @@ def test_a_shipped_scenario_meets_its_expectations_and_names_the_cause(engine, n
 
 
 def test_the_gallery_shows_shipped_scenarios_with_plots_that_are_there():
-    page = (ROOT / "docs" / "gallery.md").read_text()
-    pictures = re.findall(r"\((gallery/([\w-]+)\.[\w-]+\.png)\)", page)
+    page = (ROOT / "docs" / "guides" / "gallery.md").read_text()
+    pictures = re.findall(r"\(\.\./(gallery/([\w-]+)\.[\w-]+\.png)\)", page)
     assert {name for _, name in pictures} == set(re.findall(r"emu run ([\w-]+)", page)) == set(shipped_scenarios())
     assert all((ROOT / "docs" / picture).exists() for picture, _ in pictures)
 

@@ -19,7 +19,7 @@ SYSTEMS = ["sonic", "cumulus", "eos", "nxos", "junos", "os10", "tc"]
 
 @pytest.mark.netns
 def test_the_guides_commands_run_and_its_change_is_an_improvement():
-    guide = (ROOT / "docs" / "thresholds.md").read_text()
+    guide = (ROOT / "docs" / "guides" / "thresholds.md").read_text()
     blocks = {language: re.findall(rf"```{language}\n(.*?)```", guide, re.S) for language in ("json", "yaml", "sh")}
     saved(blocks["json"][0], "leaf.json")
     saved(blocks["yaml"][0], "mine.yaml")

@@ -202,7 +202,7 @@ class EvpnRoute(Record):
 
 
 class TenantResult(Record):
-    """Under [EVPN](evpn.md).
+    """Under [EVPN](../background/evpn.md).
 
     name, vni, hosts, addresses: As planned
     routes: `null` on `sim`, which runs no BGP

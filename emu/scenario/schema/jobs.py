@@ -45,7 +45,7 @@ class Server(Section):
     link_rate: Of each GPU's link inside its server, each way. The default is NVLink 4's
     link_latency: Of that link. The default is a round figure
     step_overhead: The time before a rank sends a chunk. Chunks wait side by side. The shipped scenarios
-        [fit](measurements.md#collectives-and-training) 7us
+        [fit](../background/measurements.md#collectives-and-training) 7us
     tcp: What TCP costs a host
     """
 

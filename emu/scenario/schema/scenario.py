@@ -129,9 +129,9 @@ class Fabric(Section):
     loss: The chance that a link loses a packet. Pause frames are spared
     per_link: Other settings for some links
     cabling: `rail` gives each leaf the same GPU of `hosts_per_leaf` servers, so leaves come in sets of `server.gpus`
-    routing: How a switch [chooses](routing.md) among shortest paths
+    routing: How a switch [chooses](../background/routing.md) among shortest paths
     flowlet_gap: Unless under ECMP, a connection keeps its port at a switch until it has been silent there for so long
-    overlay: Under `vxlan` the NIC encapsulates, and under [`evpn`](evpn.md) the leaf
+    overlay: Under `vxlan` the NIC encapsulates, and under [`evpn`](../background/evpn.md) the leaf
     vxlan: For `overlay: vxlan`
     tenants: For `overlay: evpn`, by name. Each host is in exactly one. Unless given, all are in `default`
     """
@@ -200,10 +200,10 @@ class Nic(Section):
     window: A cap on the payload in flight per queue pair
     vlan_priority: With it, frames carry a tag of 4 bytes. `sim` only, with no capture
     cnp_vlan_priority: Of tagged CNPs
-    recovery: What a receiver does [at a gap](routing.md#out-of-order). The last two refuse READs
+    recovery: What a receiver does [at a gap](../background/routing.md#out-of-order). The last two refuse READs
     reorder_wait: Under `out-of-order`, a gap counts as a loss after one to two of these
     rate_limiter: `destination` gives a NIC's queue pairs to one host one DCQCN rate between them
-    cc: A name, or `{name: ..., PARAMETER: ...}`: see [Congestion control](congestion-control.md)
+    cc: A name, or `{name: ..., PARAMETER: ...}`: see [Congestion control](../guides/congestion-control.md)
     """
 
     mtu: Annotated[int, BeforeValidator(_read_mtu)] = 1024
@@ -244,17 +244,17 @@ class Scenario(Section):
     name: The file's name unless given
     description: Shown by `emu list` and in the report
     duration: In fabric time. Leave it out to run until all traffic has finished
-    warmup: Rates, queues and pause time are [measured](results.md#what-is-measured) after this, and so are the
+    warmup: Rates, queues and pause time are [measured](../guides/results.md#what-is-measured) after this, and so are the
         completion times of flows that arrive over time
     seed: It fixes paths, random traffic and every draw
     fabric: Nodes and links
     switch: Every switch's settings
     nic: Every NIC's settings
     server: What collectives and training run on
-    overrides: Other [settings](scenarios.md#overrides) for some nodes or ports
+    overrides: Other [settings](../guides/scenarios.md#overrides) for some nodes or ports
     traffic: One entry, or a list
     faults: One entry, or a list
-    expect: What [must hold](scenarios.md#expect) for the run to pass
+    expect: What [must hold](../guides/scenarios.md#expect) for the run to pass
     published: Figures to show beside ours
     variants: A map from each variant's name to the dotted keys that it changes
     """

@@ -100,7 +100,7 @@ class Ecn(Ramp):
     kmin: No packet is marked at or below this depth
     kmax: Every packet is marked above it
     pmax: The chance of a mark at `kmax`
-    marker: `red` is [the kernel's own](red.md), which marks on arrival and on an average. `netns` only
+    marker: `red` is [the kernel's own](../background/red.md), which marks on arrival and on an average. `netns` only
     mark_at: By the queue that a packet leaves behind, or the one that it finds
     notify: `switch` sends the CNP itself, at most one per the sender's `cnp_interval`, instead of marking. DCTCP and
         TCP, which need marks, are then refused
@@ -158,7 +158,7 @@ class Pfc(Section):
     xoff: Instead of that, a fixed level
     xon: A fixed level at which to resume
     resume_gap: Instead of that, how far below the pause level: two frames unless given
-    headroom: The room above the pause level. `auto` is [SONiC's formula](model.md#switches)
+    headroom: The room above the pause level. `auto` is [SONiC's formula](../background/model.md#switches)
     headroom_pool: A size or a percentage of the buffer, set aside once for all ports, each of which may take up to
         `headroom`
     response_time: How long the peer goes on sending. `worst` is the longest allowed at the link's speed
@@ -239,7 +239,7 @@ class IdlePorts(Section):
 
 
 class Switch(Section):
-    """[What is modelled](model.md#switches) has the mechanisms.
+    """[What is modelled](../background/model.md#switches) has the mechanisms.
 
     profile: `sliced` makes the default two slices, and `static` makes `sharing` static
     buffer: Per switch, headroom included

@@ -82,7 +82,7 @@ AlgorithmSetting = Annotated[
 
 
 class Traffic(Section):
-    """[Each pattern](scenarios.md#traffic) takes some of these, and refuses the rest.
+    """[Each pattern](../guides/scenarios.md#traffic) takes some of these, and refuses the rest.
 
     pattern: Which flows the entry makes
     name: A `flow`'s name, and for other patterns a prefix, as in `far-h1`. Unless given, `h1-h7` and then `h1-h7-2`
@@ -94,17 +94,17 @@ class Traffic(Section):
     every: Between bursts, or between probes (10us)
     repeat: Bursts (until the end), probes of each size (10), or rounds of a collective (1)
     load: Payload over the link rate of the senders, or of the receivers if that is less
-    sizes: `rpc`, `storage`, `mixed` or a [CDF file](scenarios.md#data-files)
+    sizes: `rpc`, `storage`, `mixed` or a [CDF file](../guides/scenarios.md#data-files)
     fan_in: Makes each arrival an incast
     until: When arrivals end. With no `duration`, every flow can then finish
-    file: A [trace](scenarios.md#data-files)
+    file: A [trace](../guides/scenarios.md#data-files)
     frames: The sizes of probes, with FCS
     operation: For `read` (the default) `from` are the storage targets, and for `write` `to` are
     block: Of a storage command (128KiB)
     queue_depth: Commands outstanding per queue pair (8)
     service_time: That a drive takes for each (none)
     ranks: A job's hosts in the order of its rings, or a number for the first so many. All unless given
-    algorithm: [Of an all-reduce](collectives.md), or of training's gradients (`ring`)
+    algorithm: [Of an all-reduce](../guides/collectives.md), or of training's gradients (`ring`)
     channels: Each takes an equal part of a collective's data, on queue pairs of its own, and leaves a server by another
         NIC. For rings and trees across servers the fewest ranks in one, and else 1, unless given
     chunk: A job's largest message (512KiB). A rank sends one on while the next arrives
@@ -117,10 +117,10 @@ class Traffic(Section):
     overlap: Whether a block's gradients leave while the next block computes (true)
     steps: Of training that are run (1)
     job_samples: What `job_hours` is for (1M)
-    scale: [Shrinks](training.md#scaling-down) a step's data and computing alike, as in `1/128`
+    scale: [Shrinks](../guides/training.md#scaling-down) a step's data and computing alike, as in `1/128`
     rate: A cap on each flow's rate on the wire
     qps: Queue pairs, each hashed on its own. They split a flow's size and rate, or each of a job's messages
-    transport: See [TCP](tcp.md)
+    transport: See [TCP](../background/tcp.md)
     cc: The NIC's unless given
     dscp: The NIC's unless given
     vlan_priority: The NIC's unless given
@@ -188,7 +188,7 @@ class Traffic(Section):
 
 
 class Fault(Section):
-    """[Each kind](scenarios.md#faults) takes some of these, and refuses the rest.
+    """[Each kind](../guides/scenarios.md#faults) takes some of these, and refuses the rest.
 
     kind: What goes wrong
     start: From when
