@@ -11,7 +11,7 @@ import pytest
 import emu
 from tests.support.common import ROOT, command, incast, json_runs, refusal, run, saved
 
-GUIDE = (ROOT / "docs" / "guides" / "python.md").read_text()
+GUIDE = "".join((ROOT / "docs" / "guides" / page).read_text() for page in ("python.md", "controllers.md"))
 
 
 def blocks(language):

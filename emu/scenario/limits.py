@@ -1,4 +1,4 @@
-"""Bounds on input, checked before anything of that size is built. docs/guides/scenarios.md lists them."""
+"""Bounds on input, checked before anything of that size is built. docs/reference/limits.md lists them."""
 
 MAX_FILE_BYTES = 2_000_000
 MAX_DATA_FILE_BYTES = 100_000_000

@@ -281,7 +281,7 @@ def test_a_controller_acts_the_same_from_its_own_process():
 
 
 def test_a_teacher_adds_a_lab_as_the_guide_shows():
-    lab, scenario = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "guides" / "teaching.md").read_text(), re.S)
+    lab, scenario = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "guides" / "writing-labs.md").read_text(), re.S)
     folder = Path("my-labs/slow-down")
     folder.mkdir(parents=True)
     for name, text in {"lab.yaml": lab, "scenario.yaml": scenario, "handout.md": "Stay under $limit."}.items():

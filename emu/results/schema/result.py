@@ -77,7 +77,7 @@ class FlowResult(Record):
     path: The first queue pair's, as ECMP would give it
     goodput_gbps, share: Payload over the whole window, and its part of all goodput
     fct_us: From the start until the last ACK arrives, or a READ's last response
-    ideal_fct_us, slowdown: The same [alone in the fabric](../guides/results.md#the-ideal-time), and `fct_us` over that
+    ideal_fct_us, slowdown: The same [alone in the fabric](../reference/metrics.md#the-ideal-time), and `fct_us` over that
     delivered_bytes, retransmits, resent_bytes, timeouts, ce_received, cnps_received: Counts
     rate_cuts: Falls of the rate or the window
     out_of_order: Packets that came while an earlier one was missing
@@ -85,8 +85,8 @@ class FlowResult(Record):
     base_rtt_us: The round trip of a full packet and its ACK, in an empty fabric
     stalled_us: The sum of its connections' stalls
     failed: It ran out of retries, or none of a `probe`'s frames arrived
-    cut_off: It has no size, and was [dead at the end](../guides/results.md#unfinished-flows) with retries left
-    in_warmup: It [arrived in the warmup](../guides/results.md#what-is-measured), and so is left out of the summary's times
+    cut_off: It has no size, and was [dead at the end](../reference/metrics.md#unfinished-flows) with retries left
+    in_warmup: It [arrived in the warmup](../reference/metrics.md#what-is-measured), and so is left out of the summary's times
     latency_us, latency_p50_us, latency_p99_us, latency_p999_us: The mean, and percentiles within 1%, in the window. For
         `storage`, from posting a command to its completion. For a `probe`, from first bit out to first bit in, cables
         included
@@ -224,7 +224,7 @@ class Run(Record):
     valid, faults: False, with the reasons, if the machine fell behind or the emulator itself lost a packet
     passed, expectations: Whether all were met, and no traffic was left unfinished unless one speaks of that
     window_us: From the end of the warmup, or the first flow's start if that is later, to the end of the run or
-        [of Poisson arrivals](../guides/results.md#what-is-measured)
+        [of Poisson arrivals](../reference/metrics.md#what-is-measured)
     end_us: When the run ended
     explanation: Sentences derived from the counters
     summary, flows, ports, switches, link_groups, slowdown_by_size, collectives, training, tenants: See below
@@ -301,7 +301,7 @@ class Result(Record):
     format: 1
     name, description, created, versions: Of the scenario, the time in UTC, and of emu, Python, the kernel and libraries
     plugins: The source of each controller of your own
-    imports: What was read from each [configuration file](../guides/configurations.md)
+    imports: What was read from each [configuration file](../guides/import.md)
     nccl_log: What `emu nccl --against` read
     complete: False if the command was interrupted, killed or failed before its last run. A run with an expectation that
         was never checked has then not `passed`

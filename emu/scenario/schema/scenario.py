@@ -244,7 +244,7 @@ class Scenario(Section):
     name: The file's name unless given
     description: Shown by `emu list` and in the report
     duration: In fabric time. Leave it out to run until all traffic has finished
-    warmup: Rates, queues and pause time are [measured](../guides/results.md#what-is-measured) after this, and so are the
+    warmup: Rates, queues and pause time are [measured](../reference/metrics.md#what-is-measured) after this, and so are the
         completion times of flows that arrive over time
     seed: It fixes paths, random traffic and every draw
     fabric: Nodes and links

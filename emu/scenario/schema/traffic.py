@@ -94,10 +94,10 @@ class Traffic(Section):
     every: Between bursts, or between probes (10us)
     repeat: Bursts (until the end), probes of each size (10), or rounds of a collective (1)
     load: Payload over the link rate of the senders, or of the receivers if that is less
-    sizes: `rpc`, `storage`, `mixed` or a [CDF file](../guides/scenarios.md#data-files)
+    sizes: `rpc`, `storage`, `mixed` or a [CDF file](../reference/data-files.md)
     fan_in: Makes each arrival an incast
     until: When arrivals end. With no `duration`, every flow can then finish
-    file: A [trace](../guides/scenarios.md#data-files)
+    file: A [trace](../reference/data-files.md)
     frames: The sizes of probes, with FCS
     operation: For `read` (the default) `from` are the storage targets, and for `write` `to` are
     block: Of a storage command (128KiB)
