@@ -3,14 +3,14 @@
 from mypy_extensions import i64
 
 from emu.core.time import NEVER
-from emu.plan.model import TriggerPlan
+from emu.plan.model import MicroburstMonitorPlan
 from emu.recording.model import Burst
 
 MOST_BURSTS = 100  # per port; later ones are only counted
 
 
 class Tripwire:
-    def __init__(self, plan: TriggerPlan) -> None:
+    def __init__(self, plan: MicroburstMonitorPlan) -> None:
         self._start_bytes: i64 = plan.start_bytes
         self._end_bytes: i64 = plan.end_bytes
         self._open: Burst | None = None

@@ -45,7 +45,7 @@ class Recorder:
         largest = nlargest(_MOST_FOLLOWED_FLOWS, self._flows, key=lambda flow: plan.flows[flow][0].size_bytes or NEVER)
         self._followed = sorted(largest)
         affordable = _MOST_VALUES // (len(plan.ports) + len(self._followed))
-        self._sample_limit = max(min(affordable, plan.most_samples), _FEWEST_SAMPLES) // 2 * 2
+        self._sample_limit = max(min(affordable, plan.max_samples), _FEWEST_SAMPLES) // 2 * 2
         span_ps = (plan.duration_ps or plan.last_start_ps) - plan.first_start_ps
         self._interval_ps = max(span_ps // (self._sample_limit - 1) + 1, _SHORTEST_INTERVAL_PS)
         self._samples: list[Snapshot] = []

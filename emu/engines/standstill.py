@@ -19,7 +19,7 @@ class Standstill:
         self._plan = plan
         self._workload = workload
         self._ports = ports
-        self._stall_ps = plan.stall_ps
+        self._stall_ps = plan.deadlock_timeout_ps
 
     def has_come(self, last_arrival_ps: int) -> bool:
         """`last_arrival_ps` is when a packet last reached any host."""
@@ -67,5 +67,5 @@ class Standstill:
     def _unavoidable_ports(self, sender: int) -> Sequence[int]:
         """Where switches choose among paths, a sender that tries again may get through, and else gives up."""
         forwarding = self._plan.forwarding
-        path = forwarding.path(sender, len(self._plan.routing.epochs) - 1)
+        path = forwarding.path(sender, len(self._plan.routing.periods) - 1)
         return (path[0], path[-1]) if forwarding.spreads(sender) else path

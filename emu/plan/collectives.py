@@ -24,23 +24,23 @@ class Layout:
     def channel_of(self, piece: int) -> int:
         raise NotImplementedError
 
-    def starts(self, node: int) -> Sequence[int]:
+    def initial_pieces(self, node: int) -> Sequence[int]:
         """The pieces for which it waits for no other node."""
         raise NotImplementedError
 
-    def inputs(self, piece: int, node: int) -> int:
+    def reduce_inputs(self, piece: int, node: int) -> int:
         """How many send it their sums."""
         return 1
 
-    def upward(self, piece: int, node: int) -> int:
+    def reduce_to(self, piece: int, node: int) -> int:
         """Where it sends its sum, or ROOT if that is the whole."""
         return ROOT
 
-    def downward(self, piece: int, node: int) -> Sequence[int]:
+    def broadcast_to(self, piece: int, node: int) -> Sequence[int]:
         """Where it sends the whole."""
         raise NotImplementedError
 
-    def wholes(self, node: int) -> int:
+    def completed_pieces(self, node: int) -> int:
         """Of how many pieces it ever holds the whole."""
         raise NotImplementedError
 
@@ -63,18 +63,18 @@ class Rings(Layout):
     def channel_of(self, piece: int) -> int:
         return piece // self._nodes
 
-    def starts(self, node: int) -> Sequence[int]:
+    def initial_pieces(self, node: int) -> Sequence[int]:
         roots = [ring[node] if self._sums else node for ring in self._previous]
         return [channel * self._nodes + root for channel, root in enumerate(roots)]
 
-    def upward(self, piece: int, node: int) -> int:
+    def reduce_to(self, piece: int, node: int) -> int:
         return ROOT if node == piece % self._nodes else self._next[piece // self._nodes][node]
 
-    def downward(self, piece: int, node: int) -> Sequence[int]:
+    def broadcast_to(self, piece: int, node: int) -> Sequence[int]:
         following = self._next[piece // self._nodes][node]
         return (following,) if self._copies and following != piece % self._nodes else ()
 
-    def wholes(self, node: int) -> int:
+    def completed_pieces(self, node: int) -> int:
         return self.pieces if self._copies else len(self._next)
 
     def links(self) -> dict[Link, int]:
@@ -96,19 +96,19 @@ class Trees(Layout):
     def channel_of(self, piece: int) -> int:
         return piece * self._channels // self.pieces
 
-    def starts(self, node: int) -> Sequence[int]:
+    def initial_pieces(self, node: int) -> Sequence[int]:
         return [piece for piece, children in enumerate(self._children) if not children[node]]
 
-    def inputs(self, piece: int, node: int) -> int:
+    def reduce_inputs(self, piece: int, node: int) -> int:
         return len(self._children[piece][node])
 
-    def upward(self, piece: int, node: int) -> int:
+    def reduce_to(self, piece: int, node: int) -> int:
         return self._parents[piece][node]
 
-    def downward(self, piece: int, node: int) -> Sequence[int]:
+    def broadcast_to(self, piece: int, node: int) -> Sequence[int]:
         return self._children[piece][node]
 
-    def wholes(self, node: int) -> int:
+    def completed_pieces(self, node: int) -> int:
         return sum(tree[node] != ABSENT for tree in self._parents)
 
     def links(self) -> dict[Link, int]:
@@ -120,7 +120,7 @@ class Trees(Layout):
             yield from ((piece, node, parent) for node, parent in enumerate(tree) if parent >= 0)
 
 
-class Exchange(Layout):
+class AllToAll(Layout):
     """Each node has a piece per channel for each node. Piece `channel * nodes + n` of a node is for node n.
 
     The pieces of all nodes are numbered in a row. Each node starts with its next neighbour's, to spread the load.
@@ -134,14 +134,14 @@ class Exchange(Layout):
     def channel_of(self, piece: int) -> int:
         return piece % self.pieces // self._nodes
 
-    def starts(self, node: int) -> Sequence[int]:
+    def initial_pieces(self, node: int) -> Sequence[int]:
         peers = [(node + step) % self._nodes for step in range(1, self._nodes)]
         return [node * self.pieces + each * self._nodes + peer for peer in peers for each in range(self._channels)]
 
-    def downward(self, piece: int, node: int) -> Sequence[int]:
+    def broadcast_to(self, piece: int, node: int) -> Sequence[int]:
         return (piece % self._nodes,) if node == piece // self.pieces else ()
 
-    def wholes(self, node: int) -> int:
+    def completed_pieces(self, node: int) -> int:
         return 2 * self._channels * (self._nodes - 1)
 
     def links(self) -> dict[Link, int]:
@@ -149,7 +149,7 @@ class Exchange(Layout):
         return {(a, b, channel): 1 for a in nodes for b in nodes if a != b for channel in range(self._channels)}
 
 
-class Handover(Layout):
+class PointToPoint(Layout):
     """From node 0 to node 1, a piece per channel."""
 
     def __init__(self, channels: int) -> None:
@@ -158,13 +158,13 @@ class Handover(Layout):
     def channel_of(self, piece: int) -> int:
         return piece
 
-    def starts(self, node: int) -> Sequence[int]:
+    def initial_pieces(self, node: int) -> Sequence[int]:
         return () if node else range(self.pieces)
 
-    def downward(self, piece: int, node: int) -> Sequence[int]:
+    def broadcast_to(self, piece: int, node: int) -> Sequence[int]:
         return () if node else (1,)
 
-    def wholes(self, node: int) -> int:
+    def completed_pieces(self, node: int) -> int:
         return self.pieces
 
     def links(self) -> dict[Link, int]:

@@ -20,37 +20,37 @@ class Forwarding:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._routers: dict[frozenset[int], Router] = {}
-        self._epochs = range(len(plan.routing.epochs))
-        self.is_fixed = plan.routing.mode == "ecmp" and len(self._epochs) == 1
+        self._periods = range(len(plan.routing.periods))
+        self.is_static = plan.routing.mode == "ecmp" and len(self._periods) == 1
 
     def spreads(self, sender: int) -> bool:
         """Whether switches choose a port for each of its packets or flowlets."""
-        is_free = self._plan.routing.mode != "ecmp" and not self._has_own_route(sender)
+        is_free = self._plan.routing.mode != "ecmp" and not self._has_explicit_route(sender)
         return is_free and len(self._plan.path_of(sender)) > 2
 
-    def path(self, sender: int, epoch: int) -> tuple[int, ...]:
+    def path(self, sender: int, period: int) -> tuple[int, ...]:
         """Under ECMP. Only the connections whose path is broken are hashed anew."""
         planned = self._plan.path_of(sender)
-        if self._plan.routing.epochs[epoch].down.isdisjoint(planned) or self._has_own_route(sender):
+        if self._plan.routing.periods[period].down_ports.isdisjoint(planned) or self._has_explicit_route(sender):
             return planned
-        router, src, dst = self._router(epoch), self._plan.ports[planned[0]].node, self._plan.ports[planned[-1]].peer
+        router, src, dst = self._router(period), self._plan.ports[planned[0]].node, self._plan.ports[planned[-1]].peer
         udp_port = self._plan.connections[sender >> 1].udp_port
         return router.path(src, dst, udp_port) if router.reaches(src, dst) else planned
 
-    def choices(self, switch: str, dst: str, epoch: int) -> list[PortPlan]:
-        router = self._router(epoch)
+    def choices(self, switch: str, dst: str, period: int) -> list[PortPlan]:
+        router = self._router(period)
         return (router if router.leads_to(switch, dst) else self._router(0)).next_ports(switch, dst)
 
-    def ways(self, sender: int, epoch: int) -> dict[str, list[PortPlan]]:
+    def ways(self, sender: int, period: int) -> dict[str, list[PortPlan]]:
         """For each switch that its packets may reach, the ports by which they may leave."""
-        path = [self._plan.ports[index] for index in self.path(sender, epoch)]
+        path = [self._plan.ports[index] for index in self.path(sender, period)]
         if not self.spreads(sender):
             return {port.node: [port] for port in path[1:]}
         ways: dict[str, list[PortPlan]] = {}
         frontier = [path[0].peer]
         for node in frontier:
             if node not in ways and node != path[-1].peer:
-                ways[node] = self.choices(node, path[-1].peer, epoch)
+                ways[node] = self.choices(node, path[-1].peer, period)
                 frontier += [port.peer for port in ways[node]]
         return ways
 
@@ -58,18 +58,18 @@ class Forwarding:
         """Each port by which its data, or its answers, may ever leave, with each that they may take next."""
         sender = 2 * connection.index + back
         path = self._plan.path_of(sender)
-        if self.is_fixed:
+        if self.is_static:
             return list(pairwise(path))
         turns: dict[tuple[int, int], None] = {}
-        for epoch in self._epochs:
-            ways = self.ways(sender, epoch)
+        for period in self._periods:
+            ways = self.ways(sender, period)
             for ports in [[self._plan.ports[path[0]]], *ways.values()]:
                 turns |= {(port.index, onward.index): None for port in ports for onward in ways.get(port.peer, ())}
         return list(turns)
 
     def ports_of(self, connection: ConnectionPlan) -> Sequence[int]:
         """All by which its data may ever leave."""
-        if self.is_fixed:
+        if self.is_static:
             return connection.path
         return list(dict.fromkeys([connection.path[0], *(onward for _, onward in self.turns(connection))]))
 
@@ -88,15 +88,15 @@ class Forwarding:
     def switches_passed(self, sender: int, port: int) -> int:
         """By a packet that leaves by this port. A switch's own CNP, off the path, has passed none."""
         path = self._plan.path_of(sender)
-        if port in path or self.is_fixed:
+        if port in path or self.is_static:
             return path.index(port) if port in path else 0
         return self._router(0).hops_to(self._plan.ports[path[0]].peer).get(self._plan.ports[port].node, -1) + 1
 
-    def _has_own_route(self, sender: int) -> bool:
-        return self._plan.connections[sender >> 1].has_own_route and not sender & 1
+    def _has_explicit_route(self, sender: int) -> bool:
+        return self._plan.connections[sender >> 1].has_explicit_route and not sender & 1
 
-    def _router(self, epoch: int) -> Router:
-        down = self._plan.routing.epochs[epoch].down
+    def _router(self, period: int) -> Router:
+        down = self._plan.routing.periods[period].down_ports
         if down not in self._routers:
             self._routers[down] = Router(self._plan.ports, self._plan.seed, down)
         return self._routers[down]

@@ -9,19 +9,19 @@ from emu.core.time import SECOND
 
 # The longest that a peer may go on sending after a pause, in quanta, up to each speed in Gb/s (SONiC's figures).
 _RESPONSE_QUANTA = {10: 67, 25: 80, 40: 118, 50: 147, 100: 394, 200: 453, 400: 905}
-USUAL_PORT_MTU_BYTES = 9100  # SONiC's default
+DEFAULT_PORT_MTU_BYTES = 9100  # SONiC's default
 _SMALLEST_FRAME_BYTES = 64
 _KIB = 1024
 _MAC_AND_PHY_BYTES = 0.8 * _KIB
 
 
-def worst_response_bytes(rate_bps: int) -> int:
+def max_response_bytes(rate_bps: int) -> int:
     speed = min((speed for speed in _RESPONSE_QUANTA if rate_bps <= speed * 10**9), default=max(_RESPONSE_QUANTA))
     return _RESPONSE_QUANTA[speed] * roce.PAUSE_QUANTUM_BYTES
 
 
 @dataclass(frozen=True)
-class Headroom:
+class HeadroomModel:
     """The facts of one port that decide it."""
 
     rate_bps: int
@@ -35,12 +35,12 @@ class Headroom:
     def bytes_in(self, time_ps: int) -> float:
         return time_ps * self.rate_bps / (8 * SECOND)
 
-    def in_full_frames_bytes(self, response_bytes: float) -> int:
+    def full_frames_bytes(self, response_bytes: float) -> int:
         """What arrives from a peer that sends its largest frames."""
         frames = ceil(self._wire_bytes(response_bytes) / (self.frame_bytes + int(roce.GAP_BYTES)))
         return frames * int(in_cells(self.frame_bytes, self.cell_bytes))
 
-    def in_any_frames_bytes(self, response_bytes: float) -> int:
+    def worst_case_bytes(self, response_bytes: float) -> int:
         """The most that can arrive in the model: all in the frames that waste most cells."""
         cell_bytes = self.cell_bytes
         wasteful_sizes = (_SMALLEST_FRAME_BYTES, in_cells(_SMALLEST_FRAME_BYTES, cell_bytes) + 1)
@@ -48,7 +48,7 @@ class Headroom:
         return in_cells(ceil(self._wire_bytes(response_bytes) * waste), cell_bytes)
 
     @property
-    def cell_waste(self) -> int:
+    def small_frame_factor(self) -> int:
         """SONiC's factor for the buffer that the smallest frames take, over their size. It rounds up."""
         cell_bytes = self.cell_bytes
         return ceil(cell_bytes / _SMALLEST_FRAME_BYTES if cell_bytes > 128 else 2 * cell_bytes / (cell_bytes + 1))
@@ -56,12 +56,12 @@ class Headroom:
     @property
     def safe_bytes(self) -> int:
         """For the slowest peer and the smallest frames: SONiC's formula, or on a very long cable the model's bound."""
-        response_bytes = worst_response_bytes(self.rate_bps)
+        response_bytes = max_response_bytes(self.rate_bps)
         cable_bytes = self.bytes_in(2 * self.delay_ps)
         pipeline_bytes = _MAC_AND_PHY_BYTES + self.bytes_in(self.latency_ps)
         flight_bytes = max(self.port_mtu_bytes, self.frame_bytes) + cable_bytes + pipeline_bytes + response_bytes
-        formula_bytes = ceil((self.roce_mtu_bytes + flight_bytes * self.cell_waste) / _KIB) * _KIB
-        return max(formula_bytes, self.in_any_frames_bytes(response_bytes))
+        formula_bytes = ceil((self.roce_mtu_bytes + flight_bytes * self.small_frame_factor) / _KIB) * _KIB
+        return max(formula_bytes, self.worst_case_bytes(response_bytes))
 
     def _wire_bytes(self, response_bytes: float) -> float:
         """Three frames count: the one that crossed the threshold, the one that the pause waits behind, and the one

@@ -12,7 +12,7 @@ from emu.plan.collectives import Layout
 COMPUTE, LAUNCH, AWAIT = range(3)
 # COMPUTE for so many picoseconds; LAUNCH a collective and go on; or AWAIT all that this rank has launched of one.
 Instruction = tuple[int, int]
-Lane = tuple[str, str, int]  # from a host, to a host, on a channel
+Channel = tuple[str, str, int]  # from a host, to a host, on a channel
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class ServerPlan:
     tcp_rate_bps: int  # that a host's cores can send, and besides that receive
     tcp_latency_ps: int
 
-    def joins(self, one: str, other: str) -> bool:
+    def in_same_server(self, one: str, other: str) -> bool:
         return one in self.server_of and self.server_of[one] == self.server_of.get(other)
 
 
@@ -36,7 +36,7 @@ class GroupPlan:
     chunks: int  # the messages that a piece takes
     message_bytes: int
 
-    def lanes(self) -> Iterator[tuple[Lane, int]]:
+    def channel_messages(self) -> Iterator[tuple[Channel, int]]:
         """Each with its number of messages."""
         for (src, dst, channel), pieces in self.layout.links().items():
             yield (self.nodes[src], self.nodes[dst], channel), pieces * self.chunks
@@ -76,7 +76,7 @@ class JobPlan:
     programs: dict[str, tuple[Instruction, ...]]  # by rank
     scale: float = 1.0  # of its data, its computing and its hosts' fixed delays
     training: TrainingPlan | None = None
-    distorted: frozenset[str] = frozenset()  # the collectives whose own times the scale makes meaningless
+    distorted_collectives: frozenset[str] = frozenset()  # the collectives whose own times the scale makes meaningless
 
     @cached_property
     def messages(self) -> int:

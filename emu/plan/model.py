@@ -13,12 +13,12 @@ from emu.cc.base import Controller
 from emu.core import roce
 from emu.core.time import wire_time_ps
 from emu.plan.forwarding import Forwarding
-from emu.plan.headroom import Headroom
+from emu.plan.headroom import HeadroomModel
 from emu.plan.jobs import JobPlan, ServerPlan
 from emu.plan.queue_pair import QueuePairSettings
 
 QUANTUM_BYTES = 1100  # what the queue with the least weight may send in its turn
-NO_MTU_BYTES = 65_535
+UNLIMITED_MTU_BYTES = 65_535
 _BY_TOP_BITS = tuple(dscp >> 3 for dscp in range(64))
 
 
@@ -43,7 +43,7 @@ class PfcPlan:
     headroom_bytes: int
     needed_headroom_bytes: int  # the most that can arrive after XOFF from the modelled peer
     response_ps: int  # how long that peer goes on sending
-    needs: Headroom
+    headroom_model: HeadroomModel
 
 
 @dataclass(frozen=True)
@@ -53,13 +53,13 @@ class WatchdogPlan:
 
 
 @dataclass(frozen=True)
-class TriggerPlan:
+class MicroburstMonitorPlan:
     start_bytes: int
     end_bytes: int
 
 
 @dataclass(frozen=True)
-class IdlePlan:
+class IdlePortsPlan:
     """Ports that are alike, and have no link."""
 
     count: int
@@ -77,7 +77,7 @@ class SwitchPlan:
     shared_headroom_bytes: int | None  # per slice; None if each port has its own
     headroom_bytes: int  # all that is set aside
     idle_ports: int
-    idle: tuple[IdlePlan, ...] = ()
+    idle_groups: tuple[IdlePortsPlan, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class PortPlan:
     rate_bps: int
     delay_ps: int
     loss: float = 0.0
-    parallel: int | None = None  # which of several links between the same nodes, from 1
+    link_member: int | None = None  # which of several links between the same nodes, from 1
     switch: SwitchPlan | None = None  # None on a host
     slice: int = 0
     priority_map: tuple[int, ...] = _BY_TOP_BITS  # by DSCP
@@ -100,13 +100,13 @@ class PortPlan:
     markers: tuple[EcnPlan | None, ...] = (None,) * roce.PRIORITIES  # by priority
     pfc: PfcPlan | None = None
     watchdog: WatchdogPlan | None = None
-    trigger: TriggerPlan | None = None
-    mtu_bytes: int = NO_MTU_BYTES  # the largest IP packet that it takes in or sends
+    microburst_monitor: MicroburstMonitorPlan | None = None
+    mtu_bytes: int = UNLIMITED_MTU_BYTES  # the largest IP packet that it takes in or sends
     tunnel_bytes: int = 0  # what a VTEP has added to each frame on this link
 
     @property
     def name(self) -> str:
-        return port_name(self.node, self.peer, self.parallel)
+        return port_name(self.node, self.peer, self.link_member)
 
     @property
     def sends_cnps(self) -> bool:
@@ -120,7 +120,7 @@ class PortPlan:
         by_dscp, on_wire = self.priority_map, nic.dscp_on_wire
         return by_dscp[on_wire(nic.dscp)], by_dscp[on_wire(nic.ack_dscp)], by_dscp[on_wire(nic.cnp_dscp)]
 
-    def guards(self, nic: QueuePairSettings) -> bool:
+    def is_lossless_for(self, nic: QueuePairSettings) -> bool:
         """Whether it pauses rather than drops such a connection's data coming in."""
         return self.pfc is not None and self.priorities_of(nic)[0] in self.pfc.priorities
 
@@ -128,8 +128,8 @@ class PortPlan:
         return self.markers[self.priorities_of(nic)[0]]
 
 
-def port_name(node: str, peer: str, parallel: int | None) -> str:
-    return f"{node}>{peer}" if parallel is None else f"{node}>{peer}:{parallel}"
+def port_name(node: str, peer: str, link_member: int | None) -> str:
+    return f"{node}>{peer}" if link_member is None else f"{node}>{peer}:{link_member}"
 
 
 @dataclass(frozen=True)
@@ -158,7 +158,7 @@ class ConnectionPlan:
     return_path: tuple[int, ...]
     transport: str = "roce"
     storage: StoragePlan | None = None  # its messages are then the blocks, and its verb is the target's
-    has_own_route: bool = False  # its data then never leaves `path`
+    has_explicit_route: bool = False  # its data then never leaves `path`
     channel: int | None = None  # set if it carries a job's messages
 
 
@@ -174,23 +174,23 @@ class FaultPlan:
     detect_ps: int = 0  # how long routing takes to follow a link's failure or repair
 
     @property
-    def strikes_links(self) -> bool:
+    def affects_links(self) -> bool:
         return self.kind in ("loss", "link_down")
 
 
 @dataclass(frozen=True)
-class Epoch:
+class RoutingPeriod:
     """From its start until the next one's, routing avoids these ports."""
 
     start_ps: int
-    down: frozenset[int]
+    down_ports: frozenset[int]
 
 
 @dataclass(frozen=True)
 class RoutingPlan:
     mode: str = "ecmp"
     flowlet_gap_ps: int = 0
-    epochs: tuple[Epoch, ...] = (Epoch(0, frozenset()),)
+    periods: tuple[RoutingPeriod, ...] = (RoutingPeriod(0, frozenset()),)
 
 
 @dataclass(frozen=True)
@@ -224,7 +224,7 @@ class Plan:
     routing: RoutingPlan = RoutingPlan()
     jobs: tuple[JobPlan, ...] = ()  # if they stay inside their servers, there may be no connection at all
     reducers: frozenset[str] = frozenset()  # nodes inside switches, which send and receive as hosts do
-    most_samples: int = 500  # of each series
+    max_samples: int = 500  # of each series
     arrivals: ArrivalsPlan = ArrivalsPlan()
 
     @cached_property
@@ -266,7 +266,7 @@ class Plan:
         return max([self.last_start_ps, *ends_ps])
 
     @cached_property
-    def stall_ps(self) -> int:
+    def deadlock_timeout_ps(self) -> int:
         """A pause that lasts this long, while no packet arrives and no host takes one in, never ends.
 
         That is two whole pauses and a round trip, and with a watchdog its timers and a sender's timeout.
@@ -289,7 +289,7 @@ class Plan:
         return max(map(self.base_rtt_ps, self.connections), default=0)
 
     @cached_property
-    def frameless_feature(self) -> str | None:
+    def sim_only_feature(self) -> str | None:
         """What it uses that only `sim` models, and for which no real frame is made."""
         if any(connection.transport == "raw" for connection in self.connections):
             return "the pattern probe"
@@ -302,11 +302,11 @@ class Plan:
 
     @cached_property
     def has_faulty_links(self) -> bool:
-        return any(port.loss for port in self.ports) or any(fault.strikes_links for fault in self.faults)
+        return any(port.loss for port in self.ports) or any(fault.affects_links for fault in self.faults)
 
-    def pausing_priorities(self) -> list[tuple[int, int]]:
+    def pause_sources(self) -> list[tuple[int, int]]:
         """Each port that may send pauses, with each priority for which it may."""
-        faulty_hosts = [index for fault in self.faults if not fault.strikes_links for index in fault.ports]
+        faulty_hosts = [index for fault in self.faults if not fault.affects_links for index in fault.ports]
         found = [(port.index, port.pfc) for port in self.ports] + [(i, self.ports[i ^ 1].pfc) for i in faulty_hosts]
         return [(index, priority) for index, pfc in found if pfc for priority in pfc.priorities]
 
@@ -320,7 +320,7 @@ class Plan:
         connection = self.connections[queue_pair >> 1]
         return connection.return_path if queue_pair & 1 else connection.path
 
-    def passes_at_once(self, path: tuple[int, ...], position: int) -> bool:
+    def cuts_through_at(self, path: tuple[int, ...], position: int) -> bool:
         """Whether the switch at the end of this link of a path starts to forward before the last bit is in."""
         if position + 1 == len(path):
             return False
@@ -337,7 +337,7 @@ class Plan:
         total_ps = self.latency_ps(path)
         for position, index in enumerate(path):
             port = self.ports[index]
-            if not self.passes_at_once(path, position):
+            if not self.cuts_through_at(path, position):
                 total_ps += wire_time_ps(wire_bytes + port.tunnel_bytes, port.rate_bps)
         return total_ps
 

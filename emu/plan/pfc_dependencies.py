@@ -10,7 +10,7 @@ from emu.plan.model import Plan
 Queue = tuple[int, int]  # a port and a priority
 
 
-def waits_for(plan: Plan) -> dict[Queue, set[Queue]]:
+def pause_dependencies(plan: Plan) -> dict[Queue, set[Queue]]:
     """For each queue that its peer may pause, the peer's queues that its packets go on to, ACKs and CNPs included."""
     onward: dict[Queue, set[Queue]] = defaultdict(set)
     for connection in plan.connections:

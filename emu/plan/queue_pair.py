@@ -20,8 +20,8 @@ class QueuePairSettings:
     controller_type: type[Controller]
     parameters: dict[str, float] = field(default_factory=dict)
     window_bytes: int | None = None
-    shares_limiter: bool = False  # with the NIC's other queue pairs to the same host
-    repeats_selectively: bool = False
+    shares_rate_limiter: bool = False  # with the NIC's other queue pairs to the same host
+    selective_repeat: bool = False
     reorder_wait_ps: int = 0  # if it places packets out of order: how long a gap may last before it counts as a loss
     vlan_priorities: tuple[int, int] | None = None  # of data and ACKs, and of CNPs, if frames are tagged
     tunnel_bytes: int = 0  # what a tunnel or a tag adds to each frame
@@ -42,7 +42,7 @@ class QueuePairSettings:
         return roce.ETHERNET_BYTES + tag_bytes + roce.FCS_BYTES + roce.GAP_BYTES
 
     @property
-    def heeds_acks(self) -> bool:
+    def uses_acks(self) -> bool:
         return self.controller_type.on_ack is not Controller.on_ack
 
     @property
@@ -58,7 +58,7 @@ class QueuePairSettings:
         ]
 
     @property
-    def labels(self) -> tuple[object, ...]:
+    def qos_markings(self) -> tuple[object, ...]:
         """All that a switch may classify its packets by."""
         return (*map(self.dscp_on_wire, (self.dscp, self.ack_dscp, self.cnp_dscp)), self.vlan_priorities)
 

@@ -2,17 +2,17 @@
 
 from emu.plan.model import Plan
 
-LARGEST_KMAX_BYTES = (1 << 30) - 1
-CERTAIN = 1 << 32  # a probability of 1, in RED's fixed point
+MAX_KMAX_BYTES = (1 << 30) - 1
+PROBABILITY_ONE = 1 << 32  # a probability of 1, in RED's fixed point
 
 
 def uses_red(plan: Plan) -> bool:
     return any(port.ecn and port.ecn.red_weight_log for port in plan.ports)
 
 
-def least_pmax(kmin_bytes: int, kmax_bytes: int) -> float:
+def min_pmax(kmin_bytes: int, kmax_bytes: int) -> float:
     """The ramp rises by a whole step for each byte, or more."""
-    return (kmax_bytes - kmin_bytes) / CERTAIN
+    return (kmax_bytes - kmin_bytes) / PROBABILITY_ONE
 
 
 def weight_log(kmin_bytes: int, kmax_bytes: int, frame_bytes: int) -> int:

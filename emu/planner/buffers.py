@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from emu.core.roce import in_cells
 from emu.errors import BudgetError
-from emu.plan.model import IdlePlan, PfcPlan, SwitchPlan
+from emu.plan.model import IdlePortsPlan, PfcPlan, SwitchPlan
 from emu.planner.topology import Topology
 from emu.scenario.document import SettingError
 from emu.scenario.fields import read_nodes, suggest
@@ -25,7 +25,7 @@ def plan_switch(
     frame_bytes: int,
     pfcs: Sequence[PfcPlan | None],
     slices: Sequence[int],
-    idle: Sequence[IdlePlan],
+    idle: Sequence[IdlePortsPlan],
 ) -> SwitchPlan:
     """`pfcs` and `slices` are per port that has a link."""
     idle_ports = sum(each.count for each in idle)
@@ -58,7 +58,7 @@ def plan_switch(
         shared_headroom_bytes=shared_bytes,
         headroom_bytes=sum(reserved_bytes),
         idle_ports=idle_ports,
-        idle=tuple(idle),
+        idle_groups=tuple(idle),
     )
 
 

@@ -5,18 +5,18 @@ from pathlib import Path
 from emu.core import roce
 from emu.plan.model import Plan
 from emu.planner.arrivals import plan_arrivals
-from emu.planner.collectives.jobs import judge_scales, plan_jobs, plan_server
+from emu.planner.collectives.jobs import check_scales, plan_jobs, plan_server
 from emu.planner.connections import ConnectionPlanner
 from emu.planner.faults import plan_faults, plan_routing, refuse_lasting_cuts, refuse_unguarded_receivers
-from emu.planner.overrides import Overrides, Resolver
+from emu.planner.overrides import OverrideResolver, Overrides
 from emu.planner.ports import PortPlanner
-from emu.planner.tenants import Borders, plan_tenants, refuse_what_cannot_cross, with_tunnels
+from emu.planner.tenants import TenantIsolation, plan_tenants, refuse_what_cannot_cross, with_tunnels
 from emu.planner.topology import build_topology, with_reducers
 from emu.scenario.document import SettingError
 from emu.scenario.schema.scenario import Nic, Scenario
 
 
-def make_plan(scenario: Scenario, folder: Path = Path(), resolve: Resolver | None = None) -> Plan:
+def make_plan(scenario: Scenario, folder: Path = Path(), resolve: OverrideResolver | None = None) -> Plan:
     """`folder` is where the files that the scenario names are found."""
     notes: list[str] = []
     tunnel_bytes = 0 if scenario.fabric.overlay == "none" else roce.VXLAN_BYTES
@@ -31,7 +31,7 @@ def make_plan(scenario: Scenario, folder: Path = Path(), resolve: Resolver | Non
     switches, ports = PortPlanner(with_reducers(topology, reducers), overrides, mtu_bytes, frame_bytes).plan()
     if tenants:
         ports = with_tunnels(ports)
-    connections = ConnectionPlanner(scenario, ports, overrides, Borders(tenants)).plan(folder, notes, of_jobs)
+    connections = ConnectionPlanner(scenario, ports, overrides, TenantIsolation(tenants)).plan(folder, notes, of_jobs)
     if tenants:
         refuse_what_cannot_cross(ports, connections)
     if any("telemetry" in each.nic.controller_type.needs and each.nic.ack_every > 1 for each in connections):
@@ -61,7 +61,7 @@ def make_plan(scenario: Scenario, folder: Path = Path(), resolve: Resolver | Non
     refuse_unguarded_receivers(plan)
     _refuse_unheard_cnps(plan)
     _refuse_scattered_telemetry(plan)
-    return judge_scales(scenario, topology, plan)
+    return check_scales(scenario, topology, plan)
 
 
 def _refuse_scattered_telemetry(plan: Plan) -> None:

@@ -12,7 +12,7 @@ from emu.plan.routing import Router
 from emu.planner.overrides import Overrides
 from emu.planner.patterns.expansion import Demand, Expansion, Strand
 from emu.planner.tcp import tcp_settings
-from emu.planner.tenants import Borders
+from emu.planner.tenants import TenantIsolation
 from emu.planner.topology import is_host
 from emu.scenario.algorithms import read_algorithm
 from emu.scenario.document import SettingError
@@ -56,7 +56,9 @@ def _strands_of(entry: Traffic, demand: Demand) -> list[Strand]:
 
 
 class ConnectionPlanner:
-    def __init__(self, scenario: Scenario, ports: list[PortPlan], overrides: Overrides, borders: Borders) -> None:
+    def __init__(
+        self, scenario: Scenario, ports: list[PortPlan], overrides: Overrides, borders: TenantIsolation
+    ) -> None:
         self._borders = borders
         self._scenario = scenario
         self._overrides = overrides
@@ -120,17 +122,17 @@ class ConnectionPlanner:
             controller_type=algorithm.controller_type,
             parameters=algorithm.parameters,
             window_bytes=nic.window,
-            shares_limiter=nic.rate_limiter == "destination" and entry.pattern != "probe",
-            repeats_selectively=nic.recovery != "go-back-n",
+            shares_rate_limiter=nic.rate_limiter == "destination" and entry.pattern != "probe",
+            selective_repeat=nic.recovery != "go-back-n",
             reorder_wait_ps=nic.reorder_wait if nic.recovery == "out-of-order" else 0,
             vlan_priorities=None if vlan_priority is None else (vlan_priority, nic.cnp_vlan_priority),
             tunnel_bytes=roce.VXLAN_BYTES * tunnelled + roce.VLAN_TAG_BYTES * (vlan_priority is not None),
             outer_dscp=fabric.vxlan.outer_dscp if tunnelled else None,
         )
         needs_acks = {
-            algorithm.name: settings.heeds_acks,
+            algorithm.name: settings.uses_acks,
             "nic.window": nic.window,
-            nic.recovery: settings.repeats_selectively,
+            nic.recovery: settings.selective_repeat,
         }
         if _verb_of(entry) == roce.READ and (
             needy := next((name for name, needs in needs_acks.items() if needs), None)
@@ -140,8 +142,8 @@ class ConnectionPlanner:
             )
             message = f"READ responses are not acknowledged, and {needy} needs ACKs: {remedy}"
             raise SettingError(message, ("traffic", position, key))
-        if settings.shares_limiter and (settings.heeds_acks or entry.rate):
-            clash = f"{algorithm.name} follows one queue pair's ACKs" if settings.heeds_acks else "`rate` caps one flow"
+        if settings.shares_rate_limiter and (settings.uses_acks or entry.rate):
+            clash = f"{algorithm.name} follows one queue pair's ACKs" if settings.uses_acks else "`rate` caps one flow"
             message = f"{clash}, so it cannot share a rate limiter: use `rate_limiter: qp`"
             raise SettingError(message, ("nic", "rate_limiter"), ("traffic", position))
         return settings
@@ -181,7 +183,7 @@ class ConnectionPlanner:
                     return_path=self._router.path(dst, src, udp_port),
                     transport="raw" if entry.pattern == "probe" else entry.transport,
                     storage=_storage_of(entry),
-                    has_own_route=entry.route is not None,
+                    has_explicit_route=entry.route is not None,
                     channel=strand.channel,
                 )
             )

@@ -12,8 +12,8 @@ from pydantic import ValidationError
 from emu.errors import InputError
 from emu.plan.model import Plan, PortPlan
 from emu.planner.build import make_plan
-from emu.planner.collectives.layout import HANDOVER
-from emu.planner.ports import bare_ports
+from emu.planner.collectives.layout import SEND
+from emu.planner.ports import ports_without_settings
 from emu.planner.topology import build_topology
 from emu.scenario import document, fields
 from emu.scenario.document import KeyPath, Node, SettingError
@@ -97,7 +97,7 @@ class ScenarioSource:
     def _ports_of(self, tree: Node) -> list[PortPlan]:
         try:
             fabric, server = self._read(Fabric, tree, ("fabric",)), self._read(Server, tree, ("server",))
-            return bare_ports(build_topology(fabric, server.gpus, self._folder, []))
+            return ports_without_settings(build_topology(fabric, server.gpus, self._folder, []))
         except (InputError, SettingError):  # it is reported when the whole scenario is checked
             return []
 
@@ -272,7 +272,7 @@ def _check_rows(variant: Variant, tree: Node, plans: dict[str, Plan]) -> None:
             plan = plans.get(figure.variant or variant.name)
             if plan is None or figure.table == "summary":
                 continue
-            collectives = [each for job in plan.jobs for each in job.collectives if each.op != HANDOVER]
+            collectives = [each for job in plan.jobs for each in job.collectives if each.op != SEND]
             tables: dict[str, Sequence[Any]] = {"flows": plan.connections, "ports": plan.ports}
             names = [row.name for row in tables.get(figure.table, collectives)]
             if not matching(figure.row, names):

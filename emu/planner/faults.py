@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from emu.core.time import MICROSECOND, NEVER
-from emu.plan.model import Epoch, FaultPlan, Plan, PortPlan, RoutingPlan
+from emu.plan.model import FaultPlan, Plan, PortPlan, RoutingPeriod, RoutingPlan
 from emu.planner.topology import Topology, joined_by
 from emu.scenario.document import KeyPath, SettingError
 from emu.scenario.fields import read_nodes, suggest
@@ -55,30 +55,32 @@ def plan_routing(scenario: Scenario, ports: Sequence[PortPlan], faults: Sequence
         if fault.kind == "link_down"
     ]
     changes = [
-        Epoch(time_ps, frozenset(port for start, end, fault in known if start <= time_ps < end for port in fault.ports))
+        RoutingPeriod(
+            time_ps, frozenset(port for start, end, fault in known if start <= time_ps < end for port in fault.ports)
+        )
         for time_ps in sorted({time_ps for start, end, _ in known for time_ps in (start, end)} - {NEVER})
     ]
-    return RoutingPlan(fabric.routing, fabric.flowlet_gap or 0, (*RoutingPlan().epochs, *changes))
+    return RoutingPlan(fabric.routing, fabric.flowlet_gap or 0, (*RoutingPlan().periods, *changes))
 
 
 def refuse_unguarded_receivers(plan: Plan) -> None:
     """A slow receiver has no other way to hold senders back, and drops nothing."""
     for position, fault in enumerate(plan.faults):
         for each in plan.connections if fault.kind == "slow_receiver" else ():
-            if each.path[-1] ^ 1 in fault.ports and not plan.ports[each.path[-1]].guards(each.nic):
+            if each.path[-1] ^ 1 in fault.ports and not plan.ports[each.path[-1]].is_lossless_for(each.nic):
                 message = f"this fault acts through pauses, and {each.name} reaches {each.dst} in a class without PFC"
                 raise SettingError(message, ("faults", position, "kind"))
 
 
 def refuse_lasting_cuts(plan: Plan) -> None:
     """Senders wait out a cut that is repaired. One that is not could only end in their giving up."""
-    last = len(plan.routing.epochs) - 1
-    down = plan.routing.epochs[last].down
+    last = len(plan.routing.periods) - 1
+    down = plan.routing.periods[last].down_ports
     for each in plan.connections if down else ():
         if not all(down.isdisjoint(plan.forwarding.path(2 * each.index + side, last)) for side in (0, 1)):
             struck = down.intersection(each.path + each.return_path)
             position = max(n for n, fault in enumerate(plan.faults) if not struck.isdisjoint(fault.ports))
-            harm = f"breaks the route of {each.name}" if each.has_own_route else "cuts the fabric in two"
+            harm = f"breaks the route of {each.name}" if each.has_explicit_route else "cuts the fabric in two"
             message = (
                 f"this failure {harm}, and nothing leads from {each.src} to {each.dst} any more: repair the link with "
                 "`until`, or give the fabric another way"
@@ -94,9 +96,9 @@ def _link_ports(fault: Fault, topology: Topology, ports: Sequence[PortPlan], pat
         hint = suggest(f"[{', '.join(fault.link)}]", names)
         raise SettingError(f"no link joins {' and '.join(fault.link)}: {hint}", (*path, "link"))
     between = [port for port in ports if (port.node, port.peer) in joined or (port.peer, port.node) in joined]
-    struck = [port.index for port in between if fault.member in (None, port.parallel or 1)]
+    struck = [port.index for port in between if fault.member in (None, port.link_member or 1)]
     if not struck:
-        most = max(port.parallel or 1 for port in between)
+        most = max(port.link_member or 1 for port in between)
         raise SettingError(f"these nodes have only {counted(most, 'link')} between them", (*path, "member"))
     return struck
 

@@ -41,27 +41,27 @@ class IdealTimes:
         plan, first = self._plan, flow[0]
         if first.size_bytes is None or first.transport == "raw" or first.storage or first.channel is not None:
             return None
-        if len(flow) == 1 and plan.forwarding.is_fixed:
+        if len(flow) == 1 and plan.forwarding.is_static:
             return _one_path_ps(plan, first, first.path) + plan.transit_ps(first.return_path, _back_wire_bytes(first))
-        starts_ps = [*(epoch.start_ps for epoch in plan.routing.epochs), NEVER]
-        epochs = tuple(
+        starts_ps = [*(period.start_ps for period in plan.routing.periods), NEVER]
+        periods = tuple(
             n for n, span in enumerate(pairwise(starts_ps)) if span[0] <= end_ps and span[1] >= first.start_ps
         )
-        there = self._path_set([2 * each.index for each in flow], epochs)
-        back_ps = self._path_set([2 * each.index + 1 for each in flow], epochs).transit_ps(_back_wire_bytes(first))
+        there = self._path_set([2 * each.index for each in flow], periods)
+        back_ps = self._path_set([2 * each.index + 1 for each in flow], periods).transit_ps(_back_wire_bytes(first))
         if len(flow) == 1 and there.only_path:
             return _one_path_ps(plan, first, there.only_path) + back_ps
         packets = [_packets_of(each) for each in flow]
         paced_ps = max(_paced_ps(each, own, there) for each, own in zip(flow, packets, strict=True))
         return max(there.least_time_ps(sum(packets, Counter())), paced_ps) + back_ps
 
-    def _path_set(self, senders: list[int], epochs: tuple[int, ...]) -> PathSet:
+    def _path_set(self, senders: list[int], periods: tuple[int, ...]) -> PathSet:
         plan, forwarding = self._plan, self._plan.forwarding
-        paths = {forwarding.path(sender, epoch) for sender in senders for epoch in epochs}
+        paths = {forwarding.path(sender, period) for sender in senders for period in periods}
         ends = plan.path_of(senders[0])
-        key = (epochs, ends[0], ends[-1]) if forwarding.spreads(senders[0]) else (frozenset(paths),)
+        key = (periods, ends[0], ends[-1]) if forwarding.spreads(senders[0]) else (frozenset(paths),)
         if key not in self._path_sets:
-            self._path_sets[key] = PathSet(plan, senders, epochs)
+            self._path_sets[key] = PathSet(plan, senders, periods)
         return self._path_sets[key]
 
 
@@ -95,7 +95,7 @@ def _one_path_ps(plan: Plan, connection: ConnectionPlan, path: tuple[int, ...]) 
     pipeline = _Pipeline(
         min(connection.rate_bps or ports[0].rate_bps, ports[0].rate_bps),
         [port.rate_bps for port in ports],
-        [plan.passes_at_once(path, position) for position in range(len(path))],
+        [plan.cuts_through_at(path, position) for position in range(len(path))],
         [port.tunnel_bytes for port in ports],
     )
     for runs, times in _messages_of(connection):

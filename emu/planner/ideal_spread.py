@@ -18,13 +18,13 @@ Path = tuple[int, ...]
 class PathSet:
     """Every way that some senders' packets may take between the same two hosts, in some epochs of routing."""
 
-    def __init__(self, plan: Plan, senders: Sequence[int], epochs: Iterable[int]) -> None:
+    def __init__(self, plan: Plan, senders: Sequence[int], periods: Iterable[int]) -> None:
         self._plan = plan
         self._onward: dict[int, set[int]] = defaultdict(set)
         lengths = set()
-        for epoch in epochs:
+        for period in periods:
             for sender in senders:
-                lengths.add(self._add(sender, epoch))
+                lengths.add(self._add(sender, period))
         path = plan.path_of(senders[0])
         self._last = path[-1]
         self._cuts: list[set[int]] = []
@@ -54,14 +54,14 @@ class PathSet:
         )
         return max(busy_ps - len(cut) * (wire_time_ps(least_bytes + tunnel_bytes, rate_bps) + rounding_ps), 0)
 
-    def _add(self, sender: int, epoch: int) -> int:
+    def _add(self, sender: int, period: int) -> int:
         forwarding = self._plan.forwarding
-        path = forwarding.path(sender, epoch)
+        path = forwarding.path(sender, period)
         if not forwarding.spreads(sender):
             for index, onward in pairwise(path):
                 self._onward[index].add(onward)
             return len(path)
-        ways = forwarding.ways(sender, epoch)
+        ways = forwarding.ways(sender, period)
         for ports in [[self._plan.ports[path[0]]], *ways.values()]:
             for port in ports:
                 self._onward[port.index].update(each.index for each in ways.get(port.peer, ()))

@@ -14,7 +14,7 @@ def top_rates_bps(plan: Plan, connections: Sequence[ConnectionPlan]) -> list[flo
     return [min(_cap_bps(plan, each), plan.ports[each.path[0]].rate_bps / per_host[each.src]) for each in connections]
 
 
-def slows_itself(plan: Plan, connection: ConnectionPlan) -> bool:
+def limits_own_rate(plan: Plan, connection: ConnectionPlan) -> bool:
     """Whether a window or congestion control will soon hold it to what the fabric carries."""
     nic = connection.nic
     if "cnp" in nic.signals and plan.ports[connection.path[-1]].marker_of(nic):
@@ -23,7 +23,7 @@ def slows_itself(plan: Plan, connection: ConnectionPlan) -> bool:
 
 
 def _is_restrained(plan: Plan, connection: ConnectionPlan) -> bool:
-    return plan.ports[connection.path[0] ^ 1].guards(connection.nic) or slows_itself(plan, connection)
+    return plan.ports[connection.path[0] ^ 1].is_lossless_for(connection.nic) or limits_own_rate(plan, connection)
 
 
 def fair_rates_bps(plan: Plan, connections: Sequence[ConnectionPlan]) -> list[float]:
@@ -82,7 +82,7 @@ def busy_time_ps(plan: Plan) -> int:
     return busy_ps if plan.duration_ps is None else min(busy_ps, plan.duration_ps - plan.first_start_ps)
 
 
-def busiest_set(plan: Plan) -> list[ConnectionPlan]:
+def peak_connections(plan: Plan) -> list[ConnectionPlan]:
     """The connections that are active together when most hosts are sending."""
     active: list[tuple[ConnectionPlan, int]] = []
     busiest: list[ConnectionPlan] = []

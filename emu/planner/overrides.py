@@ -14,7 +14,9 @@ from emu.scenario.schema.scenario import Nic, Scenario
 from emu.scenario.schema.switch import Switch
 from emu.wording import counted
 
-Resolver = Callable[[str, tuple[int, ...]], Any]  # `switch` or `nic`, with the overrides at these positions applied
+OverrideResolver = Callable[
+    [str, tuple[int, ...]], Any
+]  # `switch` or `nic`, with the overrides at these positions applied
 PORT_KEYS = (
     *("switch.ecn", "switch.pfc", "switch.lossy_alpha", "switch.scheduler", "switch.queue_trigger"),
     *("switch.dscp_map", "switch.trust", "switch.vlan_priority_map", "switch.port_mtu"),
@@ -24,7 +26,7 @@ _Place = tuple[str] | tuple[str, int] | tuple[str, str] | tuple[str, str, int]
 
 
 class Overrides:
-    def __init__(self, scenario: Scenario, topology: Topology, resolve: Resolver | None) -> None:
+    def __init__(self, scenario: Scenario, topology: Topology, resolve: OverrideResolver | None) -> None:
         self._scenario = scenario
         self._resolve = resolve and cache(resolve)
         self._positions: dict[_Place, list[int]] = defaultdict(list)
@@ -40,13 +42,13 @@ class Overrides:
 
     def of_port(self, port: PortPlan) -> Switch:
         """Its switch's settings too, which are the same at every port."""
-        positions = self.positions_at(port)
+        positions = self.matching_overrides(port)
         return self._resolve("switch", positions) if positions and self._resolve else self._scenario.switch
 
-    def positions_at(self, port: PortPlan) -> tuple[int, ...]:
+    def matching_overrides(self, port: PortPlan) -> tuple[int, ...]:
         """Those of the overrides that apply."""
         node, peer = port.node, port.peer
-        return self._at((node,), (node, port.rate_bps), (node, peer), (node, peer, port.parallel or 1))
+        return self._at((node,), (node, port.rate_bps), (node, peer), (node, peer, port.link_member or 1))
 
     def of_host(self, name: str) -> Nic:
         positions = self._at((name,), *((name, rate_bps) for rate_bps in self._speeds_of(name)))

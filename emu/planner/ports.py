@@ -8,16 +8,16 @@ from emu.core import roce
 from emu.core.roce import in_cells
 from emu.core.time import SECOND, wire_time_ps
 from emu.plan import red
-from emu.plan.headroom import USUAL_PORT_MTU_BYTES, Headroom, worst_response_bytes
+from emu.plan.headroom import DEFAULT_PORT_MTU_BYTES, HeadroomModel, max_response_bytes
 from emu.plan.model import (
-    NO_MTU_BYTES,
     QUANTUM_BYTES,
+    UNLIMITED_MTU_BYTES,
     EcnPlan,
-    IdlePlan,
+    IdlePortsPlan,
+    MicroburstMonitorPlan,
     PfcPlan,
     PortPlan,
     SwitchPlan,
-    TriggerPlan,
     WatchdogPlan,
 )
 from emu.planner.buffers import plan_switch, slices_of
@@ -34,7 +34,7 @@ class PortPlanner:
         self._nodes = {*topology.hosts, *topology.switches}  # a reducer is neither
         self._mtu_bytes = mtu_bytes
         self._frame_bytes = frame_bytes
-        self._ports = bare_ports(topology)
+        self._ports = ports_without_settings(topology)
         # Thousands of ports share a few settings.
         self._pfc = cache(self._plan_pfc)
         self._treatment = cache(self._plan_treatment)
@@ -76,7 +76,7 @@ class PortPlanner:
             )
         return switch
 
-    def _plan_idle(self, settings: Switch, own: list[PortPlan], keys: list[int]) -> list[IdlePlan]:
+    def _plan_idle(self, settings: Switch, own: list[PortPlan], keys: list[int]) -> list[IdlePortsPlan]:
         """Unless it is described, an idle port is like the most usual of the others, and never has a longer cable."""
         groups = list(settings.idle or ())
         if (plain_count := (settings.ports or 0) - len(own) - sum(group.count for group in groups)) > 0:
@@ -86,9 +86,9 @@ class PortPlanner:
         pausing = [(port, key) for port, key in zip(own, keys, strict=True) if self._settings[key].pfc]
         counts = Counter((key, port.rate_bps, port.delay_ps) for port, key in pausing if port.peer in self._nodes)
         if not counts:
-            return [IdlePlan(group.count, None) for group in groups]
+            return [IdlePortsPlan(group.count, None) for group in groups]
         key, rate_bps, delay_ps = min(counts, key=lambda kind: (-counts[kind], kind[2]))
-        delay_ps = min(delay_ps, self._topology.usual_delay_ps or delay_ps)
+        delay_ps = min(delay_ps, self._topology.default_delay_ps or delay_ps)
         plans = []
         for group in groups:
             own_delay_ps = delay_ps if group.cable is None else round(group.cable * SECOND / METRES_PER_SECOND)
@@ -96,7 +96,7 @@ class PortPlanner:
             assert pfc is not None
             priorities = pfc.priorities if group.priorities is None else tuple(group.priorities)
             headroom_bytes = pfc.headroom_bytes if group.headroom is None else group.headroom
-            plans.append(IdlePlan(group.count, replace(pfc, priorities=priorities, headroom_bytes=headroom_bytes)))
+            plans.append(IdlePortsPlan(group.count, replace(pfc, priorities=priorities, headroom_bytes=headroom_bytes)))
         return plans
 
     def _key(self, settings: Switch) -> int:
@@ -116,11 +116,13 @@ class PortPlanner:
             else None,
             quanta_bytes=_quanta_bytes(settings.scheduler),
             lossy_alpha=settings.lossy_alpha,
-            mtu_bytes=settings.port_mtu or NO_MTU_BYTES,
+            mtu_bytes=settings.port_mtu or UNLIMITED_MTU_BYTES,
             ecn=_plan_ecn(settings.ecn, None, self._frame_bytes),
             markers=tuple(_plan_ecn(settings.ecn, priority, self._frame_bytes) for priority in range(roce.PRIORITIES)),
             watchdog=WatchdogPlan(watchdog.detect, watchdog.restore) if watchdog else None,
-            trigger=TriggerPlan(trigger_bytes, max(trigger_bytes - gap_bytes, 0)) if trigger_bytes else None,
+            microburst_monitor=MicroburstMonitorPlan(trigger_bytes, max(trigger_bytes - gap_bytes, 0))
+            if trigger_bytes
+            else None,
         )
 
     def _plan_pfc(self, key: int, rate_bps: int, delay_ps: int) -> PfcPlan | None:
@@ -128,18 +130,18 @@ class PortPlanner:
         pfc = settings.pfc
         if pfc is None:
             return None
-        port_mtu_bytes = settings.port_mtu or USUAL_PORT_MTU_BYTES
-        needs = Headroom(
+        port_mtu_bytes = settings.port_mtu or DEFAULT_PORT_MTU_BYTES
+        needs = HeadroomModel(
             rate_bps, delay_ps, settings.latency, settings.cell, port_mtu_bytes, self._mtu_bytes, self._frame_bytes
         )
         response_ps = pfc.response_time
         if response_ps is None:
-            response_ps = wire_time_ps(worst_response_bytes(rate_bps), rate_bps)
+            response_ps = wire_time_ps(max_response_bytes(rate_bps), rate_bps)
         if pfc.xoff is not None and pfc.xon is not None:
             gap_bytes = pfc.xoff - pfc.xon
         else:
             gap_bytes = 2 * in_cells(self._frame_bytes, settings.cell) if pfc.resume_gap is None else pfc.resume_gap
-        needed_bytes = needs.in_any_frames_bytes(needs.bytes_in(response_ps))
+        needed_bytes = needs.worst_case_bytes(needs.bytes_in(response_ps))
         return PfcPlan(
             priorities=tuple(pfc.priorities),
             alpha=pfc.alpha,
@@ -148,22 +150,22 @@ class PortPlanner:
             headroom_bytes=max(needs.safe_bytes, needed_bytes) if pfc.headroom is None else pfc.headroom,
             needed_headroom_bytes=needed_bytes,
             response_ps=response_ps,
-            needs=needs,
+            headroom_model=needs,
         )
 
 
-_LINK_FIELDS = ("index", "node", "peer", "rate_bps", "delay_ps", "loss", "parallel")
+_LINK_FIELDS = ("index", "node", "peer", "rate_bps", "delay_ps", "loss", "link_member")
 
 
-def bare_ports(topology: Topology) -> list[PortPlan]:
+def ports_without_settings(topology: Topology) -> list[PortPlan]:
     links_between, seen = Counter(frozenset(link.ends) for link in topology.links), Counter[frozenset[str]]()
     ports: list[PortPlan] = []
     for link in topology.links:
         pair = frozenset(link.ends)
         seen[pair] += 1
-        parallel = seen[pair] if links_between[pair] > 1 else None
+        link_member = seen[pair] if links_between[pair] > 1 else None
         for node, peer in (link.ends, link.ends[::-1]):
-            ports.append(PortPlan(len(ports), node, peer, link.rate_bps, link.delay_ps, link.loss, parallel))
+            ports.append(PortPlan(len(ports), node, peer, link.rate_bps, link.delay_ps, link.loss, link_member))
     return ports
 
 

@@ -78,7 +78,7 @@ def with_tunnels(ports: Sequence[PortPlan]) -> list[PortPlan]:
     ]
 
 
-class Borders:
+class TenantIsolation:
     """Nothing routes between tenants."""
 
     def __init__(self, tenants: Sequence[TenantPlan]) -> None:

@@ -32,7 +32,7 @@ class Topology:
     hosts: list[str]
     switches: list[str]
     links: list[Link]
-    usual_delay_ps: int = 0  # that of a link with none of its own; 0 if the fabric has no such value
+    default_delay_ps: int = 0  # that of a link with none of its own; 0 if the fabric has no such value
 
 
 def is_host(name: str) -> bool:

@@ -69,7 +69,7 @@ def perform(job: Job) -> Outcome:
         with redirect_stdout(sys.stderr):
             variant = _load_with_files(job) if job.files else job.load()
             if not job.is_plotted:
-                variant = replace(variant, plan=replace(variant.plan, most_samples=0))
+                variant = replace(variant, plan=replace(variant.plan, max_samples=0))
             run = run_variant(variant, job.engine, job.dilation, job.capture, Progress())
         verdicts.judge(run, variant, [run])
         return run

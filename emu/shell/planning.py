@@ -41,10 +41,10 @@ def plan_shell(source: ScenarioSource, variant: str, settings: Sequence[Setting]
         "traffic": entries + _spares(own.plan),
     }
     endless = source.variants([variant], [*settings, *((key, Node.of(v, _SOURCE)) for key, v in changes.items())])[0]
-    ports = tuple(replace(port, trigger=None) for port in endless.plan.ports)
+    ports = tuple(replace(port, microburst_monitor=None) for port in endless.plan.ports)
     connections = tuple(
         # A spare that shared a limiter would hold the scenario's own flows back.
-        each if each.flow < len(own.plan.flows) else replace(each, nic=replace(each.nic, shares_limiter=False))
+        each if each.flow < len(own.plan.flows) else replace(each, nic=replace(each.nic, shares_rate_limiter=False))
         for each in endless.plan.connections
     )
     plan = replace(endless.plan, ports=ports, connections=connections)
@@ -62,7 +62,7 @@ def _ends(plan: Plan, position: int, entry: Traffic) -> dict[str, Node]:
 def _spares(plan: Plan) -> list[dict[str, str]]:
     """One per pair that has no endless flow. The last never starts: it gives DSCP 0, and so ping, a queue."""
     taken = {(each.src, each.dst) for each in plan.connections if each.size_bytes is None}
-    router = Router(plan.ports, plan.seed, plan.routing.epochs[-1].down)
+    router = Router(plan.ports, plan.seed, plan.routing.periods[-1].down_ports)
     pairs = [
         (src, dst)
         for src, dst in permutations(plan.hosts * (len(plan.hosts) <= MOST_HOSTS_WITH_SPARES), 2)

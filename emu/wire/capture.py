@@ -43,8 +43,8 @@ class CaptureOptions:
     drops_only: bool = False
 
     def request(self, plan: Plan, path: Path) -> CaptureRequest:
-        if plan.frameless_feature:
-            raise InputError(f"--pcap: a scenario with {plan.frameless_feature} cannot be captured")
+        if plan.sim_only_feature:
+            raise InputError(f"--pcap: a scenario with {plan.sim_only_feature} cannot be captured")
         names = [port.name for port in plan.ports]
         chosen = set()
         for pattern in self.ports or ["*"]:

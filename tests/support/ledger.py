@@ -33,7 +33,7 @@ class Ledger:
         self._buffers = defaultdict(lambda: [[] for _ in range(self.cells)])
         self.results = {}
         self.sent = Counter()
-        self.planned = sum((Counter(dict(group.lanes())) for group in plan.groups), Counter())
+        self.planned = sum((Counter(dict(group.channel_messages())) for group in plan.groups), Counter())
         collective = Collective(plan, self._stops_of, self._on_done)
         waiting = list(plan.ranks)
         while waiting or self._in_flight:

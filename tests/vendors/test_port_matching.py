@@ -145,7 +145,7 @@ def test_a_headroom_is_not_used_for_another_speed_or_a_cable_that_nobody_gave():
     assert ports_of(file, scenario=ONE_LEAF)["leaf1>h1"].pfc.headroom_bytes == 240_000
     for scenario in (unsaid, with_fabric(ONE_LEAF, rate="800G")):
         pfc = ports_of(file, scenario=scenario)["leaf1>h1"].pfc
-        assert pfc.headroom_bytes == pfc.needs.safe_bytes > 240_000
+        assert pfc.headroom_bytes == pfc.headroom_model.safe_bytes > 240_000
 
 
 def test_random_files_give_each_port_its_own_values_and_the_stored_scenario_repeats_them():

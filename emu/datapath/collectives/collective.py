@@ -10,12 +10,12 @@ from collections.abc import Callable
 
 from emu.datapath.collectives.chunk import Parcel, Stop
 from emu.plan.collectives import ROOT
-from emu.plan.jobs import CollectivePlan, GroupPlan, Lane
+from emu.plan.jobs import Channel, CollectivePlan, GroupPlan
 
 
 class Collective:
     def __init__(
-        self, plan: CollectivePlan, stops_of: Callable[[Lane], list[Stop]], on_done: Callable[[str, int], None]
+        self, plan: CollectivePlan, stops_of: Callable[[Channel], list[Stop]], on_done: Callable[[str, int], None]
     ) -> None:
         """`on_done` is told of each rank that has finished a round."""
         self._on_done = on_done
@@ -43,7 +43,7 @@ class Collective:
 
 
 class Group:
-    def __init__(self, plan: GroupPlan, collective: Collective, stops_of: Callable[[Lane], list[Stop]]) -> None:
+    def __init__(self, plan: GroupPlan, collective: Collective, stops_of: Callable[[Channel], list[Stop]]) -> None:
         self.plan = plan
         self.layout = plan.layout
         self.chunks = plan.chunks
@@ -82,11 +82,11 @@ class Round:
         self._number = number
         self._ranks = self._busy_ranks = group.plan.ranks
         self._held: dict[int, list[Parcel]] = {node: [] for node in range(self._ranks)}  # for those yet to enter
-        self._missing_wholes = [group.layout.wholes(node) * group.chunks for node in range(self._ranks)]
+        self._missing_wholes = [group.layout.completed_pieces(node) * group.chunks for node in range(self._ranks)]
         self._missing_sums: dict[tuple[int, int, int], int] = {}
 
     def enter(self, node: int) -> None:
-        held, pieces = self._held.pop(node), self.group.layout.starts(node)
+        held, pieces = self._held.pop(node), self.group.layout.initial_pieces(node)
         for chunk in range(self.group.chunks):
             for piece in pieces:
                 self._on_sum(piece, chunk, node)
@@ -103,7 +103,7 @@ class Round:
             self._on_sum(piece, chunk, node)
 
     def _was_last_input(self, piece: int, chunk: int, node: int) -> bool:
-        inputs = self.group.layout.inputs(piece, node)
+        inputs = self.group.layout.reduce_inputs(piece, node)
         if inputs == 1:
             return True
         missing = self._missing_sums.pop((piece, chunk, node), inputs) - 1
@@ -112,14 +112,14 @@ class Round:
         return not missing
 
     def _on_sum(self, piece: int, chunk: int, node: int) -> None:
-        parent = self.group.layout.upward(piece, node)
+        parent = self.group.layout.reduce_to(piece, node)
         if parent == ROOT:
             self._on_whole(piece, chunk, node)
         else:
             self.group.send(Parcel(self, piece, chunk, node, parent, True))
 
     def _on_whole(self, piece: int, chunk: int, node: int) -> None:
-        for child in self.group.layout.downward(piece, node):
+        for child in self.group.layout.broadcast_to(piece, node):
             self.group.send(Parcel(self, piece, chunk, node, child, False))
         if node < self._ranks:
             self._missing_wholes[node] -= 1

@@ -13,7 +13,7 @@ from emu.core.events import EventQueue
 from emu.core.time import NEVER
 from emu.datapath.collectives.channel_connection import Crossing, Pipe
 from emu.datapath.collectives.chunk import Conveyor, Parcel, Stop, Wait
-from emu.plan.jobs import JobPlan, Lane, ServerPlan
+from emu.plan.jobs import Channel, JobPlan, ServerPlan
 from emu.plan.model import Plan
 
 
@@ -30,7 +30,7 @@ class Servers:
         self.plan = plan.server
         self.reducers = plan.reducers
         self.hosts = {host: _Host(events, plan.server) for host in plan.hosts if plan.jobs}
-        self.crossings: dict[tuple[int, Lane], Crossing] = defaultdict(Crossing)  # by traffic entry too
+        self.crossings: dict[tuple[int, Channel], Crossing] = defaultdict(Crossing)  # by traffic entry too
         for pipe in pipes:
             each = pipe.plan
             self.crossings[each.entry, (each.src, each.dst, each.channel or 0)].pipes.append(pipe)
@@ -49,10 +49,10 @@ class Courier(Stop):
         self._before_fabric = Wait(events, round((costs.step_overhead_ps + self._stack_ps) * job.scale))
         self._quickest_ps: i64 = NEVER
 
-    def stops_of(self, lane: Lane) -> list[Stop]:
+    def stops_of(self, lane: Channel) -> list[Stop]:
         src, dst, _ = lane
         servers = self._servers
-        if servers.plan.joins(src, dst):
+        if servers.plan.in_same_server(src, dst):
             return [self._before_link, servers.hosts[src].link_out, servers.hosts[dst].link_in]
         crossing = servers.crossings[self._job.entry, lane]
         if src in servers.reducers:

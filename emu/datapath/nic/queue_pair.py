@@ -37,7 +37,7 @@ class QueuePair(Endpoint):
         self.notifier = Notifier(self)
 
     def start(self, source: WorkSource) -> None:
-        selective = self.settings.repeats_selectively
+        selective = self.settings.selective_repeat
         self.requester = SelectiveRequester(self, source) if selective else Requester(self, source)
         self.limiter.refresh()
 
@@ -107,4 +107,4 @@ class QueuePair(Endpoint):
     def _make_responder(self) -> Responder:
         if self.settings.reorder_wait_ps:
             return PatientResponder(self)
-        return SelectiveResponder(self) if self.settings.repeats_selectively else Responder(self)
+        return SelectiveResponder(self) if self.settings.selective_repeat else Responder(self)

@@ -36,7 +36,7 @@ class Fabric(Network):
         self.is_standstill: Callable[[int], bool] | None = None  # given the time of the last delivery
         self.ports: list[Port] = []
         self._plan = plan
-        self._epoch = 0
+        self._period = 0
         self._junctions = Junctions(self, plan)
         self._pools = {
             (switch.name, number): Pool(size_bytes, switch.shared_headroom_bytes)
@@ -54,7 +54,7 @@ class Fabric(Network):
 
     def route(self, sender: Endpoint, receiver: Endpoint) -> Stage:
         forwarding, nic = self._plan.forwarding, self._plan.connections[sender.index >> 1].nic
-        path = forwarding.path(sender.index, self._epoch)
+        path = forwarding.path(sender.index, self._period)
         stage: Stage = Delivery(self, receiver)
         if forwarding.spreads(sender.index):
             stage = self._junctions.open(sender.index, nic, path, stage)
@@ -75,10 +75,10 @@ class Fabric(Network):
             stage = self.entrance(inlet, index ^ 1, self.hop(inlet, index ^ 1, nic, stage))
         return stage
 
-    def reroute(self, epoch: int, running: list[Connection]) -> None:
+    def reroute(self, period: int, running: list[Connection]) -> None:
         """Packets that are on their way along a fixed path keep to it."""
-        self._epoch = epoch
-        self._junctions.enter(epoch)
+        self._period = period
+        self._junctions.enter(period)
         for each in running:
             each.source.route = self.route(each.source, each.sink)
             each.sink.route = self.route(each.sink, each.source)

@@ -43,7 +43,7 @@ class Junctions(Stage):
         self.fabric = fabric
         self.plan = plan
         self.journeys: dict[int, _Journey] = {}  # by sender
-        self.epoch = 0
+        self.period = 0
         self._dice = Dice(derive(plan.seed, "routing"))
         self._adapts = plan.routing.mode == "adaptive"
         self._flowlet_gap_ps: i64 = plan.routing.flowlet_gap_ps
@@ -55,8 +55,8 @@ class Junctions(Stage):
         self.journeys[sender] = _Journey(self.plan.ports[path[-1]].peer, delivery)
         return self.beyond(path[0], nic)
 
-    def enter(self, epoch: int) -> None:
-        self.epoch = epoch
+    def enter(self, period: int) -> None:
+        self.period = period
         for table in self._tables.values():
             table.clear()
 
@@ -64,7 +64,7 @@ class Junctions(Stage):
         inlet = self.plan.ports[port ^ 1]
         if inlet.switch is None:
             return self
-        key = (inlet.index, nic.labels)
+        key = (inlet.index, nic.qos_markings)
         if key not in self._junctions:
             self._junctions[key] = _Junction(self, inlet.index, nic, self._tables[inlet.node])
         return self._junctions[key]
@@ -126,7 +126,7 @@ class _Junction(Stage):
 
     def _look_up(self, dst: str) -> list[Port]:
         junctions = self._junctions
-        choices = junctions.plan.forwarding.choices(self._switch, dst, junctions.epoch)
+        choices = junctions.plan.forwarding.choices(self._switch, dst, junctions.period)
         ports = self._table[dst] = [junctions.fabric.ports[each.index] for each in choices]
         return ports
 

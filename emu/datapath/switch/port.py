@@ -67,7 +67,7 @@ class Port(Pausable):
         self._sole_priority: i64 = _NONE_YET
         self.marking_peak_bytes: i64 = 0
         self.over_kmin_ps: i64 = NEVER
-        self.tripwire = None if plan.trigger is None else Tripwire(plan.trigger)
+        self.tripwire = None if plan.microburst_monitor is None else Tripwire(plan.microburst_monitor)
         self._dice = Dice(derive(seed, "port", plan.name))
         self.fabric = fabric
         self.rate_bps = float(plan.rate_bps)

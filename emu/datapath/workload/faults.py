@@ -51,11 +51,11 @@ class Faults:
                 end = Callback(partial(self._switch, fault, False))
                 end.early = True  # so that a fault may start as the one before it ends
                 events.schedule(end, fault.end_ps)
-        for epoch in range(1, len(plan.routing.epochs)):
-            events.schedule(Callback(partial(self._reroute, epoch)), plan.routing.epochs[epoch].start_ps)
+        for period in range(1, len(plan.routing.periods)):
+            events.schedule(Callback(partial(self._reroute, period)), plan.routing.periods[period].start_ps)
 
-    def _reroute(self, epoch: int) -> None:
-        self._network.reroute(epoch, list(self._running.values()))
+    def _reroute(self, period: int) -> None:
+        self._network.reroute(period, list(self._running.values()))
 
     def _switch(self, fault: FaultPlan, on: bool) -> None:
         for port in fault.ports:

@@ -35,6 +35,6 @@ class Network:
     def set_down(self, port: int, down: bool) -> None:
         raise NotImplementedError
 
-    def reroute(self, epoch: int, running: list[Connection]) -> None:
+    def reroute(self, period: int, running: list[Connection]) -> None:
         """From now on, forward as in this epoch of the Plan's routing."""
         raise NotImplementedError

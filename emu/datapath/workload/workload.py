@@ -82,7 +82,7 @@ class Workload(Timer):
         """One that is shared lasts as long as any of its queue pairs."""
         plan = self._plan.connections[endpoint >> 1]
         key = (plan.src, plan.dst, plan.nic.dscp, plan.nic.algorithm)
-        shared = plan.nic.shares_limiter and not endpoint & 1
+        shared = plan.nic.shares_rate_limiter and not endpoint & 1
         if shared and key in self._shared_limiters and self._shared_limiters[key].members:
             return self._shared_limiters[key]
         limiter = Limiter(self.events, self._plan.make_controller(endpoint), plan.nic.window_bytes)

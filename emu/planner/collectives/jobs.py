@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from emu.core.time import SECOND
-from emu.plan.jobs import AWAIT, LAUNCH, JobPlan, Lane, ServerPlan
+from emu.plan.jobs import AWAIT, LAUNCH, Channel, JobPlan, ServerPlan
 from emu.plan.model import Plan
-from emu.planner.collectives.layout import CollectivePlanner, Cut, scaled_chunk_bytes
-from emu.planner.collectives.scaling import ScaleJudge
+from emu.planner.collectives.layout import Chunking, CollectivePlanner, scaled_chunk_bytes
+from emu.planner.collectives.scaling import ScaleChecker
 from emu.planner.collectives.training import TrainingPlanner
 from emu.planner.patterns.expansion import Demand, Strand
 from emu.planner.topology import Topology
@@ -68,26 +68,26 @@ def plan_jobs(
     return jobs, demands
 
 
-def judge_scales(scenario: Scenario, topology: Topology, plan: Plan) -> Plan:
+def check_scales(scenario: Scenario, topology: Topology, plan: Plan) -> Plan:
     """Refuse a scale that would distort a step's time, and note the collectives whose own times it would."""
     jobs = list(plan.jobs)
     for number, job in enumerate(plan.jobs):
         if job.scale < 1:
             entry = scenario.traffic[job.entry].model_copy(update={"scale": None})
             whole = _JobPlanner(scenario, job.entry, entry, topology, plan.server).plan(set())
-            judge = ScaleJudge(plan, whole, entry.chunk or _CHUNK_BYTES, entry.overlap is not False)
+            judge = ScaleChecker(plan, whole, entry.chunk or _CHUNK_BYTES, entry.overlap is not False)
             judge.refuse(job.scale)
-            jobs[number] = replace(job, distorted=judge.distorted(job.scale))
-    return replace(plan, jobs=tuple(jobs)) if any(job.distorted for job in jobs) else plan
+            jobs[number] = replace(job, distorted_collectives=judge.distorted(job.scale))
+    return replace(plan, jobs=tuple(jobs)) if any(job.distorted_collectives for job in jobs) else plan
 
 
 def _demands_of(job: JobPlan, entry: Traffic, server: ServerPlan) -> Iterator[Demand]:
     """One per pair of hosts in different servers. Each message is split over the queue pairs of its channel."""
-    messages: dict[Lane, Counter[int]] = defaultdict(Counter)  # by size
+    messages: dict[Channel, Counter[int]] = defaultdict(Counter)  # by size
     for collective in job.collectives:
         for group in collective.groups:
-            for lane, count in group.lanes():
-                if not server.joins(*lane[:2]):
+            for lane, count in group.channel_messages():
+                if not server.in_same_server(*lane[:2]):
                     messages[lane][group.message_bytes] += count * collective.rounds
     channels: dict[tuple[str, str], list[int]] = defaultdict(list)
     for src, dst, channel in messages:
@@ -115,7 +115,7 @@ class _JobPlanner:
         self._hosts = topology.hosts
         chunk_bytes = entry.chunk or _CHUNK_BYTES
         scaled_bytes = scaled_chunk_bytes(chunk_bytes, entry.scale or 1)
-        self._planner = CollectivePlanner(topology, server, Cut(entry.channels, scaled_bytes, chunk_bytes))
+        self._planner = CollectivePlanner(topology, server, Chunking(entry.channels, scaled_bytes, chunk_bytes))
 
     def plan(self, taken_names: set[str]) -> JobPlan:
         entry, ranks = self._entry, self._ranks()
@@ -199,7 +199,7 @@ class _JobPlanner:
         groups = [group for collective in job.collectives for group in collective.groups]
         messages = job.messages
         waiting = max(
-            (len(each.layout.starts(each.ranks - 1)) * each.ranks * each.chunks for each in groups), default=0
+            (len(each.layout.initial_pieces(each.ranks - 1)) * each.ranks * each.chunks for each in groups), default=0
         )
         for count, limit in ((messages, limits.MAX_JOB_MESSAGES), (waiting, limits.MAX_WAITING_MESSAGES)):
             if count > limit:

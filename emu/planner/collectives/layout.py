@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from itertools import pairwise
 from math import ceil
 
-from emu.plan.collectives import ABSENT, ROOT, Exchange, Handover, Layout, Rings, Trees
+from emu.plan.collectives import ABSENT, ROOT, AllToAll, Layout, PointToPoint, Rings, Trees
 from emu.plan.jobs import CollectivePlan, GroupPlan, ServerPlan
 from emu.planner.topology import Topology, reducer_of
 
-HANDOVER = "send"
-_DEFAULT_ALGORITHMS = {"alltoall": "direct", "parameter_server": "direct", HANDOVER: "direct"}
+SEND = "send"
+_DEFAULT_ALGORITHMS = {"alltoall": "direct", "parameter_server": "direct", SEND: "direct"}
 _LEAST_SCALED_CHUNK_BYTES = 16 * 1024  # smaller ones would cost more time to run, and gain nothing
 Phases = list[list[GroupPlan]]
 
@@ -22,7 +22,7 @@ def scaled_chunk_bytes(chunk_bytes: int, scale: float) -> int:
 
 
 @dataclass(frozen=True)
-class Cut:
+class Chunking:
     """How data is cut into messages."""
 
     channels: int | None
@@ -33,7 +33,7 @@ class Cut:
 class CollectivePlanner:
     """Raises ValueError where the ranks do not suit the algorithm."""
 
-    def __init__(self, topology: Topology, server: ServerPlan, cut: Cut) -> None:
+    def __init__(self, topology: Topology, server: ServerPlan, cut: Chunking) -> None:
         self._server = server
         self._cut = cut
         self._peers: dict[str, dict[str, None]] = defaultdict(dict)
@@ -62,7 +62,7 @@ class CollectivePlanner:
         elif op == "parameter_server":
             phases = [[self._stars(ranks, size_bytes, servers)]]
         else:
-            layout = Handover(channels) if op == HANDOVER else Exchange(len(ranks), channels)
+            layout = PointToPoint(channels) if op == SEND else AllToAll(len(ranks), channels)
             phases = [[self._group(ranks, layout, size_bytes)]]
         return CollectivePlan(name, op, algorithm, size_bytes, tuple(ranks), tuple(map(tuple, phases)), rounds)
 

@@ -27,7 +27,7 @@ _UNDER_ACK_CLOCK = 1.025  # even alone, since short messages get their ACKs late
 _SMALL_NUMBERS = 20  # up to here, every whole divisor is tried
 
 
-class ScaleJudge:
+class ScaleChecker:
     def __init__(self, plan: Plan, whole: JobPlan, chunk_bytes: int, overlaps: bool) -> None:
         self._plan = plan
         self._entry = whole.entry
@@ -105,7 +105,7 @@ class ScaleJudge:
         if not any(port.loss for port in ports):
             return total_ps
         for collective in whole.collectives:
-            for lane, messages in (each for group in collective.groups for each in group.lanes()):
+            for lane, messages in (each for group in collective.groups for each in group.channel_messages()):
                 size_bytes = messages * collective.rounds * max(group.message_bytes for group in collective.groups)
                 for each in self._model.connections.get(lane, ()):
                     loss = sum(ports[index].loss * part for index, part in self._plan.forwarding.parts_of(each).items())
@@ -182,7 +182,9 @@ class ScaleJudge:
         inlets = [port for port in plan.ports if port.switch and port.node in switches]
         for each in kinds:
             nic = each.nic
-            if not all(p.guards(nic) and p.pfc and p.pfc.headroom_bytes >= p.pfc.needed_headroom_bytes for p in inlets):
+            if not all(
+                p.is_lossless_for(nic) and p.pfc and p.pfc.headroom_bytes >= p.pfc.needed_headroom_bytes for p in inlets
+            ):
                 return _UNDER_CONTROL if each.transport == "tcp" else _UNDER_RESENDING
             is_marked = any(plan.ports[index].marker_of(nic) for index in contended)
             if any(is_marked or signal not in ("cnp", "ecn_echo") for signal in nic.signals):
@@ -201,6 +203,6 @@ class ScaleJudge:
             bdp_bytes = plan.ports[connection.path[0]].rate_bps * plan.base_rtt_ps(connection) / (8 * SECOND)
             if nic.window_bytes < 2 * bdp_bytes:
                 return 2 * bdp_bytes / nic.window_bytes, "nic.window holds a whole step back, and is not scaled"
-        if nic.heeds_acks:
+        if nic.uses_acks:
             return _UNDER_ACK_CLOCK, f"{nic.algorithm} follows the round trip, which is not scaled"
         return None

@@ -15,9 +15,9 @@ from typing import NamedTuple
 from emu.core import roce
 from emu.core.time import SECOND
 from emu.plan.collectives import ROOT, Rings
-from emu.plan.jobs import COMPUTE, LAUNCH, CollectivePlan, GroupPlan, JobPlan, Lane
+from emu.plan.jobs import COMPUTE, LAUNCH, Channel, CollectivePlan, GroupPlan, JobPlan
 from emu.plan.model import ConnectionPlan, Plan
-from emu.planner.collectives.layout import HANDOVER, scaled_chunk_bytes
+from emu.planner.collectives.layout import SEND, scaled_chunk_bytes
 
 FORWARD, BACKWARD = "forward", "backward"  # the names of a pipeline's handovers
 _BIT_PS = 8 * SECOND  # a byte's time at one bit a second
@@ -38,7 +38,7 @@ class Phase:
     """One phase of all the collectives of a name. Amounts are of one round of the whole step."""
 
     group: GroupPlan  # the one with the longest chain
-    chain: list[Lane]
+    chain: list[Channel]
     port_bytes: dict[str, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))  # by sending host
     channels: int = 1  # of a ring, that one NIC serves in turn, so that their messages all end together
     fabric_ps: float = 0.0  # for which the busiest port or rate limiter is busy
@@ -51,14 +51,14 @@ class StepModel:
         self._plan = plan
         self._job = whole
         self._chunk_bytes = chunk_bytes
-        self.connections: dict[Lane, list[ConnectionPlan]] = defaultdict(list)
+        self.connections: dict[Channel, list[ConnectionPlan]] = defaultdict(list)
         for each in plan.connections:
             if each.entry == whole.entry:
                 self.connections[each.src, each.dst, each.channel or 0].append(each)
         alike: dict[str, list[CollectivePlan]] = defaultdict(list)
         order = {rank: number for number, rank in enumerate(whole.programs)}
         self._names = [
-            each.name if each.op != HANDOVER else FORWARD if order[each.ranks[0]] < order[each.ranks[1]] else BACKWARD
+            each.name if each.op != SEND else FORWARD if order[each.ranks[0]] < order[each.ranks[1]] else BACKWARD
             for each in whole.collectives
         ]
         for name, collective in zip(self._names, whole.collectives, strict=True):
@@ -100,7 +100,7 @@ class StepModel:
         fabric_ps: dict[object, float] = defaultdict(float)
         server_ps: dict[object, float] = defaultdict(float)
         for group in groups:
-            for lane, messages in group.lanes():
+            for lane, messages in group.channel_messages():
                 size_bytes, is_inner = messages * group.message_bytes, lane not in self.connections
                 if is_inner or self._job.uses_tcp:
                     time_ps = size_bytes * _BIT_PS / (server.link_rate_bps if is_inner else server.tcp_rate_bps)
@@ -113,12 +113,12 @@ class StepModel:
                         phase.port_bytes[each.src][index] += ceil(own_bytes * part)
                         fabric_ps[index] += own_bytes * part * _BIT_PS / plan.ports[index].rate_bps
         if isinstance(phase.group.layout, Rings):
-            senders = Counter(lane[0] for lane, _ in phase.group.lanes() if lane in self.connections)
+            senders = Counter(lane[0] for lane, _ in phase.group.channel_messages() if lane in self.connections)
             phase.channels = max(senders.values(), default=1)
         phase.fabric_ps, phase.server_ps = (max(each.values(), default=0.0) for each in (fabric_ps, server_ps))
         return phase
 
-    def _latency_ps(self, lane: Lane) -> int:
+    def _latency_ps(self, lane: Channel) -> int:
         return max((self._plan.latency_ps(each.path) for each in self.connections.get(lane, ())), default=0)
 
     def _times_ps(self, phase: Phase, scale: float, slowdown: float) -> _Times:
@@ -184,7 +184,7 @@ class StepModel:
                     action, operand = program[positions[rank]]
                     if action == COMPUTE:
                         clocks_ps[rank] += operand
-                    elif job.collectives[operand].op == HANDOVER and job.collectives[operand].ranks[1] == rank:
+                    elif job.collectives[operand].op == SEND and job.collectives[operand].ranks[1] == rank:
                         if action != LAUNCH:
                             if not handed[operand]:
                                 break
@@ -203,19 +203,19 @@ class StepModel:
         return max(*clocks_ps.values(), 1.0)
 
 
-def _chains(group: GroupPlan) -> Iterator[list[Lane]]:
+def _chains(group: GroupPlan) -> Iterator[list[Channel]]:
     """The ways of a few pieces, each from where it starts to the farthest node that gets it."""
     layout = group.layout
-    starters = [node for node in range(group.ranks) if layout.starts(node)]
+    starters = [node for node in range(group.ranks) if layout.initial_pieces(node)]
     for start in dict.fromkeys([*starters[:2], *starters[-2:]]):
-        pieces = layout.starts(start)
+        pieces = layout.initial_pieces(start)
         for piece in pieces[:: max(len(pieces) // 2, 1)]:
             upward = [start]
-            while (parent := layout.upward(piece, upward[-1])) != ROOT:
+            while (parent := layout.reduce_to(piece, upward[-1])) != ROOT:
                 upward.append(parent)
             parents, frontier = {}, [upward[-1]]
             for node in frontier:
-                children = layout.downward(piece, node)
+                children = layout.broadcast_to(piece, node)
                 parents.update(dict.fromkeys(children, node))
                 frontier += children
             downward = [frontier[-1]]

@@ -10,7 +10,7 @@ from math import ceil
 
 from emu.core.time import SECOND
 from emu.plan.jobs import AWAIT, COMPUTE, LAUNCH, CollectivePlan, Instruction, JobPlan, TrainingPlan
-from emu.planner.collectives.layout import HANDOVER, CollectivePlanner
+from emu.planner.collectives.layout import SEND, CollectivePlanner
 from emu.scenario.document import SettingError
 from emu.scenario.limits import MAX_JOB_INSTRUCTIONS
 from emu.scenario.schema.jobs import Parallel
@@ -126,7 +126,7 @@ class TrainingPlanner:
 
     def _handover(self, sender: Place, receiver: Place) -> int:
         size_bytes = self._activation_bytes() / self._tensor
-        return self._number("pipeline", HANDOVER, [sender, receiver], size_bytes, self._micro_batches)
+        return self._number("pipeline", SEND, [sender, receiver], size_bytes, self._micro_batches)
 
     def _exchanges(self, place: Place) -> Iterator[int]:
         stage, replica, shard = place

@@ -59,7 +59,7 @@ def explain(plan: Plan, recording: Recording, run: Run) -> list[str]:
 def _lost_class(port: PortPlan, nic: QueuePairSettings) -> str:
     dscp = nic.dscp_on_wire(nic.dscp)
     lossy = f"which is priority {port.priorities_of(nic)[0]}, " + (
-        "a class that is not marked" if port.guards(nic) else "a lossy class"
+        "a class that is not marked" if port.is_lossless_for(nic) else "a lossy class"
     )
     if port.vlan_priority_map is not None:
         tag = f"VLAN priority {nic.vlan_priorities[0]}" if nic.vlan_priorities else "no VLAN tag"
@@ -88,7 +88,7 @@ class _Story:
         # Offered rates add up only for flows that run together, steadily, on one path. Otherwise queues must tell.
         self.concurrent = plan.first_start_ps == plan.last_start_ps or not any(f.size_bytes for f in run.flows)
         peaks = [port.marking_peak_bytes for port in run.ports]
-        if self.concurrent and not plan.jobs and len(plan.routing.epochs) == 1:
+        if self.concurrent and not plan.jobs and len(plan.routing.periods) == 1:
             self._bottleneck = max(demand, key=lambda i: (round(demand[i], 3), peaks[i]))
             self._oversubscribed = demand[self._bottleneck] > 1.001
         else:
@@ -235,7 +235,7 @@ class _Story:
         frames = self._summary.pause_frames
         if not pausing:
             yield "No switch has PFC on, so nothing was paused."
-        elif not frames and not any(port.guards(nic) for port in pausing for nic in self._nics):
+        elif not frames and not any(port.is_lossless_for(nic) for port in pausing for nic in self._nics):
             guarded = {priority for port in pausing if port.pfc for priority in port.pfc.priorities}
             yield f"Nothing was paused: PFC guards priority {ranges(guarded)} only."
         elif not frames and not any(port.ingress_peak_bytes for port in self._run.ports):
@@ -284,7 +284,7 @@ class _Story:
             if port.pfc and drop.cause in ("queue_limit", "buffer_full")
             for each in self._users.get(port.index, ())
             if each.transport == "roce"
-            and not port.guards(each.nic)
+            and not port.is_lossless_for(each.nic)
             and port.priorities_of(each.nic)[0] == drop.priority
         )
         for port, nic in islice(strays, 1):

@@ -21,7 +21,7 @@ def job_sentences(plan: Plan, recording: Recording, run: Run) -> Iterator[str]:
     if run.training:
         yield from _training(run.training)
     yield from (_collective(row) for row in run.collectives[:MOST_LISTED] if row.time_us)
-    distorted = {name for job in plan.jobs for name in job.distorted}
+    distorted = {name for job in plan.jobs for name in job.distorted_collectives}
     if names := [row.name for row in run.collectives if row.name in distorted]:
         yield (
             f"The step's time holds, but this scale could distort the time of the {listed(names)} traffic, so that is "

@@ -125,7 +125,7 @@ def _reordering(plan: Plan, run: Run, naks: int) -> Iterator[Sentence]:
         remedy = "fabric.routing to ecmp, or a fabric.flowlet_gap longer than any queue"
     elif nic.reorder_wait_ps:
         cause, remedy = f"some gaps outlasted {format_time(nic.reorder_wait_ps)}", "a longer nic.reorder_wait"
-    elif nic.repeats_selectively:
+    elif nic.selective_repeat:
         cause, remedy = "selective repeat takes each gap for a loss", "nic.recovery to out-of-order"
     else:
         cause = "under go-back-N a receiver discards such a packet, and its sender repeats all from the gap on"

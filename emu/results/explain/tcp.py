@@ -38,7 +38,7 @@ def starvation(plan: Plan, run: Run, port: int, users: Sequence[ConnectionPlan])
 def resending(plan: Plan, run: Run) -> Iterator[str]:
     tcp, roce = (_flows(run, plan.connections, transport) for transport in ("tcp", "roce"))
     if roce and (not tcp or _resent(roce)):
-        selective = all(each.nic.repeats_selectively for each in plan.connections if each.transport == "roce")
+        selective = all(each.nic.selective_repeat for each in plan.connections if each.transport == "roce")
         how = "Repeating only what was lost" if selective else "Going back N after each loss"
         yield f"{how}, senders resent {counted(_resent(roce), 'packet')}."
     if _resent(tcp):

@@ -42,7 +42,7 @@ class _Barriers:
         }
         known_ps = max([end_ps, *(each.start_ps + each.detect_ps for each in lasting)])
         # Routing as it is once it has followed every failure.
-        self._epoch = sum(epoch.start_ps <= known_ps for epoch in plan.routing.epochs[1:])
+        self._period = sum(period.start_ps <= known_ps for period in plan.routing.periods[1:])
         self.exist = bool(self._dead or self._held or self._too_small)
 
     def stop(self, connection: ConnectionPlan, has_delivered: bool) -> bool:
@@ -54,7 +54,7 @@ class _Barriers:
     def _has_way(self, connection: ConnectionPlan, back: int) -> bool:
         """For its data, or for its ACKs."""
         plan, sender = self._plan, 2 * connection.index + back
-        ways, path = plan.forwarding.ways(sender, self._epoch), plan.path_of(sender)
+        ways, path = plan.forwarding.ways(sender, self._period), plan.path_of(sender)
 
         def is_open(port: PortPlan) -> bool:
             priority = plan.ports[port.index ^ 1].priorities_of(connection.nic)[back]

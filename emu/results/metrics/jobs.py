@@ -9,7 +9,7 @@ from emu.core.time import MICROSECOND, SECOND
 from emu.errors import InputError
 from emu.plan.jobs import JobPlan
 from emu.plan.model import Plan
-from emu.planner.collectives.layout import HANDOVER
+from emu.planner.collectives.layout import SEND
 from emu.recording.flow_stats import JobTally
 from emu.recording.model import Recording
 from emu.results.schema.jobs import CollectiveResult, TrainingResult
@@ -30,12 +30,12 @@ def _rows_of(job: JobPlan, tally: JobTally) -> Iterator[CollectiveResult]:
     """A row is the mean over a training job's groups that do the same thing, and is scaled back up."""
     alike: dict[str, list[int]] = defaultdict(list)
     for number, collective in enumerate(job.collectives):
-        if collective.op != HANDOVER:
+        if collective.op != SEND:
             alike[collective.name].append(number)
     for name, numbers in alike.items():
         first = job.collectives[numbers[0]]
         rounds = sum(tally.rounds[number] for number in numbers)
-        is_timed = rounds and name not in job.distorted
+        is_timed = rounds and name not in job.distorted_collectives
         time_ps = sum(tally.total_ps[number] for number in numbers) / rounds if is_timed else None
         algbw = first.size_bytes * SECOND / time_ps / 1e9 if time_ps else None
         yield CollectiveResult(

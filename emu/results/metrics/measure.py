@@ -164,7 +164,7 @@ def _port_result(port: PortPlan, feeders: list[PortPlan], recording: Recording) 
     return PortResult(
         node=port.node,
         peer=port.peer,
-        link=port.parallel,
+        link=port.link_member,
         rate_gbps=port.rate_bps / 1e9,
         utilization=series.utilization(start, end, port) if start else None,
         sent_bytes=recording.samples[-1].wire_bytes[port.index],

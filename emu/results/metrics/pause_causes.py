@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from emu.core import roce
 from emu.core.time import MICROSECOND
 from emu.plan.model import ConnectionPlan, Plan
-from emu.plan.pfc_dependencies import Queue, find_cycle, waits_for
+from emu.plan.pfc_dependencies import Queue, find_cycle, pause_dependencies
 from emu.recording.model import Recording
 from emu.results.schema.fabric import PausedBranch, PauseTree, PortResult, PriorityResult
 from emu.results.schema.result import FlowResult
@@ -29,7 +29,7 @@ class PauseTracer:
             (index, row.priority): row for index, port in enumerate(ports) for row in port.priorities
         }
         self._held = {queue: row.pause_fraction for queue, row in self._queues.items() if row.pause_fraction}
-        self._waits = waits_for(plan) if any(port.pauses for port in ports) else {}
+        self._waits = pause_dependencies(plan) if any(port.pauses for port in ports) else {}
         self._upstream_pauses: dict[Queue, list[float]] = defaultdict(list)
         for queue, fraction in self._held.items():
             for onward in self._waits.get(queue, ()):

@@ -132,9 +132,9 @@ class Ecn(Ramp):
             raise refusal("sends no CNPs: remove `notify: switch`", "notify")
         ramps = {(): self} | {("per_priority", str(priority)): ramp for priority, ramp in self.per_priority.items()}
         for path, ramp in ramps.items():
-            if ramp.kmax > red.LARGEST_KMAX_BYTES:
+            if ramp.kmax > red.MAX_KMAX_BYTES:
                 raise refusal("needs a kmax below 1GiB: lower it", *path, "kmax")
-            if ramp.pmax < red.least_pmax(ramp.kmin, ramp.kmax):
+            if ramp.pmax < red.min_pmax(ramp.kmin, ramp.kmax):
                 raise refusal("cannot make so flat a ramp: raise pmax, or raise kmin to kmax", *path, "pmax")
         return self
 

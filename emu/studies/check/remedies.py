@@ -73,7 +73,7 @@ def _changes(setup: Setup, variant: Variant) -> Iterator[dict[str, str]]:
     pfcs = [port.pfc for port in plan.ports if port.pfc]
     if not pfcs:
         yield {"switch.pfc": "on"}
-    elif any(pfc.headroom_bytes < pfc.needs.safe_bytes for pfc in pfcs):
+    elif any(pfc.headroom_bytes < pfc.headroom_model.safe_bytes for pfc in pfcs):
         yield {"switch.pfc.headroom": "auto"}
     if any(switch.shared_headroom_bytes is not None for switch in plan.switches):
         yield {"switch.pfc.headroom_pool": "null"}

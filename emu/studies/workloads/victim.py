@@ -9,7 +9,7 @@ from emu.core.time import MICROSECOND
 from emu.plan.model import ConnectionPlan, Plan
 from emu.plan.routing import Router
 from emu.planner.experiment import Variant
-from emu.planner.offered_load import busiest_set, fair_rates_bps
+from emu.planner.offered_load import fair_rates_bps, peak_connections
 from emu.results.schema.result import Run
 from emu.scenario.units import exact_time
 from emu.studies.connections import roce_between_hosts
@@ -105,7 +105,7 @@ def _duration_ps(variant: Variant, run: Run) -> int:
 
 def fair_goodputs_gbps(plan: Plan) -> dict[str, float]:
     """By flow, if every link were shared evenly among the queue pairs that are active at the busiest time."""
-    active = {each.index: each for each in busiest_set(plan)}
+    active = {each.index: each for each in peak_connections(plan)}
     active |= {each.index: each for each in plan.connections if each.size_bytes is None}
     fair_gbps: dict[str, float] = {}
     for each, rate_bps in zip(active.values(), fair_rates_bps(plan, list(active.values())), strict=True):

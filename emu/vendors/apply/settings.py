@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from emu.core.roce import PRIORITIES
-from emu.plan.model import NO_MTU_BYTES
+from emu.plan.model import UNLIMITED_MTU_BYTES
 from emu.scenario.document import Node
 from emu.scenario.units import exact_time
 from emu.vendors.apply.switch import ImportedSwitch, assumed_values, marking_of
@@ -118,7 +118,7 @@ class SwitchSettings:
 
     def link(self) -> dict[str, Node]:
         mtu = self._port.mtu_bytes
-        return {"switch.port_mtu": self._node(min(max(mtu.value, 64), NO_MTU_BYTES), mtu.line)} if mtu else {}
+        return {"switch.port_mtu": self._node(min(max(mtu.value, 64), UNLIMITED_MTU_BYTES), mtu.line)} if mtu else {}
 
     def buffers(self) -> dict[str, Node]:
         buffers, settings = self._switch.config.buffers, {}

@@ -132,8 +132,8 @@ class Dataplane:
         state.marks_at_enqueue = port.ecn is not None and port.ecn.at_enqueue
         state.red_marks = port.ecn is not None and port.ecn.red_weight_log is not None
         state.sends_cnps = port.sends_cnps
-        state.trigger_bytes = port.trigger.start_bytes if port.trigger else NEVER
-        state.trigger_end_bytes = port.trigger.end_bytes if port.trigger else 0
+        state.trigger_bytes = port.microburst_monitor.start_bytes if port.microburst_monitor else NEVER
+        state.trigger_end_bytes = port.microburst_monitor.end_bytes if port.microburst_monitor else 0
         state.gauge.histogram = next(self._histogram_numbers)
         for priority in self._priorities:
             self._configure_lane(port, priority)

@@ -10,8 +10,8 @@ from emu.plan.model import Plan
 
 class Ways:
     def __init__(self, plan: Plan, switch_ids: dict[str, int]) -> None:
-        epochs = [pinned_ways(plan, epoch) for epoch in range(len(plan.routing.epochs))]
-        numbers = {key: number for number, key in enumerate(dict.fromkeys(key for ways in epochs for key in ways))}
+        periods = [pinned_ways(plan, period) for period in range(len(plan.routing.periods))]
+        numbers = {key: number for number, key in enumerate(dict.fromkeys(key for ways in periods for key in ways))}
         array = loader.SharedArray(ctypes.sizeof(structs.Way), len(numbers))
         self._ways = (structs.Way * len(numbers)).from_buffer(array.memory)
         pins = {
@@ -21,13 +21,13 @@ class Ways:
         self.map_fds = {"ways": array.fd, "pins": loader.create_hash(structs.PIN.size, pins)}
         # Made beforehand, because a change of epoch falls in the middle of the run.
         self._changes = [
-            {numbers[key]: _way([port.index for port in ports]) for key, ports in ways.items()} for ways in epochs
+            {numbers[key]: _way([port.index for port in ports]) for key, ports in ways.items()} for ways in periods
         ]
         self.enter(0)
 
-    def enter(self, epoch: int) -> None:
+    def enter(self, period: int) -> None:
         """A switch that a sender no longer uses keeps its old ports, for the frames that are on their way."""
-        for number, way in self._changes[epoch].items():
+        for number, way in self._changes[period].items():
             self._ways[number] = way
 
 

@@ -44,7 +44,7 @@ class Cables(Network):
         self.framer = Framer(plan)
         self.framer.craft_all()
         self._pause_frame = cache(craft_pause)
-        for port, priority in plan.pausing_priorities():
+        for port, priority in plan.pause_sources():
             for quanta in (0, roce.MAX_PAUSE_QUANTA):
                 self._pause_frame(port, priority, quanta)
         self.pause_frames: Counter[int] = Counter()  # sent, by port
@@ -72,8 +72,8 @@ class Cables(Network):
     def set_down(self, port: int, down: bool) -> None:
         self._dataplane.ports[port].down = down
 
-    def reroute(self, epoch: int, running: list[Connection]) -> None:
-        self._dataplane.ways.enter(epoch)
+    def reroute(self, period: int, running: list[Connection]) -> None:
+        self._dataplane.ways.enter(period)
 
 
 class _Departure(Stage):

@@ -47,11 +47,13 @@ class Rig:
             (port, priority): PauseAgent(
                 self.events, plan.ports[port], partial(self._cables.send_pause, port, priority)
             )
-            for port, priority in plan.pausing_priorities()
+            for port, priority in plan.pause_sources()
             if plan.ports[port].switch
         }
         self.paused_ports = [PausedPort(self.events, port, partial(self._hold, port.index)) for port in plan.ports]
-        self._tripwires = {port.index: Tripwire(port.trigger) for port in plan.ports if port.trigger}
+        self._tripwires = {
+            port.index: Tripwire(port.microburst_monitor) for port in plan.ports if port.microburst_monitor
+        }
         frame_bytes = plan.largest_frame_bytes
         self.round_trips_ps = [round_trip_ps(port, frame_bytes + port.tunnel_bytes) for port in plan.ports]
         self.pause_lags_ns = [0] * histogram.BUCKETS

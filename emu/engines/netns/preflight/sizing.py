@@ -10,7 +10,7 @@ from emu.engines.netns.bpf.structs import CHOICES
 from emu.engines.netns.clock import DRIVER_SLACK_NS
 from emu.errors import CannotRunError
 from emu.plan.model import ConnectionPlan, Plan
-from emu.planner.offered_load import busiest_set, busy_time_ps, fair_rates_bps, slows_itself, top_rates_bps
+from emu.planner.offered_load import busy_time_ps, fair_rates_bps, limits_own_rate, peak_connections, top_rates_bps
 from emu.scenario.units import format_time
 
 MAX_NODES = 300
@@ -40,15 +40,15 @@ class PacketCost:
 
 
 def check_fits(plan: Plan) -> None:
-    if plan.frameless_feature:
-        raise CannotRunError(f"the netns engine cannot do {plan.frameless_feature}")
+    if plan.sim_only_feature:
+        raise CannotRunError(f"the netns engine cannot do {plan.sim_only_feature}")
     sizes = [
         ("nodes", len(plan.hosts) + len(plan.switches), MAX_NODES),
         ("links", len(plan.ports) // 2, MAX_PORTS // 2),
         ("flows (each queue pair counts)", len(plan.connections), MAX_FLOWS),
         ("hops on a path", max(len(connection.path) for connection in plan.connections), MAX_HOPS),
     ]
-    if not plan.forwarding.is_fixed:
+    if not plan.forwarding.is_static:
         _check_paths_are_alike(plan)
         trunks = Counter(port.node for port in plan.ports if plan.ports[port.index ^ 1].switch)
         sizes.append(("links from one switch to others, if paths change", max(trunks.values(), default=0), CHOICES))
@@ -59,11 +59,11 @@ def check_fits(plan: Plan) -> None:
 
 def _check_paths_are_alike(plan: Plan) -> None:
     """A packet's delay is applied at its receiver, which cannot tell by which path it came."""
-    forwarding, epochs = plan.forwarding, range(len(plan.routing.epochs))
+    forwarding, periods = plan.forwarding, range(len(plan.routing.periods))
     for connection in plan.connections:
         sender = 2 * connection.index
         planned_ps = [plan.latency_ps((index,)) for index in connection.path]
-        if any(len(forwarding.path(sender, epoch)) != len(planned_ps) for epoch in epochs) or any(
+        if any(len(forwarding.path(sender, period)) != len(planned_ps) for period in periods) or any(
             plan.latency_ps((index,)) != planned_ps[forwarding.switches_passed(sender, index)]
             for index in forwarding.ports_of(connection)
         ):
@@ -101,7 +101,7 @@ def repeat_grace_ps(plan: Plan) -> int:
 
 
 def choose_dilation(plan: Plan, cost: PacketCost, is_endless: bool = False) -> int:
-    active = busiest_set(plan)
+    active = peak_connections(plan)
     fair_bps = fair_rates_bps(plan, active)
     steady_s = cost.steady_s * sum(map(_load, active, fair_bps))
     excess_per_s = sum(map(_packets_per_s, active, top_rates_bps(plan, active))) - sum(
@@ -109,7 +109,7 @@ def choose_dilation(plan: Plan, cost: PacketCost, is_endless: bool = False) -> i
     )
     for_steady_load = steady_s / _STEADY_CORE_SHARE
     # Senders start at their top rates, and so they resume after a pause. What the fabric cannot carry only queues.
-    brief = all(slows_itself(plan, connection) for connection in active)
+    brief = all(limits_own_rate(plan, connection) for connection in active)
     for_bursts = (steady_s + cost.queued_s * excess_per_s) / (
         _BRIEF_BURST_CORE_SHARE if brief else _LONG_BURST_CORE_SHARE
     )

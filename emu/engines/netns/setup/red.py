@@ -12,7 +12,7 @@ from pyroute2.netlink import nla
 from pyroute2.netlink.rtnl import tcmsg
 
 from emu.plan.model import EcnPlan
-from emu.plan.red import CERTAIN
+from emu.plan.red import PROBABILITY_ONE
 
 _NO_LIMIT_BYTES = 0xFFFFFFFF
 # Without NODROP, RED drops a chosen packet that is not ECT, after the BPF program has charged the buffer for it.
@@ -90,4 +90,4 @@ def _parameters(marker: EcnPlan) -> dict[str, Any]:
 
 def _max_p(marker: EcnPlan) -> int:
     """The kernel reads 0 as `not given`."""
-    return min(max(int(marker.pmax * CERTAIN), 1), CERTAIN - 1)
+    return min(max(int(marker.pmax * PROBABILITY_ONE), 1), PROBABILITY_ONE - 1)

@@ -54,23 +54,23 @@ def main_routes(plan: Plan) -> dict[tuple[str, str], PortPlan]:
     return routes
 
 
-def pinned_ways(plan: Plan, epoch: int) -> dict[tuple[str, int], list[PortPlan]]:
+def pinned_ways(plan: Plan, period: int) -> dict[tuple[str, int], list[PortPlan]]:
     """By switch and sender, the ports to choose from, wherever the main route will not do."""
-    if plan.forwarding.is_fixed:
+    if plan.forwarding.is_static:
         routes = main_routes(plan)
         strays = (hop for hop in _hops(plan) if routes[hop.port.node, hop.destination] is not hop.port)
         return {(hop.port.node, hop.sender): [hop.port] for hop in strays}
     return {
         (switch, sender): ports
         for sender in range(2 * len(plan.connections))
-        for switch, ports in plan.forwarding.ways(sender, epoch).items()
+        for switch, ports in plan.forwarding.ways(sender, period).items()
         if plan.ports[ports[0].index ^ 1].switch
     }
 
 
 def pinned_ports(plan: Plan) -> set[int]:
-    epochs = range(len(plan.routing.epochs))
-    return {port.index for epoch in epochs for ports in pinned_ways(plan, epoch).values() for port in ports}
+    periods = range(len(plan.routing.periods))
+    return {port.index for period in periods for ports in pinned_ways(plan, period).values() for port in ports}
 
 
 def table_of(port: PortPlan) -> int:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from emu.core.time import SECOND
-from emu.plan.headroom import USUAL_PORT_MTU_BYTES, Headroom, worst_response_bytes
+from emu.plan.headroom import DEFAULT_PORT_MTU_BYTES, HeadroomModel, max_response_bytes
 from emu.plan.model import PfcPlan, PortPlan
 from emu.planner.topology import METRES_PER_SECOND
 from emu.scenario.units import format_rate, format_size, format_time
@@ -24,29 +24,31 @@ def check_headroom(design: Design) -> list[Finding]:
     kinds = {port.pfc: port for port in reversed(design.plan.ports) if port.pfc}
     findings = [_of_port(design, port, pfc) for pfc, port in kinds.items()]
     if kinds and _HEADROOM not in design.changed_keys:
-        findings += _of_files(design, next(iter(kinds)).needs)
+        findings += _of_files(design, next(iter(kinds)).headroom_model)
     return sorted(findings, key=lambda each: each.figures["headroom_bytes"] / each.figures["needed_bytes"])
 
 
 def _of_port(design: Design, port: PortPlan, pfc: PfcPlan) -> Finding:
-    needed_bytes = max(pfc.needs.safe_bytes, pfc.needed_headroom_bytes)
-    finding = _headroom(design.title_of(port), port.name, pfc.headroom_bytes, needed_bytes, pfc.needs)
-    if finding.figures["headroom_bytes"] < pfc.needs.bytes_in(2 * port.delay_ps) + worst_response_bytes(port.rate_bps):
+    needed_bytes = max(pfc.headroom_model.safe_bytes, pfc.needed_headroom_bytes)
+    finding = _headroom(design.title_of(port), port.name, pfc.headroom_bytes, needed_bytes, pfc.headroom_model)
+    if finding.figures["headroom_bytes"] < pfc.headroom_model.bytes_in(2 * port.delay_ps) + max_response_bytes(
+        port.rate_bps
+    ):
         advice = " To see the drops, run with --set nic.cc=none --set switch.pfc.response_time=worst."
         finding = finding.model_copy(update={"remedy": f"{finding.remedy}{advice}"})
     assumed = {}
     if design.origins.assumes(port, _HEADROOM):
         assumed[_HEADROOM] = ("an assumed headroom", "SIZE")
     if finding.verdict == "pass" and design.origins.assumes(port, "switch.cell"):  # larger cells only need more
-        assumed["switch.cell"] = (f"assumed cells of {pfc.needs.cell_bytes} B", "SIZE")
-    is_cable_to_blame = replace(pfc.needs, delay_ps=0).safe_bytes <= pfc.headroom_bytes < needed_bytes
+        assumed["switch.cell"] = (f"assumed cells of {pfc.headroom_model.cell_bytes} B", "SIZE")
+    is_cable_to_blame = replace(pfc.headroom_model, delay_ps=0).safe_bytes <= pfc.headroom_bytes < needed_bytes
     if is_cable_to_blame and design.origins.assumes(port, *_CABLE_KEYS):
         finding = finding.model_copy(update={"verdict": "warn"})
         assumed["fabric.cable"] = (f"an assumed cable of {port.delay_ps * METRES_PER_SECOND / SECOND:.0f} m", "LENGTH")
     return resting_on(finding, assumed)
 
 
-def _of_files(design: Design, usual: Headroom) -> Iterator[Finding]:
+def _of_files(design: Design, usual: HeadroomModel) -> Iterator[Finding]:
     """Each port's headroom against the speed and cable that its file states. Only faults are told."""
     for port in design.file_ports:
         facts = port.facts
@@ -56,7 +58,7 @@ def _of_files(design: Design, usual: Headroom) -> Iterator[Finding]:
             usual,
             rate_bps=facts["rate_bps"],
             delay_ps=round((facts["cable_m"] or 0) * SECOND / METRES_PER_SECOND),
-            port_mtu_bytes=facts["mtu_bytes"] or USUAL_PORT_MTU_BYTES,
+            port_mtu_bytes=facts["mtu_bytes"] or DEFAULT_PORT_MTU_BYTES,
         )
         finding = _headroom(f"{port.name} in {port.file}", port.name, facts["headroom_bytes"], needs.safe_bytes, needs)
         if finding.verdict == "pass":
@@ -68,19 +70,21 @@ def _of_files(design: Design, usual: Headroom) -> Iterator[Finding]:
             yield doubted(unsure, "The file does not say whether RoCE goes there.", None)
 
 
-def _headroom(title: str, name: str, headroom_bytes: int, needed_bytes: int, needs: Headroom) -> Finding:
-    response_bytes, cable_bytes = worst_response_bytes(needs.rate_bps), round(needs.bytes_in(2 * needs.delay_ps))
+def _headroom(title: str, name: str, headroom_bytes: int, needed_bytes: int, needs: HeadroomModel) -> Finding:
+    response_bytes, cable_bytes = max_response_bytes(needs.rate_bps), round(needs.bytes_in(2 * needs.delay_ps))
     figures: dict[str, Any] = {
         "port": name,
         "headroom_bytes": headroom_bytes,
         "needed_bytes": needed_bytes,
-        "needed_for_full_frames_bytes": needs.in_full_frames_bytes(response_bytes),
+        "needed_for_full_frames_bytes": needs.full_frames_bytes(response_bytes),
         "cable_bytes": cable_bytes,
         "peer_response_bytes": response_bytes,
         "port_mtu_bytes": needs.port_mtu_bytes,
-        "cell_waste": needs.cell_waste,
+        "cell_waste": needs.small_frame_factor,
     }
-    waste = f", all times {needs.cell_waste} for small frames in {needs.cell_bytes} B cells" * (needs.cell_bytes > 1)
+    waste = f", all times {needs.small_frame_factor} for small frames in {needs.cell_bytes} B cells" * (
+        needs.cell_bytes > 1
+    )
     finding = (
         f"{title} has {format_size(headroom_bytes)} of headroom, and needs {format_size(needed_bytes)} at "
         f"{format_rate(needs.rate_bps)}: {format_size(cable_bytes)} on the cable ({format_time(needs.delay_ps)} each "
@@ -140,7 +144,7 @@ def _budget(ports: list[tuple[PortPlan, PfcPlan]], all_busy: set[int]) -> Findin
         busy = [pfc for port, pfc in ports if port.index in all_busy]
         busy_bytes = sum(map(_taken_bytes, busy))
         idle_bytes = sum(
-            each.count * len(each.pfc.priorities) * _taken_bytes(each.pfc) for each in switch.idle if each.pfc
+            each.count * len(each.pfc.priorities) * _taken_bytes(each.pfc) for each in switch.idle_groups if each.pfc
         )
         all_bytes = sum(len(pfc.priorities) * _taken_bytes(pfc) for _, pfc in ports) + idle_bytes // slices
         figures |= {"needed_by_busy_ports_bytes": busy_bytes, "needed_by_all_ports_bytes": all_bytes}
@@ -165,4 +169,4 @@ def _budget(ports: list[tuple[PortPlan, PfcPlan]], all_busy: set[int]) -> Findin
 
 def _taken_bytes(pfc: PfcPlan) -> int:
     """Of the shared headroom, by one priority of a port that pauses."""
-    return pfc.needs.in_full_frames_bytes(worst_response_bytes(pfc.needs.rate_bps))
+    return pfc.headroom_model.full_frames_bytes(max_response_bytes(pfc.headroom_model.rate_bps))

@@ -53,7 +53,7 @@ class _Class:
         yield self._at(first, "pass", finding)
 
     def _pausing(self) -> Iterator[Finding]:
-        unguarded = [port for port in self._inlets if not port.guards(self._nic)]
+        unguarded = [port for port in self._inlets if not port.is_lossless_for(self._nic)]
         for port in unguarded:
             if port.pfc:
                 lossless = [dscp for dscp, priority in enumerate(port.priority_map) if priority in port.pfc.priorities]
@@ -66,7 +66,7 @@ class _Class:
                 yield self._at(port, "fail", finding, f"{remedy} this DSCP to a lossless class.")
                 return
         # A whole tier's links without PFC are a choice, and a few among their like an oversight.
-        guarded_kinds = {_kind(port) for port in self._inlets if port.guards(self._nic)}
+        guarded_kinds = {_kind(port) for port in self._inlets if port.is_lossless_for(self._nic)}
         odd = [port for port in unguarded if _kind(port) in guarded_kinds]
         if ports := odd or unguarded:
             unlike = ", unlike other such links" * bool(odd)
@@ -74,7 +74,9 @@ class _Class:
             subject = has(titles) if len(ports) < len(self._inlets) else "The fabric has"
             finding = f"{subject} no PFC{unlike}, so RoCE is dropped when a buffer fills."
             own = ports[0].priorities_of(self._nic)[0]
-            usual = next((port.priorities_of(self._nic)[0] for port in self._inlets if port.guards(self._nic)), own)
+            usual = next(
+                (port.priorities_of(self._nic)[0] for port in self._inlets if port.is_lossless_for(self._nic)), own
+            )
             remedy = f"Turn PFC on for priority {usual}" + f", and map DSCP {self._dscp} to it" * (own != usual) + "."
             yield self._at(ports[0], "fail" if odd else "warn", finding, remedy)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from emu.plan.pfc_dependencies import find_cycle, waits_for
+from emu.plan.pfc_dependencies import find_cycle, pause_dependencies
 from emu.studies.check.formulas.design import Design
 from emu.studies.check.formulas.findings import by_formula
 from emu.studies.records import Finding
@@ -13,7 +13,7 @@ def check(design: Design) -> Iterator[Finding]:
     plan = design.plan
     if not any(port.pfc for port in plan.ports):
         return
-    cycle = [plan.ports[index] for index, _ in find_cycle(waits_for(plan))]
+    cycle = [plan.ports[index] for index, _ in find_cycle(pause_dependencies(plan))]
     names = [port.name for port in cycle]
     if not cycle:
         yield by_formula("deadlock", "pass", "No port waits, by way of others, for itself.", cycle=None)

@@ -77,7 +77,7 @@ class Design:
         for each in connections:
             sending |= dict.fromkeys(plan.forwarding.ports_of(each))
             last = plan.ports[each.path[-1]].node
-            frontier = [] if each.has_own_route else [plan.ports[each.path[0]].peer]
+            frontier = [] if each.has_explicit_route else [plan.ports[each.path[0]].peer]
             for switch in frontier:
                 if switch not in (last, each.dst) and (switch, last) not in seen:
                     seen.add((switch, last))

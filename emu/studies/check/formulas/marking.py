@@ -72,7 +72,9 @@ def check(design: Design) -> list[Finding]:
 
 def _at(design: Design, port: PortPlan, can_congest: bool) -> Finding | None:
     nic = design.first_users[port.index].nic
-    feeders = [feeder for index in design.feeders[port.index] if (feeder := design.plan.ports[index]).guards(nic)]
+    feeders = [
+        feeder for index in design.feeders[port.index] if (feeder := design.plan.ports[index]).is_lossless_for(nic)
+    ]
     marker = port.markers[feeders[0].priorities_of(nic)[0]] if feeders else None
     if marker is None or nic.algorithm in _DEAF_TO_MARKS:
         return None

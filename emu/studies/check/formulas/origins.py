@@ -23,7 +23,7 @@ class Origins:
     def gives(self, port: PortPlan | None, *keys: str) -> bool:
         """Whether any of these keys has a real value at this port, or with None anywhere."""
         if port is not None and self._overrides:
-            trees = [self._with_overrides(self._overrides.positions_at(port))]
+            trees = [self._with_overrides(self._overrides.matching_overrides(port))]
         else:
             trees = [self._tree, *(self._with_overrides((n,)) for n in range(len(self._entries)))]
         nodes = (tree.find(tuple(key.split("."))) for tree in trees for key in keys)
