@@ -3,20 +3,19 @@
 Only the names in `__all__` are public. Every submodule is private and may change in any release.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from emu import compiled
+from emu.errors import CannotRunError, InputError
+from emu.version import __version__
 
 if TYPE_CHECKING:
-    from emu._api import load, load_result, run
+    from emu._api import Result, load, load_result, run
     from emu.cc.base import Ack, Context, Controller
-    from emu.errors import CannotRunError, InputError
     from emu.planner.experiment import Experiment
-    from emu.results.schema.fabric import PortResult
-    from emu.results.schema.result import FlowResult, Result, Run, Summary
+    from emu.result_schema.fabric import PortResult
+    from emu.result_schema.result import FlowResult, Run, Summary
 
-__version__ = "0.2.0"
 __all__ = [
     "Ack",
     "CannotRunError",
@@ -35,18 +34,20 @@ __all__ = [
     "run",
 ]
 
-# Imported on first use, so that the command line starts quickly. The lightest homes come first.
-_HOMES = ("errors", "cc.base", "results.schema.result", "_api")
-
 compiled.activate()
 
 
 def __getattr__(name: str) -> Any:
+    """Import a public name on first use, so that the command line starts quickly and a plugin loads little."""
     if name not in __all__:
         raise AttributeError(f"module 'emu' has no attribute '{name}'")
-    return next(
-        getattr(home, name) for home in (import_module(f"emu.{each}") for each in _HOMES) if hasattr(home, name)
-    )
+    import emu.cc.base as controller_interface
+
+    if hasattr(controller_interface, name):
+        return getattr(controller_interface, name)
+    import emu._api as api
+
+    return getattr(api, name)
 
 
 def __dir__() -> list[str]:

@@ -1,4 +1,4 @@
-"""The functions that `import emu` offers."""
+"""The functions and classes that `import emu` offers."""
 
 import json
 import os
@@ -10,11 +10,42 @@ from typing import Any
 from emu.engines.progress import Progress
 from emu.errors import InputError
 from emu.planner.experiment import Experiment, ScenarioSource
-from emu.results.schema.result import Result
-from emu.results.storage import load_result as _load_result
+from emu.report.csv import data_frame
+from emu.result_schema.fabric import PortResult
+from emu.result_schema.result import FlowResult, Run, StoredResult, Summary
+from emu.results import storage
 from emu.runner.runner import Runner
 from emu.scenario import document
 from emu.scenario.plugins import PluginSource
+
+__all__ = ["Experiment", "FlowResult", "PortResult", "Result", "Run", "Summary", "load", "load_result", "run"]
+
+
+class Result(StoredResult):
+    """All runs of a scenario. Its attributes are the keys of result.json."""
+
+    def to_pandas(self, table: str = "flows") -> Any:
+        """Return `summary`, `flows`, `ports` or another of the CSV tables as a DataFrame, with every run in it."""
+        return data_frame(self, table)
+
+    def save(self, folder: str | Path) -> Path:
+        """Write a result folder, as `emu run --out` does, and return the path of its HTML report."""
+        from emu.report.files import write_reports  # matplotlib is slow to import
+
+        with storage.new_result_folder(Path(folder), self.name) as result_folder:
+            result_folder.save(self)
+            return write_reports(self, result_folder)
+
+    def _repr_html_(self) -> str:
+        from emu.report.files import notebook_html
+
+        return notebook_html(self)
+
+    def __repr__(self) -> str:
+        state = "" if self.complete else " (incomplete)"
+        return f"<emu.Result {self.name!r}: {', '.join(dict.fromkeys(run.variant for run in self.runs))}{state}>"
+
+    __str__ = __repr__
 
 
 def load(
@@ -55,12 +86,16 @@ def run(
     experiment = scenario if isinstance(scenario, Experiment) else load(scenario, **options)
     runner = Runner(experiment, engine, seeds, dilation, None)
     runner.run(None, _NotesOnStandardError())
-    return runner.result
+    return _as_result(runner.result)
 
 
 def load_result(folder: str | os.PathLike[str]) -> Result:
     """Open a folder that `emu run` or `Result.save` wrote."""
-    return _load_result(Path(folder))
+    return _as_result(storage.load_result(Path(folder)))
+
+
+def _as_result(stored: StoredResult) -> Result:
+    return Result.model_construct(stored.model_fields_set, **dict(stored))
 
 
 class _NotesOnStandardError(Progress):

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from emu import __version__
 from emu.cli import (
     check,
     compare,
@@ -25,6 +24,7 @@ from emu.cli import (
 from emu.cli.streams import guarded_streams
 from emu.errors import EmuError
 from emu.report.terminal import make_console, print_line
+from emu.version import __version__
 
 app = typer.Typer(
     no_args_is_help=True,

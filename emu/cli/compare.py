@@ -7,9 +7,9 @@ import typer
 
 from emu.cli.common import JsonFlag, print_json
 from emu.report.tables import ABSENT, Table
-from emu.report.terminal import make_console, print_points, print_side_by_side, print_table
+from emu.report.terminal import make_console, print_bullets, print_side_by_side, print_table
+from emu.results.aggregate import RunGroup, group_runs, json_document
 from emu.results.differences import differing_settings
-from emu.results.spread import Group, brief, group_runs
 from emu.results.storage import load_result
 
 _MOST_SETTINGS = 30
@@ -25,7 +25,7 @@ def compare(
         briefs: list[dict[str, Any]] = [
             {"folder": str(folder), "complete": result.complete} | run
             for folder, result in zip(folders, results, strict=True)
-            for run in brief(result)["runs"]
+            for run in json_document(result)["runs"]
         ]
         print_json(
             {
@@ -40,9 +40,9 @@ def compare(
     print_table(console, Table(["", "Folder"], numbered), left_columns=2)
     for number, result in enumerate(results, 1):
         if result.incomplete_notice:
-            print_points(console, [result.incomplete_notice], "bold red", f"{number}: ")
+            print_bullets(console, [result.incomplete_notice], "bold red", f"{number}: ")
     groups = [
-        Group(f"{number}: {group.label}", group.runs, result.complete)
+        RunGroup(f"{number}: {group.label}", group.runs, result.complete)
         for number, result in enumerate(results, 1)
         for group in group_runs(result.runs)
     ]

@@ -8,7 +8,7 @@ import typer
 from emu.cli.common import JsonFlag, print_json
 from emu.cli.options import ScaleOptions, System, with_options
 from emu.report.tables import import_table
-from emu.report.terminal import make_console, plain, print_points, print_table
+from emu.report.terminal import make_console, print_bullets, print_table, safe_text
 
 
 @with_options
@@ -36,8 +36,8 @@ def import_config(
         print_json(document)
         return
     console = make_console()
-    console.print(plain(name, "bold"), plain(f"({config.format})\n"))
+    console.print(safe_text(name, "bold"), safe_text(f"({config.format})\n"))
     print_table(console, import_table(document), left_columns=3)
     if document["warnings"]:
-        console.print(plain("\nWarnings", "bold"))
-        print_points(console, document["warnings"], "yellow")
+        console.print(safe_text("\nWarnings", "bold"))
+        print_bullets(console, document["warnings"], "yellow")

@@ -12,7 +12,7 @@ from emu.cli.common import FAILED, JsonFlag, print_json
 from emu.cli.progress import TerminalProgress
 from emu.errors import CannotRunError, InputError
 from emu.report.tables import Table
-from emu.report.terminal import make_console, plain, print_line, print_points, print_table
+from emu.report.terminal import make_console, print_bullets, print_line, print_table, safe_text
 from emu.wording import counted, listed
 
 if TYPE_CHECKING:
@@ -97,20 +97,20 @@ def check(
 
 def _print_report(lab: "Lab", report: "Report", hand_in: Path) -> None:
     console = make_console()
-    console.print(plain(f"{lab.settings.title}, for {lab.student}", "bold"))
+    console.print(safe_text(f"{lab.settings.title}, for {lab.student}", "bold"))
     told: set[str] = set()
     for kind in dict.fromkeys(mark.kind for mark in report.marks):
-        console.print(plain(f"\n{_HEADINGS[kind]}", "bold"))
+        console.print(safe_text(f"\n{_HEADINGS[kind]}", "bold"))
         for mark in (each for each in report.marks if each.kind == kind):
             why = "" if kind == "goal" and mark.why in told else f": {mark.why}"
             told.add(mark.why)
             style, bullet = ("green", " met      ") if mark.met else ("red", " not met  ")
-            print_points(console, [mark.name + why], style, bullet)
+            print_bullets(console, [mark.name + why], style, bullet)
     if report.ignored_edits:
         allowed = f"only {', '.join(lab.settings.allowed)}" if lab.settings.allowed else "no key of the scenario"
         sentence = f"Your edits of {listed(report.ignored_edits)} were ignored: this lab lets you change {allowed}."
         console.print()
-        print_points(console, [sentence], "yellow", "")
+        print_bullets(console, [sentence], "yellow", "")
     met = sum(bool(mark.met) for mark in report.marks)
     more = "" if report.passed or "hints.md" not in lab.files else " If you are stuck, see hints.md."
     print_line(console, f"\n{met} of {len(report.marks)} met.{more}\nHand in: {hand_in}")
@@ -151,6 +151,6 @@ def grade(
         print_json({"format": 1, "rows": rows})
         return
     console = make_console()
-    print_points(console, [f"{row['file']}: {row['note']}" for row in rows if row["note"]])
+    print_bullets(console, [f"{row['file']}: {row['note']}" for row in rows if row["note"]])
     statuses = [f"{number} {status}" for status, number in Counter(row["status"] for row in rows).most_common()]
     print_line(console, f"{counted(len(rows), 'hand-in')}: {listed(statuses)}.\nGrades: {target}")

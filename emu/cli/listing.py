@@ -4,7 +4,7 @@ from rich.padding import Padding
 
 from emu.cli.common import JsonFlag, print_json
 from emu.planner.experiment import ScenarioSource
-from emu.report.terminal import make_console, plain
+from emu.report.terminal import make_console, safe_text
 from emu.scenario.fields import read_text
 from emu.scenario.shipped import shipped_scenarios
 
@@ -22,5 +22,5 @@ def list_scenarios(as_json: JsonFlag = False) -> None:
         return
     console = make_console()
     for name, description, variant_names, _ in scenarios:
-        console.print(plain(name, "bold"), plain(f"({', '.join(variant_names)})"))
-        console.print(Padding(plain(description), (0, 0, 1, 2), expand=False))
+        console.print(safe_text(name, "bold"), safe_text(f"({', '.join(variant_names)})"))
+        console.print(Padding(safe_text(description), (0, 0, 1, 2), expand=False))

@@ -7,9 +7,9 @@ from rich.live import Live
 
 from emu.engines.progress import Progress
 from emu.plan.model import Plan
-from emu.recording.model import Glimpse
+from emu.recording.model import LiveSample
 from emu.report import live
-from emu.report.terminal import as_rich_table, make_console, plain, print_line
+from emu.report.terminal import as_rich_table, make_console, print_line, safe_text
 from emu.scenario.units import format_time
 
 _FRAME_S = 0.1
@@ -32,7 +32,7 @@ class LiveProgress(Progress):
         self._is_paced = False
         self._deepest_bytes = 0
         self._plan: Plan | None = None
-        self._before: Glimpse | None = None
+        self._before: LiveSample | None = None
 
     def __enter__(self) -> "LiveProgress":
         self._live.start()
@@ -46,7 +46,7 @@ class LiveProgress(Progress):
 
     def begin(self, label: str) -> None:
         self._label = label
-        self._live.update(plain(f"{label}: building the fabric"), refresh=True)
+        self._live.update(safe_text(f"{label}: building the fabric"), refresh=True)
 
     def watch(self, plan: Plan, in_virtual_time: bool) -> None:
         self._plan, self._is_paced = plan, in_virtual_time
@@ -62,7 +62,7 @@ class LiveProgress(Progress):
     def wants_glimpse(self) -> bool:
         return time.monotonic() >= self._next_frame_s
 
-    def show(self, glimpse: Glimpse) -> None:
+    def show(self, glimpse: LiveSample) -> None:
         plan, before, now = self._plan, self._before, glimpse.snapshot
         self._before, self._next_frame_s = glimpse, time.monotonic() + _FRAME_S
         if plan is None or before is None or now.time_ps <= before.snapshot.time_ps:
@@ -74,4 +74,6 @@ class LiveProgress(Progress):
         busiest = live.busiest_ports(plan, now, rows - len(flows.rows))
         ports = live.port_table(busiest, before.snapshot, now, self._deepest_bytes, cells)
         title = f"{self._label}  {live.bar(self._fraction, cells)}  {format_time(now.time_ps)} of fabric time"
-        self._live.update(Group(plain(title, "bold"), "", as_rich_table(flows), "", as_rich_table(ports)), refresh=True)
+        self._live.update(
+            Group(safe_text(title, "bold"), "", as_rich_table(flows), "", as_rich_table(ports)), refresh=True
+        )

@@ -12,8 +12,8 @@ from emu.cli.run import carry_out
 from emu.errors import InputError
 from emu.planner.experiment import Experiment
 from emu.report.terminal import print_line
-from emu.results.schema.jobs import NcclLog
-from emu.results.schema.result import Result
+from emu.result_schema.jobs import NcclLog
+from emu.result_schema.result import StoredResult
 from emu.runner.runner import Runner
 from emu.scenario.limits import MAX_VARIANTS
 from emu.wording import counted, wall_time
@@ -91,7 +91,7 @@ def _affordable(series: "Series", log: NcclLog, notes: list[str]) -> list[int]:
     return sizes
 
 
-def _print_table(console: Console, result: Result) -> None:
+def _print_table(console: Console, result: StoredResult) -> None:
     from emu.nccl.table import table_lines
 
     for line in table_lines(result):

@@ -5,7 +5,7 @@ import time
 from rich import progress as rich
 
 from emu.engines.progress import Progress
-from emu.report.terminal import make_console, plain, print_line
+from emu.report.terminal import make_console, print_line, safe_text
 
 _MOST_BARS = 10
 _QUIET_S = 15
@@ -39,7 +39,7 @@ class TerminalProgress(Progress):
     def begin(self, label: str) -> None:
         for finished in self._bars.task_ids[: 1 - _MOST_BARS]:
             self._bars.remove_task(finished)
-        self._bars.add_task(plain(label).plain, total=1.0)
+        self._bars.add_task(safe_text(label).plain, total=1.0)
         if self._console.is_terminal:
             self._bars.start()
         else:

@@ -7,8 +7,8 @@ import typer
 
 from emu.cli.common import JsonFlag, print_json
 from emu.report.terminal import make_console, print_line, print_result
-from emu.results.schema.result import Result
-from emu.results.spread import brief
+from emu.result_schema.result import StoredResult
+from emu.results.aggregate import json_document
 from emu.results.storage import ResultFolder
 
 
@@ -21,11 +21,11 @@ def report(
     from emu.studies.records import load_any
 
     result, home = load_any(folder), ResultFolder(folder if folder.is_dir() else folder.parent)
-    if not isinstance(result, Result):
+    if not isinstance(result, StoredResult):
         present(result, None if as_json else home, as_json, is_stored=True)
         return
     if as_json:
-        print_json(brief(result))
+        print_json(json_document(result))
         return
     from emu.report.files import write_reports  # matplotlib takes a second to import
 

@@ -15,14 +15,14 @@ from emu.cli.progress import TerminalProgress
 from emu.errors import CannotRunError, EmuError
 from emu.planner.experiment import Experiment
 from emu.report.terminal import make_console, print_line, print_result
-from emu.results.schema.result import Result
-from emu.results.spread import brief
+from emu.result_schema.result import StoredResult
+from emu.results.aggregate import json_document
 from emu.results.storage import ResultFolder, new_result_folder
 from emu.runner.ahead import SecondCore
 from emu.runner.job import Job
 from emu.runner.runner import Runner
 
-Show = Callable[[Console, Result], None]
+Show = Callable[[Console, StoredResult], None]
 
 
 @with_options
@@ -73,7 +73,7 @@ def _live_progress() -> LiveProgress | TerminalProgress:
     return TerminalProgress()
 
 
-def _present(result: Result, folder: ResultFolder | None, as_json: bool, show: Show) -> None:
+def _present(result: StoredResult, folder: ResultFolder | None, as_json: bool, show: Show) -> None:
     console = make_console(stderr=as_json)
     result, report = result.settled(), None
     try:
@@ -84,7 +84,7 @@ def _present(result: Result, folder: ResultFolder | None, as_json: bool, show: S
             report = write_reports(result, folder)
     finally:
         if as_json:
-            print_json(brief(result))
+            print_json(json_document(result))
         elif result.runs:
             show(console, result)
     if report:

@@ -4,7 +4,7 @@ from mypy_extensions import i64
 
 from emu.core.time import NEVER
 from emu.plan.model import MicroburstMonitorPlan
-from emu.recording.model import Burst
+from emu.recording.model import Microburst
 
 MOST_BURSTS = 100  # per port; later ones are only counted
 
@@ -13,8 +13,8 @@ class Tripwire:
     def __init__(self, plan: MicroburstMonitorPlan) -> None:
         self._start_bytes: i64 = plan.start_bytes
         self._end_bytes: i64 = plan.end_bytes
-        self._open: Burst | None = None
-        self.bursts: list[Burst] = []
+        self._open: Microburst | None = None
+        self.bursts: list[Microburst] = []
         self.count = 0
 
     def on_enqueue(self, now_ps: i64, depth_bytes: i64, connection: int, size_bytes: int) -> None:
@@ -22,7 +22,7 @@ class Tripwire:
         if burst is None:
             if depth_bytes <= self._start_bytes:
                 return
-            burst = self._open = Burst(now_ps, NEVER)
+            burst = self._open = Microburst(now_ps, NEVER)
             self.count += 1
             if self.count <= MOST_BURSTS:
                 self.bursts.append(burst)

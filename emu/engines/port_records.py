@@ -10,7 +10,7 @@ def add_holds(record: PortRecord, port: Pausable, tripwire: Tripwire | None) -> 
         own = record.priorities.setdefault(priority, PriorityRecord())
         own.pauses = hold.pauses
         own.longest_pause_ps = hold.longest_ps()
-        own.held_since_ps = hold.since_ps
+        own.paused_since_ps = hold.since_ps
         own.watchdog_trips = hold.watchdog_trips
     if tripwire is not None:
-        record.bursts, record.burst_count = tripwire.bursts, tripwire.count
+        record.microbursts, record.microburst_count = tripwire.bursts, tripwire.count

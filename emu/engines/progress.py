@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from emu.plan.model import Plan
-    from emu.recording.model import Glimpse
+    from emu.recording.model import LiveSample
 
 
 class Progress:
@@ -27,5 +27,5 @@ class Progress:
     def wants_glimpse(self) -> bool:
         return False
 
-    def show(self, glimpse: Glimpse) -> None:
+    def show(self, glimpse: LiveSample) -> None:
         """The fabric's counters at this moment."""

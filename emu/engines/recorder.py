@@ -8,7 +8,15 @@ from emu.core.events import Callback
 from emu.core.time import NANOSECOND, NEVER
 from emu.datapath.workload.workload import Workload
 from emu.plan.model import Plan
-from emu.recording.model import Glimpse, Ledger, PortRecord, PriorityRecord, PriorityTotals, Recording, Snapshot
+from emu.recording.model import (
+    LiveSample,
+    PacketAccounting,
+    PortRecord,
+    PriorityRecord,
+    PriorityTotals,
+    Recording,
+    Snapshot,
+)
 
 _FEWEST_SAMPLES = 20
 _MOST_VALUES = 100_000
@@ -83,11 +91,11 @@ class Recorder:
             ports=ports,
             flows=[self._workload.tally(flow) for flow in self._flows],
             window_bytes=[end - start for start, end in zip(self._warmup_bytes, end_bytes, strict=False)],
-            followed_flows=self._followed,
+            sampled_flows=self._followed,
             jobs=[job.tally() for job in self._workload.jobs.values()],
             stalls=stalls,
             cnps=sum(nic.sent_cnps for nic in nics) + switch_cnps,
-            ledger=Ledger(
+            accounting=PacketAccounting(
                 sent=sum(nic.sent_packets for nic in nics) + switch_cnps,
                 delivered=delivered,
                 dropped=sum(sum(port.drops.values()) for port in ports),
@@ -95,8 +103,8 @@ class Recorder:
             ),
         )
 
-    def glimpse(self) -> Glimpse:
-        return Glimpse(self._followed, self._snapshot(new_peaks=False))
+    def glimpse(self) -> LiveSample:
+        return LiveSample(self._followed, self._snapshot(new_peaks=False))
 
     def _snapshot(self, new_peaks: bool) -> Snapshot:
         return take_snapshot(self._meters, self._workload, self._followed, new_peaks)

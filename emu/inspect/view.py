@@ -9,7 +9,7 @@ from emu.core.time import MICROSECOND
 from emu.inspect.document import Row, counted
 from emu.inspect.layers import ROCE_UDP_PORT
 from emu.report.tables import ABSENT, Table
-from emu.report.terminal import plain, print_line, print_table
+from emu.report.terminal import print_line, print_table, safe_text
 from emu.scenario.units import format_rate, format_time
 
 _MOST_ROWS = 24
@@ -78,11 +78,11 @@ def print_inspection(console: Console, document: Row) -> None:
     several = len(names) > 1
     print_line(console, document["file"], "bold")
     extent = counted(summary["frames"], "frame") + f" on {len(names):,} interfaces" * several
-    console.print(plain(extent + (f" over {_time(summary['duration_us'])}." if summary["duration_us"] else ".")))
+    console.print(safe_text(extent + (f" over {_time(summary['duration_us'])}." if summary["duration_us"] else ".")))
     if not summary["roce_frames"] and summary["unread_frames"]:
-        console.print(plain("emu found no RoCE in the frames that it could read."))
+        console.print(safe_text("emu found no RoCE in the frames that it could read."))
     elif not summary["roce_frames"]:
-        console.print(plain(f"There is no RoCE in this capture: no RoCEv2 packet to UDP port {ROCE_UDP_PORT}."))
+        console.print(safe_text(f"There is no RoCE in this capture: no RoCEv2 packet to UDP port {ROCE_UDP_PORT}."))
     if summary["roce_frames"] or summary["pause_frames"]:
         console.print()
         print_table(console, _summary_table(document))
@@ -95,7 +95,7 @@ def print_inspection(console: Console, document: Row) -> None:
     if document["warnings"]:
         console.print()
     for warning in document["warnings"]:
-        console.print(plain(warning, "yellow"))
+        console.print(safe_text(warning, "yellow"))
 
 
 def _summary_table(document: Row) -> Table:
@@ -151,14 +151,14 @@ def _print_rows(console: Console, title: str, rows: Sequence[Row], labels: list[
         if any(row[key] for row in shown)
     ]
     console.print()
-    console.print(plain(title, "bold"))
+    console.print(safe_text(title, "bold"))
     for number, part in enumerate(_fitted(left, right, console.width)):
         if number:
             console.print()
         header, *body = map(list, zip(*part, strict=True))
         print_table(console, Table(header, body), left_columns=len(labels))
     if len(rows) > len(shown):
-        console.print(plain(f"and {len(rows) - len(shown):,} more: see --json"))
+        console.print(safe_text(f"and {len(rows) - len(shown):,} more: see --json"))
 
 
 def _fitted(left: list[list[str]], right: list[list[str]], width: int) -> list[list[list[str]]]:

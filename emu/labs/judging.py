@@ -17,8 +17,8 @@ from emu.labs.records import Mark, Report
 from emu.labs.sandbox import seccomp
 from emu.labs.sandbox.proxy import remote_controllers
 from emu.planner.experiment import ScenarioSource
+from emu.result_schema.result import ExpectationResult, Run
 from emu.results import verdicts
-from emu.results.schema.result import Run, Verdict
 from emu.runner.runner import run_variant
 from emu.scenario import document
 from emu.scenario.expectations import parse_expectation, parse_quotient
@@ -119,7 +119,7 @@ def _fault(lab: Lab, message: str) -> InputError:
     return InputError(f"{lab.folder / LAB_FILE}: {message}")
 
 
-def _verdict(lab: Lab, text: str, run: Run) -> Verdict:
+def _verdict(lab: Lab, text: str, run: Run) -> ExpectationResult:
     try:
         return verdicts.verdict_of(parse_expectation(text, ()), run, {})
     except ValueError as error:

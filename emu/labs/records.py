@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from emu.results.schema.record import Record
+from emu.result_schema.stored_model import StoredModel
 
 
-class Ticket(Record):
+class Ticket(StoredModel):
     """It says whose a folder is."""
 
     format: int = Field(default=1, ge=1)
@@ -16,7 +16,7 @@ class Ticket(Record):
     labs: str | None = None  # the lab's own folder, if it does not come with emu
 
 
-class Mark(Record):
+class Mark(StoredModel):
     kind: Literal["prediction", "question", "goal"]
     name: str
     met: bool | None  # None if it was not judged. A prediction is met by being made
@@ -24,7 +24,7 @@ class Mark(Record):
     right: bool | None = None  # of a prediction
 
 
-class Report(Record):
+class Report(StoredModel):
     format: int = Field(default=1, ge=1)
     lab: str
     student: str
@@ -36,7 +36,7 @@ class Report(Record):
         return all(mark.met for mark in self.marks)
 
 
-class HandIn(Record):
+class HandIn(StoredModel):
     format: int = Field(default=1, ge=1)
     lab: str
     student: str

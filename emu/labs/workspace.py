@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from hashlib import blake2b
 from pathlib import Path
 
-from emu import __version__
 from emu.errors import InputError
 from emu.labs.definition import LAB_FILE, Lab, find_labs, load_lab, read_student
 from emu.labs.judging import Work
@@ -17,6 +16,7 @@ from emu.runner.runner import timestamp
 from emu.scenario.files.text import read_text
 from emu.scenario.limits import MAX_FILE_BYTES
 from emu.sudo import read_input
+from emu.version import __version__
 
 TICKET_FILE = ".lab.json"
 STARTER_FOLDER = "starter"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from emu.errors import InputError
 from emu.nccl.ranks import Listed, Placement, Row, objection, place
-from emu.results.schema.jobs import NcclLog, NcclRow
+from emu.result_schema.jobs import NcclLog, NcclRow
 from emu.scenario.files.text import read_text
 from emu.scenario.limits import MAX_DATA_FILE_BYTES
 from emu.wording import counted

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from statistics import fmean
 
-from emu.results.schema.jobs import CollectiveResult, NcclLog
-from emu.results.schema.result import Result
-from emu.results.spread import Group, group_runs
+from emu.result_schema.jobs import CollectiveResult, NcclLog
+from emu.result_schema.result import StoredResult
+from emu.results.aggregate import RunGroup, group_runs
 
 _FLOAT_BYTES = 4
 _START = "{:>12}  {:>12}  {:>8}  {:>6}  {:>6}"
 _HALF = "  {:>7}  {:>6}  {:>6} {:>6}"
 
 
-def table_lines(result: Result) -> Iterator[str]:
+def table_lines(result: StoredResult) -> Iterator[str]:
     groups = group_runs(result.runs)
     first, last = (groups[end].runs[0].collectives[0] for end in (0, -1))
     yield f"# emu {first.op} ({first.algorithm}) on {result.name}, engine {result.runs[0].engine}"
@@ -37,7 +37,7 @@ def table_lines(result: Result) -> Iterator[str]:
         yield from _beside(timed, result.nccl_log)
 
 
-def _mean(group: Group, key: str) -> float:
+def _mean(group: RunGroup, key: str) -> float:
     """Over the seeds, and over groups of ranks that run side by side. 0 unless it finished on all."""
     values = [getattr(row, key) for run in group.runs for row in run.collectives]
     return fmean(values) if all(values) else 0.0
@@ -47,7 +47,7 @@ def _elements(row: CollectiveResult) -> int:
     return row.size_bytes // _FLOAT_BYTES // (1 if row.op == "all_reduce" else row.ranks)
 
 
-def _row(group: Group) -> str:
+def _row(group: RunGroup) -> str:
     row, time_us = group.runs[0].collectives[0], _mean(group, "time_us")
     redop = "sum" if row.op in ("all_reduce", "reduce_scatter") else "none"
     shown_time = f"{time_us:.{0 if time_us >= 10_000 else 1 if time_us >= 100 else 2}f}"
@@ -56,7 +56,7 @@ def _row(group: Group) -> str:
     return _START.format(row.size_bytes, _elements(row), "float", redop, -1) + half * 2
 
 
-def _beside(groups: list[Group], log: NcclLog) -> Iterator[str]:
+def _beside(groups: list[RunGroup], log: NcclLog) -> Iterator[str]:
     theirs = {row.size_bytes: row.busbw_gbytes_s for row in log.rows}
     yield f"# Bus bandwidth beside {log.file}"
     yield f"#{'size':>11}  {'emu':>8}  {'log':>8}  {'emu/log':>8}"

@@ -17,7 +17,7 @@ from emu.planner.ports import ports_without_settings
 from emu.planner.topology import build_topology
 from emu.scenario import document, fields
 from emu.scenario.document import KeyPath, Node, SettingError
-from emu.scenario.expectations import Expectation, Figure, matching, parse_expectation, parse_quotient
+from emu.scenario.expectations import Expectation, MetricRef, parse_expectation, parse_quotient
 from emu.scenario.files.text import clean, read_text
 from emu.scenario.limits import MAX_FILE_BYTES, MAX_NAME_LENGTH, MAX_VARIANTS
 from emu.scenario.overlays import IMPORTED, OVERRIDE, SET, Changes, Imports, overlay, with_overrides
@@ -27,6 +27,7 @@ from emu.scenario.schema.scenario import Fabric, Nic, Scenario
 from emu.scenario.schema.switch import Switch
 from emu.scenario.shipped import find_scenario, is_shipped
 from emu.scenario.units import describe, parse_count
+from emu.scenario.wildcards import matching
 
 DEFAULT_VARIANT = "default"
 Setting = tuple[str, Node]  # a dotted key and its value
@@ -39,7 +40,7 @@ class Variant:
     scenario: Scenario
     plan: Plan
     expectations: tuple[Expectation, ...]
-    quotients: tuple[tuple[Figure, ...], ...]  # ours, for each of the scenario's `published`
+    quotients: tuple[tuple[MetricRef, ...], ...]  # ours, for each of the scenario's `published`
 
 
 class ScenarioSource:

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from emu.core.time import SECOND
 from emu.scenario.document import KeyPath, SettingError
-from emu.scenario.expectations import matching
 from emu.scenario.fields import read_nodes
 from emu.scenario.files.ns3_topology import load_links
 from emu.scenario.limits import MAX_HOST_NUMBER, MAX_LINKS, MAX_NODES
 from emu.scenario.schema.scenario import Fabric, LinkSettings, ListedLink
+from emu.scenario.wildcards import matching
 
 METRES_PER_SECOND = 1.98e8
 _SHAPES = (("leaves", "spines", "hosts_per_leaf"), ("fat_tree",), ("links",), ("file",))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from emu.core import histogram
 from emu.core.time import NEVER
-from emu.recording.flow_stats import JobTally, StallTally, Tally
+from emu.recording.traffic_stats import FlowStats, JobStats, StallStats
 
 DROP_CAUSES = (
     "headroom_full",
@@ -42,7 +42,7 @@ class Snapshot:
 
 
 @dataclass(frozen=True)
-class Glimpse:
+class LiveSample:
     """Of a run that is still going."""
 
     flows: list[int]  # those that the snapshot covers
@@ -74,12 +74,12 @@ class PriorityRecord:
     ce_marks: int = 0
     pauses: int = 0
     longest_pause_ps: int = 0
-    held_since_ps: int = NEVER  # if it was still paused at the end
+    paused_since_ps: int = NEVER  # if it was still paused at the end
     watchdog_trips: int = 0
 
 
 @dataclass
-class Burst:
+class Microburst:
     """A time in which a port's queues were over their trigger."""
 
     start_ps: int
@@ -93,8 +93,8 @@ class PortRecord:
     queue: QueueRecord = _EMPTY_QUEUE
     priorities: dict[int, PriorityRecord] = field(default_factory=dict)
     over_kmin_ps: int = NEVER  # when a queue first was
-    bursts: list[Burst] = field(default_factory=list)
-    burst_count: int = 0
+    microbursts: list[Microburst] = field(default_factory=list)
+    microburst_count: int = 0
     marking_peak_bytes: int = 0  # the deepest that the marker ever saw a queue
     ingress_peak_bytes: int = 0
     xoff_at_peak_bytes: int = 0
@@ -107,7 +107,7 @@ class PortRecord:
 
 
 @dataclass
-class Ledger:
+class PacketAccounting:
     """Every packet that a NIC or a switch sent is delivered, dropped with a cause, or in flight at the end."""
 
     sent: int
@@ -147,13 +147,13 @@ class Recording:
     window_end: Snapshot  # the last sample, unless Poisson arrivals ended sooner
     samples: list[Snapshot]  # the last is the end of the run
     ports: list[PortRecord]
-    flows: list[Tally]
+    flows: list[FlowStats]
     window_bytes: list[int]  # what each flow delivered in the window
-    followed_flows: list[int]  # those that snapshots cover
+    sampled_flows: list[int]  # those that snapshots cover
     cnps: int
-    ledger: Ledger
-    jobs: list[JobTally] = field(default_factory=list)
-    stalls: StallTally | None = None  # None unless links lose packets or fail
+    accounting: PacketAccounting
+    jobs: list[JobStats] = field(default_factory=list)
+    stalls: StallStats | None = None  # None unless links lose packets or fail
     stalled: bool = False  # nothing moved any more, for pauses
     capture: CaptureRecord | None = None
     learnt_routes: list[LearntRoute] | None = None  # None unless BGP ran

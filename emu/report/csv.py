@@ -9,8 +9,8 @@ from itertools import chain
 from typing import Any
 
 from emu.errors import CannotRunError, InputError
+from emu.result_schema.result import Run, StoredResult
 from emu.results.metrics.completion import without_speed_if_unfinished
-from emu.results.schema.result import Result, Run
 
 Row = dict[str, Any]
 
@@ -19,27 +19,27 @@ def _identity(run: Run) -> Row:
     return {"variant": run.variant, "engine": run.engine, "seed": run.seed, "valid": run.valid}
 
 
-def summary_rows(result: Result) -> Iterator[Row]:
+def summary_rows(result: StoredResult) -> Iterator[Row]:
     return (
         _identity(run) | without_speed_if_unfinished(run.summary.model_dump()) | {"complete": result.complete}
         for run in result.runs
     )
 
 
-def flow_rows(result: Result) -> Iterator[Row]:
+def flow_rows(result: StoredResult) -> Iterator[Row]:
     for run in result.runs:
         for flow in run.flows:
             yield _identity(run) | flow.model_dump() | {"path": ">".join(flow.path)}
 
 
-def port_rows(result: Result) -> Iterator[Row]:
+def port_rows(result: StoredResult) -> Iterator[Row]:
     for run in result.runs:
         for port in run.ports:
             causes = "; ".join(f"priority {drop.priority} {drop.cause}: {drop.packets}" for drop in port.drop_causes)
             yield _identity(run) | port.model_dump(exclude={"priorities", "queue_histogram"}) | {"drop_causes": causes}
 
 
-def priority_rows(result: Result) -> Iterator[Row]:
+def priority_rows(result: StoredResult) -> Iterator[Row]:
     for run in result.runs:
         for port in run.ports:
             for row in port.priorities:
@@ -48,21 +48,21 @@ def priority_rows(result: Result) -> Iterator[Row]:
                 yield _identity(run) | {"port": port.name} | figures
 
 
-def event_rows(result: Result) -> Iterator[Row]:
+def event_rows(result: StoredResult) -> Iterator[Row]:
     for run in result.runs:
         for event in run.events:
             yield _identity(run) | event.model_dump() | {"flows": " ".join(event.flows)}
 
 
-def collective_rows(result: Result) -> Iterator[Row]:
+def collective_rows(result: StoredResult) -> Iterator[Row]:
     return (_identity(run) | row.model_dump() for run in result.runs for row in run.collectives)
 
 
-def slowdown_rows(result: Result) -> Iterator[Row]:
+def slowdown_rows(result: StoredResult) -> Iterator[Row]:
     return (_identity(run) | size_class.model_dump() for run in result.runs for size_class in run.slowdown_by_size)
 
 
-def series_rows(result: Result) -> Iterator[Row]:
+def series_rows(result: StoredResult) -> Iterator[Row]:
     for run in result.runs:
         for kind, owners in (("flow", run.series.flows), ("port", run.series.ports)):
             for name, series in owners.items():
@@ -84,7 +84,7 @@ TABLES = {
 }
 
 
-def data_frame(result: Result, table: str) -> Any:
+def data_frame(result: StoredResult, table: str) -> Any:
     if table not in TABLES:
         raise InputError(f"there is no table '{table}': choose from {', '.join(TABLES)}")
     if find_spec("pandas") is None:

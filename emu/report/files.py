@@ -5,17 +5,17 @@ from pathlib import Path
 from matplotlib.axes import Axes
 
 from emu.report import csv, html
-from emu.report.plots import canvas, comparisons, diagrams, jobs
+from emu.report.plots import comparisons, diagrams, jobs, style
 from emu.report.plots import run as plots
-from emu.results.schema.result import Result, Run
-from emu.results.spread import Group, group_runs
+from emu.result_schema.result import Run, StoredResult
+from emu.results.aggregate import RunGroup, group_runs
 from emu.results.storage import PLUGINS_FOLDER, REPORT_FILE, ResultFolder, unique_slugs
 
 _MOST_ROWS = 200
 _MOST_LOGGED_SERIES = 12
 
 
-def write_reports(result: Result, folder: ResultFolder) -> Path:
+def write_reports(result: StoredResult, folder: ResultFolder) -> Path:
     """Returns the HTML report's path. With several seeds, the plots over time are the first one's."""
     for name, rows in csv.TABLES.items():
         if content := csv.as_csv(rows(result)):
@@ -25,7 +25,7 @@ def write_reports(result: Result, folder: ResultFolder) -> Path:
 
     groups = group_runs(result.runs, result.complete)
     stems = unique_slugs([group.label for group in groups])
-    with canvas.styled():
+    with style.styled():
         overview = html.save_pictures(folder, "", _overview(result, groups))
         plotted = groups[-1:] if jobs.differ_in_size(groups) else groups
         pictures = [
@@ -39,14 +39,14 @@ def write_reports(result: Result, folder: ResultFolder) -> Path:
     return folder.path / REPORT_FILE
 
 
-def notebook_html(result: Result) -> str:
+def notebook_html(result: StoredResult) -> str:
     groups = group_runs(result.runs, result.complete)
-    with canvas.styled():
+    with style.styled():
         overview = html.pictures_of(_overview(result, groups)).values()
     return html.render("notebook.html.j2", result=result, groups=groups, overview=overview)
 
 
-def _overview(result: Result, groups: list[Group]) -> dict[str, Axes | None]:
+def _overview(result: StoredResult, groups: list[RunGroup]) -> dict[str, Axes | None]:
     only_probes = all(flow.frame_bytes for group in groups for flow in group.runs[0].flows)
     has_jobs = all(group.runs[0].collectives or group.runs[0].training for group in groups)
     return {

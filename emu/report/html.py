@@ -9,7 +9,7 @@ import yaml
 from matplotlib.axes import Axes
 
 from emu.report import tables
-from emu.report.plots import canvas
+from emu.report.plots import style
 from emu.report.port_mapping import mapping_table
 from emu.results.storage import PLOTS_FOLDER, ResultFolder
 
@@ -25,7 +25,7 @@ class Picture:
 
 
 def pictures_of(drawn: dict[str, Axes | None]) -> dict[str, Picture]:
-    return {name: Picture(canvas.title_of(axes), canvas.as_png(axes)) for name, axes in drawn.items() if axes}
+    return {name: Picture(style.title_of(axes), style.as_png(axes)) for name, axes in drawn.items() if axes}
 
 
 def save_pictures(folder: ResultFolder, prefix: str, drawn: dict[str, Axes | None]) -> list[Picture]:

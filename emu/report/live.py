@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from emu.plan.model import Plan, PortPlan
-from emu.recording.model import Glimpse, Snapshot
+from emu.recording.model import LiveSample, Snapshot
 from emu.report.tables import Table
 from emu.results.metrics import series
 from emu.scenario.units import format_size
@@ -14,12 +14,12 @@ def bar(fraction: float, cells: int) -> str:
     return "\N{FULL BLOCK}" * filled + "\N{MIDDLE DOT}" * (cells - filled)
 
 
-def flow_rates_gbps(before: Glimpse, after: Glimpse) -> dict[int, float]:
+def flow_rates_gbps(before: LiveSample, after: LiveSample) -> dict[int, float]:
     pairs = zip(after.flows, before.snapshot.delivered_bytes, after.snapshot.delivered_bytes, strict=True)
     return {flow: series.gbps(now - then, before.snapshot, after.snapshot) for flow, then, now in pairs}
 
 
-def flow_table(plan: Plan, before: Glimpse, after: Glimpse, most: int, cells: int) -> Table:
+def flow_table(plan: Plan, before: LiveSample, after: LiveSample, most: int, cells: int) -> Table:
     """Of those that are running. "Allowed" is the rate that congestion control has set."""
     rates = flow_rates_gbps(before, after)
     logs = dict(zip(after.flows, after.snapshot.controller_series, strict=True))
@@ -34,7 +34,7 @@ def flow_table(plan: Plan, before: Glimpse, after: Glimpse, most: int, cells: in
 
 def busiest_ports(plan: Plan, now: Snapshot, most: int) -> list[PortPlan]:
     """Those that have queued or been paused most so far, in the fabric's order, so that rows keep their places."""
-    ranked = sorted(plan.ports, key=lambda port: series.interest(now, port), reverse=True)
+    ranked = sorted(plan.ports, key=lambda port: series.congestion_score(now, port), reverse=True)
     return sorted((port for port in ranked[:most] if now.wire_bytes[port.index]), key=lambda port: port.index)
 
 

@@ -6,9 +6,9 @@ from statistics import fmean
 from typing import Any
 
 from emu.core.time import MICROSECOND
+from emu.result_schema.result import Run
+from emu.results.aggregate import RunGroup, SampleStats, engine_differences, sample_stats
 from emu.results.metrics.completion import SPEED_FIGURES
-from emu.results.schema.result import Run
-from emu.results.spread import Group, Spread, engine_differences, spread_of
 from emu.scenario.units import format_size, format_time
 from emu.wording import listed
 
@@ -148,7 +148,7 @@ def _cell(record: object, key: str, show: Callable[[Any], str]) -> str:
     return ABSENT if value is None else show(value)
 
 
-def spread_cell(spread: Spread | None, show: Callable[[Any], str]) -> str:
+def mean_cell(spread: SampleStats | None, show: Callable[[Any], str]) -> str:
     if spread is None:
         return ABSENT
     return (
@@ -156,13 +156,13 @@ def spread_cell(spread: Spread | None, show: Callable[[Any], str]) -> str:
     )
 
 
-def summary_table(groups: Sequence[Group]) -> Table:
+def summary_table(groups: Sequence[RunGroup]) -> Table:
     rows = []
     for title, key, show in SUMMARY_COLUMNS:
-        spreads = [spread_of(getattr(run.summary, key) for run in group.runs) for group in groups]
+        spreads = [sample_stats(getattr(run.summary, key) for run in group.runs) for group in groups]
         if any(spread and (spread.max or key not in _HIDDEN_IF_ZERO) for spread in spreads):
             cells = [
-                UNFINISHED if group.unfinished and key in SPEED_FIGURES else spread_cell(spread, show)
+                UNFINISHED if group.unfinished and key in SPEED_FIGURES else mean_cell(spread, show)
                 for group, spread in zip(groups, spreads, strict=True)
             ]
             rows.append([title, *cells])
@@ -170,7 +170,7 @@ def summary_table(groups: Sequence[Group]) -> Table:
     return Table(["", *(group.label for group in groups)], rows)
 
 
-def verdict(group: Group) -> str:
+def verdict(group: RunGroup) -> str:
     runs = group.runs
     if not all(run.valid for run in runs):
         return "INVALID"
@@ -182,7 +182,7 @@ def verdict(group: Group) -> str:
     return "as expected" if met and all(met) else "valid"
 
 
-def complaints(group: Group) -> list[str]:
+def complaints(group: RunGroup) -> list[str]:
     """Every expectation that a run of the group did not meet."""
     return [
         f"{'Not met' if each.met is False else 'Not checked'}{f' with seed {run.seed}' * (len(group.runs) > 1)}: "
@@ -193,18 +193,18 @@ def complaints(group: Group) -> list[str]:
     ]
 
 
-def share_table(groups: Sequence[Group]) -> Table:
+def share_table(groups: Sequence[RunGroup]) -> Table:
     """Each flow's share and goodput, groups side by side. Among very many flows no single one is worth a row.
 
     Where all flows are probes, their latency instead.
     """
-    shares, rates = ([group.flow_spreads(key) for group in groups] for key in ("share", "goodput_gbps"))
+    shares, rates = ([group.flow_stats(key) for group in groups] for key in ("share", "goodput_gbps"))
     names = list(dict.fromkeys(name for spreads in shares for name in spreads))
     if all(group.runs[0].collectives or group.runs[0].training for group in groups) and len(names) > _MOST_JOB_FLOWS:
         return Table(["", *(group.label for group in groups)], [])
     if names and all(flow.frame_bytes for group in groups for flow in group.runs[0].flows):
-        times = [group.flow_spreads("latency_us") for group in groups]
-        cells = [[name, *(spread_cell(each.get(name), _time) for each in times)] for name in names]
+        times = [group.flow_stats("latency_us") for group in groups]
+        cells = [[name, *(mean_cell(each.get(name), _time) for each in times)] for name in names]
         return Table(["Latency", *(group.label for group in groups)], cells)
     rows = [
         [name, *(_share(share.get(name), rate.get(name)) for share, rate in zip(shares, rates, strict=True))]
@@ -214,17 +214,17 @@ def share_table(groups: Sequence[Group]) -> Table:
     return Table(["Flow" if rows else "", *(group.label for group in groups)], rows)
 
 
-def _share(share: Spread | None, goodput: Spread | None) -> str:
+def _share(share: SampleStats | None, goodput: SampleStats | None) -> str:
     if share is None or goodput is None or share.stdev is not None:
-        return spread_cell(share, _percent)
+        return mean_cell(share, _percent)
     return f"{_percent(share.mean)} {goodput.mean:5.1f} Gb/s"
 
 
-def slowdown_table(groups: Sequence[Group]) -> Table:
+def slowdown_table(groups: Sequence[RunGroup]) -> Table:
     """Empty unless there are flows of several sizes."""
     sizes = sorted({each.up_to_bytes for group in groups for run in group.runs for each in run.slowdown_by_size})
 
-    def cell(group: Group, up_to_bytes: int) -> str:
+    def cell(group: RunGroup, up_to_bytes: int) -> str:
         found = [each for run in group.runs for each in run.slowdown_by_size if each.up_to_bytes == up_to_bytes]
         columns = [[getattr(each, key) for each in found] for key in ("p50", "p95", "p99")]
         known = [f"{fmean(values):.1f}" for values in columns if values and None not in values]
@@ -236,17 +236,17 @@ def slowdown_table(groups: Sequence[Group]) -> Table:
     return Table(["Slowdown p50 / p95 / p99", *(group.label for group in groups)], rows)
 
 
-def published_table(groups: Sequence[Group]) -> Table:
+def published_table(groups: Sequence[RunGroup]) -> Table:
     rows = [
-        [group.label, each.what, each.source, each.theirs, spread_cell(_ours(group, number), _number)]
+        [group.label, each.what, each.source, each.theirs, mean_cell(_ours(group, number), _number)]
         for group in groups
         for number, each in enumerate(group.runs[0].published)
     ]
     return Table(["Beside published figures", "What", "Source", "Theirs", "Ours"], rows)
 
 
-def _ours(group: Group, number: int) -> Spread | None:
-    return spread_of(run.published[number].ours for run in group.runs)
+def _ours(group: RunGroup, number: int) -> SampleStats | None:
+    return sample_stats(run.published[number].ours for run in group.runs)
 
 
 def collective_table(run: Run) -> Table:

@@ -10,8 +10,8 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from emu.report import tables as figures
-from emu.results.schema.result import Result
-from emu.results.spread import Group, group_runs
+from emu.result_schema.result import StoredResult
+from emu.results.aggregate import RunGroup, group_runs
 
 _CONTROL_CHARACTERS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 VERDICT_STYLES = {
@@ -26,7 +26,7 @@ VERDICT_STYLES = {
 }
 
 
-def plain(text: str, style: str = "") -> Text:
+def safe_text(text: str, style: str = "") -> Text:
     return Text(_CONTROL_CHARACTERS.sub("\ufffd", text), style=style)
 
 
@@ -39,10 +39,10 @@ def make_console(stderr: bool = False) -> Console:
 
 def print_line(console: Console, text: str, style: str = "") -> None:
     """Unwrapped, so that a path or a command in it can be copied."""
-    console.print(plain(text, style), soft_wrap=True)
+    console.print(safe_text(text, style), soft_wrap=True)
 
 
-def print_points(console: Console, sentences: Sequence[str], style: str = "", bullet: str = " - ") -> None:
+def print_bullets(console: Console, sentences: Sequence[str], style: str = "", bullet: str = " - ") -> None:
     for sentence in sentences:
         lines = textwrap.wrap(
             sentence, console.width, initial_indent=bullet, subsequent_indent=" " * len(bullet), break_on_hyphens=False
@@ -58,15 +58,15 @@ def as_rich_table(*tables: figures.Table, left_columns: int = 1) -> RichTable:
     """Tables with the same columns, as sections of one."""
     shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for number, title in enumerate(tables[0].header):
-        shown.add_column(plain(title), justify="left" if number < left_columns else "right", overflow="fold")
+        shown.add_column(safe_text(title), justify="left" if number < left_columns else "right", overflow="fold")
     for table in tables:
         for row in table.rows:
-            shown.add_row(*(plain(cell, VERDICT_STYLES.get(cell, "")) for cell in row))
+            shown.add_row(*(safe_text(cell, VERDICT_STYLES.get(cell, "")) for cell in row))
         shown.add_section()
     return shown
 
 
-def print_side_by_side(console: Console, groups: Sequence[Group]) -> None:
+def print_side_by_side(console: Console, groups: Sequence[RunGroup]) -> None:
     with_spread = any(len(group.runs) > 1 for group in groups)
     per_table = max((console.width - 18) // (25 if with_spread else 19), 1)
     for first in range(0, len(groups), per_table):
@@ -77,15 +77,15 @@ def print_side_by_side(console: Console, groups: Sequence[Group]) -> None:
             console.print()
             print_table(console, slowdowns)
     if with_spread:
-        console.print(plain(f"\nMean \N{PLUS-MINUS SIGN} standard deviation over {len(groups[0].runs)} seeds."))
+        console.print(safe_text(f"\nMean \N{PLUS-MINUS SIGN} standard deviation over {len(groups[0].runs)} seeds."))
 
 
-def print_result(console: Console, result: Result) -> None:
-    console.print(plain(result.name, "bold"))
+def print_result(console: Console, result: StoredResult) -> None:
+    console.print(safe_text(result.name, "bold"))
     if result.description:
-        console.print(plain(result.description))
+        console.print(safe_text(result.description))
     if result.incomplete_notice:
-        print_points(console, [result.incomplete_notice], "bold red", "")
+        print_bullets(console, [result.incomplete_notice], "bold red", "")
     groups = group_runs(result.runs, result.complete)
     print_side_by_side(console, groups)
     if (published := figures.published_table(groups)).rows:
@@ -98,14 +98,14 @@ def print_result(console: Console, result: Result) -> None:
         _print_explanation(console, group)
 
 
-def _print_explanation(console: Console, group: Group) -> None:
+def _print_explanation(console: Console, group: RunGroup) -> None:
     first = group.runs[0]
     console.print()
-    console.print(plain(group.label + f", seed {first.seed}" * (len(group.runs) > 1), "bold"))
-    print_points(console, first.explanation)
-    print_points(console, figures.complaints(group), "red")
+    console.print(safe_text(group.label + f", seed {first.seed}" * (len(group.runs) > 1), "bold"))
+    print_bullets(console, first.explanation)
+    print_bullets(console, figures.complaints(group), "red")
     if first.capture:
-        print_points(console, [figures.capture_sentence(first)])
+        print_bullets(console, [figures.capture_sentence(first)])
     if first.capture and not first.capture.drops_only:
         console.print()
         print_table(console, figures.capture_table(first), left_columns=2)

@@ -15,8 +15,8 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from emu.errors import InputError
-from emu.results.schema.record import Record
-from emu.results.schema.result import Result
+from emu.result_schema.result import StoredResult
+from emu.result_schema.stored_model import StoredModel
 from emu.sudo import read_input
 
 RESULT_FILE = "result.json"
@@ -30,7 +30,7 @@ _OUR_NAMES = (
     *(f"{name}.csv" for name in (*_TABLES, "sweep", "trials")),
     *(f"{study}.{kind}" for study in ("check", "sweep", "tune") for kind in ("json", "html")),
 )
-_Record = TypeVar("_Record", bound=Record)
+_Record = TypeVar("_Record", bound=StoredModel)
 
 
 def slug(name: str) -> str:
@@ -90,7 +90,7 @@ class ResultFolder:
         with self.writing(name) as path:
             path.write_bytes(content)
 
-    def save(self, result: Result) -> None:
+    def save(self, result: StoredResult) -> None:
         self.write(RESULT_FILE, result.model_dump_json().encode())
 
 
@@ -168,9 +168,9 @@ def _locked(path: Path) -> Iterator[None]:
         os.close(folder_fd)
 
 
-def load_result(path: Path) -> Result:
+def load_result(path: Path) -> StoredResult:
     """From a result folder, or from its result.json."""
-    return load_record(Result, path / RESULT_FILE if path.is_dir() else path).settled()
+    return load_record(StoredResult, path / RESULT_FILE if path.is_dir() else path).settled()
 
 
 def load_record(kind: type[_Record], file: Path, noun: str = "a result") -> _Record:

@@ -6,8 +6,9 @@ from itertools import pairwise, product
 from statistics import fmean
 
 from emu.planner.experiment import Variant
-from emu.results.schema.result import Comparison, Run, Verdict
-from emu.scenario.expectations import Expectation, Figure, matching
+from emu.result_schema.result import ExpectationResult, PublishedComparison, Run
+from emu.scenario.expectations import Expectation, MetricRef
+from emu.scenario.wildcards import matching
 
 _COMPARISONS: dict[str, Callable[[float, float], bool]] = {
     "<": operator.lt,
@@ -26,7 +27,7 @@ def judge(run: Run, variant: Variant, runs: Sequence[Run]) -> None:
     by_variant = {other.variant: other for other in kin}
     expectations = variant.expectations
     run.published = [
-        Comparison(**dict(published), ours=quotient_of(figures, run, by_variant))
+        PublishedComparison(**dict(published), ours=quotient_of(figures, run, by_variant))
         for published, figures in zip(variant.scenario.published, variant.quotients, strict=True)
     ]
     run.expectations = [verdict_of(expectation, run, by_variant) for expectation in expectations]
@@ -39,7 +40,7 @@ def judge(run: Run, variant: Variant, runs: Sequence[Run]) -> None:
     run.passed = met and (run.summary.unfinished == len(foreseen) or any(each.key == "unfinished" for each in own))
 
 
-def quotient_of(figures: Sequence[Figure], run: Run, by_variant: dict[str, Run]) -> float | None:
+def quotient_of(figures: Sequence[MetricRef], run: Run, by_variant: dict[str, Run]) -> float | None:
     """Of a figure that has several rows, the mean."""
     means = []
     for figure in figures:
@@ -51,20 +52,20 @@ def quotient_of(figures: Sequence[Figure], run: Run, by_variant: dict[str, Run])
     return means[0] if len(means) == 1 else means[0] / means[1] if means[1] else None
 
 
-def verdict_of(expectation: Expectation, run: Run, by_variant: dict[str, Run]) -> Verdict:
+def verdict_of(expectation: Expectation, run: Run, by_variant: dict[str, Run]) -> ExpectationResult:
     sides: list[list[float]] = []
     found, measured = [], []
     for term in expectation.terms:
-        if not isinstance(term, Figure):
+        if not isinstance(term, MetricRef):
             sides.append([term])
             continue
         source = run if term.variant is None else by_variant.get(term.variant)
         if source is None:
-            return Verdict(expect=expectation.text, met=None, found=f"the variant {term.variant} was not run")
+            return ExpectationResult(expect=expectation.text, met=None, found=f"the variant {term.variant} was not run")
         values = _values(term, source)
         known = [value for value in values if value is not None]
         if not known or len(known) < len(values):
-            return Verdict(expect=expectation.text, met=False, found=f"{term.key} has no value")
+            return ExpectationResult(expect=expectation.text, met=False, found=f"{term.key} has no value")
         low, high = min(known), max(known)
         found.append(_show(low) if low == high else f"{_show(low)} to {_show(high)}")
         measured.append(low)
@@ -76,10 +77,10 @@ def verdict_of(expectation: Expectation, run: Run, by_variant: dict[str, Run]) -
     )
     is_ratio = len(found) == len(sides) == 2 and all(len(side) == 1 for side in sides) and measured[1]
     ratio = f", a ratio of {measured[0] / measured[1]:.4g}" if is_ratio else ""
-    return Verdict(expect=expectation.text, met=met, found=" and ".join(found) + ratio)
+    return ExpectationResult(expect=expectation.text, met=met, found=" and ".join(found) + ratio)
 
 
-def _values(figure: Figure, run: Run) -> list[float | None]:
+def _values(figure: MetricRef, run: Run) -> list[float | None]:
     if figure.table == "summary":
         return [getattr(run.summary, figure.key)]
     rows = {row.name: row for row in getattr(run, figure.table)}

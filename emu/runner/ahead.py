@@ -4,7 +4,7 @@ from dataclasses import replace
 from multiprocessing.connection import Connection
 
 from emu.planner.experiment import Variant
-from emu.results.schema.result import Run
+from emu.result_schema.result import Run
 from emu.runner.estimate import packet_hops
 from emu.runner.job import Failure, Job
 from emu.runner.pool import LocalPool, usable_cores

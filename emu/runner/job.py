@@ -6,15 +6,15 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from emu import __version__
 from emu.engines.progress import Progress
 from emu.errors import CannotRunError, EmuError
 from emu.planner.experiment import ScenarioSource, Setting, Variant
+from emu.result_schema.result import Run
 from emu.results import verdicts
-from emu.results.schema.result import Run
 from emu.runner.runner import run_variant
 from emu.scenario.document import Node
 from emu.sudo import as_caller, is_input_file
+from emu.version import __version__
 from emu.wire.capture import CaptureOptions
 
 

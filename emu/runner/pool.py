@@ -11,7 +11,7 @@ from typing import Any
 
 from emu.engines.progress import Progress
 from emu.errors import CannotRunError, InputError
-from emu.results.schema.result import Run
+from emu.result_schema.result import Run
 from emu.runner.job import Failure, Job, Outcome, perform
 
 

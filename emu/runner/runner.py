@@ -8,7 +8,6 @@ from importlib import metadata
 from itertools import zip_longest
 from pathlib import Path
 
-from emu import __version__
 from emu.compiled import interpreted_reason
 from emu.engines.netns import engine as netns
 from emu.engines.progress import Progress
@@ -17,11 +16,12 @@ from emu.errors import CannotRunError, InputError
 from emu.plan.model import Plan
 from emu.plan.red import uses_red
 from emu.planner.experiment import Experiment, Variant
+from emu.result_schema.result import RoceMarking, Run, StoredResult
 from emu.results import verdicts
 from emu.results.explain.explanation import explain
 from emu.results.metrics.measure import measure
-from emu.results.schema.result import Result, RoceMarking, Run
 from emu.results.storage import CAPTURES_FOLDER, ResultFolder, unique_slugs
+from emu.version import __version__
 from emu.wire.capture import CaptureOptions
 from emu.wording import wall_time
 
@@ -122,7 +122,7 @@ class Runner:
             assert capture is not None
             capture.request(variant.plan, Path())
         used = {connection.nic.algorithm for variant in self._variants for connection in variant.plan.connections}
-        self.result = Result(
+        self.result = StoredResult(
             name=experiment.name,
             description=self._variants[0].scenario.description,
             created=timestamp(),

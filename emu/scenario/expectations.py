@@ -46,7 +46,7 @@ _NUMBER = re.compile(r"[\d.+-]")
 
 
 @dataclass(frozen=True)
-class Figure:
+class MetricRef:
     """A value in a result, or with `*` in its row every value that matches."""
 
     table: str
@@ -59,35 +59,13 @@ class Figure:
 @dataclass(frozen=True)
 class Expectation:
     text: str
-    terms: tuple[Figure | float, ...]
+    terms: tuple[MetricRef | float, ...]
     comparisons: tuple[str, ...]  # one between each two terms
     tolerance: float = 0.0
 
     @property
-    def figures(self) -> list[Figure]:
-        return [term for term in self.terms if isinstance(term, Figure)]
-
-
-def matching(pattern: str, names: Iterable[str]) -> list[str]:
-    known = list(names)
-    if pattern in known:
-        return [pattern]
-    if ">" in pattern and ":" not in pattern:  # a port's name stands for all its parallel links
-        return [name for name in known if matching(pattern + ":*", [name if ":" in name else name + ":"])]
-    # Each piece is found in turn, which no pattern can make slow.
-    return [name for name in known if _fits(pattern.split("*"), name)] if "*" in pattern else []
-
-
-def _fits(pieces: list[str], name: str) -> bool:
-    if not name.startswith(pieces[0]):
-        return False
-    position = len(pieces[0])
-    for piece in pieces[1:-1]:
-        position = name.find(piece, position)
-        if position < 0:
-            return False
-        position += len(piece)
-    return name[position:].endswith(pieces[-1])
+    def figures(self) -> list[MetricRef]:
+        return [term for term in self.terms if isinstance(term, MetricRef)]
 
 
 def parse_expectation(text: str, variants: Iterable[str]) -> Expectation:
@@ -111,7 +89,7 @@ def parse_expectation(text: str, variants: Iterable[str]) -> Expectation:
     )
 
 
-def parse_quotient(text: str, variants: Iterable[str]) -> tuple[Figure, ...]:
+def parse_quotient(text: str, variants: Iterable[str]) -> tuple[MetricRef, ...]:
     """One figure, or one over another."""
     figures = [_figure(word.strip(), list(variants)) for word in text.split("/")]
     if len(figures) > 2 or not all(figures):
@@ -119,7 +97,7 @@ def parse_quotient(text: str, variants: Iterable[str]) -> tuple[Figure, ...]:
     return tuple(filter(None, figures))
 
 
-def _figure(word: str, variants: list[str]) -> Figure | None:
+def _figure(word: str, variants: list[str]) -> MetricRef | None:
     factor = 1.0
     if scaled := re.fullmatch(r"([\d.]+%?)\s*\*\s*(.+)", word):
         factor, word = units.parse_ratio(scaled[1]), scaled[2]
@@ -144,7 +122,7 @@ def _figure(word: str, variants: list[str]) -> Figure | None:
         raise ValueError(
             f"write {key} alone, flows.NAME.KEY, collectives.NAME.KEY or ports.NODE>PEER.KEY, not '{word}'"
         )
-    return Figure(table, row, key, variant, factor)
+    return MetricRef(table, row, key, variant, factor)
 
 
 def read_amount(word: str, key: str) -> float:

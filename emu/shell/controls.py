@@ -10,13 +10,13 @@ from emu.engines.recorder import take_snapshot
 from emu.errors import InputError
 from emu.plan.model import PortPlan
 from emu.planner.topology import nodes_matching
-from emu.recording.model import Glimpse
+from emu.recording.model import LiveSample
 from emu.report import live
 from emu.report.tables import Table
 from emu.results.metrics import series
 from emu.scenario import units
-from emu.scenario.expectations import matching
 from emu.scenario.fields import suggest
+from emu.scenario.wildcards import matching
 from emu.shell.planning import MOST_HOSTS_WITH_SPARES, ShellPlan
 from emu.wording import counted, listed
 
@@ -44,7 +44,7 @@ class Controls:
         self._flows = {flow[0].name: number for number, flow in enumerate(self._plan.flows[:-1])}
         self._listed = set(range(shell.own_flows))
         self._stopped: set[int] = set()
-        self._glimpses: deque[tuple[Glimpse, int, int]] = deque(maxlen=_GLIMPSES_KEPT)
+        self._glimpses: deque[tuple[LiveSample, int, int]] = deque(maxlen=_GLIMPSES_KEPT)
         for flow in range(shell.own_flows, len(self._plan.flows)):
             self._hold(flow, True)
 
@@ -52,7 +52,7 @@ class Controls:
         """Call it often. It keeps about the last second, each with the wall time and how long the clock had stood."""
         if not self._glimpses or wall_ns - self._glimpses[-1][1] >= _GLIMPSE_NS:
             flows = list(range(min(len(self._plan.flows), 1000)))
-            now = Glimpse(flows, take_snapshot(self._rig, self._rig.workload, flows, new_peaks=False))
+            now = LiveSample(flows, take_snapshot(self._rig, self._rig.workload, flows, new_peaks=False))
             self._glimpses.append((now, wall_ns, self._rig.clock.stopped_ns))
 
     def perform(self, command: str, words: list[str]) -> Reply:
@@ -169,7 +169,7 @@ class Controls:
         rows = [[listed(names), *cells] for cells, names in alike.items()]
         return Table(["Ports", "Priority", "Kmin", "Kmax", "Pmax", "XOFF"], rows)
 
-    def _last_second(self) -> tuple[Glimpse, Glimpse, list[str]]:
+    def _last_second(self) -> tuple[LiveSample, LiveSample, list[str]]:
         (before, then_ns, stood_ns), (after, now_ns, has_stood_ns) = self._glimpses[0], self._glimpses[-1]
         span_ps = after.snapshot.time_ps - before.snapshot.time_ps
         if not span_ps:

@@ -11,7 +11,7 @@ from mininet.cli import CLI
 from emu.engines.netns.bpf import structs
 from emu.plan.model import Plan
 from emu.report.tables import Table
-from emu.report.terminal import make_console, print_points, print_table
+from emu.report.terminal import make_console, print_bullets, print_table
 from emu.scenario.units import format_rate
 from emu.shell.hosts import address_of
 from emu.wire.addresses import port_ip
@@ -82,7 +82,7 @@ class Prompt(CLI):  # type: ignore[misc]
         self.mn.ping([self.mn[host] for host in self._plan.hosts], line.strip() or "2")
 
     def _say(self, sentence: str) -> None:
-        print_points(self._console, [sentence], bullet="")
+        print_bullets(self._console, [sentence], bullet="")
 
     def _ask(self, command: str, words: list[str]) -> None:
         while self._driver.poll():  # the answer to a command that was interrupted

@@ -17,7 +17,7 @@ from emu.engines.netns.clock import Dilation
 from emu.engines.netns.driver.loop import Driver
 from emu.engines.netns.driver.realtime import realtime
 from emu.engines.netns.driver.testbed import Rig
-from emu.report.terminal import make_console, print_points
+from emu.report.terminal import make_console, print_bullets
 from emu.scenario.plugin_errors import blaming_plugins
 from emu.scenario.units import format_rate
 from emu.shell.controls import Controls
@@ -82,7 +82,7 @@ def _prompt(rig: Rig, shell: ShellPlan, driver: Connection) -> NoReturn:
             f"slower: {format_rate(rate_bps)} is {format_rate(rate_bps / factor)} to them. Their packets wait in the "
             "switches' queues, but meet no cable delay. The shell's own commands and emu's reports give fabric time.",
         ]
-        print_points(make_console(), sentences, bullet="")
+        print_bullets(make_console(), sentences, bullet="")
         Prompt(net, plan, factor, driver)
     except BaseException:
         traceback.print_exc()

@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Literal
 from pydantic import Field
 
 from emu.plan.model import Plan
-from emu.results.schema.record import Record
-from emu.results.schema.result import Result
+from emu.result_schema.result import StoredResult
+from emu.result_schema.stored_model import StoredModel
 from emu.results.storage import RESULT_FILE, load_record, load_result
 from emu.studies.connections import typical_connection
 
@@ -17,7 +17,7 @@ Kind = Literal["own", "victim", "incast", "bursts", "alltoall", "poisson", "two-
 GRADES: tuple[Grade, ...] = ("pass", "warn", "fail")
 
 
-class Study(Record):
+class Study(StoredModel):
     file: ClassVar[str]
     format: int = Field(default=1, ge=1)
     name: str
@@ -26,7 +26,7 @@ class Study(Record):
     imports: list[dict[str, Any]] = Field(default_factory=list)
 
 
-class Thresholds(Record):
+class Thresholds(StoredModel):
     kmin_bytes: int
     kmax_bytes: int
     pmax: float
@@ -48,12 +48,12 @@ def thresholds_by_switch(plan: Plan) -> dict[str, Thresholds | None]:
     return {port.node: by_port[port.name] for port in reversed(plan.ports) if port.switch}
 
 
-class Evidence(Record):
+class Evidence(StoredModel):
     header: list[str]
     rows: list[list[str]]
 
 
-class Finding(Record):
+class Finding(StoredModel):
     name: str
     question: str
     by: Literal["formula", "experiment"]
@@ -65,7 +65,7 @@ class Finding(Record):
     evidence: Evidence | None = None
 
 
-class Measurement(Record):
+class Measurement(StoredModel):
     """One figure that users feel. See `metrics.py` for the names."""
 
     part: str  # a traffic entry or a size; empty if the workload has only one part
@@ -73,7 +73,7 @@ class Measurement(Record):
     values: list[float]  # per seed
 
 
-class Performance(Record):
+class Performance(StoredModel):
     """Of one workload, over several seeds: the mean, and the range."""
 
     scenario: str  # the workload's name
@@ -95,7 +95,7 @@ class Performance(Record):
     step_time_us: float | None = None
 
 
-class Difference(Record):
+class Difference(StoredModel):
     """One figure under two sets of values, as means over the same seeds."""
 
     workload: str
@@ -109,7 +109,7 @@ class Difference(Record):
     seeds: int
 
 
-class Assessment(Record):
+class Assessment(StoredModel):
     """Of one configuration."""
 
     verdict: Grade
@@ -155,7 +155,7 @@ class Sweep(Study):
         return f"This sweep is incomplete: it holds {len(self.rows):,} of {self.points:,} points."
 
 
-class Trial(Record):
+class Trial(StoredModel):
     settings: dict[str, str]  # as --set takes them
     performance: list[Performance]
     on_front: bool = False
@@ -165,7 +165,7 @@ class Trial(Record):
     rejected_because: str | None = None
 
 
-class Confirmation(Record):
+class Confirmation(StoredModel):
     present: Performance
     candidate: Performance
     faults: list[str]
@@ -199,7 +199,7 @@ class Tuning(Study):
 _STUDIES: tuple[type[Check | Sweep | Tuning], ...] = (Check, Sweep, Tuning)
 
 
-def load_any(path: Path) -> Check | Sweep | Tuning | Result:
+def load_any(path: Path) -> Check | Sweep | Tuning | StoredResult:
     """Whatever a command stored in this folder, or in this file."""
     for study in _STUDIES:
         if path.name == study.file or (not (path / RESULT_FILE).exists() and (path / study.file).exists()):

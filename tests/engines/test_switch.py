@@ -106,7 +106,7 @@ def test_a_pause_that_is_not_renewed_expires_and_xoff_is_renewed_meanwhile(engin
     paused_us = {each.name: ps / US for each, ps in zip(plan.ports, recording.samples[-1].paused_ps, strict=True)}
     assert paused_us["leaf1>h2"] == approx(200 + 335.5, abs=1)
     assert paused_us["h1>leaf1"] > 500
-    assert recording.ledger.dropped == 0
+    assert recording.accounting.dropped == 0
 
 
 def marks_of_held_bursts(engine, packets, bursts, ecn):

@@ -14,7 +14,7 @@ from emu.core.events import EventQueue, Timer
 from emu.datapath.collectives.collective import Collective
 from emu.datapath.collectives.servers import Courier, Servers
 from emu.plan.jobs import COMPUTE, LAUNCH, Instruction, JobPlan
-from emu.recording.flow_stats import JobTally
+from emu.recording.traffic_stats import JobStats
 
 
 class Job:
@@ -33,7 +33,7 @@ class Job:
         # By collective and round.
         self._launched_ps: dict[tuple[int, int], int] = {}
         self._done_ranks: Counter[tuple[int, int]] = Counter()
-        self._tally = JobTally(None, [0] * len(plan.collectives), [0] * len(plan.collectives), None)
+        self._tally = JobStats(None, [0] * len(plan.collectives), [0] * len(plan.collectives), None)
         self.is_over = False
         for rank in self._ranks.values():
             events.schedule(rank, plan.start_ps)
@@ -53,8 +53,8 @@ class Job:
     def abandon(self) -> None:
         self.is_over = True
 
-    def tally(self) -> JobTally:
-        self._tally.quickest_message_ps = self._courier.quickest_message_ps()
+    def tally(self) -> JobStats:
+        self._tally.min_message_latency_ps = self._courier.min_message_latency_ps()
         return self._tally
 
     def _on_done(self, collective: int, name: str, number: int) -> None:

@@ -67,5 +67,5 @@ class Courier(Stop):
         self._quickest_ps = min(self._quickest_ps, self._events.now_ps - parcel.posted_ps)
         parcel.move_on()
 
-    def quickest_message_ps(self) -> int | None:
+    def min_message_latency_ps(self) -> int | None:
         return None if self._quickest_ps == NEVER else int(self._quickest_ps) + self._stack_ps

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from emu.datapath.nic.endpoint import Endpoint
 from emu.plan.model import ConnectionPlan
-from emu.recording.flow_stats import Tally
+from emu.recording.traffic_stats import FlowStats
 
 if TYPE_CHECKING:
     from emu.datapath.workload.workload import Workload
@@ -36,7 +36,7 @@ class Connection:
     def retransmits(self) -> int:
         return 0
 
-    def add_to(self, tally: Tally) -> None:
+    def add_to(self, tally: FlowStats) -> None:
         limiter = self.source.limiter
         tally.delivered_bytes += self.sink.delivered_bytes
         tally.window_closed = tally.window_closed or self.is_window_closed()

@@ -13,7 +13,7 @@ from emu.core.time import wire_time_ps
 from emu.datapath.nic.endpoint import Endpoint
 from emu.datapath.workload.connection import Connection
 from emu.plan.model import ConnectionPlan
-from emu.recording.flow_stats import Latencies, Tally
+from emu.recording.traffic_stats import FlowStats, LatencyHistogram
 
 if TYPE_CHECKING:
     from emu.datapath.workload.workload import Workload
@@ -53,7 +53,7 @@ class Probe(Connection):
     def __init__(self, plan: ConnectionPlan, workload: Workload) -> None:
         source, sink = _Prober(plan, 0, workload), _Prober(plan, 1, workload)
         super().__init__(plan, source, sink, workload)
-        self._latencies = Latencies()
+        self._latencies = LatencyHistogram()
         self._patience = Callback(self._end)
         source.probe = sink.probe = self
 
@@ -70,7 +70,7 @@ class Probe(Connection):
         if self.sink.delivered_bytes == self.plan.size_bytes:
             self._end()
 
-    def add_to(self, tally: Tally) -> None:
+    def add_to(self, tally: FlowStats) -> None:
         super().add_to(tally)
         tally.latencies = self._latencies.joined(tally.latencies)
 

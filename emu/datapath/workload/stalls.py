@@ -8,7 +8,7 @@ from mypy_extensions import i64
 from emu.core.events import EventQueue, Timer
 from emu.core.time import wire_time_ps
 from emu.datapath.workload.connection import Connection
-from emu.recording.flow_stats import StallTally
+from emu.recording.traffic_stats import StallStats
 
 
 class _Progress:
@@ -31,7 +31,7 @@ class Stalls(Timer):
         self._last_move_ps: i64 = 0
         self._progress: dict[int, _Progress] = {}
         self._spans: list[tuple[int, int]] = []  # in which any was stalled: in order, and apart
-        self._tally = StallTally()
+        self._tally = StallStats()
 
     def watch(self, connection: Connection) -> None:
         now_ps = self._last_move_ps = self._events.now_ps
@@ -50,7 +50,7 @@ class Stalls(Timer):
         else:
             self._note(connection, progress)
 
-    def finish(self) -> StallTally:
+    def finish(self) -> StallStats:
         for connection in self._running.values():
             self.forget(connection)
         self._tally.total_ps = sum([end_ps - start_ps for start_ps, end_ps in self._spans])

@@ -17,7 +17,7 @@ from emu.datapath.nic.message import Work, WorkSource
 from emu.datapath.nic.queue_pair import QueuePair
 from emu.datapath.workload.transfer import RoceConnection
 from emu.plan.model import ConnectionPlan, StoragePlan
-from emu.recording.flow_stats import Latencies, Tally
+from emu.recording.traffic_stats import FlowStats, LatencyHistogram
 
 if TYPE_CHECKING:
     from emu.datapath.workload.workload import Workload
@@ -102,7 +102,7 @@ class StorageSession(RoceConnection):
         self._command = Work(roce.SEND, COMMAND_BYTES)
         self._unissued: i64 = NEVER if plan.size_bytes is None else plan.size_bytes // plan.message_bytes
         self._issued_ps: deque[int] = deque()
-        self._latencies = Latencies()
+        self._latencies = LatencyHistogram()
 
     def start(self) -> None:
         self._target.pair.start(self._target)
@@ -119,7 +119,7 @@ class StorageSession(RoceConnection):
         if not self._issued_ps:
             self.workload.end(self, failed=False)
 
-    def add_to(self, tally: Tally) -> None:
+    def add_to(self, tally: FlowStats) -> None:
         super().add_to(tally)
         tally.latencies = self._latencies.joined(tally.latencies)
 

@@ -10,7 +10,7 @@ from emu.datapath.tcp.receiver import TcpReceiver
 from emu.datapath.tcp.sender import TcpSender
 from emu.datapath.workload.connection import Connection
 from emu.plan.model import ConnectionPlan
-from emu.recording.flow_stats import Tally
+from emu.recording.traffic_stats import FlowStats
 
 if TYPE_CHECKING:
     from emu.datapath.workload.workload import Workload
@@ -33,7 +33,7 @@ class TcpTransfer(Connection):
     def retransmits(self) -> int:
         return self._sender.retransmits
 
-    def add_to(self, tally: Tally) -> None:
+    def add_to(self, tally: FlowStats) -> None:
         super().add_to(tally)
         tally.ce_received += self._receiver.marks_seen
         tally.out_of_order += self._receiver.early_packets

@@ -12,7 +12,7 @@ from emu.datapath.nic.message import Work, WorkSource
 from emu.datapath.nic.queue_pair import QueuePair
 from emu.datapath.workload.connection import Connection
 from emu.plan.model import ConnectionPlan
-from emu.recording.flow_stats import Tally
+from emu.recording.traffic_stats import FlowStats
 
 if TYPE_CHECKING:
     from emu.datapath.workload.workload import Workload
@@ -30,7 +30,7 @@ class RoceConnection(Connection):
     def retransmits(self) -> int:
         return self.source_pair.retransmits + self.sink_pair.retransmits
 
-    def add_to(self, tally: Tally) -> None:
+    def add_to(self, tally: FlowStats) -> None:
         super().add_to(tally)
         tally.ce_received += self.sink_pair.notifier.marks_seen
         tally.cnps_received += self.source_pair.cnps_received

@@ -21,7 +21,7 @@ from emu.datapath.workload.stalls import Stalls
 from emu.datapath.workload.storage import StorageSession
 from emu.datapath.workload.transfer import Transfer
 from emu.plan.model import ConnectionPlan, Plan
-from emu.recording.flow_stats import Tally
+from emu.recording.traffic_stats import FlowStats
 
 
 class Workload(Timer):
@@ -35,7 +35,7 @@ class Workload(Timer):
         self.nics = {port.index: Nic(events, port) for port in plan.ports if port.switch is None}
         self._waiting = sorted(plan.connections, key=lambda connection: (-connection.start_ps, -connection.index))
         self.running: dict[int, Connection] = {}
-        self._tallies = [Tally(len(flow)) for flow in plan.flows]
+        self._tallies = [FlowStats(len(flow)) for flow in plan.flows]
         self._total_bytes = sum(connection.size_bytes or 0 for connection in plan.connections)
         self._ended_bytes = 0
         self._held: set[int] = set()
@@ -90,7 +90,7 @@ class Workload(Timer):
             self._shared_limiters[key] = limiter
         return limiter
 
-    def tally(self, flow: int) -> Tally:
+    def tally(self, flow: int) -> FlowStats:
         tally = self._tallies[flow]
         for connection in self._running_connections(flow):
             tally = copy(tally)
@@ -122,7 +122,7 @@ class Workload(Timer):
         moving_bytes = sum(int(connection.sink.delivered_bytes) for connection in self.running.values())
         return (self._ended_bytes + moving_bytes) / max(self._total_bytes, 1)
 
-    def _close(self, connection: Connection) -> Tally:
+    def _close(self, connection: Connection) -> FlowStats:
         if self.stalls is not None:
             self.stalls.forget(connection)
         connection.source.close()

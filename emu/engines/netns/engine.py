@@ -18,7 +18,7 @@ from emu.plan.model import Plan
 from emu.plan.red import uses_red
 from emu.planner.build import make_plan
 from emu.planner.offered_load import busy_time_ps
-from emu.recording.model import Glimpse, Recording
+from emu.recording.model import LiveSample, Recording
 from emu.scenario.schema.scenario import Scenario
 from emu.wire.capture import CaptureRequest
 
@@ -140,8 +140,8 @@ def run(plan: Plan, dilation: int | None, capture: CaptureRequest | None, progre
     highest = sizing.highest_dilation(plan)
     repeats = 0
 
-    def pass_on(news: float | Glimpse) -> None:
-        if isinstance(news, Glimpse):
+    def pass_on(news: float | LiveSample) -> None:
+        if isinstance(news, LiveSample):
             progress.show(news)
         else:
             progress.advance(news)

@@ -11,12 +11,12 @@ from emu.engines.netns.driver.testbed import Rig
 from emu.engines.recorder import Recorder
 from emu.plan.model import Plan
 from emu.planner.offered_load import busy_time_ps
-from emu.recording.model import Glimpse, Recording
+from emu.recording.model import LiveSample, Recording
 from emu.scenario.plugin_errors import blaming_plugins
 from emu.wire.capture import CaptureRequest
 
 _PROGRESS_INTERVAL_NS = 200_000_000
-Report = Callable[[float | Glimpse], None]
+Report = Callable[[float | LiveSample], None]
 
 
 def record(

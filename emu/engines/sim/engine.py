@@ -87,8 +87,8 @@ class Simulation:
             ports, self.fabric.delivered_packets, self.fabric.drain(), self.fabric.switch_cnps
         )
         recording.stalled = self.fabric.is_stalled()
-        if recording.ledger.lost:
-            recording.faults.append(f"the emulator itself lost {abs(recording.ledger.lost):,} packets")
+        if recording.accounting.lost:
+            recording.faults.append(f"the emulator itself lost {abs(recording.accounting.lost):,} packets")
         return recording
 
     def read_ports(self, new_peaks: bool) -> Snapshot:

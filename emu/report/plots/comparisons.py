@@ -9,9 +9,9 @@ from statistics import fmean
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, PercentFormatter
 
-from emu.report.plots.canvas import COLOURS, add_legend, new_axes, new_panels, short
+from emu.report.plots.style import COLOURS, add_legend, new_axes, new_panels, shorten
+from emu.results.aggregate import RunGroup
 from emu.results.metrics.completion import percentile, timed_flows
-from emu.results.spread import Group
 
 _MOST_NAMED_FLOWS = 10
 _FLOWS_IN_A_CLASS = 25
@@ -19,10 +19,10 @@ _MOST_SIZE_CLASSES = 12
 _MOST_PANELS = 3
 
 
-def plot_shares(groups: Sequence[Group]) -> Axes:
+def plot_shares(groups: Sequence[RunGroup]) -> Axes:
     axes = new_axes("Each flow's share of the goodput", 2.8)
-    labels = [short(group.label) for group in groups]
-    spreads = [group.flow_spreads("share") for group in groups]
+    labels = [shorten(group.label) for group in groups]
+    spreads = [group.flow_stats("share") for group in groups]
     names = list(dict.fromkeys(name for shares in spreads for name in shares))
     if len(names) > _MOST_NAMED_FLOWS:
         ranked = [sorted((flow.share or 0 for flow in group.runs[0].flows), reverse=True) for group in groups]
@@ -44,13 +44,13 @@ def plot_shares(groups: Sequence[Group]) -> Axes:
             if len(names) * len(groups) <= 24:
                 axes.bar_label(bars[-1], fmt="{:.0%}", fontsize=7.5, padding=1)
         axes.set_xticks(range(len(groups)), labels, rotation=30 * (len(groups) > 5))
-        add_legend(axes, bars, [short(name) for name in names])
+        add_legend(axes, bars, [shorten(name) for name in names])
     axes.set_ylim(bottom=0)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     return axes
 
 
-def plot_slowdowns(groups: Sequence[Group]) -> Axes | None:
+def plot_slowdowns(groups: Sequence[RunGroup]) -> Axes | None:
     """Over the flows of all of a group's seeds, in classes that each hold as many flows."""
     axes = new_axes("Slowdown by flow size: 99th percentile (solid) and median (dashed)")
     lines = []
@@ -76,12 +76,12 @@ def plot_slowdowns(groups: Sequence[Group]) -> Axes | None:
         axis.set_minor_formatter("")
     axes.set_xlabel("Flow size (KB)")
     axes.set_ylabel("Completion time over the ideal")
-    labels = [short(each.label) + f" ({each.unfinished:,} unfinished)" * bool(each.unfinished) for each in groups]
+    labels = [shorten(each.label) + f" ({each.unfinished:,} unfinished)" * bool(each.unfinished) for each in groups]
     add_legend(axes, lines, labels)
     return axes
 
 
-def plot_recovery(groups: Sequence[Group]) -> Axes | None:
+def plot_recovery(groups: Sequence[RunGroup]) -> Axes | None:
     """Where links fail or lose packets, and few enough flows run that all have a series."""
     runs = [group.runs[0] for group in groups[: len(COLOURS)]]
     if not any(run.summary.stalled_us for run in runs) or any(len(r.series.flows) < len(r.flows) for r in runs):
@@ -93,11 +93,11 @@ def plot_recovery(groups: Sequence[Group]) -> Axes | None:
         totals = [sum(values[n] or 0 for values in rates) for n in range(len(run.series.time_us))]
         lines += axes.plot([time_us / 1000 for time_us in run.series.time_us], totals, color=colour, linewidth=1)
     axes.set(xlabel="Fabric time (ms)", ylabel="Gb/s", ylim=0)
-    add_legend(axes, lines, [short(group.label) for group in groups[: len(lines)]])
+    add_legend(axes, lines, [shorten(group.label) for group in groups[: len(lines)]])
     return axes
 
 
-def plot_probes(groups: Sequence[Group]) -> Axes | None:
+def plot_probes(groups: Sequence[RunGroup]) -> Axes | None:
     """A panel per group, and in it a line per number of switches."""
     probed = [group for group in groups if any(flow.frame_bytes for flow in group.runs[0].flows)][:_MOST_PANELS]
     if not probed:
@@ -112,13 +112,13 @@ def plot_probes(groups: Sequence[Group]) -> Axes | None:
         for (hops, points), colour in zip(sorted(by_hops.items()), cycle(COLOURS)):
             (line,) = axes.plot(*zip(*sorted(points), strict=True), "o-", color=colour, markersize=3)
             lines[f"{hops} switch" + "es" * (hops != 1)] = line
-        axes.set(title=short(group.label), xlabel="Frame (bytes)", ylabel="Latency (us)", xlim=0)
+        axes.set(title=shorten(group.label), xlabel="Frame (bytes)", ylabel="Latency (us)", xlim=0)
         axes.set_ylim(0, axes.dataLim.y1 * 1.1 if by_hops else 1)
     add_legend(panels[-1], list(lines.values())[::-1], list(lines)[::-1])
     return panels[0]
 
 
-def plot_io_latency(groups: Sequence[Group]) -> Axes | None:
+def plot_io_latency(groups: Sequence[RunGroup]) -> Axes | None:
     stored = [group for group in groups if group.runs[0].summary.iops and not group.unfinished][: len(COLOURS)]
     if not stored:
         return None
@@ -135,6 +135,6 @@ def plot_io_latency(groups: Sequence[Group]) -> Axes | None:
     axes.set_ylabel("us")
     iops = [fmean(run.summary.iops or 0 for run in group.runs) for group in stored]
     add_legend(
-        axes, bars, [f"{short(group.label)}: {each:,.0f} IOPS" for group, each in zip(stored, iops, strict=True)]
+        axes, bars, [f"{shorten(group.label)}: {each:,.0f} IOPS" for group, each in zip(stored, iops, strict=True)]
     )
     return axes

@@ -10,9 +10,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.ticker import PercentFormatter
 
-from emu.report.plots.canvas import COLOURS, new_axes
 from emu.report.plots.run import deepest_port
-from emu.results.schema.result import Run
+from emu.report.plots.style import COLOURS, new_axes
+from emu.result_schema.result import Run
 from emu.scenario.units import format_size
 from emu.wording import listed
 

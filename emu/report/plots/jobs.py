@@ -5,26 +5,26 @@ from statistics import fmean
 
 from matplotlib.axes import Axes
 
-from emu.report.plots.canvas import COLOURS, add_legend, new_axes, short
-from emu.results.schema.jobs import NcclLog
-from emu.results.spread import Group, spread_of
+from emu.report.plots.style import COLOURS, add_legend, new_axes, shorten
+from emu.result_schema.jobs import NcclLog
+from emu.results.aggregate import RunGroup, sample_stats
 
 _BINARY_UNITS = ("", "K", "M", "G", "T")
 
 
-def _mean(group: Group, key: str) -> float:
+def _mean(group: RunGroup, key: str) -> float:
     return fmean(getattr(run.summary, key) or 0 for run in group.runs)
 
 
-def differ_in_size(groups: Sequence[Group]) -> bool:
+def differ_in_size(groups: Sequence[RunGroup]) -> bool:
     """Whether all ran the same collective, each at a size of its own."""
     rows = [row for group in groups if not group.runs[0].training for row in group.runs[0].collectives[:1]]
     one_kind = len({(row.op, row.algorithm, row.ranks) for row in rows}) == 1
     return one_kind and len({row.size_bytes for row in rows}) == len(groups) > 1
 
 
-def plot_bus_bandwidth(groups: Sequence[Group], log: NcclLog | None) -> Axes | None:
-    timed = [group for group in groups if group.summary_spread("busbw_gbytes_s")]
+def plot_bus_bandwidth(groups: Sequence[RunGroup], log: NcclLog | None) -> Axes | None:
+    timed = [group for group in groups if group.summary_stats("busbw_gbytes_s")]
     if not timed:
         return None
     rows = [group.runs[0].collectives[0] for group in timed]
@@ -34,12 +34,12 @@ def plot_bus_bandwidth(groups: Sequence[Group], log: NcclLog | None) -> Axes | N
         )
         return _plot_by_size(f"Bus bandwidth of {rows[0].op} among {rows[0].ranks} ranks", points, log)
     axes = new_axes("Bus bandwidth", 2.8)
-    spreads = [spread_of(run.summary.busbw_gbytes_s for run in group.runs) for group in timed]
+    spreads = [sample_stats(run.summary.busbw_gbytes_s for run in group.runs) for group in timed]
     errors = [each.stdev or 0 for each in spreads if each]
     heights = [each.mean for each in spreads if each]
     bars = axes.bar(range(len(timed)), heights, 0.6, color=COLOURS[0], yerr=errors if any(errors) else None)
     axes.bar_label(bars, fmt="{:.1f}", fontsize=7.5, padding=1)
-    axes.set_xticks(range(len(timed)), [short(group.label) for group in timed], rotation=30 * (len(timed) > 5))
+    axes.set_xticks(range(len(timed)), [shorten(group.label) for group in timed], rotation=30 * (len(timed) > 5))
     axes.set_ylabel("GB/s")
     axes.margins(y=0.1)
     return axes
@@ -57,7 +57,7 @@ def _plot_by_size(title: str, points: list[tuple[int, float]], log: NcclLog | No
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter(lambda size_bytes, _: _in_binary_units(size_bytes))
     axes.set(xlabel="Size in bytes (K, M and G are powers of 1,024)", ylabel="GB/s", ylim=0)
-    add_legend(axes, lines, list(map(short, curves)))
+    add_legend(axes, lines, list(map(shorten, curves)))
     return axes
 
 
@@ -66,11 +66,11 @@ def _in_binary_units(size_bytes: float) -> str:
     return f"{size_bytes / 1024**power:g}{_BINARY_UNITS[power]}"
 
 
-def plot_steps(groups: Sequence[Group]) -> Axes | None:
+def plot_steps(groups: Sequence[RunGroup]) -> Axes | None:
     trained = [
         (group, training)
         for group in groups
-        if (training := group.runs[0].training) and group.summary_spread("step_time_us")
+        if (training := group.runs[0].training) and group.summary_stats("step_time_us")
     ]
     if not trained:
         return None
@@ -86,7 +86,7 @@ def plot_steps(groups: Sequence[Group]) -> Axes | None:
     ]
     labels = [f"{_mean(group, 'gpu_utilization'):.0%} busy" for group, _ in trained]
     axes.bar_label(bars[1], labels, fontsize=7.5, padding=3)
-    axes.set_yticks(places, [short(group.label) for group, _ in trained])
+    axes.set_yticks(places, [shorten(group.label) for group, _ in trained])
     axes.invert_yaxis()
     axes.set(xlabel=f"Time ({unit})", xlim=(0, 1.14 * max(steps_us) / unit_us))
     add_legend(axes, bars, ["Computing", "Waiting"])

@@ -6,9 +6,9 @@ from math import nan
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from emu.report.plots.canvas import COLOURS, add_legend, new_axes, short, time_axes
-from emu.results.schema.fabric import PortResult
-from emu.results.schema.result import Run
+from emu.report.plots.style import COLOURS, add_legend, new_axes, shorten, time_axes
+from emu.result_schema.fabric import PortResult
+from emu.result_schema.result import Run
 from emu.scenario.units import format_size
 
 _MOST_NAMED_FLOWS = 10
@@ -53,7 +53,7 @@ def plot_flow_series(run: Run, figure: str, title: str, unit: str) -> Axes | Non
     axes.set_ylabel(unit)
     axes.set_ylim(bottom=min(axes.dataLim.y0, 0))
     if len(having) <= _MOST_NAMED_FLOWS:
-        add_legend(axes, lines, [short(name) for name, _ in having])
+        add_legend(axes, lines, [shorten(name) for name, _ in having])
     return axes
 
 

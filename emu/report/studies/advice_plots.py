@@ -8,7 +8,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from emu.report.plots.canvas import COLOURS, add_legend, new_panels, short
+from emu.report.plots.style import COLOURS, add_legend, new_panels, shorten
 from emu.report.studies.check_tables import sides_of
 from emu.report.studies.tune_tables import Column, columns_of
 from emu.studies.records import Check, Trial, Tuning
@@ -83,7 +83,7 @@ def _groups(tuning: Tuning) -> dict[str, tuple[list[Trial], dict[str, Any]]]:
     return {
         "Tried": (own, {"s": 12, "color": COLOURS[4]}),
         **{
-            short(trial.published_as or ""): ([trial], {"s": 36, "marker": marker, "color": COLOURS[1]})
+            shorten(trial.published_as or ""): ([trial], {"s": 36, "marker": marker, "color": COLOURS[1]})
             for trial, marker in zip(published, _VENDOR_MARKERS, strict=False)
         },
         "Present": ([tuning.present], {"s": 50, "marker": "s", "color": "black"}),

@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.axes import Axes
 
 from emu.report import csv, html
-from emu.report.plots import canvas
+from emu.report.plots import style
 from emu.report.studies import advice_plots, check_tables, sweep_plots, sweep_tables, tune_tables, workload_tables
 from emu.results.metrics.completion import without_speed_if_unfinished
 from emu.results.storage import ResultFolder
@@ -18,7 +18,7 @@ _MOST_HEAT_MAPS = 6
 def write_study(study: Check | Sweep | Tuning, folder: ResultFolder) -> Path:
     """Returns the path of the HTML file. A check's needs no other file beside it."""
     stem = Path(study.file).stem
-    with canvas.styled():
+    with style.styled():
         if isinstance(study, Check):
             pictures = list(html.pictures_of({"fan-in": advice_plots.plot_fan_in(study)}).values())
         else:

@@ -8,7 +8,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
-from emu.report.plots.canvas import COLOURS, add_legend, new_axes, new_panels, short
+from emu.report.plots.style import COLOURS, add_legend, new_axes, new_panels, shorten
 from emu.report.studies import sweep_tables as figures
 from emu.report.tables import UNFINISHED
 from emu.studies.records import Sweep
@@ -37,7 +37,7 @@ def plot_heat_maps(sweep: Sweep, keys: Sequence[str]) -> Axes | None:
         axes.set_title(name + " (grey: unfinished)" * figures.is_unfinished(sweep.rows, key))
         for axis, labels in ((axes.xaxis, across), (axes.yaxis, [" ".join(row) for row in down])):
             step = -(-len(labels) // _MOST_TICKS)
-            axis.set_ticks(range(0, len(labels), step), [short(label) for label in labels[::step]], fontsize=7.5)
+            axis.set_ticks(range(0, len(labels), step), [shorten(label) for label in labels[::step]], fontsize=7.5)
         if sum(map(len, across[:_MOST_TICKS])) > 36:
             axes.tick_params(axis="x", labelrotation=40)
         axes.set(xlabel=keys[-1], ylabel=" ".join(keys[:-1]))
@@ -62,7 +62,7 @@ def plot_scaling(sweep: Sweep) -> Axes | None:
         return None
     axes = new_axes("Scaling with the number of GPUs", 3.2)
     lines = {
-        short(name): axes.plot(*zip(*sorted(points), strict=True), "o-", color=colour, markersize=3)[0]
+        shorten(name): axes.plot(*zip(*sorted(points), strict=True), "o-", color=colour, markersize=3)[0]
         for (name, points), colour in zip(curves.items(), COLOURS, strict=False)
     }
     counts = sorted({ranks for points in curves.values() for ranks, _ in points})

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from emu.report.tables import SUMMARY_COLUMNS, UNFINISHED, Table, spread_cell
+from emu.report.tables import SUMMARY_COLUMNS, UNFINISHED, Table, mean_cell
+from emu.results.aggregate import sample_stats
 from emu.results.metrics.completion import SPEED_FIGURES
-from emu.results.spread import spread_of
 from emu.studies.records import Sweep
 
 JOB_FIGURES = ("step_time_us", "samples_per_s", "gpu_utilization", "busbw_gbytes_s", "collective_time_us")
@@ -41,7 +41,7 @@ def is_unfinished(rows: Sequence[dict[str, Any]], key: str) -> bool:
 
 
 def _sweep_cell(rows: Sequence[dict[str, Any]], key: str, show: Any) -> str:
-    return UNFINISHED if is_unfinished(rows, key) else spread_cell(spread_of(row.get(key) for row in rows), show)
+    return UNFINISHED if is_unfinished(rows, key) else mean_cell(sample_stats(row.get(key) for row in rows), show)
 
 
 def sweep_table(sweep: Sweep, most: int) -> Table:

@@ -6,7 +6,7 @@ from emu.planner.experiment import DEFAULT_VARIANT
 from emu.report.studies import check_tables, tune_tables
 from emu.report.studies import sweep_tables as figures
 from emu.report.studies.workload_tables import OWN_TRAFFIC_ONLY, workload_table
-from emu.report.terminal import VERDICT_STYLES, plain, print_line, print_points, print_table
+from emu.report.terminal import VERDICT_STYLES, print_bullets, print_line, print_table, safe_text
 from emu.studies.records import Check, Sweep, Tuning
 from emu.wording import counted
 
@@ -14,7 +14,7 @@ _MOST_SWEEP_ROWS = 40
 
 
 def print_study(console: Console, study: Check | Sweep | Tuning) -> None:
-    console.print(plain(study.name, "bold"))
+    console.print(safe_text(study.name, "bold"))
     if isinstance(study, Check):
         _print_check(console, study)
     elif isinstance(study, Sweep):
@@ -26,28 +26,28 @@ def print_study(console: Console, study: Check | Sweep | Tuning) -> None:
 def _print_check(console: Console, check: Check) -> None:
     sides = check_tables.sides_of(check)
     if check.own_traffic_only:
-        print_points(console, [OWN_TRAFFIC_ONLY], "yellow", bullet="")
+        print_bullets(console, [OWN_TRAFFIC_ONLY], "yellow", bullet="")
     if check.variant != DEFAULT_VARIANT:
         print_line(console, f"Variant {check.variant}")
     for title, side in sides.items():
         marking = check_tables.marking_told(side.thresholds, side.port_thresholds)
-        print_points(console, [f"{title + ': ' if check.proposed else ''}Kmin / Kmax / Pmax {marking}"], bullet="")
+        print_bullets(console, [f"{title + ': ' if check.proposed else ''}Kmin / Kmax / Pmax {marking}"], bullet="")
     if table := check_tables.figure_table(check):
         console.print()
         print_table(console, table, left_columns=2)
     if notes := check_tables.notes_of(check):
         console.print()
-        print_points(console, notes)
+        print_bullets(console, notes)
     told: set[str] = set()
     for question, found in check_tables.questions_of(check).items():
-        console.print(plain(f"\n{question}", "bold"))
+        console.print(safe_text(f"\n{question}", "bold"))
         for title, finding in found.items():
             bullet = f" {title:9}" * bool(check.proposed) + f" {finding.verdict.upper()}  "
-            print_points(console, [finding.finding], VERDICT_STYLES[finding.verdict.upper()], bullet)
+            print_bullets(console, [finding.finding], VERDICT_STYLES[finding.verdict.upper()], bullet)
             if finding.rests_on_assumed_buffer and finding.remedy in told:
-                print_points(console, ["This too rests on the assumed buffer."], bullet=" " * len(bullet))
+                print_bullets(console, ["This too rests on the assumed buffer."], bullet=" " * len(bullet))
             elif finding.remedy:
-                print_points(console, [f"Remedy: {finding.remedy}"], bullet=" " * len(bullet))
+                print_bullets(console, [f"Remedy: {finding.remedy}"], bullet=" " * len(bullet))
                 told.add(finding.remedy)
     console.print()
     for title, side in sides.items():
@@ -73,22 +73,22 @@ def _print_sweep(console: Console, sweep: Sweep) -> None:
 
 
 def _print_tuning(console: Console, tuning: Tuning) -> None:
-    print_points(console, tune_tables.cautions_of(tuning), "yellow", bullet="")
+    print_bullets(console, tune_tables.cautions_of(tuning), "yellow", bullet="")
     points = tune_tables.shown_points(tuning)
-    console.print(plain("\nThe trade-off", "bold"))
+    console.print(safe_text("\nThe trade-off", "bold"))
     print_table(console, tune_tables.trade_table(tuning, points), left_columns=2)
     shown = f"This shows {len(points) - 1} of {counted(len(tuning.trials), 'point')}, and the present one."
-    print_points(console, [f"{shown} {tune_tables.MEANS_TOLD}"], bullet="")
+    print_bullets(console, [f"{shown} {tune_tables.MEANS_TOLD}"], bullet="")
     if reasons := tune_tables.rejections(points):
-        console.print(plain("\nWhy each point was rejected", "bold"))
+        console.print(safe_text("\nWhy each point was rejected", "bold"))
         for number, reason in reasons.items():
-            print_points(console, [reason], bullet=f"{number:>2}  ")
-    console.print(plain("\nOn fresh seeds" if tuning.confirmations else "\nYour values", "bold"))
+            print_bullets(console, [reason], bullet=f"{number:>2}  ")
+    console.print(safe_text("\nOn fresh seeds" if tuning.confirmations else "\nYour values", "bold"))
     table = (
         tune_tables.confirmation_table(tuning) if tuning.confirmations else workload_table(tuning.present.performance)
     )
     print_table(console, table, left_columns=2)
     console.print()
-    print_points(console, tuning.conclusion, bullet="")
+    print_bullets(console, tuning.conclusion, bullet="")
     if tuning.settings:
         print_line(console, f"To run with them: {tune_tables.set_options(tuning)}")

@@ -10,6 +10,8 @@ from emu.plan.model import ConnectionPlan, Plan, PortPlan
 from emu.plan.queue_pair import QueuePairSettings
 from emu.planner.offered_load import top_rates_bps
 from emu.recording.model import Recording
+from emu.result_schema.fabric import DropCount, PortResult
+from emu.result_schema.result import Run
 from emu.results.explain import tcp
 from emu.results.explain.jobs import job_sentences
 from emu.results.explain.pauses import pause_origins
@@ -20,8 +22,6 @@ from emu.results.explain.slow_flows import pace_sentences
 from emu.results.explain.unfinished import ending_sentences, troubled_ports
 from emu.results.metrics.measure import feeding_ports, jain_index
 from emu.results.metrics.tenants import tenant_sentences
-from emu.results.schema.fabric import Drop, PortResult
-from emu.results.schema.result import Run
 from emu.scenario.units import format_rate, format_size, format_time
 from emu.wording import MOST_LISTED, counted, listed, ranges
 
@@ -300,7 +300,7 @@ class _Story:
             yield from tcp.resending(self._plan, self._run)
 
 
-def _drop_sentence(drop: Drop, port: PortPlan) -> str:
+def _drop_sentence(drop: DropCount, port: PortPlan) -> str:
     packets = f"{counted(drop.packets, 'packet')} of priority {drop.priority}"
     if drop.cause == "link_loss":
         return f"The link {port.name} lost {packets}: " + (

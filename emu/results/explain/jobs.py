@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from emu.core.time import MICROSECOND
 from emu.plan.model import Plan
 from emu.recording.model import Recording
-from emu.results.schema.jobs import CollectiveResult, TrainingResult
-from emu.results.schema.result import Run
+from emu.result_schema.jobs import CollectiveResult, TrainingResult
+from emu.result_schema.result import Run
 from emu.scenario.units import format_rate, format_size, format_time
 from emu.wording import MOST_LISTED, counted, listed
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from emu.plan.model import Plan, PortPlan
 from emu.planner.topology import is_host
+from emu.result_schema.fabric import PauseTree
+from emu.result_schema.result import Run
 from emu.results.explain.sentences import Cause, Rank, Sentence, cause_if
-from emu.results.schema.fabric import PauseTree
-from emu.results.schema.result import Run
 from emu.scenario.units import format_rate
 from emu.wording import MOST_LISTED, counted, listed
 

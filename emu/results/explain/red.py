@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from emu.core.time import wire_time_ps
 from emu.plan.model import Plan
-from emu.results.schema.result import Run
+from emu.result_schema.result import Run
 from emu.scenario.units import format_size, format_time
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from emu.core import roce
 from emu.core.time import MICROSECOND
 from emu.plan.model import ConnectionPlan, Plan, PortPlan
+from emu.result_schema.result import Run
 from emu.results.explain.sentences import Rank, Sentence, cause_if
-from emu.results.schema.result import Run
 from emu.scenario.units import format_rate, format_time
 from emu.wording import MOST_LISTED, counted, listed
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from emu.core.time import MICROSECOND
 from emu.plan.model import ConnectionPlan, Plan
+from emu.result_schema.result import FlowResult, Run
 from emu.results.explain.sentences import Rank, Sentence, cause_if
-from emu.results.schema.result import FlowResult, Run
 from emu.scenario.units import format_rate, format_size, format_time
 from emu.wording import counted
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from emu.core.time import MICROSECOND, wire_time_ps
 from emu.plan.model import ConnectionPlan, Plan
-from emu.results.schema.result import FlowResult, Run
+from emu.result_schema.result import FlowResult, Run
 from emu.scenario.units import format_size, format_time
 from emu.wording import counted, listed
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from emu.core.time import MICROSECOND
 from emu.plan.model import Plan
 from emu.recording.model import Recording
+from emu.result_schema.result import Run
 from emu.results.explain.sentences import Cause, Rank, Sentence, cause_if
-from emu.results.schema.result import Run
 from emu.scenario.units import format_time
 from emu.wording import counted, listed
 

@@ -10,7 +10,7 @@ from math import ceil
 from statistics import fmean
 from typing import Any
 
-from emu.results.schema.result import FlowResult, SizeClass
+from emu.result_schema.result import FlowResult, SizeClass
 
 # The summary's figures by which runs are ranked for speed. None of them is shown for a run with unfinished flows.
 SPEED_FIGURES = frozenset(

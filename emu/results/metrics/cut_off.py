@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from emu.plan.model import ConnectionPlan, Plan, PortPlan
 from emu.plan.pfc_dependencies import Queue
 from emu.recording.model import Recording
+from emu.result_schema.result import FlowResult
 from emu.results.metrics.pause_causes import PauseTracer
-from emu.results.schema.result import FlowResult
 
 
 def mark_cut_off(plan: Plan, recording: Recording, flows: Sequence[FlowResult], tracer: PauseTracer) -> None:

@@ -10,9 +10,9 @@ from emu.errors import InputError
 from emu.plan.jobs import JobPlan
 from emu.plan.model import Plan
 from emu.planner.collectives.layout import SEND
-from emu.recording.flow_stats import JobTally
 from emu.recording.model import Recording
-from emu.results.schema.jobs import CollectiveResult, TrainingResult
+from emu.recording.traffic_stats import JobStats
+from emu.result_schema.jobs import CollectiveResult, TrainingResult
 
 _MOST_RECOVERY = 0.02  # of a scaled step
 
@@ -26,7 +26,7 @@ def collective_results(plan: Plan, recording: Recording) -> list[CollectiveResul
     return [row for job, tally in zip(plan.jobs, recording.jobs, strict=True) for row in _rows_of(job, tally)]
 
 
-def _rows_of(job: JobPlan, tally: JobTally) -> Iterator[CollectiveResult]:
+def _rows_of(job: JobPlan, tally: JobStats) -> Iterator[CollectiveResult]:
     """A row is the mean over a training job's groups that do the same thing, and is scaled back up."""
     alike: dict[str, list[int]] = defaultdict(list)
     for number, collective in enumerate(job.collectives):
@@ -99,7 +99,7 @@ def training_result(plan: Plan, recording: Recording) -> TrainingResult | None:
 def summary_figures(
     collectives: Sequence[CollectiveResult], training: TrainingResult | None, recording: Recording
 ) -> dict[str, Any]:
-    quickest_ps = min(filter(None, (job.quickest_message_ps for job in recording.jobs)), default=None)
+    quickest_ps = min(filter(None, (job.min_message_latency_ps for job in recording.jobs)), default=None)
     figures = {"message_latency_us": quickest_ps and quickest_ps / MICROSECOND}
     if training is not None:
         return figures | training.model_dump(include={"step_time_us", "gpu_utilization", "samples_per_s", "job_hours"})

@@ -10,15 +10,15 @@ from emu.core.time import MICROSECOND, SECOND
 from emu.plan.model import ConnectionPlan, Plan, PortPlan
 from emu.planner.experiment import Variant
 from emu.planner.ideal import IdealTimes
-from emu.recording.flow_stats import Latencies
 from emu.recording.model import Recording
+from emu.recording.traffic_stats import LatencyHistogram
+from emu.result_schema.fabric import DropCount, PortResult, SwitchResult
+from emu.result_schema.result import CaptureResult, FlowResult, PacketCounts, Run, Summary
 from emu.results.metrics import jobs, series, telemetry
 from emu.results.metrics.completion import completion_figures, slowdown_by_size
 from emu.results.metrics.cut_off import mark_cut_off
 from emu.results.metrics.pause_causes import PauseTracer
 from emu.results.metrics.tenants import tenant_results
-from emu.results.schema.fabric import Drop, PortResult, SwitchResult
-from emu.results.schema.result import CaptureResult, FlowResult, PacketCounts, Run, Summary
 
 _Number = TypeVar("_Number", int, float)
 
@@ -70,7 +70,7 @@ def measure(variant: Variant, engine: str, recording: Recording, capture_file: s
         collectives=collectives,
         training=training,
         tenants=tenant_results(plan, recording),
-        packets=PacketCounts(**vars(recording.ledger)),
+        packets=PacketCounts(**vars(recording.accounting)),
         fidelity=recording.fidelity or None,
         capture=_capture_result(recording, capture_file),
         scenario=variant.scenario.as_document(),
@@ -148,8 +148,8 @@ def _flow_result(
     )
 
 
-def _latency_figures(parts: Sequence[Latencies | None]) -> dict[str, Any]:
-    whole = reduce(Latencies.joined, filter(None, parts), Latencies()) if any(parts) else None
+def _latency_figures(parts: Sequence[LatencyHistogram | None]) -> dict[str, Any]:
+    whole = reduce(LatencyHistogram.joined, filter(None, parts), LatencyHistogram()) if any(parts) else None
     if whole is None or not whole.count:
         return {}
     fractions = {"latency_p50_us": 0.5, "latency_p99_us": 0.99, "latency_p999_us": 0.999}
@@ -173,13 +173,13 @@ def _port_result(port: PortPlan, feeders: list[PortPlan], recording: Recording) 
         queue_max_bytes=record.queue.max_bytes if start else None,
         pause_fraction=series.pause_fraction(start, end, port.index) if start else None,
         drops=sum(record.drops.values()),
-        drop_causes=[Drop(priority=key[0], cause=key[1], packets=count) for key, count in record.drops.items()],
+        drop_causes=[DropCount(priority=key[0], cause=key[1], packets=count) for key, count in record.drops.items()],
         ce_marks=record.ce_marks,
         pause_frames=record.pause_frames,
         ingress_peak_bytes=record.ingress_peak_bytes if port.pfc else None,
         xoff_at_peak_bytes=record.xoff_at_peak_bytes if port.pfc else None,
         marking_peak_bytes=record.marking_peak_bytes,
-        trigger_count=record.burst_count,
+        trigger_count=record.microburst_count,
         slice=port.slice + 1 if port.switch else None,
         kmin_bytes=port.ecn.kmin_bytes if port.ecn else None,
         kmax_bytes=port.ecn.kmax_bytes if port.ecn else None,
@@ -204,7 +204,7 @@ def _summary(flows: list[FlowResult], ports: list[PortResult], recording: Record
         queue_mean_bytes=_greatest(port.queue_mean_bytes for port in ports),
         queue_p99_bytes=_greatest(port.queue_p99_bytes for port in ports),
         pause_fraction=_greatest(port.pause_fraction for port in ports),
-        drops=recording.ledger.dropped,
+        drops=recording.accounting.dropped,
         ce_marks=sum(port.ce_marks for port in ports),
         cnps=recording.cnps,
         pause_frames=sum(port.pause_frames for port in ports),

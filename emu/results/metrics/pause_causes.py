@@ -8,8 +8,8 @@ from emu.core.time import MICROSECOND
 from emu.plan.model import ConnectionPlan, Plan
 from emu.plan.pfc_dependencies import Queue, find_cycle, pause_dependencies
 from emu.recording.model import Recording
-from emu.results.schema.fabric import PausedBranch, PauseTree, PortResult, PriorityResult
-from emu.results.schema.result import FlowResult
+from emu.result_schema.fabric import PausedBranch, PauseTree, PortResult, PriorityResult
+from emu.result_schema.result import FlowResult
 
 _FULL_LINK = 0.9
 _RELAYED = 0.25  # a port passes pauses on if it was itself held for this much of their time
@@ -71,7 +71,7 @@ class PauseTracer:
             (port.index, priority)
             for port, record in zip(self._plan.ports, self._recording.ports, strict=True)
             for priority, own in record.priorities.items()
-            if end_ps - own.held_since_ps >= roce.quanta_ps(roce.MAX_PAUSE_QUANTA, port.rate_bps)
+            if end_ps - own.paused_since_ps >= roce.quanta_ps(roce.MAX_PAUSE_QUANTA, port.rate_bps)
         }
 
     def _cause_of(self, queue: Queue) -> Queue | None:

@@ -8,7 +8,7 @@ from typing import TypeVar
 from emu.core.time import MICROSECOND, SECOND
 from emu.plan.model import Plan, PortPlan
 from emu.recording.model import Recording, Snapshot
-from emu.results.schema.result import Series
+from emu.result_schema.result import Series
 
 _MOST_PORTS = 256
 _Value = TypeVar("_Value", float, float | None)
@@ -32,7 +32,7 @@ def pause_fraction(before: Snapshot, after: Snapshot, port: int) -> float:
     return (after.paused_ps[port] - before.paused_ps[port]) / (after.time_ps - before.time_ps)
 
 
-def interest(end: Snapshot, port: PortPlan) -> tuple[float, int]:
+def congestion_score(end: Snapshot, port: PortPlan) -> tuple[float, int]:
     """Time paused counts like time spent with 100 KB queued."""
     return end.queue_byte_ps[port.index] / 1e5 + end.paused_ps[port.index], end.wire_bytes[port.index]
 
@@ -40,7 +40,7 @@ def interest(end: Snapshot, port: PortPlan) -> tuple[float, int]:
 def make_series(plan: Plan, recording: Recording) -> Series:
     steps = [(before, after) for before, after in pairwise(recording.samples) if after.time_ps > before.time_ps]
     flows = {}
-    for position, flow in enumerate(recording.followed_flows):
+    for position, flow in enumerate(recording.sampled_flows):
         logs = [after.controller_series[position] for _, after in steps]
         series: dict[str, list[float | None]] = {
             "goodput_gbps": [
@@ -50,7 +50,7 @@ def make_series(plan: Plan, recording: Recording) -> Series:
         for name in dict.fromkeys(name for log in logs for name in log):
             series.setdefault(name, [_short(log[name]) if name in log else None for log in logs])
         flows[plan.flows[flow][0].name] = _moving(series)
-    kept = nlargest(_MOST_PORTS, plan.ports, key=partial(interest, recording.samples[-1]))
+    kept = nlargest(_MOST_PORTS, plan.ports, key=partial(congestion_score, recording.samples[-1]))
     ports = {
         port.name: _moving(
             {

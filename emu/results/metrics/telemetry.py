@@ -6,8 +6,8 @@ from statistics import fmean
 from emu.core.time import MICROSECOND, NEVER
 from emu.plan.model import Plan, port_name
 from emu.recording.model import PriorityRecord, PriorityTotals, Recording
+from emu.result_schema.fabric import DropCount, LinkGroup, MicroburstEvent, PortResult, PriorityResult
 from emu.results.metrics import series
-from emu.results.schema.fabric import Drop, Event, LinkGroup, PortResult, PriorityResult
 
 _MOST_EVENTS = 1000
 _MOST_FLOWS_IN_AN_EVENT = 32
@@ -65,7 +65,9 @@ def _link_group(links: list[PortResult]) -> LinkGroup:
         sent_bytes=sum(link.sent_bytes for link in links),
         pauses=sum(link.pauses for link in links),
         longest_pause_us=max(link.longest_pause_us for link in links),
-        drop_causes=[Drop(priority=priority, cause=cause, packets=count) for (priority, cause), count in drops.items()],
+        drop_causes=[
+            DropCount(priority=priority, cause=cause, packets=count) for (priority, cause), count in drops.items()
+        ],
     )
     if links[0].utilization is not None:
         group.utilization = sum((link.utilization or 0) * link.rate_gbps for link in links) / rate_gbps
@@ -75,16 +77,16 @@ def _link_group(links: list[PortResult]) -> LinkGroup:
     return group
 
 
-def events(plan: Plan, recording: Recording) -> list[Event]:
+def events(plan: Plan, recording: Recording) -> list[MicroburstEvent]:
     end_ps = recording.samples[-1].time_ps
-    bursts = [(burst, port) for port in plan.ports for burst in recording.ports[port.index].bursts]
+    microbursts = [(burst, port) for port in plan.ports for burst in recording.ports[port.index].microbursts]
     found = []
-    for burst, port in sorted(bursts, key=lambda each: each[0].start_ps)[:_MOST_EVENTS]:
+    for burst, port in sorted(microbursts, key=lambda each: each[0].start_ps)[:_MOST_EVENTS]:
         flows: Counter[str] = Counter()
         for connection, size_bytes in burst.bytes_by_connection.items():
             flows[plan.connections[connection].name] += size_bytes
         found.append(
-            Event(
+            MicroburstEvent(
                 port=port.name,
                 start_us=burst.start_ps / MICROSECOND,
                 duration_us=(min(burst.end_ps, end_ps) - burst.start_ps) / MICROSECOND,

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from emu.plan.model import Plan, TenantPlan
 from emu.recording.model import Recording
-from emu.results.schema.fabric import EvpnRoute, TenantResult
-from emu.results.schema.result import Run
+from emu.result_schema.fabric import EvpnRoute, TenantResult
+from emu.result_schema.result import Run
 from emu.wire.addresses import tenant_ip, tenant_mac, vtep_ip
 from emu.wording import counted, listed
 

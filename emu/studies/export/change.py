@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from emu.errors import InputError
-from emu.results.schema.result import Result, Run
+from emu.result_schema.result import Run, StoredResult
 from emu.studies.records import Check, Sweep, Thresholds, Tuning
 
 # By a port's name, such as leaf1>h3. The first release stored one entry for each switch, under the switch's name.
@@ -31,12 +31,12 @@ def peer_of(port: str) -> str:
     return port.partition(">")[2].partition(":")[0]
 
 
-def change_in(stored: Check | Sweep | Tuning | Result, variant: str | None) -> Change:
+def change_in(stored: Check | Sweep | Tuning | StoredResult, variant: str | None) -> Change:
     if isinstance(stored, Sweep):
         raise InputError(
             "a sweep recommends no values: run the point that you chose with `emu run --set`, and export that"
         )
-    if isinstance(stored, Result):
+    if isinstance(stored, StoredResult):
         return _change_of_a_run(stored, variant)
     if variant is not None:
         raise InputError("--variant chooses among the runs of `emu run`, and this folder holds no such result")
@@ -86,7 +86,7 @@ def _change_of_a_tuning(tuning: Tuning) -> Change:
     return Change(wanted, present, tuning.imports, tuning.priority, notes)
 
 
-def _change_of_a_run(result: Result, variant: str | None) -> Change:
+def _change_of_a_run(result: StoredResult, variant: str | None) -> Change:
     runs = [run for run in result.runs if variant in (None, run.variant)]
     if not runs:
         known = ", ".join(dict.fromkeys(run.variant for run in result.runs))

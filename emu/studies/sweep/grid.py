@@ -11,7 +11,6 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from emu import __version__
 from emu.errors import InputError
 from emu.planner.experiment import first_seed_of
 from emu.results.storage import ResultFolder
@@ -20,6 +19,7 @@ from emu.scenario import document
 from emu.scenario.document import Node
 from emu.scenario.files.text import clean
 from emu.sudo import is_input_file, read_input
+from emu.version import __version__
 
 MAX_POINTS = 100_000
 POINTS_FOLDER = "points"

@@ -7,8 +7,8 @@ from statistics import fmean
 from typing import Any
 
 from emu.core.time import MICROSECOND
+from emu.result_schema.result import FlowResult, Run
 from emu.results.metrics.measure import nearest_rank
-from emu.results.schema.result import FlowResult, Run
 from emu.scenario.schema.traffic import JOB_PATTERNS
 from emu.scenario.units import format_rate, format_time
 

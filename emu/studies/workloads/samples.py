@@ -9,7 +9,7 @@ from statistics import fmean
 from emu.core import roce
 from emu.engines.progress import Progress
 from emu.planner.topology import tier_of
-from emu.results.schema.result import FlowResult, Run, Summary, Verdict
+from emu.result_schema.result import ExpectationResult, FlowResult, Run, Summary
 from emu.runner.job import Job
 from emu.runner.pool import Workers
 from emu.studies.records import Measurement, Performance
@@ -41,7 +41,7 @@ class Sample:
     drops: dict[tuple[str, str], int]  # those of switches, by cause and port
     unfinished: int  # flows and jobs, connections that gave up included
     stuck_because: str | None
-    expectations: list[Verdict]
+    expectations: list[ExpectationResult]
     pause_fraction: (
         float  # of the port that was paused most, or a victim's: after the warmup, and while there was traffic
     )

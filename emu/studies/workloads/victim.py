@@ -10,7 +10,7 @@ from emu.plan.model import ConnectionPlan, Plan
 from emu.plan.routing import Router
 from emu.planner.experiment import Variant
 from emu.planner.offered_load import fair_rates_bps, peak_connections
-from emu.results.schema.result import Run
+from emu.result_schema.result import Run
 from emu.scenario.units import exact_time
 from emu.studies.connections import roce_between_hosts
 from emu.studies.workloads.fixture import class_and_controller

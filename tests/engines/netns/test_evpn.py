@@ -193,7 +193,7 @@ def attempt_with(job):
 def test_a_frame_that_reaches_another_tenant_makes_the_run_invalid():
     recording = attempt_with(with_two_hosts_swapped)
     assert recording.faults[0] == "2 frames reached a host that they were not sent to"
-    assert recording.ledger.delivered == 0
+    assert recording.accounting.delivered == 0
 
 
 @pytest.mark.netns

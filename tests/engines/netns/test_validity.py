@@ -37,7 +37,7 @@ def test_a_packet_that_the_emulator_itself_loses_makes_the_run_invalid():
     recording = run_isolated(
         f"{__name__}:with_a_short_qdisc", plan_of(BUSY), Dilation(3000), min(os.sched_getaffinity(0)), None, True
     )
-    assert recording.ledger.dropped == 0
+    assert recording.accounting.dropped == 0
     assert recording.fidelity["lost_packets"] > 1000
     assert "lost" in recording.faults[0]
 

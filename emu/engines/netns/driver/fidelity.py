@@ -35,7 +35,7 @@ def judge(rig: Rig, driver: Driver, recording: Recording) -> None:
     stopped = rig.clock.stopped_ns / driver.wall_ns
     drift = drift_ns(rig) / max(driver.wall_ns - rig.clock.stopped_ns, 1)
     unheard_pauses = sum(len(agent.triggers_ps) for agent in rig.agents.values())
-    lost = abs(recording.ledger.lost) + unheard_pauses
+    lost = abs(recording.accounting.lost) + unheard_pauses
     recording.fidelity = {
         "dilation": dilation.factor,
         "lag_p50_us": fabric_us(histogram.percentile(driver.lags_ns, 0.5)),

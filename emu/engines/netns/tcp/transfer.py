@@ -12,7 +12,7 @@ from emu.engines.netns.clock import Dilation
 from emu.engines.netns.tcp.endpoints import KernelReceiver, KernelSender, Stack
 from emu.engines.netns.tcp.sockets import TcpSockets
 from emu.plan.model import ConnectionPlan
-from emu.recording.flow_stats import Tally
+from emu.recording.traffic_stats import FlowStats
 
 _POLL_NS: Final = 1_000_000  # the kernel's timers tick no faster
 
@@ -64,7 +64,7 @@ class _KernelTransfer(Connection):
     def retransmits(self) -> int:
         return self._sender.retransmits
 
-    def add_to(self, tally: Tally) -> None:
+    def add_to(self, tally: FlowStats) -> None:
         super().add_to(tally)
         tally.ce_received += self._receiver.marks_seen
         tally.out_of_order += self._receiver.early_packets

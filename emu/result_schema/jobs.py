@@ -1,9 +1,9 @@
 """A result's rows about collectives and training."""
 
-from emu.results.schema.record import Record
+from emu.result_schema.stored_model import StoredModel
 
 
-class CollectiveResult(Record):
+class CollectiveResult(StoredModel):
     """In training, a row is the mean of the groups that do the same thing, scaled back up.
 
     name, op, algorithm, ranks, groups, size_bytes: As planned. `ranks` are those of one group
@@ -26,7 +26,7 @@ class CollectiveResult(Record):
     busbw_gbytes_s: float | None
 
 
-class TrainingResult(Record):
+class TrainingResult(StoredModel):
     """Times and sizes are scaled back up.
 
     step_time_us: From the start until the last rank has finished, over `steps`
@@ -49,7 +49,7 @@ class TrainingResult(Record):
     job_samples: int
 
 
-class NcclRow(Record):
+class NcclRow(StoredModel):
     """One size, out of place.
 
     size_bytes, time_us, busbw_gbytes_s: As printed
@@ -60,7 +60,7 @@ class NcclRow(Record):
     busbw_gbytes_s: float
 
 
-class NcclLog(Record):
+class NcclLog(StoredModel):
     """What a real run of nccl-tests measured.
 
     file, ranks, gpus_per_server, rows: As far as the log tells. `ranks` are those of one group

@@ -10,7 +10,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from emu.results.schema.result import Run
+from emu.result_schema.result import Run
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7f7f7f", "#8c6d31", "#6a51a3", "#000000")
 _STYLE: dict[Any, Any] = {
@@ -67,7 +67,7 @@ def time_axes(title: str, run: Run, height_inches: float = 3.0) -> tuple[Axes, l
     return axes, edges
 
 
-def short(label: str) -> str:
+def shorten(label: str) -> str:
     return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "\N{HORIZONTAL ELLIPSIS}"
 
 

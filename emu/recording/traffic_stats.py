@@ -8,7 +8,7 @@ from emu.core.time import NANOSECOND, NEVER
 
 
 @dataclass
-class Latencies:
+class LatencyHistogram:
     """Of the operations or frames that ended in the measured window, in memory that does not grow with their number."""
 
     count: int = 0
@@ -20,9 +20,9 @@ class Latencies:
         self.total_ps += latency_ps
         self.weights[histogram.bucket_of(latency_ps // NANOSECOND)] += 1
 
-    def joined(self, other: "Latencies | None") -> "Latencies":
-        other = other or Latencies()
-        return Latencies(self.count + other.count, self.total_ps + other.total_ps, self.weights + other.weights)
+    def joined(self, other: "LatencyHistogram | None") -> "LatencyHistogram":
+        other = other or LatencyHistogram()
+        return LatencyHistogram(self.count + other.count, self.total_ps + other.total_ps, self.weights + other.weights)
 
     def percentile_ps(self, fraction: float) -> int:
         weights = [self.weights[bucket] for bucket in range(max(self.weights, default=0) + 1)]
@@ -30,7 +30,7 @@ class Latencies:
 
 
 @dataclass(slots=True)
-class Tally:
+class FlowStats:
     unfinished_connections: int
     last_end_ps: int = 0
     failed: bool = False
@@ -45,11 +45,11 @@ class Tally:
     cnps_received: int = 0
     rate_cuts: int = 0
     first_cut_ps: int = NEVER
-    latencies: Latencies | None = None
+    latencies: LatencyHistogram | None = None
 
 
 @dataclass
-class StallTally:
+class StallStats:
     longest_ps: int = 0
     all_ended: bool = True  # else a connection gave up, or was still stalled at the end
     total_ps: int = 0  # in which any connection was stalled
@@ -57,8 +57,8 @@ class StallTally:
 
 
 @dataclass
-class JobTally:
+class JobStats:
     end_ps: int | None  # None if it did not finish
     rounds: list[int]  # per collective: how often it was completed,
     total_ps: list[int]  # and the time that those took
-    quickest_message_ps: int | None  # of those that crossed the fabric
+    min_message_latency_ps: int | None  # of those that crossed the fabric

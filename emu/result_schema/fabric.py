@@ -3,10 +3,10 @@
 from pydantic import Field
 
 from emu.plan.model import port_name
-from emu.results.schema.record import Record
+from emu.result_schema.stored_model import StoredModel
 
 
-class Drop(Record):
+class DropCount(StoredModel):
     """`headroom_full` and `headroom_pool_full` are counted at the port that a packet came in by. `queue_limit`,
     `buffer_full`, `watchdog`, `link_loss` and `link_down` are counted at the one that it was to leave by.
     `mtu_exceeded` is counted at the first of the two whose MTU the packet exceeds.
@@ -22,7 +22,7 @@ class Drop(Record):
 Histogram = tuple[tuple[int, float], ...]  # a depth, and the fraction of the time spent below it and not the last
 
 
-class PriorityResult(Record):
+class PriorityResult(StoredModel):
     """One priority of a port.
 
     priority, sent_bytes, queue_mean_bytes, queue_p99_bytes, queue_max_bytes, queue_histogram, pause_fraction, pauses,
@@ -47,7 +47,7 @@ class PriorityResult(Record):
     drops: dict[str, int]
 
 
-class PortResult(Record):
+class PortResult(StoredModel):
     """One per sending side of a link, hosts included. A host has no queue.
 
     node, peer, link, rate_gbps: `link` numbers parallel links, and shows in names as `leaf1>spine1:2`
@@ -81,7 +81,7 @@ class PortResult(Record):
     queue_max_bytes: int | None
     pause_fraction: float | None
     drops: int
-    drop_causes: list[Drop]
+    drop_causes: list[DropCount]
     ce_marks: int
     pause_frames: int
     ingress_peak_bytes: int | None
@@ -105,7 +105,7 @@ class PortResult(Record):
         return port_name(self.node, self.peer, self.link)
 
 
-class LinkGroup(Record):
+class LinkGroup(StoredModel):
     """The parallel links from one switch to another.
 
     name, links, rate_gbps, utilization, sent_bytes, queue_max_bytes, pauses, longest_pause_us, drop_causes: Of them
@@ -123,10 +123,10 @@ class LinkGroup(Record):
     pause_fraction: float | None = None
     pauses: int
     longest_pause_us: float
-    drop_causes: list[Drop]
+    drop_causes: list[DropCount]
 
 
-class Event(Record):
+class MicroburstEvent(StoredModel):
     """A time in which a port's queues were over `switch.queue_trigger`, until two frames below it. At most 100 a port,
     and 1,000 in all.
 
@@ -143,7 +143,7 @@ class Event(Record):
     flows: dict[str, int]
 
 
-class PausedBranch(Record):
+class PausedBranch(StoredModel):
     """A port that was held.
 
     port, waits_for, pause_fraction: It, the port that it waited for, and its pause time
@@ -154,7 +154,7 @@ class PausedBranch(Record):
     pause_fraction: float
 
 
-class PauseTree(Record):
+class PauseTree(StoredModel):
     """Pauses in the window, followed back by way of each switch's deepest onward queue.
 
     root, priority, branches: Where they began, and the ports that they reached
@@ -171,7 +171,7 @@ class PauseTree(Record):
     victims: dict[str, str]
 
 
-class SwitchResult(Record):
+class SwitchResult(StoredModel):
     """A switch's budget.
 
     name, buffer_bytes, headroom_bytes: All of its buffer, and all that is set aside
@@ -184,7 +184,7 @@ class SwitchResult(Record):
     headroom_bytes: int | None = None
 
 
-class EvpnRoute(Record):
+class EvpnRoute(StoredModel):
     """What BGP installed, as read from a leaf's kernel.
 
     leaf: That learnt it
@@ -201,7 +201,7 @@ class EvpnRoute(Record):
     remote_leaf: str
 
 
-class TenantResult(Record):
+class TenantResult(StoredModel):
     """Under [EVPN](../background/evpn.md).
 
     name, vni, hosts, addresses: As planned

@@ -1,18 +1,17 @@
 """The stored result. scripts/reference makes the manual's page of its keys from the docstrings of its records."""
 
-from pathlib import Path
 from typing import Any
 
 from pydantic import Field, model_validator
 
-from emu.results.schema.fabric import Event, LinkGroup, PauseTree, PortResult, SwitchResult, TenantResult
-from emu.results.schema.jobs import CollectiveResult, NcclLog, TrainingResult
-from emu.results.schema.record import Record
+from emu.result_schema.fabric import LinkGroup, MicroburstEvent, PauseTree, PortResult, SwitchResult, TenantResult
+from emu.result_schema.jobs import CollectiveResult, NcclLog, TrainingResult
+from emu.result_schema.stored_model import StoredModel
 
 RESULT_FORMAT = 1
 
 
-class Summary(Record):
+class Summary(StoredModel):
     """Each of these can stand in an expectation, and is a column of a sweep.
 
     jain: (sum x)^2 / (n sum x^2) over all flows' goodput. It says little when flows differ in size
@@ -69,7 +68,7 @@ class Summary(Record):
     job_hours: float | None = None
 
 
-class FlowResult(Record):
+class FlowResult(StoredModel):
     """A row sums a flow's queue pairs. A job has a row per pair of ranks whose messages cross the fabric.
 
     name, src, dst, size_bytes, start_us, cc, qps: As planned
@@ -129,7 +128,7 @@ class FlowResult(Record):
     base_rtt_us: float | None = None
 
 
-class Comparison(Record):
+class PublishedComparison(StoredModel):
     """Someone else's published figure, and ours.
 
     what, figure, theirs, source: As in the scenario
@@ -143,7 +142,7 @@ class Comparison(Record):
     source: str
 
 
-class SizeClass(Record):
+class SizeClass(StoredModel):
     """The slowdown of flows by size, without those that arrived in the warmup.
 
     up_to_bytes, flows: Each row covers one decade: `up_to_bytes: 10000` holds flows of 1,001 to 10,000 bytes
@@ -159,7 +158,7 @@ class SizeClass(Record):
     unfinished: int = 0
 
 
-class PacketCounts(Record):
+class PacketCounts(StoredModel):
     """Each is counted on its own.
 
     sent, delivered, dropped, in_flight: The first is the sum of the others in a valid run
@@ -171,7 +170,7 @@ class PacketCounts(Record):
     in_flight: int
 
 
-class Verdict(Record):
+class ExpectationResult(StoredModel):
     """One expectation.
 
     expect, found: Its text, and the values of its figures
@@ -183,7 +182,7 @@ class Verdict(Record):
     found: str
 
 
-class CaptureResult(Record):
+class CaptureResult(StoredModel):
     """If the run was captured.
 
     file, ports, frames, drops_only: What it holds
@@ -203,7 +202,7 @@ class CaptureResult(Record):
     drops_only: bool = False
 
 
-class Series(Record):
+class Series(StoredModel):
     """Up to 500 samples. Each value covers the time since the one before, and a series that is zero throughout is left
     out.
 
@@ -217,7 +216,7 @@ class Series(Record):
     ports: dict[str, dict[str, list[float]]]
 
 
-class Run(Record):
+class Run(StoredModel):
     """Rates, queues and pause time cover `window_us`. Counts cover the whole run.
 
     variant, engine, seed: Which run it is
@@ -249,15 +248,15 @@ class Run(Record):
     packets: PacketCounts
     fidelity: dict[str, int | float] | None
     link_groups: list[LinkGroup] = Field(default_factory=list)
-    events: list[Event] = Field(default_factory=list)
+    events: list[MicroburstEvent] = Field(default_factory=list)
     pause_trees: list[PauseTree] = Field(default_factory=list)
     deadlock: list[str] | None = None
     tenants: list[TenantResult] = Field(default_factory=list)
     collectives: list[CollectiveResult] = Field(default_factory=list)
     training: TrainingResult | None = None
-    published: list[Comparison] = Field(default_factory=list)
+    published: list[PublishedComparison] = Field(default_factory=list)
     explanation: list[str] = Field(default_factory=list)
-    expectations: list[Verdict] = Field(default_factory=list)
+    expectations: list[ExpectationResult] = Field(default_factory=list)
     passed: bool = True
     capture: CaptureResult | None = None
     scenario: dict[str, Any]
@@ -282,7 +281,7 @@ class Run(Record):
         return self
 
 
-class RoceMarking(Record):
+class RoceMarking(StoredModel):
     """What marks the first RoCE flow's class.
 
     priority: That class
@@ -295,7 +294,7 @@ class RoceMarking(Record):
     changed_keys: list[str] = Field(default_factory=list)
 
 
-class Result(Record):
+class StoredResult(StoredModel):
     """What `--json` prints is less: `format`, `complete`, and `runs` without their `scenario` and `series`.
 
     format: 1
@@ -323,7 +322,7 @@ class Result(Record):
     roce_marking: dict[str, RoceMarking] = Field(default_factory=dict)
     runs: list[Run]
 
-    def settled(self) -> "Result":
+    def settled(self) -> "StoredResult":
         """As it stands if no more runs come."""
         if self.complete:
             return self
@@ -343,29 +342,3 @@ class Result(Record):
             + f" Not run: {', '.join(missing)}." * bool(missing)
             + " Expectations that were never checked are not met."
         )
-
-    def to_pandas(self, table: str = "flows") -> Any:
-        """A DataFrame of `summary`, `flows`, `ports` or another table that is stored as CSV, with every run in it."""
-        from emu.report.csv import data_frame
-
-        return data_frame(self, table)
-
-    def save(self, folder: str | Path) -> Path:
-        """Write a result folder, as `emu run --out` does, and return the path of its HTML report."""
-        from emu.report.files import write_reports
-        from emu.results.storage import new_result_folder
-
-        with new_result_folder(Path(folder), self.name) as claimed:
-            claimed.save(self)
-            return write_reports(self, claimed)
-
-    def _repr_html_(self) -> str:
-        from emu.report.files import notebook_html
-
-        return notebook_html(self)
-
-    def __repr__(self) -> str:
-        state = "" if self.complete else " (incomplete)"
-        return f"<emu.Result {self.name!r}: {', '.join(dict.fromkeys(run.variant for run in self.runs))}{state}>"
-
-    __str__ = __repr__

@@ -3,5 +3,5 @@
 from pydantic import BaseModel, ConfigDict
 
 
-class Record(BaseModel):
+class StoredModel(BaseModel):
     model_config = ConfigDict(extra="allow", defer_build=True)  # keys that a later release added survive
