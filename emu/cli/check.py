@@ -8,6 +8,7 @@ import typer
 from emu.cli.common import FAILED
 from emu.cli.options import Engine, Jobs, OwnTrafficOnly, RunOptions, ScenarioName, with_options
 from emu.cli.progress import TerminalProgress
+from emu.engines.registry import ENGINES
 from emu.errors import InputError
 from emu.results.storage import new_result_folder
 
@@ -38,9 +39,10 @@ def check(
         files = ConfigFiles(options.switch_config or [], options.nic_config, options.scales())
         tomorrow = studies.job_of(options, scenario, files.with_proposal(proposed))
     today = studies.job_of(options, scenario, files)
+    in_real_time = not ENGINES[today.engine].in_virtual_time
     checker = Checker(today, tomorrow, options.seeds or _SEEDS, not formulas_only, own_traffic_only)
     with new_result_folder(options.out, f"{checker.name} check") if options.writes_files else nullcontext() as folder:
-        with TerminalProgress() as progress, studies.workers_for(today.engine == "netns", jobs, progress) as workers:
+        with TerminalProgress() as progress, studies.workers_for(in_real_time, jobs, progress) as workers:
             checker.announce(workers, progress)
             checker.run(workers, progress, lambda job, stem: studies.captured(job, options, folder, stem))
         record = checker.record()

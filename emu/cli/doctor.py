@@ -4,29 +4,29 @@ import typer
 
 from emu.cli.common import JsonFlag, print_json
 from emu.compiled import interpreted_reason
-from emu.engines.netns.engine import survey, survey_evpn, survey_red, survey_tcp
-from emu.engines.netns.preflight.requirements import Check
+from emu.engines.base import Requirement
+from emu.engines.registry import NETNS
 from emu.errors import CannotRunError
 from emu.report.terminal import make_console, print_line
 
 
-def _rows(checks: list[Check]) -> list[dict[str, object]]:
+def _rows(checks: list[Requirement]) -> list[dict[str, object]]:
     return [vars(check) | {"ok": check.problem is None} for check in checks]
 
 
 def doctor(as_json: JsonFlag = False) -> None:
     """Check that this machine can run the netns engine, and say what to do if not."""
-    checks, cost = survey(timed=True)
-    optional = [*survey_evpn(), survey_tcp(), survey_red()] if cost else []
+    diagnosis = NETNS.diagnose()
+    checks, optional, cost_s = list(diagnosis.required), list(diagnosis.optional), diagnosis.packet_cost_s
     if as_json:
         print_json(
             {
                 "format": 1,
-                "netns": cost is not None,
+                "netns": diagnosis.can_run,
                 "compiled": interpreted_reason() is None,
                 "checks": _rows(checks),
                 "optional": _rows(optional),
-                "packet_cost_us": cost and cost.steady_s * 1e6,
+                "packet_cost_us": cost_s and cost_s * 1e6,
             }
         )
     else:
@@ -42,11 +42,9 @@ def doctor(as_json: JsonFlag = False) -> None:
         print_line(
             console, f"slow     the hot path is interpreted: {reason}" if reason else "ok       the compiled hot path"
         )
-        if cost is None:
+        if cost_s is None:
             print_line(console, "\nThe sim engine can run here, and the netns engine cannot.")
         else:
-            print_line(
-                console, f"\nBoth engines can run here. A packet takes netns {cost.steady_s * 1e6:.0f} us of CPU time."
-            )
-    if cost is None:
+            print_line(console, f"\nBoth engines can run here. A packet takes netns {cost_s * 1e6:.0f} us of CPU time.")
+    if not diagnosis.can_run:
         raise typer.Exit(CannotRunError.exit_status)

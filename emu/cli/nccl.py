@@ -9,6 +9,7 @@ from rich.console import Console
 from emu.cli.options import Engine, RunOptions, read_amount, with_options
 from emu.cli.progress import TerminalProgress
 from emu.cli.run import carry_out
+from emu.engines.registry import SIM, select_engines
 from emu.errors import InputError
 from emu.planner.experiment import Experiment
 from emu.report.terminal import print_line
@@ -41,7 +42,6 @@ def nccl(
     """Run a collective at a range of sizes, and print the table of nccl-tests."""
     from emu.nccl.log import read_log
     from emu.nccl.series import DEFAULT_BYTES, Series, read_op, read_size, sizes_between
-    from emu.runner.estimate import sim_wall_s
 
     if len(options.variant or ()) > 1 or options.engine is Engine.BOTH:
         raise InputError("this command takes one variant and one engine at a time")
@@ -62,11 +62,13 @@ def nccl(
         first_bytes = first_bytes or min(last_bytes or DEFAULT_BYTES, DEFAULT_BYTES)
         sizes = series.rounded(sizes_between(first_bytes, last_bytes or first_bytes, factor, step_bytes))
     experiment = Experiment(series.source_for(sizes), (), series.settings, None)
-    engine, seeds = "netns" if options.engine is Engine.NETNS else "sim", 1 if options.seeds is None else options.seeds
-    runner = Runner(experiment, engine, seeds, options.dilation, options.capture())
+    (engine,) = select_engines(options.engine.value, auto=SIM)
+    seeds = 1 if options.seeds is None else options.seeds
+    runner = Runner(experiment, engine.name, seeds, options.dilation, options.capture())
     runner.result.nccl_log = log
-    if engine == "sim":
-        notes.append(f"Expected time: about {wall_time(seeds * sum(map(sim_wall_s, runner.plans)))}.")
+    if engine.in_virtual_time:  # the runner announces the time of any other
+        wall_s = seeds * sum(engine.estimate(plan).wall_s for plan in runner.plans)
+        notes.append(f"Expected time: about {wall_time(wall_s)}.")
     with TerminalProgress() as progress:
         for note in notes:
             progress.note(note)
@@ -75,12 +77,11 @@ def nccl(
 
 def _affordable(series: "Series", log: NcclLog, notes: list[str]) -> list[int]:
     """The log's own sizes, from the smallest, for as long as they are quick."""
-    from emu.runner.estimate import sim_wall_s
 
     sizes, total_s = series.rounded([row.size_bytes for row in log.rows]), 0.0
     for count, size_bytes in enumerate(sizes):
         try:
-            total_s += sim_wall_s(series.load(size_bytes).plan)
+            total_s += SIM.estimate(series.load(size_bytes).plan).wall_s
         except InputError:
             if not count:
                 raise

@@ -6,6 +6,7 @@ from emu.cli.common import print_json
 from emu.cli.options import RunOptions
 from emu.compiled import interpreted_reason
 from emu.engines.progress import Progress
+from emu.engines.registry import BOTH, SIM, select_engines
 from emu.errors import InputError
 from emu.report.studies.terminal import print_study
 from emu.report.terminal import make_console, print_line
@@ -24,7 +25,7 @@ def job_of(options: RunOptions, scenario: str, imports: Imports | None = None) -
     if len(options.variant or ()) > 1:
         raise InputError("--variant: this command takes one variant at a time")
     source = options.source(scenario, imports)
-    engine = "netns" if options.engine.value == "netns" else "sim"
+    engine = SIM.name if options.engine.value == BOTH else select_engines(options.engine.value, auto=SIM)[0].name
     return Job(source, (options.variant or source.variant_names)[0], tuple(options.changes()), engine, options.dilation)
 
 

@@ -7,8 +7,9 @@ import typer
 
 from emu.cli.common import FAILED
 from emu.cli.main import INTERRUPTED
-from emu.cli.options import Engine, Jobs, RunOptions, ScenarioName, with_options
+from emu.cli.options import Jobs, RunOptions, ScenarioName, with_options
 from emu.cli.progress import TerminalProgress
+from emu.engines.registry import SIM, select_engines
 from emu.errors import InputError
 
 
@@ -25,7 +26,6 @@ def sweep(
 ) -> None:
     """Run every combination of some settings. Started again, it goes on where it stopped."""
     from emu.cli import studies
-    from emu.engines.netns import engine
     from emu.runner.cluster import Cluster
     from emu.studies.sweep.grid import Grid, read_axes, read_shard
     from emu.studies.sweep.sweeper import Sweeper
@@ -33,18 +33,20 @@ def sweep(
     if not over and not options.seeds:
         raise InputError("there is nothing to sweep: give --over KEY=V1,V2,..., or --seeds N")
     job = studies.job_of(options, scenario)
-    engines = ["netns", "sim"] if options.engine is Engine.BOTH else [job.engine]
-    if scheduler and ("netns" in engines or options.capture() or jobs):
+    engines = select_engines(options.engine.value, auto=SIM)
+    real_time_engines = [engine for engine in engines if not engine.in_virtual_time]
+    if scheduler and (real_time_engines or options.capture() or jobs):
         raise InputError("--scheduler runs on sim, on all its workers, with no capture: leave out what says otherwise")
-    sweeper = Sweeper(Grid(job, read_axes(over or []), engines, options.seeds or 1), read_shard(shard))
-    if "netns" in engines:
-        engine.prepare(sweeper.plan, options.dilation)
+    names = [engine.name for engine in engines]
+    sweeper = Sweeper(Grid(job, read_axes(over or []), names, options.seeds or 1), read_shard(shard))
+    for engine in real_time_engines:
+        engine.estimate(sweeper.plan, options.dilation)  # refuses now what this machine cannot run
     with sweeper.folder(options.out) if options.writes_files else nullcontext() as folder:
         try:
             with TerminalProgress() as progress:
                 for note in sweeper.plan.notes:
                     progress.note(note)
-                local = None if scheduler else studies.workers_for("netns" in engines, jobs, progress)
+                local = None if scheduler else studies.workers_for(bool(real_time_engines), jobs, progress)
                 with local or Cluster(scheduler or "", progress) as workers:
                     sweeper.run(workers, folder, options.capture(), progress)
         except KeyboardInterrupt:

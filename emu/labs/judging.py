@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from emu.engines.progress import Progress
+from emu.engines.registry import SIM
 from emu.errors import InputError
 from emu.labs.answers import Truth, mark_answer, mark_prediction
 from emu.labs.definition import CONTROLLER_FILE, LAB_FILE, SCENARIO_FILE, Lab
@@ -164,4 +165,4 @@ def _run(
             )
         source = ScenarioSource(tree, lab.folder, lab.name, plugins)
         variant = replace(source.variants(source.variant_names[:1])[0], expectations=())
-        return run_variant(variant, "sim", None, capture, _Deadline(rules.limit_s))
+        return run_variant(variant, SIM.name, None, capture, _Deadline(rules.limit_s))

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from multiprocessing.connection import Connection
 
+from emu.engines.sim.cost import packet_hops
 from emu.planner.experiment import Variant
 from emu.result_schema.result import Run
-from emu.runner.estimate import packet_hops
 from emu.runner.job import Failure, Job
 from emu.runner.pool import LocalPool, usable_cores
 from emu.runner.runner import Lookahead

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from emu.engines.progress import Progress
+from emu.engines.registry import SIM
 from emu.errors import CannotRunError, EmuError
 from emu.planner.experiment import ScenarioSource, Setting, Variant
 from emu.result_schema.result import Run
@@ -32,7 +33,7 @@ class Job:
     source: ScenarioSource
     variant: str
     settings: tuple[Setting, ...]
-    engine: str = "sim"
+    engine: str = SIM.name
     dilation: int | None = None
     capture: tuple[CaptureOptions, Path, str] | None = None  # with the result's folder, and the file's name in it
     files: dict[str, bytes] = field(default_factory=dict)  # by the key that names each, for a machine without them

@@ -9,12 +9,11 @@ from itertools import zip_longest
 from pathlib import Path
 
 from emu.compiled import interpreted_reason
-from emu.engines.netns import engine as netns
+from emu.engines.base import Engine
 from emu.engines.progress import Progress
-from emu.engines.sim import engine as sim
+from emu.engines.registry import AUTO, ENGINES, NETNS, SIM, select_engines
 from emu.errors import CannotRunError, InputError
 from emu.plan.model import Plan
-from emu.plan.red import uses_red
 from emu.planner.experiment import Experiment, Variant
 from emu.result_schema.result import RoceMarking, Run, StoredResult
 from emu.results import verdicts
@@ -25,10 +24,8 @@ from emu.version import __version__
 from emu.wire.capture import CaptureOptions
 from emu.wording import wall_time
 
-ENGINES = ("auto", "netns", "sim", "both")
 MAX_SEEDS = 1000
-_LONGEST_AUTO_NETNS_S = 600
-_LIBRARIES = ("mininet", "pyroute2", "scapy")
+_MAX_AUTO_WALL_S = 600  # --engine auto uses sim if netns would take longer
 
 
 def run_variant(
@@ -40,13 +37,10 @@ def run_variant(
 ) -> Run:
     """A capture comes with the result's folder, and its name in there."""
     plan = variant.plan
-    progress.watch(plan, in_virtual_time=engine == "sim")
+    progress.watch(plan, in_virtual_time=ENGINES[engine].in_virtual_time)
     with ResultFolder(capture[1]).writing(capture[2]) if capture else nullcontext() as path:
         request = capture[0].request(plan, path.absolute()) if capture and path else None
-        if engine == "sim":
-            recording = sim.run(plan, request, progress)
-        else:
-            recording = netns.run(plan, dilation, request, progress)
+        recording = ENGINES[engine].run(plan, dilation, request, progress)
     progress.advance(1.0)
     run = measure(variant, engine, recording, capture[2] if capture else "")
     run.explanation = explain(plan, recording, run)
@@ -73,8 +67,7 @@ def timestamp() -> str:
 
 
 def check_options(engine: str, seeds: int, dilation: int | None) -> None:
-    if engine not in ENGINES:
-        raise InputError(f"there is no engine '{engine}': choose from {', '.join(ENGINES)}")
+    select_engines(engine, auto=NETNS)
     if not 1 <= seeds <= MAX_SEEDS:
         raise InputError(f"--seeds {seeds}: use 1 to {MAX_SEEDS:,}")
     if dilation is not None and dilation < 1:
@@ -106,12 +99,12 @@ class Runner:
         self._experiment = experiment
         self._variants = experiment._reseeded(0)
         self.plans = [variant.plan for variant in self._variants]
-        self._asked_engine = engine
-        self._engines = ["netns", "sim"] if engine == "both" else ["sim" if engine == "sim" else "netns"]
-        self._needs_netns = any(map(uses_red, self.plans))
-        self._may_fall_back = engine == "auto" and not self._needs_netns
-        for plan in self.plans if "sim" in self._engines else ():
-            sim.check_fits(plan)
+        self._engines = select_engines(engine, auto=NETNS)
+        self._compares_engines = len(self._engines) > 1
+        self._sim_refusal = next(filter(None, map(SIM.refusal, self.plans)), None)
+        if self._sim_refusal and SIM in self._engines:
+            raise CannotRunError(self._sim_refusal.reason)
+        self._may_fall_back = engine == AUTO and not self._sim_refusal
         self._seeds = seeds
         self._dilation = dilation
         self._capture = capture
@@ -144,9 +137,10 @@ class Runner:
         """Fills `result`, which holds the finished runs even if this is interrupted."""
         for note in dict.fromkeys(note for variant in self._variants for note in variant.plan.notes):
             progress.note(note)
-        if "netns" in self._engines:
-            self._announce_netns(progress)
-        elif self._dilation is not None:
+        real_time_engines = [engine for engine in self._engines if not engine.in_virtual_time]
+        for engine in real_time_engines:
+            self._announce_or_fall_back(engine, progress)
+        if self._dilation is not None and not real_time_engines:
             progress.note("--dilation has no effect on sim, which runs in virtual time.")
         if reason := interpreted_reason():
             progress.note(f"The hot path is interpreted, and so much slower: {reason}.")
@@ -155,7 +149,7 @@ class Runner:
             self._finished = []
             variants = self._experiment._reseeded(seeds_on)
             for variant, stem, following in zip_longest(variants, stems, variants[1:]):
-                is_plain = self._engines == ["sim"] and not (self._capture or progress.is_live)
+                is_plain = self._engines == [SIM] and not (self._capture or progress.is_live)
                 if following and is_plain and self.lookahead.offer(following):
                     progress.note(f"{following.name} runs on a second core meanwhile, and shows no progress.")
                 for engine in self._engines:
@@ -174,57 +168,59 @@ class Runner:
             verdicts.judge(each, its_variant, [kin for kin, _ in self._finished])
         self.result.runs.append(run)
 
-    def _announce_netns(self, progress: Progress) -> None:
-        plans = self.plans
-        if timed := netns.wall_timed_algorithms(plans):
-            reason = f"the kernel's {timed[0]} keeps wall time, and so on netns acts as on a far longer path."
+    def _announce_or_fall_back(self, engine: Engine, progress: Progress) -> None:
+        """Say how long a real-time engine will take. Under --engine auto, use sim instead if it is a poor choice."""
+        how_to_insist = f"Ask for it with --engine {engine.name}."
+        if inaccuracy := next(filter(None, map(engine.inaccuracy, self.plans)), None):
             if self._may_fall_back:
-                self._fall_back(f"{reason} Ask for it with --engine netns.", progress)
+                self._fall_back(f"{inaccuracy.reason} {how_to_insist}", progress)
                 return
-            progress.note(f"Compare the engines with `cc: reno`, because {reason}")
+            progress.note(f"{inaccuracy.workaround}, because {inaccuracy.reason}")
         try:
-            factors = [netns.prepare(plan, self._dilation) for plan in plans]
+            estimates = [engine.estimate(plan, self._dilation) for plan in self.plans]
         except CannotRunError as error:
-            if self._needs_netns:
-                raise CannotRunError(f"{error}\nsim has no RED, but runs with `switch.ecn.marker: switch`.") from None
+            if self._sim_refusal:
+                raise CannotRunError(f"{error}\n{self._sim_refusal.workaround}") from None
             if not self._may_fall_back:
                 raise CannotRunError(f"{error}\nOr use --engine sim, which needs nothing of the machine.") from None
             self._fall_back(str(error), progress)
             return
-        wall_s = self._seeds * sum(map(netns.expected_wall_s, plans, factors))
-        if self._may_fall_back and self._dilation is None and wall_s > _LONGEST_AUTO_NETNS_S:
-            self._fall_back(f"netns would take about {wall_time(wall_s)}. Ask for it with --engine netns.", progress)
+        wall_s = self._seeds * sum(estimate.wall_s for estimate in estimates)
+        if self._may_fall_back and self._dilation is None and wall_s > _MAX_AUTO_WALL_S:
+            self._fall_back(f"{engine.name} would take about {wall_time(wall_s)}. {how_to_insist}", progress)
             return
-        slowdown = f"{min(factors):,}" + (f" to {max(factors):,}" if len(set(factors)) > 1 else "")
+        dilations = {estimate.dilation or 1 for estimate in estimates}
+        slowdown = f"{min(dilations):,}" + (f" to {max(dilations):,}" if len(dilations) > 1 else "")
         progress.note(
-            f"Running on netns, {slowdown} times slower than the fabric. Expected wall time: {wall_time(wall_s)}."
+            f"Running on {engine.name}, {slowdown} times slower than the fabric. "
+            f"Expected wall time: {wall_time(wall_s)}."
         )
-        for library in _LIBRARIES:
+        for library in engine.libraries:
             with suppress(metadata.PackageNotFoundError):
                 self.result.versions[library] = metadata.version(library)
 
     def _fall_back(self, reason: str, progress: Progress) -> None:
-        self._engines = ["sim"]
+        self._engines = [SIM]
         progress.note(f"Using the sim engine, because {reason}")
 
     def _run_or_fall_back(
-        self, variant: Variant, stem: str, engine: str, folder: ResultFolder | None, progress: Progress
+        self, variant: Variant, stem: str, engine: Engine, folder: ResultFolder | None, progress: Progress
     ) -> Run:
         run = self._run_one(variant, stem, engine, folder, progress)
-        if run.valid or engine != "netns" or not self._may_fall_back:
+        if run.valid or engine.in_virtual_time or not self._may_fall_back:
             return run
-        self._fall_back(f"netns cannot keep up on this machine: {run.faults[0]}.", progress)
-        return self._run_one(variant, stem, "sim", folder, progress)
+        self._fall_back(f"{engine.name} cannot keep up on this machine: {run.faults[0]}.", progress)
+        return self._run_one(variant, stem, SIM, folder, progress)
 
     def _run_one(
-        self, variant: Variant, stem: str, engine: str, folder: ResultFolder | None, progress: Progress
+        self, variant: Variant, stem: str, engine: Engine, folder: ResultFolder | None, progress: Progress
     ) -> Run:
         plan = variant.plan
-        tags = [engine] * (self._asked_engine == "both") + [f"seed{plan.seed}"] * (self._seeds > 1)
+        tags = [engine.name] * self._compares_engines + [f"seed{plan.seed}"] * (self._seeds > 1)
         progress.begin(" ".join([variant.name, *tags]))
         capture_file = f"{CAPTURES_FOLDER}/{'-'.join([stem, *tags])}.pcapng"
         capture = (self._capture, folder.path, capture_file) if folder and self._capture else None
-        return self.lookahead.take(variant) or run_variant(variant, engine, self._dilation, capture, progress)
+        return self.lookahead.take(variant) or run_variant(variant, engine.name, self._dilation, capture, progress)
 
     def _save_if_cheap(self, folder: ResultFolder | None) -> None:
         """After every run, unless runs are so short that saving would take more than a tenth of the time."""

@@ -9,7 +9,7 @@ import emu
 from emu.cc.base import Context
 from emu.cc.cubic import Cubic
 from emu.core.time import SECOND
-from emu.engines.netns.preflight.requirements import Check
+from emu.engines.base import Requirement
 from emu.engines.progress import Progress
 from emu.engines.sim.engine import Simulation
 from tests.support.common import US, command, incast, plan_of, port, refusal, run, saved, says, tshark
@@ -239,7 +239,7 @@ def test_what_does_not_go_with_tcp_is_refused_by_name(scenario, words):
 
 
 def test_without_a_tun_device_netns_names_the_remedy_and_auto_falls_back(monkeypatch, capsys):
-    missing = Check("the kernel's TCP", "this kernel refused a tun device", "try `sudo modprobe tun`")
+    missing = Requirement("the kernel's TCP", "this kernel refused a tun device", "try `sudo modprobe tun`")
     monkeypatch.setattr("emu.engines.netns.engine.survey", lambda timed: ([], None))
     monkeypatch.setattr("emu.engines.netns.engine.survey_tcp", lambda algorithms: missing)
     with pytest.raises(emu.CannotRunError, match="modprobe tun"):

@@ -1,15 +1,14 @@
 """The netns engine as its caller sees it: checks the machine, picks a dilation, and repeats a run that fell behind."""
 
-from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from emu.cc.cubic import Cubic
 from emu.core.time import SECOND
+from emu.engines.base import Diagnosis, Engine, Estimate, Limitation, Requirement, raise_if_refused
 from emu.engines.netns.clock import Dilation
 from emu.engines.netns.driver.cpus import claim_cpu
 from emu.engines.netns.preflight import sizing
-from emu.engines.netns.preflight.requirements import Check, check_machine
+from emu.engines.netns.preflight.requirements import check_machine
 from emu.engines.netns.setup.frr import check_frr
 from emu.engines.netns.setup.isolation import run_isolated
 from emu.engines.progress import Progress
@@ -46,7 +45,7 @@ def _trial_plan(rate: str, last_rate: str) -> Plan:
 
 
 @cache
-def survey(timed: bool) -> tuple[list[Check], sizing.PacketCost | None]:
+def survey(timed: bool) -> tuple[list[Requirement], sizing.PacketCost | None]:
     """Every check of the machine and its kernel, and if asked for and all is well, what a packet costs."""
     checks = check_machine()
     if any(check.problem for check in checks):
@@ -59,28 +58,28 @@ def survey(timed: bool) -> tuple[list[Check], sizing.PacketCost | None]:
     return checks + kernel_checks, cost
 
 
-def survey_evpn() -> list[Check]:
+def survey_evpn() -> list[Requirement]:
     """What only `overlay: evpn` needs. Ask only where `survey` found no problem."""
     return [check_frr(), _probe_vtep()]
 
 
 @cache
-def survey_tcp(algorithms: tuple[str, ...] = ("cubic", "reno")) -> Check:
+def survey_tcp(algorithms: tuple[str, ...] = ("cubic", "reno")) -> Requirement:
     """What only `transport: tcp` needs. Ask only where `survey` found no problem."""
-    check: Check = run_isolated("emu.engines.netns.tcp.sockets:probe", list(algorithms))
+    check: Requirement = run_isolated("emu.engines.netns.tcp.sockets:probe", list(algorithms))
     return check
 
 
 @cache
-def survey_red() -> Check:
+def survey_red() -> Requirement:
     """What only `switch.ecn.marker: red` needs. Ask only where `survey` found no problem."""
-    check: Check = run_isolated("emu.engines.netns.preflight.features:probe_red")
+    check: Requirement = run_isolated("emu.engines.netns.preflight.features:probe_red")
     return check
 
 
 @cache
-def _probe_vtep() -> Check:
-    check: Check = run_isolated("emu.engines.netns.preflight.features:probe_vtep")
+def _probe_vtep() -> Requirement:
+    check: Requirement = run_isolated("emu.engines.netns.preflight.features:probe_vtep")
     return check
 
 
@@ -88,11 +87,42 @@ def _count_vteps(plan: Plan) -> int:
     return len({port.node for port in plan.ports if port.peer in plan.tenant_of})
 
 
+class NetnsEngine(Engine):
+    name = "netns"
+    in_virtual_time = False
+    libraries: tuple[str, ...] = ("mininet", "pyroute2", "scapy")
+
+    def refusal(self, plan: Plan) -> Limitation | None:
+        try:
+            sizing.check_fits(plan)
+        except CannotRunError as error:
+            return Limitation(str(error))
+        if (vteps := _count_vteps(plan)) > _MAX_VTEPS:
+            return Limitation(f"the netns engine takes at most {_MAX_VTEPS} VTEPs, and this scenario has {vteps:,}")
+        return None
+
+    def inaccuracy(self, plan: Plan) -> Limitation | None:
+        if not any(each.transport == "tcp" and each.nic.algorithm == "cubic" for each in plan.connections):
+            return None
+        reason = "the kernel's cubic keeps wall time, and so on netns acts as on a far longer path."
+        return Limitation(reason, workaround="Compare the engines with `cc: reno`")
+
+    def diagnose(self) -> Diagnosis:
+        checks, cost = survey(timed=True)
+        optional = [*survey_evpn(), survey_tcp(), survey_red()] if cost else []
+        return Diagnosis(checks, optional, cost and cost.steady_s)
+
+    def estimate(self, plan: Plan, dilation: int | None = None) -> Estimate:
+        factor = prepare(plan, dilation)
+        return Estimate(expected_wall_s(plan, factor), factor)
+
+    def run(self, plan: Plan, dilation: int | None, capture: CaptureRequest | None, progress: Progress) -> Recording:
+        return run(plan, dilation, capture, progress)
+
+
 def prepare(plan: Plan, dilation: int | None, is_endless: bool = False) -> int:
     """The dilation to start with. Refuses what this engine or this machine cannot do."""
-    sizing.check_fits(plan)
-    if (vteps := _count_vteps(plan)) > _MAX_VTEPS:
-        raise CannotRunError(f"the netns engine takes at most {_MAX_VTEPS} VTEPs, and this scenario has {vteps:,}")
+    raise_if_refused(NetnsEngine(), plan)
     if dilation is not None and dilation > sizing.highest_dilation(plan):
         raise InputError(
             f"--dilation {dilation}: links of these rates can be slowed {sizing.highest_dilation(plan):,} times at most"
@@ -114,13 +144,6 @@ def prepare(plan: Plan, dilation: int | None, is_endless: bool = False) -> int:
     if plan.tenants:
         cost = sizing.PacketCost(cost.steady_s * _TUNNEL_COST, cost.queued_s * _TUNNEL_COST)
     return sizing.choose_dilation(plan, cost, is_endless)
-
-
-def wall_timed_algorithms(plans: Sequence[Plan]) -> list[str]:
-    """The kernel's TCP algorithms in use that go by its clock, which is not dilated."""
-    return sorted(
-        {each.nic.algorithm for plan in plans for each in plan.connections if each.nic.controller_type is Cubic}
-    )
 
 
 def expected_wall_s(plan: Plan, dilation: int) -> float:

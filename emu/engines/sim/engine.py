@@ -1,6 +1,7 @@
 """Runs a Plan in virtual time."""
 
 import gc
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,16 +15,19 @@ from emu.datapath.switch.fabric import Fabric
 from emu.datapath.switch.port import Port
 from emu.datapath.switch.queue_monitor import Gauge
 from emu.datapath.workload.workload import Workload
+from emu.engines.base import Diagnosis, Engine, Estimate, Limitation, raise_if_refused
 from emu.engines.port_records import add_holds
 from emu.engines.progress import Progress
 from emu.engines.recorder import Recorder
+from emu.engines.sim.cost import packet_hops
 from emu.engines.standstill import Standstill
-from emu.errors import CannotRunError
 from emu.plan.model import Plan
 from emu.plan.red import uses_red
+from emu.planner.build import make_plan
 from emu.planner.offered_load import busy_time_ps
 from emu.recording.model import PortRecord, PriorityRecord, PriorityTotals, QueueRecord, Recording, Snapshot
 from emu.scenario.plugin_errors import blaming_plugins
+from emu.scenario.schema.scenario import Scenario
 from emu.wire import tcp
 from emu.wire.capture import Capture, CaptureRequest
 
@@ -34,17 +38,49 @@ _QUEUE_SAMPLES = 5000
 _LONGEST_SAMPLE_INTERVAL_PS = 999_983  # about 1 us, and a prime, so that it keeps step with no packet train
 
 
-def check_fits(plan: Plan) -> None:
-    if uses_red(plan):
-        raise CannotRunError(
+class SimEngine(Engine):
+    name = "sim"
+    in_virtual_time = True
+    libraries: tuple[str, ...] = ()
+
+    def refusal(self, plan: Plan) -> Limitation | None:
+        if not uses_red(plan):
+            return None
+        return Limitation(
             "the sim engine cannot do `switch.ecn.marker: red`, which is the Linux kernel's own qdisc. "
-            "Use --engine netns on a kernel that has it, as in the VM that `vagrant up` builds, or `marker: switch`."
+            "Use --engine netns on a kernel that has it, as in the VM that `vagrant up` builds, or `marker: switch`.",
+            workaround="sim has no RED, but runs with `switch.ecn.marker: switch`.",
         )
+
+    def inaccuracy(self, plan: Plan) -> Limitation | None:
+        return None
+
+    def diagnose(self) -> Diagnosis:
+        return Diagnosis()
+
+    def estimate(self, plan: Plan, dilation: int | None = None) -> Estimate:
+        raise_if_refused(self, plan)
+        return Estimate(packet_hops(plan) / _measure_hops_per_s())
+
+    def run(self, plan: Plan, dilation: int | None, capture: CaptureRequest | None, progress: Progress) -> Recording:
+        raise_if_refused(self, plan)
+        with blaming_plugins(plan):
+            return Simulation(plan).run(progress, capture)
+
+
+@cache
+def _measure_hops_per_s() -> float:
+    """Time a small incast on this machine."""
+    traffic = {"pattern": "incast", "from": "h1..h3", "to": "h4"}
+    document = {"name": "trial", "duration": "2ms", "fabric": {"hosts_per_leaf": 4}, "traffic": traffic}
+    plan = make_plan(Scenario.model_validate(document))
+    started_s = time.perf_counter()
+    Simulation(plan).run(Progress())
+    return packet_hops(plan) / (time.perf_counter() - started_s)
 
 
 class Simulation:
     def __init__(self, plan: Plan) -> None:
-        check_fits(plan)
         self.plan = plan
         self.events = EventQueue()
         interval_ps = min(busy_time_ps(plan) // _QUEUE_SAMPLES | 1, _LONGEST_SAMPLE_INTERVAL_PS)
@@ -159,11 +195,6 @@ def _port_record(port: Port) -> PortRecord:
             record.priorities[queue.priority].ce_marks += queue.ce_marks
     add_holds(record, port, port.tripwire)
     return record
-
-
-def run(plan: Plan, request: CaptureRequest | None, progress: Progress) -> Recording:
-    with blaming_plugins(plan):
-        return Simulation(plan).run(progress, request)
 
 
 def _frame_writer(simulation: Simulation, capture: Capture, snap_bytes: int) -> Callable[..., None]:

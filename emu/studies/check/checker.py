@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from emu.engines.netns import engine
 from emu.engines.progress import Progress
+from emu.engines.registry import ENGINES
 from emu.planner.experiment import first_seed_of
-from emu.runner.estimate import sim_wall_s
 from emu.runner.job import Job
 from emu.runner.pool import Workers
 from emu.runner.runner import timestamp, versions
@@ -80,11 +79,7 @@ class Checker:
         wall_s = 0.0
         for workload, count in self._experiments.typical_workloads():
             job = self._built[0].setup.job(workload)
-            plan = job.load().plan
-            on_sim = job.engine == "sim"
-            wall_s += count * (
-                sim_wall_s(plan) if on_sim else engine.expected_wall_s(plan, engine.prepare(plan, job.dilation))
-            )
+            wall_s += count * ENGINES[job.engine].estimate(job.load().plan, job.dilation).wall_s
         wall_s *= len(self._built) * -(-len(self._seeds_on) // workers.size)
         seeds = counted(len(self._seeds_on), "seed")
         progress.note(f"Expected time: about {wall_time(wall_s)} for experiments on {seeds}, and more to try remedies.")
@@ -105,7 +100,8 @@ class Checker:
             "your own traffic" + " and the standard suite" * bool(experiments.suite),
         )
         experiments.add_victim(sampler, setups, seeds_on)
-        on_sim = self._sides[0].job.engine == "sim"  # netns is too slow for runs that nobody asked for
+        # A real-time engine is too slow for runs that nobody asked for.
+        on_sim = ENGINES[self._sides[0].job.engine].in_virtual_time
         for side in self._built:
             side.run(experiments, sampler, seeds_on, with_remedies=on_sim and side is self._sides[-1])
         if len(setups) == 2:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from emu.engines.registry import NETNS
 from emu.scenario.units import format_size
 from emu.studies.records import Difference, Thresholds
 from emu.studies.tune.criteria import Criteria
@@ -68,7 +69,7 @@ def recommending(chosen: Candidate, criteria: Criteria, engines: Sequence[str]) 
     if not losses:
         sentences.append(f"No workload that was run gets more than {criteria.tolerance * 100:g}% worse.")
     sentences += _if_ecn_is_off("These values", chosen.setup, criteria, seeds_on)
-    on_netns = ", and your own traffic on netns" * ("netns" in engines)
+    on_netns = ", and your own traffic on netns" * (NETNS.name in engines)
     return [*sentences, f"These figures were confirmed on seeds that the search never used{on_netns}."]
 
 

@@ -6,12 +6,11 @@ Three sets of seeds that share none keep a lucky draw from being recommended.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from emu.engines.netns import engine as netns
 from emu.engines.progress import Progress
+from emu.engines.registry import AUTO, NETNS, SIM, select_engines
 from emu.errors import CannotRunError, InputError
 from emu.plan.model import Plan
 from emu.planner.experiment import Variant
-from emu.runner.estimate import sim_wall_s
 from emu.runner.job import Job
 from emu.runner.pool import Workers
 from emu.runner.runner import timestamp, versions
@@ -56,7 +55,7 @@ class Tuner:
         self.names = [variant.scenario.name for variant in self._variants]
         self.name = " and ".join(self.names)
         self._notes: list[str] = []
-        self._present = Setup(tuple(jobs), tuple(variant.plan.seed for variant in self._variants)).on("sim")
+        self._present = Setup(tuple(jobs), tuple(variant.plan.seed for variant in self._variants)).on(SIM.name)
         for name, variant in zip(self.names, self._variants, strict=True):
             _refuse_goal_without_job(variant.plan, name, options.goal)
             _refuse_if_deaf(variant, options.with_dcqcn)
@@ -109,7 +108,7 @@ class Tuner:
         for note in dict.fromkeys(note for variant in self._variants for note in variant.plan.notes):
             progress.note(note)
         rounds = (self._options.trials + 6) * self._options.seeds + _FINALISTS * _SELECTING_SEEDS + 4 * _FRESH_SEEDS
-        each_s = sum(sim_wall_s(self._present.job(each).load().plan) for each in [*self._own, *self._suite])
+        each_s = sum(SIM.estimate(self._present.job(each).load().plan).wall_s for each in [*self._own, *self._suite])
         more = f", and {wall_time(self._netns_s)} more to confirm a change on netns" if self._netns_s else ""
         progress.note(f"Expected time: about {wall_time(rounds * each_s / workers.size)}{more}.")
 
@@ -166,7 +165,7 @@ class Tuner:
         if self._netns_s is None:
             return
         sampler, on_sim = self._criteria.sampler, candidate.latest
-        setups, seeds_on = (self._present.on("netns"), candidate.setup.on("netns")), on_sim.seeds_on[:1]
+        setups, seeds_on = (self._present.on(NETNS.name), candidate.setup.on(NETNS.name)), on_sim.seeds_on[:1]
         try:
             sampler.fetch(setups, self._own, seeds_on, "on netns")
         except CannotRunError as error:
@@ -179,15 +178,15 @@ class Tuner:
 
     def _netns_wall_s(self) -> float | None:
         """None if there is to be no confirmation there."""
-        if self._options.engine == "sim":
+        if NETNS not in select_engines(self._options.engine, auto=NETNS):
             self._notes.append("It was not confirmed on netns, because of --engine sim.")
             return None
         try:
             wall_s = 2 * sum(
-                netns.expected_wall_s(variant.plan, netns.prepare(variant.plan, job.dilation))
+                NETNS.estimate(variant.plan, job.dilation).wall_s
                 for job, variant in zip(self._present.jobs, self._variants, strict=True)
             )
-            if wall_s > _LONGEST_NETNS_S and self._options.engine == "auto":
+            if wall_s > _LONGEST_NETNS_S and self._options.engine == AUTO:
                 raise CannotRunError(f"it would take about {wall_time(wall_s)}. Ask for it with --engine netns")
         except CannotRunError as error:
             self._without_netns(error)
@@ -195,7 +194,7 @@ class Tuner:
         return wall_s
 
     def _without_netns(self, error: CannotRunError) -> None:
-        if self._options.engine != "auto":
+        if self._options.engine != AUTO:
             raise error
         self._notes.append(f"It was not confirmed on netns: {' '.join(str(error).split()).rstrip('.')}.")
 

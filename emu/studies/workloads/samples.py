@@ -8,6 +8,7 @@ from statistics import fmean
 
 from emu.core import roce
 from emu.engines.progress import Progress
+from emu.engines.registry import ENGINES
 from emu.planner.topology import tier_of
 from emu.result_schema.result import ExpectationResult, FlowResult, Run, Summary
 from emu.runner.job import Job
@@ -209,4 +210,4 @@ class Sampler:
 
     def _workers_for(self, job: Job) -> Workers:
         """Runs on netns go one at a time, or each would disturb the other's timers."""
-        return self._workers if job.engine == "sim" else Workers()
+        return self._workers if ENGINES[job.engine].in_virtual_time else Workers()

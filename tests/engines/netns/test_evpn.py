@@ -205,7 +205,7 @@ def test_a_session_that_never_comes_up_is_named():
 def test_without_frr_netns_names_the_package_and_auto_falls_back(monkeypatch, capsys):
     monkeypatch.setattr(frr, "DAEMONS_FOLDER", Path("nowhere"))
     monkeypatch.setattr("emu.engines.netns.engine.survey", lambda timed: ([], None))
-    monkeypatch.setattr("emu.engines.netns.engine._probe_vtep", lambda: frr.Check("VXLAN"))
+    monkeypatch.setattr("emu.engines.netns.engine._probe_vtep", lambda: frr.Requirement("VXLAN"))
     with pytest.raises(emu.CannotRunError, match="apt-get install --no-install-recommends frr") as caught:
         emu.run(tenants(), engine="netns")
     assert caught.value.exit_status == 3

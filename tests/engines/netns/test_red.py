@@ -10,13 +10,13 @@ import pytest
 from pyroute2.netlink.rtnl.tcmsg import tcmsg
 
 import emu
+from emu.engines.base import Requirement
 from emu.engines.netns import engine
 from emu.engines.netns.preflight import features
-from emu.engines.netns.preflight.requirements import Check
 from emu.engines.netns.setup import qdiscs, red
 from emu.engines.netns.setup.isolation import run_isolated
 from emu.engines.progress import Progress
-from emu.engines.sim import engine as sim
+from emu.engines.registry import SIM
 from emu.results.explain.explanation import explain
 from emu.results.metrics.measure import measure
 from tests.support.common import command, incast, invoke, need, plan_of, refusal, says
@@ -153,7 +153,7 @@ def test_sim_refuses_it_before_any_variant_runs(engine_name):
 def test_sim_refuses_it_on_a_single_port():
     override = {"where": "leaf1>h3", "switch.ecn.marker": "red"}
     with pytest.raises(emu.CannotRunError, match=KEY):
-        sim.run(plan_of(incast(size=1, overrides=[override])), None, Progress())
+        SIM.run(plan_of(incast(size=1, overrides=[override])), None, None, Progress())
 
 
 def on_a_kernel_without_red(report):
@@ -174,7 +174,7 @@ def test_a_kernel_without_it_is_refused_with_the_way_forward(engine_name, monkey
 
 def marked_by_a_switch(scenario):
     """Counters to stand in for a run under RED."""
-    return sim.run(plan_of(scenario, set={"switch.ecn.marker": "switch"}), None, Progress())
+    return SIM.run(plan_of(scenario, set={"switch.ecn.marker": "switch"}), None, None, Progress())
 
 
 def test_auto_stays_on_netns_though_the_run_is_long_and_invalid(monkeypatch):
@@ -190,7 +190,7 @@ def test_auto_stays_on_netns_though_the_run_is_long_and_invalid(monkeypatch):
 def test_doctor_lists_it_as_optional():
     document = json.loads(command("doctor", "--json").stdout)
     (row,) = [each for each in document["optional"] if KEY in each["name"]]
-    assert Check(row["name"], row["problem"], row["remedy"]) == engine.survey_red()
+    assert Requirement(row["name"], row["problem"], row["remedy"]) == engine.survey_red()
     assert document["netns"] is True
 
 

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from itertools import pairwise
 from statistics import median
 
+from emu.engines.base import Requirement
 from emu.engines.netns.clock import Dilation
 from emu.engines.netns.driver.loop import Driver
 from emu.engines.netns.driver.realtime import realtime
 from emu.engines.netns.driver.testbed import Rig
 from emu.engines.netns.preflight import features
-from emu.engines.netns.preflight.requirements import Check
 from emu.engines.netns.preflight.sizing import PacketCost
 from emu.plan.model import Plan
 
@@ -21,7 +21,7 @@ _FEWEST_STRETCHES = 8
 
 def calibrate(
     _: Callable[[float], None], steady: Plan, burst: Plan, cpu: int | None
-) -> tuple[list[Check], PacketCost | None]:
+) -> tuple[list[Requirement], PacketCost | None]:
     """Without a CPU to time it on, or if a feature is missing, there is no cost."""
     checks = features.probe(steady)
     if cpu is None or any(check.problem for check in checks):

@@ -8,10 +8,10 @@ from typing import Any
 
 from pyroute2 import IPRoute, NetlinkError
 
+from emu.engines.base import Requirement
 from emu.engines.netns.bpf import structs
 from emu.engines.netns.bpf.dataplane import Dataplane
 from emu.engines.netns.clock import Dilation
-from emu.engines.netns.preflight.requirements import Check
 from emu.engines.netns.setup import qdiscs
 from emu.engines.netns.setup.evpn import add_segment
 from emu.engines.netns.setup.fabric import packet_socket
@@ -23,7 +23,7 @@ _LOOPBACK, _AT_THE_ROOT = 1, 0xFFFFFFFF
 _OTHER_KERNEL = "use a distribution's stock kernel, 5.15 or later, or the VM that `vagrant up` builds"
 
 
-def probe(plan: Plan) -> list[Check]:
+def probe(plan: Plan) -> list[Requirement]:
     """Build one switch port step by step. Each step needs those before it, so the first failure ends it."""
     port = next(port for port in plan.ports if port.switch)
     cable, queue = structs.cable_ifindex(port.index), structs.queue_ifindex(port.index)
@@ -53,29 +53,29 @@ def probe(plan: Plan) -> list[Check]:
                 lambda: qdiscs.attach_hooks(routing, cable, egress=programs["dequeue"]),
             ),
         ]
-        checks: list[Check] = []
+        checks: list[Requirement] = []
         for name, modules, step in steps:
             try:
                 step()
             except (OSError, NetlinkError) as error:
                 remedy = f"try `sudo modprobe -a {modules}`, or {_OTHER_KERNEL}" if modules else _OTHER_KERNEL
-                return [*checks, Check(name, f"this kernel refused it ({error})", remedy)]
-            checks.append(Check(name))
+                return [*checks, Requirement(name, f"this kernel refused it ({error})", remedy)]
+            checks.append(Requirement(name))
     return checks
 
 
-def probe_vtep(_: Callable[[float], None]) -> Check:
+def probe_vtep(_: Callable[[float], None]) -> Requirement:
     name = "VXLAN devices and bridges, for `overlay: evpn`"
     try:
         add_segment(1, "198.19.128.1", 1500, {})
     except OSError as error:
-        return Check(
+        return Requirement(
             name, f"this kernel refused them ({error})", f"try `sudo modprobe -a vxlan bridge`, or {_OTHER_KERNEL}"
         )
-    return Check(name)
+    return Requirement(name)
 
 
-def probe_red(_: Callable[[float], None]) -> Check:
+def probe_red(_: Callable[[float], None]) -> Requirement:
     name = "the RED qdisc, for `switch.ecn.marker: red`"
     marker = EcnPlan(100_000, 400_000, 0.2, at_enqueue=True, sends_cnps=False, red_weight_log=1)
     try:
@@ -84,8 +84,8 @@ def probe_red(_: Callable[[float], None]) -> Check:
             add_red(routing, _LOOPBACK, 0x10000, _AT_THE_ROOT, marker)
     except (OSError, NetlinkError) as error:
         problem = "has none" if error.args[0] == errno.ENOENT else f"refused it ({error})"
-        return Check(name, f"this kernel {problem}", f"try `sudo modprobe sch_red`, or {_OTHER_KERNEL}")
-    return Check(name)
+        return Requirement(name, f"this kernel {problem}", f"try `sudo modprobe sch_red`, or {_OTHER_KERNEL}")
+    return Requirement(name)
 
 
 def _netlink() -> socket.socket:

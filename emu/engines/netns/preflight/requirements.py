@@ -5,21 +5,12 @@ import shlex
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
 from importlib.util import find_spec
+
+from emu.engines.base import Requirement
 
 _PROGRAMS = {"unshare": "util-linux", "ip": "iproute2", "mnexec": "mininet"}
 _MODULES = {"mininet": "mininet", "pyroute2": "pyroute2", "elftools": "pyelftools", "cloudpickle": "cloudpickle"}
-
-
-@dataclass(frozen=True)
-class Check:
-    name: str
-    problem: str | None = None
-    remedy: str | None = None
-
-    def __str__(self) -> str:
-        return f"It needs {self.name}: {self.problem}. To mend that, {self.remedy}"
 
 
 def search_path() -> str:
@@ -27,43 +18,43 @@ def search_path() -> str:
     return os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/sbin", "/sbin"])
 
 
-def check_machine() -> list[Check]:
+def check_machine() -> list[Requirement]:
     if sys.platform != "linux":
-        return [Check("Linux", f"this is {sys.platform}", "use the VM that `vagrant up` builds")]
-    checks = [Check("Linux"), _check_programs(), _check_modules(), _check_root()]
+        return [Requirement("Linux", f"this is {sys.platform}", "use the VM that `vagrant up` builds")]
+    checks = [Requirement("Linux"), _check_programs(), _check_modules(), _check_root()]
     return checks if any(check.problem for check in checks) else [*checks, _check_namespaces()]
 
 
-def _check_programs() -> Check:
+def _check_programs() -> Requirement:
     name = "the programs " + ", ".join(_PROGRAMS)
     missing = [program for program in _PROGRAMS if shutil.which(program, path=search_path()) is None]
     if not missing:
-        return Check(name)
+        return Requirement(name)
     packages = " ".join(_PROGRAMS[program] for program in missing)
-    return Check(
+    return Requirement(
         name, f"{', '.join(missing)} not found", f"run: sudo apt-get install --no-install-recommends {packages}"
     )
 
 
-def _check_modules() -> Check:
+def _check_modules() -> Requirement:
     name = "the Python packages " + ", ".join(_MODULES.values())
     missing = " ".join(package for module, package in _MODULES.items() if find_spec(module) is None)
     if not missing:
-        return Check(name)
-    return Check(name, f"{missing} not found", f"run: {shlex.quote(sys.executable)} -m pip install {missing}")
+        return Requirement(name)
+    return Requirement(name, f"{missing} not found", f"run: {shlex.quote(sys.executable)} -m pip install {missing}")
 
 
-def _check_root() -> Check:
+def _check_root() -> Requirement:
     if os.geteuid() == 0:
-        return Check("root")
+        return Requirement("root")
     # sudo resets PATH, so the command names this very interpreter, wherever its venv or pipx put it.
     command = shlex.join([sys.executable, *sys.orig_argv[1:]])
-    return Check("root", "you are an ordinary user", f"run: sudo {command}")
+    return Requirement("root", "you are an ordinary user", f"run: sudo {command}")
 
 
-def _check_namespaces() -> Check:
+def _check_namespaces() -> Requirement:
     command = ["unshare", "--net", "--pid", "--fork", "--mount-proc", "true"]
     done = subprocess.run(command, capture_output=True, text=True, env={"PATH": search_path()}, check=False)
     if done.returncode == 0:
-        return Check("namespaces")
-    return Check("namespaces", done.stderr.strip(), "start the container with --privileged, or use a VM")
+        return Requirement("namespaces")
+    return Requirement("namespaces", done.stderr.strip(), "start the container with --privileged, or use a VM")

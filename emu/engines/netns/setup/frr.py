@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from emu.engines.netns.preflight.requirements import Check
+from emu.engines.base import Requirement
 
 DAEMONS_FOLDER = Path("/usr/lib/frr")
 _USER = "frr"
@@ -16,17 +16,17 @@ _STATE_FOLDER = "/run/frr"
 _ZEBRA_SOCKET = f"{_STATE_FOLDER}/zserv.api"
 
 
-def check_frr() -> Check:
+def check_frr() -> Requirement:
     name, remedy = "FRR, for `overlay: evpn`", "run: sudo apt-get install --no-install-recommends frr"
     if missing := [daemon for daemon in ("zebra", "bgpd") if not os.access(DAEMONS_FOLDER / daemon, os.X_OK)]:
-        return Check(name, f"{' and '.join(missing)} not found in {DAEMONS_FOLDER}", remedy)
+        return Requirement(name, f"{' and '.join(missing)} not found in {DAEMONS_FOLDER}", remedy)
     import pwd  # Unix only, and the module is imported everywhere
 
     try:
         pwd.getpwnam(_USER)
     except KeyError:
-        return Check(name, f"there is no user {_USER}", remedy)
-    return Check(name)
+        return Requirement(name, f"there is no user {_USER}", remedy)
+    return Requirement(name)
 
 
 def bgp_configuration(address: str, neighbours: Sequence[str]) -> str:

@@ -15,8 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from emu.engines.base import Requirement
 from emu.engines.netns.clock import Dilation
-from emu.engines.netns.preflight.requirements import Check
 from emu.engines.netns.preflight.sizing import check_tcp_timeout
 from emu.errors import CannotRunError
 from emu.plan.model import ConnectionPlan, Plan
@@ -130,7 +130,7 @@ class TcpSockets:
         return packet
 
 
-def probe(_: Callable[[float], None], algorithms: list[str]) -> Check:
+def probe(_: Callable[[float], None], algorithms: list[str]) -> Requirement:
     """Call it only inside a run's own namespaces: it sets sysctls."""
     name = "the kernel's TCP behind a tun device, for `transport: tcp`"
     try:
@@ -139,8 +139,8 @@ def probe(_: Callable[[float], None], algorithms: list[str]) -> Check:
             with socket.socket(socket.AF_INET, socket.SOCK_STREAM) as end:
                 _choose_algorithm(end, algorithm)
     except _RefusedError as error:
-        return Check(name, error.problem, error.remedy)
-    return Check(name)
+        return Requirement(name, error.problem, error.remedy)
+    return Requirement(name)
 
 
 def _open_stack() -> int:

@@ -1,14 +1,7 @@
-"""About how long `sim` will take on this machine, to be said before a long wait."""
-
-import time
-from functools import cache
+"""Estimates the work that a Plan is for `sim`, in packet hops: one packet crossing one link."""
 
 from emu.core.time import SECOND
-from emu.engines.progress import Progress
-from emu.engines.sim import engine
 from emu.plan.model import Plan
-from emu.planner.build import make_plan
-from emu.scenario.schema.scenario import Scenario
 
 _HOPS_PER_PORT = 250  # setting up and reporting a port or a connection costs as much as so many packet hops
 _HOPS_PER_CONNECTION = 400
@@ -31,17 +24,3 @@ def packet_hops(plan: Plan) -> float:
     slowdown = min(1 + busy_ports / _PORTS_THAT_DOUBLE_THE_COST, 3)
     set_up = _HOPS_PER_PORT * len(plan.ports) + _HOPS_PER_CONNECTION * len(connections)
     return offered_bytes * per_byte / len(connections) * slowdown + set_up + for_jobs
-
-
-@cache
-def _hops_per_s() -> float:
-    traffic = {"pattern": "incast", "from": "h1..h3", "to": "h4"}
-    document = {"name": "trial", "duration": "2ms", "fabric": {"hosts_per_leaf": 4}, "traffic": traffic}
-    plan = make_plan(Scenario.model_validate(document))
-    started_s = time.perf_counter()
-    engine.run(plan, None, Progress())
-    return packet_hops(plan) / (time.perf_counter() - started_s)
-
-
-def sim_wall_s(plan: Plan) -> float:
-    return packet_hops(plan) / _hops_per_s()
