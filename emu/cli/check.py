@@ -36,7 +36,7 @@ def check(
         raise InputError("--engine both: a check runs on one engine: choose sim or netns")
     files = tomorrow = None
     if proposed:
-        files = ConfigFiles(options.switch_config or [], options.nic_config, options.scales())
+        files = ConfigFiles(options.switch_config or [], options.nic_config, options.unit_sizes())
         tomorrow = studies.job_of(options, scenario, files.with_proposal(proposed))
     today = studies.job_of(options, scenario, files)
     in_real_time = not ENGINES[today.engine].in_virtual_time

@@ -35,7 +35,7 @@ def export(
 
     if asic and system.value != "sonic":
         raise InputError("--asic is for --to sonic: leave it out")
-    exporter = Exporter(change_in(load_any(folder), variant), system.value, tier, port or [], options.scales())
+    exporter = Exporter(change_in(load_any(folder), variant), system.value, tier, port or [], options.unit_sizes())
     made = exporter.rollback() if rollback else exporter.forward()
     made = of_asic(made, asic) if asic else made
     if as_json:

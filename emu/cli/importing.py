@@ -21,17 +21,17 @@ def import_config(
     as_json: JsonFlag = False,
 ) -> None:
     """Read ECN, PFC, DSCP maps and buffers from a switch's configuration, or DCQCN and the DSCP from a NIC's."""
-    from emu.vendors.apply import listing
+    from emu.vendors.apply import documents
     from emu.vendors.apply.switch import ImportedSwitch
     from emu.vendors.base.model import NicConfig
-    from emu.vendors.reading import read_config
+    from emu.vendors.loading import read_config
 
-    scales = options.scales()
+    unit_sizes = options.unit_sizes()
     config, name = read_config(files, system and system.value), " + ".join(file.name for file in files)
     if isinstance(config, NicConfig):
-        document = listing.nic_document(name, config)
+        document = documents.nic_document(name, config)
     else:
-        document = listing.switch_document(ImportedSwitch(name, config, scales))
+        document = documents.switch_document(ImportedSwitch(name, config, unit_sizes))
     if as_json:
         print_json(document)
         return

@@ -16,7 +16,7 @@ from emu.planner.experiment import ScenarioSource, Setting, read_setting
 from emu.scenario.document import Node
 from emu.scenario.overlays import Imports
 from emu.scenario.units import parse_rate, parse_size
-from emu.vendors.base.units import Scales
+from emu.vendors.base.units import UnitSizes
 from emu.wire.capture import CaptureOptions
 
 _DEFAULT_CAPTURE_LIMIT = "500MB"  # holds every frame of incast-6to1
@@ -62,10 +62,10 @@ class ScaleOptions:
     port_speed: Annotated[str | None, _option(metavar="RATE", help="For thresholds in units of time.")] = None
     kbyte: Annotated[int, _option(metavar="1000|1024", help="The bytes in a configuration's kbyte.")] = 1024
 
-    def scales(self) -> Scales:
+    def unit_sizes(self) -> UnitSizes:
         if self.kbyte not in (1000, 1024):
             raise InputError(f"--kbyte {self.kbyte}: use 1000 or 1024")
-        return Scales(
+        return UnitSizes(
             kbyte_bytes=self.kbyte,
             queue_bytes=read_amount("--queue-buffer", self.queue_buffer, parse_size),
             cell_bytes=read_amount("--cell", self.cell, parse_size),
@@ -124,14 +124,14 @@ class RunOptions(ScaleOptions, _ScenarioOptions):
         return self.out is not None or not self.as_json
 
     def imports(self) -> Imports:
-        scales = self.scales()
-        if scales != Scales() and not self.switch_config:
+        unit_sizes = self.unit_sizes()
+        if unit_sizes != UnitSizes() and not self.switch_config:
             raise InputError("--queue-buffer, --cell, --port-speed and --kbyte describe a --switch-config: give one")
         if not (self.switch_config or self.nic_config):
             return Imports()
         from emu.vendors.apply.config_files import ConfigFiles
 
-        return ConfigFiles(self.switch_config or [], self.nic_config, scales)
+        return ConfigFiles(self.switch_config or [], self.nic_config, unit_sizes)
 
     def source(self, scenario: str, imports: Imports | None = None) -> ScenarioSource:
         return ScenarioSource.from_file(scenario, self.plugin or (), imports or self.imports())

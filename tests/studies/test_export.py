@@ -10,9 +10,9 @@ from unittest.mock import ANY
 import pytest
 
 import emu
-from emu.studies.export.ports import ramp_in
+from emu.studies.export.stored_config import ramp_in
 from emu.vendors.apply.config_files import ConfigFiles
-from emu.vendors.base.units import Scales
+from emu.vendors.base.units import UnitSizes
 from tests.support.common import DATA, incast, invoke, printed, saved
 from tests.support.configs import SECRET, junos, sonic
 from tests.support.leaves import LEAVES, ports_of, sonic_tables
@@ -45,7 +45,7 @@ def no_plots(monkeypatch):
 
 def state(*files):
     """Each port's ramp on queue 3, and all else that it has."""
-    switch = ConfigFiles(files, None, Scales())._files[0].switch
+    switch = ConfigFiles(files, None, UnitSizes())._files[0].switch
     found = {}
     for name, port in switch.config.ports.items():
         ramps = {queue: ramp_in(each, switch.scales) for queue, each in port.markings.items()}
@@ -335,7 +335,7 @@ def test_a_junos_export_draws_no_warning_as_a_proposal():
 def test_a_change_is_typed_into_nvues_json_and_keeps_its_own_line_numbers():
     today = saved(json.dumps([{"set": {"qos": {"roce": {"mode": "lossless"}}}}], indent=1), "today")
     change = saved("\nnv set qos congestion-control default-global traffic-class 3 min-threshold 90000\n", "change")
-    port = ConfigFiles([today, change], None, Scales())._files[0].switch.typical
+    port = ConfigFiles([today, change], None, UnitSizes())._files[0].switch.typical
     assert list(port.lossless) == [3] and (port.markings[3].kmin.value.amount, port.markings[3].kmin.line) == (
         90_000,
         2,

@@ -5,11 +5,11 @@ import pytest
 
 from emu.studies.records import Thresholds
 from emu.studies.thresholds.rounding import as_held
-from emu.vendors.base.model import Marking, Sourced, Threshold
-from emu.vendors.base.units import Scales
-from emu.vendors.reading import SYSTEMS, system_named, writer_named
+from emu.vendors.base.model import ConfigValue, Marking, Threshold
+from emu.vendors.base.units import UnitSizes
+from emu.vendors.loading import SYSTEMS, system_named, writer_named
 
-SCALES = Scales(queue_bytes=3_333_333, cell_bytes=192)
+SCALES = UnitSizes(queue_bytes=3_333_333, cell_bytes=192)
 
 
 def imported(file_format, switches=("leaf1",), tier=None):
@@ -46,7 +46,7 @@ def test_held_values_survive_an_export_and_an_import(system):
     for _ in range(40):
         low, high = sorted(round(10 ** rng.uniform(-1, 6.7)) for _ in range(2))
         held = as_held(thresholds(low, high, rng.choice([1, rng.random()])), [imported(system)], "leaf1")
-        sizes = (Sourced(Threshold(size, "bytes")) for size in (held.kmin_bytes, held.kmax_bytes))
-        wanted = Marking(None, (3,), *sizes, Sourced(held.pmax), Sourced(True), Sourced(False))
+        sizes = (ConfigValue(Threshold(size, "bytes")) for size in (held.kmin_bytes, held.kmax_bytes))
+        wanted = Marking(None, (3,), *sizes, ConfigValue(held.pmax), ConfigValue(True), ConfigValue(False))
         read = system_named(system).read(writer_named(system).export(wanted, SCALES)).markings[-1]
         assert thresholds(SCALES.in_bytes(read.kmin.value), SCALES.in_bytes(read.kmax.value), read.pmax.value) == held

@@ -2,23 +2,23 @@
 
 from dataclasses import replace
 
-from emu.vendors.base.model import Marking, Sourced, Threshold
-from emu.vendors.base.paste import unpaste
-from emu.vendors.base.units import Scales
+from emu.vendors.base.model import ConfigValue, Marking, Threshold
+from emu.vendors.base.units import UnitSizes
+from emu.vendors.parsing.terminal import clean_terminal_text
 
 SECRET = "hunter2-Zq9"
-SCALES = Scales(queue_bytes=4_000_000)
+SCALES = UnitSizes(queue_bytes=4_000_000)
 
 
 def read(system, *parts):
     """Each part is a text, or the lines of an export."""
     texts = (part if isinstance(part, str) else "\n".join(part) + "\n" for part in parts)
-    return system.read(unpaste("".join(texts)))
+    return system.read(clean_terminal_text("".join(texts)))
 
 
 def fresh(kmin=150_000, kmax=3_000_000, pmax=0.07, **changes):
-    ends = (Sourced(Threshold(size, "bytes")) for size in (kmin, kmax))
-    return replace(Marking(None, (3,), *ends, Sourced(pmax), Sourced(True), Sourced(False)), **changes)
+    ends = (ConfigValue(Threshold(size, "bytes")) for size in (kmin, kmax))
+    return replace(Marking(None, (3,), *ends, ConfigValue(pmax), ConfigValue(True), ConfigValue(False)), **changes)
 
 
 def retuned(marking, kmin=204_800, kmax=819_200, pmax=0.2):

@@ -5,16 +5,16 @@ from dataclasses import replace
 from hypothesis import settings
 from hypothesis import strategies as st
 
-from emu.vendors.base.model import Marking, Sourced, Threshold
-from emu.vendors.base.paste import unpaste
+from emu.vendors.base.model import ConfigValue, Marking, Threshold
+from emu.vendors.parsing.terminal import clean_terminal_text
 
 PASSWORD = "hunter2-secret"
 QUICK = settings(derandomize=True, database=None, max_examples=30, deadline=None)
 
 
 def marking(kmin_bytes=100_000, kmax_bytes=400_000, pmax=0.1, marks=True, drops=False, queues=(3,), ports=()):
-    kmin, kmax = (Sourced(Threshold(each, "bytes")) for each in (kmin_bytes, kmax_bytes))
-    return Marking(None, queues, kmin, kmax, Sourced(pmax), Sourced(marks), Sourced(drops), ports=ports)
+    kmin, kmax = (ConfigValue(Threshold(each, "bytes")) for each in (kmin_bytes, kmax_bytes))
+    return Marking(None, queues, kmin, kmax, ConfigValue(pmax), ConfigValue(marks), ConfigValue(drops), ports=ports)
 
 
 def retuned(original, **values):
@@ -49,7 +49,7 @@ def values(table):
 
 
 def read(system, text):
-    lines = unpaste(text)
+    lines = clean_terminal_text(text)
     assert system.evidence(lines)
     return system.read(lines)
 

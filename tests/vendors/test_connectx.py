@@ -2,8 +2,8 @@ import pytest
 
 from emu.scenario.algorithms import read_algorithm
 from emu.vendors.base.model import ConfigError
-from emu.vendors.base.paste import unpaste
 from emu.vendors.connectx import reader
+from emu.vendors.parsing.terminal import clean_terminal_text
 from tests.support.vendor_markings import PASSWORD, pasted, read, values
 
 QUERY = f"""\
@@ -121,6 +121,6 @@ def test_a_cut_between_lines_is_suspected():
 
 
 def test_a_value_that_cat_printed_takes_its_name_from_the_command():
-    lines = unpaste(f"root@gpu1:~# cat {FOLDER}/roce_rp/rpg_ai_rate\n40\nroot@gpu1:~# \n")
+    lines = clean_terminal_text(f"root@gpu1:~# cat {FOLDER}/roce_rp/rpg_ai_rate\n40\nroot@gpu1:~# \n")
     setting = reader.read(lines).settings["nic.cc.additive_step"]
     assert (setting.value, setting.line) == ("40Mbps", 2)

@@ -5,7 +5,7 @@ import yaml
 from hypothesis import given
 
 from emu.vendors.base.model import ALL_PORTS, ConfigError
-from emu.vendors.base.units import Scales
+from emu.vendors.base.units import UnitSizes
 from emu.vendors.cumulus import reader, writer
 from tests.support.vendor_markings import (
     PASSWORD,
@@ -168,9 +168,9 @@ def test_flags_are_read_turned_on_and_rolled_back(setting, expected):
     lines = [f"nv set {CLASS_3} {setting}"]
     (original,) = reader.read(lines).markings
     assert flags(original) == expected
-    lines += writer.export(retuned(original), Scales())
+    lines += writer.export(retuned(original), UnitSizes())
     assert flags(reader.read(lines).markings[0]) == (True, False)
-    assert reader.read(lines + writer.export(original, Scales())).markings == [original]
+    assert reader.read(lines + writer.export(original, UnitSizes())).markings == [original]
 
 
 @pytest.mark.parametrize(
@@ -210,7 +210,7 @@ def test_broken_yaml_is_not_quoted(broken):
 @QUICK
 @given(new_markings(["swp1", "swp9s1"]))
 def test_export_reads_back(wanted):
-    (found,) = read(reader, "\n".join(writer.export(wanted, Scales()))).markings
+    (found,) = read(reader, "\n".join(writer.export(wanted, UnitSizes()))).markings
     assert (summary(found)[:3], flags(found)) == (summary(wanted)[:3], flags(wanted))
     assert found.pmax.value == max(round(wanted.pmax.value * 100), 1) / 100
     assert sorted(found.ports) == sorted(wanted.ports or [ALL_PORTS])
@@ -219,4 +219,4 @@ def test_export_reads_back(wanted):
 @pytest.mark.parametrize("ports", [(), ("swp1", "swp2")])
 def test_withdraw_undoes_export(ports):
     before, added = ["nv set qos pfc default-global switch-priority 3"], marking(ports=ports)
-    assert reader.read(before + writer.export(added, Scales()) + writer.withdraw(added)) == reader.read(before)
+    assert reader.read(before + writer.export(added, UnitSizes()) + writer.withdraw(added)) == reader.read(before)

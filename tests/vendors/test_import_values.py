@@ -7,7 +7,7 @@ import pytest
 from emu.core.time import MICROSECOND, MILLISECOND
 from emu.planner.experiment import ScenarioSource
 from emu.vendors.apply.config_files import ConfigFiles
-from emu.vendors.base.units import Scales
+from emu.vendors.base.units import UnitSizes
 from emu.vendors.cumulus import reader
 from emu.vendors.eos import reader as eos
 from emu.vendors.junos import reader as junos
@@ -34,9 +34,9 @@ def ramp(file, *options):
     return row["kmin_bytes"], row["kmax_bytes"], row["pmax"]
 
 
-def plan(*files, scales=None, **scenario):
+def plan(*files, unit_sizes=None, **scenario):
     text = incast(size=1, fabric={"leaves": 2, "spines": 2, "hosts_per_leaf": [2, 1]}, **scenario)
-    imports = ConfigFiles(files, None, scales or Scales())
+    imports = ConfigFiles(files, None, unit_sizes or UnitSizes())
     return ScenarioSource.from_file(saved(text), imports=imports).variants()[0].plan
 
 
@@ -165,7 +165,7 @@ def test_watchdogs(system, text, expected_ms):
 def test_the_watchdog_and_dynamic_load_balancing_of_junos_reach_a_run(lines, gap_us):
     with open(junos_file(), encoding="utf-8") as file:
         text = f"{file.read()}{lines}\n{JUNOS_WATCHDOG}\n"
-    found = plan(saved(text, "leaf.set"), scales=Scales(queue_bytes=10**6))
+    found = plan(saved(text, "leaf.set"), unit_sizes=UnitSizes(queue_bytes=10**6))
     assert (found.routing.mode, found.routing.flowlet_gap_ps) == ("adaptive", gap_us * MICROSECOND)
     assert bool(found.connections[0].nic.reorder_wait_ps) is (gap_us == 0)
     assert {port.watchdog.detect_ps for port in found.ports if port.switch} == {200 * MILLISECOND}

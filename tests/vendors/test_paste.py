@@ -3,7 +3,7 @@
 import pytest
 
 from emu.vendors.base.model import ConfigError
-from emu.vendors.base.paste import unpaste
+from emu.vendors.parsing.terminal import clean_terminal_text
 
 JSON = ["{", '    "PORT": {', '        "Ethernet0": {"alias": "a#b>"}', "    }", "}"]
 YAML = ["- set:", "    qos:", "      roce: # a@b.c> comment", "        mode: lossless"]
@@ -27,8 +27,8 @@ PAGERS = [
 @pytest.mark.parametrize("pager", PAGERS)
 def test_a_pager_leaves_the_indentation_and_the_line_numbers(pager):
     for first, *rest in (JSON, YAML):
-        assert unpaste("\r\n".join(pager + line for line in (first, *rest))) == [first, *rest]
-        assert unpaste("\n".join([first, pager, *rest])) == [first, "", *rest]
+        assert clean_terminal_text("\r\n".join(pager + line for line in (first, *rest))) == [first, *rest]
+        assert clean_terminal_text("\n".join([first, pager, *rest])) == [first, "", *rest]
 
 
 @pytest.mark.parametrize(
@@ -53,33 +53,36 @@ def test_a_pager_leaves_the_indentation_and_the_line_numbers(pager):
 def test_a_statement_at_a_prompt_stays_and_a_viewing_command_goes(prompt):
     viewing = ["enable", "terminal length 0", "sh run", "do show run", "sudo cat x.json", ""]
     statements = ["shape rate 5", "tx-queue 3"]
-    assert unpaste("\n".join(prompt + line for line in viewing + statements)) == [""] * len(viewing) + statements
+    assert (
+        clean_terminal_text("\n".join(prompt + line for line in viewing + statements))
+        == [""] * len(viewing) + statements
+    )
 
 
 def test_junos_keeps_only_the_level_that_it_is_editing():
     lines = ["{master:0}", "{master:0}[edit]", "[edit]", "{master:0}[edit class-of-service]"]
-    assert unpaste("\n".join(lines)) == ["", "", "", "[edit class-of-service]"]
+    assert clean_terminal_text("\n".join(lines)) == ["", "", "", "[edit class-of-service]"]
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r", "\r\r\n"])
 def test_line_endings_and_a_byte_order_mark(ending):
-    assert unpaste("\ufeff" + ending.join(YAML)) == YAML
+    assert clean_terminal_text("\ufeff" + ending.join(YAML)) == YAML
 
 
 def test_a_correction_is_played_back():
-    assert unpaste("leaf1(config)#mtu 1500\b\b\b\b9214\x07\n") == ["mtu 9214", ""]
+    assert clean_terminal_text("leaf1(config)#mtu 1500\b\b\b\b9214\x07\n") == ["mtu 9214", ""]
 
 
 def test_the_last_word_of_a_banner_is_no_prompt():
-    assert unpaste("banner motd #\nWelcome#\nleaf1#") == ["banner motd #", "Welcome#", ""]
+    assert clean_terminal_text("banner motd #\nWelcome#\nleaf1#") == ["banner motd #", "Welcome#", ""]
 
 
 @pytest.mark.parametrize("tail", ["--More--", " --More-- \n\n", "--More--\r        \rleaf1#", "---(more 4%)---\na@b> "])
 def test_a_paste_that_stops_at_the_pager_is_cut_short(tail):
     with pytest.raises(ConfigError, match="cut short") as caught:
-        unpaste(f"hostname leaf1\n{tail}")
+        clean_terminal_text(f"hostname leaf1\n{tail}")
     assert caught.value.line == 2
 
 
 def test_a_pager_after_the_end_is_harmless():
-    assert unpaste("end\n--More--\nleaf1#") == ["end", "", ""]
+    assert clean_terminal_text("end\n--More--\nleaf1#") == ["end", "", ""]

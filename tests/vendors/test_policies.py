@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from emu.vendors.base.model import ALL_PORTS, ConfigError
 from emu.vendors.eos import reader
 from emu.vendors.junos import reader as junos
+from emu.vendors.loading import writer_named
 from emu.vendors.nxos import reader as nxos
 from emu.vendors.os10 import reader as os10
-from emu.vendors.reading import writer_named
 from tests.support.policy_support import SCALES, SECRET, fresh, read, retuned
 from tests.vendors import test_eos, test_junos, test_nxos, test_os10
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from emu.vendors.base.shell_script import unrolled
 from emu.vendors.cumulus import reader
+from emu.vendors.parsing.shell_script import unrolled
 from emu.vendors.tc import reader as tc
 from tests.support.common import invoke, printed, saved
 from tests.support.panels import checked

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 
 from emu.vendors.base.model import ALL_PORTS, ConfigError
-from emu.vendors.base.units import Scales
+from emu.vendors.base.units import UnitSizes
 from emu.vendors.sonic import reader, writer
 from tests.support.vendor_markings import (
     PASSWORD,
@@ -108,7 +108,7 @@ def test_old_references_joined_ports_and_bare_numbers():
     queue = {"Ethernet0,Ethernet4|3-4": {"wred_profile": "[WRED_PROFILE|OLD]"}}
     (found,) = loaded({"WRED_PROFILE": {"OLD": profile}, "QUEUE": queue}).markings
     assert (summary(found), found.ports) == (((3, 4), 5000, 900_000, 0.07), ("Ethernet0", "Ethernet4"))
-    assert json.loads("".join(writer.export(found, Scales())))["QUEUE"] == queue
+    assert json.loads("".join(writer.export(found, UnitSizes())))["QUEUE"] == queue
 
 
 def test_several_asics_and_chassis_keys():
@@ -137,13 +137,13 @@ def test_flags_are_read_turned_on_and_rolled_back(changes, expected):
     tables = with_profile(**changes)
     (original,) = loaded(tables).markings
     assert flags(original) == expected
-    change = writer.export(retuned(original), Scales())
+    change = writer.export(retuned(original), UnitSizes())
     assert flags(loaded(tables, change).markings[0]) == (True, False)
-    assert loaded(tables, change, writer.export(original, Scales())) == loaded(tables)
+    assert loaded(tables, change, writer.export(original, UnitSizes())) == loaded(tables)
 
 
 def test_export_attaches_to_no_further_queue():
-    change = writer.export(retuned(loaded(QOS).markings[0]), Scales())
+    change = writer.export(retuned(loaded(QOS).markings[0]), UnitSizes())
     assert list(loaded(QOS, change).ports["Ethernet8"].markings) == [3]
 
 
@@ -200,11 +200,11 @@ def test_broken_json_is_not_quoted(broken):
 @QUICK
 @given(new_markings(["Ethernet0", "Ethernet16"]))
 def test_export_reads_back(wanted):
-    (found,) = read(reader, "\n".join(writer.export(wanted, Scales()))).markings
+    (found,) = read(reader, "\n".join(writer.export(wanted, UnitSizes()))).markings
     assert (summary(found)[:3], flags(found)) == (summary(wanted)[:3], flags(wanted))
     assert found.pmax.value == max(round(wanted.pmax.value * 100), 1) / 100
 
 
 def test_withdraw_switches_the_profile_off():
-    (found,) = reader.read_together([writer.export(marking(), Scales()), writer.withdraw(marking())]).markings
+    (found,) = reader.read_together([writer.export(marking(), UnitSizes()), writer.withdraw(marking())]).markings
     assert flags(found) == (False, False)

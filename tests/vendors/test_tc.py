@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 
 from emu.vendors.base.model import ConfigError
-from emu.vendors.base.units import Scales
+from emu.vendors.base.units import UnitSizes
 from emu.vendors.tc import reader, writer
 from tests.support.vendor_markings import (
     PASSWORD,
@@ -106,8 +106,8 @@ def test_no_qos():
 def test_flags(words, expected):
     (found,) = read(reader, f"{ROOT} limit 1m {words}").markings
     assert flags(found) == expected
-    assert reader.read(writer.export(found, Scales())).markings == [found]
-    assert flags(reader.read(writer.export(retuned(found), Scales())).markings[0]) == (True, False)
+    assert reader.read(writer.export(found, UnitSizes())).markings == [found]
+    assert flags(reader.read(writer.export(retuned(found), UnitSizes())).markings[0]) == (True, False)
 
 
 @pytest.mark.parametrize("options", [f"min {PASSWORD}", "min 9k max 8k", "probability 5", PASSWORD, "max 9g"])
@@ -125,19 +125,19 @@ def test_cuts_are_noticed(end):
 
 
 def test_rollback_is_exact_whatever_the_cell():
-    scales, lines = Scales(cell_bytes=144), SCRIPT.split("\n")
+    unit_sizes, lines = UnitSizes(cell_bytes=144), SCRIPT.split("\n")
     (original,) = reader.read(lines).markings
-    change = writer.export(retuned(original, kmin_bytes=150_000, kmax_bytes=3_000_000, pmax=0.061), scales)
+    change = writer.export(retuned(original, kmin_bytes=150_000, kmax_bytes=3_000_000, pmax=0.061), unit_sizes)
     (changed,) = reader.read(lines + change).markings
     assert summary(changed) == summary(reader.read(change).markings[0]) == ((3,), 156_672, 3_004_416, 0.07)
     assert int(changed.address["limit"]) > 3_004_416
-    assert reader.read(lines + change + writer.export(original, scales)) == reader.read(lines)
+    assert reader.read(lines + change + writer.export(original, unit_sizes)) == reader.read(lines)
 
 
 @QUICK
 @given(new_markings(["swp1", "swp9s1"]))
 def test_export_reads_back(wanted):
-    config = read(reader, "\n".join(writer.export(wanted, Scales())))
+    config = read(reader, "\n".join(writer.export(wanted, UnitSizes())))
     (found,) = config.markings
     assert (summary(found)[:3], flags(found), config.warnings) == (summary(wanted)[:3], flags(wanted), [])
     assert found.pmax.value >= 0.01 and -1e-6 < found.pmax.value - wanted.pmax.value <= 0.01 + 1e-6
@@ -145,4 +145,4 @@ def test_export_reads_back(wanted):
 
 
 def test_withdraw_undoes_export():
-    assert not reader.read(writer.export(marking(), Scales()) + writer.withdraw(marking())).markings
+    assert not reader.read(writer.export(marking(), UnitSizes()) + writer.withdraw(marking())).markings

@@ -6,13 +6,13 @@ import re
 import pytest
 
 from emu.vendors.base.model import ConfigError, Unread
-from emu.vendors.base.unread import unread_warnings
 from emu.vendors.connectx import reader
 from emu.vendors.cumulus import reader as cumulus
 from emu.vendors.eos import reader as eos
 from emu.vendors.junos import reader as junos
 from emu.vendors.nxos import reader as nxos
 from emu.vendors.os10 import reader as os10
+from emu.vendors.parsing.unread import unread_warnings
 from emu.vendors.sonic import reader as sonic
 from emu.vendors.tc import reader as tc
 from tests.support.common import incast, invoke, printed, saved

@@ -11,13 +11,13 @@ from emu.errors import InputError
 from emu.planner.topology import nodes_matching, tier_of
 from emu.scenario.units import format_size
 from emu.studies.export.change import Change, peer_of, switch_of
-from emu.studies.export.ports import ImportedPorts, Ramp, Values, ramp_in, ramp_of
 from emu.studies.export.steps import Step, free_names, steps_in
+from emu.studies.export.stored_config import ImportedPorts, Ramp, Values, ramp_in, ramp_of
 from emu.studies.thresholds.rounding import file_of
-from emu.vendors.base.egress import Egress
 from emu.vendors.base.model import ALL_PORTS, UNNAMED_PORTS, ConfigError, SwitchConfig
-from emu.vendors.base.units import Scales
-from emu.vendors.reading import SYSTEMS, system_named, system_of, writer_named
+from emu.vendors.base.queuing import Egress
+from emu.vendors.base.units import UnitSizes
+from emu.vendors.loading import SYSTEMS, system_named, system_of, writer_named
 from emu.vendors.sonic import writer
 from emu.vendors.sonic.tables import HOST
 from emu.wording import listed, ranges
@@ -35,7 +35,9 @@ class Export:
 
 
 class Exporter:
-    def __init__(self, change: Change, system: str, tier: str | None, ports: Sequence[str], scales: Scales) -> None:
+    def __init__(
+        self, change: Change, system: str, tier: str | None, ports: Sequence[str], unit_sizes: UnitSizes
+    ) -> None:
         """Each of `ports` is `NAME`, or `PEER=NAME` for a port that faces such nodes."""
         self._change, self._system, self._writer = change, system, writer_named(system)
         self._notes = list(change.notes)
@@ -43,8 +45,8 @@ class Exporter:
         self._file: ImportedPorts | None = None
         switches = self._choose_switches(tier)
         self._ports = [port for port in change.wanted if switch_of(port) in switches]
-        stored = self._file.scales if self._file else scales
-        self._scales = replace(stored, **{k: v for k, v in vars(scales).items() if v != getattr(Scales(), k)})
+        stored = self._file.unit_sizes if self._file else unit_sizes
+        self._scales = replace(stored, **{k: v for k, v in vars(unit_sizes).items() if v != getattr(UnitSizes(), k)})
         self._restores = self._file is not None and change.imports_are_present
         self._queue = self._file.queue if self._file else change.priority
         if system == "junos" and self._scales.queue_bytes is None:
@@ -98,7 +100,7 @@ class Exporter:
     def _file_without_sizes(self) -> str | None:
         for port, file in self._other_files().items():
             marking = file.ports[file.source_of(port)].marking
-            if marking and marking.marks.value and ramp_in(marking, file.scales) is None:
+            if marking and marking.marks.value and ramp_in(marking, file.unit_sizes) is None:
                 return file.name
         return None
 
@@ -108,7 +110,9 @@ class Exporter:
         if self._change.present is not None:
             return {port: ramp_of(each) for port, each in self._change.present.items()}
         files = self._other_files()
-        return {port: ramp_in(file.ports[file.source_of(port)].marking, file.scales) for port, file in files.items()}
+        return {
+            port: ramp_in(file.ports[file.source_of(port)].marking, file.unit_sizes) for port, file in files.items()
+        }
 
     def _steps(self, if_off: str) -> list[Step]:
         before = self._before()

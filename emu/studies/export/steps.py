@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import count
 
-from emu.studies.export.ports import ImportedPorts, Ramp, Values, ramp_in
-from emu.vendors.base.egress import Egress, Move
-from emu.vendors.base.model import ALL_PORTS, Marking, Sourced, Threshold
-from emu.vendors.base.units import Scales
-from emu.vendors.reading import writer_named
+from emu.studies.export.stored_config import ImportedPorts, Ramp, Values, ramp_in
+from emu.vendors.base.model import ALL_PORTS, ConfigValue, Marking, Threshold
+from emu.vendors.base.queuing import Egress, Move
+from emu.vendors.base.units import UnitSizes
+from emu.vendors.loading import writer_named
 
 _ONE_CURVE_A_PROFILE = ("sonic", "os10", "junos")  # in the others, a profile has a curve for each queue
 
@@ -31,15 +31,21 @@ class Step:
         return self.is_present and self.original is not None and bool(self.original.ports)
 
     def marking(self, ramp: Ramp) -> Marking:
-        sizes = (Sourced(Threshold(size, "bytes")) for size in ramp[:2])
+        sizes = (ConfigValue(Threshold(size, "bytes")) for size in ramp[:2])
         new = Marking(
-            self.name, self.queues, next(sizes), next(sizes), Sourced(ramp.pmax), Sourced(True), Sourced(False)
+            self.name,
+            self.queues,
+            next(sizes),
+            next(sizes),
+            ConfigValue(ramp.pmax),
+            ConfigValue(True),
+            ConfigValue(False),
         )
         new = replace(new, ports=self.ports)
         if self.original is None:
             return replace(new, profile=None) if self.egress else new
         old = self._old()
-        weight = Sourced(0) if old.weight else None  # emu marks on the present depth
+        weight = ConfigValue(0) if old.weight else None  # emu marks on the present depth
         ports = self.ports if self.egress else old.ports
         return replace(new, profile=old.profile, address=old.address, weight=weight, ports=ports)
 
@@ -50,19 +56,19 @@ class Step:
     def _move(self, ramp: Ramp) -> Move | None:
         return Move(self.name, self.marking(ramp), self.original, self.egress) if self.name and self.egress else None
 
-    def lines(self, system: str, scales: Scales, ramp: Ramp) -> list[str]:
+    def lines(self, system: str, unit_sizes: UnitSizes, ramp: Ramp) -> list[str]:
         writer, move = writer_named(system), self._move(ramp)
         if move:
-            return writer.attach_copy(move, scales)
-        return writer.export(self._old() if self.is_present else self.marking(ramp), scales)
+            return writer.attach_copy(move, unit_sizes)
+        return writer.export(self._old() if self.is_present else self.marking(ramp), unit_sizes)
 
-    def undoing_lines(self, system: str, scales: Scales, ramp: Ramp, restores: bool) -> list[str]:
+    def undoing_lines(self, system: str, unit_sizes: UnitSizes, ramp: Ramp, restores: bool) -> list[str]:
         """`restores` says whether the original is what the switch has today."""
         writer, move = writer_named(system), self._move(ramp)
         if move:
-            return writer.detach_copy(move, scales)
+            return writer.detach_copy(move, unit_sizes)
         if self.original and restores:
-            return writer.export(self._old(), scales)
+            return writer.export(self._old(), unit_sizes)
         return writer.withdraw(self.marking(ramp))
 
 
@@ -73,7 +79,7 @@ def free_names(system: str, egress: Egress) -> Iterator[str]:
 
 
 def steps_in(
-    file: ImportedPorts, values: dict[str, Values], system: str, scales: Scales, names: Iterator[str]
+    file: ImportedPorts, values: dict[str, Values], system: str, unit_sizes: UnitSizes, names: Iterator[str]
 ) -> Iterator[Step]:
     """A profile is changed where it stands only if nothing that uses it is to stay as it is."""
     originals: list[Marking | None] = []
@@ -85,7 +91,7 @@ def steps_in(
         for name in users:
             if name in values:
                 groups[values[name]].append(name)
-        present = Values(ramp_in(original, scales))
+        present = Values(ramp_in(original, unit_sizes))
         keeper = present if present in groups else None
         if original and keeper is None and _is_free(file, original, {*users} - {*values}, system):
             keeper = max(groups, key=lambda each: (ALL_PORTS in groups[each], len(groups[each])))

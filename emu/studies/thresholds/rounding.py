@@ -3,8 +3,8 @@
 from typing import Any
 
 from emu.studies.records import Thresholds
-from emu.vendors.base.units import SPECTRUM_STEP_CELLS, Scales
-from emu.vendors.reading import system_of
+from emu.vendors.base.units import SPECTRUM_STEP_CELLS, UnitSizes
+from emu.vendors.loading import system_of
 from emu.vendors.tc.writer import MOST_PROBABILITY
 
 
@@ -19,13 +19,13 @@ def as_held(thresholds: Thresholds, imports: list[dict[str, Any]], switch: str) 
     file = file_of(switch, imports)
     if file is None:
         return thresholds
-    return nearest_held(thresholds, system_of(file["format"]), Scales(**file["roce"]["scales"]))
+    return nearest_held(thresholds, system_of(file["format"]), UnitSizes(**file["roce"]["scales"]))
 
 
-def nearest_held(thresholds: Thresholds, system: str, scales: Scales) -> Thresholds:
-    step_bytes = _step_bytes(system, scales)
+def nearest_held(thresholds: Thresholds, system: str, unit_sizes: UnitSizes) -> Thresholds:
+    step_bytes = _step_bytes(system, unit_sizes)
     low, high = (max(round(size / step_bytes), 1) for size in (thresholds.kmin_bytes, thresholds.kmax_bytes))
-    if system == "junos" and scales.queue_bytes:
+    if system == "junos" and unit_sizes.queue_bytes:
         low = min(low, 99) if thresholds.kmin_bytes else 0
         high = min(max(high, low + 1), 100)
     elif system == "os10":
@@ -34,9 +34,9 @@ def nearest_held(thresholds: Thresholds, system: str, scales: Scales) -> Thresho
     return Thresholds(kmin_bytes=round(low * step_bytes), kmax_bytes=round(high * step_bytes), pmax=pmax)
 
 
-def _step_bytes(system: str, scales: Scales) -> float:
-    if system == "junos" and scales.queue_bytes:
-        return scales.queue_bytes / 100
-    if system in ("cumulus", "tc") and scales.cell_bytes:
-        return SPECTRUM_STEP_CELLS * scales.cell_bytes
-    return scales.kbyte_bytes if system == "os10" else 1
+def _step_bytes(system: str, unit_sizes: UnitSizes) -> float:
+    if system == "junos" and unit_sizes.queue_bytes:
+        return unit_sizes.queue_bytes / 100
+    if system in ("cumulus", "tc") and unit_sizes.cell_bytes:
+        return SPECTRUM_STEP_CELLS * unit_sizes.cell_bytes
+    return unit_sizes.kbyte_bytes if system == "os10" else 1

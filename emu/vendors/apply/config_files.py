@@ -17,24 +17,24 @@ from emu.scenario.fields import read_flag, read_nodes
 from emu.scenario.overlays import IMPORTED, Changes, Imports, overlay, with_overrides
 from emu.scenario.schema.scenario import DEFAULT_DSCP
 from emu.scenario.shipped import is_shipped
-from emu.vendors.apply import listing
+from emu.vendors.apply import documents as listing
 from emu.vendors.apply.matching import Match, Matcher
 from emu.vendors.apply.nic import obeys_pauses, settings_at, warnings_at
-from emu.vendors.apply.port_listing import mapping_document, mapping_notes, roce_document
+from emu.vendors.apply.overlay import Ground, Laying, SwitchFile
+from emu.vendors.apply.port_documents import mapping_document, mapping_notes, roce_document
 from emu.vendors.apply.port_overrides import places_of
-from emu.vendors.apply.review import class_of, notes_of
 from emu.vendors.apply.switch import ImportedSwitch, lossless_priority
-from emu.vendors.apply.switch_file import Ground, Laying, SwitchFile
+from emu.vendors.apply.switch_warnings import class_of, notes_of
 from emu.vendors.base.model import ALL_PORTS, DSCPS, NicConfig, SwitchConfig
-from emu.vendors.base.units import Scales
-from emu.vendors.reading import NoQosError, is_sonic, read_changed, read_config, system_of
+from emu.vendors.base.units import UnitSizes
+from emu.vendors.loading import NoQosError, is_sonic, read_changed, read_config, system_of
 from emu.wording import listed
 
 
 class ConfigFiles(Imports):
-    def __init__(self, switch_configs: Sequence[str], nic_config: Path | None, scales: Scales) -> None:
+    def __init__(self, switch_configs: Sequence[str], nic_config: Path | None, unit_sizes: UnitSizes) -> None:
         """Each switch configuration is `FILE` or `TIER=FILE`."""
-        self._scales = scales
+        self._scales = unit_sizes
         self._files: list[SwitchFile] = []
         self._nic: tuple[str, NicConfig] | None = None
         self._nic_dscp = DEFAULT_DSCP
@@ -152,7 +152,7 @@ class ConfigFiles(Imports):
         matcher = Matcher(ports_of(stated) if self._files else [], self._storage_hosts)
         dscps = _data_dscps(stated, DEFAULT_DSCP if dscp is None else dscp)
         cell_bytes, buffer_bytes = (_number(stated, ("switch", key), units.parse_size) for key in ("cell", "buffer"))
-        sizes = Scales(queue_bytes=buffer_bytes, cell_bytes=cell_bytes)
+        sizes = UnitSizes(queue_bytes=buffer_bytes, cell_bytes=cell_bytes)
         ground = Ground(tree, changes, dscps, matcher.ports_of, _gives_length(stated), sizes)
         entries = []
         for file, matches in self._matches(matcher):

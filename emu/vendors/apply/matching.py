@@ -12,7 +12,7 @@ from functools import cache
 from emu.core.time import SECOND
 from emu.plan.model import PortPlan
 from emu.planner.topology import METRES_PER_SECOND, is_host
-from emu.vendors.apply.panel import PanelPort
+from emu.vendors.apply.config_ports import PanelPort
 from emu.vendors.apply.roles import SURELY_ROCE, TO_HOSTS, TO_SWITCHES, WITHOUT_ROCE, Role, plain_name, tier_in
 from emu.vendors.base.model import ALL_PORTS, PortQos
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from emu.vendors.base.model import NicConfig, Sourced
+from emu.vendors.base.model import ConfigValue, NicConfig
 from emu.wording import ranges
 
 
@@ -11,24 +11,24 @@ def own_dscp(config: NicConfig) -> int | None:
     return int(setting.value) if setting else None
 
 
-def priority_at(config: NicConfig, dscp: int, switch_priority: int | None = None) -> Sourced[int]:
+def priority_at(config: NicConfig, dscp: int, switch_priority: int | None = None) -> ConfigValue[int]:
     """A NIC whose map the file does not give is taken to agree with the switch."""
     if config.priority_of_dscp:
         return config.priority_of_dscp[dscp]
     if switch_priority is not None:
-        return Sourced(switch_priority, default="the switch's priority for that DSCP")
-    return Sourced(dscp >> 3, default="the DSCP's top three bits")
+        return ConfigValue(switch_priority, default="the switch's priority for that DSCP")
+    return ConfigValue(dscp >> 3, default="the DSCP's top three bits")
 
 
-def settings_at(config: NicConfig, dscp: int | None, switch_priority: int | None = None) -> dict[str, Sourced[str]]:
+def settings_at(config: NicConfig, dscp: int | None, switch_priority: int | None = None) -> dict[str, ConfigValue[str]]:
     settings = dict(config.settings)
     if dscp is None:
         return settings
     if config.cnp_copies_dscp:
-        settings["nic.cnp_dscp"] = Sourced(str(dscp), config.cnp_copies_dscp.line)
+        settings["nic.cnp_dscp"] = ConfigValue(str(dscp), config.cnp_copies_dscp.line)
     if (priority := priority_at(config, dscp, switch_priority).value) in config.dcqcn_off:
         settings = {key: value for key, value in settings.items() if not key.startswith("nic.cc.")}
-        settings["nic.cc.name"] = Sourced("none", config.dcqcn_off[priority])
+        settings["nic.cc.name"] = ConfigValue("none", config.dcqcn_off[priority])
     return settings
 
 

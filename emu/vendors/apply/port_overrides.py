@@ -10,8 +10,8 @@ from emu.planner.topology import tier_of
 from emu.scenario.document import Node
 from emu.scenario.schema.switch import DEFAULT_ALPHA
 from emu.scenario.units import exact_rate
+from emu.vendors.apply.config_ports import PanelPort
 from emu.vendors.apply.matching import Match
-from emu.vendors.apply.panel import PanelPort
 from emu.vendors.apply.roles import Role
 
 PORT_SECTIONS = ("ecn", "pfc", "dscp_map", "scheduler", "port_mtu")

@@ -9,8 +9,8 @@ from emu.plan.model import UNLIMITED_MTU_BYTES
 from emu.scenario.document import Node
 from emu.scenario.units import exact_time
 from emu.vendors.apply.switch import ImportedSwitch, assumed_values, marking_of
-from emu.vendors.base.model import DSCPS, Marking, PortQos, Sourced, Threshold, value_of
-from emu.vendors.base.units import WHOLE_BUFFER, Scales, option_for
+from emu.vendors.base.model import DSCPS, ConfigValue, Marking, PortQos, Threshold, value_of
+from emu.vendors.base.units import WHOLE_BUFFER, UnitSizes, option_for
 
 _ALPHA_RANGE = (1 / 1024, 1024)
 
@@ -30,7 +30,7 @@ def priorities_by_queue(typical: PortQos, port: PortQos) -> dict[int, int]:
 
 
 class SwitchSettings:
-    def __init__(self, switch: ImportedSwitch, port: PortQos, dscps: Sequence[int], sizes: Scales) -> None:
+    def __init__(self, switch: ImportedSwitch, port: PortQos, dscps: Sequence[int], sizes: UnitSizes) -> None:
         """At one of its ports. `dscps` and `sizes` are the scenario's."""
         self._sizes = sizes
         self._switch = switch
@@ -38,9 +38,9 @@ class SwitchSettings:
         # A packet's queue is chosen where it comes in, so all ports must number their queues alike.
         self._priorities = priorities_by_queue(switch.typical, port)
         self._data_queues = [switch.typical.queue_of_dscp[dscp].value for dscp in dscps]
-        self._scales = replace(switch.scales, rate_bps=value_of(port.rate_bps) or switch.scales.rate_bps)
+        self._scales = replace(switch.unit_sizes, rate_bps=value_of(port.rate_bps) or switch.unit_sizes.rate_bps)
         if switch.given_scales.rate_bps:
-            self._scales = switch.scales
+            self._scales = switch.unit_sizes
         self.open_values: dict[str, Node] = {}  # by dotted key, what the file leaves open, and why
 
     def marking(self) -> dict[str, Node]:
@@ -92,7 +92,7 @@ class SwitchSettings:
         port, buffers = self._port, self._switch.config.buffers
         if not port.lossless:
             return {"switch.pfc": self._node("off")}
-        found: dict[str, Sourced[Any] | None] = {"headroom": port.headroom_bytes}
+        found: dict[str, ConfigValue[Any] | None] = {"headroom": port.headroom_bytes}
         if port.xoff_bytes:
             found |= {"xoff": port.xoff_bytes, "xon": port.xon_bytes}
         elif port.alpha:
@@ -101,7 +101,7 @@ class SwitchSettings:
         if buffers.headroom_pool_bytes and buffers.headroom_pool_bytes.value:
             found["headroom_pool"] = buffers.headroom_pool_bytes
         elif (share := buffers.headroom_pool_share) and share.value:
-            found["headroom_pool"] = Sourced(f"{share.value * 100:g}%", share.line)
+            found["headroom_pool"] = ConfigValue(f"{share.value * 100:g}%", share.line)
         settings = {
             f"switch.pfc.{key}": replace(self._node(each.value, each.line), is_assumed=bool(each.default))
             for key, each in found.items()
@@ -128,18 +128,18 @@ class SwitchSettings:
             after_headroom = 1 - (value_of(buffers.headroom_pool_share) or 0)
             fraction = min(share.value / after_headroom, 1) if after_headroom else 1
             settings["switch.pool_share"] = self._node(round(fraction, 4), share.line)
-        if cell_bytes := self._switch.scales.cell_bytes:
+        if cell_bytes := self._switch.unit_sizes.cell_bytes:
             settings["switch.cell"] = self._node(cell_bytes)
         return settings
 
     def _ramp(self, marking: Marking) -> dict[str, Node]:
-        def size(threshold: Sourced[Threshold]) -> Node:
-            scales = self._scales
+        def size(threshold: ConfigValue[Threshold]) -> Node:
+            unit_sizes = self._scales
             if threshold.value.unit == WHOLE_BUFFER:
-                scales = replace(scales, queue_bytes=scales.queue_bytes or self._sizes.queue_bytes)
+                unit_sizes = replace(unit_sizes, queue_bytes=unit_sizes.queue_bytes or self._sizes.queue_bytes)
             elif threshold.value.step_cells and (self._sizes.cell_bytes or 1) > 1:
-                scales = replace(scales, cell_bytes=scales.cell_bytes or self._sizes.cell_bytes)
-            return self._node(scales.in_bytes(threshold.value), threshold.line)
+                unit_sizes = replace(unit_sizes, cell_bytes=unit_sizes.cell_bytes or self._sizes.cell_bytes)
+            return self._node(unit_sizes.in_bytes(threshold.value), threshold.line)
 
         pmax = 1 if marking.pmax.value is None else marking.pmax.value
         ramp = {"kmin": size(marking.kmin), "kmax": size(marking.kmax), "pmax": self._node(pmax, marking.pmax.line)}

@@ -9,12 +9,12 @@ from typing import Any
 from emu.errors import InputError
 from emu.scenario.schema.scenario import DEFAULT_DSCP
 from emu.vendors.apply.roles import WITHOUT_ROCE, Role, roles_of
-from emu.vendors.base.model import ALL_PORTS, DSCPS, Marking, PortQos, Sourced, SwitchConfig, value_of
-from emu.vendors.base.units import Scales
-from emu.vendors.base.unread import unread_warnings
-from emu.vendors.reading import system_of
+from emu.vendors.base.model import ALL_PORTS, DSCPS, ConfigValue, Marking, PortQos, SwitchConfig, value_of
+from emu.vendors.base.units import UnitSizes
+from emu.vendors.loading import system_of
+from emu.vendors.parsing.unread import unread_warnings
 
-_PLAIN_PORT = PortQos({dscp: Sourced(dscp >> 3, default="the DSCP's top three bits") for dscp in DSCPS})
+_PLAIN_PORT = PortQos({dscp: ConfigValue(dscp >> 3, default="the DSCP's top three bits") for dscp in DSCPS})
 
 
 def marking_of(port: PortQos, queue: int) -> Marking | None:
@@ -25,7 +25,7 @@ def marking_of(port: PortQos, queue: int) -> Marking | None:
 
 def assumed_values(marking: Marking) -> list[str]:
     """Those that a profile leaves out while it sets others. One that sets none is the vendor's own, whole."""
-    ramp: dict[str, Sourced[Any]] = {"kmin": marking.kmin, "kmax": marking.kmax, "pmax": marking.pmax}
+    ramp: dict[str, ConfigValue[Any]] = {"kmin": marking.kmin, "kmax": marking.kmax, "pmax": marking.pmax}
     left_out = [key for key, each in ramp.items() if each.default or each.value is None]
     return left_out if len(left_out) < len(ramp) else []
 
@@ -68,7 +68,7 @@ def _readiness(port: PortQos) -> tuple[bool, ...]:
 class ImportedSwitch:
     file: str
     config: SwitchConfig
-    given_scales: Scales
+    given_scales: UnitSizes
 
     @cached_property
     def groups(self) -> list[list[str]]:
@@ -102,7 +102,7 @@ class ImportedSwitch:
         return sorted({priority for port in self.config.every_port.values() for priority in port.lossless})
 
     @cached_property
-    def scales(self) -> Scales:
+    def unit_sizes(self) -> UnitSizes:
         """The user's, filled in from the file."""
         given, buffers = self.given_scales, self.config.buffers
         rates = {value_of(port.rate_bps) for port in self.typical_ports}
@@ -183,5 +183,7 @@ class ImportedSwitch:
             warnings = [*warnings, f"It changes the marking of no port of {earlier.file}."]
         config = replace(earlier.config, ports=ports, markings=self.config.markings, warnings=warnings)
         config = replace(config, unread=[*config.unread, *self.config.unread], egress=None, unnamed=unnamed)
-        scales = replace(earlier.scales, queue_bytes=self.scales.queue_bytes or earlier.scales.queue_bytes)
-        return ImportedSwitch(f"{earlier.file} + {self.file}", config, scales)
+        unit_sizes = replace(
+            earlier.unit_sizes, queue_bytes=self.unit_sizes.queue_bytes or earlier.unit_sizes.queue_bytes
+        )
+        return ImportedSwitch(f"{earlier.file} + {self.file}", config, unit_sizes)

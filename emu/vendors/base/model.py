@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 if TYPE_CHECKING:
-    from emu.vendors.base.egress import Egress
+    from emu.vendors.base.queuing import Egress
 
 ALL_PORTS = "*"  # stands for the ports of a file that names none, or sets them all at once
 UNNAMED_PORTS = "the ports that the file does not name"  # ALL_PORTS in a message, beside named ones
@@ -26,7 +26,7 @@ class ConfigError(Exception):
 
 
 @dataclass(frozen=True)
-class Sourced(Generic[_Value]):
+class ConfigValue(Generic[_Value]):
     """A value with the line that gave it, or else whose default it is. Two are equal if their values are."""
 
     value: _Value
@@ -34,13 +34,13 @@ class Sourced(Generic[_Value]):
     default: str | None = field(default=None, compare=False)  # such as "Cumulus Linux's default in RoCE mode"
 
 
-def value_of(sourced: Sourced[_Value] | None) -> _Value | None:
+def value_of(sourced: ConfigValue[_Value] | None) -> _Value | None:
     return None if sourced is None else sourced.value
 
 
-def frame_bytes(mtu_bytes: Sourced[int] | None, uncounted_bytes: int = FRAMING_BYTES) -> Sourced[int] | None:
+def frame_bytes(mtu_bytes: ConfigValue[int] | None, uncounted_bytes: int = FRAMING_BYTES) -> ConfigValue[int] | None:
     """The largest frame under an MTU that leaves so many of its bytes uncounted."""
-    return mtu_bytes and Sourced(mtu_bytes.value + uncounted_bytes, mtu_bytes.line)
+    return mtu_bytes and ConfigValue(mtu_bytes.value + uncounted_bytes, mtu_bytes.line)
 
 
 @dataclass(frozen=True)
@@ -58,12 +58,12 @@ class Marking:
 
     profile: str | None
     queues: tuple[int, ...]
-    kmin: Sourced[Threshold]
-    kmax: Sourced[Threshold]
-    pmax: Sourced[float | None]  # 0 to 1; None if the file omits it and the vendor documents no default
-    marks: Sourced[bool]  # False if a flag that ECN needs is off: it then drops instead, or does nothing
-    drops: Sourced[bool]  # whether it drops RoCE's packets, which are ECN-capable
-    weight: Sourced[int] | None = None  # of the average queue; 0 is the instantaneous one
+    kmin: ConfigValue[Threshold]
+    kmax: ConfigValue[Threshold]
+    pmax: ConfigValue[float | None]  # 0 to 1; None if the file omits it and the vendor documents no default
+    marks: ConfigValue[bool]  # False if a flag that ECN needs is off: it then drops instead, or does nothing
+    drops: ConfigValue[bool]  # whether it drops RoCE's packets, which are ECN-capable
+    weight: ConfigValue[int] | None = None  # of the average queue; 0 is the instantaneous one
     ports: tuple[str, ...] = ()  # empty if it is only declared
     address: dict[str, str] = field(default_factory=dict)  # whatever else the vendor's `export` needs to find it
 
@@ -72,39 +72,39 @@ class Marking:
 class Watchdog:
     """A queue that stays paused for `detect_ps` stops obeying pauses, for `restore_ps`."""
 
-    detect_ps: Sourced[int]
-    restore_ps: Sourced[int]
+    detect_ps: ConfigValue[int]
+    restore_ps: ConfigValue[int]
 
 
 @dataclass(frozen=True)
 class LoadBalancing:
     """How the switch chooses among equal paths, where that is not by a hash of the flow."""
 
-    mode: Sourced[str]  # as a scenario's fabric.routing: spray or adaptive
-    flowlet_gap_ps: Sourced[int] | None = None  # None if it chooses for each packet
+    mode: ConfigValue[str]  # as a scenario's fabric.routing: spray or adaptive
+    flowlet_gap_ps: ConfigValue[int] | None = None  # None if it chooses for each packet
 
 
 @dataclass(frozen=True)
 class PortQos:
     """What is in force on one port, with every reference followed."""
 
-    queue_of_dscp: dict[int, Sourced[int]]  # for all 64
-    lossless: dict[int, Sourced[int]] = field(default_factory=dict)  # each priority with PFC on, and its queue
+    queue_of_dscp: dict[int, ConfigValue[int]]  # for all 64
+    lossless: dict[int, ConfigValue[int]] = field(default_factory=dict)  # each priority with PFC on, and its queue
     markings: dict[int, Marking] = field(default_factory=dict)  # by queue
     # If the port classifies by VLAN priority, `queue_of_dscp` takes that to be the DSCP's top three bits.
     trusts_vlan_priority: bool = False
-    strict_queues: dict[int, Sourced[bool]] = field(default_factory=dict)  # holds only those that are strict
-    weights: dict[int, Sourced[int]] = field(default_factory=dict)  # by queue
+    strict_queues: dict[int, ConfigValue[bool]] = field(default_factory=dict)  # holds only those that are strict
+    weights: dict[int, ConfigValue[int]] = field(default_factory=dict)  # by queue
     # These five are a lossless priority's.
-    alpha: Sourced[float] | None = None
-    xoff_bytes: Sourced[int] | None = None  # a static level at which to pause
-    xon_bytes: Sourced[int] | None = None  # the level at which to resume, at most xoff_bytes
-    resume_gap_bytes: Sourced[int] | None = None  # how far below a dynamic level it resumes
-    headroom_bytes: Sourced[int] | None = None  # the room above the pause level, which SONiC calls `xoff`
-    rate_bps: Sourced[int] | None = None
-    cable_m: Sourced[float] | None = None
-    mtu_bytes: Sourced[int] | None = None  # as the file has it: vendors differ in which headers it counts
-    max_frame_bytes: Sourced[int] | None = None  # the largest frame that this lets through, with header and FCS
+    alpha: ConfigValue[float] | None = None
+    xoff_bytes: ConfigValue[int] | None = None  # a static level at which to pause
+    xon_bytes: ConfigValue[int] | None = None  # the level at which to resume, at most xoff_bytes
+    resume_gap_bytes: ConfigValue[int] | None = None  # how far below a dynamic level it resumes
+    headroom_bytes: ConfigValue[int] | None = None  # the room above the pause level, which SONiC calls `xoff`
+    rate_bps: ConfigValue[int] | None = None
+    cable_m: ConfigValue[float] | None = None
+    mtu_bytes: ConfigValue[int] | None = None  # as the file has it: vendors differ in which headers it counts
+    max_frame_bytes: ConfigValue[int] | None = None  # the largest frame that this lets through, with header and FCS
     watchdog: Watchdog | None = None
 
     @property
@@ -129,12 +129,12 @@ class Interface:
 
 @dataclass(frozen=True)
 class Buffers:
-    pool_bytes: Sourced[int] | None = None  # what lossless traffic shares, headroom aside
-    pool_share: Sourced[float] | None = None  # the same, where the file gives only a fraction of the buffer
-    headroom_pool_bytes: Sourced[int] | None = None
-    headroom_pool_share: Sourced[float] | None = None
-    queue_bytes: Sourced[int] | None = None  # what a threshold in percent is a percentage of
-    cell_bytes: Sourced[int] | None = None
+    pool_bytes: ConfigValue[int] | None = None  # what lossless traffic shares, headroom aside
+    pool_share: ConfigValue[float] | None = None  # the same, where the file gives only a fraction of the buffer
+    headroom_pool_bytes: ConfigValue[int] | None = None
+    headroom_pool_share: ConfigValue[float] | None = None
+    queue_bytes: ConfigValue[int] | None = None  # what a threshold in percent is a percentage of
+    cell_bytes: ConfigValue[int] | None = None
 
 
 @dataclass(frozen=True, order=True)
@@ -176,13 +176,13 @@ class SwitchConfig:
 @dataclass(frozen=True)
 class NicConfig:
     format: str
-    settings: dict[str, Sourced[str]]  # by a scenario's dotted key, such as nic.cc.increase_interval, with its unit
+    settings: dict[str, ConfigValue[str]]  # by a scenario's dotted key, such as nic.cc.increase_interval, with its unit
     warnings: list[str] = field(default_factory=list)
     is_programmable: bool = False  # it may run another congestion control than DCQCN, which emu cannot judge
-    priority_of_dscp: dict[int, Sourced[int]] | None = None  # for all 64; None without the state of mlnx_qos
-    pfc_priorities: Sourced[tuple[int, ...]] | None = None  # None if the file does not say
+    priority_of_dscp: dict[int, ConfigValue[int]] | None = None  # for all 64; None without the state of mlnx_qos
+    pfc_priorities: ConfigValue[tuple[int, ...]] | None = None  # None if the file does not say
     dcqcn_off: dict[int, int | None] = field(default_factory=dict)  # each priority without DCQCN, and its line
-    cnp_copies_dscp: Sourced[bool] | None = None  # a CNP takes the DSCP of the packet that it answers
+    cnp_copies_dscp: ConfigValue[bool] | None = None  # a CNP takes the DSCP of the packet that it answers
     other_dscps: dict[str, int] = field(default_factory=dict)  # by device, where it is not the first one's
     odd_interfaces: list[str] = field(default_factory=list)  # their trust, PFC or DSCP map is not the first one's
     unread: list[Unread] = field(default_factory=list, compare=False)

@@ -18,7 +18,7 @@ _OPTIONS = {
 
 
 @dataclass(frozen=True)
-class Scales:
+class UnitSizes:
     """What a file leaves open, and the user may supply."""
 
     kbyte_bytes: int = 1024  # no vendor's manual says whether it is this or 1000

@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from emu.vendors.base.model import ConfigError, NicConfig, Sourced
-from emu.vendors.base.shell_script import with_variables
-from emu.vendors.base.tree import sentences, shown, suspecting_the_end
-from emu.vendors.base.unread import unread_lines
-from emu.vendors.connectx import classes
-from emu.vendors.tc import syntax
+from emu.vendors.base.model import ConfigError, ConfigValue, NicConfig
+from emu.vendors.connectx import traffic_class
+from emu.vendors.linux import commands
+from emu.vendors.parsing.shell_script import with_variables
+from emu.vendors.parsing.tree import sentences, shown, suspecting_the_end
+from emu.vendors.parsing.unread import unread_lines
 
 _ALPHA_SCALE = 1024
 _PRIORITIES = range(8)
@@ -69,9 +69,9 @@ _CLASS_SIGN = re.compile(
     r"|NCCL_IB_(TC|SL)\b|_TRAFFIC_CLASS\b|^\s*traffic_class\s*[:=]|\bib_\w+_(bw|lat)\b.* (-T|--tos)"
 )
 _OTHER_FIRMWARE_ROW = r"(?-i:^[\s*]*(RO\s+)?(?!ROCE_CC|RPG_|CNP_|DCE_|NCCL|UCX)[A-Z][A-Z0-9_]+\s)"
-_MINOR = re.compile(f"{_OTHER_FIRMWARE_ROW}|{syntax.MINOR.pattern}", re.I)
+_MINOR = re.compile(f"{_OTHER_FIRMWARE_ROW}|{commands.MINOR.pattern}", re.I)
 
-_Values = dict[str, Sourced[int]]
+_Values = dict[str, ConfigValue[int]]
 
 
 @dataclass(frozen=True)
@@ -88,33 +88,33 @@ def evidence(lines: list[str]) -> int:
     """`mlnx_qos` and `dcb` lines are a NIC's, unless they stand beside the RED qdisc of a switch."""
     filled = with_variables(lines)
     own = sum(bool(_HEADING.match(line)) for line in lines) + sum(1 for _ in _entries(filled))
-    own += sum(bool(_CLASS_SIGN.search(line.partition("#")[0]) or classes.ASKS.fullmatch(line)) for line in lines)
-    if syntax.has_red_qdisc(lines):
-        return min(own, syntax.count_telling(lines))
-    return own and own + syntax.count_telling(lines)
+    own += sum(bool(_CLASS_SIGN.search(line.partition("#")[0]) or traffic_class.ASKS.fullmatch(line)) for line in lines)
+    if commands.has_red_qdisc(lines):
+        return min(own, commands.count_telling(lines))
+    return own and own + commands.count_telling(lines)
 
 
 def read(lines: list[str]) -> NicConfig:
     warnings: list[str] = []
     with suspecting_the_end(lines):
         filled = with_variables(lines)
-        entries, choices, played = list(_entries(filled)), list(classes.choices(filled)), syntax.play(lines)
-        device, odd_interfaces = classes.first_device(played.devices, warnings)
+        entries, choices, played = list(_entries(filled)), list(traffic_class.choices(filled)), commands.play(lines)
+        device, odd_interfaces = traffic_class.first_device(played.devices, warnings)
         has_dcqcn = any(entry.name != "link_type" for entry in entries)
         if not (has_dcqcn or choices or device):
             raise ConfigError(
                 "the file has no DCQCN parameters, traffic class or PFC: it may be cut short, or from another NIC"
             )
         config = _with_dcqcn(entries, lines, warnings) if has_dcqcn else NicConfig("mlx5", {})
-    if dscp := classes.dscp_of(choices, warnings):
-        config.settings["nic.dscp"] = Sourced(str(dscp.value), dscp.line)
+    if dscp := traffic_class.dscp_of(choices, warnings):
+        config.settings["nic.dscp"] = ConfigValue(str(dscp.value), dscp.line)
     used = played.used_lines | {each.line for each in entries} | {line for each in choices for line in each.lines}
     return replace(
         config,
-        priority_of_dscp=classes.priority_of_dscp(device, choices, warnings) if device else None,
-        pfc_priorities=classes.pfc_priorities(device) if device else None,
+        priority_of_dscp=traffic_class.priority_of_dscp(device, choices, warnings) if device else None,
+        pfc_priorities=traffic_class.pfc_priorities(device) if device else None,
         warnings=sentences(warnings),
-        other_dscps=classes.other_dscps(choices),
+        other_dscps=traffic_class.other_dscps(choices),
         odd_interfaces=odd_interfaces,
         unread=[*played.unread, *unread_lines(lines, used, _MINOR)],
     )
@@ -129,7 +129,7 @@ def _with_dcqcn(entries: list[_Entry], lines: list[str], warnings: list[str]) ->
     if any(_HEADING.match(line) for line in lines) and "rpg_time_reset" in values and "cnp_dscp" not in values:
         warnings.append("CNP_DSCP is missing, so the file may be cut short")
     mode = values.get("cnp_dscp_mode")
-    copies_dscp = Sourced(True, mode.line) if mode and mode.value == _NAMED_VALUES["rx_packet"] else None
+    copies_dscp = ConfigValue(True, mode.line) if mode and mode.value == _NAMED_VALUES["rx_packet"] else None
     if copies_dscp:
         settings.pop("nic.cnp_dscp", None)
         warnings.append(
@@ -141,7 +141,7 @@ def _with_dcqcn(entries: list[_Entry], lines: list[str], warnings: list[str]) ->
     if name.value == "none":
         settings = {key: value for key, value in settings.items() if not key.startswith("nic.cc.")}
     else:
-        settings["nic.cc.profile"] = Sourced("connectx", default="the form of DCQCN in these NICs")
+        settings["nic.cc.profile"] = ConfigValue("connectx", default="the form of DCQCN in these NICs")
     return NicConfig(
         "mlxconfig" if firmware else "mlx5",
         {"nic.cc.name": name} | settings,
@@ -199,16 +199,16 @@ def _number(text: str, entry: _Entry) -> int:
     return int(match[3], 16) if match[3] else int(match[1] or match[2])
 
 
-def _value(entry: _Entry, warnings: list[str]) -> Sourced[int]:
+def _value(entry: _Entry, warnings: list[str]) -> ConfigValue[int]:
     if not entry.texts:
         raise ConfigError(f"{entry.name} has no value: the line is cut short", entry.line)
     *earlier, latest = (_number(text, entry) for text in entry.texts)
     if len(earlier) != 2:
-        return Sourced(latest, entry.line)
+        return ConfigValue(latest, entry.line)
     current = earlier[1]  # of Default, Current and Next Boot
     if current != latest:
         warnings.append(f"line {entry.line}: {entry.name} is {current} now, which is used, and {latest} after a reboot")
-    return Sourced(current, entry.line)
+    return ConfigValue(current, entry.line)
 
 
 def _by_port(entries: list[_Entry], warnings: list[str]) -> dict[str, _Values]:
@@ -224,7 +224,9 @@ def _by_port(entries: list[_Entry], warnings: list[str]) -> dict[str, _Values]:
         for (owner, port), values in own.items()
         if port or owner not in with_ports
     }
-    return {name: values for name, values in ports.items() if values.get("link_type") != Sourced(_INFINIBAND)} or ports
+    return {
+        name: values for name, values in ports.items() if values.get("link_type") != ConfigValue(_INFINIBAND)
+    } or ports
 
 
 def _first(ports: dict[str, _Values], warnings: list[str]) -> _Values:
@@ -241,7 +243,7 @@ def _first(ports: dict[str, _Values], warnings: list[str]) -> _Values:
     return first
 
 
-def _settings(values: _Values, warnings: list[str]) -> dict[str, Sourced[str]]:
+def _settings(values: _Values, warnings: list[str]) -> dict[str, ConfigValue[str]]:
     settings = {}
     for name, (key, unit, least, most) in _MODELLED.items():
         if name not in values:
@@ -254,9 +256,9 @@ def _settings(values: _Values, warnings: list[str]) -> dict[str, Sourced[str]]:
         elif unit == "%":
             # The NIC's g is the weight of the old alpha, and the paper's that of the new sample.
             share = (_ALPHA_SCALE - amount if name == "dce_tcp_g" else amount) / _ALPHA_SCALE
-            settings[key] = Sourced(f"{share * 100:.12g}%", line)
+            settings[key] = ConfigValue(f"{share * 100:.12g}%", line)
         else:
-            settings[key] = Sourced(str(bool(amount)).lower() if unit == "flag" else f"{amount}{unit}", line)
+            settings[key] = ConfigValue(str(bool(amount)).lower() if unit == "flag" else f"{amount}{unit}", line)
     for name, harmless in _UNMODELLED.items():
         if name in values and values[name].value not in harmless:
             warnings.append(
@@ -278,24 +280,24 @@ def _algorithm_warnings(values: _Values) -> Iterator[str]:
 
 def _priorities_without_dcqcn(values: _Values) -> dict[int, int | None]:
     """DCQCN needs both the sender's reaction (rp) and the receiver's CNPs (np)."""
-    mask = values.get("roce_cc_prio_mask", Sourced(0xFF))
+    mask = values.get("roce_cc_prio_mask", ConfigValue(0xFF))
     off: dict[int, int | None] = {}  # by priority, the line that turns it off
     for priority in _PRIORITIES:
-        from_mask = Sourced(mask.value >> priority & 1, mask.line)
+        from_mask = ConfigValue(mask.value >> priority & 1, mask.line)
         for flag in (values.get(f"{role}_enable_{priority}", from_mask) for role in ("rp", "np")):
             if not flag.value:
                 off.setdefault(priority, flag.line)
     return off
 
 
-def _algorithm(off: dict[int, int | None], mask: Sourced[int] | None, warnings: list[str]) -> Sourced[str]:
+def _algorithm(off: dict[int, int | None], mask: ConfigValue[int] | None, warnings: list[str]) -> ConfigValue[str]:
     line = next(iter(off.values()), mask.line if mask else None)
     if len(off) == len(_PRIORITIES):
         warnings.append(f"line {line}: DCQCN is disabled for every priority, so the NIC runs no congestion control")
-        return Sourced("none", line)
+        return ConfigValue("none", line)
     if off:
         listed = ", ".join(map(str, off))
         warnings.append(
             f"line {line}: DCQCN is disabled for priority {listed}, so RoCE there has no congestion control"
         )
-    return Sourced("dcqcn", line, None if line else "the NIC's default")
+    return ConfigValue("dcqcn", line, None if line else "the NIC's default")

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from emu.vendors.base.model import ConfigError, Unread
-from emu.vendors.base.tree import Node, numbers
-from emu.vendors.base.unread import is_keyword, qos_keywords, unread_leaves
 from emu.vendors.cumulus.nvue_syntax import Statement
+from emu.vendors.parsing.tree import Node, numbers
+from emu.vendors.parsing.unread import is_keyword, qos_keywords, unread_leaves
 
 PROFILE_KINDS = ("congestion-control", "pfc", "mapping", "egress-scheduler")  # those that a port can choose
 # A keyword leads to further keywords, or to None if it takes a value. The two keys below stand for the user's word.

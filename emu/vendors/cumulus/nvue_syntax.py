@@ -7,12 +7,12 @@ from itertools import dropwhile, islice
 
 import yaml
 
-from emu.vendors.base.json_tree import read_documents
 from emu.vendors.base.model import ConfigError, Unread
-from emu.vendors.base.shell_script import unrolled
-from emu.vendors.base.shell_words import commands
-from emu.vendors.base.tree import MAX_DEPTH, Node, last_line
-from emu.vendors.base.unread import qos_keywords
+from emu.vendors.parsing.json_tree import read_documents
+from emu.vendors.parsing.shell_script import unrolled
+from emu.vendors.parsing.shell_words import commands
+from emu.vendors.parsing.tree import MAX_DEPTH, Node, last_line
+from emu.vendors.parsing.unread import qos_keywords
 
 _SECTIONS = "acl|bridge|evpn|interface|mlag|nve|platform|qos|router|service|system|vrf"
 _COMMAND = re.compile(r"\s*(?:(?:for [^;]*; *)?do +)?(?:sudo +)?nv +(?:un)?set\b")

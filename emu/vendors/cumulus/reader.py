@@ -12,17 +12,22 @@ from emu.vendors.base.model import (
     DSCPS,
     Buffers,
     ConfigError,
+    ConfigValue,
     Interface,
     LoadBalancing,
     Marking,
     PortQos,
-    Sourced,
     SwitchConfig,
     Threshold,
     Watchdog,
     frame_bytes,
 )
-from emu.vendors.base.tree import (
+from emu.vendors.base.units import SPECTRUM_STEP_CELLS
+from emu.vendors.base.watchdog import in_ms, polls_ms, watchdog_of
+from emu.vendors.cumulus.modes import ROCE_MODES, WITHOUT_ROCE, Mode, cell_bytes_of
+from emu.vendors.cumulus.nvue_settings import PROFILE_KINDS, play, unread_settings
+from emu.vendors.cumulus.nvue_syntax import count_telling, mistyped, read_statements
+from emu.vendors.parsing.tree import (
     MAX_BYTES,
     Node,
     check_order,
@@ -32,11 +37,6 @@ from emu.vendors.base.tree import (
     suspecting_the_end,
     undefined,
 )
-from emu.vendors.base.units import SPECTRUM_STEP_CELLS
-from emu.vendors.base.watchdogs import in_ms, polls_ms, watchdog_of
-from emu.vendors.cumulus.modes import ROCE_MODES, WITHOUT_ROCE, Mode, cell_bytes_of
-from emu.vendors.cumulus.nvue_settings import PROFILE_KINDS, play, unread_settings
-from emu.vendors.cumulus.nvue_syntax import count_telling, mistyped, read_statements
 
 GLOBAL = "default-global"
 _FRONT_PANEL = re.compile(r"swp[0-9]+(s[0-9]+)?")
@@ -70,7 +70,11 @@ def _load_balancing(settings: Node) -> LoadBalancing | None:
     own = settings["router"]["adaptive-routing"]
     on_ports = [_is_on(each["router"]["adaptive-routing"]) for each in settings["interface"]]
     state = own["state"] or own["enable"]
-    return LoadBalancing(Sourced("adaptive", state.line)) if state and _is_on(own) and any(on_ports or [True]) else None
+    return (
+        LoadBalancing(ConfigValue("adaptive", state.line))
+        if state and _is_on(own) and any(on_ports or [True])
+        else None
+    )
 
 
 def _mode(roce: Node) -> Mode:
@@ -115,7 +119,7 @@ class _Switch:
         is_down = any(each["link"]["state"].text == "down" for each in (own, bond))
         return Interface(own.line or bond.line, (own["description"] or bond["description"]).text, is_shut_down=is_down)
 
-    def _rate_bps(self, name: str) -> Sourced[int] | None:
+    def _rate_bps(self, name: str) -> ConfigValue[int] | None:
         """Its own speed, or that of a breakout such as 4x25G."""
         speed, breakouts = self._interfaces[name]["link"]["speed"], self._interfaces[re.sub(r"s\d+$", "", name)]
         for text, line in [
@@ -123,7 +127,7 @@ class _Switch:
             *((each.name, each.line) for each in breakouts["link"]["breakout"]),
         ]:
             if match := re.fullmatch(r"(?:\dx)?([1-9][0-9]{0,5})([MG])", text or ""):
-                return Sourced(int(match[1]) * (10**9 if match[2] == "G" else 10**6), line)
+                return ConfigValue(int(match[1]) * (10**9 if match[2] == "G" else 10**6), line)
         return None
 
     def _reference(self, port: str, kind: str) -> Node:
@@ -194,7 +198,7 @@ class _Switch:
         drops = replace(red, value=red.value and not ecn.value)
         return Marking(profile.name, (queue,), kmin, kmax, pmax, ecn, drops, address=address)
 
-    def _thresholds(self, entry: Node, mode: Mode) -> tuple[Sourced[Threshold], Sourced[Threshold]]:
+    def _thresholds(self, entry: Node, mode: Mode) -> tuple[ConfigValue[Threshold], ConfigValue[Threshold]]:
         """In relative mode the chip ignores those in bytes, and otherwise those in percent."""
         if entry["mode"] and entry["mode"].choice(("absolute", "relative")) == "relative":
             self._warnings.append(
@@ -206,10 +210,10 @@ class _Switch:
             suffix, unit, most, step_cells = "", "bytes", MAX_BYTES, SPECTRUM_STEP_CELLS
             defaults = mode.kmin_bytes, mode.kmax_bytes
         amounts = (
-            entry[f"{end}-threshold{suffix}"].whole_if_given(0, most) or Sourced(default, default=mode.whose)
+            entry[f"{end}-threshold{suffix}"].whole_if_given(0, most) or ConfigValue(default, default=mode.whose)
             for end, default in zip(("min", "max"), defaults, strict=True)
         )
-        kmin, kmax = (Sourced(Threshold(each.value, unit, step_cells), each.line, each.default) for each in amounts)
+        kmin, kmax = (ConfigValue(Threshold(each.value, unit, step_cells), each.line, each.default) for each in amounts)
         check_order(kmin, kmax)
         return kmin, kmax
 
@@ -218,8 +222,8 @@ class _Switch:
         if not _is_on(self._interfaces[name]["qos"]["pfc-watchdog"]):
             return None
         settings, whose = self._qos["pfc-watchdog"], WITHOUT_ROCE.whose
-        interval_ms = settings["polling-interval"].whole_if_given(1, 60_000) or Sourced(100, default=whose)
-        polls = settings["robustness"].whole_if_given(1, 1000) or Sourced(3, default=whose)
+        interval_ms = settings["polling-interval"].whole_if_given(1, 60_000) or ConfigValue(100, default=whose)
+        polls = settings["robustness"].whole_if_given(1, 1000) or ConfigValue(3, default=whose)
         return watchdog_of(polls_ms(interval_ms, polls), in_ms(interval_ms))
 
     def _port(self, name: str, markings: list[Marking]) -> PortQos:
@@ -235,7 +239,7 @@ class _Switch:
             {queue: each for each in markings if each.profile == profile for queue in each.queues},
             trusts_vlan_priority,
             rate_bps=self._rate_bps(name),
-            cable_m=Sourced(float(cable_m.value), cable_m.line) if cable_m else None,
+            cable_m=ConfigValue(float(cable_m.value), cable_m.line) if cable_m else None,
             mtu_bytes=mtu_bytes,
             max_frame_bytes=frame_bytes(mtu_bytes),
             watchdog=self._watchdog(name),
@@ -243,7 +247,7 @@ class _Switch:
         self._schedule(port, self._profile(name, "egress-scheduler"))
         return self._with_pause_levels(port, pfc) if port.lossless else port
 
-    def _priorities(self, mapping: Node) -> tuple[dict[int, Sourced[int]], bool]:
+    def _priorities(self, mapping: Node) -> tuple[dict[int, ConfigValue[int]], bool]:
         """Each DSCP's switch priority, and whether that comes from the VLAN priority."""
         mode = self._defaults(mapping)
         trust = mapping["trust"].choice(("l2", "l3", "both", "port")) if mapping["trust"] else mode.trust
@@ -255,32 +259,32 @@ class _Switch:
                 given, otherwise = mapping["pcp"][str(dscp >> 3)]["switch-priority"], dscp >> 3
             else:
                 given, otherwise = mapping["dscp"][str(dscp)]["switch-priority"], mode.priority_of_dscp[dscp]
-            priorities[dscp] = given.whole_if_given(0, 7) or Sourced(otherwise, default=mode.whose)
+            priorities[dscp] = given.whole_if_given(0, 7) or ConfigValue(otherwise, default=mode.whose)
         return priorities, trust == "l2"
 
-    def _queue(self, priority: Sourced[int]) -> Sourced[int]:
+    def _queue(self, priority: ConfigValue[int]) -> ConfigValue[int]:
         given = self._qos["egress-queue-mapping"][GLOBAL]["switch-priority"][str(priority.value)]["traffic-class"]
         return given.whole_if_given(0, 7) or replace(priority, value=self._mode.queue_of_priority[priority.value])
 
-    def _lossless_priorities(self, pfc: Node) -> list[Sourced[int]]:
+    def _lossless_priorities(self, pfc: Node) -> list[ConfigValue[int]]:
         for key, effect in (("tx", "sends no pauses and is not lossless"), ("rx", "ignores pauses, unlike the model")):
             if not pfc[key].flag(True, "").value:
                 self._warnings.append(f"line {pfc[key].line}: PFC's {key} is off, so the switch {effect}")
                 if key == "tx":
                     return []
         mode = self._defaults(pfc)
-        given = [Sourced(int(each.name), each.line) for each in pfc["switch-priority"]]
-        return given or [Sourced(priority, default=mode.whose) for priority in mode.lossless_priorities]
+        given = [ConfigValue(int(each.name), each.line) for each in pfc["switch-priority"]]
+        return given or [ConfigValue(priority, default=mode.whose) for priority in mode.lossless_priorities]
 
     def _schedule(self, port: PortQos, scheduler: Node) -> None:
         if scheduler.name == GLOBAL:
             whose = self._mode.whose
-            port.strict_queues.update(dict.fromkeys(self._mode.strict_queues, Sourced(True, default=whose)))
-            port.weights.update({queue: Sourced(each, default=whose) for queue, each in self._mode.weights.items()})
+            port.strict_queues.update(dict.fromkeys(self._mode.strict_queues, ConfigValue(True, default=whose)))
+            port.weights.update({queue: ConfigValue(each, default=whose) for queue, each in self._mode.weights.items()})
         for entry in scheduler["traffic-class"]:
             queue = int(entry.name)
             if entry["mode"] and entry["mode"].choice(("dwrr", "strict")) == "strict":
-                port.strict_queues[queue] = Sourced(True, entry["mode"].line)
+                port.strict_queues[queue] = ConfigValue(True, entry["mode"].line)
                 port.weights.pop(queue, None)
                 continue
             port.strict_queues.pop(queue, None)
@@ -305,21 +309,21 @@ class _Switch:
 
     def _buffers(self) -> Buffers:
         cell_bytes = cell_bytes_of(self._model.text or "")
-        cell = Sourced(cell_bytes, self._model.line) if cell_bytes else None
+        cell = ConfigValue(cell_bytes, self._model.line) if cell_bytes else None
         return Buffers(pool_share=self._pool_share(), cell_bytes=cell)
 
-    def _pool_share(self) -> Sourced[float] | None:
+    def _pool_share(self) -> ConfigValue[float] | None:
         for name in ("roce-lossless", "default-lossless", "roce-lossy"):
             if percent := self._qos["traffic-pool"][name]["memory-percent"]:
                 return percent.share()
         share = self._mode.pool_share
-        return None if share is None else Sourced(share, default=self._mode.whose)
+        return None if share is None else ConfigValue(share, default=self._mode.whose)
 
 
-def _alpha(setting: Node) -> Sourced[float] | None:
+def _alpha(setting: Node) -> ConfigValue[float] | None:
     """alpha_1_4 is a quarter. alpha_0 and alpha_infinity are taken as the ends of the hardware's scale."""
     if not setting:
         return None
     alphas = {f"alpha_{Fraction(2) ** power}".replace("/", "_"): 2.0**power for power in range(-7, 7)}
     alphas |= {"alpha_0": 2.0**-8, "alpha_infinity": 2.0**7}
-    return Sourced(alphas[setting.choice(alphas)], setting.line)
+    return ConfigValue(alphas[setting.choice(alphas)], setting.line)

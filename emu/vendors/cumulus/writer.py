@@ -3,13 +3,13 @@
 import shlex
 from dataclasses import replace
 
-from emu.vendors.base.egress import Binding, Egress, Move
-from emu.vendors.base.model import ALL_PORTS, Marking, Sourced, Threshold
-from emu.vendors.base.tree import whole_percent
-from emu.vendors.base.units import SPECTRUM_STEP_CELLS, Scales
+from emu.vendors.base.model import ALL_PORTS, ConfigValue, Marking, Threshold
+from emu.vendors.base.queuing import Binding, Egress, Move
+from emu.vendors.base.units import SPECTRUM_STEP_CELLS, UnitSizes
 from emu.vendors.cumulus.nvue_settings import play
 from emu.vendors.cumulus.nvue_syntax import read_statements
 from emu.vendors.cumulus.reader import GLOBAL
+from emu.vendors.parsing.tree import whole_percent
 
 NEW_NAME = "roce-ecn"
 PORT_NAME = "swp{}"
@@ -27,9 +27,9 @@ def read_egress(lines: list[str]) -> Egress:
     return Egress(bindings | {ALL_PORTS: Binding(ALL_PORTS, GLOBAL)})
 
 
-def export(wanted: Marking, scales: Scales) -> list[str]:
+def export(wanted: Marking, unit_sizes: UnitSizes) -> list[str]:
     profile, ports = _target(wanted)
-    lines = _settings(profile, wanted, scales)
+    lines = _settings(profile, wanted, unit_sizes)
     if profile == GLOBAL:
         lines.insert(0, f"# {GLOBAL} is the profile of every port that names no other.")
     elif ports and not wanted.address.get("imported"):
@@ -37,15 +37,15 @@ def export(wanted: Marking, scales: Scales) -> list[str]:
     return [*lines, _APPLY]
 
 
-def _settings(profile: str, wanted: Marking, scales: Scales) -> list[str]:
+def _settings(profile: str, wanted: Marking, unit_sizes: UnitSizes) -> list[str]:
     """Releases before `mode` refuse it, so it is written only to a file that has it."""
     red = wanted.drops.value or (wanted.marks.value and "red" in wanted.address)
     is_relative = wanted.kmin.value.unit == "percent"
     suffix, unit = wanted.address.get("flag_suffix", ""), "-percent" * is_relative
     settings = {
         **({"mode": "relative" if is_relative else "absolute"} if "mode" in wanted.address else {}),
-        f"min-threshold{unit}": _amount(wanted.kmin, scales),
-        f"max-threshold{unit}": _amount(wanted.kmax, scales),
+        f"min-threshold{unit}": _amount(wanted.kmin, unit_sizes),
+        f"max-threshold{unit}": _amount(wanted.kmax, unit_sizes),
         "probability": whole_percent(wanted),
         "ecn": ("enable" if wanted.marks.value else "disable") + suffix,
         "red": ("enable" if red else "disable") + suffix,
@@ -53,12 +53,12 @@ def _settings(profile: str, wanted: Marking, scales: Scales) -> list[str]:
     return [f"nv set {_classes(profile, wanted)} {key} {value}" for key, value in settings.items()]
 
 
-def _amount(size: Sourced[Threshold], scales: Scales) -> int:
+def _amount(size: ConfigValue[Threshold], unit_sizes: UnitSizes) -> int:
     """What is new is rounded up as the chip would. The file's own values stay, so that a rollback is exact."""
     amount = round(size.value.amount)
-    if size.line or size.default or not scales.cell_bytes:
+    if size.line or size.default or not unit_sizes.cell_bytes:
         return amount
-    step_bytes = SPECTRUM_STEP_CELLS * scales.cell_bytes
+    step_bytes = SPECTRUM_STEP_CELLS * unit_sizes.cell_bytes
     return -(-amount // step_bytes) * step_bytes
 
 
@@ -69,19 +69,24 @@ def withdraw(added: Marking) -> list[str]:
     return [f"nv unset interface {ports} qos congestion-control", f"nv unset qos congestion-control {profile}", _APPLY]
 
 
-def attach_copy(move: Move, scales: Scales) -> list[str]:
+def attach_copy(move: Move, unit_sizes: UnitSizes) -> list[str]:
     """A profile marks only the classes that it lists, so the copy lists the others too."""
     if move.places == (ALL_PORTS,):
-        return export(move.wanted, scales)
+        return export(move.wanted, unit_sizes)
     lines = []
     source = move.original.profile if move.original else move.policy
     for marking in (each for each in move.egress.markings if each.profile == source):
         if queues := tuple(queue for queue in marking.queues if queue not in move.wanted.queues):
-            lines += _settings(move.name, replace(marking, queues=queues), scales)
-    return [*lines, *_settings(move.name, move.wanted, scales), _attachment(_listed(move.places), move.name), _APPLY]
+            lines += _settings(move.name, replace(marking, queues=queues), unit_sizes)
+    return [
+        *lines,
+        *_settings(move.name, move.wanted, unit_sizes),
+        _attachment(_listed(move.places), move.name),
+        _APPLY,
+    ]
 
 
-def detach_copy(move: Move, scales: Scales) -> list[str]:
+def detach_copy(move: Move, unit_sizes: UnitSizes) -> list[str]:
     if move.places == (ALL_PORTS,):
         return withdraw(move.wanted)
     lines = []

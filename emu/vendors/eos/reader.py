@@ -3,11 +3,12 @@
 import re
 from dataclasses import replace
 
-from emu.vendors.base.attachment import Warnings, attach
 from emu.vendors.base.dscp_names import DSCP_NAMES
-from emu.vendors.base.model import ALL_PORTS, DSCPS, Buffers, ConfigError, Marking, PortQos, Sourced, SwitchConfig
+from emu.vendors.base.model import ALL_PORTS, DSCPS, Buffers, ConfigError, ConfigValue, Marking, PortQos, SwitchConfig
+from emu.vendors.base.profiles import Warnings, attach
 from emu.vendors.ios import ports as ios_ports
-from emu.vendors.ios import sections, watchdogs
+from emu.vendors.ios import sections
+from emu.vendors.ios import watchdog as watchdogs
 from emu.vendors.ios.policies import (
     ACCESS_LIST,
     QOS_CLASS_MAP,
@@ -133,8 +134,8 @@ class _Reader:
         limits += filter(None, [port.max_frame_bytes])
         return replace(port, max_frame_bytes=min(limits, key=lambda limit: limit.value, default=None))
 
-    def _map(self, field: str, defaults: list[int]) -> list[Sourced[int]]:
-        stock = [Sourced(value, default=f"EOS's default {field} map") for value in defaults]
+    def _map(self, field: str, defaults: list[int]) -> list[ConfigValue[int]]:
+        stock = [ConfigValue(value, default=f"EOS's default {field} map") for value in defaults]
         values = list(stock)
         for entry in self.top.history(field):
             for key in entry.numbers(field, len(stock) - 1, "to", DSCP_NAMES if field == "dscp" else None):
@@ -217,7 +218,7 @@ class _Reader:
         watchdog = watchdogs.of_eos(self.top, layers, self.warnings) if port.lossless else None
         return replace(_scheduled(port, layers), watchdog=watchdog)
 
-    def _trusted(self, layers: list[Section], routed: bool) -> tuple[dict[int, Sourced[int]], bool]:
+    def _trusted(self, layers: list[Section], routed: bool) -> tuple[dict[int, ConfigValue[int]], bool]:
         trust = latest(layers, "trust")
         if trust and trust.prefix:
             cos = setting(layers, "cos")
@@ -231,13 +232,13 @@ class _Reader:
         classes = {dscp: self.class_of_dscp[dscp] if by_dscp else self.class_of_cos[dscp >> 3] for dscp in DSCPS}
         return classes, not by_dscp
 
-    def _queue(self, traffic_class: Sourced[int]) -> Sourced[int]:
+    def _queue(self, traffic_class: ConfigValue[int]) -> ConfigValue[int]:
         if traffic_class.value >= len(self.queue_of_class):
             return traffic_class
         queue = self.queue_of_class[traffic_class.value]
         return queue if queue.line and not traffic_class.line else replace(traffic_class, value=queue.value)
 
-    def _lossless(self, layers: list[Section]) -> dict[int, Sourced[int]]:
+    def _lossless(self, layers: list[Section]) -> dict[int, ConfigValue[int]]:
         lossless = {}
         for entry in (entry for layer in reversed(layers) for entry in layer.history("no-drop")):
             action = "drop" if entry.prefix else entry.after("priority")[-1]
@@ -280,7 +281,7 @@ def _scheduled(port: PortQos, layers: list[Section]) -> PortQos:
     shared = max((queue for queue, mode in modes.items() if mode and mode.prefix), default=-1)
     shares = [(queue, section) for queue in range(shared + 1) for section in reversed(stacks[queue])]
     strict = {
-        queue: mode.gives(True) if mode else Sourced(True, default="EOS's default of strict priority")
+        queue: mode.gives(True) if mode else ConfigValue(True, default="EOS's default of strict priority")
         for queue, mode in modes.items()
         if queue > shared
     }

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from emu.vendors.base.attachment import whole_percent
-from emu.vendors.base.egress import Binding, Egress, Move
 from emu.vendors.base.model import Marking
-from emu.vendors.base.units import Scales
+from emu.vendors.base.profiles import whole_percent
+from emu.vendors.base.queuing import Binding, Egress, Move
+from emu.vendors.base.units import UnitSizes
 from emu.vendors.eos.reader import NAMES, UNITS
 from emu.vendors.ios import ports
 from emu.vendors.ios.policies import write_ramp
@@ -26,10 +26,10 @@ def read_egress(lines: list[str]) -> Egress:
     return Egress({port: Binding(holder.name) for port, holder in holders.items()})
 
 
-def export(wanted: Marking, scales: Scales) -> list[str]:
+def export(wanted: Marking, unit_sizes: UnitSizes) -> list[str]:
     """EOS has no flag: the statement itself either marks or drops."""
     marks = wanted.marks.value
-    tail = write_ramp(wanted, UNITS, scales)
+    tail = write_ramp(wanted, UNITS, unit_sizes)
     if wanted.pmax.value is not None:
         tail += f" {'max-mark' if marks else 'drop'}-probability {whole_percent(wanted.pmax)}"
     if wanted.weight:
@@ -46,14 +46,14 @@ def withdraw(added: Marking) -> list[str]:
     return _under_queues(added, [f"no random-detect {'ecn' if added.marks.value else 'drop'}"])
 
 
-def attach_copy(move: Move, scales: Scales) -> list[str]:
+def attach_copy(move: Move, unit_sizes: UnitSizes) -> list[str]:
     """A port's own statement overrides that of its profile, so nothing needs copying."""
-    return export(_on_ports(move.wanted, move), scales)
+    return export(_on_ports(move.wanted, move), unit_sizes)
 
 
-def detach_copy(move: Move, scales: Scales) -> list[str]:
+def detach_copy(move: Move, unit_sizes: UnitSizes) -> list[str]:
     if move.original and move.original.address["holder"] == "interface":
-        return export(_on_ports(move.original, move), scales)
+        return export(_on_ports(move.original, move), unit_sizes)
     return withdraw(_on_ports(move.wanted, move))
 
 

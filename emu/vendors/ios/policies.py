@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
-from emu.vendors.base.attachment import Warnings
 from emu.vendors.base.dscp_names import DSCP_NAMES
-from emu.vendors.base.model import DSCPS, ConfigError, Marking, PortQos, Sourced, Threshold
-from emu.vendors.base.units import Scales, option_for
+from emu.vendors.base.model import DSCPS, ConfigError, ConfigValue, Marking, PortQos, Threshold
+from emu.vendors.base.profiles import Warnings
+from emu.vendors.base.units import UnitSizes, option_for
 from emu.vendors.ios.sections import Grammar, Section
 from emu.vendors.ios.statements import Statement
 
@@ -47,9 +47,9 @@ class Definitions:
         matches = class_map.every("match") if class_map else []
         return sorted({number for match in matches if match.has(field) for number in match.numbers(field, 11)})
 
-    def classify(self, policy: Section | None, field: str) -> tuple[dict[int, Sourced[int]], bool]:
+    def classify(self, policy: Section | None, field: str) -> tuple[dict[int, ConfigValue[int]], bool]:
         """The class that a policy sets for each DSCP that it matches, and whether it goes by VLAN priority alone."""
-        classes: dict[int, Sourced[int]] = {}
+        classes: dict[int, ConfigValue[int]] = {}
         taken: set[int] = set()
         fields: set[str] = set()
         members = policy.sections("class").values() if policy else ()
@@ -115,7 +115,7 @@ class Definitions:
 
 def read_ramp(
     statement: Statement, units: Collection[str], probability: str, flags: Collection[str]
-) -> tuple[Sourced[Threshold], Sourced[Threshold], Sourced[float | None]]:
+) -> tuple[ConfigValue[Threshold], ConfigValue[Threshold], ConfigValue[float | None]]:
     """Kmin, Kmax and Pmax of a `random-detect` statement. A system with no `units` means kilobytes."""
     kmin, kmax = (read_size(statement, f"{end}imum-threshold", units) for end in ("min", "max"))
     percent = statement.optional(probability, 100)
@@ -125,10 +125,10 @@ def read_ramp(
             statement.choice(word, (probability, "weight", *flags), "a keyword after the thresholds")
     if percent is None and not units:
         raise statement.lacks(probability)
-    low, high = (k.amount if kmin.unit == kmax.unit else Scales().in_bytes(k) for k in (kmin, kmax))
+    low, high = (k.amount if kmin.unit == kmax.unit else UnitSizes().in_bytes(k) for k in (kmin, kmax))
     if low is not None and high is not None and low > high:
         raise statement.error("minimum-threshold is above maximum-threshold")
-    pmax: Sourced[float | None] = statement.gives(percent.value / 100 if percent else None)
+    pmax: ConfigValue[float | None] = statement.gives(percent.value / 100 if percent else None)
     return statement.gives(kmin), statement.gives(kmax), pmax
 
 
@@ -142,18 +142,18 @@ def read_size(statement: Statement, keyword: str, units: Collection[str]) -> Thr
     return Threshold(amount, statement.choice(rest[1], units, f"the unit of {keyword}"))
 
 
-def write_ramp(wanted: Marking, units: Collection[str], scales: Scales) -> str:
+def write_ramp(wanted: Marking, units: Collection[str], unit_sizes: UnitSizes) -> str:
     """Both thresholds, in their own unit if the system has it, or else in bytes."""
     sizes = []
     for threshold in (wanted.kmin.value, wanted.kmax.value):
         if threshold.unit == "bytes" or threshold.unit not in units:
-            threshold = Threshold(max(size_bytes(threshold, scales), 1), "bytes")
+            threshold = Threshold(max(size_bytes(threshold, unit_sizes), 1), "bytes")
         sizes.append(f"{round(threshold.amount)} {threshold.unit}")
     return "minimum-threshold {} maximum-threshold {}".format(*sizes)
 
 
-def size_bytes(threshold: Threshold, scales: Scales) -> int:
-    size = scales.in_bytes(threshold)
+def size_bytes(threshold: Threshold, unit_sizes: UnitSizes) -> int:
+    size = unit_sizes.in_bytes(threshold)
     if size is None:
         raise ConfigError(f"a threshold in {threshold.unit} has no size in bytes: give {option_for(threshold.unit)}")
     return size

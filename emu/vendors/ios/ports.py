@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from emu.vendors.base.model import FRAMING_BYTES, Interface, PortQos, Sourced, frame_bytes
+from emu.vendors.base.model import FRAMING_BYTES, ConfigValue, Interface, PortQos, frame_bytes
 from emu.vendors.ios.sections import PORT_SETTINGS, PortNames, Section, latest, setting
 
 _BREAKOUT = re.compile(
@@ -70,14 +70,14 @@ def with_link(
     )
 
 
-def _rate_bps(layers: list[Section]) -> Sourced[int] | None:
+def _rate_bps(layers: list[Section]) -> ConfigValue[int] | None:
     """From `speed 100000`, `speed 400g-8` or `speed forced 25gfull`."""
     statement = setting(layers, "speed")
     match = statement and re.match(r"speed (?:forced |auto )?([1-9]\d{0,6})(g?)", statement.text, re.I)
     return statement.gives(int(match[1]) * 10 ** (9 if match[2] else 6)) if statement and match else None
 
 
-def _breakout_rate_bps(name: str, top: Section) -> Sourced[int] | None:
+def _breakout_rate_bps(name: str, top: Section) -> ConfigValue[int] | None:
     """From `interface breakout ... map 25g-4x`, or `port 1/1/1 mode Eth 25g-4x` in a port group of OS10."""
     place = re.findall(r"\d+", name)
     for statement in reversed(top.every("breakout")):

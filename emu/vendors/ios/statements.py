@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from emu.vendors.base.model import ConfigError, Sourced
+from emu.vendors.base.model import ConfigError, ConfigValue
 
 _Value = TypeVar("_Value")
 _BANNER = re.compile(r"banner (?:motd|login|exec|incoming)(?!\S)(?! disable$) ?(\^C|\S|)(.*)|comment$")
@@ -51,9 +51,9 @@ class Statement:
     def text(self) -> str:
         return " ".join(self.words)
 
-    def gives(self, value: _Value) -> Sourced[_Value]:
+    def gives(self, value: _Value) -> ConfigValue[_Value]:
         self.read.add(self.words[0])
-        return Sourced(value, self.line)
+        return ConfigValue(value, self.line)
 
     def has(self, word: str) -> bool:
         self.read.add(word)
@@ -84,7 +84,7 @@ class Statement:
     def number(self, keyword: str, most: int = 2**40) -> int:
         return self._whole(self.after(keyword)[0], keyword, most)
 
-    def optional(self, keyword: str, most: int) -> Sourced[int] | None:
+    def optional(self, keyword: str, most: int) -> ConfigValue[int] | None:
         return self.gives(self.number(keyword, most)) if keyword in self.words else None
 
     def numbers(self, keyword: str, most: int, until: str = "", names: Mapping[str, int] | None = None) -> list[int]:

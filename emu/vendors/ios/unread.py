@@ -6,9 +6,9 @@ from difflib import get_close_matches
 from functools import lru_cache
 
 from emu.vendors.base.model import Unread
-from emu.vendors.base.unread import is_about_qos, is_keyword, qos_keywords
 from emu.vendors.ios.sections import PORT_SETTINGS, SWITCH_SETTINGS, Section
 from emu.vendors.ios.statements import Statement
+from emu.vendors.parsing.unread import is_about_qos, is_keyword, qos_keywords
 
 _NOT_QOS_SECTIONS = ("", "interface", "interface profile", "port-profile", "defaults", "acl")
 # These hold the user's own words, or speak of the packets that the switch itself sends.

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from emu.vendors.base.model import ALL_PORTS, FCS_BYTES, Interface, Sourced, frame_bytes, value_of
-from emu.vendors.junos.syntax import Node, members_of
+from emu.vendors.base.model import ALL_PORTS, FCS_BYTES, ConfigValue, Interface, frame_bytes, value_of
+from emu.vendors.junos.tree import Node, members_of
 
 PORT_NAME = re.compile(r"(et|xe|ge|mge|xle|fte)-\d+/\d+/\d+(:\d+)?")
 _GBPS_OF_PREFIX = {"ge": 1, "xe": 10, "xle": 40, "fte": 40}  # et is any speed from 25G up
@@ -19,7 +19,7 @@ class Port:
     physical: list[Node] = field(default_factory=list)  # from `interfaces`, and last from `chassis`
     name: str = ""
 
-    def bound(self, *path: str) -> Sourced[str] | None:
+    def bound(self, *path: str) -> ConfigValue[str] | None:
         """A binding of the port itself or of one of its units."""
         places = (place for node in self.bindings for place in (node, *node.under("unit").values()))
         return next(filter(None, (place.value(*path) for place in places)), None)
@@ -28,10 +28,10 @@ class Port:
         units = (unit for node in self.physical for unit in node.under("unit").values())
         return any(unit.at("family", "ethernet-switching") for unit in units)
 
-    def mtu_bytes(self) -> Sourced[int] | None:
+    def mtu_bytes(self) -> ConfigValue[int] | None:
         return next(filter(None, (node.number("mtu", most=65535) for node in self.physical)), None)
 
-    def max_frame_bytes(self) -> Sourced[int] | None:
+    def max_frame_bytes(self) -> ConfigValue[int] | None:
         """A port's MTU counts the Ethernet header but not the FCS. That of `family inet` counts neither."""
         units = (unit for node in self.physical for unit in node.under("unit").values())
         limits = [frame_bytes(unit.number("family", "inet", "mtu", most=65535)) for unit in units]
@@ -39,13 +39,13 @@ class Port:
         both = filter(None, (frame_bytes(self.mtu_bytes(), FCS_BYTES), routed))
         return min(both, key=lambda limit: limit.value, default=None)
 
-    def rate_bps(self) -> Sourced[int] | None:
+    def rate_bps(self) -> ConfigValue[int] | None:
         paths = (("channel-speed",), ("speed",), ("aggregated-ether-options", "link-speed"))
         speed = next(filter(None, (node.value(*path) for node in self.physical for path in paths)), None)
         if speed and (match := re.fullmatch(r"([1-9]\d{0,3})([gm])", speed.value.lower())):
-            return Sourced(int(match[1]) * 10 ** (9 if match[2] == "g" else 6), speed.line)
+            return ConfigValue(int(match[1]) * 10 ** (9 if match[2] == "g" else 6), speed.line)
         gbps = _GBPS_OF_PREFIX.get(self.name.partition("-")[0])
-        return Sourced(gbps * 10**9, default="the speed that the port's name implies") if gbps else None
+        return ConfigValue(gbps * 10**9, default="the speed that the port's name implies") if gbps else None
 
     def interface(self) -> Interface:
         description = next(filter(None, (node.value("description") for node in self.physical)), None)

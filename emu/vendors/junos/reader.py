@@ -8,25 +8,25 @@ import re
 from dataclasses import dataclass, replace
 
 from emu.core.time import MICROSECOND, SECOND
-from emu.vendors.base.attachment import Warnings, attach, broadcom_alpha, pack, with_unnamed
 from emu.vendors.base.dscp_names import DSCP_NAMES
 from emu.vendors.base.model import (
     ALL_PORTS,
     DSCPS,
     Buffers,
     ConfigError,
+    ConfigValue,
     LoadBalancing,
     Marking,
     PortQos,
-    Sourced,
     SwitchConfig,
     Watchdog,
     value_of,
 )
-from emu.vendors.base.watchdogs import in_ms, other_action, polls_ms, watchdog_of
+from emu.vendors.base.profiles import Warnings, attach, broadcom_alpha, pack, with_unnamed
+from emu.vendors.base.watchdog import in_ms, other_action, polls_ms, watchdog_of
+from emu.vendors.junos.drop_profiles import noted_queue_bytes, read_profile
 from emu.vendors.junos.ports import Port, find_ports, unnamed_port
-from emu.vendors.junos.profiles import noted_queue_bytes, read_profile
-from emu.vendors.junos.syntax import Node, parse, unread_statements, whole_number
+from emu.vendors.junos.tree import Node, parse, unread_statements, whole_number
 
 _LEVELS = (
     "class-of-service|system|interfaces|chassis|protocols|routing-options|routing-instances|policy-options|groups|vlans"
@@ -69,12 +69,12 @@ def _load_balancing(top: Node) -> LoadBalancing | None:
     dynamic = top.at("forwarding-options", "enhanced-hash-key", "ecmp-dlb")
     if not dynamic:
         return None
-    mode = Sourced("adaptive", dynamic.line)
+    mode = ConfigValue("adaptive", dynamic.line)
     if dynamic.at("per-packet"):
         return LoadBalancing(mode)
     if assigned := dynamic.at("assigned-flow"):  # a flow never leaves the port that it first got
-        return LoadBalancing(mode, Sourced(SECOND, assigned.line))
-    gap_us = dynamic.number("flowlet", "inactivity-interval", most=10**6) or Sourced(256, default=_DEFAULT)
+        return LoadBalancing(mode, ConfigValue(SECOND, assigned.line))
+    gap_us = dynamic.number("flowlet", "inactivity-interval", most=10**6) or ConfigValue(256, default=_DEFAULT)
     return LoadBalancing(mode, replace(gap_us, value=gap_us.value * MICROSECOND))
 
 
@@ -85,9 +85,9 @@ def queues_of_classes(top: Node) -> dict[str, int]:
 
 @dataclass(frozen=True)
 class _Class:
-    queue: Sourced[int]
+    queue: ConfigValue[int]
     no_loss: bool = False
-    pfc_priority: Sourced[int] | None = None
+    pfc_priority: ConfigValue[int] | None = None
 
 
 class _Reader:
@@ -122,21 +122,21 @@ class _Reader:
         bindings = Node(0, {"classifiers": Node(0)})
         for field in () if has_pfc else (_DSCP, _IEEE):
             for name in list(self.cos.under("classifiers", field))[:1]:
-                bindings.under("classifiers")[field] = Node(0, values=[Sourced(name)])
+                bindings.under("classifiers")[field] = Node(0, values=[ConfigValue(name)])
                 if not has_ports:
                     self.warnings.add(f"the file binds no port, so classifier {name} is taken to apply to all")
         pausing = [name for name, node in self.cos.under("congestion-notification-profile").items() if node.at("input")]
         if pausing and not has_pfc:
-            bindings.children["congestion-notification-profile"] = Node(0, values=[Sourced(pausing[0])])
+            bindings.children["congestion-notification-profile"] = Node(0, values=[ConfigValue(pausing[0])])
         return self._port(Port([bindings]))
 
-    def _share(self, partition: str) -> Sourced[float] | None:
+    def _share(self, partition: str) -> ConfigValue[float] | None:
         ingress = self.cos.at("shared-buffer", "ingress")
         part = ingress.number("buffer-partition", partition, "percent", most=100)
-        whole = ingress.number("percent", most=100) or Sourced(100)
-        return Sourced(part.value * whole.value / 100**2, part.line) if part and part.value else None
+        whole = ingress.number("percent", most=100) or ConfigValue(100)
+        return ConfigValue(part.value * whole.value / 100**2, part.line) if part and part.value else None
 
-    def _find(self, kind: str, name: Sourced[str] | None, *path: str) -> Node:
+    def _find(self, kind: str, name: ConfigValue[str] | None, *path: str) -> Node:
         node = self.cos.at(*path, name.value) if name else Node()
         if name and not node and not name.value.endswith("default"):
             self.warnings.undefined(kind, name.value, name.line)
@@ -144,19 +144,19 @@ class _Reader:
 
     def _classes(self) -> dict[str, _Class]:
         classes = {
-            name: _Class(Sourced(queue, default="Junos's default forwarding class"), name in ("fcoe", "no-loss"))
+            name: _Class(ConfigValue(queue, default="Junos's default forwarding class"), name in ("fcoe", "no-loss"))
             for name, queue in (_DEFAULT_QUEUES | _ROUTER_QUEUES).items()
         }
         for number, node in self.cos.under("forwarding-classes", "queue").items():
             for name in node.at().values:
-                classes[name.value] = _Class(whole_number(Sourced(number, node.line), "queue", 15))
+                classes[name.value] = _Class(whole_number(ConfigValue(number, node.line), "queue", 15))
         for title, node in self.cos.under("forwarding-classes", "class").items():
             known = classes.get(title)
             if queue := node.number("queue-num", most=15) or (known and known.queue):
                 classes[title] = _Class(queue, bool(node.at("no-loss")), node.number("pfc-priority", most=7))
         return classes
 
-    def _class(self, name: Sourced[str]) -> _Class | None:
+    def _class(self, name: ConfigValue[str]) -> _Class | None:
         if name.value not in self.classes:
             self.warnings.undefined("forwarding class", name.value, name.line)
         return self.classes.get(name.value)
@@ -165,7 +165,7 @@ class _Reader:
         """Each forwarding class of a map, with its scheduler's name."""
         found = []
         for name, node in scheduler_map.under("forwarding-class").items():
-            known, scheduler = self._class(Sourced(name, node.line)), node.value("scheduler")
+            known, scheduler = self._class(ConfigValue(name, node.line)), node.value("scheduler")
             if self._find("scheduler", scheduler, "schedulers") and known and scheduler:
                 found.append((name, known, scheduler.value))
         return found
@@ -194,11 +194,11 @@ class _Reader:
             (name, *use) for name, node in self.cos.under("scheduler-maps").items() for use in self._scheduled(node)
         ]
         for name, profile in self.cos.under("drop-profiles").items():
-            by_flag: dict[Sourced[bool], list[str]] = {}
-            off = Sourced(False, default="Junos's default without explicit-congestion-notification")
+            by_flag: dict[ConfigValue[bool], list[str]] = {}
+            off = ConfigValue(False, default="Junos's default without explicit-congestion-notification")
             for scheduler in (scheduler for scheduler, use in chosen.items() if use[2] == name):
                 flag = schedulers[scheduler].at("explicit-congestion-notification")
-                by_flag.setdefault(Sourced(True, flag.line) if flag else off, []).append(scheduler)
+                by_flag.setdefault(ConfigValue(True, flag.line) if flag else off, []).append(scheduler)
             for marks, users in (by_flag or {off: []}).items():
                 own = [use for use in uses if use[3] in users]
                 # WRED never drops from a no-loss class.
@@ -215,7 +215,7 @@ class _Reader:
                 self.declared.append(marking)
                 self.marking_of |= dict.fromkeys(users, marking)
 
-    def _code_point(self, field: str, word: Sourced[str]) -> int:
+    def _code_point(self, field: str, word: ConfigValue[str]) -> int:
         alias = self.cos.value("code-point-aliases", field, word.value)
         text, width = (alias or word).value, 6 if field == _DSCP else 3
         if re.fullmatch(f"[01]{{{width}}}", text):
@@ -226,19 +226,21 @@ class _Reader:
             )
         return _ALIASES[field][text]
 
-    def _classifier(self, field: str, name: Sourced[str] | None, seen: tuple[str, ...] = ()) -> dict[int, Sourced[str]]:
+    def _classifier(
+        self, field: str, name: ConfigValue[str] | None, seen: tuple[str, ...] = ()
+    ) -> dict[int, ConfigValue[str]]:
         """The forwarding class of each code point that it lists."""
         node = self._find("classifier", name, "classifiers", field)
         if name is None or not node:
             whose = f"Junos's default {field} classifier"
-            return {point: Sourced(title, default=whose) for point, title in _DEFAULT_CLASSIFIERS[field].items()}
+            return {point: ConfigValue(title, default=whose) for point, title in _DEFAULT_CLASSIFIERS[field].items()}
         base = node.value("import")
         found = self._classifier(field, base, (*seen, name.value)) if base and base.value not in seen else {}
         for title, entry in node.under("forwarding-class").items():
             for word in (
                 word for loss in entry.under("loss-priority").values() for word in loss.at("code-points").values
             ):
-                found[self._code_point(field, word)] = Sourced(title, word.line)
+                found[self._code_point(field, word)] = ConfigValue(title, word.line)
         return found
 
     def _port(self, port: Port) -> PortQos:
@@ -252,7 +254,7 @@ class _Reader:
         by_priority = not (fixed or names[_DSCP]) and bool(names[_IEEE] or port.is_switched() or pfc.at("input", _IEEE))
         field = _IEEE if by_priority else _DSCP
         listed = self._classifier(field, names[field])
-        unlisted = Sourced("best-effort", default="Junos's default class, best-effort")
+        unlisted = ConfigValue("best-effort", default="Junos's default class, best-effort")
         titles = [fixed or listed.get(dscp >> 3 if by_priority else dscp, unlisted) for dscp in DSCPS]
         classes = [self._class(title) or self.classes["best-effort"] for title in titles]
         cable_m = pfc.number("input", "cable-length", most=10**6)
@@ -260,11 +262,11 @@ class _Reader:
             "shared-buffer", "ingress", "buffer-partition", "lossless", "dynamic-threshold", most=10
         )
         qos = PortQos(
-            {dscp: Sourced(classes[dscp].queue.value, titles[dscp].line, titles[dscp].default) for dscp in DSCPS},
+            {dscp: ConfigValue(classes[dscp].queue.value, titles[dscp].line, titles[dscp].default) for dscp in DSCPS},
             self._lossless_by_priority(pfc, names[_IEEE]) | self._lossless_by_dscp(pfc, classes),
             trusts_vlan_priority=by_priority,
             alpha=broadcom_alpha(alpha) if alpha else None,
-            cable_m=Sourced(float(cable_m.value), cable_m.line) if cable_m else None,
+            cable_m=ConfigValue(float(cable_m.value), cable_m.line) if cable_m else None,
             rate_bps=port.rate_bps(),
             mtu_bytes=port.mtu_bytes(),
             max_frame_bytes=port.max_frame_bytes(),
@@ -279,9 +281,9 @@ class _Reader:
         if not node:
             return None
 
-        def number(keyword: str, default: int) -> Sourced[int]:
+        def number(keyword: str, default: int) -> ConfigValue[int]:
             given = node.number(keyword, most=60_000)
-            return given if given and given.value else Sourced(default, default=_DEFAULT)
+            return given if given and given.value else ConfigValue(default, default=_DEFAULT)
 
         if (action := node.value("watchdog-action")) and action.value != "drop":
             self.warnings.add(other_action(action.line))
@@ -306,7 +308,7 @@ class _Reader:
             qos.markings[queue] = self.marking_of[name]
         priority, share = scheduler.value("priority"), scheduler.value("transmit-rate", "percent")
         if priority and priority.value == "strict-high":
-            qos.strict_queues[queue] = Sourced(True, priority.line)
+            qos.strict_queues[queue] = ConfigValue(True, priority.line)
         elif share:
             weight = whole_number(replace(share, value=share.value.split(".")[0]), "transmit-rate percent", 100)
             qos.weights.update({queue: weight} if weight.value else {})
@@ -314,9 +316,9 @@ class _Reader:
     def _paused(self, pfc: Node, field: str) -> dict[int, int | None]:
         """The code points with PFC on, and the line of each."""
         points = pfc.under("input", field, "code-point").items()
-        return {self._code_point(field, Sourced(k, n.line)): n.at("pfc").line for k, n in points if n.at("pfc")}
+        return {self._code_point(field, ConfigValue(k, n.line)): n.at("pfc").line for k, n in points if n.at("pfc")}
 
-    def _lossless_by_dscp(self, pfc: Node, classes: list[_Class]) -> dict[int, Sourced[int]]:
+    def _lossless_by_dscp(self, pfc: Node, classes: list[_Class]) -> dict[int, ConfigValue[int]]:
         lossless = {}
         for dscp, line in self._paused(pfc, _DSCP).items():
             known = classes[dscp]
@@ -327,19 +329,19 @@ class _Reader:
                 self.warnings.add(
                     f"the class of DSCP {dscp} has no pfc-priority, so its queue's number is taken for it"
                 )
-            lossless[(known.pfc_priority or known.queue).value] = Sourced(known.queue.value, line)
+            lossless[(known.pfc_priority or known.queue).value] = ConfigValue(known.queue.value, line)
         return lossless
 
-    def _lossless_by_priority(self, pfc: Node, classifier: Sourced[str] | None) -> dict[int, Sourced[int]]:
+    def _lossless_by_priority(self, pfc: Node, classifier: ConfigValue[str] | None) -> dict[int, ConfigValue[int]]:
         lossless = {}
         listed = self._classifier(_IEEE, classifier) if classifier else {}
         for priority, line in self._paused(pfc, _IEEE).items():
-            stated = [known for known in self.classes.values() if known.pfc_priority == Sourced(priority)]
+            stated = [known for known in self.classes.values() if known.pfc_priority == ConfigValue(priority)]
             known = self._class(listed[priority]) if priority in listed else next(iter(stated), None)
             output = pfc.number("output", _IEEE, "code-point", f"{priority:03b}", "flow-control-queue", most=15)
-            queue = (known.queue if known else output or Sourced(priority)).value
+            queue = (known.queue if known else output or ConfigValue(priority)).value
             if known.no_loss if known else any(c.no_loss and c.queue.value == queue for c in self.classes.values()):
-                lossless[priority] = Sourced(queue, line)
+                lossless[priority] = ConfigValue(queue, line)
             else:
                 self.warnings.add(f"PFC is on for priority {priority} (line {line}), but its class is not no-loss")
         return lossless

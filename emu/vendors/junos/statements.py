@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from emu.vendors.base.model import ConfigError, Sourced
+from emu.vendors.base.model import ConfigError, ConfigValue
 
 _TOKEN = re.compile(r'\s*(?:#.*|/\*.*?\*/|(/\*.*|"(?:[^"\\]|\\.)*"|".*|<[^\s>]*>|[{};\[\]]|[^\s{};\[\]"]+))')
 _VERBS = ("set", "delete", "deactivate", "activate")
@@ -20,15 +20,15 @@ _MAX_DEPTH = 64
 @dataclass(frozen=True)
 class Statement:
     verb: str
-    words: list[Sourced[str]]
+    words: list[ConfigValue[str]]
     last: bool = False  # a `set` line that ends the file, where nothing else shows whether it is whole
     opens: bool = False  # a brace follows
 
 
 def statements(lines: list[str]) -> Iterator[Statement]:
     last = max((number for number, line in enumerate(lines, 1) if line.strip()), default=0)
-    blocks: list[list[Sourced[str]]] = []
-    level: list[Sourced[str]] = []
+    blocks: list[list[ConfigValue[str]]] = []
+    level: list[ConfigValue[str]] = []
     numbered = enumerate(lines, 1)
     for number, line in numbered:
         text = line.strip()
@@ -47,25 +47,25 @@ def statements(lines: list[str]) -> Iterator[Statement]:
         raise ConfigError(f"the file is cut short: it ends with {len(blocks)} brace(s) still open", last)
 
 
-def _moved(level: list[Sourced[str]], move: re.Match[str], number: int) -> list[Sourced[str]]:
-    words = [Sourced(word, number) for word in (move[1] or move[2] or "").split()]
+def _moved(level: list[ConfigValue[str]], move: re.Match[str], number: int) -> list[ConfigValue[str]]:
+    words = [ConfigValue(word, number) for word in (move[1] or move[2] or "").split()]
     if move[3] == "up":
         return level[:-1]
     return _placed(level, words) if move[2] else words
 
 
-def _placed(level: list[Sourced[str]], words: list[Sourced[str]]) -> list[Sourced[str]]:
+def _placed(level: list[ConfigValue[str]], words: list[ConfigValue[str]]) -> list[ConfigValue[str]]:
     """A paste may lack the line that went back to the top, which a word of the top level then shows."""
     in_group = bool(level) and level[0].value == "groups"
     return words if words and words[0].value in ("class-of-service", "groups") and not in_group else level + words
 
 
-def _tokens(text: str, number: int, following: Iterator[tuple[int, str]]) -> list[Sourced[str]]:
+def _tokens(text: str, number: int, following: Iterator[tuple[int, str]]) -> list[ConfigValue[str]]:
     """Takes in further lines while a string, a comment or a list is open."""
     start = number
-    tokens: list[Sourced[str]] = []
+    tokens: list[ConfigValue[str]] = []
     while True:
-        tokens += [Sourced(match[1], number) for match in _TOKEN.finditer(text) if match[1]]
+        tokens += [ConfigValue(match[1], number) for match in _TOKEN.finditer(text) if match[1]]
         tail = tokens[-1].value if tokens else ""
         carried = ""
         if tail.startswith("/*"):
@@ -80,15 +80,15 @@ def _tokens(text: str, number: int, following: Iterator[tuple[int, str]]) -> lis
         text = f"{carried} {line}"
 
 
-def _unquoted(token: Sourced[str]) -> Sourced[str]:
-    return Sourced(token.value[1:-1], token.line) if token.value.startswith('"') else token
+def _unquoted(token: ConfigValue[str]) -> ConfigValue[str]:
+    return ConfigValue(token.value[1:-1], token.line) if token.value.startswith('"') else token
 
 
 def _in_braces(
-    tokens: list[Sourced[str]], blocks: list[list[Sourced[str]]], level: list[Sourced[str]]
+    tokens: list[ConfigValue[str]], blocks: list[list[ConfigValue[str]]], level: list[ConfigValue[str]]
 ) -> Iterator[Statement]:
-    words: list[Sourced[str]] = []
-    for token in [*tokens, Sourced(";")]:
+    words: list[ConfigValue[str]] = []
+    for token in [*tokens, ConfigValue(";")]:
         if token.value not in ("{", "}", ";"):
             words.append(_unquoted(token))
             continue

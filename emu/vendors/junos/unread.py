@@ -3,7 +3,7 @@
 import re
 
 from emu.vendors.base.model import Unread
-from emu.vendors.base.unread import is_keyword, qos_keywords
+from emu.vendors.parsing.unread import is_keyword, qos_keywords
 
 _ABOVE_BALANCING = ("forwarding-options", "enhanced-hash-key")
 _QOS_LEVELS = {"class-of-service", "ecmp-dlb"}

@@ -3,12 +3,12 @@
 import re
 from dataclasses import replace
 
-from emu.vendors.base.attachment import unpack, whole_percent
-from emu.vendors.base.egress import Move, PolicyClass, Words
-from emu.vendors.base.model import ALL_PORTS, ConfigError, Marking, Sourced, Threshold
-from emu.vendors.base.units import Scales
+from emu.vendors.base.model import ALL_PORTS, ConfigError, ConfigValue, Marking, Threshold
+from emu.vendors.base.profiles import unpack, whole_percent
+from emu.vendors.base.queuing import Move, PolicyClass, Words
+from emu.vendors.base.units import UnitSizes
 from emu.vendors.junos import ports as junos_ports
-from emu.vendors.junos.profiles import Point, ends
+from emu.vendors.junos.drop_profiles import Point, ends
 
 NEW_NAME = "roce-ecn"
 PORT_NAME = "et-0/0/{}"
@@ -18,15 +18,15 @@ _QUEUE_NOTE = "# Fill levels are percentages of a queue buffer of {} bytes."
 _PLACEHOLDER = "et-0/0/0"
 
 
-def export(wanted: Marking, scales: Scales) -> list[str]:
+def export(wanted: Marking, unit_sizes: UnitSizes) -> list[str]:
     name = _quoted(wanted.profile or NEW_NAME)
-    lines = [_QUEUE_NOTE.format(scales.queue_bytes)] * bool(scales.queue_bytes)
+    lines = [_QUEUE_NOTE.format(unit_sizes.queue_bytes)] * bool(unit_sizes.queue_bytes)
     profile = f"class-of-service drop-profiles {name}"
     for group, *path in unpack(wanted, "group"):
         # Values set outside the group would add to the group's own.
         profile = f"groups {_quoted(group)} {profile}"
         lines.append(" ".join(["set", *map(_quoted, path), "apply-groups", _quoted(group)]))
-    lines += _curve(wanted, scales, profile)
+    lines += _curve(wanted, unit_sizes, profile)
     acts = wanted.marks.value or wanted.drops.value or wanted.address
     for scheduler, loss, protocol in unpack(wanted, "schedulers") if wanted.address else [[name, "any", "any"]]:
         place = f"class-of-service schedulers {_quoted(scheduler)}"
@@ -44,18 +44,18 @@ def export(wanted: Marking, scales: Scales) -> list[str]:
     return lines if wanted.ports else [*lines, "# Nothing in the imported file attaches this profile."]
 
 
-def _curve(wanted: Marking, scales: Scales, profile: str) -> list[str]:
+def _curve(wanted: Marking, unit_sizes: UnitSizes, profile: str) -> list[str]:
     """The profile is deleted first, because setting a list adds to it."""
-    points = [(Sourced(int(level)), Sourced(int(percent))) for level, percent in unpack(wanted, "points")]
+    points = [(ConfigValue(int(level)), ConfigValue(int(percent))) for level, percent in unpack(wanted, "points")]
     interpolated = wanted.address.get("style") == "interpolate"
     lines = [f"delete {profile}"]
     if not points or not _is_unchanged(wanted, points, interpolated):
-        low, high = (_percent(end.value, scales) for end in (wanted.kmin, wanted.kmax))
+        low, high = (_percent(end.value, unit_sizes) for end in (wanted.kmin, wanted.kmax))
         if high > 100:
             lines.insert(0, "# A threshold is beyond the queue's buffer, so it is lowered to fit.")
         low = min(max(low, 1), 99) if wanted.kmin.value.amount else 0
         high = min(max(high, low + 1), 100)
-        points = [(Sourced(low), Sourced(0)), (Sourced(high), Sourced(whole_percent(wanted.pmax)))]
+        points = [(ConfigValue(low), ConfigValue(0)), (ConfigValue(high), ConfigValue(whole_percent(wanted.pmax)))]
     elif not interpolated:
         return lines + [f"set {profile} fill-level {level.value} drop-probability {p.value}" for level, p in points]
     for column, keyword in enumerate(("fill-level", "drop-probability")):
@@ -69,13 +69,13 @@ def _is_unchanged(wanted: Marking, points: list[Point], interpolated: bool) -> b
     return (wanted.kmin.value, wanted.kmax.value, wanted.pmax.value) == original
 
 
-def _percent(threshold: Threshold, scales: Scales) -> int:
+def _percent(threshold: Threshold, unit_sizes: UnitSizes) -> int:
     if threshold.unit == "percent":
         return round(threshold.amount)
-    size_bytes = scales.in_bytes(threshold)
-    if size_bytes is None or not scales.queue_bytes:
+    size_bytes = unit_sizes.in_bytes(threshold)
+    if size_bytes is None or not unit_sizes.queue_bytes:
         raise ConfigError("Junos takes thresholds as percentages of a queue's buffer: give --queue-buffer SIZE")
-    return round(100 * size_bytes / scales.queue_bytes)
+    return round(100 * size_bytes / unit_sizes.queue_bytes)
 
 
 def _attachment(wanted: Marking) -> list[str]:
@@ -134,15 +134,15 @@ def _deleted(name: str) -> list[str]:
     return [f"delete class-of-service {kind} {name}" for kind in ("scheduler-maps", "schedulers", "drop-profiles")]
 
 
-def attach_copy(move: Move, scales: Scales) -> list[str]:
+def attach_copy(move: Move, unit_sizes: UnitSizes) -> list[str]:
     """A new drop profile, in a copy of the scheduler, in a copy of the scheduler map."""
     if not all(each.is_movable for each in move.bindings):
         raise ConfigError(
             "these ports need a scheduler map of their own, and theirs is bound through a unit or a traffic control "
             "profile, which emu cannot copy. Give them a map, a scheduler and a drop profile of their own first"
         )
-    lines = [_QUEUE_NOTE.format(scales.queue_bytes)]
-    lines += _curve(replace(move.wanted, address={}), scales, f"class-of-service drop-profiles {move.name}")
+    lines = [_QUEUE_NOTE.format(unit_sizes.queue_bytes)]
+    lines += _curve(replace(move.wanted, address={}), unit_sizes, f"class-of-service drop-profiles {move.name}")
     for member in _classes(move):
         scheduler = member.scheduler or ""
         if move.is_changed(member):
@@ -185,7 +185,7 @@ def _entry(place: str) -> str:
     return "all" if place == ALL_PORTS else place
 
 
-def detach_copy(move: Move, scales: Scales) -> list[str]:
+def detach_copy(move: Move, unit_sizes: UnitSizes) -> list[str]:
     lines = []
     for binding in move.bindings:
         entry = ["interfaces", _entry(binding.place)]

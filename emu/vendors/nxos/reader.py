@@ -3,9 +3,9 @@
 import re
 from dataclasses import replace
 
-from emu.vendors.base.attachment import Warnings, attach, pack, unpack, with_unnamed
-from emu.vendors.base.model import ALL_PORTS, DSCPS, Buffers, Interface, Marking, PortQos, Sourced, SwitchConfig
-from emu.vendors.ios import policies, sections, watchdogs
+from emu.vendors.base.model import ALL_PORTS, DSCPS, Buffers, ConfigValue, Interface, Marking, PortQos, SwitchConfig
+from emu.vendors.base.profiles import Warnings, attach, pack, unpack, with_unnamed
+from emu.vendors.ios import policies, sections, watchdog
 from emu.vendors.ios import ports as ios_ports
 from emu.vendors.ios.policies import Definitions, policy_grammar
 from emu.vendors.ios.sections import Grammar, PortNames, Section, setting
@@ -39,7 +39,7 @@ _PORT = {
     **_ATTACHMENTS,
     "pfc": r"priority-flow-control mode\b",
     "template": r"inherit port-profile\b",
-    **watchdogs.NXOS_PORT,
+    **watchdog.NXOS_PORT,
 }
 _QUEUING = {
     "wred": r"random-detect(?! non-ecn)",
@@ -52,7 +52,7 @@ _NETWORK = {"pause": r"pause( no-drop)?\b", "mtu": r"mtu\b", "wred": r"congestio
 _GRAMMAR = Grammar(
     "",
     "",
-    {**sections.SWITCH_SETTINGS, **watchdogs.NXOS_SWITCH, "shut": r"system default switchport shutdown$"},
+    {**sections.SWITCH_SETTINGS, **watchdog.NXOS_SWITCH, "shut": r"system default switchport shutdown$"},
     inner=(
         sections.interface_grammar(_PORT),
         Grammar("port-profile", r"port-profile (?:type \S+ )?(\S+)$", {**sections.PORT_SETTINGS, **_PORT}),
@@ -193,7 +193,7 @@ class _Reader:
             )
             depth = statement.gives(policies.read_size(statement, "queue-desired", UNITS))
             address = {"afd": f"{depth.value.amount} {depth.value.unit}{' ecn' * marks}"}
-            return Marking(policy, (), depth, depth, Sourced(None, statement.line), *flags, address=address)
+            return Marking(policy, (), depth, depth, ConfigValue(None, statement.line), *flags, address=address)
         if statement.last and len(statement.words) == 1:
             raise statement.lacks("thresholds")
         if not any(word.startswith(("min", "max")) for word in statement.words):
@@ -214,7 +214,7 @@ class _Reader:
 
     def _port(self, layers: list[Section], assumed_qos: Section | None = None) -> PortQos:
         groups, by_priority = self.defined.classify(self._policy(layers, "qos") or assumed_qos, "qos-group")
-        unmatched = Sourced(0, default="NX-OS's default qos-group")
+        unmatched = ConfigValue(0, default="NX-OS's default qos-group")
         queuing = self._policy(layers, "queuing")
         markings = self.declared[queuing.name] if queuing else []
         port = PortQos(
@@ -261,4 +261,4 @@ class _Reader:
         for queue, member in self._members(self._policy(layers, "ingress")):
             if any(queue == held.value for held in lossless.values()):
                 port = policies.with_pause_levels(port, member.get("pause"), 1)
-        return replace(port, lossless=lossless, watchdog=watchdogs.of_nxos(self.top, layers) if lossless else None)
+        return replace(port, lossless=lossless, watchdog=watchdog.of_nxos(self.top, layers) if lossless else None)

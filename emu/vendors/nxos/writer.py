@@ -1,10 +1,10 @@
 """Writes the NX-OS commands that put a marking in force. The reader fills the `address` that they go by."""
 
-from emu.vendors.base.attachment import unpack, whole_percent
-from emu.vendors.base.egress import Egress, Move, PolicyClass
 from emu.vendors.base.model import Marking
-from emu.vendors.base.units import Scales
-from emu.vendors.ios import egress, policies
+from emu.vendors.base.profiles import unpack, whole_percent
+from emu.vendors.base.queuing import Egress, Move, PolicyClass
+from emu.vendors.base.units import UnitSizes
+from emu.vendors.ios import policies, queuing
 from emu.vendors.nxos.reader import BUILT_IN_CLASS, NAMES, UNITS
 
 NEW_NAME = "ROCE_ECN"
@@ -14,7 +14,7 @@ _ATTACH = "service-policy type queuing output"
 
 
 def read_egress(lines: list[str]) -> Egress:
-    return egress.read_egress(lines, NAMES, _built_in_queues, on_channels=True)
+    return queuing.read_egress(lines, NAMES, _built_in_queues, on_channels=True)
 
 
 def _built_in_queues(name: str) -> list[int]:
@@ -22,7 +22,7 @@ def _built_in_queues(name: str) -> list[int]:
     return [int(match[1] or 0)] if match else []
 
 
-def export(wanted: Marking, scales: Scales) -> list[str]:
+def export(wanted: Marking, unit_sizes: UnitSizes) -> list[str]:
     classes = [row for row in unpack(wanted, "classes") if not row[1:] or {*map(int, row[1:])} & {*wanted.queues}]
     classes = classes or [[_new_class(queue)] for queue in wanted.queues]
     lines = []
@@ -31,7 +31,7 @@ def export(wanted: Marking, scales: Scales) -> list[str]:
             lines += [f"class-map type queuing {name}", *(f"  match qos-group {group}" for group in groups)]
     lines.append(f"policy-map type queuing {_policy_name(wanted)}")
     for name, *_ in classes:
-        lines += [f"  class type queuing {name}", *(f"    {line}" for line in _curve(wanted, scales))]
+        lines += [f"  class type queuing {name}", *(f"    {line}" for line in _curve(wanted, unit_sizes))]
     if wanted.address:
         return lines if wanted.ports else ["! Nothing in the imported file attaches this policy.", *lines]
     return [
@@ -50,7 +50,7 @@ def _new_class(queue: int, mode: str = "8q-") -> str:
     return f"c-out-{mode}q{queue or '-default'}"
 
 
-def _curve(wanted: Marking, scales: Scales) -> list[str]:
+def _curve(wanted: Marking, unit_sizes: UnitSizes) -> list[str]:
     """A class holds either WRED or AFD, so the one must go before the other comes."""
     afd = wanted.address.get("afd")
     ecn = " ecn" * wanted.marks.value
@@ -60,7 +60,7 @@ def _curve(wanted: Marking, scales: Scales) -> list[str]:
     lines = [f"no afd queue-desired {afd}"] if afd else []
     if not (wanted.marks.value or wanted.drops.value):
         return [*lines, "no random-detect"]
-    tail = policies.write_ramp(wanted, UNITS, scales)
+    tail = policies.write_ramp(wanted, UNITS, unit_sizes)
     as_imported = bool(wanted.address) and not afd
     if wanted.pmax.value is not None or not as_imported:
         tail += f" drop-probability {whole_percent(wanted.pmax)}"
@@ -78,7 +78,7 @@ def withdraw(added: Marking) -> list[str]:
     ]
 
 
-def attach_copy(move: Move, scales: Scales) -> list[str]:
+def attach_copy(move: Move, unit_sizes: UnitSizes) -> list[str]:
     names = [move.policy or "", *(each.name for each in move.classes)]
     mode = "" if "default-out-policy" in names or any(name.startswith("c-out-q") for name in names) else "8q-"
     added = [PolicyClass(_new_class(queue, mode), [queue]) for queue in move.queues_without_class]
@@ -88,13 +88,13 @@ def attach_copy(move: Move, scales: Scales) -> list[str]:
         body = [" ".join(words) for words in member.body.copied()]
         if move.is_changed(member):
             kept = [line for line in body if "non-ecn" in line or not line.startswith(("random-detect", "afd"))]
-            body = [*kept, _curve(move.wanted, scales)[-1]]
+            body = [*kept, _curve(move.wanted, unit_sizes)[-1]]
         lines += [f"  class type queuing {member.name}", *(f"    {line}" for line in body)]
-    return lines + egress.attach(move, NAMES, _ATTACH)
+    return lines + queuing.attach(move, NAMES, _ATTACH)
 
 
-def detach_copy(move: Move, scales: Scales) -> list[str]:
-    return egress.detach(move, NAMES, _ATTACH)
+def detach_copy(move: Move, unit_sizes: UnitSizes) -> list[str]:
+    return queuing.detach(move, NAMES, _ATTACH)
 
 
 def join(blocks: list[list[str]]) -> list[str]:

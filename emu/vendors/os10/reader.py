@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from emu.vendors.base.attachment import Warnings, attach, broadcom_alpha, pack, with_unnamed
-from emu.vendors.base.model import ALL_PORTS, DSCPS, FRAMING_BYTES, Buffers, Marking, PortQos, Sourced, SwitchConfig
-from emu.vendors.base.units import Scales
+from emu.vendors.base.model import ALL_PORTS, DSCPS, FRAMING_BYTES, Buffers, ConfigValue, Marking, PortQos, SwitchConfig
+from emu.vendors.base.profiles import Warnings, attach, broadcom_alpha, pack, with_unnamed
+from emu.vendors.base.units import UnitSizes
 from emu.vendors.ios import policies, sections
 from emu.vendors.ios import ports as ios_ports
 from emu.vendors.ios.policies import Definitions, policy_grammar
@@ -13,7 +13,7 @@ from emu.vendors.ios.statements import Statement, score, statements
 from emu.vendors.ios.unread import unread_statements
 
 NAMES = PortNames("ethernet", "port-channel", placeholder="ethernet1/1/1")
-_KBYTE_BYTES = Scales().kbyte_bytes
+_KBYTE_BYTES = UnitSizes().kbyte_bytes
 _IP_OVERHEAD_BYTES = 32
 _GROUP_OF_PRIORITY = (1, 0, 2, 3, 4, 5, 6, 7)
 _SIGNS = (
@@ -103,7 +103,7 @@ class _Reader:
         uncounted_bytes = FRAMING_BYTES - _IP_OVERHEAD_BYTES if ios_ports.is_routed(layers) else 0
         return ios_ports.with_link(self._port([*layers, *self.system]), name, layers, self.top, uncounted_bytes)
 
-    def _pool_bytes(self, key: str) -> Sourced[int] | None:
+    def _pool_bytes(self, key: str) -> ConfigValue[int] | None:
         size = setting(self.system, key)
         return size.gives(size.number(size.words[0]) * _KBYTE_BYTES) if size else None
 
@@ -136,7 +136,7 @@ class _Reader:
                     f"the wred profile {name} has no thresholds for green packets: the file may be cut short"
                 )
                 continue
-            marks = ecn.gives(True) if ecn else Sourced(False, default="OS10's default without `random-detect ecn`")
+            marks = ecn.gives(True) if ecn else ConfigValue(False, default="OS10's default without `random-detect ecn`")
             markings[name] = Marking(
                 name,
                 tuple(sorted({queue for _, _, queue in uses.get(name, [])})),
@@ -179,14 +179,14 @@ class _Reader:
         is_on = mode and mode.choice(mode.after("mode")[0], ("on", "off"), "the mode") == "on"
         return self._with_pfc(port, network, layers) if is_on else port
 
-    def _trusted(self, layers: list[Section], policy: Section | None) -> tuple[dict[int, Sourced[int]], bool]:
+    def _trusted(self, layers: list[Section], policy: Section | None) -> tuple[dict[int, ConfigValue[int]], bool]:
         """Each DSCP's qos-group, and whether VLAN priority decides it. For IP packets a DSCP map wins."""
         field = next((key for layer in layers for key in ("dscp", "dot1p") if layer.get(key)), None)
         trust_map = self._attached(layers, field, f"trust {field}-map") if field else None
         older = policy.sections("class").get("class-trust") if policy else None
         if field is None and older and (trust := older.get("trust")):
             field = "dot1p" if "dot1p" in trust.words else "dscp"
-        groups = dict.fromkeys(DSCPS, Sourced(0, default="OS10's default traffic class"))
+        groups = dict.fromkeys(DSCPS, ConfigValue(0, default="OS10's default traffic class"))
         if field and trust_map:
             for entry in trust_map.every("entry"):
                 values = entry.numbers(field, 63 if field == "dscp" else 7, "color")
@@ -194,7 +194,9 @@ class _Reader:
                 groups |= dict.fromkeys(matched, entry.gives(entry.number("qos-group", 7)))
         elif field:
             stock = range(8) if field == "dscp" else _GROUP_OF_PRIORITY
-            groups = {dscp: Sourced(stock[dscp >> 3], default=f"OS10's default {field} trust map") for dscp in DSCPS}
+            groups = {
+                dscp: ConfigValue(stock[dscp >> 3], default=f"OS10's default {field} trust map") for dscp in DSCPS
+            }
         return groups, field == "dot1p"
 
     def _queue_of_group(self, layers: list[Section]) -> dict[int, int]:

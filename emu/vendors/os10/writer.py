@@ -1,10 +1,10 @@
 """Writes the OS10 commands that put a marking in force. The reader fills the `address` that they go by."""
 
-from emu.vendors.base.attachment import unpack, whole_percent
-from emu.vendors.base.egress import Body, Egress, Move, PolicyClass
 from emu.vendors.base.model import Marking
-from emu.vendors.base.units import Scales
-from emu.vendors.ios import egress, policies
+from emu.vendors.base.profiles import unpack, whole_percent
+from emu.vendors.base.queuing import Body, Egress, Move, PolicyClass
+from emu.vendors.base.units import UnitSizes
+from emu.vendors.ios import policies, queuing
 from emu.vendors.os10.reader import NAMES
 
 NEW_NAME = "ROCE_ECN"
@@ -15,13 +15,13 @@ _DOCUMENTED_MAX_KBYTES = 12480
 
 
 def read_egress(lines: list[str]) -> Egress:
-    return egress.read_egress(lines, NAMES, lambda name: [], on_channels=False)
+    return queuing.read_egress(lines, NAMES, lambda name: [], on_channels=False)
 
 
-def export(wanted: Marking, scales: Scales) -> list[str]:
+def export(wanted: Marking, unit_sizes: UnitSizes) -> list[str]:
     """A profile always acts: without `random-detect ecn` it drops. To do neither, it is taken off its queues."""
     name = wanted.profile or NEW_NAME
-    lines = _profile(name, wanted, scales)
+    lines = _profile(name, wanted, unit_sizes)
     uses = unpack(wanted, "uses") if wanted.address else [[name, _new_class(name, q), str(q)] for q in wanted.queues]
     use = f"{'' if wanted.marks.value or wanted.drops.value else 'no '}random-detect {name}"
     for policy, member, queue in uses:
@@ -36,8 +36,8 @@ def export(wanted: Marking, scales: Scales) -> list[str]:
     ]
 
 
-def _profile(name: str, wanted: Marking, scales: Scales) -> list[str]:
-    kmin, kmax = _kbytes(wanted, scales)
+def _profile(name: str, wanted: Marking, unit_sizes: UnitSizes) -> list[str]:
+    kmin, kmax = _kbytes(wanted, unit_sizes)
     lines = [
         f"wred {name}",
         f"  random-detect {wanted.address.get('color', 'color green ')}minimum-threshold {kmin} "
@@ -51,11 +51,11 @@ def _profile(name: str, wanted: Marking, scales: Scales) -> list[str]:
     return lines
 
 
-def _kbytes(wanted: Marking, scales: Scales) -> tuple[int, int]:
+def _kbytes(wanted: Marking, unit_sizes: UnitSizes) -> tuple[int, int]:
     low, high = wanted.kmin.value, wanted.kmax.value
     if wanted.address and low.unit == high.unit == "kbytes":
         return round(low.amount), round(high.amount)
-    kmin, kmax = (max(round(policies.size_bytes(end, scales) / scales.kbyte_bytes), 1) for end in (low, high))
+    kmin, kmax = (max(round(policies.size_bytes(end, unit_sizes) / unit_sizes.kbyte_bytes), 1) for end in (low, high))
     return kmin, max(kmax, kmin + 1)
 
 
@@ -74,9 +74,9 @@ def withdraw(added: Marking) -> list[str]:
     ]
 
 
-def attach_copy(move: Move, scales: Scales) -> list[str]:
+def attach_copy(move: Move, unit_sizes: UnitSizes) -> list[str]:
     source = move.egress.profiles.get(move.original.profile or "", Body()) if move.original else Body()
-    lines = _profile(move.name, move.wanted, scales)
+    lines = _profile(move.name, move.wanted, unit_sizes)
     lines += [f"  {' '.join(words)}" for words in source.copied() if {"yellow", "red"} & set(words)]
     added = [PolicyClass(_new_class(move.name, queue), [queue]) for queue in move.queues_without_class]
     for member in added:
@@ -87,12 +87,12 @@ def attach_copy(move: Move, scales: Scales) -> list[str]:
         if move.is_changed(member):
             body = [*(words for words in body if words[0] != "random-detect"), ["random-detect", move.name]]
         lines += [f"  class {member.name}", *(f"    {' '.join(words)}" for words in body)]
-    return lines + egress.attach(move, NAMES, _ATTACH)
+    return lines + queuing.attach(move, NAMES, _ATTACH)
 
 
-def detach_copy(move: Move, scales: Scales) -> list[str]:
+def detach_copy(move: Move, unit_sizes: UnitSizes) -> list[str]:
     classes = [f"no class-map type queuing {_new_class(move.name, queue)}" for queue in move.queues_without_class]
-    return [*egress.detach(move, NAMES, _ATTACH), *classes, f"no wred {move.name}"]
+    return [*queuing.detach(move, NAMES, _ATTACH), *classes, f"no wred {move.name}"]
 
 
 def join(blocks: list[list[str]]) -> list[str]:

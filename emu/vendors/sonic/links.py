@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from emu.vendors.base.model import ConfigError, Interface, PortQos, Sourced, frame_bytes
-from emu.vendors.base.tree import Node
+from emu.vendors.base.model import ConfigError, ConfigValue, Interface, PortQos, frame_bytes
+from emu.vendors.parsing.tree import Node
 from emu.vendors.sonic.tables import ports_in
 
 
@@ -41,17 +41,19 @@ class Links:
         mtu_bytes = (self._channels.get(name, Node(""))["mtu"] or port["mtu"]).whole_if_given()
         return replace(
             qos,
-            rate_bps=Sourced(speed_mbps.value * 10**6, speed_mbps.line) if speed_mbps and speed_mbps.value else None,
+            rate_bps=ConfigValue(speed_mbps.value * 10**6, speed_mbps.line)
+            if speed_mbps and speed_mbps.value
+            else None,
             cable_m=_cable_m(self._cables.get(name, Node(name))),
             mtu_bytes=mtu_bytes,
             max_frame_bytes=frame_bytes(mtu_bytes),
         )
 
 
-def _cable_m(length: Node) -> Sourced[float] | None:
+def _cable_m(length: Node) -> ConfigValue[float] | None:
     if length.text in (None, "", "None"):
         return None
     match = re.fullmatch(r"([0-9]{1,7}(?:\.[0-9]+)?) ?m?", length.text or "")
     if match is None:
         raise ConfigError("a CABLE_LENGTH must be in metres, as in 40m", length.line)
-    return Sourced(float(match[1]), length.line) if float(match[1]) else None
+    return ConfigValue(float(match[1]), length.line) if float(match[1]) else None

@@ -12,17 +12,17 @@ from emu.vendors.base.model import (
     ALL_PORTS,
     DSCPS,
     Buffers,
+    ConfigValue,
     Marking,
     PortQos,
-    Sourced,
     SwitchConfig,
     Threshold,
     Unread,
     Watchdog,
 )
-from emu.vendors.base.tree import Node, check_order, numbers, sentences, shown, undefined
 from emu.vendors.base.units import WHOLE_BUFFER
-from emu.vendors.base.watchdogs import in_ms, other_action, watchdog_of
+from emu.vendors.base.watchdog import in_ms, other_action, watchdog_of
+from emu.vendors.parsing.tree import Node, check_order, numbers, sentences, shown, undefined
 from emu.vendors.sonic.links import Links
 from emu.vendors.sonic.tables import HOST, MOST_QUEUE, by_port, read_namespaces, referred_name, slots
 from emu.vendors.sonic.unread import unread_fields
@@ -151,7 +151,7 @@ class _Asic:
                 "so it is ignored"
             )
             return None
-        ecn = Sourced(mode in MARKING_MODES, profile["ecn"].line, None if profile["ecn"] else _DEFAULT)
+        ecn = ConfigValue(mode in MARKING_MODES, profile["ecn"].line, None if profile["ecn"] else _DEFAULT)
         enabled = profile["wred_green_enable"].flag(False, _DEFAULT)
         users = [
             slot for slot in slots(self._tables["QUEUE"]) if referred_name(slot.entry["wred_profile"]) == profile.name
@@ -179,7 +179,7 @@ class _Asic:
             address=address,
         )
 
-    def _thresholds(self, low: Node, high: Node) -> tuple[Sourced[Threshold], Sourced[Threshold]]:
+    def _thresholds(self, low: Node, high: Node) -> tuple[ConfigValue[Threshold], ConfigValue[Threshold]]:
         """SAI takes 0 for the whole buffer. If Kmin is that, so is Kmax."""
         kmin, kmax = low.threshold(), high.threshold()
         if kmin.value.amount and kmax.value.amount:
@@ -215,10 +215,10 @@ class _Asic:
         listed = enabled.text or ",".join(each.text or "" for each in enabled)
         priorities = numbers(listed, "pfc_enable", 7, enabled.line) if listed else []
         if self._is_left_out(qos_map, "tc_to_queue_map"):
-            classes = dict.fromkeys(DSCPS, Sourced(0, default="SAI's queue for a port without tc_to_queue_map"))
+            classes = dict.fromkeys(DSCPS, ConfigValue(0, default="SAI's queue for a port without tc_to_queue_map"))
         port = PortQos(
             {dscp: _mapped(queue_map, each) for dscp, each in classes.items()},
-            {priority: _mapped(priority_map, Sourced(priority, enabled.line)) for priority in priorities},
+            {priority: _mapped(priority_map, ConfigValue(priority, enabled.line)) for priority in priorities},
             trusts_vlan_priority=trusts_vlan_priority,
         )
         for queue, entry in sorted(self._queues.get(name, {}).items()):
@@ -226,9 +226,9 @@ class _Asic:
                 port.markings[queue] = marking
             scheduler = self._follow(entry["scheduler"], "SCHEDULER")
             if (scheduler["type"].text or "").upper() == "STRICT":
-                port.strict_queues[queue] = Sourced(True, scheduler["type"].line)
+                port.strict_queues[queue] = ConfigValue(True, scheduler["type"].line)
             elif scheduler:
-                port.weights[queue] = scheduler["weight"].whole_if_given() or Sourced(1, default=_DEFAULT)
+                port.weights[queue] = scheduler["weight"].whole_if_given() or ConfigValue(1, default=_DEFAULT)
         if port.lossless:
             port = self._without_unpaused(port, classes, qos_map)
             port = replace(port, watchdog=self._watchdog(self._watchdogs.get(name, Node(name))))
@@ -239,7 +239,7 @@ class _Asic:
         has_map = qos_map[key] or self._tables["PORT_QOS_MAP"]["global"][key]
         return bool(qos_map.children) and not has_map and any(key in each.children for each in self._qos_maps.values())
 
-    def _without_unpaused(self, port: PortQos, classes: dict[int, Sourced[int]], qos_map: Node) -> PortQos:
+    def _without_unpaused(self, port: PortQos, classes: dict[int, ConfigValue[int]], qos_map: Node) -> PortQos:
         """A port pauses for a priority group, so a lossless queue's packets must be counted in one that has PFC."""
         groups, is_left_out = self._map(qos_map, "tc_to_pg_map"), self._is_left_out(qos_map, "tc_to_pg_map")
         is_paused: dict[int, list[bool]] = {queue.value: [] for queue in port.lossless.values()}
@@ -266,7 +266,9 @@ class _Asic:
             return None
         if action != "drop":
             self._warnings.setdefault(("watchdog", action), other_action(entry["action"].line))
-        restore_ms = restore_ms or Sourced(2 * detect_ms.value, default="twice the detection time, as pfcwd sets it")
+        restore_ms = restore_ms or ConfigValue(
+            2 * detect_ms.value, default="twice the detection time, as pfcwd sets it"
+        )
         return watchdog_of(in_ms(detect_ms), in_ms(restore_ms))
 
     def _map(self, qos_map: Node, key: str) -> Node:
@@ -281,15 +283,15 @@ class _Asic:
         )
         return first
 
-    def _classes(self, qos_map: Node) -> tuple[dict[int, Sourced[int]], bool]:
+    def _classes(self, qos_map: Node) -> tuple[dict[int, ConfigValue[int]], bool]:
         """Each DSCP's traffic class, and whether that comes from the VLAN priority."""
         by_dscp, by_vlan = self._map(qos_map, "dscp_to_tc_map"), self._map(qos_map, "dot1p_to_tc_map")
         if not by_dscp and not by_vlan and not self._tables["DSCP_TO_TC_MAP"]:
             whose = "SONiC's stock map, as the file has none"
-            return {dscp: Sourced(each, default=whose) for dscp, each in _STOCK_CLASSES.items()}, False
+            return {dscp: ConfigValue(each, default=whose) for dscp, each in _STOCK_CLASSES.items()}, False
         trusts_vlan_priority = bool(by_vlan and not by_dscp)
         entries = {dscp: by_vlan[str(dscp >> 3)] if trusts_vlan_priority else by_dscp[str(dscp)] for dscp in DSCPS}
-        unmapped = Sourced(0, default="SONiC's default for a value that no map lists")
+        unmapped = ConfigValue(0, default="SONiC's default for a value that no map lists")
         return {dscp: _map_value(entry) if entry else unmapped for dscp, entry in entries.items()}, trusts_vlan_priority
 
     def _with_pause_levels(self, port: PortQos, groups: dict[int, Node]) -> PortQos:
@@ -303,7 +305,7 @@ class _Asic:
         port = replace(port, headroom_bytes=profile["xoff"].whole_if_given())
         gap = profile["xon_offset"].whole_if_given()
         if exponent := profile["dynamic_th"].whole_if_given(-8, 8):
-            return replace(port, alpha=Sourced(2.0**exponent.value, exponent.line), resume_gap_bytes=gap)
+            return replace(port, alpha=ConfigValue(2.0**exponent.value, exponent.line), resume_gap_bytes=gap)
         level = profile["static_th"].whole_if_given()
         if level is None:
             return replace(port, alpha=self._default_alpha())
@@ -312,11 +314,11 @@ class _Asic:
             xon = replace(gap, value=max(level.value - gap.value, 0))
         return replace(port, xoff_bytes=level, xon_bytes=xon and replace(xon, value=min(xon.value, level.value)))
 
-    def _default_alpha(self) -> Sourced[float] | None:
+    def _default_alpha(self) -> ConfigValue[float] | None:
         """That of a priority group whose profile the switch computes, which the file writes as NULL."""
         given = (entry["default_dynamic_th"] for entry in self._tables["DEFAULT_LOSSLESS_BUFFER_PARAMETER"])
         exponent = next(filter(None, given), Node("")).whole_if_given(-8, 8)
-        return Sourced(2.0**exponent.value, exponent.line) if exponent else None
+        return ConfigValue(2.0**exponent.value, exponent.line) if exponent else None
 
     def _buffers(self, markings: list[Marking]) -> Buffers:
         needs_whole = any(each.kmax.value.unit == WHOLE_BUFFER for each in markings)
@@ -329,16 +331,16 @@ class _Asic:
             queue_bytes=self._whole_buffer() if needs_whole else None,
         )
 
-    def _whole_buffer(self) -> Sourced[int] | None:
+    def _whole_buffer(self) -> ConfigValue[int] | None:
         sizes = (pool["size"].whole_if_given(0, 2**40) for pool in self._tables["BUFFER_POOL"])
         return max((size for size in sizes if size and size.value), key=lambda size: size.value, default=None)
 
 
-def _map_value(entry: Node) -> Sourced[int]:
+def _map_value(entry: Node) -> ConfigValue[int]:
     return replace(entry, name="a class or queue in a map").whole(0, MOST_QUEUE)
 
 
-def _mapped(table: Node, key: Sourced[int]) -> Sourced[int]:
+def _mapped(table: Node, key: ConfigValue[int]) -> ConfigValue[int]:
     """Keeps the key's line where the map changes nothing, since that line is the one to edit."""
     entry = table[str(key.value)]
     return key if not entry or _map_value(entry) == key else _map_value(entry)

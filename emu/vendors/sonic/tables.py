@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from emu.vendors.base.json_tree import read_documents
-from emu.vendors.base.tree import Node, numbers
+from emu.vendors.parsing.json_tree import read_documents
+from emu.vendors.parsing.tree import Node, numbers
 
 MOST_QUEUE = 127  # multicast queues follow the eight for unicast
 HOST = "localhost"  # the namespace of a switch with one ASIC

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from emu.vendors.base.model import Unread
-from emu.vendors.base.tree import Node
-from emu.vendors.base.unread import is_about_qos, is_keyword, qos_keywords
+from emu.vendors.parsing.tree import Node
+from emu.vendors.parsing.unread import is_about_qos, is_keyword, qos_keywords
 
 _QOS_TABLE = re.compile(r"\w*(?:_TO_\w+_MAP|LOSSLESS\w*|ASIC_TABLE)|ARS_\w+|MAP_PFC\w+")
 _NOT_QOS_TABLE = re.compile(r"COPP_\w+|FLEX_COUNTER_TABLE|MIRROR_SESSION|LOGGER|FEATURE|SNMP\w*|\w+_SERVER")

@@ -4,10 +4,10 @@ import json
 import re
 from dataclasses import replace
 
-from emu.vendors.base.egress import Binding, Body, Egress, Move
-from emu.vendors.base.model import ALL_PORTS, Marking, Sourced, Threshold
-from emu.vendors.base.tree import whole_percent
-from emu.vendors.base.units import Scales
+from emu.vendors.base.model import ALL_PORTS, ConfigValue, Marking, Threshold
+from emu.vendors.base.queuing import Binding, Body, Egress, Move
+from emu.vendors.base.units import UnitSizes
+from emu.vendors.parsing.tree import whole_percent
 from emu.vendors.sonic.reader import MARKING_MODES
 from emu.vendors.sonic.tables import HOST, read_namespaces, slots
 
@@ -39,7 +39,7 @@ def read_egress(*files: list[str]) -> Egress:
     return egress
 
 
-def export(wanted: Marking, scales: Scales) -> list[str]:
+def export(wanted: Marking, unit_sizes: UnitSizes) -> list[str]:
     """One document for `config load`, which changes only the fields that it names."""
     name = wanted.profile or NEW_NAME
     if wanted.address:
@@ -71,7 +71,7 @@ def _fields(wanted: Marking) -> dict[str, str]:
     return fields
 
 
-def _threshold(size: Sourced[Threshold]) -> str:
+def _threshold(size: ConfigValue[Threshold]) -> str:
     """SAI takes 0 for the whole buffer, so only a file's own 0 stays."""
     return str(max(round(size.value.amount), 0 if size.line else 1))
 
@@ -97,19 +97,19 @@ def by_asic(lines: list[str]) -> dict[str, _Tables]:
 
 def withdraw(added: Marking) -> list[str]:
     """`config load` cannot delete, so the profile stays, switched off."""
-    return export(replace(added, marks=Sourced(False), drops=Sourced(False)), Scales())
+    return export(replace(added, marks=ConfigValue(False), drops=ConfigValue(False)), UnitSizes())
 
 
-def attach_copy(move: Move, scales: Scales) -> list[str]:
+def attach_copy(move: Move, unit_sizes: UnitSizes) -> list[str]:
     original = move.original
     kept = move.egress.profiles.get(original.profile or "", Body()).copied() if original else []
     reference = f"[WRED_PROFILE|{move.name}]" if "[" in move.wanted.address.get("reference", "") else move.name
     return _document({move.name: {words[0]: words[1] for words in kept} | _fields(move.wanted)}, _keys(move), reference)
 
 
-def detach_copy(move: Move, scales: Scales) -> list[str]:
+def detach_copy(move: Move, unit_sizes: UnitSizes) -> list[str]:
     if move.original is None:
-        return attach_copy(replace(move, wanted=replace(move.wanted, marks=Sourced(False))), scales)
+        return attach_copy(replace(move, wanted=replace(move.wanted, marks=ConfigValue(False))), unit_sizes)
     return _document({}, _keys(move), move.original.address.get("reference", move.original.profile or ""))
 
 

@@ -12,18 +12,18 @@ from emu.vendors.base.model import (
     ALL_PORTS,
     DSCPS,
     ConfigError,
+    ConfigValue,
     Interface,
     Marking,
     PortQos,
-    Sourced,
     SwitchConfig,
     Threshold,
     frame_bytes,
 )
-from emu.vendors.base.tree import MAX_BYTES, Node, check_order, sentences, suspecting_the_end
 from emu.vendors.base.units import SPECTRUM_STEP_CELLS
-from emu.vendors.base.unread import unread_lines
-from emu.vendors.tc.syntax import CLASSES, MINOR, Device, Qdisc, count_telling, number_in, play
+from emu.vendors.linux.commands import CLASSES, MINOR, Device, Qdisc, count_telling, number_in, play
+from emu.vendors.parsing.tree import MAX_BYTES, Node, check_order, sentences, suspecting_the_end
+from emu.vendors.parsing.unread import unread_lines
 
 _SWITCH_PORT = re.compile(r"sw\d*p\d+(s\d+)?")
 _BANDED = ("ets", "prio")
@@ -147,7 +147,9 @@ def _marking(red: Qdisc, queue: int, warnings: list[str]) -> Marking:
         warnings.append(f"line {line}: tc refuses red without both limit and avpkt. The line may be cut short")
     kmax_bytes = high or low * 3 or limit // 4
     kmin, kmax = (
-        Sourced(Threshold(given or derived, "bytes", SPECTRUM_STEP_CELLS), *((line, None) if given else (None, whose)))
+        ConfigValue(
+            Threshold(given or derived, "bytes", SPECTRUM_STEP_CELLS), *((line, None) if given else (None, whose))
+        )
         for given, derived, whose in (
             (low, kmax_bytes // 3, f"{_DEFAULT}, a third of max"),
             (high, kmax_bytes, f"{_DEFAULT}, " + ("three times min" if low else "a quarter of limit")),
@@ -173,23 +175,23 @@ def _marking(red: Qdisc, queue: int, warnings: list[str]) -> Marking:
         kmin,
         kmax,
         pmax,
-        marks=Sourced("ecn" in options, line),
-        drops=Sourced("ecn" not in options or "harddrop" in options, line),
+        marks=ConfigValue("ecn" in options, line),
+        drops=ConfigValue("ecn" not in options or "harddrop" in options, line),
         weight=number_in(options["ewma"], "ewma", 32, line) if averages else None,
         address=address,
     )
 
 
-def _probability(options: dict[str, str], red: Qdisc, warnings: list[str]) -> Sourced[float | None]:
+def _probability(options: dict[str, str], red: Qdisc, warnings: list[str]) -> ConfigValue[float | None]:
     if "probability" not in options:
         if not red.printed:
-            return Sourced(0.02, default=_DEFAULT)
+            return ConfigValue(0.02, default=_DEFAULT)
         warnings.append("`tc qdisc show` leaves RED's probability out: import what `tc -d qdisc show` prints")
-        return Sourced(None, red.line)
+        return ConfigValue(None, red.line)
     text = options["probability"]
     if not re.fullmatch(r"([0-9]+\.?[0-9]*|\.[0-9]+)(e-[0-9]+)?", text) or float(text) > 1:
         raise ConfigError("red's probability must be from 0 to 1, such as 0.05", red.line)
-    return Sourced(float(text), red.line)
+    return ConfigValue(float(text), red.line)
 
 
 def _merged(own: dict[str, dict[int, Marking]]) -> list[Marking]:
@@ -226,42 +228,44 @@ def _port(device: Device, markings: dict[int, Marking]) -> PortQos:
     by_dscp = device.nic_trust.value == "dscp" if device.nic_trust else bool(tables["dscp-prio"])
     queue_of_dscp = {}
     for dscp in DSCPS:
-        priority = Sourced(dscp >> 3, default="the DSCP's top three bits")
+        priority = ConfigValue(dscp >> 3, default="the DSCP's top three bits")
         if by_dscp and not device.nic_trust:
-            priority = device.default_priority or Sourced(0, default="mlxsw's default for a DSCP with no entry")
+            priority = device.default_priority or ConfigValue(0, default="mlxsw's default for a DSCP with no entry")
         priority = tables["dscp-prio"].get(dscp, priority) if by_dscp else priority
         queue = queues[priority.value]
         queue_of_dscp[dscp] = replace(priority, value=queue.value) if priority.line else queue
-    lossless = {each: Sourced(queues[each].value, on.line) for each, on in tables["prio-pfc"].items() if on.value}
+    lossless = {each: ConfigValue(queues[each].value, on.line) for each, on in tables["prio-pfc"].items() if on.value}
     mtu_bytes, speed_mbps = device.link["mtu"].whole_if_given(), device.link["speed"].whole_if_given(1)
     port = PortQos(
         queue_of_dscp,
         lossless,
         markings,
         not by_dscp and len(set(queues)) > 1,
-        rate_bps=speed_mbps and Sourced(speed_mbps.value * 10**6, speed_mbps.line),
+        rate_bps=speed_mbps and ConfigValue(speed_mbps.value * 10**6, speed_mbps.line),
         mtu_bytes=mtu_bytes,
         max_frame_bytes=frame_bytes(mtu_bytes),
     )
     if scheduler and scheduler.kind in _BANDED:
         strict, quanta, _ = _bands(scheduler)
         for band in range(strict):
-            port.strict_queues[CLASSES - 1 - band] = Sourced(True, scheduler.line)
+            port.strict_queues[CLASSES - 1 - band] = ConfigValue(True, scheduler.line)
         for band, quantum in enumerate(quanta, strict):
             port.weights[CLASSES - 1 - band] = quantum
     else:
-        port.strict_queues.update({each: Sourced(True, on.line) for each, on in tables["tc-tsa"].items() if on.value})
+        port.strict_queues.update(
+            {each: ConfigValue(True, on.line) for each, on in tables["tc-tsa"].items() if on.value}
+        )
         port.weights.update({each: share for each, share in tables["tc-bw"].items() if share.value})
     return port
 
 
-def _listed(qdisc: Qdisc, key: str, most: int) -> list[Sourced[int]]:
+def _listed(qdisc: Qdisc, key: str, most: int) -> list[ConfigValue[int]]:
     following = qdisc.options[qdisc.options.index(key) + 1 :] if key in qdisc.options else []
     texts = takewhile(lambda word: not word.isalpha() and "_" not in word, following)
     return [number_in(text, f"{qdisc.kind}'s {key}", most, qdisc.line) for text in texts]
 
 
-def _bands(qdisc: Qdisc) -> tuple[int, list[Sourced[int]], int]:
+def _bands(qdisc: Qdisc) -> tuple[int, list[ConfigValue[int]], int]:
     """The number of strict bands, the quanta of those that follow, and the number in all."""
     bands, strict = (sum(each.value for each in _listed(qdisc, key, CLASSES)) for key in ("bands", "strict"))
     if qdisc.kind == "prio":
@@ -273,16 +277,16 @@ def _bands(qdisc: Qdisc) -> tuple[int, list[Sourced[int]], int]:
     return strict, quanta, bands
 
 
-def _queue_of_priority(device: Device, scheduler: Qdisc | None) -> list[Sourced[int]]:
+def _queue_of_priority(device: Device, scheduler: Qdisc | None) -> list[ConfigValue[int]]:
     priorities = range(CLASSES)
     if scheduler and scheduler.kind in _BANDED:
         bands = _bands(scheduler)[2]
         unlisted = _PRIO_BANDS if scheduler.kind == "prio" else (bands - 1,) * CLASSES
         listed = _listed(scheduler, "priomap", bands - 1)
-        chosen = [*listed, *(Sourced(band, default=_DEFAULT) for band in unlisted[len(listed) :])]
+        chosen = [*listed, *(ConfigValue(band, default=_DEFAULT) for band in unlisted[len(listed) :])]
         return [replace(band, value=CLASSES - 1 - band.value) for band in chosen[:CLASSES]]
     given = dict(enumerate(_listed(scheduler, "map", 15))) if scheduler else device.tables["prio-tc"]
     if not given and None in device.qdiscs and scheduler is None:
-        return [Sourced(0, device.qdiscs[None].line)] * CLASSES
+        return [ConfigValue(0, device.qdiscs[None].line)] * CLASSES
     whose = "one traffic class for each priority, as the file has no map"
-    return [given.get(priority, Sourced(priority, default=whose)) for priority in priorities]
+    return [given.get(priority, ConfigValue(priority, default=whose)) for priority in priorities]

@@ -4,11 +4,11 @@ import math
 import shlex
 from dataclasses import replace
 
-from emu.vendors.base.egress import Binding, Egress, Move
 from emu.vendors.base.model import ALL_PORTS, Marking
-from emu.vendors.base.tree import MAX_BYTES
-from emu.vendors.base.units import SPECTRUM_STEP_CELLS, Scales
-from emu.vendors.tc.syntax import CLASSES, play
+from emu.vendors.base.queuing import Binding, Egress, Move
+from emu.vendors.base.units import SPECTRUM_STEP_CELLS, UnitSizes
+from emu.vendors.linux.commands import CLASSES, play
+from emu.vendors.parsing.tree import MAX_BYTES
 
 NEW_NAME = "red"
 PORT_NAME = "swp{}"
@@ -30,11 +30,11 @@ def read_egress(lines: list[str]) -> Egress:
     )
 
 
-def export(wanted: Marking, scales: Scales) -> list[str]:
+def export(wanted: Marking, unit_sizes: UnitSizes) -> list[str]:
     if not wanted.marks.value and not wanted.drops.value:
         return withdraw(wanted)  # a RED qdisc does one or the other
     ports, lines = _ports(wanted)
-    options = _written_options(wanted, scales)
+    options = _written_options(wanted, unit_sizes)
     if wanted.pmax.value is None:
         lines.append("# The probability is not known. Add it, or tc sets 0.02.")
     if not wanted.address:
@@ -55,15 +55,15 @@ def withdraw(added: Marking) -> list[str]:
     return lines
 
 
-def attach_copy(move: Move, scales: Scales) -> list[str]:
+def attach_copy(move: Move, unit_sizes: UnitSizes) -> list[str]:
     """Each port has a qdisc of its own already."""
-    return export(_under_bands(move), scales)
+    return export(_under_bands(move), unit_sizes)
 
 
-def detach_copy(move: Move, scales: Scales) -> list[str]:
+def detach_copy(move: Move, unit_sizes: UnitSizes) -> list[str]:
     if move.original is None:
         return withdraw(_under_bands(move))
-    return export(replace(move.original, ports=move.wanted.ports, queues=move.wanted.queues), scales)
+    return export(replace(move.original, ports=move.wanted.ports, queues=move.wanted.queues), unit_sizes)
 
 
 def _under_bands(move: Move) -> Marking:
@@ -83,14 +83,14 @@ def _parent(marking: Marking, queue: int) -> str:
     return marking.address.get(f"parent_{queue}", f"parent 1:{CLASSES - queue}")
 
 
-def _written_options(wanted: Marking, scales: Scales) -> str:
+def _written_options(wanted: Marking, unit_sizes: UnitSizes) -> str:
     """What is new is rounded up as mlxsw would. The file's own values stay, so that a rollback is exact."""
     old = wanted.address
     low, high = round(wanted.kmin.value.amount), round(wanted.kmax.value.amount)
     limit, packet, burst = int(old.get("limit", 0)), int(old.get("avpkt", 0)), old.get("burst")
     unchanged = (str(low), str(high)) == (old.get("min"), old.get("max"))
     if not unchanged:
-        step_bytes = SPECTRUM_STEP_CELLS * scales.cell_bytes if scales.cell_bytes else 1
+        step_bytes = SPECTRUM_STEP_CELLS * unit_sizes.cell_bytes if unit_sizes.cell_bytes else 1
         low, high = (max(math.ceil(each / step_bytes), 1) * step_bytes for each in (low, max(low, high)))
     if not limit or (limit <= high and not unchanged):
         limit = min(4 * high, MAX_BYTES)

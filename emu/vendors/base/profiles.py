@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import replace
 
-from emu.vendors.base.model import ALL_PORTS, Marking, PortQos, Sourced, SwitchConfig
+from emu.vendors.base.model import ALL_PORTS, ConfigValue, Marking, PortQos, SwitchConfig
 
 _STANDS_IN = "The file seems to be only a part, so it is taken to be in force"
 
@@ -139,13 +139,13 @@ def unpack(marking: Marking, key: str) -> list[list[str]]:
     return rows
 
 
-def whole_percent(pmax: Sourced[float | None]) -> int:
+def whole_percent(pmax: ConfigValue[float | None]) -> int:
     """Never 0, which would turn marking off, unless that is what the file itself had."""
     if pmax.value is None:
         return 100
     return 0 if pmax.value == 0 and pmax.line else min(max(round(pmax.value * 100), 1), 100)
 
 
-def broadcom_alpha(index: Sourced[int]) -> Sourced[float]:
+def broadcom_alpha(index: ConfigValue[int]) -> ConfigValue[float]:
     """Junos and OS10 give a dynamic threshold as 0 to 10. That this is the chip's own scale is an assumption."""
-    return Sourced(2.0 ** (index.value - 7), default=f"Broadcom's scale of 1/128 to 8, for line {index.line}")
+    return ConfigValue(2.0 ** (index.value - 7), default=f"Broadcom's scale of 1/128 to 8, for line {index.line}")

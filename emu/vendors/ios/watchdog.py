@@ -2,9 +2,9 @@
 
 import re
 
-from emu.vendors.base.attachment import Warnings
-from emu.vendors.base.model import Sourced, Watchdog
-from emu.vendors.base.watchdogs import other_action, polls_ms, watchdog_of
+from emu.vendors.base.model import ConfigValue, Watchdog
+from emu.vendors.base.profiles import Warnings
+from emu.vendors.base.watchdog import other_action, polls_ms, watchdog_of
 from emu.vendors.ios.sections import Section, latest, setting
 from emu.vendors.ios.statements import Statement
 
@@ -36,10 +36,10 @@ def of_eos(top: Section, layers: list[Section], warnings: Warnings) -> Watchdog 
     action = setting([*layers, top], "watchdog action")
     if action and action.after("action")[0] != "drop":
         warnings.add(other_action(action.line))
-    return watchdog_of(detect_ms, restore_ms or Sourced(detect_ms.value, default="as long as the timeout"))
+    return watchdog_of(detect_ms, restore_ms or ConfigValue(detect_ms.value, default="as long as the timeout"))
 
 
-def _seconds_as_ms(statement: Statement | None, keyword: str) -> Sourced[float] | None:
+def _seconds_as_ms(statement: Statement | None, keyword: str) -> ConfigValue[float] | None:
     if statement is None:
         return None
     text = statement.after(keyword)[0]
@@ -56,10 +56,10 @@ def of_nxos(top: Section, layers: list[Section]) -> Watchdog | None:
     if (everywhere := top.get("watchdog")) and not everywhere.has("on"):
         return None
 
-    def number(keyword: str, default: int) -> Sourced[int]:
+    def number(keyword: str, default: int) -> ConfigValue[int]:
         given = top.get(keyword)
         found = given.optional(keyword, 1000) if given else None
-        return found if found and found.value else Sourced(default, default="NX-OS's default")
+        return found if found and found.value else ConfigValue(default, default="NX-OS's default")
 
     interval_ms, polls = number("interval", 100), number("shutdown-multiplier", 1)
     if (own_polls := own.optional("interface-multiplier", 1000)) and own_polls.value:

@@ -12,14 +12,14 @@ from emu.plan.model import PortPlan
 from emu.scenario.document import Node
 from emu.scenario.overlays import IMPORTED, Changes, overlay
 from emu.scenario.shipped import is_shipped
+from emu.vendors.apply.config_ports import PanelPort, panel_of
 from emu.vendors.apply.matching import Match, cable_m_of
-from emu.vendors.apply.panel import PanelPort, panel_of
 from emu.vendors.apply.port_overrides import differences, idle_ports, places_of
 from emu.vendors.apply.roles import Role
 from emu.vendors.apply.settings import SwitchSettings
 from emu.vendors.apply.switch import ImportedSwitch
 from emu.vendors.base.model import PortQos
-from emu.vendors.base.units import Scales
+from emu.vendors.base.units import UnitSizes
 from emu.wording import listed
 
 # Any other key below these leaves off what a file has off: a headroom is no wish for PFC on a port that has none.
@@ -58,7 +58,7 @@ class Ground:
     dscps: Sequence[int]  # of its data
     ports_of: dict[str, list[PortPlan]]  # by switch
     gives_length: Callable[[PortPlan], bool]  # whether the user has said how long this port's cable is
-    sizes: Scales  # the scenario's cell, and its buffer as a queue's
+    sizes: UnitSizes  # the scenario's cell, and its buffer as a queue's
 
 
 class Laying:

@@ -6,10 +6,10 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from emu.planner.topology import is_host
+from emu.vendors.apply.config_ports import PanelPort
 from emu.vendors.apply.matching import Match
-from emu.vendors.apply.panel import PanelPort
+from emu.vendors.apply.overlay import SwitchFile
 from emu.vendors.apply.switch import assumed_values, lossless_priority, marking_of
-from emu.vendors.apply.switch_file import SwitchFile
 from emu.vendors.base.model import value_of
 from emu.wording import MOST_LISTED, counted, listed
 
@@ -23,9 +23,11 @@ def roce_document(file: SwitchFile, matches: dict[str, list[Match]], dscp: int, 
         dscp = dscp if switch.roce_dscp is None else switch.roce_dscp
     queue = switch.typical.queue_of_dscp[dscp].value
     marking = switch.typical.markings.get(queue)
-    scales = switch.scales
+    unit_sizes = switch.unit_sizes
     if cell_bytes > 1 and any(each.kmin.value.step_cells for each in switch.config.markings):
-        scales = replace(scales, cell_bytes=scales.cell_bytes or cell_bytes)  # the run rounded to the scenario's cells
+        unit_sizes = replace(
+            unit_sizes, cell_bytes=unit_sizes.cell_bytes or cell_bytes
+        )  # the run rounded to the scenario's cells
     unnamed = {match.source for own in matches.values() for match in own if match.matched_by == "default"}
     return {
         "dscp": dscp,
@@ -33,7 +35,7 @@ def roce_document(file: SwitchFile, matches: dict[str, list[Match]], dscp: int, 
         "ports": [name for name, port in switch.config.ports.items() if lossless_priority(port, queue) is not None],
         "marking": marking and asdict(marking),
         "egress": switch.config.egress and asdict(switch.config.egress),
-        "scales": asdict(scales),
+        "scales": asdict(unit_sizes),
         "changes_marking_only": file.changes_marking_only,
         "interfaces": {port.name: _interface(port, dscp, queue) for port in (*file.panel, *unnamed)},
     }

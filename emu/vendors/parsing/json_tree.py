@@ -5,7 +5,7 @@ import re
 from bisect import bisect_left
 
 from emu.vendors.base.model import ConfigError
-from emu.vendors.base.tree import MAX_DEPTH, Node, last_line
+from emu.vendors.parsing.tree import MAX_DEPTH, Node, last_line
 
 _STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
 _TOKEN = re.compile(rf"\s*({_STRING}|[\w.+-]+|\S|\Z)")

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from emu.vendors.base.dscp_names import DSCP_NAMES
-from emu.vendors.base.model import ALL_PORTS, ConfigError, Sourced, Unread
-from emu.vendors.base.shell_script import assignments_in_use, unrolled
-from emu.vendors.base.shell_words import commands
-from emu.vendors.base.tree import Node
-from emu.vendors.base.unread import is_about_qos, is_keyword, qos_keywords
+from emu.vendors.base.model import ALL_PORTS, ConfigError, ConfigValue, Unread
+from emu.vendors.parsing.shell_script import assignments_in_use, unrolled
+from emu.vendors.parsing.shell_words import commands
+from emu.vendors.parsing.tree import Node
+from emu.vendors.parsing.unread import is_about_qos, is_keyword, qos_keywords
 
 CLASSES = 8  # traffic classes on a port
 _TOOL = r"(?:[\w/]*/)?(?:tc|\$\{?TC\}?|dcb|mlnx_qos)"
@@ -52,9 +52,9 @@ class Qdisc:
 class Device:
     qdiscs: dict[ClassId | None, Qdisc] = field(default_factory=dict)  # by parent
     # Under dcb's names, each by priority, DSCP or traffic class. Flags and "is strict" are 0 or 1.
-    tables: dict[str, dict[int, Sourced[int]]] = field(default_factory=lambda: defaultdict(dict))
-    default_priority: Sourced[int] | None = None
-    nic_trust: Sourced[str] | None = None  # mlnx_qos's: pcp or dscp
+    tables: dict[str, dict[int, ConfigValue[int]]] = field(default_factory=lambda: defaultdict(dict))
+    default_priority: ConfigValue[int] | None = None
+    nic_trust: ConfigValue[str] | None = None  # mlnx_qos's: pcp or dscp
     link: Node = field(default_factory=lambda: Node("link"))  # from `ip link` and `ethtool`: mtu, speed, alias, state
 
 
@@ -97,7 +97,7 @@ def _option_and_value(word: str) -> list[str]:
     return [word[:2], word[2:]] if re.match(r"-[a-z][^=]", word) else word.split("=", 1)
 
 
-def number_in(text: str, what: str, most: int, line: int) -> Sourced[int]:
+def number_in(text: str, what: str, most: int, line: int) -> ConfigValue[int]:
     return Node(what, line, text).whole(0, most)
 
 
@@ -209,9 +209,9 @@ class _Session:
         if deletes:
             table.pop(index, None)
         elif key == "tc-tsa":
-            table[index] = Sourced(int(text == "strict"), self._line)
+            table[index] = ConfigValue(int(text == "strict"), self._line)
         elif key == "prio-pfc":
-            table[index] = Sourced(
+            table[index] = ConfigValue(
                 int(Node(key, self._line, text).choice(("on", "off", "1", "0")) in ("on", "1")), self._line
             )
         else:
@@ -237,7 +237,7 @@ class _Session:
 
     def _trust(self, text: str) -> None:
         trust = Node("the trust state", self._line, text).choice(("pcp", "dscp"))
-        self.devices[self._name].nic_trust = Sourced(trust, self._line)
+        self.devices[self._name].nic_trust = ConfigValue(trust, self._line)
 
     def _mlnx_qos_output(self, text: str) -> bool:
         """Whether it is a line that mlnx_qos prints."""

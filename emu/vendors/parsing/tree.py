@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from emu.vendors.base.model import ConfigError, Marking, Sourced, Threshold
+from emu.vendors.base.model import ConfigError, ConfigValue, Marking, Threshold
 
 MAX_DEPTH = 40
 MAX_BYTES = 2**32 - 1
@@ -41,13 +41,13 @@ class Node:
         """The child of this name, added if it is new."""
         return self.children.setdefault(name, Node(name, line))
 
-    def whole(self, least: int = 0, most: int = MAX_BYTES) -> Sourced[int]:
+    def whole(self, least: int = 0, most: int = MAX_BYTES) -> ConfigValue[int]:
         text = (self.text or "").strip()
         if not _WHOLE.fullmatch(text) or not least <= int(text) <= most:
             raise ConfigError(f"{self.name} must be a whole number from {least} to {most}", self.line)
-        return Sourced(int(text), self.line)
+        return ConfigValue(int(text), self.line)
 
-    def whole_if_given(self, least: int = 0, most: int = MAX_BYTES) -> Sourced[int] | None:
+    def whole_if_given(self, least: int = 0, most: int = MAX_BYTES) -> ConfigValue[int] | None:
         return self.whole(least, most) if self else None
 
     def choice(self, choices: Collection[str]) -> str:
@@ -56,18 +56,18 @@ class Node:
             raise ConfigError(f"{self.name} must be one of {', '.join(choices)}", self.line)
         return text
 
-    def flag(self, otherwise: bool, whose: str) -> Sourced[bool]:
-        return Sourced(_FLAGS[self.choice(_FLAGS)], self.line) if self else Sourced(otherwise, default=whose)
+    def flag(self, otherwise: bool, whose: str) -> ConfigValue[bool]:
+        return ConfigValue(_FLAGS[self.choice(_FLAGS)], self.line) if self else ConfigValue(otherwise, default=whose)
 
-    def threshold(self) -> Sourced[Threshold]:
-        return Sourced(Threshold(self.whole().value, "bytes"), self.line)
+    def threshold(self) -> ConfigValue[Threshold]:
+        return ConfigValue(Threshold(self.whole().value, "bytes"), self.line)
 
-    def share(self) -> Sourced[float]:
+    def share(self) -> ConfigValue[float]:
         """Of a value in whole percent."""
-        return Sourced(self.whole(0, 100).value / 100, self.line)
+        return ConfigValue(self.whole(0, 100).value / 100, self.line)
 
-    def probability(self, otherwise: float, whose: str) -> Sourced[float | None]:
-        return Sourced(self.share().value, self.line) if self else Sourced(otherwise, default=whose)
+    def probability(self, otherwise: float, whose: str) -> ConfigValue[float | None]:
+        return ConfigValue(self.share().value, self.line) if self else ConfigValue(otherwise, default=whose)
 
 
 def numbers(text: str, what: str, most: int, line: int | None) -> list[int]:
@@ -81,7 +81,7 @@ def numbers(text: str, what: str, most: int, line: int | None) -> list[int]:
     return sorted(found)
 
 
-def check_order(kmin: Sourced[Threshold], kmax: Sourced[Threshold]) -> None:
+def check_order(kmin: ConfigValue[Threshold], kmax: ConfigValue[Threshold]) -> None:
     if kmin.value.amount > kmax.value.amount:
         low, high = (
             f"{each.value.amount:.0f} {each.value.unit}{'' if each.line else ' by default'}" for each in (kmin, kmax)

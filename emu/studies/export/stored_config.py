@@ -11,9 +11,9 @@ from emu.errors import InputError
 from emu.studies.export.change import switch_of
 from emu.studies.records import Thresholds
 from emu.vendors.apply.roles import Role
-from emu.vendors.base.egress import Egress
 from emu.vendors.base.model import ALL_PORTS, Marking
-from emu.vendors.base.units import Scales
+from emu.vendors.base.queuing import Egress
+from emu.vendors.base.units import UnitSizes
 from emu.wording import listed
 
 _MARKING = TypeAdapter(Marking)
@@ -33,11 +33,11 @@ def ramp_of(thresholds: Thresholds | None) -> Ramp | None:
     return Ramp(thresholds.kmin_bytes, thresholds.kmax_bytes, thresholds.pmax) if thresholds else None
 
 
-def ramp_in(marking: Marking | None, scales: Scales) -> Ramp | None:
+def ramp_in(marking: Marking | None, unit_sizes: UnitSizes) -> Ramp | None:
     """None if it does not mark, or its thresholds have no size in bytes."""
     if marking is None or not marking.marks.value:
         return None
-    low, high = scales.in_bytes(marking.kmin.value), scales.in_bytes(marking.kmax.value)
+    low, high = unit_sizes.in_bytes(marking.kmin.value), unit_sizes.in_bytes(marking.kmax.value)
     pmax = 1 if marking.pmax.value is None else marking.pmax.value
     return None if low is None or high is None else Ramp(low, high, pmax)
 
@@ -71,7 +71,7 @@ class ImportedPorts:
         roce = document["roce"]
         self.name: str = document["file"]
         self.queue: int = roce["queue"]
-        self.scales = Scales(**roce["scales"])
+        self.unit_sizes = UnitSizes(**roce["scales"])
         self.egress = TypeAdapter(Egress).validate_python(roce.get("egress") or {})
         self.can_copy = bool(roce.get("egress"))
         usual = roce["marking"] and _MARKING.validate_python(roce["marking"])
@@ -136,7 +136,7 @@ class ImportedPorts:
         unplaced = {}
         for port, each in values.items():
             source = self.source_of(port)
-            present = Values(ramp_in(self.ports[source].marking, self.scales))
+            present = Values(ramp_in(self.ports[source].marking, self.unit_sizes))
             if each != placed.get(source, present):
                 unplaced[port] = each
         return Assignment(placed, unplaced=unplaced)

@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from emu.vendors.base.model import ALL_PORTS, DSCPS, ConfigError, Sourced
-from emu.vendors.base.shell_script import without_comment
-from emu.vendors.base.tree import shown
-from emu.vendors.tc.syntax import Device
+from emu.vendors.base.model import ALL_PORTS, DSCPS, ConfigError, ConfigValue
+from emu.vendors.linux.commands import Device
+from emu.vendors.parsing.shell_script import without_comment
+from emu.vendors.parsing.tree import shown
 
 FORCED, ASKED, RDMA_CM, SERVICE_LEVEL = (
     "traffic_class",
@@ -48,7 +48,7 @@ class Choice:
 
     source: str
     device: str
-    value: Sourced[int]
+    value: ConfigValue[int]
     lines: tuple[int, ...]
 
 
@@ -64,7 +64,7 @@ def choices(lines: list[str]) -> Iterator[Choice]:
                 if (value := _number(match["value"].lower(), source, number)) is not None:
                     device = (named[1] or named[2]) if named and source in (FORCED, RDMA_CM) else ""
                     joined = (number - 1,) * text.startswith(before.rstrip() or "\n")
-                    yield Choice(source, device, Sourced(value, number), own_lines + joined)
+                    yield Choice(source, device, ConfigValue(value, number), own_lines + joined)
 
 
 def _number(text: str, source: str, line: int) -> int | None:
@@ -76,7 +76,7 @@ def _number(text: str, source: str, line: int) -> int | None:
     return value
 
 
-def _by_device(found: list[Choice], source: str) -> list[tuple[str, Sourced[int]]]:
+def _by_device(found: list[Choice], source: str) -> list[tuple[str, ConfigValue[int]]]:
     """Each device's last value. A negative one clears it."""
     latest = {each.device: each.value for each in found if each.source == source}
     return [(device, value) for device, value in latest.items() if value.value >= 0]
@@ -89,7 +89,7 @@ def other_dscps(found: list[Choice]) -> dict[str, int]:
     return {device: dscp for device, dscp in dscps if dscp != dscps[0][1]}
 
 
-def _in_force(found: list[Choice], source: str, warnings: list[str]) -> Sourced[int] | None:
+def _in_force(found: list[Choice], source: str, warnings: list[str]) -> ConfigValue[int] | None:
     """The first device's."""
     values = _by_device(found, source)
     for device, value in values[1:]:
@@ -101,7 +101,7 @@ def _in_force(found: list[Choice], source: str, warnings: list[str]) -> Sourced[
     return values[0][1] if values else None
 
 
-def dscp_of(found: list[Choice], warnings: list[str]) -> Sourced[int] | None:
+def dscp_of(found: list[Choice], warnings: list[str]) -> ConfigValue[int] | None:
     """The TOS byte's top six bits. Its last two are for ECN."""
     given = [(source, tos) for source in (FORCED, ASKED, RDMA_CM) if (tos := _in_force(found, source, warnings))]
     if not given:
@@ -119,7 +119,7 @@ def dscp_of(found: list[Choice], warnings: list[str]) -> Sourced[int] | None:
             f"line {tos.line}: DSCP {tos.value >> 2} holds only for connections that RDMA CM makes. NCCL does not use "
             "it, and needs NCCL_IB_TC or the driver's traffic_class"
         )
-    return Sourced(tos.value >> 2, tos.line)
+    return ConfigValue(tos.value >> 2, tos.line)
 
 
 def first_device(devices: dict[str, Device], warnings: list[str]) -> tuple[Device | None, list[str]]:
@@ -138,11 +138,13 @@ def first_device(devices: dict[str, Device], warnings: list[str]) -> tuple[Devic
     return states.get(first), odd
 
 
-def priority_of_dscp(device: Device, found: list[Choice], warnings: list[str]) -> dict[int, Sourced[int]]:
+def priority_of_dscp(device: Device, found: list[Choice], warnings: list[str]) -> dict[int, ConfigValue[int]]:
     trust, mapped = device.nic_trust, device.tables["dscp-prio"]
     if trust and trust.value == "pcp":
         level = _in_force(found, SERVICE_LEVEL, warnings)
-        priority = Sourced(level.value & 7, level.line) if level else Sourced(0, default="the default service level")
+        priority = (
+            ConfigValue(level.value & 7, level.line) if level else ConfigValue(0, default="the default service level")
+        )
         warnings.append(
             f"line {trust.line}: the NIC trusts PCP, so the service level decides RoCE's priority, here "
             f"{priority.value}, and the DSCP does not. To go by the DSCP, run `mlnx_qos --trust dscp`"
@@ -150,10 +152,10 @@ def priority_of_dscp(device: Device, found: list[Choice], warnings: list[str]) -
         return dict.fromkeys(DSCPS, priority)
     if not trust and not mapped:
         warnings.append("the file does not say what the NIC trusts. It is taken to be the DSCP, but the default is PCP")
-    return {dscp: mapped.get(dscp, Sourced(dscp >> 3, default="the DSCP's top three bits")) for dscp in DSCPS}
+    return {dscp: mapped.get(dscp, ConfigValue(dscp >> 3, default="the DSCP's top three bits")) for dscp in DSCPS}
 
 
-def pfc_priorities(device: Device) -> Sourced[tuple[int, ...]] | None:
+def pfc_priorities(device: Device) -> ConfigValue[tuple[int, ...]] | None:
     flags = device.tables["prio-pfc"]
     enabled = tuple(priority for priority, flag in sorted(flags.items()) if flag.value)
-    return Sourced(enabled, max(flag.line or 0 for flag in flags.values())) if flags else None
+    return ConfigValue(enabled, max(flag.line or 0 for flag in flags.values())) if flags else None

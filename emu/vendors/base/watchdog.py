@@ -1,25 +1,25 @@
 """The PFC watchdog, whose times every vendor gives in its own way."""
 
 from emu.core.time import MILLISECOND
-from emu.vendors.base.model import Sourced, Watchdog
+from emu.vendors.base.model import ConfigValue, Watchdog
 
 
-def watchdog_of(detect_ms: Sourced[float], restore_ms: Sourced[float]) -> Watchdog:
+def watchdog_of(detect_ms: ConfigValue[float], restore_ms: ConfigValue[float]) -> Watchdog:
     detect_ps, restore_ps = (
-        Sourced(round(each.value * MILLISECOND), each.line, each.default) for each in (detect_ms, restore_ms)
+        ConfigValue(round(each.value * MILLISECOND), each.line, each.default) for each in (detect_ms, restore_ms)
     )
     return Watchdog(detect_ps, restore_ps)
 
 
-def polls_ms(interval_ms: Sourced[int], polls: Sourced[int]) -> Sourced[float]:
+def polls_ms(interval_ms: ConfigValue[int], polls: ConfigValue[int]) -> ConfigValue[float]:
     """How long so many polls take. It counts as assumed if either factor is."""
-    return Sourced(
+    return ConfigValue(
         interval_ms.value * polls.value, polls.line or interval_ms.line, polls.default or interval_ms.default
     )
 
 
-def in_ms(time_ms: Sourced[int]) -> Sourced[float]:
-    return Sourced(float(time_ms.value), time_ms.line, time_ms.default)
+def in_ms(time_ms: ConfigValue[int]) -> ConfigValue[float]:
+    return ConfigValue(float(time_ms.value), time_ms.line, time_ms.default)
 
 
 def other_action(line: int | None) -> str:

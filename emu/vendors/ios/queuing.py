@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Iterable
 
-from emu.vendors.base.egress import Binding, Body, Egress, Move, PolicyClass
 from emu.vendors.base.model import ALL_PORTS
+from emu.vendors.base.queuing import Binding, Body, Egress, Move, PolicyClass
 from emu.vendors.ios import ports
 from emu.vendors.ios.policies import QUEUE_CLASS_MAPS, policy_grammar
 from emu.vendors.ios.sections import Grammar, PortNames, Section, interface_grammar, parse, setting

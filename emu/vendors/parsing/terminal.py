@@ -34,7 +34,7 @@ _VIEWING = re.compile(
 _HASH_BANNER = re.compile(r"\s*banner \w+ #[^#]*")
 
 
-def unpaste(raw: str) -> list[str]:
+def clean_terminal_text(raw: str) -> list[str]:
     """The lines that were meant. A statement that was typed at a prompt stays, without the prompt."""
     if "\n" not in raw.strip():
         raw = re.sub(r"\r\n?", "\n", raw)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from emu.scenario.schema.scenario import DEFAULT_DSCP
 from emu.vendors.apply.roles import TO_HOSTS, TO_SWITCHES, Role, names_in, roles_of
 from emu.vendors.apply.switch import ImportedSwitch, lossless_priority, marking_of
-from emu.vendors.base.model import ALL_PORTS, DSCPS, FCS_BYTES, FRAMING_BYTES, Interface, PortQos, Sourced, value_of
+from emu.vendors.base.model import ALL_PORTS, DSCPS, FCS_BYTES, FRAMING_BYTES, ConfigValue, Interface, PortQos, value_of
 
 _TAG_BYTES = 4
 _PLAIN_MTU_BYTES = 1500
@@ -81,7 +81,7 @@ def _comparable(role: Role) -> Sequence[Role]:
     return TO_HOSTS if role in TO_HOSTS else (*TO_HOSTS, *TO_SWITCHES, Role.UNKNOWN)
 
 
-def _ip_mtu(port: PortQos) -> Sourced[int] | None:
+def _ip_mtu(port: PortQos) -> ConfigValue[int] | None:
     frame, written = port.max_frame_bytes, port.mtu_bytes
     if frame is None:
         return None
@@ -90,7 +90,7 @@ def _ip_mtu(port: PortQos) -> Sourced[int] | None:
     return replace(frame, value=frame.value - FRAMING_BYTES + _TAG_BYTES * counts_header)
 
 
-def _default_mtu(system: str, interface: Interface) -> Sourced[int] | None:
+def _default_mtu(system: str, interface: Interface) -> ConfigValue[int] | None:
     """Of a port that is given none. The other systems allow jumbo frames by default."""
     is_small = system in ("nxos", "junos") or (system == "eos" and interface.is_routed)
-    return Sourced(_PLAIN_MTU_BYTES, default="the system's default") if is_small else None
+    return ConfigValue(_PLAIN_MTU_BYTES, default="the system's default") if is_small else None

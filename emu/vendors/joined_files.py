@@ -6,7 +6,7 @@ from dataclasses import fields, is_dataclass, replace
 from itertools import accumulate
 from typing import Any
 
-from emu.vendors.junos.syntax import parse
+from emu.vendors.junos.tree import parse
 
 
 class JoinedFiles:

@@ -6,12 +6,12 @@ from typing import Any
 
 from emu.scenario.units import format_rate, format_time
 from emu.vendors.apply.nic import own_dscp, priority_at, settings_at, warnings_at
-from emu.vendors.apply.review import name_of, not_given, warnings_of
 from emu.vendors.apply.switch import ImportedSwitch
-from emu.vendors.base.model import ALL_PORTS, Marking, NicConfig, PortQos, Sourced, Threshold, Unread
-from emu.vendors.base.units import WHOLE_BUFFER, Scales, is_kilobytes, option_for
-from emu.vendors.base.unread import by_keyword
+from emu.vendors.apply.switch_warnings import name_of, not_given, warnings_of
+from emu.vendors.base.model import ALL_PORTS, ConfigValue, Marking, NicConfig, PortQos, Threshold, Unread
+from emu.vendors.base.units import WHOLE_BUFFER, UnitSizes, is_kilobytes, option_for
 from emu.vendors.connectx.reader import DCQCN_KEYS
+from emu.vendors.parsing.unread import by_keyword
 from emu.wording import counted, ranges
 
 Document = dict[str, Any]
@@ -27,8 +27,10 @@ def nic_document(file: str, config: NicConfig, dscp: int | None = None, switch_p
         rows.append(_row(f"Priority of DSCP {dscp}", priority_at(config, dscp, switch_priority)))
     if pfc:
         rows.append(_row("Priorities with PFC", pfc, lambda priorities: ranges(priorities) or "none"))
-    if settings.get("nic.cc.name") == Sourced("dcqcn") and (absent := [k for k in DCQCN_KEYS if k not in settings]):
-        rows.append(_row(", ".join(absent), Sourced("not given", default="the scenario's, or else the NIC's default")))
+    if settings.get("nic.cc.name") == ConfigValue("dcqcn") and (absent := [k for k in DCQCN_KEYS if k not in settings]):
+        rows.append(
+            _row(", ".join(absent), ConfigValue("not given", default="the scenario's, or else the NIC's default"))
+        )
     priorities = config.priority_of_dscp
     return {
         "file": file,
@@ -48,13 +50,13 @@ def nic_document(file: str, config: NicConfig, dscp: int | None = None, switch_p
 
 
 def switch_document(switch: ImportedSwitch) -> Document:
-    config, scales = switch.config, switch.scales
+    config, unit_sizes = switch.config, switch.unit_sizes
     pool, share = config.buffers.pool_bytes, config.buffers.pool_share
     pausing = Counter(",".join(map(str, sorted(port.lossless))) for port in config.ports.values() if port.lossless)
     return {
         "file": switch.file,
         "format": config.format,
-        "ecn": [_marking_document(each, scales) for each in config.markings if each.marks.value],
+        "ecn": [_marking_document(each, unit_sizes) for each in config.markings if each.marks.value],
         "lossless_priorities": switch.lossless_priorities,
         "unit_assumed": any(is_kilobytes(each.kmin.value.unit) for each in config.markings if each.marks.value),
         "ports_by_pfc_enable": None if ALL_PORTS in config.ports else dict(pausing),
@@ -73,13 +75,13 @@ def _unread_rows(unread: list[Unread]) -> list[Document]:
     return [{"keyword": keyword, "lines": lines, "is_minor": is_minor} for (keyword, is_minor), lines in found]
 
 
-def _marking_document(marking: Marking, scales: Scales) -> Document:
+def _marking_document(marking: Marking, unit_sizes: UnitSizes) -> Document:
     kmin, kmax = marking.kmin.value, marking.kmax.value
     document = {
         "profile": marking.profile,
         "queues": list(marking.queues),
-        "kmin_bytes": scales.in_bytes(kmin),
-        "kmax_bytes": scales.in_bytes(kmax),
+        "kmin_bytes": unit_sizes.in_bytes(kmin),
+        "kmax_bytes": unit_sizes.in_bytes(kmax),
         "pmax": marking.pmax.value,
         "raw": [_whole(kmin.amount), _whole(kmax.amount), kmin.unit],
         "weight": marking.weight and marking.weight.value,
@@ -95,14 +97,14 @@ def _whole(amount: float) -> float:
     return int(amount) if amount == int(amount) else amount
 
 
-def _row(setting: str, sourced: Sourced[Any], show: Callable[[Any], str] = str) -> Document:
+def _row(setting: str, sourced: ConfigValue[Any], show: Callable[[Any], str] = str) -> Document:
     return {"setting": setting, "value": show(sourced.value), "line": sourced.line, "default": sourced.default}
 
 
 def _rows(switch: ImportedSwitch) -> Iterator[Document]:
     """Each value with its line or default. Of the ports, those of the most usual kind are shown."""
     for marking in switch.config.markings:
-        yield from _marking_rows(marking, switch.scales)
+        yield from _marking_rows(marking, switch.unit_sizes)
     port = switch.typical
     for priority, queue in sorted(port.lossless.items()):
         yield _row(f"PFC on priority {priority}", queue, "queue {}".format)
@@ -121,12 +123,14 @@ def _rows(switch: ImportedSwitch) -> Iterator[Document]:
         if balancing.flowlet_gap_ps:
             yield _row("  Flowlet gap", balancing.flowlet_gap_ps, format_time)
     for setting, default in not_given(switch).items():
-        yield _row(setting[0].upper() + setting[1:], Sourced("not given", default=f"the scenario's, or else {default}"))
+        yield _row(
+            setting[0].upper() + setting[1:], ConfigValue("not given", default=f"the scenario's, or else {default}")
+        )
 
 
-def _marking_rows(marking: Marking, scales: Scales) -> Iterator[Document]:
+def _marking_rows(marking: Marking, unit_sizes: UnitSizes) -> Iterator[Document]:
     def size(threshold: Threshold) -> str:
-        written, size_bytes = f"{_whole(threshold.amount):,} {threshold.unit}", scales.in_bytes(threshold)
+        written, size_bytes = f"{_whole(threshold.amount):,} {threshold.unit}", unit_sizes.in_bytes(threshold)
         if size_bytes is None:
             return f"{written} (needs {option_for(threshold.unit)})"
         if threshold.unit == WHOLE_BUFFER:
@@ -157,7 +161,7 @@ def _map_rows(port: PortQos) -> Iterator[Document]:
 
 def _buffer_rows(switch: ImportedSwitch) -> Iterator[Document]:
     buffers, percent = switch.config.buffers, "{:.0%} of the buffer".format
-    found: list[tuple[str, Sourced[Any] | None, Callable[[Any], str]]] = [
+    found: list[tuple[str, ConfigValue[Any] | None, Callable[[Any], str]]] = [
         ("Lossless pool", buffers.pool_bytes, _bytes),
         ("Lossless pool", buffers.pool_share, percent),
         ("Shared headroom", buffers.headroom_pool_bytes, _bytes),

@@ -10,13 +10,13 @@ from typing import Protocol, cast
 from emu.errors import InputError
 from emu.scenario.files.text import line_error, read_raw_text
 from emu.scenario.limits import MAX_CONFIG_BYTES
-from emu.vendors.base.egress import Egress, Move
 from emu.vendors.base.model import ConfigError, Marking, NicConfig, SwitchConfig
-from emu.vendors.base.paste import unpaste
-from emu.vendors.base.units import Scales
-from emu.vendors.base.unread import unread_warnings
-from emu.vendors.merging import JoinedFiles
-from emu.vendors.tc.syntax import has_red_qdisc
+from emu.vendors.base.queuing import Egress, Move
+from emu.vendors.base.units import UnitSizes
+from emu.vendors.joined_files import JoinedFiles
+from emu.vendors.linux.commands import has_red_qdisc
+from emu.vendors.parsing.terminal import clean_terminal_text
+from emu.vendors.parsing.unread import unread_warnings
 
 SYSTEMS = {
     "sonic": "SONiC",
@@ -46,10 +46,10 @@ class Writer(Protocol):
     COMMENT: str | None
 
     def read_egress(self, *files: list[str]) -> Egress: ...
-    def export(self, wanted: Marking, scales: Scales) -> list[str]: ...
+    def export(self, wanted: Marking, unit_sizes: UnitSizes) -> list[str]: ...
     def withdraw(self, added: Marking) -> list[str]: ...
-    def attach_copy(self, move: Move, scales: Scales) -> list[str]: ...
-    def detach_copy(self, move: Move, scales: Scales) -> list[str]: ...
+    def attach_copy(self, move: Move, unit_sizes: UnitSizes) -> list[str]: ...
+    def detach_copy(self, move: Move, unit_sizes: UnitSizes) -> list[str]: ...
     def join(self, blocks: list[list[str]]) -> list[str]: ...
 
 
@@ -134,7 +134,7 @@ def is_sonic(path: Path) -> bool:
 
 def _lines_of(path: Path) -> list[str]:
     with _located(path):
-        return unpaste(read_raw_text(path, MAX_CONFIG_BYTES))
+        return clean_terminal_text(read_raw_text(path, MAX_CONFIG_BYTES))
 
 
 def _detect(path: Path, lines: list[str]) -> str:

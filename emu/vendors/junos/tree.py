@@ -10,10 +10,10 @@ from enum import Enum
 from fnmatch import fnmatchcase
 from typing import Any
 
-from emu.vendors.base.model import ConfigError, Sourced, Unread
-from emu.vendors.base.unread import is_keyword
+from emu.vendors.base.model import ConfigError, ConfigValue, Unread
 from emu.vendors.junos.statements import Statement, statements
 from emu.vendors.junos.unread import unknown_statement
+from emu.vendors.parsing.unread import is_keyword
 
 
 class _Leaf(Enum):
@@ -105,7 +105,7 @@ _BINDING_WORDS = {*_BINDINGS, "congestion-notification-profile", "forwarding-cla
 class Node:
     line: int | None = None  # None if it is not in the file
     children: dict[str, "Node"] = field(default_factory=dict)
-    values: list[Sourced[str]] = field(default_factory=list)
+    values: list[ConfigValue[str]] = field(default_factory=list)
     active: bool = True
     origin: tuple[str, ...] = ()  # if inherited: the group, then the path at which it is applied
     unknown: list[tuple[tuple[str, ...], Unread]] = field(default_factory=list)  # statements that go on from here
@@ -122,28 +122,28 @@ class Node:
     def under(self, *path: str) -> dict[str, "Node"]:
         return self.at(*path).children
 
-    def value(self, *path: str) -> Sourced[str] | None:
+    def value(self, *path: str) -> ConfigValue[str] | None:
         return next(iter(self.at(*path).values), None)
 
-    def number(self, *path: str, most: int) -> Sourced[int] | None:
+    def number(self, *path: str, most: int) -> ConfigValue[int] | None:
         value = self.value(*path)
         return whole_number(value, path[-1], most) if value else None
 
 
-def whole_number(text: Sourced[str], keyword: str, most: int) -> Sourced[int]:
+def whole_number(text: ConfigValue[str], keyword: str, most: int) -> ConfigValue[int]:
     if not re.fullmatch("[0-9]{1,9}", text.value) or int(text.value) > most:
         raise ConfigError(f"{keyword} needs a whole number from 0 to {most}", text.line)
-    return Sourced(int(text.value), text.line)
+    return ConfigValue(int(text.value), text.line)
 
 
-def parse(lines: list[str]) -> tuple[Node, list[Sourced[str]]]:
+def parse(lines: list[str]) -> tuple[Node, list[ConfigValue[str]]]:
     """The tree, and the groups that are applied but not defined."""
     top = Node(0)
     for statement in statements(lines):
         _apply(top, statement)
     _prune(top)
     groups = top.children.pop("groups", Node())
-    missing: list[Sourced[str]] = []
+    missing: list[ConfigValue[str]] = []
     _add_range_members(top)
     _inherit(top, (), [], groups, missing)
     return top, missing
@@ -168,12 +168,12 @@ def _walk(node: Node, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], 
         yield from _walk(child, (*path, key))
 
 
-def _rooted(words: list[Sourced[str]]) -> list[Sourced[str]]:
+def _rooted(words: list[ConfigValue[str]]) -> list[ConfigValue[str]]:
     """`show configuration class-of-service` leaves out the level that it was asked for."""
     first = words[0].value
     is_binding = any(word.value in _BINDING_WORDS for word in words[2:5:2])
     inside = is_binding if first == "interfaces" else first in _CLASS_OF_SERVICE
-    return [Sourced("class-of-service", words[0].line), *words] if inside else words
+    return [ConfigValue("class-of-service", words[0].line), *words] if inside else words
 
 
 def _apply(top: Node, statement: Statement) -> None:
@@ -201,7 +201,7 @@ def _apply(top: Node, statement: Statement) -> None:
         node.active = statement.verb == "activate"
 
 
-def _set(top: Node, words: list[Sourced[str]], statement: Statement) -> None:
+def _set(top: Node, words: list[ConfigValue[str]], statement: Statement) -> None:
     levels: list[tuple[Node, _Schema]] = [(top, _SCHEMA)]
     is_whole = False
     rest = iter(words)
@@ -241,15 +241,15 @@ def _set(top: Node, words: list[Sourced[str]], statement: Statement) -> None:
         raise _cut_short(words[-1])
 
 
-def _cut_short(word: Sourced[str]) -> ConfigError:
+def _cut_short(word: ConfigValue[str]) -> ConfigError:
     return ConfigError("the file is cut short: it ends in the middle of a statement", word.line)
 
 
-def _values(rest: Iterator[Sourced[str]]) -> list[Sourced[str]]:
+def _values(rest: Iterator[ConfigValue[str]]) -> list[ConfigValue[str]]:
     first = next(rest, None)
     if first is None or first.value != "[":
         return [first] if first else []
-    return list(iter(lambda: next(rest, Sourced("]")), Sourced("]")))
+    return list(iter(lambda: next(rest, ConfigValue("]")), ConfigValue("]")))
 
 
 def _prune(node: Node) -> None:
@@ -283,7 +283,7 @@ _Source = tuple[tuple[str, ...], Node]  # a group's node for the same place, wit
 
 
 def _inherit(
-    node: Node, path: tuple[str, ...], outer: list[_Source], groups: Node, missing: list[Sourced[str]]
+    node: Node, path: tuple[str, ...], outer: list[_Source], groups: Node, missing: list[ConfigValue[str]]
 ) -> None:
     """What is written in place wins, then the innermost group, then the one named first."""
     sources: list[_Source] = []

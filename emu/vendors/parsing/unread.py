@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
 from emu.vendors.base.model import Unread
-from emu.vendors.base.shell_script import without_comment
-from emu.vendors.base.tree import Node
+from emu.vendors.parsing.shell_script import without_comment
+from emu.vendors.parsing.tree import Node
 from emu.wording import listed
 
 _TERMS = (

@@ -2,21 +2,21 @@
 
 import re
 
-from emu.vendors.base.attachment import Warnings, pack
-from emu.vendors.base.model import ConfigError, Marking, Sourced, Threshold
-from emu.vendors.junos.syntax import Node, whole_number
+from emu.vendors.base.model import ConfigError, ConfigValue, Marking, Threshold
+from emu.vendors.base.profiles import Warnings, pack
+from emu.vendors.junos.tree import Node, whole_number
 
-Point = tuple[Sourced[int], Sourced[int]]  # a fill level and a probability, both in percent
+Point = tuple[ConfigValue[int], ConfigValue[int]]  # a fill level and a probability, both in percent
 _QUEUE_NOTE = re.compile(r"\s*# Fill levels are percentages of a queue buffer of ([1-9][0-9]{0,14}) bytes")
 
 
-def noted_queue_bytes(lines: list[str]) -> Sourced[int] | None:
+def noted_queue_bytes(lines: list[str]) -> ConfigValue[int] | None:
     notes = ((number, _QUEUE_NOTE.match(line)) for number, line in enumerate(lines, 1))
-    return next((Sourced(int(note[1]), number) for number, note in notes if note), None)
+    return next((ConfigValue(int(note[1]), number) for number, note in notes if note), None)
 
 
 def read_profile(
-    name: str, profile: Node, marks: Sourced[bool], drops: Sourced[bool], warnings: Warnings
+    name: str, profile: Node, marks: ConfigValue[bool], drops: ConfigValue[bool], warnings: Warnings
 ) -> Marking | None:
     interpolated = bool(profile.at("interpolate"))
     points = _interpolated(profile.at("interpolate")) if interpolated else _segmented(profile)
@@ -35,8 +35,8 @@ def read_profile(
         "flag": "on" if marks.value else "off",
         "group": pack([profile.origin] if profile.origin else []),
     }
-    low, high = (Sourced(Threshold(end.value, "percent"), end.line) for end in (kmin, kmax))
-    return Marking(name, (), low, high, Sourced(percent.value / 100, percent.line), marks, drops, address=address)
+    low, high = (ConfigValue(Threshold(end.value, "percent"), end.line) for end in (kmin, kmax))
+    return Marking(name, (), low, high, ConfigValue(percent.value / 100, percent.line), marks, drops, address=address)
 
 
 def _interpolated(node: Node) -> list[Point]:
@@ -59,15 +59,15 @@ def _segmented(profile: Node) -> list[Point]:
         percent = node.number("drop-probability", most=100)
         if percent is None:
             raise ConfigError("a fill-level has no drop-probability: the file may be cut short", node.line)
-        points.append((whole_number(Sourced(level, node.line), "fill-level", 100), percent))
+        points.append((whole_number(ConfigValue(level, node.line), "fill-level", 100), percent))
     return sorted(points, key=lambda point: point[0].value)
 
 
-def ends(points: list[Point], interpolated: bool) -> tuple[Sourced[int], Point]:
+def ends(points: list[Point], interpolated: bool) -> tuple[ConfigValue[int], Point]:
     """Where the curve leaves 0, and where it peaks."""
     rising = [point for point in points if point[1].value] or points[-1:]
-    if len(rising) > 1 and rising[-1] == (Sourced(100), Sourced(100)):
+    if len(rising) > 1 and rising[-1] == (ConfigValue(100), ConfigValue(100)):
         rising.pop()  # a full queue drops everything anyway
     before = points[: points.index(rising[0])]
-    start = Sourced(0, points[0][0].line) if interpolated and len(points) == 1 else rising[0][0]
+    start = ConfigValue(0, points[0][0].line) if interpolated and len(points) == 1 else rising[0][0]
     return before[-1][0] if before else start, max(rising, key=lambda point: point[1].value)

@@ -8,7 +8,7 @@ from emu.vendors.apply.roles import WITHOUT_ROCE, roles_of
 from emu.vendors.apply.switch import ImportedSwitch, assumed_values, dscps_of, lossless_priority, marking_of, traits
 from emu.vendors.base.model import ALL_PORTS, UNNAMED_PORTS, Marking, PortQos
 from emu.vendors.base.units import is_kilobytes, option_for
-from emu.vendors.base.unread import MINOR_START
+from emu.vendors.parsing.unread import MINOR_START
 from emu.wording import counted, listed, ranges
 
 _OPEN_VALUES = (  # each with emu's default, and the scenario's keys that give it
@@ -167,11 +167,11 @@ def _differences(switch: ImportedSwitch) -> Iterator[str]:
 
 def _open_values(switch: ImportedSwitch, marking: Marking) -> Iterator[str]:
     unit = marking.kmin.value.unit
-    if switch.scales.bytes_per(unit) is None:
+    if switch.unit_sizes.bytes_per(unit) is None:
         yield f"The thresholds of {name_of(marking)} are in {unit}. To get bytes, give {option_for(unit)}."
-    elif switch.scales.bytes_per(top_unit := marking.kmax.value.unit) is None:
+    elif switch.unit_sizes.bytes_per(top_unit := marking.kmax.value.unit) is None:
         yield f"Kmax of {name_of(marking)} is in {top_unit}. To get bytes, give {option_for(top_unit)}."
-    elif is_kilobytes(unit) and switch.scales.kbyte_bytes == 1024:
+    elif is_kilobytes(unit) and switch.unit_sizes.kbyte_bytes == 1024:
         yield "A kbyte is taken as 1,024 bytes, which the vendor does not confirm. For 1,000, give --kbyte 1000."
     if marking.pmax.value is None:
         yield (
@@ -192,7 +192,7 @@ def _open_values(switch: ImportedSwitch, marking: Marking) -> Iterator[str]:
         marking.kmin.value.step_cells
         and unit == "bytes"
         and switch.config.format != "tc"
-        and not switch.scales.cell_bytes
+        and not switch.unit_sizes.cell_bytes
     ):
         yield _ROUNDING
     if marking.weight and marking.weight.value:

@@ -2,12 +2,12 @@
 
 import re
 
-from emu.vendors.base.egress import Binding, Body, Egress, PolicyClass, Words
 from emu.vendors.base.model import ALL_PORTS, value_of
+from emu.vendors.base.queuing import Binding, Body, Egress, PolicyClass, Words
 from emu.vendors.junos.ports import Port, find_ports, unnamed_port
 from emu.vendors.junos.reader import queues_of_classes
 from emu.vendors.junos.statements import statements
-from emu.vendors.junos.syntax import Node, parse
+from emu.vendors.junos.tree import Node, parse
 
 _OF_A_SCHEDULER = re.compile(
     r"drop-profile-map loss-priority [a-z-]+ protocol [a-z-]+ drop-profile .+|explicit-congestion-notification"
