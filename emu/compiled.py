@@ -17,7 +17,7 @@ PACKAGE = Path(__file__).resolve().parent
 NATIVE_FOLDER = "_native"
 DIGEST_FILE = f"digest{EXTENSION_SUFFIXES[0]}.txt"
 _HOT_PATTERNS = (
-    *("core/*.py", "cc/*.py", "datapath/**/*.py", "wire/headers.py", "wire/templates.py"),
+    *("core/*.py", "cc/*.py", "datapath/**/*.py", "wire/headers.py", "wire/frame_builder.py"),
     # What netns does for each packet.
     *("engines/netns/driver/packet_io.py", "engines/netns/driver/pfc.py"),
     *("engines/netns/tcp/endpoints.py", "engines/netns/tcp/transfer.py"),

@@ -21,7 +21,7 @@ def percentile(weights: Sequence[int], fraction: float) -> int:
     return 0
 
 
-def by_doublings(weights: Sequence[int]) -> tuple[tuple[int, float], ...]:
+def power_of_two_bins(weights: Sequence[int]) -> tuple[tuple[int, float], ...]:
     """Bounds of 1 KiB and its doublings, each with the fraction of the weight that lies below it and not the last."""
     total = sum(weights)
     rows: list[tuple[int, float]] = []

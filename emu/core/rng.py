@@ -8,7 +8,7 @@ _MODULUS: Final = 2_147_483_647
 _MULTIPLIER: Final = 48_271
 
 
-class Dice:
+class Rng:
     def __init__(self, seed: int) -> None:
         self._state: i64 = seed % (_MODULUS - 1) + 1
 

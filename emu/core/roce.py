@@ -15,17 +15,17 @@ WRITE_MIDDLE: Final = 0x07
 WRITE_LAST: Final = 0x08
 WRITE_ONLY: Final = 0x0A
 READ_REQUEST: Final = 0x0C
-READ_FIRST: Final = 0x0D
-READ_MIDDLE: Final = 0x0E
-READ_LAST: Final = 0x0F
-READ_ONLY: Final = 0x10
+READ_RESPONSE_FIRST: Final = 0x0D
+READ_RESPONSE_MIDDLE: Final = 0x0E
+READ_RESPONSE_LAST: Final = 0x0F
+READ_RESPONSE_ONLY: Final = 0x10
 ACKNOWLEDGE: Final = 0x11
 CNP: Final = 0x81
 
 # A verb is named by the opcode of its first data packet.
 SEND: Final = SEND_FIRST
 WRITE: Final = WRITE_FIRST
-READ: Final = READ_FIRST
+READ: Final = READ_RESPONSE_FIRST
 VERBS: Final = {"send": SEND, "write": WRITE, "read": READ}
 
 SYNDROME_ACK: Final = 0x1F  # no credits advertised
@@ -41,7 +41,7 @@ CNP_RESERVED_BYTES: Final = 16
 VXLAN_BYTES: Final = 50
 VLAN_TAG_BYTES: Final = 4
 FCS_BYTES: Final = 4
-GAP_BYTES: Final = 20  # preamble and inter-frame gap: link time, but no buffer
+PREAMBLE_IFG_BYTES: Final = 20  # preamble and inter-frame gap: link time, but no buffer
 PAUSE_WIRE_BYTES: Final = 84
 PAUSE_QUANTUM_BYTES: Final = 64
 MAX_PAUSE_QUANTA: Final = 0xFFFF
@@ -54,7 +54,7 @@ def data_opcode(verb: i64, first: bool, last: bool) -> i64:
         return verb if first else verb + 1
     if not first:
         return verb + 2
-    return READ_ONLY if verb == READ else verb + 4
+    return READ_RESPONSE_ONLY if verb == READ else verb + 4
 
 
 def ends_request(opcode: i64) -> bool:
@@ -66,12 +66,12 @@ def has_reth(opcode: i64) -> bool:
 
 
 def has_aeth(opcode: i64) -> bool:
-    return opcode in (ACKNOWLEDGE, READ_FIRST, READ_LAST, READ_ONLY)
+    return opcode in (ACKNOWLEDGE, READ_RESPONSE_FIRST, READ_RESPONSE_LAST, READ_RESPONSE_ONLY)
 
 
 def wire_bytes(opcode: i64, payload_bytes: i64, tunnel_bytes: i64) -> i64:
     """The link time of one packet, in bytes."""
-    size = HEADER_BYTES + FCS_BYTES + GAP_BYTES + tunnel_bytes + ((payload_bytes + 3) & ~3)
+    size = HEADER_BYTES + FCS_BYTES + PREAMBLE_IFG_BYTES + tunnel_bytes + ((payload_bytes + 3) & ~3)
     if opcode in (WRITE_MIDDLE, SEND_MIDDLE):
         return size
     if has_reth(opcode):
@@ -86,9 +86,9 @@ def psn_distance(psn: i64, reference: i64) -> i64:
     return ((psn - reference + PSN_HALF_RANGE) & PSN_MASK) - PSN_HALF_RANGE
 
 
-def quanta_ps(quanta: i64, rate_bps: float) -> i64:
+def pause_time_ps(quanta: i64, rate_bps: float) -> i64:
     return wire_time_ps(quanta * PAUSE_QUANTUM_BYTES, rate_bps)
 
 
-def in_cells(frame_bytes: i64, cell_bytes: i64) -> i64:
+def round_up_to_cells(frame_bytes: i64, cell_bytes: i64) -> i64:
     return (frame_bytes + cell_bytes - 1) // cell_bytes * cell_bytes

@@ -4,11 +4,11 @@ from mypy_extensions import i64
 
 from emu.core.events import EventQueue, Timer
 from emu.core.packet import Packet, PacketQueue
-from emu.core.rng import Dice
+from emu.core.rng import Rng
 
 
-class ArrivalLane(Timer):
-    def __init__(self, events: EventQueue, dice: Dice, takes_ps: i64) -> None:
+class DelayLine(Timer):
+    def __init__(self, events: EventQueue, dice: Rng, takes_ps: i64) -> None:
         super().__init__()
         self._events = events
         self._dice = dice

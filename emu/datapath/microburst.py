@@ -9,7 +9,7 @@ from emu.recording.model import Microburst
 MOST_BURSTS = 100  # per port; later ones are only counted
 
 
-class Tripwire:
+class MicroburstMonitor:
     def __init__(self, plan: MicroburstMonitorPlan) -> None:
         self._start_bytes: i64 = plan.start_bytes
         self._end_bytes: i64 = plan.end_bytes

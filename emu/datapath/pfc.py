@@ -14,20 +14,20 @@ from emu.core.time import NEVER
 from emu.plan.model import PortPlan
 
 
-class Pausable:
+class PfcReceiver:
     def __init__(self, events: EventQueue, plan: PortPlan) -> None:
         self.paused_mask: i64 = 0  # a bit per priority
         self.discarding_mask: i64 = 0
         self.events = events
         self.plan = plan
-        self.holds: dict[int, Hold] = {}
+        self.pause_timers: dict[int, PauseTimer] = {}
         self._paused_since_ps: i64 = 0
         self._earlier_pauses_ps: i64 = 0
 
-    def obey_pause(self, priority: int, quanta: i64) -> None:
-        if priority not in self.holds:
-            self.holds[priority] = Hold(self, priority)
-        self.holds[priority].obey(quanta)
+    def receive_pause(self, priority: int, quanta: i64) -> None:
+        if priority not in self.pause_timers:
+            self.pause_timers[priority] = PauseTimer(self, priority)
+        self.pause_timers[priority].obey(quanta)
 
     def paused_ps(self) -> i64:
         """The time in which any priority was held."""
@@ -39,16 +39,16 @@ class Pausable:
         bit: i64 = 1 << priority
         self.paused_mask = self.paused_mask & ~bit | (bit if paused else 0)
         self.discarding_mask = self.discarding_mask & ~bit | (bit if discarding else 0)
-        self.on_hold(priority, paused, discarding)
+        self.on_pause_change(priority, paused, discarding)
 
-    def on_hold(self, priority: int, paused: bool, discarding: bool) -> None:
+    def on_pause_change(self, priority: int, paused: bool, discarding: bool) -> None:
         raise NotImplementedError
 
 
-class Hold(Timer):
+class PauseTimer(Timer):
     """One priority of one port. As a timer, it is the pause's expiry."""
 
-    def __init__(self, port: Pausable, priority: int) -> None:
+    def __init__(self, port: PfcReceiver, priority: int) -> None:
         super().__init__()
         self._port = port
         self._events = port.events
@@ -71,7 +71,7 @@ class Hold(Timer):
         elif limits is not None and self._discarding:
             self._events.schedule(self._watchdog, now_ps + limits.restore_ps)
         else:
-            self._events.schedule(self, now_ps + roce.quanta_ps(quanta, self._rate_bps))
+            self._events.schedule(self, now_ps + roce.pause_time_ps(quanta, self._rate_bps))
             if self.since_ps == NEVER:
                 self.since_ps = now_ps
                 self.pauses += 1

@@ -8,32 +8,32 @@ from collections.abc import Sequence
 
 from emu.core import roce
 from emu.core.time import NEVER
-from emu.datapath.pfc import Pausable
-from emu.datapath.workload.connection import Connection
+from emu.datapath.connection import Connection
+from emu.datapath.pfc import PfcReceiver
 from emu.datapath.workload.workload import Workload
 from emu.plan.model import Plan
 
 
-class Standstill:
-    def __init__(self, plan: Plan, workload: Workload, ports: Sequence[Pausable]) -> None:
+class StandstillDetector:
+    def __init__(self, plan: Plan, workload: Workload, ports: Sequence[PfcReceiver]) -> None:
         self._plan = plan
         self._workload = workload
         self._ports = ports
         self._stall_ps = plan.deadlock_timeout_ps
 
-    def has_come(self, last_arrival_ps: int) -> bool:
+    def is_standstill(self, last_arrival_ps: int) -> bool:
         """`last_arrival_ps` is when a packet last reached any host."""
         workload = self._workload
         quiet_since_ps = workload.events.now_ps - self._stall_ps
         if max(last_arrival_ps, self._plan.last_change_ps) > quiet_since_ps:
             return False
-        inboxes = [nic.inbox for nic in workload.nics.values() if nic.inbox]
-        if any(inbox.due_ps != NEVER or inbox.last_taken_ps > quiet_since_ps for inbox in inboxes):
+        rx_buffers = [nic.rx_buffer for nic in workload.nics.values() if nic.rx_buffer]
+        if any(rx_buffer.due_ps != NEVER or rx_buffer.last_taken_ps > quiet_since_ps for rx_buffer in rx_buffers):
             return False
         stuck = {
             (port.plan.index, priority)
             for port in self._ports
-            for priority, hold in port.holds.items()
+            for priority, hold in port.pause_timers.items()
             if hold.since_ps <= quiet_since_ps
         }
         held = [each for each in workload.running.values() if stuck and self._is_held(each, stuck)]
@@ -47,7 +47,7 @@ class Standstill:
 
     def _is_held(self, connection: Connection, stuck: set[tuple[int, int]]) -> bool:
         plan, source, sink = connection.plan, connection.source, connection.sink
-        if not (source.listed or sink.listed or connection.awaits_answer()):
+        if not (source.listed or sink.listed or connection.awaits_response()):
             return False
         if plan.transport == "raw":  # probes wait for no answer, so only their own NIC can stop them
             return (plan.path[0], source.priority) in stuck

@@ -24,10 +24,10 @@ _HEADER_BYTES_BEFORE_PAYLOAD = {
     roce.WRITE_LAST + 1: _IMMEDIATE_BYTES,
     roce.WRITE_ONLY: roce.RETH_BYTES,
     roce.WRITE_ONLY + 1: roce.RETH_BYTES + _IMMEDIATE_BYTES,
-    roce.READ_FIRST: roce.AETH_BYTES,
-    roce.READ_MIDDLE: 0,
-    roce.READ_LAST: roce.AETH_BYTES,
-    roce.READ_ONLY: roce.AETH_BYTES,
+    roce.READ_RESPONSE_FIRST: roce.AETH_BYTES,
+    roce.READ_RESPONSE_MIDDLE: 0,
+    roce.READ_RESPONSE_LAST: roce.AETH_BYTES,
+    roce.READ_RESPONSE_ONLY: roce.AETH_BYTES,
     0x16: 4,  # the two SENDs that invalidate a key
     0x17: 4,
 }
@@ -50,7 +50,7 @@ def _meaning(transport: int, operation: int) -> Meaning:
         return Meaning(REQUESTS, payload_at=payload_at)
     if operation in (roce.ACKNOWLEDGE, _ATOMIC_ACKNOWLEDGE):
         return Meaning(ACKS, acknowledges=True)
-    if roce.READ_FIRST <= operation <= roce.READ_ONLY:
+    if roce.READ_RESPONSE_FIRST <= operation <= roce.READ_RESPONSE_ONLY:
         return Meaning(RESPONSES, resendable=True, payload_at=payload_at)
     start = _XRC_HEADER_BYTES if transport == _XRC else 0
     return Meaning(

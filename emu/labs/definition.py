@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
-from emu.core.seeds import derive
+from emu.core.seeds import derive_seed
 from emu.errors import InputError
 from emu.labs.frames import FIELDS, KINDS
 from emu.planner.experiment import setting_error
@@ -126,10 +126,10 @@ def load_lab(name: str, student: str, labs: dict[str, Path]) -> Lab:
 
 def _draw(tree: document.Node, name: str, student: str) -> dict[str, str]:
     """One value of each parameter. A value that is a map sets several that belong together."""
-    values = {"seed": str(derive(0, name, student) % _SEEDS)}
+    values = {"seed": str(derive_seed(0, name, student) % _SEEDS)}
     parameters = tree.find(("parameters",))
     for key, node in parameters.value.items() if parameters and isinstance(parameters.value, dict) else ():
         options = node.items() or [node]
-        drawn = options[derive(0, name, student, key) % len(options)].plain()
+        drawn = options[derive_seed(0, name, student, key) % len(options)].plain()
         values |= {each: str(value) for each, value in drawn.items()} if isinstance(drawn, dict) else {key: str(drawn)}
     return values

@@ -11,7 +11,14 @@ from emu.wire.addresses import VXLAN_UDP_PORT
 
 _UDP_AT = headers.ETHERNET_BYTES + headers.IP_BYTES
 _BTH_AT = headers.ETHERNET_BYTES + headers.IP_UDP_BYTES
-_LAST_OPCODES = (roce.SEND_LAST, roce.SEND_ONLY, roce.WRITE_LAST, roce.WRITE_ONLY, roce.READ_LAST, roce.READ_ONLY)
+_LAST_OPCODES = (
+    roce.SEND_LAST,
+    roce.SEND_ONLY,
+    roce.WRITE_LAST,
+    roce.WRITE_ONLY,
+    roce.READ_RESPONSE_LAST,
+    roce.READ_RESPONSE_ONLY,
+)
 
 
 def _number(data: bytes, at: int, size_bytes: int) -> int:
@@ -27,7 +34,9 @@ class Frame:
         tunnel_bytes = roce.VXLAN_BYTES * (is_roce and _number(kept, _UDP_AT + 2, 2) == VXLAN_UDP_PORT)
         self.inner = kept[tunnel_bytes:]
         self.opcode = self.inner[_BTH_AT] if is_roce else -1
-        self.is_marked = is_roce and headers.CE in (each[headers.TOS_AT] & headers.CE for each in (kept, self.inner))
+        self.is_marked = is_roce and headers.CE in (
+            each[headers.TOS_OFFSET] & headers.CE for each in (kept, self.inner)
+        )
 
     @property
     def syndrome(self) -> int | None:
@@ -36,7 +45,7 @@ class Frame:
 
 KINDS: dict[str, Callable[[Frame], bool]] = {
     "data": lambda frame: 0 <= frame.opcode < roce.ACKNOWLEDGE,
-    "middle": lambda frame: frame.opcode in (roce.SEND_MIDDLE, roce.WRITE_MIDDLE, roce.READ_MIDDLE),
+    "middle": lambda frame: frame.opcode in (roce.SEND_MIDDLE, roce.WRITE_MIDDLE, roce.READ_RESPONSE_MIDDLE),
     "last": lambda frame: frame.opcode in _LAST_OPCODES,
     "ack": lambda frame: frame.syndrome == roce.SYNDROME_ACK,
     "nak": lambda frame: frame.syndrome == roce.SYNDROME_SEQUENCE_NAK,
@@ -49,15 +58,15 @@ FIELDS: dict[str, Callable[[Frame], int | str | None]] = {
     "destination_mac": lambda frame: frame.outer[:6].hex(":"),
     "source_ip": lambda frame: str(IPv4Address(frame.inner[_UDP_AT - 8 : _UDP_AT - 4])),
     "destination_ip": lambda frame: str(IPv4Address(frame.inner[_UDP_AT - 4 : _UDP_AT])),
-    "dscp": lambda frame: frame.inner[headers.TOS_AT] >> 2,
-    "ecn": lambda frame: frame.inner[headers.TOS_AT] & headers.CE,
+    "dscp": lambda frame: frame.inner[headers.TOS_OFFSET] >> 2,
+    "ecn": lambda frame: frame.inner[headers.TOS_OFFSET] & headers.CE,
     "udp_source_port": lambda frame: _number(frame.inner, _UDP_AT, 2),
     "opcode": lambda frame: frame.opcode,
     "destination_qp": lambda frame: _number(frame.inner, _BTH_AT + 5, 3),
     "psn": lambda frame: _number(frame.inner, _BTH_AT + 9, 3),
     "dma_length": lambda frame: _number(frame.inner, _BTH_AT + headers.BTH_BYTES + 12, 4),
     "syndrome": lambda frame: frame.syndrome,
-    "outer_dscp": lambda frame: frame.outer[headers.TOS_AT] >> 2,
+    "outer_dscp": lambda frame: frame.outer[headers.TOS_OFFSET] >> 2,
     "outer_udp_port": lambda frame: _number(frame.outer, _UDP_AT + 2, 2),
     "vni": lambda frame: _number(frame.outer, _BTH_AT + 4, 3),
     "priority": lambda frame: min(frame.pauses, default=None),

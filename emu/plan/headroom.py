@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import ceil
 
 from emu.core import roce
-from emu.core.roce import in_cells
+from emu.core.roce import round_up_to_cells
 from emu.core.time import SECOND
 
 # The longest that a peer may go on sending after a pause, in quanta, up to each speed in Gb/s (SONiC's figures).
@@ -37,15 +37,21 @@ class HeadroomModel:
 
     def full_frames_bytes(self, response_bytes: float) -> int:
         """What arrives from a peer that sends its largest frames."""
-        frames = ceil(self._wire_bytes(response_bytes) / (self.frame_bytes + int(roce.GAP_BYTES)))
-        return frames * int(in_cells(self.frame_bytes, self.cell_bytes))
+        frames = ceil(self._wire_bytes(response_bytes) / (self.frame_bytes + int(roce.PREAMBLE_IFG_BYTES)))
+        return frames * int(round_up_to_cells(self.frame_bytes, self.cell_bytes))
 
     def worst_case_bytes(self, response_bytes: float) -> int:
         """The most that can arrive in the model: all in the frames that waste most cells."""
         cell_bytes = self.cell_bytes
-        wasteful_sizes = (_SMALLEST_FRAME_BYTES, in_cells(_SMALLEST_FRAME_BYTES, cell_bytes) + 1)
-        waste = max(1.0, *(int(in_cells(size, cell_bytes)) / int(size + roce.GAP_BYTES) for size in wasteful_sizes))
-        return in_cells(ceil(self._wire_bytes(response_bytes) * waste), cell_bytes)
+        wasteful_sizes = (_SMALLEST_FRAME_BYTES, round_up_to_cells(_SMALLEST_FRAME_BYTES, cell_bytes) + 1)
+        waste = max(
+            1.0,
+            *(
+                int(round_up_to_cells(size, cell_bytes)) / int(size + roce.PREAMBLE_IFG_BYTES)
+                for size in wasteful_sizes
+            ),
+        )
+        return round_up_to_cells(ceil(self._wire_bytes(response_bytes) * waste), cell_bytes)
 
     @property
     def small_frame_factor(self) -> int:
@@ -66,5 +72,5 @@ class HeadroomModel:
     def _wire_bytes(self, response_bytes: float) -> float:
         """Three frames count: the one that crossed the threshold, the one that the pause waits behind, and the one
         that the peer has begun."""
-        frames_bytes = 3 * (self.frame_bytes + roce.GAP_BYTES) + roce.PAUSE_WIRE_BYTES
+        frames_bytes = 3 * (self.frame_bytes + roce.PREAMBLE_IFG_BYTES) + roce.PAUSE_WIRE_BYTES
         return self.bytes_in(2 * self.delay_ps + self.latency_ps) + response_bytes + int(frames_bytes)

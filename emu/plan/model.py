@@ -271,7 +271,7 @@ class Plan:
 
         That is two whole pauses and a round trip, and with a watchdog its timers and a sender's timeout.
         """
-        pause_ps = roce.quanta_ps(roce.MAX_PAUSE_QUANTA, min(port.rate_bps for port in self.ports))
+        pause_ps = roce.pause_time_ps(roce.MAX_PAUSE_QUANTA, min(port.rate_bps for port in self.ports))
         cures_ps = [port.watchdog.detect_ps + port.watchdog.restore_ps for port in self.ports if port.watchdog]
         timeout_ps = max((each.nic.timeout_ps for each in self.connections), default=0)
         cure_ps = max(cures_ps) + 2 * timeout_ps if cures_ps else 0

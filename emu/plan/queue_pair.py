@@ -29,7 +29,7 @@ class QueuePairSettings:
 
     @property
     def largest_frame_bytes(self) -> int:
-        return roce.wire_bytes(roce.WRITE_FIRST, self.mtu_bytes, self.tunnel_bytes) - roce.GAP_BYTES
+        return roce.wire_bytes(roce.WRITE_FIRST, self.mtu_bytes, self.tunnel_bytes) - roce.PREAMBLE_IFG_BYTES
 
     @property
     def full_wire_bytes(self) -> int:
@@ -39,7 +39,7 @@ class QueuePairSettings:
     def framing_bytes(self) -> int:
         """What a frame takes of a link beyond its outermost IP packet, which is all that counts toward an MTU."""
         tag_bytes = roce.VLAN_TAG_BYTES if self.vlan_priorities else 0
-        return roce.ETHERNET_BYTES + tag_bytes + roce.FCS_BYTES + roce.GAP_BYTES
+        return roce.ETHERNET_BYTES + tag_bytes + roce.FCS_BYTES + roce.PREAMBLE_IFG_BYTES
 
     @property
     def uses_acks(self) -> bool:

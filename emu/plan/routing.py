@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from emu.core.seeds import derive
+from emu.core.seeds import derive_seed
 from emu.scenario.fields import suggest
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ class Router:
         return tuple(port.index for port in [*ports, last])
 
     def _hashed(self, choices: list[PortPlan], src: str, dst: str, udp_port: int) -> PortPlan:
-        pick = derive(self._seed, "ecmp", choices[0].node, src, dst, udp_port) if len(choices) > 1 else 0
+        pick = derive_seed(self._seed, "ecmp", choices[0].node, src, dst, udp_port) if len(choices) > 1 else 0
         return choices[pick % len(choices)]
 
     def hops_to(self, target: str) -> dict[str, int]:

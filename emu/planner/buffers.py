@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from emu.core.roce import in_cells
+from emu.core.roce import round_up_to_cells
 from emu.errors import BudgetError
 from emu.plan.model import IdlePortsPlan, PfcPlan, SwitchPlan
 from emu.planner.topology import Topology
@@ -45,7 +45,7 @@ def plan_switch(
     else:
         buffer_bytes = settings.pool + sum(reserved_bytes)
         pools = [settings.pool // settings.slices] * settings.slices
-    frame_bytes = in_cells(frame_bytes, settings.cell)
+    frame_bytes = round_up_to_cells(frame_bytes, settings.cell)
     if min(pools) < frame_bytes:
         raise _too_small(name, settings, max(reserved_bytes), frame_bytes, len(pfcs), idle_ports)
     return SwitchPlan(

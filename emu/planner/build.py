@@ -27,7 +27,7 @@ def make_plan(scenario: Scenario, folder: Path = Path(), resolve: OverrideResolv
     reducers = frozenset(demand.src for demands in of_jobs.values() for demand in demands) - set(topology.hosts)
     overrides = Overrides(scenario, topology, resolve)
     mtu_bytes = max((overrides.of_host(host).mtu for host in topology.hosts), default=scenario.nic.mtu)
-    frame_bytes = roce.wire_bytes(roce.WRITE_FIRST, mtu_bytes, tunnel_bytes) - roce.GAP_BYTES
+    frame_bytes = roce.wire_bytes(roce.WRITE_FIRST, mtu_bytes, tunnel_bytes) - roce.PREAMBLE_IFG_BYTES
     switches, ports = PortPlanner(with_reducers(topology, reducers), overrides, mtu_bytes, frame_bytes).plan()
     if tenants:
         ports = with_tunnels(ports)

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from emu.core import roce
-from emu.core.seeds import derive
+from emu.core.seeds import derive_seed
 from emu.plan.model import ConnectionPlan, PortPlan, StoragePlan
 from emu.plan.queue_pair import QueuePairSettings
 from emu.plan.routing import Router
@@ -161,7 +161,7 @@ class ConnectionPlanner:
         for strand in strands:
             # Counting on from a hashed start keeps one pair's connections on distinct ports.
             self._pair_repeats[pair] += 1
-            drawn = derive(seed, "connection", *pair) + self._pair_repeats[pair]
+            drawn = derive_seed(seed, "connection", *pair) + self._pair_repeats[pair]
             udp_port = _FIRST_UDP_PORT + drawn % _UDP_PORTS
             self._connections.append(
                 ConnectionPlan(

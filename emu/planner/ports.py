@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from emu.core import roce
-from emu.core.roce import in_cells
+from emu.core.roce import round_up_to_cells
 from emu.core.time import SECOND, wire_time_ps
 from emu.plan import red
 from emu.plan.headroom import DEFAULT_PORT_MTU_BYTES, HeadroomModel, max_response_bytes
@@ -107,7 +107,7 @@ class PortPlanner:
         """All that a port takes from its settings alone."""
         settings = self._settings[key]
         watchdog, trigger_bytes = settings.pfc and settings.pfc.watchdog, settings.queue_trigger
-        gap_bytes = 2 * in_cells(self._frame_bytes, settings.cell)
+        gap_bytes = 2 * round_up_to_cells(self._frame_bytes, settings.cell)
         return replace(
             self._ports[0],
             priority_map=settings.priority_map,
@@ -140,7 +140,9 @@ class PortPlanner:
         if pfc.xoff is not None and pfc.xon is not None:
             gap_bytes = pfc.xoff - pfc.xon
         else:
-            gap_bytes = 2 * in_cells(self._frame_bytes, settings.cell) if pfc.resume_gap is None else pfc.resume_gap
+            gap_bytes = (
+                2 * round_up_to_cells(self._frame_bytes, settings.cell) if pfc.resume_gap is None else pfc.resume_gap
+            )
         needed_bytes = needs.worst_case_bytes(needs.bytes_in(response_ps))
         return PfcPlan(
             priorities=tuple(pfc.priorities),

@@ -62,7 +62,7 @@ class QueueRecord:
         """From the weights of a fine histogram."""
         if not max_bytes:
             return _EMPTY_QUEUE
-        return cls(min(histogram.percentile(weights, 0.99), max_bytes), max_bytes, histogram.by_doublings(weights))
+        return cls(min(histogram.percentile(weights, 0.99), max_bytes), max_bytes, histogram.power_of_two_bins(weights))
 
 
 _EMPTY_QUEUE = QueueRecord()

@@ -10,13 +10,13 @@ from emu.errors import ControllerError, InputError
 from emu.plan.model import Plan
 
 
-def methods_of(controller_type: type) -> list[FunctionType]:
+def user_methods(controller_type: type) -> list[FunctionType]:
     """Those that the user wrote."""
     own_bases = [base for base in controller_type.__mro__ if not base.__module__.startswith("emu.")]
     return [each for base in own_bases for each in vars(base).values() if inspect.isfunction(each)]
 
 
-def blame(error: Exception, files: list[str]) -> InputError | None:
+def as_controller_error(error: Exception, files: list[str]) -> InputError | None:
     """The error as the user's own, if it passed through one of their files."""
     places = [
         # A class that came to the netns worker by value has lost its file's name, but its globals have not.
@@ -29,13 +29,13 @@ def blame(error: Exception, files: list[str]) -> InputError | None:
 
 
 @contextmanager
-def blaming_plugins(plan: Plan) -> Iterator[None]:
+def reporting_plugin_errors(plan: Plan) -> Iterator[None]:
     try:
         yield
     except Exception as error:
         types = {connection.nic.controller_type for connection in plan.connections}
-        files = [method.__code__.co_filename for each in types for method in methods_of(each)]
-        if blamed := blame(error, files):
+        files = [method.__code__.co_filename for each in types for method in user_methods(each)]
+        if blamed := as_controller_error(error, files):
             raise blamed from error
         if files and isinstance(error, AttributeError | TypeError):
             hint = "does its __init__ take `context`, and call super().__init__(context)?"

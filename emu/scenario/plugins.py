@@ -12,7 +12,7 @@ from emu.errors import InputError
 from emu.scenario.algorithms import BUILT_IN, parameter_kind
 from emu.scenario.files.text import read_text
 from emu.scenario.limits import MAX_FILE_BYTES
-from emu.scenario.plugin_errors import blame, methods_of
+from emu.scenario.plugin_errors import as_controller_error, user_methods
 
 ENTRY_POINT_GROUP = "emu.controllers"
 _SCRIPT = "emu_plugin"
@@ -71,7 +71,7 @@ class Plugins(Mapping[str, type[Controller]]):
         try:
             exec(compile(source, str(path), "exec"), module.__dict__)
         except Exception as error:
-            raise blame(error, [str(path)]) or InputError(f"{path}: {error}") from None
+            raise as_controller_error(error, [str(path)]) or InputError(f"{path}: {error}") from None
         finally:
             del sys.modules[_SCRIPT]
         found = [
@@ -105,7 +105,7 @@ class Plugins(Mapping[str, type[Controller]]):
 
 def _source_of(controller_type: type) -> str:
     """The whole file or notebook cell that defines it."""
-    definitions: list[Callable[..., object]] = [*methods_of(controller_type), controller_type]
+    definitions: list[Callable[..., object]] = [*user_methods(controller_type), controller_type]
     for defined in definitions:
         try:
             return "".join(inspect.findsource(defined)[0])

@@ -18,7 +18,7 @@ from emu.engines.netns.driver.loop import Driver
 from emu.engines.netns.driver.realtime import realtime
 from emu.engines.netns.driver.testbed import Rig
 from emu.report.terminal import make_console, print_bullets
-from emu.scenario.plugin_errors import blaming_plugins
+from emu.scenario.plugin_errors import reporting_plugin_errors
 from emu.scenario.units import format_rate
 from emu.shell.controls import Controls
 from emu.shell.hosts import address_of, connect_hosts
@@ -63,7 +63,7 @@ def explore(report: Callable[[float], None], shell: ShellPlan, factor: int, cpu:
         return True
 
     driver = Driver(rig, chores)
-    with blaming_plugins(plan), realtime(cpu):
+    with reporting_plugin_errors(plan), realtime(cpu):
         driver.turn_until_done()
 
 

@@ -57,7 +57,7 @@ class CaptureOptions:
         return CaptureRequest(path, ports, self.whole_frames, self.limit_bytes, self.drops_only)
 
 
-class Capture:
+class CaptureWriter:
     def __init__(self, file: BinaryIO, request: CaptureRequest, plan: Plan) -> None:
         rates_bps = {plan.ports[port].name: plan.ports[port].rate_bps for port in request.ports}
         self._writer = PcapngWriter(file, rates_bps, request.snap_bytes, "emu: time stamps are fabric time")

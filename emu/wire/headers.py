@@ -9,9 +9,9 @@ from emu.core.packet import Packet
 from emu.wire.addresses import FIRST_QP_NUMBER
 
 ETHERNET_BYTES: Final = 14
-TOS_AT: Final = 15
-TTL_AT: Final = 22
-PROTOCOL_AT: Final = 23
+TOS_OFFSET: Final = 15
+TTL_OFFSET: Final = 22
+PROTOCOL_OFFSET: Final = 23
 HOST_TTL: Final = 64
 IP_BYTES: Final = 20
 IP_UDP_BYTES: Final = 28
@@ -57,7 +57,7 @@ def is_pause(frame: bytes) -> bool:
 
 def is_tcp(frame: bytes) -> bool:
     """Of an IP frame."""
-    return frame[PROTOCOL_AT] == _TCP
+    return frame[PROTOCOL_OFFSET] == _TCP
 
 
 def read_pause(frame: bytes) -> dict[int, int]:
@@ -75,13 +75,13 @@ def read_roce(headers: bytes, frame_bytes: int, tunnel_bytes: int) -> Packet:
     """Read a frame's headers. Out of a tunnel, an outer CE passes to the inner packet, as RFC 6040 has it."""
     bth_at = ETHERNET_BYTES + tunnel_bytes + IP_UDP_BYTES
     opcode, flags, destination, sequence = _BTH.unpack_from(headers, bth_at)
-    wire_bytes = frame_bytes + roce.FCS_BYTES + roce.GAP_BYTES
+    wire_bytes = frame_bytes + roce.FCS_BYTES + roce.PREAMBLE_IFG_BYTES
     payload_bytes = wire_bytes - roce.wire_bytes(opcode, 0, tunnel_bytes) - (flags >> 4 & 3)
     packet = Packet(((destination & 0xFFFFFF) - FIRST_QP_NUMBER) ^ 1, opcode, sequence & roce.PSN_MASK, payload_bytes)
     packet.wire_bytes = wire_bytes
     packet.ack_request = sequence >= ACK_REQUEST
     packet.becn = bool(destination >> 24 & BECN)
-    packet.ce = headers[TOS_AT] & CE == CE or headers[TOS_AT + tunnel_bytes] & CE == CE
+    packet.ce = headers[TOS_OFFSET] & CE == CE or headers[TOS_OFFSET + tunnel_bytes] & CE == CE
     if roce.has_reth(opcode):
         packet.address, _, packet.message_bytes = RETH.unpack_from(headers, bth_at + BTH_BYTES)
     elif roce.has_aeth(opcode):

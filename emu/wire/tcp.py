@@ -22,7 +22,7 @@ def ethernet_header(port: int) -> bytes:
     return bytes.fromhex((port_mac(port ^ 1) + port_mac(port)).replace(":", "")) + b"\x08\x00"
 
 
-def frame_leaving(plan: Plan, port: int, segment: Segment) -> bytearray:
+def frame_at_port(plan: Plan, port: int, segment: Segment) -> bytearray:
     """Its bytes at this port of its path, without FCS."""
     connection = plan.connections[segment.sender >> 1]
     hosts = (connection.dst, connection.src) if segment.sender & 1 else (connection.src, connection.dst)

@@ -38,4 +38,4 @@ def test_link_times_are_the_standards():
     assert roce.wire_bytes(roce.WRITE_MIDDLE, 1024, 0) == 1024 + 82
     assert roce.wire_bytes(roce.ACKNOWLEDGE, 0, 0) == 86
     assert roce.wire_bytes(roce.CNP, 0, 0) == 98
-    assert round(roce.quanta_ps(65535, 100e9) / 1e6, 1) == 335.5
+    assert round(roce.pause_time_ps(65535, 100e9) / 1e6, 1) == 335.5

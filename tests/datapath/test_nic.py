@@ -248,8 +248,8 @@ def test_a_storage_write_is_a_command_the_targets_read_and_a_completion():
     assert [(each.sender, each.opcode) for each in sent if kind(each) != "ack"] == [
         (0, roce.SEND_ONLY),
         (1, roce.READ_REQUEST),
-        (0, roce.READ_FIRST),
-        (0, roce.READ_LAST),
+        (0, roce.READ_RESPONSE_FIRST),
+        (0, roce.READ_RESPONSE_LAST),
         (1, roce.SEND_ONLY),
     ]
 

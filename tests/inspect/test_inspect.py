@@ -359,7 +359,7 @@ def test_the_way_between_two_taps_is_no_part_of_a_rate():
 
 
 def test_read_responses_are_numbered_apart_from_requests():
-    mixed = [frame(500), frame(10, roce.READ_MIDDLE), frame(501), frame(11, roce.READ_MIDDLE)]
+    mixed = [frame(500), frame(10, roce.READ_RESPONSE_MIDDLE), frame(501), frame(11, roce.READ_RESPONSE_MIDDLE)]
     assert inspected(pcap([*mixed, mixed[1]]))["summary"]["resent_frames"] == 1
 
 

@@ -10,7 +10,7 @@ from emu.engines.netns.driver.testbed import Rig
 from emu.engines.netns.setup.isolation import run_isolated
 from emu.engines.progress import Progress
 from emu.engines.sim import engine as sim
-from emu.wire.layers import craft_pause
+from emu.wire.crafting import craft_pause
 
 
 def run_held(engine, plan, host, pauses, capture=None):

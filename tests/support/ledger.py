@@ -3,11 +3,11 @@
 from collections import Counter, defaultdict
 from math import lcm
 
-from emu.datapath.collectives.chunk import Stop
+from emu.datapath.collectives.chunk import ChunkStage
 from emu.datapath.collectives.collective import Collective
 
 
-class Hold(Stop):
+class Hold(ChunkStage):
     def __init__(self, take):
         self._take = take
 

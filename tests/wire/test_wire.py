@@ -17,8 +17,8 @@ from emu.results.storage import new_result_folder
 from emu.runner.runner import Runner
 from emu.wire import headers
 from emu.wire.capture import CaptureOptions
-from emu.wire.layers import craft_pause, craft_roce
-from emu.wire.templates import Framer
+from emu.wire.crafting import craft_pause, craft_roce
+from emu.wire.frame_builder import FrameBuilder
 from tests.support.common import DATA, command, incast, json_runs, plan_of, saved, tshark
 
 DATA_OPCODES = [0, 1, 2, 4, 6, 7, 8, 10, 13, 14, 15, 16]
@@ -31,7 +31,7 @@ def has_valid_icrc(frame, ip_at=14):
 @pytest.mark.parametrize("overlay", ["none", "vxlan"])
 def test_patched_templates_equal_scapys_frames_and_read_back(overlay):
     plan = plan_of(incast(size=1), set={"fabric.overlay": overlay})
-    framer, draw, tunnel_bytes = Framer(plan), random.Random(1), 50 * (overlay == "vxlan")
+    frame_builder, draw, tunnel_bytes = FrameBuilder(plan), random.Random(1), 50 * (overlay == "vxlan")
     for opcode in [*DATA_OPCODES, roce.READ_REQUEST, roce.ACKNOWLEDGE, roce.CNP] * 4:
         payload_bytes = draw.choice([1, 6, 1023, 1024]) if opcode in DATA_OPCODES else 0
         packet = Packet(draw.randrange(2), opcode, draw.getrandbits(24), payload_bytes)
@@ -40,7 +40,7 @@ def test_patched_templates_equal_scapys_frames_and_read_back(overlay):
             packet.address, packet.message_bytes = draw.getrandbits(40), draw.getrandbits(30)
         elif roce.has_aeth(opcode):
             packet.syndrome, packet.msn = draw.choice([0x1F, 0x60]), draw.getrandbits(24)
-        frame = bytes(framer.frame(packet))
+        frame = bytes(frame_builder.frame(packet))
         assert frame == craft_roce(plan, packet)
         assert len(frame) + 24 == roce.wire_bytes(opcode, payload_bytes, tunnel_bytes)
         read = headers.read_roce(frame[:128], len(frame), tunnel_bytes)

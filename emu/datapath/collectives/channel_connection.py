@@ -8,23 +8,23 @@ from typing import TYPE_CHECKING
 from mypy_extensions import i64
 
 from emu.core.time import NEVER
-from emu.datapath.collectives.chunk import Parcel, Stop
-from emu.datapath.nic.message import Work, WorkSource
-from emu.datapath.workload.connection import Connection
+from emu.datapath.collectives.chunk import Chunk, ChunkStage
+from emu.datapath.connection import Connection
+from emu.datapath.nic.message import WorkRequest, WorkSource
 from emu.plan.model import ConnectionPlan
 
 if TYPE_CHECKING:
     from emu.datapath.workload.workload import Workload
 
 
-class _Part(Work):
-    def __init__(self, verb: i64, size_bytes: i64, parcel: Parcel, end_bytes: i64) -> None:
+class _Part(WorkRequest):
+    def __init__(self, verb: i64, size_bytes: i64, parcel: Chunk, end_bytes: i64) -> None:
         super().__init__(verb, size_bytes)
         self.parcel = parcel
         self.end_bytes = end_bytes  # in the connection's stream
 
 
-class Pipe(WorkSource):
+class ChannelConnection(WorkSource):
     def __init__(self, plan: ConnectionPlan, workload: Workload) -> None:
         self.plan = plan
         self._workload = workload
@@ -40,7 +40,7 @@ class Pipe(WorkSource):
         connection.sink.reader = self
         self.on_received()
 
-    def post(self, parcel: Parcel, size_bytes: i64) -> None:
+    def post(self, parcel: Chunk, size_bytes: i64) -> None:
         self._posted_bytes += size_bytes
         part = _Part(self._verb, size_bytes, parcel, self._posted_bytes)
         self._unsent.append(part)
@@ -50,7 +50,7 @@ class Pipe(WorkSource):
             connection.sink.awaited_bytes = min(connection.sink.awaited_bytes, part.end_bytes)
             connection.wake()
 
-    def next_work(self) -> Work | None:
+    def next_work(self) -> WorkRequest | None:
         return self._unsent.popleft() if self._unsent else None
 
     def on_received(self) -> None:
@@ -67,7 +67,7 @@ class Pipe(WorkSource):
                 part.parcel.move_on()
         sink.awaited_bytes = NEVER
 
-    def on_complete(self, work: Work) -> None:
+    def on_complete(self, work: WorkRequest) -> None:
         self._incomplete_bytes -= work.size_bytes
         if not self._incomplete_bytes:
             self._end(failed=False)
@@ -80,13 +80,13 @@ class Pipe(WorkSource):
         self._workload.end(self._connection, failed)
 
 
-class Crossing(Stop):
+class Crossing(ChunkStage):
     """The fabric, between two hosts on one channel. A message is split evenly over its connections."""
 
     def __init__(self) -> None:
-        self.pipes: list[Pipe] = []
+        self.pipes: list[ChannelConnection] = []
 
-    def take(self, parcel: Parcel) -> None:
+    def take(self, parcel: Chunk) -> None:
         count: i64 = len(self.pipes)
         parcel.missing_parts = count
         for number in range(count):

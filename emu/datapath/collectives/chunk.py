@@ -14,14 +14,14 @@ if TYPE_CHECKING:
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)  # so that a test can hold parcels back
-class Stop:
+class ChunkStage:
     """It calls the parcel's `move_on` when it is done with it."""
 
-    def take(self, parcel: Parcel) -> None:
+    def take(self, parcel: Chunk) -> None:
         raise NotImplementedError
 
 
-class Parcel:
+class Chunk:
     """One chunk of one piece, on its way from one node of a group to another."""
 
     def __init__(self, within: Round, piece: int, chunk: int, src: int, dst: int, is_sum: bool) -> None:
@@ -32,9 +32,9 @@ class Parcel:
         self.dst = dst
         self.is_sum = is_sum  # else it is the whole, being copied
         self.size_bytes: i64 = within.group.message_bytes
-        self.stops: list[Stop] = []
+        self.stops: list[ChunkStage] = []
         self._passed: i64 = 0
-        self.next: Parcel | None = None  # these are for whichever stops hold it
+        self.next: Chunk | None = None  # these are for whichever stops hold it
         self.due_ps: i64 = 0
         self.posted_ps: i64 = 0
         self.missing_parts: i64 = 0
@@ -47,16 +47,16 @@ class Parcel:
             self.stops[self._passed - 1].take(self)
 
 
-class Line(Stop):
+class Line(ChunkStage):
     """First in, first out."""
 
     def __init__(self, events: EventQueue) -> None:
         self.events = events
         self._timer = _LineTimer(self)
-        self._head: Parcel | None = None
-        self._tail: Parcel | None = None
+        self._head: Chunk | None = None
+        self._tail: Chunk | None = None
 
-    def hold(self, parcel: Parcel, due_ps: i64) -> None:
+    def hold(self, parcel: Chunk, due_ps: i64) -> None:
         parcel.due_ps = due_ps
         if self._tail is None:
             self._head = parcel
@@ -93,12 +93,12 @@ class Wait(Line):
         super().__init__(events)
         self._wait_ps = wait_ps
 
-    def take(self, parcel: Parcel) -> None:
+    def take(self, parcel: Chunk) -> None:
         parcel.posted_ps = self.events.now_ps + self._wait_ps
         self.hold(parcel, parcel.posted_ps)
 
 
-class Conveyor(Line):
+class RateServer(Line):
     """One at a time, at a rate. A link's far end `overlaps`: it takes a parcel in while the near end sends it."""
 
     def __init__(self, events: EventQueue, rate_bps: float, overlaps: bool) -> None:
@@ -107,7 +107,7 @@ class Conveyor(Line):
         self._overlaps = overlaps
         self._free_ps: i64 = -NEVER
 
-    def take(self, parcel: Parcel) -> None:
+    def take(self, parcel: Chunk) -> None:
         takes_ps = wire_time_ps(parcel.size_bytes, self._rate_bps)
         since_ps = self.events.now_ps - takes_ps if self._overlaps else self.events.now_ps
         self._free_ps = max(self._free_ps, since_ps) + takes_ps

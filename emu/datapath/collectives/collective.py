@@ -8,14 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from emu.datapath.collectives.chunk import Parcel, Stop
+from emu.datapath.collectives.chunk import Chunk, ChunkStage
 from emu.plan.collectives import ROOT
 from emu.plan.jobs import Channel, CollectivePlan, GroupPlan
 
 
 class Collective:
     def __init__(
-        self, plan: CollectivePlan, stops_of: Callable[[Channel], list[Stop]], on_done: Callable[[str, int], None]
+        self, plan: CollectivePlan, stops_of: Callable[[Channel], list[ChunkStage]], on_done: Callable[[str, int], None]
     ) -> None:
         """`on_done` is told of each rank that has finished a round."""
         self._on_done = on_done
@@ -43,7 +43,9 @@ class Collective:
 
 
 class Group:
-    def __init__(self, plan: GroupPlan, collective: Collective, stops_of: Callable[[Channel], list[Stop]]) -> None:
+    def __init__(
+        self, plan: GroupPlan, collective: Collective, stops_of: Callable[[Channel], list[ChunkStage]]
+    ) -> None:
         self.plan = plan
         self.layout = plan.layout
         self.chunks = plan.chunks
@@ -52,7 +54,7 @@ class Group:
         self._collective = collective
         self._stops_of = stops_of
         self._node_count = len(plan.nodes)
-        self._stops: dict[int, list[Stop]] = {}
+        self._stops: dict[int, list[ChunkStage]] = {}
         self._rounds: dict[int, Round] = {}
 
     def enter(self, node: int, number: int) -> None:
@@ -65,7 +67,7 @@ class Group:
             del self._rounds[number]
         self._collective.take_seat(self.plan.nodes[node], self.next_seats[node], number)
 
-    def send(self, parcel: Parcel) -> None:
+    def send(self, parcel: Chunk) -> None:
         channel = self.layout.channel_of(parcel.piece)
         key = (channel * self._node_count + parcel.src) * self._node_count + parcel.dst
         stops = self._stops.get(key)
@@ -81,7 +83,7 @@ class Round:
         self.group = group
         self._number = number
         self._ranks = self._busy_ranks = group.plan.ranks
-        self._held: dict[int, list[Parcel]] = {node: [] for node in range(self._ranks)}  # for those yet to enter
+        self._held: dict[int, list[Chunk]] = {node: [] for node in range(self._ranks)}  # for those yet to enter
         self._missing_wholes = [group.layout.completed_pieces(node) * group.chunks for node in range(self._ranks)]
         self._missing_sums: dict[tuple[int, int, int], int] = {}
 
@@ -93,7 +95,7 @@ class Round:
         for parcel in held:
             self.receive(parcel)
 
-    def receive(self, parcel: Parcel) -> None:
+    def receive(self, parcel: Chunk) -> None:
         piece, chunk, node = parcel.piece, parcel.chunk, parcel.dst
         if self._held and node in self._held:
             self._held[node].append(parcel)
@@ -116,11 +118,11 @@ class Round:
         if parent == ROOT:
             self._on_whole(piece, chunk, node)
         else:
-            self.group.send(Parcel(self, piece, chunk, node, parent, True))
+            self.group.send(Chunk(self, piece, chunk, node, parent, True))
 
     def _on_whole(self, piece: int, chunk: int, node: int) -> None:
         for child in self.group.layout.broadcast_to(piece, node):
-            self.group.send(Parcel(self, piece, chunk, node, child, False))
+            self.group.send(Chunk(self, piece, chunk, node, child, False))
         if node < self._ranks:
             self._missing_wholes[node] -= 1
             if not self._missing_wholes[node]:

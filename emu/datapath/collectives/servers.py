@@ -11,22 +11,22 @@ from mypy_extensions import i64
 
 from emu.core.events import EventQueue
 from emu.core.time import NEVER
-from emu.datapath.collectives.channel_connection import Crossing, Pipe
-from emu.datapath.collectives.chunk import Conveyor, Parcel, Stop, Wait
+from emu.datapath.collectives.channel_connection import ChannelConnection, Crossing
+from emu.datapath.collectives.chunk import Chunk, ChunkStage, RateServer, Wait
 from emu.plan.jobs import Channel, JobPlan, ServerPlan
 from emu.plan.model import Plan
 
 
 class _Host:
     def __init__(self, events: EventQueue, plan: ServerPlan) -> None:
-        self.link_out = Conveyor(events, float(plan.link_rate_bps), False)
-        self.link_in = Conveyor(events, float(plan.link_rate_bps), True)
-        self.tcp_out = Conveyor(events, float(plan.tcp_rate_bps), False)
-        self.tcp_in = Conveyor(events, float(plan.tcp_rate_bps), False)
+        self.link_out = RateServer(events, float(plan.link_rate_bps), False)
+        self.link_in = RateServer(events, float(plan.link_rate_bps), True)
+        self.tcp_out = RateServer(events, float(plan.tcp_rate_bps), False)
+        self.tcp_in = RateServer(events, float(plan.tcp_rate_bps), False)
 
 
 class Servers:
-    def __init__(self, plan: Plan, events: EventQueue, pipes: list[Pipe]) -> None:
+    def __init__(self, plan: Plan, events: EventQueue, pipes: list[ChannelConnection]) -> None:
         self.plan = plan.server
         self.reducers = plan.reducers
         self.hosts = {host: _Host(events, plan.server) for host in plan.hosts if plan.jobs}
@@ -36,7 +36,7 @@ class Servers:
             self.crossings[each.entry, (each.src, each.dst, each.channel or 0)].pipes.append(pipe)
 
 
-class Courier(Stop):
+class Courier(ChunkStage):
     """Finds one job's messages their stops. As the last of those, it times the ones that crossed the fabric."""
 
     def __init__(self, job: JobPlan, events: EventQueue, servers: Servers) -> None:
@@ -49,7 +49,7 @@ class Courier(Stop):
         self._before_fabric = Wait(events, round((costs.step_overhead_ps + self._stack_ps) * job.scale))
         self._quickest_ps: i64 = NEVER
 
-    def stops_of(self, lane: Channel) -> list[Stop]:
+    def stops_of(self, lane: Channel) -> list[ChunkStage]:
         src, dst, _ = lane
         servers = self._servers
         if servers.plan.in_same_server(src, dst):
@@ -63,7 +63,7 @@ class Courier(Stop):
             return [self._before_fabric, servers.hosts[src].tcp_out, crossing, servers.hosts[dst].tcp_in, self]
         return [self._before_fabric, crossing, self]
 
-    def take(self, parcel: Parcel) -> None:
+    def take(self, parcel: Chunk) -> None:
         self._quickest_ps = min(self._quickest_ps, self._events.now_ps - parcel.posted_ps)
         parcel.move_on()
 

@@ -11,14 +11,14 @@ from emu.core import roce
 from emu.core.packet import NOWHERE, Packet, Stage
 from emu.core.time import NEVER
 from emu.datapath.nic.message import WorkSource
-from emu.datapath.nic.rate_limiter import Limiter
+from emu.datapath.nic.rate_limiter import RateLimiter
 
 if TYPE_CHECKING:
     from emu.datapath.nic.nic import Nic
 
 
 class Endpoint:
-    def __init__(self, nic: Nic, index: i64, limiter: Limiter, priorities: tuple[int, int, int]) -> None:
+    def __init__(self, nic: Nic, index: i64, limiter: RateLimiter, priorities: tuple[int, int, int]) -> None:
         """`priorities` are those of its data, ACKs and CNPs on the NIC's link."""
         self.limiter = limiter
         self.priority: i64 = priorities[0]
@@ -51,11 +51,11 @@ class Endpoint:
 
     def arrive(self, packet: Packet) -> None:
         """The packet's last bit has reached the host."""
-        inbox = self.nic.inbox
-        if inbox is None or packet.opcode >= roce.ACKNOWLEDGE:
+        rx_buffer = self.nic.rx_buffer
+        if rx_buffer is None or packet.opcode >= roce.ACKNOWLEDGE:
             self.receive(packet)
         else:
-            inbox.put(packet, self)
+            rx_buffer.put(packet, self)
 
     def deliver(self, size_bytes: i64) -> None:
         """So many more bytes have arrived in order."""

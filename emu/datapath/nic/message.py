@@ -5,7 +5,7 @@ from __future__ import annotations
 from mypy_extensions import i64
 
 
-class Work:
+class WorkRequest:
     """What an application asks for."""
 
     def __init__(self, verb: i64, size_bytes: i64) -> None:
@@ -16,7 +16,7 @@ class Work:
 class Message:
     """Posted work. It takes a sequence number per data packet: `first_seq` up to, but not including, `end_seq`."""
 
-    def __init__(self, work: Work, address: i64, first_seq: i64, mtu_bytes: i64) -> None:
+    def __init__(self, work: WorkRequest, address: i64, first_seq: i64, mtu_bytes: i64) -> None:
         self.work = work
         self.verb = work.verb
         self.size_bytes = work.size_bytes
@@ -27,11 +27,11 @@ class Message:
 
 
 class WorkSource:
-    def next_work(self) -> Work | None:
+    def next_work(self) -> WorkRequest | None:
         """None if there is none for now."""
         raise NotImplementedError
 
-    def on_complete(self, work: Work) -> None:
+    def on_complete(self, work: WorkRequest) -> None:
         """The oldest outstanding message was acknowledged, or read in full."""
 
     def on_received(self) -> None:

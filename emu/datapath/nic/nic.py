@@ -10,7 +10,7 @@ from emu.core.events import EventQueue, Timer
 from emu.core.packet import Packet, PacketQueue
 from emu.core.time import NEVER, wire_time_ps
 from emu.datapath.nic.endpoint import Endpoint
-from emu.datapath.nic.rx_buffer import Inbox
+from emu.datapath.nic.rx_buffer import RxBuffer
 from emu.plan.model import PortPlan
 
 
@@ -27,7 +27,7 @@ class Nic(Timer):
         self.sent_packets: i64 = 0
         self.sent_wire_bytes: i64 = 0
         self.sent_cnps: i64 = 0
-        self.inbox: Inbox | None = None  # only a slow receiver needs one
+        self.rx_buffer: RxBuffer | None = None  # only a slow receiver needs one
         self._control = [PacketQueue() for _ in range(roce.PRIORITIES)]
         self.port = port
 

@@ -13,15 +13,15 @@ if TYPE_CHECKING:
     from emu.datapath.nic.queue_pair import QueuePair
 
 
-class Notifier(Timer):
+class NotificationPoint(Timer):
     def __init__(self, queue_pair: QueuePair) -> None:
         super().__init__()
         self._queue_pair = queue_pair
         self._quiet_until_ps: i64 = 0
-        self.marks_seen: i64 = 0
+        self.ce_received: i64 = 0
 
     def on_mark(self) -> None:
-        self.marks_seen += 1
+        self.ce_received += 1
         controller = self._queue_pair.controller
         events = self._queue_pair.events
         if not controller.wants_cnps or self.due_ps != NEVER:

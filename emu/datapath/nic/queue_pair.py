@@ -10,11 +10,11 @@ from emu.core import roce
 from emu.core.packet import Packet
 from emu.datapath.nic.endpoint import Endpoint
 from emu.datapath.nic.message import WorkSource
-from emu.datapath.nic.notification_point import Notifier
-from emu.datapath.nic.rate_limiter import Limiter
+from emu.datapath.nic.notification_point import NotificationPoint
+from emu.datapath.nic.rate_limiter import RateLimiter
 from emu.datapath.nic.requester import Requester
 from emu.datapath.nic.responder import Responder
-from emu.datapath.nic.selective import PatientResponder, SelectiveRequester, SelectiveResponder
+from emu.datapath.nic.selective_repeat import OutOfOrderResponder, SelectiveRequester, SelectiveResponder
 from emu.plan.queue_pair import QueuePairSettings
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class QueuePair(Endpoint):
-    def __init__(self, nic: Nic, index: i64, settings: QueuePairSettings, limiter: Limiter, first_psn: i64) -> None:
+    def __init__(self, nic: Nic, index: i64, settings: QueuePairSettings, limiter: RateLimiter, first_psn: i64) -> None:
         super().__init__(nic, index, limiter, nic.port.priorities_of(settings))
         self.settings = settings
         self.mtu_bytes: i64 = settings.mtu_bytes
@@ -34,7 +34,7 @@ class QueuePair(Endpoint):
         self._responded_last = False
         self.requester: Requester | None = None
         self.responder = self._make_responder()
-        self.notifier = Notifier(self)
+        self.notifier = NotificationPoint(self)
 
     def start(self, source: WorkSource) -> None:
         selective = self.settings.selective_repeat
@@ -106,5 +106,5 @@ class QueuePair(Endpoint):
 
     def _make_responder(self) -> Responder:
         if self.settings.reorder_wait_ps:
-            return PatientResponder(self)
+            return OutOfOrderResponder(self)
         return SelectiveResponder(self) if self.settings.selective_repeat else Responder(self)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _SLOWEST_BPS: Final = 1000.0  # whatever a controller asks for, the next packet comes within seconds
 
 
-class Limiter(Timer):
+class RateLimiter(Timer):
     def __init__(self, events: EventQueue, controller: Controller, window_cap_bytes: int | None) -> None:
         super().__init__()
         self.ready_ps: i64 = 0  # when pacing lets the next packet start

@@ -16,7 +16,7 @@ from emu.core.events import Timer
 from emu.core.packet import Packet
 from emu.core.time import NEVER
 from emu.datapath.nic.message import Message, WorkSource
-from emu.datapath.nic.rtt_sampler import Stopwatch
+from emu.datapath.nic.rtt_sampler import RttSampler
 
 if TYPE_CHECKING:
     from emu.datapath.nic.queue_pair import QueuePair
@@ -49,7 +49,7 @@ class Requester(Timer):
         self._awaiting_reread = False
         self._overtaking_ack_seq: i64 = 0  # of an ACK that came before the responses to an earlier READ
         self._tells_controller = queue_pair.settings.uses_acks
-        self._stopwatch = Stopwatch()
+        self._stopwatch = RttSampler()
         self._unasked_packets: i64 = 0  # sent since the last that asked for an ACK
         self._ack = Ack()
         self.timeouts: i64 = 0

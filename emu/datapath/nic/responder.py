@@ -11,7 +11,7 @@ from mypy_extensions import i64
 
 from emu.core import roce
 from emu.core.packet import HopTelemetry, Packet
-from emu.datapath.nic.message import Message, Work
+from emu.datapath.nic.message import Message, WorkRequest
 
 if TYPE_CHECKING:
     from emu.datapath.nic.queue_pair import QueuePair
@@ -23,7 +23,7 @@ class Responder:
         self._mtu_bytes = queue_pair.mtu_bytes
         self.expected_seq: i64 = 0
         self.messages_received: i64 = 0
-        self.early_packets: i64 = 0  # that came while one before them was missing
+        self.out_of_order_packets: i64 = 0  # that came while one before them was missing
         self.naks_sent: i64 = 0
         self._answered_seq: i64 = 0
         self._nak_sent = False
@@ -37,7 +37,7 @@ class Responder:
         if packet.ce != self._marked_since_ack:
             self._note_mark(packet)
         if seq > self.expected_seq:
-            self.early_packets += 1
+            self.out_of_order_packets += 1
         self.take(packet, seq)
 
     def close(self) -> None:
@@ -50,7 +50,9 @@ class Responder:
                 self.naks_sent += 1
                 self.reply(self.expected_seq, roce.SYNDROME_SEQUENCE_NAK, None)
         elif packet.opcode == roce.READ_REQUEST:
-            self._serve_read(Message(Work(roce.READ, packet.message_bytes), packet.address, seq, self._mtu_bytes))
+            self._serve_read(
+                Message(WorkRequest(roce.READ, packet.message_bytes), packet.address, seq, self._mtu_bytes)
+            )
         else:
             if seq == self.expected_seq:
                 self.deliver(packet)

@@ -12,7 +12,7 @@ class _Lap:
         self.next = self
 
 
-class Stopwatch:
+class RttSampler:
     """A ring of laps. Those from `_oldest` up to, but not including, `_spare` are running."""
 
     def __init__(self) -> None:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from emu.datapath.nic.endpoint import Endpoint
 
 
-class Inbox(Timer):
+class RxBuffer(Timer):
     """It has room for all that still arrives after its pause, and so never drops."""
 
     def __init__(
@@ -35,7 +35,7 @@ class Inbox(Timer):
 
     def put(self, packet: Packet, receiver: Endpoint) -> None:
         self._waiting.append((packet, receiver))
-        self._held_bytes += packet.wire_bytes - roce.GAP_BYTES
+        self._held_bytes += packet.wire_bytes - roce.PREAMBLE_IFG_BYTES
         if self.due_ps == NEVER:
             self._events.schedule(self, self._events.now_ps + wire_time_ps(packet.wire_bytes, self.rate_bps))
         if self._held_bytes > self._xoff_bytes and not self._pausing:
@@ -45,7 +45,7 @@ class Inbox(Timer):
     def fire(self) -> None:
         packet, receiver = self._waiting.popleft()
         self.last_taken_ps = self._events.now_ps
-        self._held_bytes -= packet.wire_bytes - roce.GAP_BYTES
+        self._held_bytes -= packet.wire_bytes - roce.PREAMBLE_IFG_BYTES
         if self._waiting:
             following: Packet = self._waiting[0][0]
             self._events.schedule(self, self._events.now_ps + wire_time_ps(following.wire_bytes, self.rate_bps))

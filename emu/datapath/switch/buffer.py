@@ -24,7 +24,7 @@ class Pool:
     def __init__(self, size_bytes: i64, shared_headroom_bytes: int | None) -> None:
         self.free_bytes = size_bytes
         self.free_headroom_bytes: i64 = NEVER if shared_headroom_bytes is None else shared_headroom_bytes
-        self.pausing: list[Ingress] = []
+        self.pausing: list[PriorityGroup] = []
         self._turn: i64 = 0
 
     def give_back(self, size_bytes: i64) -> None:
@@ -36,7 +36,7 @@ class Pool:
             self.pausing[self._turn].resume_if_drained()
 
 
-class Ingress(Timer):
+class PriorityGroup(Timer):
     """The account of one lossless priority of one port. As a timer, it repeats XOFF at half the pause's length."""
 
     def __init__(self, port: Port, pool: Pool, plan: PfcPlan, priority: int) -> None:
@@ -101,7 +101,7 @@ class Ingress(Timer):
 
     def _send_xoff(self) -> None:
         port = self._port
-        port.events.schedule(self, port.events.now_ps + roce.quanta_ps(roce.MAX_PAUSE_QUANTA, port.rate_bps) // 2)
+        port.events.schedule(self, port.events.now_ps + roce.pause_time_ps(roce.MAX_PAUSE_QUANTA, port.rate_bps) // 2)
         port.send_pause(self._priority, roce.MAX_PAUSE_QUANTA)
 
     def _xoff_level_bytes(self) -> i64:

@@ -9,25 +9,25 @@ from mypy_extensions import i64
 from emu.core import roce
 from emu.core.events import EventQueue
 from emu.core.packet import Packet, Stage
-from emu.core.rng import Dice
-from emu.core.seeds import derive
+from emu.core.rng import Rng
+from emu.core.seeds import derive_seed
+from emu.datapath.connection import Connection
 from emu.datapath.nic.endpoint import Endpoint
-from emu.datapath.switch.buffer import Ingress, Pool
-from emu.datapath.switch.delay_lines import Lanes
+from emu.datapath.switch.buffer import Pool, PriorityGroup
 from emu.datapath.switch.hops import Delivery, HostHop, SwitchHop, WholeFrameWait
+from emu.datapath.switch.link_timing import Lanes
 from emu.datapath.switch.load_balancer import Junctions
 from emu.datapath.switch.port import Port
-from emu.datapath.switch.queue_monitor import Gauge
-from emu.datapath.workload.connection import Connection
+from emu.datapath.switch.queue_monitor import QueueMonitor
 from emu.datapath.workload.network import Network
 from emu.plan.model import Plan
 from emu.plan.queue_pair import QueuePairSettings
 
 
-class Fabric(Network):
+class SimFabric(Network):
     def __init__(self, plan: Plan, events: EventQueue, sample_interval_ps: int) -> None:
         self.events = events
-        self.lanes = Lanes(events, Dice(derive(plan.seed, "ties")))
+        self.lanes = Lanes(events, Rng(derive_seed(plan.seed, "ties")))
         self.delivered_packets: i64 = 0
         self.last_delivery_ps: i64 = 0
         self.switch_cnps = 0
@@ -44,12 +44,12 @@ class Fabric(Network):
             for number, size_bytes in enumerate(switch.pool_bytes)
         }
         for port_plan in plan.ports:
-            gauge = Gauge(plan.window_start_ps, sample_interval_ps)
+            gauge = QueueMonitor(plan.window_start_ps, sample_interval_ps)
             port = Port(self, port_plan, plan.ports[port_plan.index ^ 1], plan.seed, gauge)
             if port_plan.pfc is not None:
                 pool = self._pools[port_plan.node, port_plan.slice]
                 for priority in port_plan.pfc.priorities:
-                    port.ingresses[priority] = Ingress(port, pool, port_plan.pfc, priority)
+                    port.ingresses[priority] = PriorityGroup(port, pool, port_plan.pfc, priority)
             self.ports.append(port)
 
     def route(self, sender: Endpoint, receiver: Endpoint) -> Stage:
@@ -122,7 +122,7 @@ class Fabric(Network):
 class _SwitchNotifier(Stage):
     """Answers a packet that a switch would have marked with a CNP, at most one per the sender's interval."""
 
-    def __init__(self, fabric: Fabric, way_there: tuple[int, ...], sender: Endpoint, receiver: Endpoint) -> None:
+    def __init__(self, fabric: SimFabric, way_there: tuple[int, ...], sender: Endpoint, receiver: Endpoint) -> None:
         self._fabric = fabric
         self._sender = sender
         self._receiver = receiver

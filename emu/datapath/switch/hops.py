@@ -10,13 +10,13 @@ from emu.core import roce
 from emu.core.packet import HopTelemetry, Packet, Stage
 from emu.core.time import NEVER, wire_time_ps
 from emu.datapath.nic.endpoint import Endpoint
-from emu.datapath.switch.buffer import Ingress, Pool
+from emu.datapath.switch.buffer import Pool, PriorityGroup
 from emu.datapath.switch.port import Egress, Port
 from emu.datapath.switch.queues import ClassQueue
 from emu.plan.queue_pair import QueuePairSettings
 
 if TYPE_CHECKING:
-    from emu.datapath.switch.fabric import Fabric
+    from emu.datapath.switch.fabric import SimFabric
 
 
 class HostHop(Stage):
@@ -33,7 +33,7 @@ class HostHop(Stage):
 
 
 class Delivery(Stage):
-    def __init__(self, fabric: Fabric, receiver: Endpoint) -> None:
+    def __init__(self, fabric: SimFabric, receiver: Endpoint) -> None:
         self._fabric = fabric
         self._receiver = receiver
 
@@ -135,9 +135,11 @@ class SwitchHop(Egress):
         outlet.change_depth(queue, size_bytes)
         if queue.depth_bytes > queue.kmin_bytes and outlet.over_kmin_ps == NEVER:
             outlet.over_kmin_ps = outlet.events.now_ps
-        if outlet.tripwire is not None:
+        if outlet.microburst_monitor is not None:
             connection = int(packet.sender >> 1)
-            outlet.tripwire.on_enqueue(outlet.events.now_ps, outlet.gauge.depth_bytes, connection, int(size_bytes))
+            outlet.microburst_monitor.on_enqueue(
+                outlet.events.now_ps, outlet.gauge.depth_bytes, connection, int(size_bytes)
+            )
         if not outlet.busy:
             outlet.send_next()
 
@@ -145,8 +147,8 @@ class SwitchHop(Egress):
         outlet = self._outlet
         size_bytes = self._cells_taken(packet)
         outlet.change_depth(queue, -size_bytes)
-        if outlet.tripwire is not None:
-            outlet.tripwire.on_dequeue(outlet.events.now_ps, outlet.gauge.depth_bytes)
+        if outlet.microburst_monitor is not None:
+            outlet.microburst_monitor.on_dequeue(outlet.events.now_ps, outlet.gauge.depth_bytes)
         return size_bytes
 
     def _give_back(self, queue: ClassQueue, size_bytes: i64) -> None:
@@ -172,15 +174,15 @@ class SwitchHop(Egress):
         outlet.transmit(packet, queue, self._onward)
 
     def _cells_taken(self, packet: Packet) -> i64:
-        frame_bytes = packet.wire_bytes - roce.GAP_BYTES
-        return frame_bytes if self._cell_bytes == 1 else roce.in_cells(frame_bytes, self._cell_bytes)
+        frame_bytes = packet.wire_bytes - roce.PREAMBLE_IFG_BYTES
+        return frame_bytes if self._cell_bytes == 1 else roce.round_up_to_cells(frame_bytes, self._cell_bytes)
 
     def _control_queue(self, packet: Packet) -> ClassQueue:
         if packet.opcode != roce.CNP:
             return self._ack_queue
         return self._outlet.scheduler.queue(self._cnp_priority, self._inlet.plan.slice)
 
-    def _ingress_of(self, queue: ClassQueue) -> Ingress | None:
+    def _ingress_of(self, queue: ClassQueue) -> PriorityGroup | None:
         if queue is self._data_queue:
             return self._data_ingress
         return self._ack_ingress if queue is self._ack_queue else self._inlet.ingresses.get(int(queue.priority))

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING
 from mypy_extensions import i64
 
 from emu.core.packet import Packet, Stage
-from emu.core.rng import Dice
-from emu.core.seeds import derive
+from emu.core.rng import Rng
+from emu.core.seeds import derive_seed
 from emu.core.time import NEVER
 from emu.datapath.switch.port import Port
 from emu.plan.model import Plan
 from emu.plan.queue_pair import QueuePairSettings
 
 if TYPE_CHECKING:
-    from emu.datapath.switch.fabric import Fabric
+    from emu.datapath.switch.fabric import SimFabric
 
 
 class _Flowlet:
@@ -39,12 +39,12 @@ class _Journey:
 class Junctions(Stage):
     """As a stage, it is the end of every journey."""
 
-    def __init__(self, fabric: Fabric, plan: Plan) -> None:
+    def __init__(self, fabric: SimFabric, plan: Plan) -> None:
         self.fabric = fabric
         self.plan = plan
         self.journeys: dict[int, _Journey] = {}  # by sender
         self.period = 0
-        self._dice = Dice(derive(plan.seed, "routing"))
+        self._dice = Rng(derive_seed(plan.seed, "routing"))
         self._adapts = plan.routing.mode == "adaptive"
         self._flowlet_gap_ps: i64 = plan.routing.flowlet_gap_ps
         self._junctions: dict[tuple[int, tuple[object, ...]], _Junction] = {}

@@ -12,20 +12,20 @@ from mypy_extensions import i64
 
 from emu.core import roce
 from emu.core.packet import Packet, PacketQueue, Stage
-from emu.core.rng import Dice
-from emu.core.seeds import derive
+from emu.core.rng import Rng
+from emu.core.seeds import derive_seed
 from emu.core.time import NEVER, wire_time_ps
-from emu.datapath.microburst import Tripwire
+from emu.datapath.microburst import MicroburstMonitor
 from emu.datapath.nic.nic import Nic
-from emu.datapath.pfc import Pausable
-from emu.datapath.switch.delay_lines import Timing
-from emu.datapath.switch.queue_monitor import Gauge
+from emu.datapath.pfc import PfcReceiver
+from emu.datapath.switch.link_timing import Timing
+from emu.datapath.switch.queue_monitor import QueueMonitor
 from emu.datapath.switch.queues import ClassQueue, Scheduler
 from emu.plan.model import PortPlan
 
 if TYPE_CHECKING:
-    from emu.datapath.switch.buffer import Ingress
-    from emu.datapath.switch.fabric import Fabric
+    from emu.datapath.switch.buffer import PriorityGroup
+    from emu.datapath.switch.fabric import SimFabric
 
 _NONE_YET: Final = -1
 _SEVERAL: Final = -2
@@ -41,8 +41,8 @@ class Egress(Stage):
         raise NotImplementedError
 
 
-class Port(Pausable):
-    def __init__(self, fabric: Fabric, plan: PortPlan, far_end: PortPlan, seed: int, gauge: Gauge) -> None:
+class Port(PfcReceiver):
+    def __init__(self, fabric: SimFabric, plan: PortPlan, far_end: PortPlan, seed: int, gauge: QueueMonitor) -> None:
         super().__init__(fabric.events, plan)
         pause_ps = wire_time_ps(roce.PAUSE_WIRE_BYTES, float(plan.rate_bps))
         pause_timing = fabric.lanes.timing(
@@ -67,12 +67,14 @@ class Port(Pausable):
         self._sole_priority: i64 = _NONE_YET
         self.marking_peak_bytes: i64 = 0
         self.over_kmin_ps: i64 = NEVER
-        self.tripwire = None if plan.microburst_monitor is None else Tripwire(plan.microburst_monitor)
-        self._dice = Dice(derive(seed, "port", plan.name))
+        self.microburst_monitor = (
+            None if plan.microburst_monitor is None else MicroburstMonitor(plan.microburst_monitor)
+        )
+        self._dice = Rng(derive_seed(seed, "port", plan.name))
         self.fabric = fabric
         self.rate_bps = float(plan.rate_bps)
-        self.ingresses: dict[int, Ingress] = {}
-        self._gauges: dict[int, Gauge] = {}
+        self.ingresses: dict[int, PriorityGroup] = {}
+        self._gauges: dict[int, QueueMonitor] = {}
         self._onward_ps = plan.delay_ps + (0 if far_end.switch is None else far_end.switch.latency_ps)
         self._cut_through_next = far_end.switch is not None and far_end.switch.cuts_through
         self._timings: dict[int, Timing] = {}
@@ -127,7 +129,7 @@ class Port(Pausable):
                 gauge.change(self.events.now_ps, by_bytes)
         self.gauge.change(self.events.now_ps, by_bytes)
 
-    def gauges_by_priority(self) -> dict[int, Gauge]:
+    def gauges_by_priority(self) -> dict[int, QueueMonitor]:
         return {int(self._sole_priority): self.gauge} if self._sole_priority >= 0 else self._gauges
 
     def chooses_to_mark(self, queue: ClassQueue) -> bool:
@@ -156,7 +158,7 @@ class Port(Pausable):
         if not self.busy:
             self._transmit_pause()
 
-    def on_hold(self, priority: int, paused: bool, discarding: bool) -> None:
+    def on_pause_change(self, priority: int, paused: bool, discarding: bool) -> None:
         if self.nic is not None:
             self.nic.set_paused(self.paused_mask)
             return
@@ -170,7 +172,7 @@ class Port(Pausable):
         if not self.busy:
             self.send_next()
 
-    def _own_gauge(self, priority: int) -> Gauge | None:
+    def _own_gauge(self, priority: int) -> QueueMonitor | None:
         """While one priority alone has ever queued here, the port's gauge is that priority's too."""
         if self._sole_priority == _NONE_YET:
             self._sole_priority = priority
@@ -214,4 +216,4 @@ class _PauseArrival(Stage):
         self._port = port
 
     def accept(self, packet: Packet) -> None:
-        self._port.obey_pause(int(packet.priority), packet.psn)
+        self._port.receive_pause(int(packet.priority), packet.psn)

@@ -7,7 +7,7 @@ from mypy_extensions import i64
 from emu.core.histogram import bucket_of
 
 
-class Gauge:
+class QueueMonitor:
     def __init__(self, window_start_ps: i64, sample_interval_ps: i64) -> None:
         self.depth_bytes: i64 = 0
         self.recent_peak_bytes: i64 = 0
@@ -32,10 +32,10 @@ class Gauge:
         if self.depth_bytes > self.recent_peak_bytes:
             self.recent_peak_bytes = self.depth_bytes
 
-    def empty_twin(self) -> Gauge:
-        return Gauge(self._window_start_ps, self._sample_interval_ps)
+    def empty_twin(self) -> QueueMonitor:
+        return QueueMonitor(self._window_start_ps, self._sample_interval_ps)
 
-    def copy(self) -> Gauge:
+    def copy(self) -> QueueMonitor:
         twin = self.empty_twin()
         twin.depth_bytes = self.depth_bytes
         twin.window_peak_bytes = self.window_peak_bytes

@@ -9,7 +9,7 @@ from mypy_extensions import i64
 
 from emu.core.packet import PacketQueue
 from emu.core.time import NEVER
-from emu.datapath.switch.queue_monitor import Gauge
+from emu.datapath.switch.queue_monitor import QueueMonitor
 from emu.plan.model import PortPlan
 
 
@@ -30,7 +30,7 @@ class ClassQueue(PacketQueue):
         self.marks_at_enqueue = marker is not None and marker.at_enqueue
         self.sends_cnps = marker is not None and marker.sends_cnps
         self.ce_marks: i64 = 0
-        self.gauge: Gauge | None = None  # of its priority, once several have queued at its port
+        self.gauge: QueueMonitor | None = None  # of its priority, once several have queued at its port
 
 
 class Scheduler:

@@ -8,12 +8,12 @@ from emu.core.packet import Packet
 from emu.core.tcp import ACK, MAX_SACK_BLOCKS, Segment, wire_bytes
 from emu.datapath.nic.endpoint import Endpoint
 from emu.datapath.nic.nic import Nic
-from emu.datapath.nic.rate_limiter import Limiter
+from emu.datapath.nic.rate_limiter import RateLimiter
 from emu.plan.queue_pair import QueuePairSettings
 
 
 class TcpReceiver(Endpoint):
-    def __init__(self, nic: Nic, index: i64, settings: QueuePairSettings, limiter: Limiter) -> None:
+    def __init__(self, nic: Nic, index: i64, settings: QueuePairSettings, limiter: RateLimiter) -> None:
         super().__init__(nic, index, limiter, nic.port.priorities_of(settings))
         # The blocks held beyond a gap, in order. No two touch.
         self._starts: list[int] = []
@@ -21,8 +21,8 @@ class TcpReceiver(Endpoint):
         self._sacks: list[tuple[int, int]] = []
         self._echoing = False
         self._peer_stamp_ps: i64 = 0
-        self.marks_seen: i64 = 0
-        self.early_packets: i64 = 0
+        self.ce_received: i64 = 0
+        self.out_of_order_packets: i64 = 0
 
     def has_packet(self) -> bool:
         return False
@@ -32,7 +32,7 @@ class TcpReceiver(Endpoint):
             return
         assert isinstance(packet, Segment)
         if packet.ce:
-            self.marks_seen += 1
+            self.ce_received += 1
         self._echoing = packet.ce or (self._echoing and not packet.cwr)
         start, end = packet.offset, packet.offset + packet.payload_bytes
         if start <= self.delivered_bytes:
@@ -54,7 +54,7 @@ class TcpReceiver(Endpoint):
         if start <= self.delivered_bytes:
             self.deliver(end - self.delivered_bytes)
         else:
-            self.early_packets += 1
+            self.out_of_order_packets += 1
             self._starts.insert(first, start)
             self._ends.insert(first, end)
             self._sacks = [(start, end), *self._sacks[: MAX_SACK_BLOCKS - 1]]

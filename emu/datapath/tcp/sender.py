@@ -13,23 +13,25 @@ from emu.core.packet import Packet
 from emu.core.tcp import DATA, Segment, wire_bytes
 from emu.core.time import MICROSECOND
 from emu.datapath.nic.endpoint import Endpoint
-from emu.datapath.nic.message import Work, WorkSource
+from emu.datapath.nic.message import WorkRequest, WorkSource
 from emu.datapath.nic.nic import Nic
-from emu.datapath.nic.rate_limiter import Limiter
+from emu.datapath.nic.rate_limiter import RateLimiter
+from emu.datapath.tcp.retransmission_timer import RetransmissionTimer
 from emu.datapath.tcp.scoreboard import Scoreboard
-from emu.datapath.tcp.timeout import RetransmissionTimer
 from emu.plan.queue_pair import QueuePairSettings
 
 
 class TcpSender(Endpoint):
-    def __init__(self, nic: Nic, index: i64, settings: QueuePairSettings, limiter: Limiter, source: WorkSource) -> None:
+    def __init__(
+        self, nic: Nic, index: i64, settings: QueuePairSettings, limiter: RateLimiter, source: WorkSource
+    ) -> None:
         super().__init__(nic, index, limiter, nic.port.priorities_of(settings))
         assert isinstance(limiter.controller, Reno)
         self._window: Reno = limiter.controller
         self._source = source
         self._segment_bytes: i64 = settings.mtu_bytes
         self._retries: i64 = settings.retries
-        self._pieces: deque[Work] = deque()
+        self._pieces: deque[WorkRequest] = deque()
         self._board = Scoreboard()
         # Offsets in the stream.
         self._drawn: i64 = 0

@@ -4,9 +4,9 @@ from functools import partial
 
 from emu.core import roce
 from emu.core.events import Callback, EventQueue, Timer
+from emu.datapath.connection import Connection
 from emu.datapath.nic.nic import Nic
-from emu.datapath.nic.rx_buffer import Inbox
-from emu.datapath.workload.connection import Connection
+from emu.datapath.nic.rx_buffer import RxBuffer
 from emu.datapath.workload.network import Network
 from emu.plan.model import FaultPlan, Plan
 
@@ -25,7 +25,7 @@ class _Pauser(Timer):
         for priority in self._priorities:
             self._network.send_pause(self._nic.port.index, priority, roce.MAX_PAUSE_QUANTA if pausing else 0)
         if pausing:
-            refresh_ps = roce.quanta_ps(roce.MAX_PAUSE_QUANTA, self._nic.rate_bps) // 2
+            refresh_ps = roce.pause_time_ps(roce.MAX_PAUSE_QUANTA, self._nic.rate_bps) // 2
             self._events.schedule(self, self._events.now_ps + refresh_ps)
         else:
             self._events.cancel(self)
@@ -71,9 +71,9 @@ class Faults:
     def _slow_down(self, fault: FaultPlan, port: int, on: bool) -> None:
         nic = self._nics[port]
         rate_bps = float(fault.rate_bps) if on else 2 * nic.rate_bps  # a healthy host catches up
-        if nic.inbox is None:
-            nic.inbox = Inbox(self._events, rate_bps, fault.xoff_bytes, self._pauser(fault, port).set_pausing)
-        nic.inbox.rate_bps = rate_bps
+        if nic.rx_buffer is None:
+            nic.rx_buffer = RxBuffer(self._events, rate_bps, fault.xoff_bytes, self._pauser(fault, port).set_pausing)
+        nic.rx_buffer.rate_bps = rate_bps
 
     def _pauser(self, fault: FaultPlan, port: int) -> _Pauser:
         if (fault.kind, port) not in self._pausers:

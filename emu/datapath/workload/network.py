@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from emu.core.packet import Stage
+from emu.datapath.connection import Connection
 from emu.datapath.nic.endpoint import Endpoint
-from emu.datapath.workload.connection import Connection
 from emu.datapath.workload.tcp_transfer import TcpTransfer
 from emu.plan.model import ConnectionPlan
 

@@ -10,8 +10,8 @@ from emu.core import roce
 from emu.core.events import Callback
 from emu.core.packet import Packet
 from emu.core.time import wire_time_ps
+from emu.datapath.connection import Connection
 from emu.datapath.nic.endpoint import Endpoint
-from emu.datapath.workload.connection import Connection
 from emu.plan.model import ConnectionPlan
 from emu.recording.traffic_stats import FlowStats, LatencyHistogram
 
@@ -33,7 +33,7 @@ class _Prober(Endpoint):
 
     def next_packet(self) -> Packet:
         packet = Packet(self.index, roce.SEND_ONLY, 0, self._frame_bytes, self.route)
-        packet.wire_bytes = self._frame_bytes + roce.GAP_BYTES
+        packet.wire_bytes = self._frame_bytes + roce.PREAMBLE_IFG_BYTES
         packet.priority = self.priority
         packet.address = self.events.now_ps  # a time stamp, as a tester writes into its frames
         self.unsent -= 1
@@ -70,8 +70,8 @@ class Probe(Connection):
         if self.sink.delivered_bytes == self.plan.size_bytes:
             self._end()
 
-    def add_to(self, tally: FlowStats) -> None:
-        super().add_to(tally)
+    def add_stats(self, tally: FlowStats) -> None:
+        super().add_stats(tally)
         tally.latencies = self._latencies.joined(tally.latencies)
 
     def _end(self) -> None:

@@ -13,9 +13,9 @@ from mypy_extensions import i64
 from emu.core import roce
 from emu.core.events import Timer
 from emu.core.time import NEVER
-from emu.datapath.nic.message import Work, WorkSource
+from emu.datapath.nic.message import WorkRequest, WorkSource
 from emu.datapath.nic.queue_pair import QueuePair
-from emu.datapath.workload.transfer import RoceConnection
+from emu.datapath.workload.roce_transfer import RoceConnection
 from emu.plan.model import ConnectionPlan, StoragePlan
 from emu.recording.traffic_stats import FlowStats, LatencyHistogram
 
@@ -30,13 +30,13 @@ class _SendQueue(WorkSource):
     def __init__(self, session: StorageSession, pair: QueuePair) -> None:
         self.session = session
         self.pair = pair
-        self._posted: deque[Work] = deque()
+        self._posted: deque[WorkRequest] = deque()
 
-    def post(self, work: Work) -> None:
+    def post(self, work: WorkRequest) -> None:
         self._posted.append(work)
         self.pair.limiter.refresh()
 
-    def next_work(self) -> Work | None:
+    def next_work(self) -> WorkRequest | None:
         return self._posted.popleft() if self._posted else None
 
     def on_failure(self) -> None:
@@ -54,7 +54,7 @@ class _Target(_SendQueue):
         self.pair.delivered_bytes -= COMMAND_BYTES
         self.session.drive.take_command()
 
-    def on_complete(self, work: Work) -> None:
+    def on_complete(self, work: WorkRequest) -> None:
         if work.verb == roce.READ:
             self.session.drive.take_data()
 
@@ -66,8 +66,8 @@ class _Drive(Timer):
         super().__init__()
         self._target = target
         self._events = target.pair.events
-        self._data = Work(plan.verb, plan.message_bytes)
-        self._completion = Work(roce.SEND, COMPLETION_BYTES)
+        self._data = WorkRequest(plan.verb, plan.message_bytes)
+        self._completion = WorkRequest(roce.SEND, COMPLETION_BYTES)
         self._service_ps = service_ps
         self._ready_ps: deque[int] = deque()
 
@@ -99,7 +99,7 @@ class StorageSession(RoceConnection):
         self._target = _Target(self, self.source_pair if reads else self.sink_pair)
         self.drive = _Drive(self._target, plan, storage.service_ps)
         self._queue_depth = storage.queue_depth
-        self._command = Work(roce.SEND, COMMAND_BYTES)
+        self._command = WorkRequest(roce.SEND, COMMAND_BYTES)
         self._unissued: i64 = NEVER if plan.size_bytes is None else plan.size_bytes // plan.message_bytes
         self._issued_ps: deque[int] = deque()
         self._latencies = LatencyHistogram()
@@ -119,8 +119,8 @@ class StorageSession(RoceConnection):
         if not self._issued_ps:
             self.workload.end(self, failed=False)
 
-    def add_to(self, tally: FlowStats) -> None:
-        super().add_to(tally)
+    def add_stats(self, tally: FlowStats) -> None:
+        super().add_stats(tally)
         tally.latencies = self._latencies.joined(tally.latencies)
 
     def _issue(self) -> None:

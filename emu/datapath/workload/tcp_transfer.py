@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from emu.core.time import NEVER
-from emu.datapath.nic.message import Work, WorkSource
+from emu.datapath.connection import Connection
+from emu.datapath.nic.message import WorkRequest, WorkSource
 from emu.datapath.tcp.receiver import TcpReceiver
 from emu.datapath.tcp.sender import TcpSender
-from emu.datapath.workload.connection import Connection
 from emu.plan.model import ConnectionPlan
 from emu.recording.traffic_stats import FlowStats
 
@@ -27,16 +27,16 @@ class TcpTransfer(Connection):
     def start(self) -> None:
         self.wake()
 
-    def awaits_answer(self) -> bool:
+    def awaits_response(self) -> bool:
         return self._sender.awaits_ack()
 
     def retransmits(self) -> int:
         return self._sender.retransmits
 
-    def add_to(self, tally: FlowStats) -> None:
-        super().add_to(tally)
-        tally.ce_received += self._receiver.marks_seen
-        tally.out_of_order += self._receiver.early_packets
+    def add_stats(self, tally: FlowStats) -> None:
+        super().add_stats(tally)
+        tally.ce_received += self._receiver.ce_received
+        tally.out_of_order += self._receiver.out_of_order_packets
         tally.resent_bytes += self._sender.resent_bytes
         tally.timeouts += self._sender.timeouts
 
@@ -45,12 +45,12 @@ class _OnePiece(WorkSource):
     def __init__(self, plan: ConnectionPlan, workload: Workload) -> None:
         self._index = plan.index
         self._workload = workload
-        self._pieces = [Work(plan.verb, plan.size_bytes or NEVER)]
+        self._pieces = [WorkRequest(plan.verb, plan.size_bytes or NEVER)]
 
-    def next_work(self) -> Work | None:
+    def next_work(self) -> WorkRequest | None:
         return self._pieces.pop() if self._pieces else None
 
-    def on_complete(self, work: Work) -> None:
+    def on_complete(self, work: WorkRequest) -> None:
         self._workload.end(self._workload.running[self._index], failed=False)
 
     def on_failure(self) -> None:

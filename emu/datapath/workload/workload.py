@@ -7,19 +7,19 @@ from copy import copy
 from math import inf, isfinite
 
 from emu.core.events import EventQueue, Timer
-from emu.datapath.collectives.channel_connection import Pipe
+from emu.datapath.collectives.channel_connection import ChannelConnection
 from emu.datapath.collectives.job import Job
 from emu.datapath.collectives.servers import Servers
+from emu.datapath.connection import Connection
 from emu.datapath.nic.nic import Nic
-from emu.datapath.nic.rate_limiter import Limiter
-from emu.datapath.workload.closed_windows import ClosedWindows
-from emu.datapath.workload.connection import Connection
+from emu.datapath.nic.rate_limiter import RateLimiter
 from emu.datapath.workload.faults import Faults
+from emu.datapath.workload.loss_stalls import Stalls
 from emu.datapath.workload.network import Network
 from emu.datapath.workload.probe import Probe
-from emu.datapath.workload.stalls import Stalls
+from emu.datapath.workload.roce_transfer import Transfer
 from emu.datapath.workload.storage import StorageSession
-from emu.datapath.workload.transfer import Transfer
+from emu.datapath.workload.zero_windows import ClosedWindows
 from emu.plan.model import ConnectionPlan, Plan
 from emu.recording.traffic_stats import FlowStats
 
@@ -39,11 +39,13 @@ class Workload(Timer):
         self._total_bytes = sum(connection.size_bytes or 0 for connection in plan.connections)
         self._ended_bytes = 0
         self._held: set[int] = set()
-        self._shared_limiters: dict[tuple[str, str, int, str], Limiter] = {}
+        self._shared_limiters: dict[tuple[str, str, int, str], RateLimiter] = {}
         Faults(plan, events, network, self.nics, self.running)
         self.stalls = Stalls(events, self.running, plan.longest_rtt_ps) if plan.has_faulty_links else None
         self._closed_windows = ClosedWindows(events, self.running, self._abandon)
-        self.pipes = {each.index: Pipe(each, self) for each in plan.connections if each.channel is not None}
+        self.pipes = {
+            each.index: ChannelConnection(each, self) for each in plan.connections if each.channel is not None
+        }
         servers = Servers(plan, events, list(self.pipes.values()))
         self.jobs = {each.entry: Job(each, events, servers, self._halt_if_done) for each in plan.jobs}
         if self._waiting:
@@ -78,14 +80,14 @@ class Workload(Timer):
     def nic_of(self, endpoint: int) -> Nic:
         return self.nics[self._plan.path_of(endpoint)[0]]
 
-    def limiter_of(self, endpoint: int) -> Limiter:
+    def limiter_of(self, endpoint: int) -> RateLimiter:
         """One that is shared lasts as long as any of its queue pairs."""
         plan = self._plan.connections[endpoint >> 1]
         key = (plan.src, plan.dst, plan.nic.dscp, plan.nic.algorithm)
         shared = plan.nic.shares_rate_limiter and not endpoint & 1
         if shared and key in self._shared_limiters and self._shared_limiters[key].members:
             return self._shared_limiters[key]
-        limiter = Limiter(self.events, self._plan.make_controller(endpoint), plan.nic.window_bytes)
+        limiter = RateLimiter(self.events, self._plan.make_controller(endpoint), plan.nic.window_bytes)
         if shared:
             self._shared_limiters[key] = limiter
         return limiter
@@ -94,7 +96,7 @@ class Workload(Timer):
         tally = self._tallies[flow]
         for connection in self._running_connections(flow):
             tally = copy(tally)
-            connection.add_to(tally)
+            connection.add_stats(tally)
         return tally
 
     def delivered_bytes(self, flow: int) -> int:
@@ -130,7 +132,7 @@ class Workload(Timer):
         del self.running[connection.plan.index]
         self._ended_bytes += connection.plan.size_bytes or 0
         tally = self._tallies[connection.plan.flow]
-        connection.add_to(tally)
+        connection.add_stats(tally)
         return tally
 
     def _abandon(self, connection: Connection) -> None:

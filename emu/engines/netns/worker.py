@@ -12,7 +12,7 @@ from emu.engines.recorder import Recorder
 from emu.plan.model import Plan
 from emu.planner.offered_load import busy_time_ps
 from emu.recording.model import LiveSample, Recording
-from emu.scenario.plugin_errors import blaming_plugins
+from emu.scenario.plugin_errors import reporting_plugin_errors
 from emu.wire.capture import CaptureRequest
 
 _PROGRESS_INTERVAL_NS = 200_000_000
@@ -28,7 +28,7 @@ def record(
     last_try: bool,
     is_live: bool = False,
 ) -> Recording:
-    with blaming_plugins(plan):
+    with reporting_plugin_errors(plan):
         return drive(report, Rig(plan, dilation, capture), cpu, capture, last_try, is_live)
 
 

@@ -11,25 +11,25 @@ from emu.core.events import EventQueue
 from emu.core.packet import Packet
 from emu.core.tcp import Segment
 from emu.core.time import NEVER
-from emu.datapath.switch.fabric import Fabric
+from emu.datapath.switch.fabric import SimFabric
 from emu.datapath.switch.port import Port
-from emu.datapath.switch.queue_monitor import Gauge
+from emu.datapath.switch.queue_monitor import QueueMonitor
 from emu.datapath.workload.workload import Workload
 from emu.engines.base import Diagnosis, Engine, Estimate, Limitation, raise_if_refused
 from emu.engines.port_records import add_holds
 from emu.engines.progress import Progress
 from emu.engines.recorder import Recorder
 from emu.engines.sim.cost import packet_hops
-from emu.engines.standstill import Standstill
+from emu.engines.standstill import StandstillDetector
 from emu.plan.model import Plan
 from emu.plan.red import uses_red
 from emu.planner.build import make_plan
 from emu.planner.offered_load import busy_time_ps
 from emu.recording.model import PortRecord, PriorityRecord, PriorityTotals, QueueRecord, Recording, Snapshot
-from emu.scenario.plugin_errors import blaming_plugins
+from emu.scenario.plugin_errors import reporting_plugin_errors
 from emu.scenario.schema.scenario import Scenario
 from emu.wire import tcp
-from emu.wire.capture import Capture, CaptureRequest
+from emu.wire.capture import CaptureRequest, CaptureWriter
 
 _EVENTS_BETWEEN_REPORTS = 200_000
 _EVENTS_BETWEEN_GLIMPSES = 500
@@ -64,7 +64,7 @@ class SimEngine(Engine):
 
     def run(self, plan: Plan, dilation: int | None, capture: CaptureRequest | None, progress: Progress) -> Recording:
         raise_if_refused(self, plan)
-        with blaming_plugins(plan):
+        with reporting_plugin_errors(plan):
             return Simulation(plan).run(progress, capture)
 
 
@@ -84,18 +84,18 @@ class Simulation:
         self.plan = plan
         self.events = EventQueue()
         interval_ps = min(busy_time_ps(plan) // _QUEUE_SAMPLES | 1, _LONGEST_SAMPLE_INTERVAL_PS)
-        self.fabric = Fabric(plan, self.events, interval_ps)
+        self.fabric = SimFabric(plan, self.events, interval_ps)
         self.workload = Workload(plan, self.events, self.fabric)
         for index, nic in self.workload.nics.items():
             self.fabric.ports[index].nic = nic
-        self.fabric.is_standstill = Standstill(plan, self.workload, self.fabric.ports).has_come
+        self.fabric.is_standstill = StandstillDetector(plan, self.workload, self.fabric.ports).is_standstill
         self._recorder = Recorder(plan, self.workload, self)
 
     def run(self, progress: Progress, request: CaptureRequest | None = None) -> Recording:
         if request is None:
             return self._run(progress)
         with request.path.open("wb") as file:
-            capture = Capture(file, request, self.plan)
+            capture = CaptureWriter(file, request, self.plan)
             write = _frame_writer(self, capture, request.snap_bytes)
             if request.drops_only:
                 self.fabric.on_drop = write
@@ -157,7 +157,7 @@ class Simulation:
             for priority, gauge in port.gauges_by_priority().items():
                 gauge.change(self.events.now_ps, 0)
                 totals[index, priority].queue_byte_ps = gauge.byte_ps
-            for priority, hold in port.holds.items():
+            for priority, hold in port.pause_timers.items():
                 totals[index, priority].paused_ps = hold.paused_ps()
         return dict(totals)
 
@@ -174,7 +174,7 @@ def _rare_collections() -> Iterator[None]:
 
 
 def _port_record(port: Port) -> PortRecord:
-    def queue_record(gauge: Gauge) -> QueueRecord:
+    def queue_record(gauge: QueueMonitor) -> QueueRecord:
         gauge.change(port.events.now_ps, 0)
         return QueueRecord.of(gauge.weights, gauge.window_peak_bytes)
 
@@ -193,24 +193,24 @@ def _port_record(port: Port) -> PortRecord:
     for queue in port.scheduler.queues.values():
         if queue.ce_marks:
             record.priorities[queue.priority].ce_marks += queue.ce_marks
-    add_holds(record, port, port.tripwire)
+    add_holds(record, port, port.microburst_monitor)
     return record
 
 
-def _frame_writer(simulation: Simulation, capture: Capture, snap_bytes: int) -> Callable[..., None]:
-    from emu.wire.layers import craft_pause  # scapy is slow to import, and only a capture needs it
-    from emu.wire.templates import Framer
+def _frame_writer(simulation: Simulation, capture: CaptureWriter, snap_bytes: int) -> Callable[..., None]:
+    from emu.wire.crafting import craft_pause
+    from emu.wire.frame_builder import FrameBuilder
 
-    framer, pause_frame = Framer(simulation.plan), cache(craft_pause)
+    frame_builder, pause_frame = FrameBuilder(simulation.plan), cache(craft_pause)
 
     def write(port: int, packet: Packet, drop_cause: str = "") -> None:
         frame: bytes | bytearray
         if packet.sender < 0:
             frame = pause_frame(port, packet.priority, packet.psn)
         elif isinstance(packet, Segment):
-            frame = tcp.frame_leaving(simulation.plan, port, packet)
+            frame = tcp.frame_at_port(simulation.plan, port, packet)
         else:
-            frame = framer.frame_leaving(port, packet)
+            frame = frame_builder.frame_at_port(port, packet)
         capture.add(port, simulation.events.now_ps, bytes(frame[:snap_bytes]), len(frame), drop_cause)
         if capture.record.cut_short:
             simulation.fabric.ports[port].tapped = False

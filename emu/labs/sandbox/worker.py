@@ -12,7 +12,7 @@ from emu.cc.base import Ack, Context, Controller
 from emu.core.packet import HopTelemetry
 from emu.errors import InputError
 from emu.labs.sandbox import seccomp
-from emu.scenario.plugin_errors import blame
+from emu.scenario.plugin_errors import as_controller_error
 from emu.scenario.plugins import Plugins
 
 HOOKS = ("on_cnp", "on_ack", "on_loss", "on_sent", "on_timer")
@@ -56,7 +56,9 @@ def serve() -> None:
         for answer in _answers(start["file"], start["source"], requests):
             reply(answer)
     except Exception as error:
-        message = str(error if isinstance(error, InputError) else blame(error, [start["file"]]) or repr(error))
+        message = str(
+            error if isinstance(error, InputError) else as_controller_error(error, [start["file"]]) or repr(error)
+        )
         hint = f". A lab's code can import emu, {', '.join(MODULES[1:])}" * ("No module named" in message)
         reply({"error": message + hint})
 

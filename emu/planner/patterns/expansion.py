@@ -6,8 +6,8 @@ from math import log
 from pathlib import Path
 from random import Random
 
-from emu.core.roce import GAP_BYTES
-from emu.core.seeds import derive
+from emu.core.roce import PREAMBLE_IFG_BYTES
+from emu.core.seeds import derive_seed
 from emu.core.time import MICROSECOND, SECOND
 from emu.scenario.document import SettingError
 from emu.scenario.fields import read_nodes
@@ -58,7 +58,7 @@ class Expansion:
         self._folder = folder
         self._notes = notes
         # Only `random()` is promised to give the same numbers in every Python version.
-        self._draw = Random(derive(scenario.seed, "traffic", position)).random
+        self._draw = Random(derive_seed(scenario.seed, "traffic", position)).random
 
     def flows(self) -> Iterator[Demand]:
         entry = self._entry
@@ -162,7 +162,7 @@ class Expansion:
             start_ps = entry.start + number * repeat * every_ps
             if self._duration_ps is not None and start_ps >= self._duration_ps:
                 raise self._error("the last probes would start after the run's end: lengthen the duration", "frames")
-            rate_bps = max((frame_bytes + GAP_BYTES) * 8 * SECOND // every_ps, 1)
+            rate_bps = max((frame_bytes + PREAMBLE_IFG_BYTES) * 8 * SECOND // every_ps, 1)
             name = f"{entry.name or f'{src}-{dst}'}-{frame_bytes}B"
             yield Demand(src, dst, frame_bytes * repeat, start_ps, name, frame_bytes, rate_bps)
 

@@ -71,7 +71,7 @@ class PauseTracer:
             (port.index, priority)
             for port, record in zip(self._plan.ports, self._recording.ports, strict=True)
             for priority, own in record.priorities.items()
-            if end_ps - own.paused_since_ps >= roce.quanta_ps(roce.MAX_PAUSE_QUANTA, port.rate_bps)
+            if end_ps - own.paused_since_ps >= roce.pause_time_ps(roce.MAX_PAUSE_QUANTA, port.rate_bps)
         }
 
     def _cause_of(self, queue: Queue) -> Queue | None:

@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from emu.core import histogram
-from emu.core.seeds import derive
+from emu.core.seeds import derive_seed
 from emu.core.time import NEVER
 from emu.engines.netns.bpf import loader, structs
 from emu.engines.netns.bpf.next_hop_groups import Ways
@@ -55,7 +55,7 @@ class Dataplane:
         self.control.slack_ns = dilation.qdisc_slack_ns
         self.control.adapts = plan.routing.mode == "adaptive"
         self.control.flowlet_gap_ns = dilation.run_ns(plan.routing.flowlet_gap_ps)
-        self.control.random = derive(plan.seed, "routing")
+        self.control.random = derive_seed(plan.seed, "routing")
         for port in plan.ports:
             self._configure(port, plan.seed)
             if tenant := plan.tenant_of.get(port.peer):
@@ -109,7 +109,7 @@ class Dataplane:
 
     def _configure(self, port: PortPlan, seed: int) -> None:
         state = self.ports[port.index]
-        state.random = derive(seed, "marking", port.name)
+        state.random = derive_seed(seed, "marking", port.name)
         state.priority_of_dscp[:] = port.priority_map
         state.over_kmin_ns = NEVER
         self.set_loss(port.index, port.loss)

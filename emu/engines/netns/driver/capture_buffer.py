@@ -12,7 +12,7 @@ from emu.engines.netns.driver.testbed import Rig
 from emu.recording.model import DROP_CAUSES, CaptureRecord
 from emu.wire import headers
 from emu.wire.addresses import VXLAN_UDP_PORT
-from emu.wire.capture import Capture, CaptureRequest
+from emu.wire.capture import CaptureRequest, CaptureWriter
 
 _UDP_PORT_AT = headers.ETHERNET_BYTES + headers.IP_BYTES + 2
 
@@ -55,7 +55,7 @@ class Spool:
         self.collect()
         self._file.seek(0)
         with self._file, self._request.path.open("wb") as output:
-            capture = Capture(output, self._request, self._rig.plan)
+            capture = CaptureWriter(output, self._request, self._rig.plan)
             for _ in range(self._chunks):
                 if capture.record.cut_short:
                     break

@@ -16,7 +16,7 @@ _FREE_FRAMES = 3
 
 def drift_ns(rig: Rig) -> int:
     """The most time that any port lost or gained against fabric time."""
-    frame_bytes = _FREE_FRAMES * (rig.plan.largest_frame_bytes + roce.GAP_BYTES)
+    frame_bytes = _FREE_FRAMES * (rig.plan.largest_frame_bytes + roce.PREAMBLE_IFG_BYTES)
     return max(
         max(int(state.drift_ns) - rig.dilation.run_ns(wire_time_ps(frame_bytes, port.rate_bps)), 0)
         for port, state in zip(rig.plan.ports, rig.dataplane.ports, strict=True)

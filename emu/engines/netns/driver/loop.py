@@ -6,7 +6,7 @@ from collections.abc import Callable
 from emu.core import histogram, roce
 from emu.core.time import NEVER, wire_time_ps
 from emu.engines.netns.driver.testbed import Rig
-from emu.engines.standstill import Standstill
+from emu.engines.standstill import StandstillDetector
 
 _TICK_NS = 150_000  # timers closer together than this share one wake-up, which costs more than a packet does
 _LONGEST_POLL_NS = 300_000  # the clock stops only at a poll, so this bounds what a stolen CPU costs the fabric
@@ -23,9 +23,9 @@ class Driver:
         slowest_bps = min(port.rate_bps for port in plan.ports)
         # Nothing that the kernel reports takes effect sooner than a link's round trip, so four polls in one will do.
         self._poll_ns = min(max(dilation.run_ns(min(rig.round_trips_ps)) // 4, _TICK_NS), _LONGEST_POLL_NS)
-        frame_ps = wire_time_ps(plan.largest_frame_bytes + roce.GAP_BYTES, slowest_bps)
+        frame_ps = wire_time_ps(plan.largest_frame_bytes + roce.PREAMBLE_IFG_BYTES, slowest_bps)
         self._settled_ns = dilation.qdisc_slack_ns + dilation.run_ns(frame_ps)
-        self._standstill = Standstill(plan, rig.workload, rig.paused_ports)
+        self._standstill = StandstillDetector(plan, rig.workload, rig.paused_ports)
         self.lags_ns = [0] * histogram.BUCKETS
         self.worst_lag_ns = 0
         self.wall_ns = 0
@@ -70,7 +70,7 @@ class Driver:
                 self.wall_ns = time.monotonic_ns() - started_ns
                 chores_due_ns = started_ns + self.wall_ns + _CHORES_NS
                 self.gave_up = not self._chores()
-                self.stalled = self._standstill.has_come(dilation.fabric_ps(rig.last_arrival_ns))
+                self.stalled = self._standstill.is_standstill(dilation.fabric_ps(rig.last_arrival_ns))
                 if self.gave_up or (self.stalled and duration_ps == NEVER):
                     return now_ps
             due_ns = dilation.run_ns(min(events.next_due_ps(), duration_ps))

@@ -11,21 +11,21 @@ from mypy_extensions import i64
 from emu.core import roce
 from emu.core.events import EventQueue, Timer
 from emu.core.packet import HopTelemetry, Packet, PacketQueue, Stage
-from emu.core.rng import Dice
-from emu.core.seeds import derive
+from emu.core.rng import Rng
+from emu.core.seeds import derive_seed
 from emu.core.time import wire_time_ps
-from emu.datapath.delay_line import ArrivalLane
+from emu.datapath.connection import Connection
+from emu.datapath.delay_line import DelayLine
 from emu.datapath.nic.endpoint import Endpoint
-from emu.datapath.workload.connection import Connection
 from emu.datapath.workload.network import Network
 from emu.datapath.workload.workload import Workload
 from emu.engines.netns.bpf.dataplane import Dataplane
 from emu.engines.netns.tcp.endpoints import KernelEndpoint, KernelSegment
 from emu.engines.netns.tcp.transfer import KernelTcp
 from emu.plan.model import ConnectionPlan, Plan
-from emu.wire.layers import craft_pause
+from emu.wire.crafting import craft_pause
+from emu.wire.frame_builder import FrameBuilder
 from emu.wire.tcp import ethernet_header
-from emu.wire.templates import Framer
 
 
 class Cables(Network):
@@ -41,23 +41,23 @@ class Cables(Network):
         self._dataplane = dataplane
         self._plan = plan
         self._sockets = sockets
-        self.framer = Framer(plan)
-        self.framer.craft_all()
+        self.frame_builder = FrameBuilder(plan)
+        self.frame_builder.craft_all()
         self._pause_frame = cache(craft_pause)
         for port, priority in plan.pause_sources():
             for quanta in (0, roce.MAX_PAUSE_QUANTA):
                 self._pause_frame(port, priority, quanta)
         self.pause_frames: Counter[int] = Counter()  # sent, by port
         # What NICs send in one instant reaches the kernel in a seeded shuffle, so that none is always first.
-        self.leaving = ArrivalLane(events, Dice(derive(plan.seed, "ties")), 0)
-        self.delay_lines: dict[int, DelayLine] = {}  # by the queue pair that sends into them
+        self.leaving = DelayLine(events, Rng(derive_seed(plan.seed, "ties")), 0)
+        self.delay_lines: dict[int, PathDelay] = {}  # by the queue pair that sends into them
 
     def route(self, sender: Endpoint, receiver: Endpoint) -> Stage:
         path = self._plan.path_of(sender.index)
-        line = self.delay_lines[sender.index] = DelayLine(self._plan, path, receiver)
+        line = self.delay_lines[sender.index] = PathDelay(self._plan, path, receiver)
         if isinstance(sender, KernelEndpoint):
             return _Departure(self.leaving, _TcpOutlet(self._sockets[path[0]], ethernet_header(path[0])))
-        return _Departure(self.leaving, _SocketOutlet(self._sockets[path[0]], self.framer, line))
+        return _Departure(self.leaving, _SocketOutlet(self._sockets[path[0]], self.frame_builder, line))
 
     def connect_tcp(self, plan: ConnectionPlan, workload: Workload) -> Connection:
         return self._tcp.connect(plan, workload)
@@ -77,7 +77,7 @@ class Cables(Network):
 
 
 class _Departure(Stage):
-    def __init__(self, lane: ArrivalLane, outlet: Stage) -> None:
+    def __init__(self, lane: DelayLine, outlet: Stage) -> None:
         self._lane = lane
         self._outlet = outlet
 
@@ -87,15 +87,15 @@ class _Departure(Stage):
 
 
 class _SocketOutlet(Stage):
-    def __init__(self, sender: socket.socket, framer: Framer, line: DelayLine) -> None:
+    def __init__(self, sender: socket.socket, frame_builder: FrameBuilder, line: PathDelay) -> None:
         self._send = sender.send
-        self._framer = framer
+        self._frame_builder = frame_builder
         self._line = line
 
     def accept(self, packet: Packet) -> None:
         if packet.telemetry is not None:
             self._line.telemetry[packet.psn] = packet.telemetry
-        self._send(self._framer.frame(packet))
+        self._send(self._frame_builder.frame(packet))
 
 
 class _TcpOutlet(Stage):
@@ -108,7 +108,7 @@ class _TcpOutlet(Stage):
         self._send(self._ethernet + packet.datagram)
 
 
-class DelayLine(Timer):
+class PathDelay(Timer):
     """Holds one path's packets for the time that the kernel does not spend: propagation, latency and serialisation."""
 
     def __init__(self, plan: Plan, path: tuple[int, ...], receiver: Endpoint) -> None:

@@ -11,13 +11,13 @@ from functools import partial
 from emu.core import roce
 from emu.core.events import Callback, EventQueue, Timer
 from emu.core.time import wire_time_ps
-from emu.datapath.pfc import Pausable
+from emu.datapath.pfc import PfcReceiver
 from emu.plan.model import PortPlan
 
 
 def round_trip_ps(pauser: PortPlan, frame_bytes: int) -> int:
     """From when the frame that crosses a port's threshold starts to leave the peer, to when the pause is there."""
-    frames_ps = wire_time_ps(frame_bytes + roce.GAP_BYTES + roce.PAUSE_WIRE_BYTES, pauser.rate_bps)
+    frames_ps = wire_time_ps(frame_bytes + roce.PREAMBLE_IFG_BYTES + roce.PAUSE_WIRE_BYTES, pauser.rate_bps)
     response_ps = pauser.pfc.response_ps if pauser.pfc else 0
     return 2 * pauser.delay_ps + frames_ps + response_ps + (pauser.switch.latency_ps if pauser.switch else 0)
 
@@ -29,7 +29,7 @@ class PauseAgent(Timer):
         super().__init__()
         self._events = events
         self._send = send
-        self._refresh_ps = roce.quanta_ps(roce.MAX_PAUSE_QUANTA, port.rate_bps) // 2
+        self._refresh_ps = roce.pause_time_ps(roce.MAX_PAUSE_QUANTA, port.rate_bps) // 2
         self.triggers_ps: deque[int] = deque()  # of the frames sent and not yet received
 
     def on_threshold(self, trigger_ps: int, pausing: bool) -> None:
@@ -44,7 +44,7 @@ class PauseAgent(Timer):
         self.on_threshold(self._events.now_ps, True)
 
 
-class PausedPort(Pausable):
+class PausedPort(PfcReceiver):
     """Obeys each pause frame that a port receives, at the time when it would have come."""
 
     def __init__(self, events: EventQueue, port: PortPlan, hold: Callable[[int, bool, bool], None]) -> None:
@@ -54,7 +54,7 @@ class PausedPort(Pausable):
 
     def on_frame(self, effect_ps: int, priority: int, quanta: int) -> None:
         self._last_effect_ps = max(effect_ps, self._last_effect_ps)
-        self.events.schedule(Callback(partial(self.obey_pause, priority, quanta)), self._last_effect_ps)
+        self.events.schedule(Callback(partial(self.receive_pause, priority, quanta)), self._last_effect_ps)
 
-    def on_hold(self, priority: int, paused: bool, discarding: bool) -> None:
+    def on_pause_change(self, priority: int, paused: bool, discarding: bool) -> None:
         self._hold(priority, paused, discarding)

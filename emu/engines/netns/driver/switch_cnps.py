@@ -8,20 +8,22 @@ from emu.core.events import Callback
 from emu.datapath.workload.workload import Workload
 from emu.plan.model import Plan
 from emu.wire import headers
-from emu.wire.templates import Framer
+from emu.wire.frame_builder import FrameBuilder
 
 _SWITCH_TTL = 255
 
 
 def is_from_a_switch(frame: bytes) -> bool:
-    return frame[headers.TTL_AT] > headers.HOST_TTL
+    return frame[headers.TTL_OFFSET] > headers.HOST_TTL
 
 
 class SwitchNotifier:
-    def __init__(self, plan: Plan, workload: Workload, framer: Framer, queue_sockets: dict[int, socket]) -> None:
+    def __init__(
+        self, plan: Plan, workload: Workload, frame_builder: FrameBuilder, queue_sockets: dict[int, socket]
+    ) -> None:
         self._plan = plan
         self._workload = workload
-        self._framer = framer
+        self._frame_builder = frame_builder
         self._sockets = queue_sockets
         self._quiet_until_ps: dict[tuple[int, int], int] = {}
         self.sent = 0
@@ -40,8 +42,8 @@ class SwitchNotifier:
         assert switch is not None
         delay_ps = plan.transit_ps(way, nic.full_wire_bytes) + switch.latency_ps
         delay_ps += plan.transit_ps(way, roce.wire_bytes(roce.CNP, 0, nic.tunnel_bytes))
-        frame = self._framer.frame_leaving(way[-1] ^ 1, connection.sink.make_cnp())
-        frame[headers.TTL_AT] = _SWITCH_TTL
+        frame = self._frame_builder.frame_at_port(way[-1] ^ 1, connection.sink.make_cnp())
+        frame[headers.TTL_OFFSET] = _SWITCH_TTL
         headers.set_ip_checksum(frame, headers.ETHERNET_BYTES)
         self._workload.events.schedule(Callback(partial(self._send, way[-1] ^ 1, frame)), time_ps + delay_ps)
 

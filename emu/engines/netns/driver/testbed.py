@@ -6,7 +6,7 @@ from emu.core import histogram, roce
 from emu.core.events import EventQueue
 from emu.core.packet import HopTelemetry, Packet
 from emu.core.time import NEVER
-from emu.datapath.microburst import Tripwire
+from emu.datapath.microburst import MicroburstMonitor
 from emu.datapath.workload.workload import Workload
 from emu.engines.netns.bpf import loader, structs
 from emu.engines.netns.bpf.dataplane import Dataplane
@@ -41,7 +41,7 @@ class Rig:
         self._tcp = KernelTcp(self.events, TcpSockets(plan, dilation, self.fabric.routing), self._senders, dilation)
         self._cables = Cables(plan, self.events, self.fabric.cable_sockets, self.dataplane, self._tcp)
         self.workload = Workload(plan, self.events, self._cables)
-        self.notifier = SwitchNotifier(plan, self.workload, self._cables.framer, self.fabric.queue_sockets)
+        self.notifier = SwitchNotifier(plan, self.workload, self._cables.frame_builder, self.fabric.queue_sockets)
         self._tunnel_bytes = 0 if plan.vni is None else roce.VXLAN_BYTES
         self.agents = {
             (port, priority): PauseAgent(
@@ -51,8 +51,8 @@ class Rig:
             if plan.ports[port].switch
         }
         self.paused_ports = [PausedPort(self.events, port, partial(self._hold, port.index)) for port in plan.ports]
-        self._tripwires = {
-            port.index: Tripwire(port.microburst_monitor) for port in plan.ports if port.microburst_monitor
+        self._microburst_monitors = {
+            port.index: MicroburstMonitor(port.microburst_monitor) for port in plan.ports if port.microburst_monitor
         }
         frame_bytes = plan.largest_frame_bytes
         self.round_trips_ps = [round_trip_ps(port, frame_bytes + port.tunnel_bytes) for port in plan.ports]
@@ -130,8 +130,8 @@ class Rig:
     def read_priorities(self) -> dict[tuple[int, int], PriorityTotals]:
         totals = {}
         for index, port in enumerate(self.paused_ports):
-            for priority in {*self.plan.priorities, *port.holds}:
-                lane, hold = self.dataplane.lane(index, priority), port.holds.get(priority)
+            for priority in {*self.plan.priorities, *port.pause_timers}:
+                lane, hold = self.dataplane.lane(index, priority), port.pause_timers.get(priority)
                 if lane.wire_bytes or lane.gauge.recent_peak_bytes or hold:
                     paused_ps = hold.paused_ps() if hold else 0
                     totals[index, priority] = PriorityTotals(lane.wire_bytes, self._byte_ps(lane.gauge), paused_ps)
@@ -144,7 +144,7 @@ class Rig:
             record.pause_frames = self._cables.pause_frames[index]
             if record.over_kmin_ps != NEVER:
                 record.over_kmin_ps += self._way_in_ps.get(index, 0)
-            add_holds(record, self.paused_ports[index], self._tripwires.get(index))
+            add_holds(record, self.paused_ports[index], self._microburst_monitors.get(index))
         return records
 
     def _byte_ps(self, gauge: structs.Gauge) -> float:
@@ -169,9 +169,9 @@ class Rig:
         if kind == structs.NOTIFY:
             self.notifier.on_chosen(port, time_ps, sender)
         elif kind == structs.QUEUED:
-            self._tripwires[port].on_enqueue(time_ps, depth_bytes, sender >> 1, size_bytes)
+            self._microburst_monitors[port].on_enqueue(time_ps, depth_bytes, sender >> 1, size_bytes)
         else:
-            self._tripwires[port].on_dequeue(time_ps, depth_bytes)
+            self._microburst_monitors[port].on_dequeue(time_ps, depth_bytes)
 
     def _on_hop(self, port: int, time_ps: int, body: bytes) -> None:
         queue_bytes, sent_bytes, bth_words = structs.HOP_REPORT.unpack(body)

@@ -15,7 +15,7 @@ from emu.engines.netns.clock import Dilation
 from emu.engines.netns.setup.red import add_red
 from emu.plan.model import QUANTUM_BYTES, PortPlan
 
-OVERHEAD_BYTES = roce.FCS_BYTES + roce.GAP_BYTES
+OVERHEAD_BYTES = roce.FCS_BYTES + roce.PREAMBLE_IFG_BYTES
 _ROOT = 0x10000
 _LINK_CLASS = 0x10001
 _NO_LIMIT = 1 << 30

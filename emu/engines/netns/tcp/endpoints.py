@@ -38,8 +38,8 @@ class KernelSegment(Packet):
     def __init__(self, sender: i64, datagram: bytes) -> None:
         payload_bytes = len(datagram) - headers.IP_BYTES - 4 * (datagram[_DATA_OFFSET_AT] >> 4)
         super().__init__(sender, DATA if payload_bytes else ACK, 0, payload_bytes)
-        self.wire_bytes = headers.ETHERNET_BYTES + len(datagram) + roce.FCS_BYTES + roce.GAP_BYTES
-        self.ce = datagram[headers.TOS_AT - headers.ETHERNET_BYTES] & headers.CE == headers.CE
+        self.wire_bytes = headers.ETHERNET_BYTES + len(datagram) + roce.FCS_BYTES + roce.PREAMBLE_IFG_BYTES
+        self.ce = datagram[headers.TOS_OFFSET - headers.ETHERNET_BYTES] & headers.CE == headers.CE
         self.datagram = datagram
 
     def offset(self, at: int, first_sequence: i64, near_offset: i64) -> i64:
@@ -104,8 +104,8 @@ class KernelReceiver(KernelEndpoint):
     def __init__(self, plan: ConnectionPlan, workload: Workload, stack: Stack, pair: SocketPair) -> None:
         super().__init__(plan, 1, workload, stack, pair)
         self._read_bytes: i64 = 0
-        self.marks_seen: i64 = 0
-        self.early_packets: i64 = 0
+        self.ce_received: i64 = 0
+        self.out_of_order_packets: i64 = 0
 
     def has_packet(self) -> bool:
         return False
@@ -119,9 +119,9 @@ class KernelReceiver(KernelEndpoint):
             return
         assert isinstance(packet, KernelSegment)
         if packet.ce:
-            self.marks_seen += 1
+            self.ce_received += 1
         if packet.offset(SEQUENCE_AT, self.first_sequence, self.delivered_bytes) > self.delivered_bytes:
-            self.early_packets += 1
+            self.out_of_order_packets += 1
         # A read at a time keeps a long recovery's backlog from stalling the driver.
         if self.delivered_bytes - self._read_bytes >= _BYTES_PER_READ:
             self._read_bytes += len(self.end.recv(_BYTES_PER_READ, socket.MSG_TRUNC))

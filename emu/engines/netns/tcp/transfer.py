@@ -6,7 +6,7 @@ import select
 from typing import Final
 
 from emu.core.events import EventQueue, Timer
-from emu.datapath.workload.connection import Connection
+from emu.datapath.connection import Connection
 from emu.datapath.workload.workload import Workload
 from emu.engines.netns.clock import Dilation
 from emu.engines.netns.tcp.endpoints import KernelReceiver, KernelSender, Stack
@@ -58,15 +58,15 @@ class _KernelTransfer(Connection):
     def wake(self) -> None:
         self._sender.draw_work()
 
-    def awaits_answer(self) -> bool:
+    def awaits_response(self) -> bool:
         return self._sender.awaits_ack()
 
     def retransmits(self) -> int:
         return self._sender.retransmits
 
-    def add_to(self, tally: FlowStats) -> None:
-        super().add_to(tally)
-        tally.ce_received += self._receiver.marks_seen
-        tally.out_of_order += self._receiver.early_packets
+    def add_stats(self, tally: FlowStats) -> None:
+        super().add_stats(tally)
+        tally.ce_received += self._receiver.ce_received
+        tally.out_of_order += self._receiver.out_of_order_packets
         tally.resent_bytes += self._sender.resent_bytes
         tally.timeouts += self._sender.timeouts

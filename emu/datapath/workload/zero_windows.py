@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from emu.core.events import EventQueue, Timer
 from emu.core.time import SECOND
-from emu.datapath.workload.connection import Connection
+from emu.datapath.connection import Connection
 
 
 class ClosedWindows(Timer):

@@ -27,7 +27,7 @@ class Connection:
         """The source has more to send."""
         self.source.limiter.refresh()
 
-    def awaits_answer(self) -> bool:
+    def awaits_response(self) -> bool:
         return False
 
     def is_window_closed(self) -> bool:
@@ -36,7 +36,7 @@ class Connection:
     def retransmits(self) -> int:
         return 0
 
-    def add_to(self, tally: FlowStats) -> None:
+    def add_stats(self, tally: FlowStats) -> None:
         limiter = self.source.limiter
         tally.delivered_bytes += self.sink.delivered_bytes
         tally.window_closed = tally.window_closed or self.is_window_closed()

@@ -108,7 +108,7 @@ class SelectiveResponder(Responder):
             seq += 1
 
 
-class PatientResponder(SelectiveResponder):
+class OutOfOrderResponder(SelectiveResponder):
     """It names a gap once that has lasted for one to two waits, and again after each further wait."""
 
     def __init__(self, queue_pair: QueuePair) -> None:

@@ -5,7 +5,7 @@ from emu.core.packet import Packet
 from emu.plan.model import ConnectionPlan, Plan
 from emu.wire import headers
 from emu.wire.addresses import port_mac
-from emu.wire.layers import REMOTE_KEY, craft_roce, craft_tunnel
+from emu.wire.crafting import REMOTE_KEY, craft_roce, craft_tunnel
 
 
 class _Template:
@@ -45,7 +45,7 @@ class _Template:
         self._icrc_prefix = headers.icrc_prefix(frame, self._ip_at)
 
 
-class Framer:
+class FrameBuilder:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._templates: dict[int, _Template] = {}
@@ -68,7 +68,7 @@ class Framer:
             template = self._templates[key] = _Template(blank, packet.opcode, tunnel_bytes)
         return template.stamp(packet)
 
-    def frame_leaving(self, port: int, packet: Packet) -> bytearray:
+    def frame_at_port(self, port: int, packet: Packet) -> bytearray:
         """The packet's bytes further on its way, as the switches before would have changed them."""
         frame = self.frame(packet).copy()
         switches = self._plan.forwarding.switches_passed(packet.sender, port)
@@ -78,22 +78,22 @@ class Framer:
         elif not self._plan.tenants:  # to a tenant, the whole fabric is one bridge
             _route(frame, port, switches)
         if packet.ce:
-            frame[headers.TOS_AT] |= headers.CE
+            frame[headers.TOS_OFFSET] |= headers.CE
         headers.set_ip_checksum(frame, headers.ETHERNET_BYTES)
         return frame
 
     def _encapsulate(self, frame: bytearray, sender: int) -> None:
         if sender not in self._tunnels:
             self._tunnels[sender] = craft_tunnel(self._plan, sender)
-        inner_tos = frame[headers.TOS_AT]
+        inner_tos = frame[headers.TOS_OFFSET]
         frame[:0] = self._tunnels[sender]
-        frame[headers.TOS_AT] = inner_tos
+        frame[headers.TOS_OFFSET] = inner_tos
         _set_lengths(frame, headers.ETHERNET_BYTES)
 
 
 def _route(frame: bytearray, port: int, routers: int) -> None:
     frame[:12] = bytes.fromhex((port_mac(port ^ 1) + port_mac(port)).replace(":", ""))
-    frame[headers.TTL_AT] = max(frame[headers.TTL_AT] - routers, 1)
+    frame[headers.TTL_OFFSET] = max(frame[headers.TTL_OFFSET] - routers, 1)
 
 
 def _set_lengths(frame: bytearray, ip_at: int) -> None:

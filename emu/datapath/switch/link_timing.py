@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from mypy_extensions import i64
 
 from emu.core.events import EventQueue, Timer
-from emu.core.rng import Dice
-from emu.datapath.delay_line import ArrivalLane
+from emu.core.rng import Rng
+from emu.datapath.delay_line import DelayLine
 
 if TYPE_CHECKING:
     from emu.datapath.switch.port import Port
@@ -54,27 +54,27 @@ class BusyLane(Timer):
 class Timing:
     """The two lanes for frames of one size on one kind of link."""
 
-    def __init__(self, wire_bytes: i64, busy: BusyLane, arrival: ArrivalLane) -> None:
+    def __init__(self, wire_bytes: i64, busy: BusyLane, arrival: DelayLine) -> None:
         self.wire_bytes = wire_bytes
         self.busy = busy
         self.arrival = arrival
 
 
 class Lanes:
-    def __init__(self, events: EventQueue, dice: Dice) -> None:
+    def __init__(self, events: EventQueue, dice: Rng) -> None:
         self._events = events
         self._dice = dice
         self._busy: dict[int, BusyLane] = {}
-        self._arrival: dict[int, ArrivalLane] = {}
+        self._arrival: dict[int, DelayLine] = {}
 
     def timing(self, wire_bytes: i64, sending_ps: int, arriving_ps: int) -> Timing:
         if sending_ps not in self._busy:
             self._busy[sending_ps] = BusyLane(self._events, sending_ps)
         return Timing(wire_bytes, self._busy[sending_ps], self.arrival(arriving_ps))
 
-    def arrival(self, takes_ps: int) -> ArrivalLane:
+    def arrival(self, takes_ps: int) -> DelayLine:
         if takes_ps not in self._arrival:
-            self._arrival[takes_ps] = ArrivalLane(self._events, self._dice, takes_ps)
+            self._arrival[takes_ps] = DelayLine(self._events, self._dice, takes_ps)
         return self._arrival[takes_ps]
 
     def drain(self) -> int:

@@ -8,9 +8,9 @@ from mypy_extensions import i64
 
 from emu.core import roce
 from emu.core.time import NEVER
-from emu.datapath.nic.message import Work, WorkSource
+from emu.datapath.connection import Connection
+from emu.datapath.nic.message import WorkRequest, WorkSource
 from emu.datapath.nic.queue_pair import QueuePair
-from emu.datapath.workload.connection import Connection
 from emu.plan.model import ConnectionPlan
 from emu.recording.traffic_stats import FlowStats
 
@@ -24,18 +24,18 @@ class RoceConnection(Connection):
         self.sink_pair = _make_queue_pair(plan, 1, workload)
         super().__init__(plan, self.source_pair, self.sink_pair, workload)
 
-    def awaits_answer(self) -> bool:
+    def awaits_response(self) -> bool:
         return _awaits_answer(self.source_pair) or _awaits_answer(self.sink_pair)
 
     def retransmits(self) -> int:
         return self.source_pair.retransmits + self.sink_pair.retransmits
 
-    def add_to(self, tally: FlowStats) -> None:
-        super().add_to(tally)
-        tally.ce_received += self.sink_pair.notifier.marks_seen
+    def add_stats(self, tally: FlowStats) -> None:
+        super().add_stats(tally)
+        tally.ce_received += self.sink_pair.notifier.ce_received
         tally.cnps_received += self.source_pair.cnps_received
         for pair in (self.source_pair, self.sink_pair):
-            tally.out_of_order += pair.responder.early_packets
+            tally.out_of_order += pair.responder.out_of_order_packets
             tally.naks += pair.responder.naks_sent
             tally.resent_bytes += pair.resent_bytes
             if pair.requester is not None:
@@ -63,20 +63,20 @@ class _Pieces(WorkSource):
     def __init__(self, transfer: Transfer) -> None:
         plan = transfer.plan
         self._transfer = transfer
-        self._whole = Work(plan.verb, plan.message_bytes)
+        self._whole = WorkRequest(plan.verb, plan.message_bytes)
         self._unposted_bytes: i64 = NEVER if plan.size_bytes is None else plan.size_bytes
         self._incomplete_bytes = self._unposted_bytes
 
-    def next_work(self) -> Work | None:
+    def next_work(self) -> WorkRequest | None:
         if not self._unposted_bytes:
             return None
         work = self._whole
         if self._unposted_bytes < work.size_bytes:
-            work = Work(work.verb, self._unposted_bytes)
+            work = WorkRequest(work.verb, self._unposted_bytes)
         self._unposted_bytes -= work.size_bytes
         return work
 
-    def on_complete(self, work: Work) -> None:
+    def on_complete(self, work: WorkRequest) -> None:
         self._incomplete_bytes -= work.size_bytes
         if not self._incomplete_bytes:
             self._transfer.workload.end(self._transfer, failed=False)

@@ -7,7 +7,7 @@ from mypy_extensions import i64
 
 from emu.core.events import EventQueue, Timer
 from emu.core.time import wire_time_ps
-from emu.datapath.workload.connection import Connection
+from emu.datapath.connection import Connection
 from emu.recording.traffic_stats import StallStats
 
 
@@ -41,7 +41,7 @@ class Stalls(Timer):
 
     def forget(self, connection: Connection) -> None:
         progress = self._progress.pop(connection.plan.index)
-        is_stuck = connection.awaits_answer() and _delivered_bytes(connection) == progress.delivered_bytes
+        is_stuck = connection.awaits_response() and _delivered_bytes(connection) == progress.delivered_bytes
         now_ps = self._events.now_ps
         paced_ps = wire_time_ps(connection.plan.nic.full_wire_bytes, connection.source.limiter.pacing_bps())
         if is_stuck and now_ps - progress.time_ps > 8 * self._interval_ps + 2 * paced_ps:
@@ -65,7 +65,7 @@ class Stalls(Timer):
                 progress.delivered_bytes = delivered_bytes
                 self._last_move_ps = now_ps
                 self._note(connection, progress)
-            elif not connection.awaits_answer():
+            elif not connection.awaits_response():
                 self._note(connection, progress)
         if self._running:
             self._events.schedule(self, now_ps + max(self._interval_ps, (now_ps - self._last_move_ps) // 256))
