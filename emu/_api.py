@@ -15,7 +15,7 @@ from emu.result_schema.fabric import PortResult
 from emu.result_schema.result import FlowResult, Run, StoredResult, Summary
 from emu.results import storage
 from emu.runner.runner import Runner
-from emu.scenario import document
+from emu.scenario import yaml_tree
 from emu.scenario.plugins import PluginSource
 
 __all__ = ["Experiment", "FlowResult", "PortResult", "Result", "Run", "Summary", "load", "load_result", "run"]
@@ -103,9 +103,9 @@ class _NotesOnStandardError(Progress):
         print(sentence, file=sys.stderr)
 
 
-def _as_node(value: Any, source: str) -> document.Node:
+def _as_node(value: Any, source: str) -> yaml_tree.YamlNode:
     try:
         text = json.dumps(value, default=lambda each: dict(each) if isinstance(each, Mapping) else str(each))
     except (TypeError, ValueError) as error:
         raise InputError(f"{source}: {error}") from None
-    return document.parse(text, source, numbered=False)
+    return yaml_tree.parse_yaml(text, source, numbered=False)

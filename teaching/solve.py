@@ -14,8 +14,9 @@ from emu.labs import workspace
 from emu.labs.definition import CONTROLLER_FILE, SCENARIO_FILE, find_labs, load_lab, read_student
 from emu.labs.judging import facts_of
 from emu.labs.sheet import ANSWERS_FILE
-from emu.scenario import document
-from emu.scenario.overlays import SET, overlay
+from emu.scenario import yaml_tree
+from emu.scenario.merging import merge_setting
+from emu.scenario.yaml_tree import Precedence
 
 ANSWERS = Path(__file__).resolve().parent / "answers"
 
@@ -27,12 +28,12 @@ def solve(name: str, student: str, folder: Path) -> str:
     lab = load_lab(name, read_student(student), find_labs())
     text = Template((ANSWERS / f"{name}.yaml").read_text()).substitute(lab.values)
     answer = yaml.safe_load(re.sub(r"\[(\d+) / (\d+)\]", lambda pair: f"{int(pair[1]) / int(pair[2]):.2f}", text))
-    tree = document.parse(lab.files[SCENARIO_FILE], SCENARIO_FILE)
+    tree = yaml_tree.parse_yaml(lab.files[SCENARIO_FILE], SCENARIO_FILE)
     for key, value in answer.get("set", {}).items():
-        tree = overlay(tree, key, document.Node.of(value, name), SET)
+        tree = merge_setting(tree, key, yaml_tree.YamlNode.from_python(value, name), Precedence.SET_OPTION)
     facts = facts_of(lab)
     workspace.start(lab, folder)
-    (folder / SCENARIO_FILE).write_text(yaml.safe_dump(tree.plain(), sort_keys=False))
+    (folder / SCENARIO_FILE).write_text(yaml.safe_dump(tree.to_python(), sort_keys=False))
     sheet = {"predictions": facts.outcomes, "answers": facts.answers}
     (folder / ANSWERS_FILE).write_text(yaml.safe_dump(sheet, sort_keys=False))
     if "controller" in answer:

@@ -5,7 +5,7 @@ from rich.padding import Padding
 from emu.cli.common import JsonFlag, print_json
 from emu.planner.experiment import ScenarioSource
 from emu.report.terminal import make_console, safe_text
-from emu.scenario.fields import read_text
+from emu.scenario.fields import parse_text
 from emu.scenario.shipped import shipped_scenarios
 
 
@@ -14,8 +14,8 @@ def list_scenarios(as_json: JsonFlag = False) -> None:
     scenarios = []
     for name, path in shipped_scenarios().items():
         source = ScenarioSource.from_file(str(path))
-        description = source.tree(source.variant_names[0], ()).nearest(("description",)).plain()
-        scenarios.append((name, read_text(description), source.variant_names, str(path)))
+        description = source.tree(source.variant_names[0], ()).nearest(("description",)).to_python()
+        scenarios.append((name, parse_text(description), source.variant_names, str(path)))
     if as_json:
         keys = ("name", "description", "variants", "path")
         print_json({"format": 1, "scenarios": [dict(zip(keys, each, strict=True)) for each in scenarios]})

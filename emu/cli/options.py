@@ -12,10 +12,10 @@ import typer
 
 from emu.cli.common import JsonFlag
 from emu.errors import InputError
-from emu.planner.experiment import ScenarioSource, Setting, read_setting
-from emu.scenario.document import Node
-from emu.scenario.overlays import Imports
+from emu.planner.experiment import ScenarioSource, Setting, parse_setting
+from emu.scenario.merging import ImportedSettings
 from emu.scenario.units import parse_rate, parse_size
+from emu.scenario.yaml_tree import YamlNode
 from emu.vendors.base.units import UnitSizes
 from emu.wire.capture import CaptureOptions
 
@@ -123,22 +123,22 @@ class RunOptions(ScaleOptions, _ScenarioOptions):
     def writes_files(self) -> bool:
         return self.out is not None or not self.as_json
 
-    def imports(self) -> Imports:
+    def imports(self) -> ImportedSettings:
         unit_sizes = self.unit_sizes()
         if unit_sizes != UnitSizes() and not self.switch_config:
             raise InputError("--queue-buffer, --cell, --port-speed and --kbyte describe a --switch-config: give one")
         if not (self.switch_config or self.nic_config):
-            return Imports()
+            return ImportedSettings()
         from emu.vendors.apply.config_files import ConfigFiles
 
         return ConfigFiles(self.switch_config or [], self.nic_config, unit_sizes)
 
-    def source(self, scenario: str, imports: Imports | None = None) -> ScenarioSource:
+    def source(self, scenario: str, imports: ImportedSettings | None = None) -> ScenarioSource:
         return ScenarioSource.from_file(scenario, self.plugin or (), imports or self.imports())
 
     def changes(self) -> list[Setting]:
-        seed = [] if self.seed is None else [("seed", Node(str(self.seed), "--seed"))]
-        return [*map(read_setting, self.settings or ()), *seed]
+        seed = [] if self.seed is None else [("seed", YamlNode(str(self.seed), "--seed"))]
+        return [*map(parse_setting, self.settings or ()), *seed]
 
     def capture(self) -> CaptureOptions | None:
         if not any((self.pcap, self.pcap_ports, self.pcap_full, self.pcap_headers, self.pcap_drops, self.pcap_limit)):

@@ -14,11 +14,11 @@ from emu.results.storage import CAPTURES_FOLDER, ResultFolder
 from emu.runner.job import Job
 from emu.runner.pool import LocalPool, Workers, usable_cores
 from emu.runner.runner import check_options
-from emu.scenario.overlays import Imports
+from emu.scenario.merging import ImportedSettings
 from emu.studies.records import Check, Sweep, Tuning
 
 
-def job_of(options: RunOptions, scenario: str, imports: Imports | None = None) -> Job:
+def job_of(options: RunOptions, scenario: str, imports: ImportedSettings | None = None) -> Job:
     """The first variant unless another is named, on sim unless netns is."""
     check_options(options.engine.value, 1 if options.seeds is None else options.seeds, options.dilation)
     options.capture()

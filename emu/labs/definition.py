@@ -14,8 +14,18 @@ from emu.core.seeds import derive_seed
 from emu.errors import InputError
 from emu.labs.frames import FIELDS, KINDS
 from emu.planner.experiment import setting_error
-from emu.scenario import document, units
-from emu.scenario.fields import NestedError, Section, Text, as_list, choice, count, read_name, read_node_name, suggest
+from emu.scenario import units, yaml_tree
+from emu.scenario.fields import (
+    FieldError,
+    SchemaModel,
+    Text,
+    as_list,
+    choice,
+    count,
+    parse_name,
+    parse_node_name,
+    suggest,
+)
 from emu.scenario.files.text import read_text
 from emu.scenario.limits import MAX_FILE_BYTES
 
@@ -25,15 +35,15 @@ CONTROLLER_FILE = "controller.py"
 PAGES = ("handout.md", "hints.md")
 _PACKAGE = Path(__file__).resolve().parent.parent
 _SEEDS = 10**6
-Id = Annotated[str, BeforeValidator(read_node_name)]
+Id = Annotated[str, BeforeValidator(parse_node_name)]
 
 
-class Prediction(Section):
+class Prediction(SchemaModel):
     ask: Text
     choices: dict[Id, Text]  # each with the expectation that makes it the right one
 
 
-class Question(Section):
+class Question(SchemaModel):
     """About the starter's run: one of its figures, or a field of the first frame of a kind that a port sent."""
 
     ask: Text
@@ -47,16 +57,16 @@ class Question(Section):
     def _check_kind(self) -> "Question":
         of_a_frame = [self.port, self.frame, self.field]
         if any(of_a_frame) if self.figure else not all(of_a_frame):
-            raise NestedError("give either `figure`, or `port`, `frame` and `field`", ())
+            raise FieldError("give either `figure`, or `port`, `frame` and `field`", ())
         return self
 
 
-class Goal(Section):
+class Goal(SchemaModel):
     says: Text
     expect: Text
 
 
-class LabFile(Section):
+class LabFile(SchemaModel):
     format: Annotated[int, count(1, 1)] = 1
     title: Text
     number: Annotated[int, count(0, 10**6)] = 1000
@@ -100,7 +110,7 @@ def find_labs(folders: Sequence[Path] = ()) -> dict[str, Path]:
 def read_student(text: str) -> str:
     """The same for any letter case and spacing."""
     try:
-        return read_name(unicodedata.normalize("NFKC", text).casefold())
+        return parse_name(unicodedata.normalize("NFKC", text).casefold())
     except ValueError as error:
         raise InputError(f"--student: {error}") from None
 
@@ -113,23 +123,23 @@ def load_lab(name: str, student: str, labs: dict[str, Path]) -> Lab:
     names = [*needed, *(each for each in (PAGES[1], CONTROLLER_FILE) if (folder / each).exists())]
     texts = {each: read_text(folder / each, MAX_FILE_BYTES) for each in names}
     source = str(folder / LAB_FILE)
-    values = _draw(document.parse(texts[LAB_FILE], source), name, student)
+    values = _draw(yaml_tree.parse_yaml(texts[LAB_FILE], source), name, student)
     files = {each: Template(text).safe_substitute(values) for each, text in texts.items()}
-    tree = document.parse(files.pop(LAB_FILE), source)
+    tree = yaml_tree.parse_yaml(files.pop(LAB_FILE), source)
     try:
-        settings = LabFile.model_validate(tree.plain())
+        settings = LabFile.model_validate(tree.to_python())
     except ValidationError as error:
-        raise setting_error(error, ()).located(tree) from None
+        raise setting_error(error, ()).to_input_error(tree) from None
     judged = "\0".join(text for each, text in texts.items() if each not in PAGES)
     return Lab(name, student, folder, blake2b(judged.encode(), digest_size=8).hexdigest(), settings, values, files)
 
 
-def _draw(tree: document.Node, name: str, student: str) -> dict[str, str]:
+def _draw(tree: yaml_tree.YamlNode, name: str, student: str) -> dict[str, str]:
     """One value of each parameter. A value that is a map sets several that belong together."""
     values = {"seed": str(derive_seed(0, name, student) % _SEEDS)}
     parameters = tree.find(("parameters",))
     for key, node in parameters.value.items() if parameters and isinstance(parameters.value, dict) else ():
-        options = node.items() or [node]
-        drawn = options[derive_seed(0, name, student, key) % len(options)].plain()
+        options = node.as_list() or [node]
+        drawn = options[derive_seed(0, name, student, key) % len(options)].to_python()
         values |= {each: str(value) for each, value in drawn.items()} if isinstance(drawn, dict) else {key: str(drawn)}
     return values

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from emu.scenario.document import Node
+from emu.scenario.yaml_tree import YamlNode
 
 
-def allowed_part(starter: Node, edited: Node, allowed: Sequence[str]) -> tuple[Node, list[str]]:
+def allowed_part(starter: YamlNode, edited: YamlNode, allowed: Sequence[str]) -> tuple[YamlNode, list[str]]:
     """The scenario to judge, and the keys whose edits it leaves out."""
     judged = starter
     for key in allowed:
@@ -17,25 +17,25 @@ def allowed_part(starter: Node, edited: Node, allowed: Sequence[str]) -> tuple[N
     return judged, [key for key in _differences(judged, edited, "") if key not in ("description", "name")]
 
 
-def has_key(tree: Node, key: str) -> bool:
+def has_key(tree: YamlNode, key: str) -> bool:
     return _at(tree, key.split(".")) is not None
 
 
-def _at(node: Node | None, steps: list[str]) -> Node | None:
+def _at(node: YamlNode | None, steps: list[str]) -> YamlNode | None:
     return _at(_child(node, steps[0]), steps[1:]) if steps else node
 
 
-def _child(node: Node | None, step: str) -> Node | None:
+def _child(node: YamlNode | None, step: str) -> YamlNode | None:
     return _children(node).get(step)
 
 
-def _children(node: Node | None) -> dict[str, Node]:
+def _children(node: YamlNode | None) -> dict[str, YamlNode]:
     if node is not None and isinstance(node.value, list):
         return {str(position): child for position, child in enumerate(node.value)}
     return node.value if node is not None and isinstance(node.value, dict) else {}
 
 
-def _taken(own: Node | None, edited: Node | None, steps: list[str]) -> Node | None:
+def _taken(own: YamlNode | None, edited: YamlNode | None, steps: list[str]) -> YamlNode | None:
     """`own`, with what `edited` has at this path, or without it if that has none."""
     if not steps:
         return edited
@@ -51,9 +51,9 @@ def _taken(own: Node | None, edited: Node | None, steps: list[str]) -> Node | No
     return replace(own or child, value=_children(own) | {steps[0]: child})
 
 
-def _differences(one: Node | None, other: Node | None, key: str) -> Iterator[str]:
+def _differences(one: YamlNode | None, other: YamlNode | None, key: str) -> Iterator[str]:
     if one is not None and other is not None and type(one.value) is type(other.value) and _children(one):
         for step in _children(one) | _children(other):
             yield from _differences(_child(one, step), _child(other, step), f"{key}.{step}".lstrip("."))
-    elif (one and one.plain()) != (other and other.plain()):
+    elif (one and one.to_python()) != (other and other.to_python()):
         yield key or "the whole file"

@@ -21,9 +21,9 @@ from emu.planner.experiment import ScenarioSource
 from emu.result_schema.result import ExpectationResult, Run
 from emu.results import verdicts
 from emu.runner.runner import run_variant
-from emu.scenario import document
+from emu.scenario import yaml_tree
 from emu.scenario.expectations import parse_expectation, parse_quotient
-from emu.scenario.files.text import clean
+from emu.scenario.files.text import normalize_text
 from emu.wire.capture import CaptureOptions
 
 TIME_LIMIT_S = 60
@@ -74,7 +74,7 @@ def facts_of(lab: Lab) -> Facts:
         name: next((choice for choice, text in each.choices.items() if _verdict(lab, text, run).met), None)
         for name, each in lab.settings.predictions.items()
     }
-    resolved = document.Node.of(run.scenario, SCENARIO_FILE)
+    resolved = yaml_tree.YamlNode.from_python(run.scenario, SCENARIO_FILE)
     for key in lab.settings.allowed:
         if not has_key(resolved, key) and not has_key(_starter_tree(lab), key):
             raise _fault(
@@ -93,7 +93,7 @@ def judge(lab: Lab, work: Work, rules: Rules) -> Report:
         marks += [Mark(kind="goal", name=each.says, met=None, why="its Python was not run") for each in goals]
         return Report(lab=lab.name, student=lab.student, marks=marks, ignored_edits=[])
     try:
-        edited = document.parse(clean(work.files.get(SCENARIO_FILE, "")), SCENARIO_FILE)
+        edited = yaml_tree.parse_yaml(normalize_text(work.files.get(SCENARIO_FILE, "")), SCENARIO_FILE)
         if not isinstance(edited.value, dict):
             raise edited.error((), "this is no scenario any more: copy the one in starter/ over it")
         tree, ignored = allowed_part(_starter_tree(lab), edited, lab.settings.allowed)
@@ -134,8 +134,8 @@ def _figure(lab: Lab, text: str, run: Run) -> float | None:
         raise _fault(lab, str(error)) from None
 
 
-def _starter_tree(lab: Lab) -> document.Node:
-    return document.parse(lab.files[SCENARIO_FILE], str(lab.folder / SCENARIO_FILE))
+def _starter_tree(lab: Lab) -> yaml_tree.YamlNode:
+    return yaml_tree.parse_yaml(lab.files[SCENARIO_FILE], str(lab.folder / SCENARIO_FILE))
 
 
 class _Deadline(Progress):
@@ -150,7 +150,7 @@ class _Deadline(Progress):
 
 def _run(
     lab: Lab,
-    tree: document.Node,
+    tree: yaml_tree.YamlNode,
     controller: str | None,
     rules: Rules,
     capture: tuple[CaptureOptions, Path, str] | None,

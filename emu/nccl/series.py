@@ -8,11 +8,11 @@ from typing import Any
 from emu.errors import InputError
 from emu.nccl.log import Reading
 from emu.planner.experiment import ScenarioSource, Setting, Variant
-from emu.scenario.document import Node
 from emu.scenario.fields import suggest
 from emu.scenario.limits import MAX_VARIANTS
 from emu.scenario.schema.traffic import COLLECTIVES, JOB_PATTERNS
 from emu.scenario.units import exact_size, parse_size
+from emu.scenario.yaml_tree import YamlNode
 from emu.wording import counted
 
 OPS = tuple(op for op in COLLECTIVES if op != "parameter_server")
@@ -60,9 +60,9 @@ class Series:
             raise InputError(f"{sized[0].source}: here the operation comes first, and -b and -e give the sizes")
         emptied: dict[str, Any] = {"expect": [], "published": [], "duration": None, "warmup": "0ns"}
         emptied["description"] = f"{op}, at a range of sizes."
-        self._settings = [*((key, Node.of(value, _SOURCE)) for key, value in emptied.items()), *settings]
+        self._settings = [*((key, YamlNode.from_python(value, _SOURCE)) for key, value in emptied.items()), *settings]
         traffic = source.tree(self._variant, ()).find(("traffic",))
-        entries = [] if traffic is None else [traffic] if isinstance(traffic.value, dict) else traffic.items()
+        entries = [] if traffic is None else [traffic] if isinstance(traffic.value, dict) else traffic.as_list()
         own = next((each.value for each in entries if each.nearest(("pattern",)).value in JOB_PATTERNS), None)
         kept = (*_KEPT_KEYS, *["algorithm"] * (op == "all_reduce"))
         self._entry: dict[str, Any] = {key: own[key] for key in kept if isinstance(own, dict) and key in own}
@@ -79,7 +79,7 @@ class Series:
         return settings
 
     def use_ranks(self, *groups: object) -> None:
-        self._groups = [{"ranks": Node.of(ranks, "--ranks")} for ranks in groups]
+        self._groups = [{"ranks": YamlNode.from_python(ranks, "--ranks")} for ranks in groups]
 
     def place_like(self, reading: Reading, notes: list[str]) -> None:
         """The log's groups, each with its ranks in the same servers."""
@@ -126,5 +126,8 @@ class Series:
         base = self._source.changes_of(self._variant)
         kept = {key: node for key, node in base.items() if key.partition(".")[0] != "traffic"}
         entries = {exact_size(size): self._entry | {"pattern": self._op, "size": size} for size in sizes_bytes}
-        traffic = {name: Node.of([entry | own for own in self._groups], _SOURCE) for name, entry in entries.items()}
-        return self._source.with_variants({name: kept | {"traffic": node} for name, node in traffic.items()})
+        traffic = {
+            name: YamlNode.from_python([entry | own for own in self._groups], _SOURCE)
+            for name, entry in entries.items()
+        }
+        return self._source.with_variants({name: kept | {"traffic": node} for name, node in traffic.as_list()})

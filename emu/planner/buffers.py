@@ -6,10 +6,10 @@ from emu.core.roce import round_up_to_cells
 from emu.errors import BudgetError
 from emu.plan.model import IdlePortsPlan, PfcPlan, SwitchPlan
 from emu.planner.topology import Topology
-from emu.scenario.document import SettingError
-from emu.scenario.fields import read_nodes, suggest
+from emu.scenario.fields import parse_node_names, suggest
 from emu.scenario.schema.switch import Switch
 from emu.scenario.units import format_size
+from emu.scenario.yaml_tree import SettingError
 from emu.wording import counted
 
 
@@ -105,7 +105,7 @@ def _placed_peers(topology: Topology, settings: Switch) -> dict[str, int]:
         if number > settings.slices:
             raise SettingError(f"there is no slice {number}: set switch.slices to {number} or more", path)
         try:
-            peers = read_nodes(key)
+            peers = parse_node_names(key)
         except ValueError as error:
             raise SettingError(str(error), path) from None
         for peer in peers:

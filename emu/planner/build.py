@@ -12,8 +12,8 @@ from emu.planner.overrides import OverrideResolver, Overrides
 from emu.planner.ports import PortPlanner
 from emu.planner.tenants import TenantIsolation, plan_tenants, refuse_what_cannot_cross, with_tunnels
 from emu.planner.topology import build_topology, with_reducers
-from emu.scenario.document import SettingError
 from emu.scenario.schema.scenario import Nic, Scenario
+from emu.scenario.yaml_tree import SettingError
 
 
 def make_plan(scenario: Scenario, folder: Path = Path(), resolve: OverrideResolver | None = None) -> Plan:

@@ -10,15 +10,15 @@ from emu.plan.model import ConnectionPlan, PortPlan, StoragePlan
 from emu.plan.queue_pair import QueuePairSettings
 from emu.plan.routing import Router
 from emu.planner.overrides import Overrides
-from emu.planner.patterns.expansion import Demand, Expansion, Strand
+from emu.planner.patterns.expansion import Expansion, FlowSpec, Subflow
 from emu.planner.tcp import tcp_settings
 from emu.planner.tenants import TenantIsolation
 from emu.planner.topology import is_host
 from emu.scenario.algorithms import read_algorithm
-from emu.scenario.document import SettingError
 from emu.scenario.limits import MAX_FLOWS, MAX_MESSAGE_BYTES, MAX_WAITING_MESSAGES
 from emu.scenario.schema.scenario import Scenario
 from emu.scenario.schema.traffic import Traffic
+from emu.scenario.yaml_tree import SettingError
 
 _ENDLESS_MESSAGE_BYTES = 2**20
 _QUEUE_DEPTH = 8
@@ -45,12 +45,12 @@ def _first_commands(entry: Traffic) -> int:
     return storage.queue_depth * entry.qps if storage else 0
 
 
-def _strands_of(entry: Traffic, demand: Demand) -> list[Strand]:
+def _strands_of(entry: Traffic, demand: FlowSpec) -> list[Subflow]:
     count = min(entry.qps, demand.size_bytes or entry.qps)
     sizes = [demand.size_bytes and (demand.size_bytes + number) // count for number in range(count)]
     wanted_bytes = demand.message_bytes or entry.message_size
     return [
-        Strand(size, min(wanted_bytes or size or _ENDLESS_MESSAGE_BYTES, size or MAX_MESSAGE_BYTES, MAX_MESSAGE_BYTES))
+        Subflow(size, min(wanted_bytes or size or _ENDLESS_MESSAGE_BYTES, size or MAX_MESSAGE_BYTES, MAX_MESSAGE_BYTES))
         for size in sizes
     ]
 
@@ -70,7 +70,7 @@ class ConnectionPlanner:
         self._name_repeats: Counter[str] = Counter()
         self._pair_repeats: Counter[tuple[str, str]] = Counter()
 
-    def plan(self, folder: Path, notes: list[str], of_jobs: dict[int, list[Demand]]) -> list[ConnectionPlan]:
+    def plan(self, folder: Path, notes: list[str], of_jobs: dict[int, list[FlowSpec]]) -> list[ConnectionPlan]:
         """`of_jobs` has the flows of the entries that are jobs, by position."""
         scenario = self._scenario
         # All entries are expanded first, so that a mistake in the last does not wait for the first's routes.
@@ -79,7 +79,7 @@ class ConnectionPlanner:
         for position, entry in enumerate(scenario.traffic):
             expansion = Expansion(scenario, position, self._host_rates, folder, notes)
             demands.append(of_jobs[position] if position in of_jobs else list(expansion.flows()))
-            count += sum(len(demand.strands) or entry.qps for demand in demands[-1])
+            count += sum(len(demand.subflows) or entry.qps for demand in demands[-1])
             if count > MAX_FLOWS:
                 message = f"the traffic passes the limit of {MAX_FLOWS:,} flows, each queue pair counted"
                 raise SettingError(message, ("traffic", position))
@@ -148,7 +148,7 @@ class ConnectionPlanner:
             raise SettingError(message, ("nic", "rate_limiter"), ("traffic", position))
         return settings
 
-    def _add_flow(self, position: int, demand: Demand, nic: QueuePairSettings) -> None:
+    def _add_flow(self, position: int, demand: FlowSpec, nic: QueuePairSettings) -> None:
         entry, seed, src, dst = self._scenario.traffic[position], self._scenario.seed, demand.src, demand.dst
         self._borders.check(position, src, dst)
         if not self._router.reaches(src, dst):
@@ -157,8 +157,8 @@ class ConnectionPlanner:
         flow, name = len(self._names), self._name(position, entry, demand)
         self._names.add(name)
         pair = (min(src, dst), max(src, dst))
-        strands = demand.strands or _strands_of(entry, demand)
-        for strand in strands:
+        subflows = demand.subflows or _strands_of(entry, demand)
+        for strand in subflows:
             # Counting on from a hashed start keeps one pair's connections on distinct ports.
             self._pair_repeats[pair] += 1
             drawn = derive_seed(seed, "connection", *pair) + self._pair_repeats[pair]
@@ -175,7 +175,7 @@ class ConnectionPlanner:
                     size_bytes=strand.size_bytes,
                     message_bytes=strand.message_bytes,
                     start_ps=demand.start_ps,
-                    rate_bps=demand.rate_bps or (entry.rate and entry.rate // len(strands)),
+                    rate_bps=demand.rate_bps or (entry.rate and entry.rate // len(subflows)),
                     nic=nic,
                     first_psn=drawn * 40_503 & roce.PSN_MASK if entry.first_psn is None else entry.first_psn,
                     udp_port=udp_port,
@@ -188,7 +188,7 @@ class ConnectionPlanner:
                 )
             )
 
-    def _path(self, position: int, demand: Demand, udp_port: int) -> tuple[int, ...]:
+    def _path(self, position: int, demand: FlowSpec, udp_port: int) -> tuple[int, ...]:
         route = self._scenario.traffic[position].route
         if route is None:
             return self._router.path(demand.src, demand.dst, udp_port)
@@ -197,7 +197,7 @@ class ConnectionPlanner:
         except ValueError as error:
             raise SettingError(str(error), ("traffic", position, "route")) from None
 
-    def _name(self, position: int, entry: Traffic, demand: Demand) -> str:
+    def _name(self, position: int, entry: Traffic, demand: FlowSpec) -> str:
         if entry.name is not None and entry.pattern == "flow":
             if entry.name in self._names:
                 raise SettingError(f"another flow is named '{entry.name}': rename one", ("traffic", position, "name"))

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from emu.core.time import MICROSECOND, NEVER
 from emu.plan.model import FaultPlan, Plan, PortPlan, RoutingPeriod, RoutingPlan
 from emu.planner.topology import Topology, joined_by
-from emu.scenario.document import KeyPath, SettingError
-from emu.scenario.fields import read_nodes, suggest
+from emu.scenario.fields import parse_node_names, suggest
 from emu.scenario.schema.scenario import Scenario
 from emu.scenario.schema.traffic import Fault
 from emu.scenario.units import exact_time
+from emu.scenario.yaml_tree import KeyPath, SettingError
 from emu.wording import counted
 
 _RECEIVE_XOFF_BYTES = 100_000
@@ -106,7 +106,7 @@ def _link_ports(fault: Fault, topology: Topology, ports: Sequence[PortPlan], pat
 def _host_ports(fault: Fault, ports: Sequence[PortPlan], path: KeyPath) -> list[int]:
     by_host = {port.node: port.index for port in ports if port.switch is None}
     try:
-        hosts = list(dict.fromkeys(read_nodes(fault.host)))
+        hosts = list(dict.fromkeys(parse_node_names(fault.host)))
     except ValueError as error:
         raise SettingError(str(error), (*path, "host")) from None
     for host in hosts:

@@ -8,10 +8,10 @@ from typing import Any
 from emu.plan.model import PortPlan
 from emu.planner.topology import Topology, nodes_matching, tier_of
 from emu.scenario import units
-from emu.scenario.document import KeyPath, SettingError
 from emu.scenario.fields import suggest
 from emu.scenario.schema.scenario import Nic, Scenario
 from emu.scenario.schema.switch import Switch
+from emu.scenario.yaml_tree import KeyPath, SettingError
 from emu.wording import counted
 
 OverrideResolver = Callable[

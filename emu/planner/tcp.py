@@ -8,7 +8,7 @@ from emu.cc.cubic import Cubic
 from emu.cc.reno import Reno
 from emu.plan.queue_pair import QueuePairSettings
 from emu.scenario.algorithms import Algorithm, read_algorithm
-from emu.scenario.fields import NestedError
+from emu.scenario.fields import FieldError
 
 _ALGORITHMS: dict[str, type[Controller]] = {each.name: each for each in (Cubic, Reno)}
 _ROCE_KEYS = ("verb", "message_size", "first_psn")
@@ -29,10 +29,10 @@ def read_cc(value: object, transport: str | None, plugins: Mapping[str, type[Con
 def refuse_roce_keys(entry: dict[str, Any]) -> dict[str, Any]:
     if str(entry.get("transport")).lower() == "tcp":
         if entry.get("vlan_priority") is not None:
-            raise NestedError("TCP's frames carry no VLAN tag: choose their priority with `dscp`", ("vlan_priority",))
+            raise FieldError("TCP's frames carry no VLAN tag: choose their priority with `dscp`", ("vlan_priority",))
         for key in _ROCE_KEYS:
             if entry.get(key) is not None:
-                raise NestedError("this key is RoCE's, and TCP sends one stream of bytes: remove it", (key,))
+                raise FieldError("this key is RoCE's, and TCP sends one stream of bytes: remove it", (key,))
     return entry
 
 

@@ -11,9 +11,9 @@ from itertools import count
 from emu.core import roce
 from emu.plan.model import ConnectionPlan, PortPlan, TenantPlan
 from emu.planner.topology import Topology, is_host
-from emu.scenario.document import SettingError
-from emu.scenario.fields import read_nodes, suggest
+from emu.scenario.fields import parse_node_names, suggest
 from emu.scenario.schema.scenario import Fabric
+from emu.scenario.yaml_tree import SettingError
 from emu.wording import listed
 
 _FIRST_VNI = 100
@@ -40,7 +40,7 @@ def plan_tenants(fabric: Fabric, topology: Topology) -> tuple[TenantPlan, ...]:
             message = f"{by_vni[vni].name} has VNI {vni} too: give each tenant its own"
             raise SettingError(message, (*_TENANTS, name, "vni"))
         try:
-            hosts = read_nodes(tenant.hosts)
+            hosts = parse_node_names(tenant.hosts)
         except ValueError as error:
             raise SettingError(str(error), key) from None
         for host in hosts:

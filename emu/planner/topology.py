@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from emu.core.time import SECOND
-from emu.scenario.document import KeyPath, SettingError
-from emu.scenario.fields import read_nodes
+from emu.scenario.fields import parse_node_names
 from emu.scenario.files.ns3_topology import load_links
 from emu.scenario.limits import MAX_HOST_NUMBER, MAX_LINKS, MAX_NODES
 from emu.scenario.schema.scenario import Fabric, LinkSettings, ListedLink
 from emu.scenario.wildcards import matching
+from emu.scenario.yaml_tree import KeyPath, SettingError
 
 METRES_PER_SECOND = 1.98e8
 _SHAPES = (("leaves", "spines", "hosts_per_leaf"), ("fat_tree",), ("links",), ("file",))
@@ -64,7 +64,7 @@ def nodes_matching(target: str, nodes: list[str]) -> list[str]:
     if found or ".." not in target:
         return found
     try:
-        named = read_nodes(target)
+        named = parse_node_names(target)
     except ValueError:
         return []
     return named if set(named) <= set(nodes) else []

@@ -13,7 +13,7 @@ from emu.planner.experiment import ScenarioSource, Setting, Variant
 from emu.result_schema.result import Run
 from emu.results import verdicts
 from emu.runner.runner import run_variant
-from emu.scenario.document import Node
+from emu.scenario.yaml_tree import YamlNode
 from emu.sudo import as_caller, is_input_file
 from emu.version import __version__
 from emu.wire.capture import CaptureOptions
@@ -41,7 +41,7 @@ class Job:
     version: str = __version__
 
     def changed(self, source: str, values: dict[str, object]) -> "Job":
-        settings = tuple((key, Node.of(value, source)) for key, value in values.items())
+        settings = tuple((key, YamlNode.from_python(value, source)) for key, value in values.items())
         return replace(self, settings=self.settings + settings)
 
     def seeded(self, seed: int) -> "Job":
@@ -50,7 +50,7 @@ class Job:
     def load(self) -> Variant:
         return self.source.variants([self.variant], self.settings)[0]
 
-    def tree(self) -> Node:
+    def tree(self) -> YamlNode:
         return self.source.tree(self.variant, self.settings)
 
     def named_files(self) -> dict[str, Path]:

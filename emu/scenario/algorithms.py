@@ -13,7 +13,7 @@ from emu.cc.none import NoControl
 from emu.cc.swift import Swift
 from emu.cc.timely import Timely
 from emu.scenario import fields, units
-from emu.scenario.fields import NestedError
+from emu.scenario.fields import FieldError
 
 BUILT_IN: dict[str, type[Controller]] = {
     each.name: each for each in (dcqcn.Dcqcn, Dctcp, Timely, Swift, Hpcc, NoControl)
@@ -41,7 +41,7 @@ class Algorithm:
 def parameter_kind(default: object) -> tuple[Callable[[object], Any], Callable[[Any], Any]]:
     """How to read and how to write a parameter with this default."""
     if isinstance(default, bool):
-        return fields.read_flag, bool
+        return fields.parse_flag, bool
     if isinstance(default, int | float):
         return units.parse_ratio, float
     if str(default).strip().endswith("%"):
@@ -64,12 +64,12 @@ def read_algorithm(value: object, plugins: Mapping[str, type[Controller]]) -> Al
     controller_type = BUILT_IN.get(name) or plugins.get(name)
     if controller_type is None:
         hint = fields.suggest(name, [*BUILT_IN, *plugins])
-        raise NestedError(f"unknown algorithm '{name}': {hint} (one of your own needs --plugin FILE)", ("name",))
+        raise FieldError(f"unknown algorithm '{name}': {hint} (one of your own needs --plugin FILE)", ("name",))
     document: dict[str, Any] = {"name": name}
     if controller_type is dcqcn.Dcqcn:
         profile = document["profile"] = str(settings.pop("profile", _DEFAULT_PROFILE)).lower()
         if profile not in dcqcn.PROFILES:
-            raise NestedError(f"unknown profile '{profile}': {fields.suggest(profile, dcqcn.PROFILES)}", ("profile",))
+            raise FieldError(f"unknown profile '{profile}': {fields.suggest(profile, dcqcn.PROFILES)}", ("profile",))
         controller_type = dcqcn.PROFILES[profile]
     defaults = controller_type.defaults
     parameters = {}
@@ -77,14 +77,14 @@ def read_algorithm(value: object, plugins: Mapping[str, type[Controller]]) -> Al
         if key not in defaults:
             known = [*defaults, *document.keys() & {"profile"}]
             hint = fields.suggest(key, known) if known else "it takes none"
-            raise NestedError(f"{name} has no such parameter: {hint}", (key,))
+            raise FieldError(f"{name} has no such parameter: {hint}", (key,))
         read, write = parameter_kind(defaults[key])
         least = _LEAST_VALUES.get(key) if name in BUILT_IN else None
         try:
             amount = read(setting)
         except ValueError as error:
-            raise NestedError(str(error), (key,)) from None
+            raise FieldError(str(error), (key,)) from None
         if amount > _LARGEST_VALUE or (least and amount < read(least)):
-            raise NestedError(f"{setting} is out of range" + (f": use {least} or more" if least else ""), (key,))
+            raise FieldError(f"{setting} is out of range" + (f": use {least} or more" if least else ""), (key,))
         parameters[key], document[key] = float(amount), write(amount)
     return Algorithm(name, controller_type, parameters, document)

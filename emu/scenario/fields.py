@@ -11,15 +11,15 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, Wr
 
 from emu.core.time import SECOND
 from emu.scenario import units
-from emu.scenario.document import KeyPath
 from emu.scenario.limits import MAX_NAME_LENGTH, MAX_NODES
+from emu.scenario.yaml_tree import KeyPath
 
 _OFF = ("off", "false", "no", "none", "disabled")
 _ON = ("on", "true", "yes", "enabled")
 _HOST_RANGE = re.compile(r"h(\d{1,9})\s*\.\.\s*h?(\d{1,9})", re.A)
 
 
-class NestedError(ValueError):
+class FieldError(ValueError):
     """Raised by a section's validator to blame one of its keys."""
 
     def __init__(self, message: str, *paths: KeyPath) -> None:
@@ -52,7 +52,7 @@ def suggest(word: str, known: Iterable[str], most: int = 16) -> str:
     return "choose from " + ", ".join(names[:most]) + (", ..." if len(names) > most else "")
 
 
-class Section(BaseModel):
+class SchemaModel(BaseModel):
     """A map with a fixed set of keys. A subclass's docstring describes each, for scripts/reference."""
 
     model_config = ConfigDict(frozen=True)
@@ -67,7 +67,7 @@ class Section(BaseModel):
         for key in data:
             if key not in known:
                 hint = "put a space after the colon" if ":" in key else suggest(key, known)
-                raise NestedError(f"unknown key: {hint}", (key,))
+                raise FieldError(f"unknown key: {hint}", (key,))
         return cls.with_defaults(data)
 
     @classmethod
@@ -81,9 +81,9 @@ class Section(BaseModel):
         return data
 
 
-def refuse_both(section: Section, one: str, other: str) -> None:
+def refuse_both(section: SchemaModel, one: str, other: str) -> None:
     if getattr(section, one) is not None and getattr(section, other) is not None:
-        raise NestedError(f"{one} and {other} say the same thing: remove one", (other,), (one,))
+        raise FieldError(f"{one} and {other} say the same thing: remove one", (other,), (one,))
 
 
 @dataclass(frozen=True)
@@ -147,26 +147,26 @@ def as_list(value: object) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
-def read_pair(value: object) -> object:
+def parse_node_pair(value: object) -> object:
     if not isinstance(value, list) or len(value) != 2:
         raise ValueError("a link is a pair of nodes, such as [h1, s1]")
     return value
 
 
-def read_flag(value: object) -> bool:
+def parse_flag(value: object) -> bool:
     if str(value).lower() not in _ON + _OFF:
         raise ValueError(f"expected true or false, not {units.describe(value)}")
     return str(value).lower() in _ON
 
 
-def read_text(value: object) -> str:
+def parse_text(value: object) -> str:
     if isinstance(value, dict | list):
         raise ValueError(f"expected text, not {units.describe(value)}: put it in quotes")
     return " ".join(str("" if value is None else value).split())
 
 
-def read_name(value: object) -> str:
-    name = read_text(value)
+def parse_name(value: object) -> str:
+    name = parse_text(value)
     if not 0 < len(name) <= MAX_NAME_LENGTH:
         raise ValueError(f"a name has 1 to {MAX_NAME_LENGTH} characters")
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
@@ -174,13 +174,13 @@ def read_name(value: object) -> str:
     return name
 
 
-def read_node_name(value: object) -> str:
+def parse_node_name(value: object) -> str:
     if not isinstance(value, str) or not re.fullmatch(r"\w[\w.-]{0,39}", value, re.A):
         raise ValueError(f"a node's name is up to 40 letters, digits, '.', '-' and '_', not {units.describe(value)}")
     return value
 
 
-def read_nodes(value: object) -> list[str]:
+def parse_node_names(value: object) -> list[str]:
     """`h1`, `h1..h6`, `h1, h3..h5`, or a list of those."""
     names: list[str] = []
     for item in value if isinstance(value, list) else [value]:
@@ -188,7 +188,7 @@ def read_nodes(value: object) -> list[str]:
             part = part.strip() if isinstance(part, str) else part
             match = _HOST_RANGE.fullmatch(part) if isinstance(part, str) else None
             if match is None:
-                names.append(read_node_name(part))
+                names.append(parse_node_name(part))
                 continue
             first, last = int(match[1]), int(match[2])
             if last < first:
@@ -218,6 +218,6 @@ Dscp = Annotated[int, count(0, 63)]
 Cable = Annotated[
     float, bounded(units.parse_length, 0, 10**7, "{}m".format), PlainSerializer(lambda metres: f"{metres!r}m")
 ]
-Text = Annotated[str, BeforeValidator(read_text)]
-Name = Annotated[str, BeforeValidator(read_name)]
-NodeName = Annotated[str, BeforeValidator(read_node_name)]
+Text = Annotated[str, BeforeValidator(parse_text)]
+Name = Annotated[str, BeforeValidator(parse_name)]
+NodeName = Annotated[str, BeforeValidator(parse_node_name)]

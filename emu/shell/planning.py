@@ -9,8 +9,8 @@ from emu.errors import CannotRunError
 from emu.plan.model import Plan
 from emu.plan.routing import Router
 from emu.planner.experiment import ScenarioSource, Setting
-from emu.scenario.document import Node
 from emu.scenario.schema.traffic import Traffic
+from emu.scenario.yaml_tree import YamlNode
 
 MOST_HOSTS_WITH_SPARES = 16
 _SOURCE = "emu shell"
@@ -29,7 +29,7 @@ def plan_shell(source: ScenarioSource, variant: str, settings: Sequence[Setting]
     if not own.plan.switches:
         raise CannotRunError("this fabric has no switch, and so nothing to explore")
     traffic = source.tree(variant, settings).nearest(("traffic",))
-    entries: list[Any] = [traffic] if isinstance(traffic.value, dict) else traffic.items()
+    entries: list[Any] = [traffic] if isinstance(traffic.value, dict) else traffic.as_list()
     # Bursts and arrivals that ran until the scenario's end still stop there.
     for position, entry in enumerate(own.scenario.traffic):
         ends = _ends(own.plan, position, entry)
@@ -40,7 +40,9 @@ def plan_shell(source: ScenarioSource, variant: str, settings: Sequence[Setting]
         "expect": [],
         "traffic": entries + _spares(own.plan),
     }
-    endless = source.variants([variant], [*settings, *((key, Node.of(v, _SOURCE)) for key, v in changes.items())])[0]
+    endless = source.variants(
+        [variant], [*settings, *((key, YamlNode.from_python(v, _SOURCE)) for key, v in changes.items())]
+    )[0]
     ports = tuple(replace(port, microburst_monitor=None) for port in endless.plan.ports)
     connections = tuple(
         # A spare that shared a limiter would hold the scenario's own flows back.
@@ -51,11 +53,15 @@ def plan_shell(source: ScenarioSource, variant: str, settings: Sequence[Setting]
     return ShellPlan(own.scenario.name, plan, len(own.plan.flows))
 
 
-def _ends(plan: Plan, position: int, entry: Traffic) -> dict[str, Node]:
+def _ends(plan: Plan, position: int, entry: Traffic) -> dict[str, YamlNode]:
     if entry.pattern == "poisson" and entry.until is None:
-        return {"until": Node.of(f"{plan.duration_ps}ps", _SOURCE)}
+        return {"until": YamlNode.from_python(f"{plan.duration_ps}ps", _SOURCE)}
     if entry.pattern == "burst" and entry.repeat is None:
-        return {"repeat": Node.of(len({each.start_ps for each in plan.connections if each.entry == position}), _SOURCE)}
+        return {
+            "repeat": YamlNode.from_python(
+                len({each.start_ps for each in plan.connections if each.entry == position}), _SOURCE
+            )
+        }
     return {}
 
 

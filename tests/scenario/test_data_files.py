@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from emu.scenario.files import cdf, named
+from emu.scenario.files import cdf, data_file
 from emu.scenario.files.cdf import load_distribution
 from tests.support.common import US, plan_of, refusal, run, says
 
@@ -264,7 +264,7 @@ def test_a_trace_over_the_limit_is_refused_before_its_rows_are_read(head, row):
 
 
 def test_rows_after_the_limit_or_the_declared_count_are_never_split(monkeypatch):
-    monkeypatch.setattr(named, "MAX_DATA_FILE_BYTES", 2_000_000)
+    monkeypatch.setattr(data_file, "MAX_DATA_FILE_BYTES", 2_000_000)
     monkeypatch.setattr(cdf, "MAX_CDF_POINTS", 100)
     Path("sizes.txt").write_text("1 0\n" * 200_000)
     scenario = tracing("1\n" + "1 2 3 100 7 0\n" * 100_000)

@@ -10,13 +10,13 @@ from emu.plan.model import Plan
 from emu.planner.collectives.layout import Chunking, CollectivePlanner, scaled_chunk_bytes
 from emu.planner.collectives.scaling import ScaleChecker
 from emu.planner.collectives.training import TrainingPlanner
-from emu.planner.patterns.expansion import Demand, Strand
+from emu.planner.patterns.expansion import FlowSpec, Subflow
 from emu.planner.topology import Topology
 from emu.scenario import limits, units
-from emu.scenario.document import SettingError
-from emu.scenario.fields import read_nodes
+from emu.scenario.fields import parse_node_names
 from emu.scenario.schema.scenario import Scenario
 from emu.scenario.schema.traffic import JOB_PATTERNS, Traffic
+from emu.scenario.yaml_tree import SettingError
 from emu.wording import counted
 
 _TOO_MANY_QUEUE_PAIRS = f"this passes the limit of {limits.MAX_FLOWS:,} queue pairs: use fewer ranks, channels or qps"
@@ -41,10 +41,10 @@ def plan_server(scenario: Scenario, topology: Topology) -> ServerPlan:
 
 def plan_jobs(
     scenario: Scenario, topology: Topology, server: ServerPlan
-) -> tuple[list[JobPlan], dict[int, list[Demand]]]:
+) -> tuple[list[JobPlan], dict[int, list[FlowSpec]]]:
     """The jobs, and their flows by entry. The limits hold for all jobs together, and are checked as each is made."""
     jobs: list[JobPlan] = []
-    demands: dict[int, list[Demand]] = {}
+    demands: dict[int, list[FlowSpec]] = {}
     queue_pairs = instructions = 0
     for position, entry in enumerate(scenario.traffic):
         if entry.pattern not in JOB_PATTERNS:
@@ -63,7 +63,7 @@ def plan_jobs(
         demands[position] = []
         for demand in _demands_of(jobs[-1], entry, server):
             demands[position].append(demand)
-            if (queue_pairs := queue_pairs + len(demand.strands)) > limits.MAX_FLOWS:
+            if (queue_pairs := queue_pairs + len(demand.subflows)) > limits.MAX_FLOWS:
                 raise SettingError(_TOO_MANY_QUEUE_PAIRS, ("traffic", position))
     return jobs, demands
 
@@ -81,7 +81,7 @@ def check_scales(scenario: Scenario, topology: Topology, plan: Plan) -> Plan:
     return replace(plan, jobs=tuple(jobs)) if any(job.distorted_collectives for job in jobs) else plan
 
 
-def _demands_of(job: JobPlan, entry: Traffic, server: ServerPlan) -> Iterator[Demand]:
+def _demands_of(job: JobPlan, entry: Traffic, server: ServerPlan) -> Iterator[FlowSpec]:
     """One per pair of hosts in different servers. Each message is split over the queue pairs of its channel."""
     messages: dict[Channel, Counter[int]] = defaultdict(Counter)  # by size
     for collective in job.collectives:
@@ -93,16 +93,16 @@ def _demands_of(job: JobPlan, entry: Traffic, server: ServerPlan) -> Iterator[De
     for src, dst, channel in messages:
         channels[src, dst].append(channel)
     for (src, dst), own in channels.items():
-        strands = tuple(each for channel in own for each in _strands(messages[src, dst, channel], entry.qps, channel))
+        subflows = tuple(each for channel in own for each in _strands(messages[src, dst, channel], entry.qps, channel))
         name = f"{entry.name}-{src}-{dst}" if entry.name else None
-        yield Demand(src, dst, sum(each.size_bytes or 0 for each in strands), job.start_ps, name, strands=strands)
+        yield FlowSpec(src, dst, sum(each.size_bytes or 0 for each in subflows), job.start_ps, name, subflows=subflows)
 
 
-def _strands(counts: Counter[int], qps: int, channel: int) -> Iterator[Strand]:
+def _strands(counts: Counter[int], qps: int, channel: int) -> Iterator[Subflow]:
     pairs = min(qps, *counts)
     for number in range(pairs):
         parts = [((size + number) // pairs, count) for size, count in counts.items()]
-        yield Strand(sum(size * count for size, count in parts), max(parts)[0], channel)
+        yield Subflow(sum(size * count for size, count in parts), max(parts)[0], channel)
 
 
 class _JobPlanner:
@@ -161,7 +161,7 @@ class _JobPlanner:
         if value in (None, "all"):
             return self._hosts
         try:
-            names = read_nodes(value)
+            names = parse_node_names(value)
         except ValueError as error:
             raise self._error(f"expected hosts such as h1..h8 or [h1, h3]: {error}", key) from None
         known = set(self._hosts)

@@ -14,7 +14,7 @@ from emu.plan.collectives import Trees
 from emu.plan.jobs import JobPlan
 from emu.plan.model import ConnectionPlan, Plan
 from emu.planner.collectives.step_model import BACKWARD, FORWARD, Phase, StepModel
-from emu.scenario.document import SettingError
+from emu.scenario.yaml_tree import SettingError
 
 _MOST_ERROR = 0.055  # as estimated: the rest of the tenth is for the estimate's own error
 _OVERLOAD = 1.02

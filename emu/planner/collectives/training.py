@@ -11,10 +11,10 @@ from math import ceil
 from emu.core.time import SECOND
 from emu.plan.jobs import AWAIT, COMPUTE, LAUNCH, CollectivePlan, Instruction, JobPlan, TrainingPlan
 from emu.planner.collectives.layout import SEND, CollectivePlanner
-from emu.scenario.document import SettingError
 from emu.scenario.limits import MAX_JOB_INSTRUCTIONS
 from emu.scenario.schema.jobs import Parallel
 from emu.scenario.schema.traffic import Traffic
+from emu.scenario.yaml_tree import SettingError
 
 _BLOCKS = 8
 _JOB_SAMPLES = 1_000_000

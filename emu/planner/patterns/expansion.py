@@ -9,14 +9,14 @@ from random import Random
 from emu.core.roce import PREAMBLE_IFG_BYTES
 from emu.core.seeds import derive_seed
 from emu.core.time import MICROSECOND, SECOND
-from emu.scenario.document import SettingError
-from emu.scenario.fields import read_nodes
+from emu.scenario.fields import parse_node_names
 from emu.scenario.files.cdf import SizeDistribution, load_distribution
-from emu.scenario.files.trace_rows import Trace
-from emu.scenario.files.traces import load_trace
+from emu.scenario.files.trace import Trace
+from emu.scenario.files.trace_formats import load_trace
 from emu.scenario.limits import MAX_FLOWS
 from emu.scenario.schema.scenario import Scenario
 from emu.scenario.units import exact_size, exact_time
+from emu.scenario.yaml_tree import SettingError
 
 _PROBE_INTERVAL_PS = 10 * MICROSECOND
 _PROBES = 10
@@ -24,7 +24,7 @@ _BLOCK_BYTES = 128 * 1024
 
 
 @dataclass(frozen=True, slots=True)
-class Strand:
+class Subflow:
     """One connection's part of a flow."""
 
     size_bytes: int | None
@@ -33,7 +33,7 @@ class Strand:
 
 
 @dataclass(frozen=True, slots=True)
-class Demand:
+class FlowSpec:
     src: str
     dst: str
     size_bytes: int | None
@@ -41,7 +41,7 @@ class Demand:
     name: str | None = None
     message_bytes: int | None = None  # these three where the pattern sets them
     rate_bps: int | None = None
-    strands: tuple[Strand, ...] = ()
+    subflows: tuple[Subflow, ...] = ()
 
 
 class Expansion:
@@ -60,7 +60,7 @@ class Expansion:
         # Only `random()` is promised to give the same numbers in every Python version.
         self._draw = Random(derive_seed(scenario.seed, "traffic", position)).random
 
-    def flows(self) -> Iterator[Demand]:
+    def flows(self) -> Iterator[FlowSpec]:
         entry = self._entry
         if self._duration_ps is not None and entry.start >= self._duration_ps:
             message = (
@@ -68,7 +68,7 @@ class Expansion:
                 "start it sooner or lengthen the duration"
             )
             raise SettingError(message, ("traffic", self._position, "start"), ("duration",))
-        patterns: dict[str, Callable[[], Iterator[Demand]]] = {
+        patterns: dict[str, Callable[[], Iterator[FlowSpec]]] = {
             "flow": self._incast,
             "incast": self._incast,
             "permutation": self._permutation,
@@ -90,7 +90,7 @@ class Expansion:
         if value is None or value == "all":
             return list(self._hosts)
         try:
-            names = read_nodes(value)
+            names = parse_node_names(value)
         except ValueError as error:
             raise self._error(f"expected hosts such as h1, h1..h6 or [h1, h3]: {error}", key) from None
         for name in names:
@@ -112,7 +112,7 @@ class Expansion:
     def _pick(self, count: int) -> int:
         return int(self._draw() * count)
 
-    def _incast(self) -> Iterator[Demand]:
+    def _incast(self) -> Iterator[FlowSpec]:
         entry = self._entry
         receivers = self._named_hosts(entry.receivers, "to")
         if len(receivers) != 1:
@@ -124,9 +124,9 @@ class Expansion:
             raise self._error("a flow has one sender: use `pattern: incast` for several", "from")
         if receivers[0] in senders:
             raise self._error(f"{receivers[0]} would send to itself: take it out of `from`", "from")
-        return (Demand(sender, receivers[0], entry.size, entry.start) for sender in senders)
+        return (FlowSpec(sender, receivers[0], entry.size, entry.start) for sender in senders)
 
-    def _burst(self) -> Iterator[Demand]:
+    def _burst(self) -> Iterator[FlowSpec]:
         entry = self._entry
         assert entry.every is not None
         fitting = None if self._duration_ps is None else -(-(self._duration_ps - entry.start) // entry.every)
@@ -138,7 +138,7 @@ class Expansion:
         first = list(self._incast())
         self._check_count(bursts * len(first), "every")
         for number in range(bursts):
-            yield from (Demand(each.src, each.dst, entry.size, entry.start + number * entry.every) for each in first)
+            yield from (FlowSpec(each.src, each.dst, entry.size, entry.start + number * entry.every) for each in first)
 
     def _pairs(self) -> list[tuple[str, str]]:
         senders, receivers = (
@@ -151,7 +151,7 @@ class Expansion:
             raise self._error(f"{senders[0]} would send to itself: name another host", "to")
         return pairs
 
-    def _probe(self) -> Iterator[Demand]:
+    def _probe(self) -> Iterator[FlowSpec]:
         """One after another, so that no probe meets another."""
         entry = self._entry
         every_ps, repeat = entry.every or _PROBE_INTERVAL_PS, entry.repeat or _PROBES
@@ -164,17 +164,17 @@ class Expansion:
                 raise self._error("the last probes would start after the run's end: lengthen the duration", "frames")
             rate_bps = max((frame_bytes + PREAMBLE_IFG_BYTES) * 8 * SECOND // every_ps, 1)
             name = f"{entry.name or f'{src}-{dst}'}-{frame_bytes}B"
-            yield Demand(src, dst, frame_bytes * repeat, start_ps, name, frame_bytes, rate_bps)
+            yield FlowSpec(src, dst, frame_bytes * repeat, start_ps, name, frame_bytes, rate_bps)
 
-    def _storage(self) -> Iterator[Demand]:
+    def _storage(self) -> Iterator[FlowSpec]:
         entry = self._entry
         block_bytes = entry.block or _BLOCK_BYTES
         if entry.size is not None and entry.size % (block_bytes * entry.qps):
             whole = exact_size(-(-entry.size // (block_bytes * entry.qps)) * block_bytes * entry.qps)
             raise self._error(f"each queue pair moves whole blocks of {exact_size(block_bytes)}: use {whole}", "size")
-        return (Demand(src, dst, entry.size, entry.start, message_bytes=block_bytes) for src, dst in self._pairs())
+        return (FlowSpec(src, dst, entry.size, entry.start, message_bytes=block_bytes) for src, dst in self._pairs())
 
-    def _permutation(self) -> Iterator[Demand]:
+    def _permutation(self) -> Iterator[FlowSpec]:
         senders = list(dict.fromkeys(self._named_hosts(self._entry.senders, "from")))
         receivers = list(dict.fromkeys(self._named_hosts(self._entry.receivers or senders, "to")))
         if len(receivers) != len(senders) or len({*senders, *receivers}) < 2:
@@ -185,9 +185,9 @@ class Expansion:
                 receivers[last], receivers[pick] = receivers[pick], receivers[last]
             pairs = list(zip(senders, receivers, strict=True))
             if all(src != dst for src, dst in pairs):
-                return (Demand(src, dst, self._entry.size, self._entry.start) for src, dst in pairs)
+                return (FlowSpec(src, dst, self._entry.size, self._entry.start) for src, dst in pairs)
 
-    def _poisson(self) -> Iterator[Demand]:
+    def _poisson(self) -> Iterator[FlowSpec]:
         entry = self._entry
         senders = list(dict.fromkeys(self._named_hosts(entry.senders, "from")))
         receivers = list(dict.fromkeys(self._named_hosts(entry.receivers, "to")))
@@ -211,7 +211,7 @@ class Expansion:
             chosen = {dst: None}
             while len(chosen) <= fan_in:
                 chosen[senders[self._pick(len(senders))]] = None
-            yield from (Demand(src, dst, size_bytes, int(time_ps)) for src in chosen if src != dst)
+            yield from (FlowSpec(src, dst, size_bytes, int(time_ps)) for src in chosen if src != dst)
 
     def _sizes(self) -> SizeDistribution:
         entry = self._entry
@@ -224,7 +224,7 @@ class Expansion:
         except ValueError as error:
             raise self._error(error, "sizes") from None
 
-    def _trace(self) -> Iterator[Demand]:
+    def _trace(self) -> Iterator[FlowSpec]:
         try:
             trace = load_trace(self._folder, self._entry.file or "", MAX_FLOWS // self._entry.qps)
         except ValueError as error:
@@ -249,7 +249,7 @@ class Expansion:
             if start_ps >= (self._duration_ps or 3600 * SECOND):
                 when = f" at {exact_time(start_ps)}," * trace.file.may_quote
                 raise trace.file.error(row.line, f"this flow starts{when} after the run's end: lengthen the duration")
-            yield Demand(src, dst, row.size and row.size * unit_bytes, start_ps, row.name)
+            yield FlowSpec(src, dst, row.size and row.size * unit_bytes, start_ps, row.name)
 
     def _refuse_early_stops(self, trace: Trace) -> None:
         """No flow stops at a time of its own. That is harmless if the run ends first, or all data is long delivered."""

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from emu.errors import InputError
 from emu.scenario import units
-from emu.scenario.files.named import LayoutError, NamedFile, Row
-from emu.scenario.files.sheets import MOST_TITLE_ROWS, Sheet
-from emu.scenario.files.titles import PACKETS, bytes_per, read_title, stated_size_unit
+from emu.scenario.files.csv_table import MOST_TITLE_ROWS, Sheet
+from emu.scenario.files.data_file import DataFile, LayoutError, Row
+from emu.scenario.files.headings import PACKETS, bytes_per, read_title, stated_size_unit
 from emu.scenario.limits import MAX_CDF_POINTS
 
 # Round figures of our own, shaped after kinds of traffic and fitted to no measurement.
-BUILT_IN = {
+BUILT_IN_DISTRIBUTIONS = {
     "rpc": [(100, 0.0), (1_000, 0.5), (4_000, 0.8), (16_000, 0.95), (64_000, 1.0)],
     "storage": [(4_000, 0.0), (8_000, 0.4), (64_000, 0.75), (256_000, 0.95), (2_000_000, 1.0)],
     "mixed": [(1_000, 0.0), (10_000, 0.5), (100_000, 0.8), (1_000_000, 0.97), (5_000_000, 1.0)],
@@ -57,12 +57,12 @@ class _Header:
 
 
 def load_distribution(folder: Path, name: str, notes: list[str]) -> SizeDistribution:
-    if name.lower() in BUILT_IN:
-        return SizeDistribution(BUILT_IN[name.lower()])
+    if name.lower() in BUILT_IN_DISTRIBUTIONS:
+        return SizeDistribution(BUILT_IN_DISTRIBUTIONS[name.lower()])
     try:
-        file = NamedFile.read(folder, name)
+        file = DataFile.read(folder, name)
     except ValueError as error:
-        raise ValueError(f"{error}, and the built-in sizes are {', '.join(BUILT_IN)}") from None
+        raise ValueError(f"{error}, and the built-in sizes are {', '.join(BUILT_IN_DISTRIBUTIONS)}") from None
     sheet = Sheet(file)
     rows = list(islice(sheet.rows(), MOST_TITLE_ROWS))
     first = next((row for row in rows if _STARTS_A_ROW.fullmatch(_filled(row)[0])), None)
@@ -111,9 +111,7 @@ def _read_header(top: list[Row], width: int, remarks: list[str]) -> _Header:
     return _Header(size_unit or stated_size_unit(text), in_percent, positions, unit_position)
 
 
-def _read_points(
-    file: NamedFile, sheet: Sheet, first_line: int, header: _Header, unit_bytes: float
-) -> SizeDistribution:
+def _read_points(file: DataFile, sheet: Sheet, first_line: int, header: _Header, unit_bytes: float) -> SizeDistribution:
     points: list[tuple[int, float]] = []
     has_percent_signs, number, width = False, first_line, 0
     for number, cells in sheet.rows(first_line - 1):

@@ -6,11 +6,11 @@ from itertools import islice, zip_longest
 from emu.core.time import SECOND
 from emu.errors import InputError
 from emu.scenario import units
-from emu.scenario.fields import read_name
-from emu.scenario.files.named import LayoutError, NamedFile, Row
-from emu.scenario.files.sheets import MOST_TITLE_ROWS, Sheet
-from emu.scenario.files.titles import PACKETS, Title, bytes_per, read_title, stated_size_unit, stated_time_unit
-from emu.scenario.files.trace_rows import Trace, TraceRow
+from emu.scenario.fields import parse_name
+from emu.scenario.files.csv_table import MOST_TITLE_ROWS, Sheet
+from emu.scenario.files.data_file import DataFile, LayoutError, Row
+from emu.scenario.files.headings import PACKETS, Title, bytes_per, read_title, stated_size_unit, stated_time_unit
+from emu.scenario.files.trace import Trace, TraceRow
 
 _FILLER_WORDS = {"flow", "host", "node", "id", "in", "of", "per", "at", "the", "total"}
 _TIME_WORDS = {"time", "t", "timestamp", "stamp", "ts"}
@@ -52,7 +52,7 @@ def _rank(key: str, title: Title) -> int | None:
 
 
 class _Header:
-    def __init__(self, file: NamedFile, row: Row) -> None:
+    def __init__(self, file: DataFile, row: Row) -> None:
         self._file = file
         self.line, self._cells = row
         self.titles = list(map(read_title, self._cells[:1000]))
@@ -144,7 +144,7 @@ def read_csv(trace: Trace) -> None:
             row |= {key: row[key] + cells[position] for key, position in header.unit_positions.items() if key in row}
             start = sheet.number(row.get("start", "0"))
             start_ps = units.parse_time(start + time_unit if start[-1].isdigit() else start)
-            size_bytes, name = sheet.size_bytes(row["size"], unit_bytes), row.get("name") and read_name(row["name"])
+            size_bytes, name = sheet.size_bytes(row["size"], unit_bytes), row.get("name") and parse_name(row["name"])
         has_starts |= "start" in row
         trace.add(TraceRow(number, row["src"].lower(), row["dst"].lower(), size_bytes, start_ps, name or None))
     if (first_ps := min((row.start_ps for row in trace.rows), default=0)) >= _LONGEST_RUN_PS:
@@ -159,7 +159,7 @@ def _is_total(cells: list[str], header: _Header) -> bool:
     return not all(any(cells[header.positions[key] :][:1]) for key in ("src", "dst"))
 
 
-def _find_header(file: NamedFile, sheet: Sheet) -> _Header:
+def _find_header(file: DataFile, sheet: Sheet) -> _Header:
     """Among the first rows, or else in a comment, which is how NumPy writes it."""
     rows = list(islice(sheet.rows(), MOST_TITLE_ROWS))
     for row in [*rows, *sheet.top(rows[0][0] if rows else 0)]:
@@ -168,7 +168,7 @@ def _find_header(file: NamedFile, sheet: Sheet) -> _Header:
     raise InputError(f"{file.path}: no row names the columns src, dst and size (and start_us and name, if wanted)")
 
 
-def _with_units_row(file: NamedFile, titles: Row, below: Row) -> _Header | None:
+def _with_units_row(file: DataFile, titles: Row, below: Row) -> _Header | None:
     """Some sheets give the units in a row of their own."""
     stated = [read_title(cell) for cell in below[1][:1000] if cell.strip("-")]
     if not all((each.size_unit or each.time_unit) and not each.words for each in stated):

@@ -5,13 +5,13 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from emu.scenario import units
-from emu.scenario.files.named import LayoutError, NamedFile
+from emu.scenario.files.data_file import DataFile, LayoutError
 from emu.scenario.limits import MAX_LINKS, MAX_NODES
 from emu.scenario.schema.scenario import ListedLink
 
 
 def load_links(folder: Path, name: str, notes: list[str]) -> list[ListedLink]:
-    file = NamedFile.read(folder, name)
+    file = DataFile.read(folder, name)
     rows = file.words()
     number, cells = next(rows, (1, []))
     links = []

@@ -19,7 +19,7 @@ _BOMS = [
 
 
 def read_text(path: Path, max_bytes: int) -> str:
-    return clean(read_raw_text(path, max_bytes))
+    return normalize_text(read_raw_text(path, max_bytes))
 
 
 def read_raw_text(path: Path, max_bytes: int) -> str:
@@ -36,7 +36,7 @@ def read_raw_text(path: Path, max_bytes: int) -> str:
     return text
 
 
-def clean(text: str) -> str:
+def normalize_text(text: str) -> str:
     """Undo what copying from a web page or saving on another system adds."""
     text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
     return _INVISIBLE.sub("", _ODD_SPACES.sub(" ", text))

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, model_validator
 
 from emu.core.time import MICROSECOND
 from emu.scenario import fields, limits, units
-from emu.scenario.fields import Delay, NestedError, Probability, Rate, Section, count
+from emu.scenario.fields import Delay, FieldError, Probability, Rate, SchemaModel, count
 
 _MULTIPLES = {"k": 10**3, "m": 10**6, "b": 10**9, "t": 10**12}
 _LARGEST_COUNT = 10**15
@@ -23,7 +23,7 @@ def read_large_count(value: object) -> int:
     return amount
 
 
-class TcpCosts(Section):
+class TcpCosts(SchemaModel):
     """These apply to jobs only, and not to plain flows.
 
     cores: Per GPU and direction. The default follows NCCL's, of one socket thread
@@ -37,7 +37,7 @@ class TcpCosts(Section):
     latency: Delay = 5 * MICROSECOND
 
 
-class Server(Section):
+class Server(SchemaModel):
     """Each host is one GPU with its NIC, and a server is so many hosts in a row.
 
     gpus: In a server
@@ -57,7 +57,7 @@ class Server(Section):
     tcp: TcpCosts = TcpCosts()
 
 
-class Model(Section):
+class Model(SchemaModel):
     """A transformer, by its size.
 
     parameters: `70B`, `406M` or `70e9`
@@ -84,14 +84,14 @@ class Model(Section):
     @model_validator(mode="after")
     def _check_experts(self) -> "Model":
         if self.active_experts > self.experts:
-            raise NestedError(f"the model has only {self.experts}", ("active_experts",), ("experts",))
+            raise FieldError(f"the model has only {self.experts}", ("active_experts",), ("experts",))
         if (self.experts > 1) != (self.expert_share > 0):
             message = "give both or neither: how many `experts` there are, and their `expert_share` of the parameters"
-            raise NestedError(message, ("experts",), ("expert_share",))
+            raise FieldError(message, ("experts",), ("expert_share",))
         return self
 
 
-class Parallel(Section):
+class Parallel(SchemaModel):
     """Ranks count through tensor, then data, then pipeline parallelism.
 
     data: Replicas of the model: as many as the ranks allow, unless given

@@ -11,19 +11,19 @@ from emu.scenario.fields import (
     Cable,
     Delay,
     Dscp,
+    FieldError,
     Name,
-    NestedError,
     NodeName,
     Period,
     Probability,
     Rate,
-    Section,
+    SchemaModel,
     Text,
     Time,
     as_list,
     choice,
     count,
-    read_pair,
+    parse_node_pair,
 )
 from emu.scenario.schema.jobs import Server
 from emu.scenario.schema.switch import Priority, Switch
@@ -54,7 +54,7 @@ def _read_format(value: object) -> int:
 _INHERIT = fields.or_word("inherit")
 
 
-class Vxlan(Section):
+class Vxlan(SchemaModel):
     """The tunnel from NIC to NIC.
 
     vni: Of every frame
@@ -65,7 +65,7 @@ class Vxlan(Section):
     outer_dscp: Annotated[Dscp | None, _INHERIT[0], _INHERIT[1]] = None
 
 
-class Tenant(Section):
+class Tenant(SchemaModel):
     """Traffic between two tenants is refused.
 
     hosts: Names and ranges. The Nth listed is 198.18.128.N, with MAC 02:01:00:00:00:NN, in every tenant
@@ -76,7 +76,7 @@ class Tenant(Section):
     vni: Annotated[int, count(1, 2**24 - 1)] | None = None
 
 
-class LinkSettings(Section):
+class LinkSettings(SchemaModel):
     """In `fabric.links`, a pair of nodes may be followed by a map of these.
 
     between: Two ends, each a node, a range, a tier or a pattern: `[leaf1, "spine*"]`
@@ -86,7 +86,7 @@ class LinkSettings(Section):
     loss: As for the fabric
     """
 
-    between: Annotated[tuple[Text, Text], BeforeValidator(read_pair)]
+    between: Annotated[tuple[Text, Text], BeforeValidator(parse_node_pair)]
     rate: Rate | None = None
     delay: Delay | None = None
     cable: Cable | None = None
@@ -101,16 +101,16 @@ class LinkSettings(Section):
 class ListedLink(LinkSettings):
     """`[h1, s1]`, or with settings of its own `[h1, s1, {rate: 25Gbps}]`."""
 
-    between: Annotated[tuple[NodeName, NodeName], BeforeValidator(read_pair)]
+    between: Annotated[tuple[NodeName, NodeName], BeforeValidator(parse_node_pair)]
 
     @classmethod
     def from_shorthand(cls, data: Any) -> Any:
         if isinstance(data, list) and len(data) == 3 and isinstance(data[2], dict):
             return data[2] | {"between": data[:2]}
-        return data if isinstance(data, dict) else {"between": read_pair(data)}
+        return data if isinstance(data, dict) else {"between": parse_node_pair(data)}
 
 
-class Fabric(Section):
+class Fabric(SchemaModel):
     """Give one of four shapes: a leaf-spine, `fat_tree`, `links` or `file`. A node named `hN` is a host, and has one
     link. Any other name is a switch.
 
@@ -164,7 +164,7 @@ class Fabric(Section):
         for key in _SET_BY_A_FILE:
             if data.get(key) is not None:
                 message = 'the file gives each link its own: to change them, use per_link with between: ["*", "*"]'
-                raise NestedError(message, (key,))
+                raise FieldError(message, (key,))
         return data
 
     @model_validator(mode="after")
@@ -173,21 +173,19 @@ class Fabric(Section):
         fields.refuse_both(self, "uplink_rate", "oversubscription")
         if self.flowlet_gap is not None and self.routing == "ecmp":
             message = "under ECMP a connection keeps its path: set `routing: adaptive`"
-            raise NestedError(message, ("flowlet_gap",), ("routing",))
+            raise FieldError(message, ("flowlet_gap",), ("routing",))
         if self.overlay != "evpn" and self.tenants is not None:
-            raise NestedError("tenants need leaves that are VTEPs: set `overlay: evpn`", ("tenants",), ("overlay",))
+            raise FieldError("tenants need leaves that are VTEPs: set `overlay: evpn`", ("tenants",), ("overlay",))
         if self.overlay == "evpn" and self.vxlan.outer_dscp is not None:
-            raise NestedError(
-                "under `overlay: evpn` the DSCP is always inherited: remove this", ("vxlan", "outer_dscp")
-            )
+            raise FieldError("under `overlay: evpn` the DSCP is always inherited: remove this", ("vxlan", "outer_dscp"))
         if self.overlay == "evpn" and self.vxlan != Vxlan():
-            raise NestedError("under `overlay: evpn` each tenant has a VNI: set it in `tenants`", ("vxlan", "vni"))
+            raise FieldError("under `overlay: evpn` each tenant has a VNI: set it in `tenants`", ("vxlan", "vni"))
         if self.overlay != "vxlan" and self.vxlan != Vxlan():
-            raise NestedError("this has no effect without a tunnel: set `overlay: vxlan`", ("vxlan",), ("overlay",))
+            raise FieldError("this has no effect without a tunnel: set `overlay: vxlan`", ("vxlan",), ("overlay",))
         return self
 
 
-class Nic(Section):
+class Nic(SchemaModel):
     """Both ends of a connection follow the settings of the host that sends its data.
 
     mtu: RoCE's payload bytes: 256, 512, 1024, 2048 or 4096
@@ -222,7 +220,7 @@ class Nic(Section):
     cc: AlgorithmSetting = read_algorithm("dcqcn", {})
 
 
-class Published(Section):
+class Published(SchemaModel):
     """Someone else's figure, to be shown beside ours. It has no effect on the run.
 
     what: Its title
@@ -237,7 +235,7 @@ class Published(Section):
     source: Text
 
 
-class Scenario(Section):
+class Scenario(SchemaModel):
     """Only `fabric` and `traffic` are required.
 
     format: The file's version
@@ -279,7 +277,7 @@ class Scenario(Section):
     @model_validator(mode="after")
     def _check_times(self) -> "Scenario":
         if self.duration is not None and self.warmup >= self.duration:
-            raise NestedError(
+            raise FieldError(
                 f"the warmup ({exact_time(self.warmup)}) leaves nothing of the duration ({exact_time(self.duration)}) "
                 "to measure: shorten the warmup or lengthen the duration",
                 ("warmup",),

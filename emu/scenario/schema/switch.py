@@ -9,7 +9,7 @@ from emu.core import roce
 from emu.core.time import MILLISECOND, NANOSECOND
 from emu.plan import red
 from emu.scenario import fields, limits, units
-from emu.scenario.fields import Alpha, BufferSize, Delay, NestedError, Period, Probability, Section, choice, count
+from emu.scenario.fields import Alpha, BufferSize, Delay, FieldError, Period, Probability, SchemaModel, choice, count
 from emu.scenario.units import exact_size
 
 PROFILES: dict[str, dict[str, Any]] = {
@@ -47,7 +47,7 @@ def _keyed_by_numbers(bound: int) -> Any:
             try:
                 spans.append((read_numbers(key, bound), child))
             except ValueError as error:
-                raise NestedError(str(error), (key,)) from None
+                raise FieldError(str(error), (key,)) from None
         spans.sort(key=lambda span: -len(span[0]))
         return dict(sorted({number: child for numbers, child in spans for number in numbers}.items()))
 
@@ -71,7 +71,7 @@ _AUTO = fields.or_word("auto")
 _WORST = fields.or_word("worst")
 
 
-class Ramp(Section):
+class Ramp(SchemaModel):
     """Thresholds of one priority's own.
 
     kmin: No packet is marked at or below this depth
@@ -86,7 +86,7 @@ class Ramp(Section):
     @model_validator(mode="after")
     def _check_order(self) -> "Ramp":
         if self.kmin > self.kmax:
-            raise NestedError(
+            raise FieldError(
                 f"kmin ({exact_size(self.kmin)}) is above kmax ({exact_size(self.kmax)}): lower kmin or raise kmax",
                 ("kmin",),
                 ("kmax",),
@@ -123,8 +123,8 @@ class Ecn(Ramp):
         if self.marker != "red":
             return self
 
-        def refusal(problem: str, *path: str) -> NestedError:
-            return NestedError(f"the kernel's RED {problem}, or use `marker: switch`", path, ("marker",))
+        def refusal(problem: str, *path: str) -> FieldError:
+            return FieldError(f"the kernel's RED {problem}, or use `marker: switch`", path, ("marker",))
 
         if self.mark_at == "dequeue":
             raise refusal("marks only on arrival: remove `mark_at: dequeue`", "mark_at")
@@ -139,7 +139,7 @@ class Ecn(Ramp):
         return self
 
 
-class Watchdog(Section):
+class Watchdog(SchemaModel):
     """A queue that stays paused drops its packets, and ignores pauses for a while.
 
     detect: How long it must have been paused
@@ -150,7 +150,7 @@ class Watchdog(Section):
     restore: Period = 200 * MILLISECOND
 
 
-class Pfc(Section):
+class Pfc(SchemaModel):
     """Pausing goes by what a switch holds from each incoming port.
 
     priorities: The lossless ones. Each has an account and a headroom of its own, per port
@@ -184,14 +184,14 @@ class Pfc(Section):
     def _check_thresholds(self) -> "Pfc":
         fields.refuse_both(self, "xon", "resume_gap")
         if not self.priorities:
-            raise NestedError("PFC needs a priority: name one, or write `pfc: off`", ("priorities",))
+            raise FieldError("PFC needs a priority: name one, or write `pfc: off`", ("priorities",))
         if self.xoff is None:
             if self.xon is not None:
-                raise NestedError("xon goes with a static threshold: set xoff too", ("xon",))
+                raise FieldError("xon goes with a static threshold: set xoff too", ("xon",))
         elif self.alpha is not None:
-            raise NestedError("a threshold is dynamic (alpha) or static (xoff): remove one", ("xoff",))
+            raise FieldError("a threshold is dynamic (alpha) or static (xoff): remove one", ("xoff",))
         elif self.xon is not None and self.xon > self.xoff:
-            raise NestedError(
+            raise FieldError(
                 f"xon ({exact_size(self.xon)}) is above xoff ({exact_size(self.xoff)}): lower xon or leave it out",
                 ("xon",),
                 ("xoff",),
@@ -199,7 +199,7 @@ class Pfc(Section):
         return self
 
 
-class Scheduler(Section):
+class Scheduler(SchemaModel):
     """The order in which a port serves its priorities.
 
     strict: These go first, the highest before the others
@@ -217,11 +217,11 @@ class Scheduler(Section):
     @model_validator(mode="after")
     def _check_overlap(self) -> "Scheduler":
         if both := sorted(self.weights.keys() & set(self.strict)):
-            raise NestedError(f"priority {both[0]} is strict, and so takes no weight", ("weights",), ("strict",))
+            raise FieldError(f"priority {both[0]} is strict, and so takes no weight", ("weights",), ("strict",))
         return self
 
 
-class IdlePorts(Section):
+class IdlePorts(SchemaModel):
     """Ports that carry none of the scenario's traffic, and set headroom aside all the same.
 
     count: How many
@@ -238,7 +238,7 @@ class IdlePorts(Section):
     headroom: BufferSize | None = None
 
 
-class Switch(Section):
+class Switch(SchemaModel):
     """[What is modelled](../background/model.md#switches) has the mechanisms.
 
     profile: `sliced` makes the default two slices, and `static` makes `sharing` static
@@ -302,9 +302,9 @@ class Switch(Section):
     def _check_pool(self) -> "Switch":
         fields.refuse_both(self, "buffer", "pool")
         if self.pool is not None and self.pool_share != 1:
-            raise NestedError("pool_share is a part of `buffer`: with `pool`, remove it", ("pool_share",), ("pool",))
+            raise FieldError("pool_share is a part of `buffer`: with `pool`, remove it", ("pool_share",), ("pool",))
         if self.vlan_priority_map and self.trust != "vlan":
-            raise NestedError("this has no effect unless `trust` is vlan", ("vlan_priority_map",), ("trust",))
+            raise FieldError("this has no effect unless `trust` is vlan", ("vlan_priority_map",), ("trust",))
         return self
 
     @property

@@ -12,19 +12,19 @@ from emu.scenario.algorithms import Algorithm
 from emu.scenario.fields import (
     Delay,
     Dscp,
+    FieldError,
     Name,
-    NestedError,
     NodeName,
     Period,
     Probability,
     Rate,
-    Section,
+    SchemaModel,
     Text,
     Time,
     as_list,
     choice,
     count,
-    read_pair,
+    parse_node_pair,
 )
 from emu.scenario.schema.jobs import Model, Parallel, read_large_count
 from emu.scenario.schema.switch import Priority
@@ -61,15 +61,17 @@ _FAULT_KEYS = {
 }
 
 
-def _check_keys_of_kind(entry: Section, noun: str, kind: str, table: Mapping[str, tuple[Sequence[str], ...]]) -> None:
+def _check_keys_of_kind(
+    entry: SchemaModel, noun: str, kind: str, table: Mapping[str, tuple[Sequence[str], ...]]
+) -> None:
     needed, optional = table[kind]
     for key in dict.fromkeys(key for groups in table.values() for group in groups for key in group):
         if getattr(entry, {"from": "senders", "to": "receivers"}.get(key, key)) is None:
             if key in needed:
-                raise NestedError(f"this key is required for the {noun} {kind}: add it", (key,))
+                raise FieldError(f"this key is required for the {noun} {kind}: add it", (key,))
         elif key not in (*needed, *optional):
             takers = " or ".join(other for other, groups in table.items() if any(key in group for group in groups))
-            raise NestedError(f"this key belongs to the {noun} {takers}, not {kind}", (key,))
+            raise FieldError(f"this key belongs to the {noun} {takers}, not {kind}", (key,))
 
 
 def _read_algorithm(value: object, info: ValidationInfo) -> Algorithm:
@@ -81,7 +83,7 @@ AlgorithmSetting = Annotated[
 ]
 
 
-class Traffic(Section):
+class Traffic(SchemaModel):
     """[Each pattern](../guides/scenarios.md#traffic) takes some of these, and refuses the rest.
 
     pattern: Which flows the entry makes
@@ -157,7 +159,7 @@ class Traffic(Section):
     micro_batch: Annotated[int, count(1, 10**6)] | None = None
     micro_batches: Annotated[int, count(1, 10**4)] | None = None
     blocks: Annotated[int, count(1, 10**4)] | None = None
-    overlap: Annotated[bool, BeforeValidator(fields.read_flag)] | None = None
+    overlap: Annotated[bool, BeforeValidator(fields.parse_flag)] | None = None
     steps: Annotated[int, count(1, 10**4)] | None = None
     job_samples: Annotated[int, BeforeValidator(read_large_count)] | None = None
     scale: Annotated[float, fields.bounded(units.parse_ratio, 1e-6, 1)] | None = None
@@ -179,15 +181,15 @@ class Traffic(Section):
     @model_validator(mode="after")
     def _check_keys(self) -> "Traffic":
         if self.pattern in JOB_PATTERNS and self.senders is not None:
-            raise NestedError(f"in {self.pattern} every host sends and receives: name them with `ranks`", ("from",))
+            raise FieldError(f"in {self.pattern} every host sends and receives: name them with `ranks`", ("from",))
         _check_keys_of_kind(self, "pattern", self.pattern, _PATTERN_KEYS)
         for key in _UNUSED_KEYS.get(self.pattern, ()):
             if getattr(self, key) != Traffic.model_fields[key].default:
-                raise NestedError(f"this key has no meaning for the pattern {self.pattern}: remove it", (key,))
+                raise FieldError(f"this key has no meaning for the pattern {self.pattern}: remove it", (key,))
         return self
 
 
-class Fault(Section):
+class Fault(SchemaModel):
     """[Each kind](../guides/scenarios.md#faults) takes some of these, and refuses the rest.
 
     kind: What goes wrong
@@ -206,7 +208,7 @@ class Fault(Section):
     start: Time = 0
     until: Period | None = None
     host: Any = None
-    link: Annotated[tuple[Text, Text], BeforeValidator(read_pair)] | None = None
+    link: Annotated[tuple[Text, Text], BeforeValidator(parse_node_pair)] | None = None
     rate: Rate | None = None
     xoff: Annotated[int, fields.size(1, 10**9), fields.AS_SIZE] | None = None
     loss: Probability | None = None
@@ -217,5 +219,5 @@ class Fault(Section):
     def _check_keys(self) -> "Fault":
         _check_keys_of_kind(self, "fault", self.kind, _FAULT_KEYS)
         if self.until is not None and self.until <= self.start:
-            raise NestedError("this must lie after `start`", ("until",))
+            raise FieldError("this must lie after `start`", ("until",))
         return self

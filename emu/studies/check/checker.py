@@ -5,7 +5,7 @@ from typing import Any
 
 from emu.engines.progress import Progress
 from emu.engines.registry import ENGINES
-from emu.planner.experiment import first_seed_of
+from emu.planner.experiment import base_seed
 from emu.runner.job import Job
 from emu.runner.pool import Workers
 from emu.runner.runner import timestamp, versions
@@ -25,7 +25,7 @@ _MOST_SEEDS = 24  # for a workload whose slowdown is too near the limit to call
 class _Side:
     def __init__(self, job: Job) -> None:
         self.job = job
-        self.setup = Setup((job,), (first_seed_of(job.tree()),))
+        self.setup = Setup((job,), (base_seed(job.tree()),))
         self._formulas = FormulaCheck(job)
         self.variant = self._formulas.variant
         self.findings = list(self._formulas.findings)

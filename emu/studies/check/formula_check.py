@@ -6,7 +6,7 @@ from typing import Any
 from emu.errors import BudgetError, InputError
 from emu.planner.experiment import Variant
 from emu.runner.job import Job
-from emu.scenario.overlays import Changes
+from emu.scenario.merging import VariantSettings
 from emu.scenario.units import format_size
 from emu.studies.check.formulas import Design, by_formula, findings_of
 from emu.studies.check.formulas.origins import Origins
@@ -32,7 +32,7 @@ class FormulaCheck:
         if not plan.connections:
             raise InputError("all its ranks are in one server, so no switch has anything to do: use more ranks")
         self.imports = job.source.imports.documents(plan)
-        changes = Changes(job.source.changes_of(job.variant), job.settings)
+        changes = VariantSettings(job.source.changes_of(job.variant), job.settings)
         self.findings = findings_of(Design(plan, self.imports, self._origins, changes.keys))
 
     def with_assumptions(self, findings: Sequence[Finding]) -> list[Finding]:

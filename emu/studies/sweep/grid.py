@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from emu.errors import InputError
-from emu.planner.experiment import first_seed_of
+from emu.planner.experiment import base_seed
 from emu.results.storage import ResultFolder
 from emu.runner.job import Job
-from emu.scenario import document
-from emu.scenario.document import Node
-from emu.scenario.files.text import clean
+from emu.scenario import yaml_tree
+from emu.scenario.files.text import normalize_text
+from emu.scenario.yaml_tree import YamlNode
 from emu.sudo import is_input_file, read_input
 from emu.version import __version__
 
@@ -31,7 +31,7 @@ Axes = dict[str, list[str]]  # by dotted key, its values as they were written
 def read_axes(arguments: Sequence[str]) -> Axes:
     axes: Axes = {}
     for argument in arguments:
-        key, equals, values = (part.strip() for part in clean(argument).partition("="))
+        key, equals, values = (part.strip() for part in normalize_text(argument).partition("="))
         if not (key and equals and values):
             raise InputError(f"--over {argument}: expected KEY=V1,V2,..., such as switch.ecn.kmin=50KB,100KB")
         if key in axes:
@@ -96,21 +96,23 @@ class Grid:
         self.points: list[Point] = []
         for values in product(*axes.values()):
             written = dict(zip(axes, values, strict=True))
-            nodes = {key: document.parse(text, f"--over {key}={text}", numbered=False) for key, text in written.items()}
+            nodes = {
+                key: yaml_tree.parse_yaml(text, f"--over {key}={text}", numbered=False) for key, text in written.items()
+            }
             job = base.changed("--over", dict(nodes))
             tree = job.tree()
-            first_seed, settings_digest = first_seed_of(tree), self._digest_of(job, tree)
+            first_seed, settings_digest = base_seed(tree), self._digest_of(job, tree)
             for engine, seed in product(engines, range(first_seed, first_seed + seeds)):
                 identity = written | {"variant": base.variant, "engine": engine, "seed": seed}
                 name = _digest(settings_digest, identity)
                 self.points.append(Point(identity, replace(job.seeded(seed), engine=engine), name))
 
-    def _digest_of(self, job: Job, tree: Node) -> str:
+    def _digest_of(self, job: Job, tree: YamlNode) -> str:
         """Of all that decides a run, but for its seed and engine."""
-        settings = {key: value for key, value in tree.plain().items() if key not in ("seed", "description")}
+        settings = {key: value for key, value in tree.to_python().items() if key not in ("seed", "description")}
         return _digest(settings, self._files_of(job, tree), list(job.source.plugins.files.values()), __version__)
 
-    def _files_of(self, job: Job, tree: Node) -> list[str]:
+    def _files_of(self, job: Job, tree: YamlNode) -> list[str]:
         paths = [path for path in job.source.named_files(tree).values() if is_input_file(path)]
         for path in paths:
             if path not in self._file_digests:

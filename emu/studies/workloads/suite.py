@@ -12,7 +12,7 @@ from typing import Any
 
 from emu.core.time import MICROSECOND, MILLISECOND, SECOND
 from emu.errors import BudgetError
-from emu.scenario.files.cdf import BUILT_IN, SizeDistribution
+from emu.scenario.files.cdf import BUILT_IN_DISTRIBUTIONS, SizeDistribution
 from emu.scenario.units import exact_size, exact_time, format_rate
 from emu.studies.workloads.fixture import Bench
 from emu.studies.workloads.workload import Setup, Workload
@@ -130,7 +130,7 @@ def _alltoall(bench: Bench, hosts: list[str], capacity_bps: float) -> Workload:
 
 def _poisson(bench: Bench, hosts: list[str], capacity_bps: float, sizes: str, load: float) -> Workload:
     offered_bps = load * capacity_bps
-    flow_ps = SizeDistribution(BUILT_IN[sizes]).mean_bytes * 8 * SECOND / offered_bps
+    flow_ps = SizeDistribution(BUILT_IN_DISTRIBUTIONS[sizes]).mean_bytes * 8 * SECOND / offered_bps
     fewest, most = _POISSON_FLOWS
     until_ps = min(max(fewest * flow_ps, _LEAST_POISSON_PS), most * flow_ps)
     entry = {

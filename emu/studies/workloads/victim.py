@@ -72,7 +72,7 @@ def place_victim(setup: Setup, own: Workload, run: Run) -> Victim | None:
     flow = {"name": NAME, "from": model.src, "to": dst, "start": exact_time(variant.plan.first_start_ps)}
     changes = {
         "traffic": [
-            *(node.plain() for node in job.tree().nearest(("traffic",)).items()),
+            *(node.to_python() for node in job.tree().nearest(("traffic",)).as_list()),
             flow | class_and_controller(entry),
         ],
         "duration": exact_time(_duration_ps(variant, run)),

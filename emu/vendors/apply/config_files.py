@@ -12,11 +12,11 @@ from emu.errors import InputError
 from emu.plan.model import Plan, PortPlan
 from emu.planner.topology import METRES_PER_SECOND, is_host, nodes_matching
 from emu.scenario import units
-from emu.scenario.document import Node
-from emu.scenario.fields import read_flag, read_nodes
-from emu.scenario.overlays import IMPORTED, Changes, Imports, overlay, with_overrides
+from emu.scenario.fields import parse_flag, parse_node_names
+from emu.scenario.merging import ImportedSettings, VariantSettings, merge_setting, with_overrides
 from emu.scenario.schema.scenario import DEFAULT_DSCP
 from emu.scenario.shipped import is_shipped
+from emu.scenario.yaml_tree import Precedence, YamlNode
 from emu.vendors.apply import documents as listing
 from emu.vendors.apply.matching import Match, Matcher
 from emu.vendors.apply.nic import obeys_pauses, settings_at, warnings_at
@@ -31,7 +31,7 @@ from emu.vendors.loading import NoQosError, is_sonic, read_changed, read_config,
 from emu.wording import listed
 
 
-class ConfigFiles(Imports):
+class ConfigFiles(ImportedSettings):
     def __init__(self, switch_configs: Sequence[str], nic_config: Path | None, unit_sizes: UnitSizes) -> None:
         """Each switch configuration is `FILE` or `TIER=FILE`."""
         self._scales = unit_sizes
@@ -41,7 +41,7 @@ class ConfigFiles(Imports):
         self._ignored_priority: int | None = None  # the one whose pauses the NICs ignore
         self._notes: list[str] = []
         self._storage_hosts: set[str] = set()
-        self._stated: Node | None = None  # the scenario, with its variant and --set
+        self._stated: YamlNode | None = None  # the scenario, with its variant and --set
         self._dscp_giver: ImportedSwitch | None = None
         self._add(switch_configs, is_proposal=False)
         if nic_config is not None:
@@ -129,10 +129,12 @@ class ConfigFiles(Imports):
             return any(port.markings != ports.get(name, port).markings for name, port in before.every_port.items())
         return False
 
-    def applied(self, root: Node, changes: Changes, ports_of: Callable[[Node], Sequence[PortPlan]]) -> Node:
+    def apply(
+        self, root: YamlNode, changes: VariantSettings, ports_of: Callable[[YamlNode], Sequence[PortPlan]]
+    ) -> YamlNode:
         self._notes = []
         tree = self._with_nic(root, None)
-        stated = self._stated = changes.over(tree)
+        stated = self._stated = changes.apply_to(tree)
         dscp = _number(stated, ("nic", "dscp"), units.parse_count)
         if self._nic:  # whether it runs DCQCN, and in which class its CNPs go, may depend on the DSCP
             given = (dscp, self._dscp_giver and self._dscp_giver.roce_dscp, DEFAULT_DSCP)
@@ -140,13 +142,15 @@ class ConfigFiles(Imports):
             tree = self._with_nic(root, self._nic_dscp)
         if dscp is None and (giver := self._dscp_giver):
             dscp = giver.roce_dscp
-            tree = overlay(tree, "nic.dscp", Node(str(dscp), giver.file), IMPORTED)
+            tree = merge_setting(tree, "nic.dscp", YamlNode(str(dscp), giver.file), Precedence.IMPORTED)
             kind = "lossless" if giver.typical.lossless else "marked"
             self._notes.append(
                 f"No nic.dscp is given, so RoCE takes DSCP {dscp}, of the first {kind} class in {giver.file}."
             )
             if all(file.tier for file in self._files) and dscp != DEFAULT_DSCP:
-                tree = overlay(tree, f"switch.dscp_map.{dscp}", Node(str(DEFAULT_DSCP >> 3), giver.file), IMPORTED)
+                tree = merge_setting(
+                    tree, f"switch.dscp_map.{dscp}", YamlNode(str(DEFAULT_DSCP >> 3), giver.file), Precedence.IMPORTED
+                )
                 self._notes.append(f"Switches without a file treat DSCP {dscp} as they would DSCP {DEFAULT_DSCP}.")
         self._storage_hosts = _storage_hosts(root)
         matcher = Matcher(ports_of(stated) if self._files else [], self._storage_hosts)
@@ -161,10 +165,12 @@ class ConfigFiles(Imports):
             if file.tier is None:
                 tree = self._without_rival_overrides(laying.tree, file, list(laying.keys))
             entries += laying.entries()
-        tree = changes.over(self._with_routing(tree, changes))
+        tree = changes.apply_to(self._with_routing(tree, changes))
         return with_overrides(tree, entries + self._without_ignored_pauses(tree, ports_of))
 
-    def _without_ignored_pauses(self, tree: Node, ports_of: Callable[[Node], Sequence[PortPlan]]) -> list[Node]:
+    def _without_ignored_pauses(
+        self, tree: YamlNode, ports_of: Callable[[YamlNode], Sequence[PortPlan]]
+    ) -> list[YamlNode]:
         """The modelled NIC obeys every pause. For one that would not, the switch sends none."""
         self._ignored_priority = None
         if self._nic is None:
@@ -179,7 +185,9 @@ class ConfigFiles(Imports):
         self._notes.append(f"The NICs in {file} ignore pauses for RoCE, so the ports that lead to hosts have no PFC.")
         by_switch = Matcher(ports_of(tree), ()).ports_of
         places = places_of([port for own in by_switch.values() for port in own if is_host(port.peer)], by_switch)
-        return [replace(Node.of({"where": places, "switch.pfc": "off"}, file), layer=IMPORTED)] * bool(places)
+        return [
+            replace(YamlNode.from_python({"where": places, "switch.pfc": "off"}, file), precedence=Precedence.IMPORTED)
+        ] * bool(places)
 
     def _matches(self, matcher: Matcher) -> list[tuple[SwitchFile, dict[str, list[Match]]]]:
         """Each file from the lowest up, with the ports of the switches at which no file above it takes its place."""
@@ -194,7 +202,7 @@ class ConfigFiles(Imports):
             taken.update(() if file.changes_marking_only else covered)
         return found[::-1]
 
-    def _with_routing(self, tree: Node, changes: Changes) -> Node:
+    def _with_routing(self, tree: YamlNode, changes: VariantSettings) -> YamlNode:
         """A fabric has one way of choosing among equal paths, so one switch's holds for all."""
         switch = next((file.switch for file in self._files if file.switch.config.load_balancing), None)
         if switch is None or switch.config.load_balancing is None:
@@ -206,34 +214,38 @@ class ConfigFiles(Imports):
         self._notes.append(
             f"{switch.file} balances load dynamically, so every switch has fabric.routing: {mode.value}."
         )
-        stated = changes.over(tree)
+        stated = changes.apply_to(tree)
         if gap is None and stated.find(("nic", "recovery")) is None and not _has_reads(stated):
             self._notes.append(
                 "It does so packet by packet, so the NICs are assumed to accept packets out of order. If they do not, "
                 "give --set nic.recovery=go-back-n."
             )
-            tree = overlay(tree, "nic.recovery", Node("out-of-order", switch.file, mode.line), IMPORTED)
+            tree = merge_setting(
+                tree, "nic.recovery", YamlNode("out-of-order", switch.file, mode.line), Precedence.IMPORTED
+            )
         settings = {"routing": mode.value, "flowlet_gap": gap and units.exact_time(gap.value)}
-        return overlay(tree, "fabric", Node.of(settings, switch.file, mode.line), IMPORTED)
+        return merge_setting(
+            tree, "fabric", YamlNode.from_python(settings, switch.file, mode.line), Precedence.IMPORTED
+        )
 
-    def _with_nic(self, tree: Node, dscp: int | None) -> Node:
+    def _with_nic(self, tree: YamlNode, dscp: int | None) -> YamlNode:
         if self._nic:
             file, config = self._nic
             for key, setting in settings_at(config, dscp, self._switch_priority(dscp)).items():
-                tree = overlay(tree, key, Node(setting.value, file, setting.line), IMPORTED)
+                tree = merge_setting(tree, key, YamlNode(setting.value, file, setting.line), Precedence.IMPORTED)
         return tree
 
     def _switch_priority(self, dscp: int | None) -> int | None:
         port = self._dscp_giver.typical if self._dscp_giver else None
         return lossless_priority(port, port.queue_of_dscp[dscp].value) if port and dscp is not None else None
 
-    def _without_rival_overrides(self, tree: Node, file: SwitchFile, keys: list[str]) -> Node:
+    def _without_rival_overrides(self, tree: YamlNode, file: SwitchFile, keys: list[str]) -> YamlNode:
         """The scenario's overrides lie above all else, so those that the file speaks of must go."""
         overrides = tree.find(("overrides",))
         if overrides is None:
             return tree
         kept = []
-        for entry in overrides.items():
+        for entry in overrides.as_list():
             settings = entry.value if isinstance(entry.value, dict) else {}
             rivals = [name for name in settings if any(_overlap(name, key) for key in keys)]
             if rivals:
@@ -243,7 +255,7 @@ class ConfigFiles(Imports):
                 entry = replace(entry, value={name: node for name, node in settings.items() if name not in rivals})
             if not rivals or len(settings) - len(rivals) > 1:
                 kept.append(entry)
-        return overlay(tree, "overrides", replace(overrides, value=kept), 0)
+        return merge_setting(tree, "overrides", replace(overrides, value=kept), 0)
 
     def notes(self, plan: Plan) -> list[str]:
         notes = list(self._notes)
@@ -296,20 +308,20 @@ def _traces(switch: ImportedSwitch, plan: Plan) -> Iterator[str]:
         yield f"{switch.file} maps data with {data}; ACKs {'with ' * (acks != 'the same')}{acks}; CNPs with {cnps}."
 
 
-def _paused_priority(tree: Node, dscp: int) -> int | None:
+def _paused_priority(tree: YamlNode, dscp: int) -> int | None:
     """That of this DSCP, if the switches have PFC on for it."""
     mapped = _number(tree, ("switch", "dscp_map", str(dscp)), units.parse_count)
     priority = dscp >> 3 if mapped is None else mapped
     listed_node = tree.find(("switch", "pfc", "priorities"))
-    lossless = [str(each.value) for each in listed_node.items()] if listed_node else [str(DEFAULT_DSCP >> 3)]
-    is_off = _number(tree, ("switch", "pfc"), read_flag) is False
+    lossless = [str(each.value) for each in listed_node.as_list()] if listed_node else [str(DEFAULT_DSCP >> 3)]
+    is_off = _number(tree, ("switch", "pfc"), parse_flag) is False
     return priority if str(priority) in lossless and not is_off else None
 
 
-def _has_reads(tree: Node) -> bool:
+def _has_reads(tree: YamlNode) -> bool:
     """Only go-back-N carries them."""
     traffic = tree.find(("traffic",))
-    words = (str(node.value).lower() for entry in (traffic.items() if traffic else []) for _, node in entry.leaves())
+    words = (str(node.value).lower() for entry in (traffic.as_list() if traffic else []) for _, node in entry.leaves())
     return not {"read", "storage"}.isdisjoint(words)
 
 
@@ -326,21 +338,21 @@ def _overlap(one: str, other: str) -> bool:
     return f"{one}.".startswith(f"{other}.") or f"{other}.".startswith(f"{one}.")
 
 
-def _number(tree: Node, path: tuple[str, ...], parse: Callable[[object], Any]) -> Any:
+def _number(tree: YamlNode, path: tuple[str, ...], parse: Callable[[object], Any]) -> Any:
     """None if it is missing, or wrong, which the schema will report."""
     node = tree.find(path)
     with suppress(ValueError):
         return None if node is None or node.value is None else parse(node.value)
 
 
-def _data_dscps(tree: Node, default: int) -> list[int]:
+def _data_dscps(tree: YamlNode, default: int) -> list[int]:
     traffic = tree.find(("traffic",))
-    own = [_number(entry, ("dscp",), units.parse_count) for entry in (traffic.items() if traffic else [])]
+    own = [_number(entry, ("dscp",), units.parse_count) for entry in (traffic.as_list() if traffic else [])]
     dscps = [default if dscp is None else dscp for dscp in own]
     return [dscp for dscp in sorted(dscps, key=lambda dscp: dscp != default) if dscp in DSCPS]
 
 
-def _gives_length(tree: Node) -> Callable[[PortPlan], bool]:
+def _gives_length(tree: YamlNode) -> Callable[[PortPlan], bool]:
     """Whether a port's cable is the user's own, and not the default or a shipped scenario's."""
     length = tree.find(("fabric", "cable")) or tree.find(("fabric", "delay"))
     if length is not None and not is_shipped(length.source):
@@ -351,14 +363,16 @@ def _gives_length(tree: Node) -> Callable[[PortPlan], bool]:
     return lambda port: port.delay_ps != delay_ps
 
 
-def _storage_hosts(root: Node) -> set[str]:
+def _storage_hosts(root: YamlNode) -> set[str]:
     """The targets of the scenario's own storage traffic. They keep their ports under whatever traffic is set."""
     traffic, hosts = root.find(("traffic",)), set()
-    for entry in traffic.items() if traffic else []:
+    for entry in traffic.as_list() if traffic else []:
         words = {key: str(node.value).lower() for key, node in entry.leaves()}
         if words.get("pattern") == "storage":
             with suppress(ValueError):
                 hosts.update(
-                    read_nodes(entry.nearest(("to" if words.get("operation") == "write" else "from",)).plain())
+                    parse_node_names(
+                        entry.nearest(("to" if words.get("operation") == "write" else "from",)).to_python()
+                    )
                 )
     return hosts

@@ -9,9 +9,9 @@ from typing import Any
 
 from emu.errors import InputError
 from emu.plan.model import PortPlan
-from emu.scenario.document import Node
-from emu.scenario.overlays import IMPORTED, Changes, overlay
+from emu.scenario.merging import VariantSettings, merge_setting
 from emu.scenario.shipped import is_shipped
+from emu.scenario.yaml_tree import Precedence, YamlNode
 from emu.vendors.apply.config_ports import PanelPort, panel_of
 from emu.vendors.apply.matching import Match, cable_m_of
 from emu.vendors.apply.port_overrides import differences, idle_ports, places_of
@@ -53,8 +53,8 @@ class SwitchFile:
 class Ground:
     """What every file is laid on."""
 
-    tree: Node  # the scenario, before any switch's file
-    changes: Changes
+    tree: YamlNode  # the scenario, before any switch's file
+    changes: VariantSettings
     dscps: Sequence[int]  # of its data
     ports_of: dict[str, list[PortPlan]]  # by switch
     gives_length: Callable[[PortPlan], bool]  # whether the user has said how long this port's cable is
@@ -62,7 +62,7 @@ class Ground:
 
 
 class Laying:
-    def __init__(self, file: SwitchFile, ground: Ground, below: Node, matches: dict[str, list[Match]]) -> None:
+    def __init__(self, file: SwitchFile, ground: Ground, below: YamlNode, matches: dict[str, list[Match]]) -> None:
         """`below` has the files before it. `matches` are by switch."""
         self._file, self._ground, self._matches = file, ground, matches
         self._name = file.switch.file
@@ -78,18 +78,18 @@ class Laying:
         )
         self.keys = self._port_keys(settings) | settings.buffers()
         if self._counts_idle_ports():
-            self.keys["switch.ports"] = Node(str(self._pausing_ports), self._name)
+            self.keys["switch.ports"] = YamlNode(str(self._pausing_ports), self._name)
         self.tree = _with_keys(below, self.keys)
         self._final = self._changed(self.tree, settings)
         self._write_notes(settings)
 
-    def entries(self) -> list[Node]:
+    def entries(self) -> list[YamlNode]:
         """For `overrides`: the whole file's if it is for some switches only, and then single ports'."""
         entries = [self._for_tier()] if self._file.tier else []
-        by_settings: dict[str, tuple[list[dict[str, Node]], list[PortPlan]]] = {}
+        by_settings: dict[str, tuple[list[dict[str, YamlNode]], list[PortPlan]]] = {}
         for alike in self._kinds.values():
             steps = differences(self._at_port(alike[0]), self._final.nearest(("switch",)), self._name)
-            plain = repr([Node(step, "").plain() for step in steps])
+            plain = repr([YamlNode(step, "").to_python() for step in steps])
             by_settings.setdefault(plain, (steps, []))[1].extend(match.port for match in alike)
         for steps, ports in by_settings.values():
             entries += [self._entry(places_of(ports, self._ground.ports_of), step) for step in steps]
@@ -108,21 +108,21 @@ class Laying:
         qos = qos if self._keeps_headroom(match) else replace(qos, headroom_bytes=None)
         return SwitchSettings(self._file.switch, qos, self._ground.dscps, self._ground.sizes)
 
-    def _port_keys(self, settings: SwitchSettings) -> dict[str, Node]:
+    def _port_keys(self, settings: SwitchSettings) -> dict[str, YamlNode]:
         if not self._file.panel:
             return {}
         if self._file.changes_marking_only:
             return settings.thresholds()
         return settings.marking() | settings.classes() | settings.pausing() | settings.link()
 
-    def _changed(self, tree: Node, settings: SwitchSettings) -> Node:
-        final = self._ground.changes.over(tree, "switch")
+    def _changed(self, tree: YamlNode, settings: SwitchSettings) -> YamlNode:
+        final = self._ground.changes.apply_to(tree, "switch")
         for key, reason in settings.open_values.items():
             if (in_force := final.find(tuple(key.split(".")))) and in_force.value is None:
-                raise InputError(f"{reason.place}: {reason.value}")
+                raise InputError(f"{reason.location}: {reason.value}")
         return final
 
-    def _at_port(self, match: Match) -> Node:
+    def _at_port(self, match: Match) -> YamlNode:
         """The `switch` map at this port, as the variant and --set leave it."""
         settings = self._settings_of(match)
         keys = self._port_keys(settings)
@@ -134,7 +134,7 @@ class Laying:
         for section, endings in _TURNING_ON.items():
             key = f"switch.{section}"
             if key in keys and self._ground.changes.keys.isdisjoint(key + ending for ending in endings):
-                final = overlay(final, key, keys[key], IMPORTED)
+                final = merge_setting(final, key, keys[key], Precedence.IMPORTED)
         return final.nearest(("switch",))
 
     @property
@@ -143,11 +143,11 @@ class Laying:
 
     def _counts_idle_ports(self) -> bool:
         """A large switch's idle ports would not fit a made-up buffer."""
-        buffer = self._ground.changes.over(self._ground.tree, "switch").find(("switch", "buffer"))
+        buffer = self._ground.changes.apply_to(self._ground.tree, "switch").find(("switch", "buffer"))
         is_known = "switch.pool" in self.keys or (buffer is not None and not is_shipped(buffer.source))
         return is_known and self._pausing_ports > 1
 
-    def _idle_entries(self) -> list[Node]:
+    def _idle_entries(self) -> list[YamlNode]:
         changed = self._ground.changes.keys
         if "switch.ports" not in self.keys or not changed.isdisjoint(("switch.ports", "switch.idle", "switch.pfc")):
             return []
@@ -157,16 +157,16 @@ class Laying:
                 groups.setdefault(repr(idle), (idle, []))[1].append(switch)
         return [self._entry(switches, {"switch.idle": idle}) for idle, switches in groups.values()]
 
-    def _for_tier(self) -> Node:
+    def _for_tier(self) -> YamlNode:
         sections = dict.fromkeys(key.split(".")[1] for key in self.keys)
         found = {f"switch.{section}": self._final.find(("switch", section)) for section in sections}
         if "pool" in sections and found["switch.pool"] is None:
             found["switch.buffer"] = self._final.find(("switch", "buffer"))
-        where = Node(self._file.tier, f"--switch-config {self._file.tier}={self._name}")
+        where = YamlNode(self._file.tier, f"--switch-config {self._file.tier}={self._name}")
         return replace(where, value={"where": where} | {key: node for key, node in found.items() if node})
 
-    def _entry(self, places: list[str], settings: dict[str, Any]) -> Node:
-        return replace(Node.of({"where": places} | settings, self._name), layer=IMPORTED)
+    def _entry(self, places: list[str], settings: dict[str, Any]) -> YamlNode:
+        return replace(YamlNode.from_python({"where": places} | settings, self._name), precedence=Precedence.IMPORTED)
 
     def _write_notes(self, settings: SwitchSettings) -> None:
         file, name = self._file, self._name
@@ -175,7 +175,11 @@ class Laying:
         elif file.panel and not file.switch.lossless_priorities:
             self.notes.append(f"{name} turns on no PFC. If it is only a part, add --set switch.pfc=on.")
         found = {key: self._final.nearest(tuple(key.split("."))) for key in self.keys}
-        overruled = [key for key, node in found.items() if node.layer > IMPORTED and key not in settings.open_values]
+        overruled = [
+            key
+            for key, node in found.items()
+            if node.precedence > Precedence.IMPORTED and key not in settings.open_values
+        ]
         if overruled:
             self.notes.append(f"The variant or --set overrules {name} on {listed(overruled)}.")
         others = Counter(m.port.name for (_, keeps), alike in self._kinds.items() if not keeps for m in alike)
@@ -186,7 +190,7 @@ class Laying:
             )
 
 
-def _with_keys(tree: Node, keys: dict[str, Node]) -> Node:
+def _with_keys(tree: YamlNode, keys: dict[str, YamlNode]) -> YamlNode:
     for key, node in keys.items():
-        tree = overlay(tree, key, node, IMPORTED)
+        tree = merge_setting(tree, key, node, Precedence.IMPORTED)
     return tree

@@ -7,9 +7,9 @@ from typing import Any
 
 from emu.plan.model import PortPlan
 from emu.planner.topology import tier_of
-from emu.scenario.document import Node
 from emu.scenario.schema.switch import DEFAULT_ALPHA
 from emu.scenario.units import exact_rate
+from emu.scenario.yaml_tree import YamlNode
 from emu.vendors.apply.config_ports import PanelPort
 from emu.vendors.apply.matching import Match
 from emu.vendors.apply.roles import Role
@@ -19,18 +19,18 @@ _PFC_DEFAULTS = {"headroom": "auto", "resume_gap": "auto", "watchdog": "off"}
 _MAPS_BY_PRIORITY = {"ecn": "per_priority", "scheduler": "weights"}
 
 
-def differences(own: Node, base: Node, file: str) -> list[dict[str, Node]]:
+def differences(own: YamlNode, base: YamlNode, file: str) -> list[dict[str, YamlNode]]:
     """The settings, entry by entry, that turn one `switch` map into another at a port. Maps merge, so the first entry
     may have to empty some."""
-    emptied: dict[str, Node] = {}
-    settings: dict[str, Node] = {}
+    emptied: dict[str, YamlNode] = {}
+    settings: dict[str, YamlNode] = {}
     for section in PORT_SECTIONS:
         wanted, present = own.find((section,)), base.find((section,))
-        if (wanted and wanted.plain()) == (present and present.plain()):
+        if (wanted and wanted.to_python()) == (present and present.to_python()):
             continue
         if wanted is None:
             if section == "port_mtu":
-                settings["switch.port_mtu"] = Node("auto", file)
+                settings["switch.port_mtu"] = YamlNode("auto", file)
             continue
         if isinstance(wanted.value, dict):
             below = present.value if present and isinstance(present.value, dict) else {}
@@ -40,22 +40,22 @@ def differences(own: Node, base: Node, file: str) -> list[dict[str, Node]]:
             elif section == "dscp_map":
                 children = {key: node for key, node in children.items() if node.value != _value(below, key)}
             elif (key := _MAPS_BY_PRIORITY[section]) in children and _keys(below, key) - _keys(children, key):
-                emptied[f"switch.{section}.{key}"] = Node("none", file)
+                emptied[f"switch.{section}.{key}"] = YamlNode("none", file)
             wanted = replace(wanted, value=children)
         settings[f"switch.{section}"] = wanted
     return [entry for entry in (emptied, settings) if entry]
 
 
-def _value(children: Mapping[str, Node], key: str) -> object:
+def _value(children: Mapping[str, YamlNode], key: str) -> object:
     return children[key].value if key in children else None
 
 
-def _keys(children: Mapping[str, Node], key: str) -> set[str]:
+def _keys(children: Mapping[str, YamlNode], key: str) -> set[str]:
     value = _value(children, key)
     return set(value) if isinstance(value, dict) else set()
 
 
-def _pfc(own: dict[str, Node], below: Mapping[str, Node], file: str) -> dict[str, Node]:
+def _pfc(own: dict[str, YamlNode], below: Mapping[str, YamlNode], file: str) -> dict[str, YamlNode]:
     """With the default of each value that it lacks, and that would else come from below."""
     lacking: dict[str, object] = {key: value for key, value in _PFC_DEFAULTS.items() if key in below}
     if "xon" in below:
@@ -64,7 +64,7 @@ def _pfc(own: dict[str, Node], below: Mapping[str, Node], file: str) -> dict[str
         lacking.pop("resume_gap", None)
     if "xoff" not in own and below.keys() & {"alpha", "xoff"}:
         lacking["alpha"] = DEFAULT_ALPHA
-    defaults = {key: Node(str(value), file, is_assumed=True) for key, value in lacking.items()}
+    defaults = {key: YamlNode(str(value), file, is_assumed=True) for key, value in lacking.items()}
     return defaults | {key: node for key, node in own.items() if key != "headroom_pool"}
 
 

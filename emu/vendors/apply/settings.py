@@ -6,8 +6,8 @@ from typing import Any
 
 from emu.core.roce import PRIORITIES
 from emu.plan.model import UNLIMITED_MTU_BYTES
-from emu.scenario.document import Node
 from emu.scenario.units import exact_time
+from emu.scenario.yaml_tree import YamlNode
 from emu.vendors.apply.switch import ImportedSwitch, assumed_values, marking_of
 from emu.vendors.base.model import DSCPS, ConfigValue, Marking, PortQos, Threshold, value_of
 from emu.vendors.base.units import WHOLE_BUFFER, UnitSizes, option_for
@@ -41,9 +41,9 @@ class SwitchSettings:
         self._scales = replace(switch.unit_sizes, rate_bps=value_of(port.rate_bps) or switch.unit_sizes.rate_bps)
         if switch.given_scales.rate_bps:
             self._scales = switch.unit_sizes
-        self.open_values: dict[str, Node] = {}  # by dotted key, what the file leaves open, and why
+        self.open_values: dict[str, YamlNode] = {}  # by dotted key, what the file leaves open, and why
 
-    def marking(self) -> dict[str, Node]:
+    def marking(self) -> dict[str, YamlNode]:
         markings = {queue: each for queue in self._priorities if (each := marking_of(self._port, queue))}
         base = next((markings[queue] for queue in self._data_queues if queue in markings), None)
         if base is None:
@@ -67,13 +67,13 @@ class SwitchSettings:
             "switch.ecn.per_priority": self._node(others),
         }
 
-    def thresholds(self) -> dict[str, Node]:
+    def thresholds(self) -> dict[str, YamlNode]:
         """Those of RoCE's queue, or else of the first that marks, for whatever class the scenario gives RoCE."""
         if self._switch.roce_dscp is not None:
             self._data_queues.append(self._switch.typical.queue_of_dscp[self._switch.roce_dscp].value)
         return {key: node for key, node in self.marking().items() if "priorit" not in key}
 
-    def classes(self) -> dict[str, Node]:
+    def classes(self) -> dict[str, YamlNode]:
         port, priorities = self._port, self._priorities
         strict = sorted({priorities[queue] for queue in port.strict_queues if queue in priorities})
         weights = {
@@ -88,7 +88,7 @@ class SwitchSettings:
             "switch.scheduler": self._node({"strict": strict, "weights": weights}),
         }
 
-    def pausing(self) -> dict[str, Node]:
+    def pausing(self) -> dict[str, YamlNode]:
         port, buffers = self._port, self._switch.config.buffers
         if not port.lossless:
             return {"switch.pfc": self._node("off")}
@@ -116,11 +116,11 @@ class SwitchSettings:
         }
         return {"switch.pfc.priorities": self._node(sorted(priorities)), **settings}
 
-    def link(self) -> dict[str, Node]:
+    def link(self) -> dict[str, YamlNode]:
         mtu = self._port.mtu_bytes
         return {"switch.port_mtu": self._node(min(max(mtu.value, 64), UNLIMITED_MTU_BYTES), mtu.line)} if mtu else {}
 
-    def buffers(self) -> dict[str, Node]:
+    def buffers(self) -> dict[str, YamlNode]:
         buffers, settings = self._switch.config.buffers, {}
         if buffers.pool_bytes:
             settings["switch.pool"] = self._node(buffers.pool_bytes.value, buffers.pool_bytes.line)
@@ -132,8 +132,8 @@ class SwitchSettings:
             settings["switch.cell"] = self._node(cell_bytes)
         return settings
 
-    def _ramp(self, marking: Marking) -> dict[str, Node]:
-        def size(threshold: ConfigValue[Threshold]) -> Node:
+    def _ramp(self, marking: Marking) -> dict[str, YamlNode]:
+        def size(threshold: ConfigValue[Threshold]) -> YamlNode:
             unit_sizes = self._scales
             if threshold.value.unit == WHOLE_BUFFER:
                 unit_sizes = replace(unit_sizes, queue_bytes=unit_sizes.queue_bytes or self._sizes.queue_bytes)
@@ -146,9 +146,9 @@ class SwitchSettings:
         assumed = assumed_values(marking)
         return {key: replace(node, is_assumed=key in assumed) for key, node in ramp.items()}
 
-    def _node(self, value: Any, line: int | None = None) -> Node:
-        return Node.of(value, self._switch.file, line)
+    def _node(self, value: Any, line: int | None = None) -> YamlNode:
+        return YamlNode.from_python(value, self._switch.file, line)
 
 
-def _values(ramp: dict[str, Node]) -> list[object]:
+def _values(ramp: dict[str, YamlNode]) -> list[object]:
     return [node.value for node in ramp.values()]

@@ -2,7 +2,7 @@
 
 import re
 
-from emu.scenario.files.text import clean
+from emu.scenario.files.text import normalize_text
 from emu.vendors.base.model import ConfigError
 
 _ERASE_LINE = re.compile(r"\x1b\[[02]?[KJ]")
@@ -42,7 +42,7 @@ def clean_terminal_text(raw: str) -> list[str]:
     lines = []
     in_banner = False
     for line in written:
-        shown = clean(_without_pager(line))
+        shown = normalize_text(_without_pager(line))
         # The last word of a banner that `#` closes looks just like a prompt.
         lines.append(shown if in_banner else _without_prompt(shown))
         in_banner = "#" not in shown if in_banner else bool(_HASH_BANNER.fullmatch(lines[-1]))

@@ -6,13 +6,13 @@ from emu.plan.model import PortPlan
 from emu.planner.experiment import Variant
 from emu.planner.overrides import Overrides
 from emu.planner.topology import Link, Topology
-from emu.scenario.document import Node
-from emu.scenario.overlays import OVERRIDE, overlay
+from emu.scenario.merging import merge_setting
 from emu.scenario.shipped import is_shipped
+from emu.scenario.yaml_tree import Precedence, YamlNode
 
 
 class Origins:
-    def __init__(self, tree: Node, variant: Variant | None, has_files: bool) -> None:
+    def __init__(self, tree: YamlNode, variant: Variant | None, has_files: bool) -> None:
         """Without a variant, which could not be built, no port is known."""
         self._tree = tree
         self.has_files = has_files
@@ -33,21 +33,21 @@ class Origins:
         """Whether a default stands in for what a real switch has. Without files, the scenario is the design."""
         return self.has_files and not self.gives(port, *keys)
 
-    def _is_real(self, node: Node) -> bool:
+    def _is_real(self, node: YamlNode) -> bool:
         """A shipped scenario knows nothing of the user's switch."""
         is_borrowed = self.has_files and self._is_shipped(node.source)
         return node.value not in (None, "auto") and not node.is_assumed and not is_borrowed
 
     @property
-    def _entries(self) -> list[Node]:
+    def _entries(self) -> list[YamlNode]:
         overrides = self._tree.find(("overrides",))
-        return overrides.items() if overrides else []
+        return overrides.as_list() if overrides else []
 
-    def _lay_overrides(self, positions: tuple[int, ...]) -> Node:
+    def _lay_overrides(self, positions: tuple[int, ...]) -> YamlNode:
         tree = self._tree
         for entry in (self._entries[position].value for position in positions):
             for key, node in entry.items() if isinstance(entry, dict) else ():
-                tree = overlay(tree, key, node, OVERRIDE)
+                tree = merge_setting(tree, key, node, Precedence.OVERRIDE)
         return tree
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any
 
 import yaml
@@ -23,41 +24,51 @@ _PLAIN_TAGS = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|map|seq
 _SURROGATE_PAIR = re.compile(r"\\u(d[89ab]\w\w)\\u(d[c-f]\w\w)", re.I)
 
 
+class Precedence(IntEnum):
+    """Where a setting comes from. A higher one replaces a lower one."""
+
+    SCENARIO = 0
+    IMPORTED = 1  # a switch's or NIC's configuration file
+    VARIANT = 2
+    SET_OPTION = 3  # `--set`
+    OVERRIDE = 4  # an entry of `overrides`, for the nodes or ports that it selects
+
+
 @dataclass(frozen=True)
-class Node:
-    value: dict[str, Node] | list[Node] | str | None
+class YamlNode:
+    value: dict[str, YamlNode] | list[YamlNode] | str | None
     source: str  # a file's name, or the option that gave the value
     line: int | None = None
-    layer: int = 0  # higher for the settings that take precedence
+    precedence: Precedence = Precedence.SCENARIO
     is_assumed: bool = False  # an imported file does not give it, and it stands in
 
     @classmethod
-    def of(cls, value: Any, source: str, line: int | None = None) -> Node:
+    def from_python(cls, value: Any, source: str, line: int | None = None) -> YamlNode:
         """From plain data, which may hold nodes."""
-        if isinstance(value, Node):
+        if isinstance(value, YamlNode):
             return value
         if isinstance(value, dict):
-            return cls({str(key): cls.of(child, source, line) for key, child in value.items()}, source, line)
+            return cls({str(key): cls.from_python(child, source, line) for key, child in value.items()}, source, line)
         if isinstance(value, list):
-            return cls([cls.of(child, source, line) for child in value], source, line)
+            return cls([cls.from_python(child, source, line) for child in value], source, line)
         return cls(None if value is None else str(value), source, line)
 
     @property
-    def place(self) -> str:
+    def location(self) -> str:
         return self.source if self.line is None else f"{self.source}, line {self.line}"
 
-    def plain(self) -> Any:
+    def to_python(self) -> Any:
         if isinstance(self.value, dict):
-            return {key: child.plain() for key, child in self.value.items()}
+            return {key: child.to_python() for key, child in self.value.items()}
         if isinstance(self.value, list):
-            return [child.plain() for child in self.value]
+            return [child.to_python() for child in self.value]
         return self.value
 
-    def items(self) -> list[Node]:
+    def as_list(self) -> list[YamlNode]:
         """As a list, where one value may stand for a list of one."""
         return self.value if isinstance(self.value, list) else [] if self.value is None else [self]
 
-    def leaves(self) -> Iterator[tuple[str, Node]]:
+    def leaves(self) -> Iterator[tuple[str, YamlNode]]:
         """Each value below this map that is no map itself, with its dotted key."""
         for key, child in self.value.items() if isinstance(self.value, dict) else ():
             if isinstance(child.value, dict):
@@ -65,11 +76,11 @@ class Node:
             else:
                 yield key, child
 
-    def find(self, path: KeyPath) -> Node | None:
+    def find(self, path: KeyPath) -> YamlNode | None:
         node = self.nearest(path)
         return None if node is self.nearest(path[:-1]) else node
 
-    def nearest(self, path: KeyPath) -> Node:
+    def nearest(self, path: KeyPath) -> YamlNode:
         """The node at a path, or the last one on the way there."""
         node = self
         for step in path:
@@ -83,7 +94,7 @@ class Node:
 
     def error(self, path: KeyPath, message: str) -> InputError:
         key = ".".join(map(str, path))
-        return InputError(f"{self.place}: {key}: {message}" if key else f"{self.place}: {message}")
+        return InputError(f"{self.location}: {key}: {message}" if key else f"{self.location}: {message}")
 
 
 class SettingError(Exception):
@@ -94,12 +105,12 @@ class SettingError(Exception):
         self.paths = paths
         self._reported_as = reported_as
 
-    def located(self, root: Node) -> InputError:
-        path = max(self.paths, key=lambda path: (root.nearest(path).layer, root.find(path) is not None))
+    def to_input_error(self, root: YamlNode) -> InputError:
+        path = max(self.paths, key=lambda path: (root.nearest(path).precedence, root.find(path) is not None))
         return self._reported_as(str(root.nearest(path).error(path, str(self))))
 
 
-def parse(text: str, source: str, *, numbered: bool = True) -> Node:
+def parse_yaml(text: str, source: str, *, numbered: bool = True) -> YamlNode:
     # JSON writes a character beyond 16 bits as two escapes, which YAML refuses.
     text = _SURROGATE_PAIR.sub(lambda pair: bytes.fromhex(pair[1] + pair[2]).decode("utf-16-be"), text)
     try:
@@ -108,7 +119,7 @@ def parse(text: str, source: str, *, numbered: bool = True) -> Node:
         raise _syntax_error(error, text, source, numbered) from None
     except yaml.reader.ReaderError as error:
         line = text.encode()[: error.position].count(b"\n") + 1
-        raise Node(None, source, line if numbered else None).error((), "remove the control character") from None
+        raise YamlNode(None, source, line if numbered else None).error((), "remove the control character") from None
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str, numbered: bool) -> InputError:
@@ -123,7 +134,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str, numbered:
         message += f" {error.context} that starts on line {error.context_mark.line + 1}"
     else:
         message += ". Check the indentation, and put quotes around text that holds ': '"
-    return Node(None, source, index + 1 if numbered else None).error((), message)
+    return YamlNode(None, source, index + 1 if numbered else None).error((), message)
 
 
 class _Reader:
@@ -131,12 +142,12 @@ class _Reader:
         self._events = events
         self._source = source
         self._numbered = numbered
-        self._anchors: dict[str, tuple[Node, int, int]] = {}  # with its count of values, and its height
+        self._anchors: dict[str, tuple[YamlNode, int, int]] = {}  # with its count of values, and its height
         self._values = 0
         self._deepest = 0
 
-    def document(self) -> Node:
-        root = Node(None, self._source)
+    def document(self) -> YamlNode:
+        root = YamlNode(None, self._source)
         for event in self._events:
             if isinstance(event, yaml.NodeEvent):
                 node = self._node(event, ())
@@ -145,8 +156,8 @@ class _Reader:
                 root = root if node.value is None else node
         return root
 
-    def _at(self, event: Any, value: Any = None) -> Node:
-        return Node(value, self._source, event.start_mark.line + 1 if self._numbered else None)
+    def _at(self, event: Any, value: Any = None) -> YamlNode:
+        return YamlNode(value, self._source, event.start_mark.line + 1 if self._numbered else None)
 
     def _count(self, event: Any, values: int, depth: int) -> None:
         self._values += values
@@ -156,7 +167,7 @@ class _Reader:
         if depth > MAX_NESTING:
             raise self._at(event).error((), _TOO_DEEP)
 
-    def _node(self, event: Any, path: KeyPath) -> Node:
+    def _node(self, event: Any, path: KeyPath) -> YamlNode:
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise self._at(event).error(path, f"the alias *{event.anchor} has no finished anchor before it")
@@ -182,9 +193,9 @@ class _Reader:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             yield event
 
-    def _mapping(self, path: KeyPath) -> dict[str, Node]:
-        own: dict[str, Node] = {}
-        inherited: dict[str, Node] = {}
+    def _mapping(self, path: KeyPath) -> dict[str, YamlNode]:
+        own: dict[str, YamlNode] = {}
+        inherited: dict[str, YamlNode] = {}
         for event in self._children():
             if not isinstance(event, yaml.ScalarEvent):
                 raise self._at(event).error(path, "a key must be plain text")

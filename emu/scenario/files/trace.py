@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from emu.errors import InputError
-from emu.scenario.files.named import NamedFile
+from emu.scenario.files.data_file import DataFile
 from emu.scenario.limits import MAX_FLOWS
 
 
@@ -20,7 +20,7 @@ class TraceRow:
 
 @dataclass
 class Trace:
-    file: NamedFile
+    file: DataFile
     most_rows: int
     rows: list[TraceRow] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

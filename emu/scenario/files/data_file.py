@@ -27,13 +27,13 @@ class LayoutError(ValueError):
 
 
 @dataclass(frozen=True)
-class NamedFile:
+class DataFile:
     path: Path
     text: str
     may_quote: bool
 
     @classmethod
-    def read(cls, folder: Path, name: str) -> "NamedFile":
+    def read(cls, folder: Path, name: str) -> "DataFile":
         path = folder / name
         if not is_input_file(path):
             raise ValueError(f"there is no file {path} that you may read (a path is taken from the scenario's folder)")

@@ -9,9 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from emu.plan.model import Plan, PortPlan
-from emu.scenario.document import KeyPath, Node
-
-IMPORTED, VARIANT, SET, OVERRIDE = range(1, 5)  # the layers above the scenario's own
+from emu.scenario.yaml_tree import KeyPath, Precedence, YamlNode
 
 # Per map, groups of keys that exclude each other: setting a key of one removes the others from the layers below.
 _RIVALS: list[tuple[KeyPath, list[set[str]]]] = [
@@ -25,45 +23,49 @@ _RIVALS: list[tuple[KeyPath, list[set[str]]]] = [
 _LISTS = [(key,) for key in ("traffic", "faults", "overrides", "published")]  # one map may stand for a list of one
 
 
-class Changes:
+class VariantSettings:
     """A variant's settings, and above them those of `--set`."""
 
-    def __init__(self, variant: dict[str, Node], settings: Sequence[tuple[str, Node]]) -> None:
-        self._layers = ((VARIANT, list(variant.items())), (SET, list(settings)))
-        self._plain = [(k, node, layer) for layer, own in self._layers for k, node in own if scope_of(k)[0] is None]
-        self.keys = {key for name, node, _ in self._plain for key, _ in Node({name: node}, "").leaves()}
+    def __init__(self, variant: dict[str, YamlNode], settings: Sequence[tuple[str, YamlNode]]) -> None:
+        self._layers = ((Precedence.VARIANT, list(variant.items())), (Precedence.SET_OPTION, list(settings)))
+        self._plain = [
+            (k, node, precedence) for precedence, own in self._layers for k, node in own if scope_of(k)[0] is None
+        ]
+        self.keys = {key for name, node, _ in self._plain for key, _ in YamlNode({name: node}, "").leaves()}
 
-    def over(self, tree: Node, *sections: str) -> Node:
+    def apply_to(self, tree: YamlNode, *sections: str) -> YamlNode:
         """With those that hold everywhere: all, or those under the top-level keys given."""
-        for key, node, layer in self._plain:
-            if key == "expect" and layer == VARIANT and (earlier := tree.find(("expect",))):
-                node = replace(node, value=earlier.items() + node.items())
+        for key, node, precedence in self._plain:
+            if key == "expect" and precedence == Precedence.VARIANT and (earlier := tree.find(("expect",))):
+                node = replace(node, value=earlier.as_list() + node.as_list())
             if not sections or key.partition(".")[0] in sections:
-                tree = overlay(tree, key, node, layer)
+                tree = merge_setting(tree, key, node, precedence)
         return tree
 
     def switch_keys(self) -> list[str]:
         """Every key below `switch` that they set, for all ports or for some."""
-        keys = [key for name, node, _ in self._plain for key, _ in Node({name: node}, "").leaves()]
-        entries = [entry for name, node, _ in self._plain if name == "overrides" for entry in node.items()]
+        keys = [key for name, node, _ in self._plain for key, _ in YamlNode({name: node}, "").leaves()]
+        entries = [entry for name, node, _ in self._plain if name == "overrides" for entry in node.as_list()]
         keys += [key for entry in (*entries, *self.scoped_entries()) for key, _ in entry.leaves()]
         keys = [re.sub(r"^overrides\.\d+\.", "", key) for key in keys]
         return list(dict.fromkeys(key for key in keys if key.startswith("switch.")))
 
-    def scoped_entries(self) -> list[Node]:
-        return [entry for layer, own in self._layers for entry in _scoped_entries(own, layer)]
+    def scoped_entries(self) -> list[YamlNode]:
+        return [entry for precedence, own in self._layers for entry in _scoped_entries(own, precedence)]
 
 
-class Imports:
+class ImportedSettings:
     """Settings from files other than the scenario. This base has none."""
 
     @property
     def has_switches(self) -> bool:
         return False
 
-    def applied(self, root: Node, changes: Changes, ports_of: Callable[[Node], Sequence[PortPlan]]) -> Node:
+    def apply(
+        self, root: YamlNode, changes: VariantSettings, ports_of: Callable[[YamlNode], Sequence[PortPlan]]
+    ) -> YamlNode:
         """`ports_of` gives the ports of a tree's fabric, or none if that is at fault."""
-        return changes.over(root)
+        return changes.apply_to(root)
 
     def notes(self, plan: Plan) -> list[str]:
         """What the user should know of the last tree that they were applied to."""
@@ -73,8 +75,8 @@ class Imports:
         return []
 
 
-def overlay(root: Node, dotted_key: str, setting: Node, layer: int) -> Node:
-    setting = _raised(setting, layer)
+def merge_setting(root: YamlNode, dotted_key: str, setting: YamlNode, precedence: Precedence) -> YamlNode:
+    setting = _raised(setting, precedence)
     steps = dotted_key.split(".")
     if not all(steps):
         raise setting.error((dotted_key,), "expected a dotted key such as switch.ecn.kmin")
@@ -88,18 +90,18 @@ def scope_of(key: str) -> tuple[str | None, str]:
     return (where.strip(), rest.strip()) if is_scoped else (None, key)
 
 
-def with_overrides(root: Node, entries: Sequence[Node]) -> Node:
+def with_overrides(root: YamlNode, entries: Sequence[YamlNode]) -> YamlNode:
     """With these entries after its own, and so above them."""
     if not entries:
         return root
     assert isinstance(root.value, dict)
     earlier = root.value.get("overrides", replace(entries[0], value=None))
-    return replace(root, value=root.value | {"overrides": replace(earlier, value=[*earlier.items(), *entries])})
+    return replace(root, value=root.value | {"overrides": replace(earlier, value=[*earlier.as_list(), *entries])})
 
 
-def _scoped_entries(settings: Iterable[tuple[str, Node]], layer: int) -> list[Node]:
+def _scoped_entries(settings: Iterable[tuple[str, YamlNode]], precedence: Precedence) -> list[YamlNode]:
     """The entries of `overrides` that stand for those settings whose keys are `WHERE/KEY`."""
-    entries: list[dict[str, Node]] = []
+    entries: list[dict[str, YamlNode]] = []
     for scoped_key, node in settings:
         where, key = scope_of(scoped_key)
         if where is None:
@@ -107,22 +109,24 @@ def _scoped_entries(settings: Iterable[tuple[str, Node]], layer: int) -> list[No
         if not where or key == "where":
             raise node.error((scoped_key,), "expected WHERE/KEY, such as leaf@400Gbps/switch.ecn.kmin")
         targets = [target.strip(" '\"") for target in where.strip("[]").split(",")]
-        place = Node.of(targets if len(targets) > 1 else targets[0], node.source, node.line)
-        if not entries or entries[-1]["where"].plain() != place.plain() or key in entries[-1]:
+        place = YamlNode.from_python(targets if len(targets) > 1 else targets[0], node.source, node.line)
+        if not entries or entries[-1]["where"].to_python() != place.to_python() or key in entries[-1]:
             entries.append({"where": place})
         entries[-1][key] = node
-    return [_raised(replace(entry["where"], value=entry), layer) for entry in entries]
+    return [_raised(replace(entry["where"], value=entry), precedence) for entry in entries]
 
 
-def _raised(node: Node, layer: int) -> Node:
+def _raised(node: YamlNode, precedence: Precedence) -> YamlNode:
     if isinstance(node.value, dict):
-        return replace(node, layer=layer, value={key: _raised(child, layer) for key, child in node.value.items()})
+        return replace(
+            node, precedence=precedence, value={key: _raised(child, precedence) for key, child in node.value.items()}
+        )
     if isinstance(node.value, list):
-        return replace(node, layer=layer, value=[_raised(child, layer) for child in node.value])
-    return replace(node, layer=layer)
+        return replace(node, precedence=precedence, value=[_raised(child, precedence) for child in node.value])
+    return replace(node, precedence=precedence)
 
 
-def _descend(base: Node | None, steps: list[str], setting: Node, path: KeyPath) -> Node:
+def _descend(base: YamlNode | None, steps: list[str], setting: YamlNode, path: KeyPath) -> YamlNode:
     if not steps:
         return _merge(base, setting, path)
     step = steps[0]
@@ -139,7 +143,7 @@ def _descend(base: Node | None, steps: list[str], setting: Node, path: KeyPath) 
     return _with_children(base, setting, children)
 
 
-def _merge(base: Node | None, setting: Node, path: KeyPath) -> Node:
+def _merge(base: YamlNode | None, setting: YamlNode, path: KeyPath) -> YamlNode:
     if not isinstance(setting.value, dict):
         return setting
     children = _kept(base, setting.value, path)
@@ -148,11 +152,11 @@ def _merge(base: Node | None, setting: Node, path: KeyPath) -> Node:
     return _with_children(base, setting, children)
 
 
-def _with_children(base: Node | None, setting: Node, children: dict[str, Node]) -> Node:
+def _with_children(base: YamlNode | None, setting: YamlNode, children: dict[str, YamlNode]) -> YamlNode:
     return replace(base if base is not None and isinstance(base.value, dict) else setting, value=children)
 
 
-def _kept(base: Node | None, settings: dict[str, Node], path: KeyPath) -> dict[str, Node]:
+def _kept(base: YamlNode | None, settings: dict[str, YamlNode], path: KeyPath) -> dict[str, YamlNode]:
     """The keys of the lower map that survive these settings."""
     if base is None:
         return {}

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from emu.scenario import units
-from emu.scenario.files.named import NamedFile, Row
+from emu.scenario.files.data_file import DataFile, Row
 
 MOST_TITLE_ROWS = 50
 _NUMBER = re.compile(r"([+-]?\d[\d.,' ]*?|[.,]\d+)((?:e[+-]?\d+)?\s*[^\d.,' ]*)", re.I)
@@ -18,7 +18,7 @@ _GIVES_A_UNIT = re.compile(r"\b(sizes?|values|starts?|times?)\b.*(\bin\b|\()|\bu
 
 
 class Sheet:
-    def __init__(self, file: NamedFile) -> None:
+    def __init__(self, file: DataFile) -> None:
         self._file = file
         first = [line for _, line in islice(self._lines(), 200)]
         self.delimiter = _delimiter([line for line in first if re.search(r"\d", line)] or first[:1])

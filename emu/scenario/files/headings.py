@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from emu.scenario import units
-from emu.scenario.files.named import LayoutError
+from emu.scenario.files.data_file import LayoutError
 
 PACKETS = "packets"
 _PREFIXES = {"kilo": "k", "mega": "M", "giga": "G", "kibi": "Ki", "mebi": "Mi", "gibi": "Gi"}

@@ -9,8 +9,8 @@ from emu.core.time import MICROSECOND, NANOSECOND
 from emu.errors import InputError
 from emu.scenario import units
 from emu.scenario.files.csv_trace import read_csv
-from emu.scenario.files.named import LayoutError, NamedFile, Row
-from emu.scenario.files.trace_rows import Trace, TraceRow
+from emu.scenario.files.data_file import DataFile, LayoutError, Row
+from emu.scenario.files.trace import Trace, TraceRow
 
 _USUAL_PRIORITY = 3
 _LATEST_START_S = 3600
@@ -20,7 +20,7 @@ _MATRIX_KEYS = {"id", "start", "size", "prio"}
 
 
 def load_trace(folder: Path, name: str, most_rows: int) -> Trace:
-    trace = Trace(NamedFile.read(folder, name), most_rows)
+    trace = Trace(DataFile.read(folder, name), most_rows)
     _, first = next(trace.file.words(), (1, [""]))
     if _MATRIX_PAIR.fullmatch(first[0]) or (first[0].lower() in _MATRIX_COUNTS and "".join(first[1:]).isdigit()):
         _read_matrix(trace)
@@ -61,7 +61,7 @@ def _read_ns3(trace: Trace, count: int) -> None:
         trace.note("has priorities other than 3. All its flows take the entry's DSCP here.")
 
 
-def _ends_in_two_times(file: NamedFile, rows: list[Row]) -> bool:
+def _ends_in_two_times(file: DataFile, rows: list[Row]) -> bool:
     """Whether six columns end in a start and a stop, or else in bytes and a start."""
     ends = []
     for number, cells in rows:
