@@ -59,7 +59,7 @@ class LiveProgress(Progress):
         if self._is_paced:
             time.sleep(max(self._started_s + min(fraction, 1) * _SHORTEST_RUN_S - time.monotonic(), 0))
 
-    def wants_glimpse(self) -> bool:
+    def wants_live_sample(self) -> bool:
         return time.monotonic() >= self._next_frame_s
 
     def show(self, glimpse: LiveSample) -> None:

@@ -13,9 +13,9 @@ _ROOM_FOR_MORE_FLOWS = 1.5
 def shell(options: RunOptions, scenario: ScenarioName) -> None:
     """Explore a running fabric at Mininet's prompt: ping, capture, start flows and change thresholds."""
     from emu.engines.netns import engine
-    from emu.engines.netns.driver.cpus import claim_cpu
+    from emu.engines.netns.cpus import claim_cpu
+    from emu.engines.netns.isolation import run_at_terminal
     from emu.engines.netns.preflight import sizing
-    from emu.engines.netns.setup.isolation import run_at_terminal
     from emu.shell.planning import plan_shell
 
     check_options(options.engine.value, 1, options.dilation)

@@ -5,7 +5,9 @@ from emu.datapath.pfc import PfcReceiver
 from emu.recording.model import PortRecord, PriorityRecord
 
 
-def add_holds(record: PortRecord, port: PfcReceiver, microburst_monitor: MicroburstMonitor | None) -> None:
+def add_pause_and_burst_counters(
+    record: PortRecord, port: PfcReceiver, microburst_monitor: MicroburstMonitor | None
+) -> None:
     for priority, hold in port.pause_timers.items():
         own = record.priorities.setdefault(priority, PriorityRecord())
         own.pauses = hold.pauses

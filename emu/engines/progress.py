@@ -24,7 +24,7 @@ class Progress:
     def watch(self, plan: Plan, in_virtual_time: bool) -> None:
         """The glimpses that follow are of this."""
 
-    def wants_glimpse(self) -> bool:
+    def wants_live_sample(self) -> bool:
         return False
 
     def show(self, glimpse: LiveSample) -> None:

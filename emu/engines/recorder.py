@@ -24,7 +24,7 @@ _MOST_FOLLOWED_FLOWS = 128
 _SHORTEST_INTERVAL_PS = 1000 * NANOSECOND
 
 
-class Meters(Protocol):
+class PortCounters(Protocol):
     def read_ports(self, new_peaks: bool) -> Snapshot:
         """`new_peaks` says whether to start the queues' peaks afresh."""
 
@@ -33,7 +33,7 @@ class Meters(Protocol):
     def port_records(self) -> list[PortRecord]: ...
 
 
-def take_snapshot(meters: Meters, workload: Workload, flows: list[int], new_peaks: bool) -> Snapshot:
+def take_snapshot(meters: PortCounters, workload: Workload, flows: list[int], new_peaks: bool) -> Snapshot:
     snapshot = meters.read_ports(new_peaks)
     for port, nic in workload.nics.items():
         snapshot.wire_bytes[port] = nic.sent_wire_bytes
@@ -44,7 +44,7 @@ def take_snapshot(meters: Meters, workload: Workload, flows: list[int], new_peak
 
 
 class Recorder:
-    def __init__(self, plan: Plan, workload: Workload, meters: Meters) -> None:
+    def __init__(self, plan: Plan, workload: Workload, meters: PortCounters) -> None:
         self._plan = plan
         self._workload = workload
         self._events = workload.events
@@ -103,7 +103,7 @@ class Recorder:
             ),
         )
 
-    def glimpse(self) -> LiveSample:
+    def live_sample(self) -> LiveSample:
         return LiveSample(self._followed, self._snapshot(new_peaks=False))
 
     def _snapshot(self, new_peaks: bool) -> Snapshot:

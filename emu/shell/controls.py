@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from emu.engines.netns.bpf import structs
-from emu.engines.netns.driver.testbed import Rig
+from emu.engines.netns.driver.testbed import Testbed
 from emu.engines.recorder import take_snapshot
 from emu.errors import InputError
 from emu.plan.model import PortPlan
@@ -38,9 +38,9 @@ _SETTINGS: dict[str, tuple[str, Callable[[str], int], int, int]] = {
 
 
 class Controls:
-    def __init__(self, rig: Rig, shell: ShellPlan) -> None:
-        self._rig = rig
-        self._plan = rig.plan
+    def __init__(self, testbed: Testbed, shell: ShellPlan) -> None:
+        self._testbed = testbed
+        self._plan = testbed.plan
         self._flows = {flow[0].name: number for number, flow in enumerate(self._plan.flows[:-1])}
         self._listed = set(range(shell.own_flows))
         self._stopped: set[int] = set()
@@ -52,8 +52,8 @@ class Controls:
         """Call it often. It keeps about the last second, each with the wall time and how long the clock had stood."""
         if not self._glimpses or wall_ns - self._glimpses[-1][1] >= _GLIMPSE_NS:
             flows = list(range(min(len(self._plan.flows), 1000)))
-            now = LiveSample(flows, take_snapshot(self._rig, self._rig.workload, flows, new_peaks=False))
-            self._glimpses.append((now, wall_ns, self._rig.clock.stopped_ns))
+            now = LiveSample(flows, take_snapshot(self._testbed, self._testbed.workload, flows, new_peaks=False))
+            self._glimpses.append((now, wall_ns, self._testbed.clock.stopped_ns))
 
     def perform(self, command: str, words: list[str]) -> Reply:
         try:
@@ -67,7 +67,7 @@ class Controls:
         rates = live.flow_rates_gbps(before, after)
         rows = []
         for flow in sorted(self._listed, key=lambda flow: (self._state(flow) != "running", flow))[:_MOST_ROWS]:
-            first, tally = self._plan.flows[flow][0], self._rig.workload.tally(flow)
+            first, tally = self._plan.flows[flow][0], self._testbed.workload.tally(flow)
             counts = (f"{count:,}" for count in (tally.cnps_received, tally.retransmits))
             rows.append(
                 [first.name, self._state(flow), first.src, first.dst, f"{rates.get(flow, 0):.1f} Gb/s", *counts]
@@ -79,7 +79,7 @@ class Controls:
         ports = self._ports(words) if words else live.busiest_ports(self._plan, after.snapshot, _MOST_ROWS)
         span, rows = (before.snapshot, after.snapshot), []
         for port in ports:
-            lanes = [self._rig.dataplane.lane(port.index, priority) for priority in range(structs.PRIORITIES)]
+            lanes = [self._testbed.bpf.lane(port.index, priority) for priority in range(structs.PRIORITIES)]
             marks, drops = sum(lane.ce_marks for lane in lanes), sum(sum(lane.drops) for lane in lanes)
             busy, paused = series.utilization(*span, port), series.pause_fraction(*span, port.index)
             queue = units.format_size(series.queue_mean_bytes(*span, port.index)) if port.switch else "-"
@@ -98,7 +98,7 @@ class Controls:
             self._hold(flow, False)
             for each in self._plan.flows[flow]:
                 cap_bps = each.rate_bps if rate_bps is None else rate_bps / len(self._plan.flows[flow])
-                self._rig.workload.cap_rate(each.index, cap_bps)
+                self._testbed.workload.cap_rate(each.index, cap_bps)
         return [f"Started {self._names(flows)}."]
 
     def do_stop(self, words: list[str]) -> Reply:
@@ -142,7 +142,7 @@ class Controls:
                     setattr(lane, field, value)
 
     def _lanes(self, ports: list[PortPlan]) -> Iterator[tuple[PortPlan, int, Any]]:
-        lane = self._rig.dataplane.lane
+        lane = self._testbed.bpf.lane
         return ((port, each, lane(port.index, each)) for port in ports for each in self._plan.priorities)
 
     def _marking_lanes(self, ports: list[PortPlan]) -> list[tuple[PortPlan, Any]]:
@@ -185,16 +185,16 @@ class Controls:
         return before, after, sentences
 
     def _state(self, flow: int) -> str:
-        tally = self._rig.workload.tally(flow)
+        tally = self._testbed.workload.tally(flow)
         if tally.failed or not tally.unfinished_connections:
             return "gave up" if tally.failed else "finished"
-        is_running = any(each.index in self._rig.workload.running for each in self._plan.flows[flow])
+        is_running = any(each.index in self._testbed.workload.running for each in self._plan.flows[flow])
         return "stopped" if flow in self._stopped else "running" if is_running else "waiting"
 
     def _hold(self, flow: int, held: bool) -> None:
         (self._stopped.add if held else self._stopped.discard)(flow)
         for each in self._plan.flows[flow]:
-            self._rig.workload.hold(each.index, held)
+            self._testbed.workload.hold(each.index, held)
 
     def _names(self, flows: list[int]) -> str:
         return listed([self._plan.flows[flow][0].name for flow in flows])

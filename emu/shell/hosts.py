@@ -1,8 +1,8 @@
 """Gives the hosts' own kernels addresses and routes, so that ping and other tools can cross the fabric."""
 
 from emu.engines.netns.bpf import structs
-from emu.engines.netns.setup.fabric import PERMANENT_NEIGHBOUR, Fabric
-from emu.engines.netns.setup.routes import main_routes
+from emu.engines.netns.routes import main_routes
+from emu.engines.netns.setup.fabric import PERMANENT_NEIGHBOUR, MininetFabric
 from emu.plan.model import Plan, PortPlan
 from emu.plan.routing import Router
 from emu.wire.addresses import host_ip, port_ip, port_mac, tenant_ip, tenant_mac
@@ -15,7 +15,7 @@ def address_of(plan: Plan, host: str) -> str:
     return tenant_ip(plan, host) if plan.tenants else host_ip(host)
 
 
-def connect_hosts(plan: Plan, fabric: Fabric) -> None:
+def connect_hosts(plan: Plan, fabric: MininetFabric) -> None:
     for port in plan.ports:
         if port.switch is None:
             _connect(plan, fabric, port)
@@ -23,8 +23,8 @@ def connect_hosts(plan: Plan, fabric: Fabric) -> None:
         _complete_routes(plan, fabric)
 
 
-def _connect(plan: Plan, fabric: Fabric, port: PortPlan) -> None:
-    cable, host = structs.cable_ifindex(port.index), port.node
+def _connect(plan: Plan, fabric: MininetFabric, port: PortPlan) -> None:
+    cable, host = structs.veth_ifindex(port.index), port.node
     neighbours = {port_ip(plan.ports[port.index ^ 1]): port_mac(port.index ^ 1)}
     with fabric.routing(host) as routing:
         routing.link("set", index=_LOOPBACK, state="up")
@@ -43,7 +43,7 @@ def _connect(plan: Plan, fabric: Fabric, port: PortPlan) -> None:
             routing.route("add", dst="198.19.0.0/16", oif=cable, **way)
 
 
-def _complete_routes(plan: Plan, fabric: Fabric) -> None:
+def _complete_routes(plan: Plan, fabric: MininetFabric) -> None:
     """The run itself has routes only where its traffic goes."""
     known, router = main_routes(plan), Router(plan.ports, plan.seed)
     for switch in plan.switches:
@@ -55,5 +55,5 @@ def _complete_routes(plan: Plan, fabric: Fabric) -> None:
                 if port.peer != host:
                     gateway = port_ip(plan.ports[port.index ^ 1])
                     routing.route(
-                        "add", dst=f"{host_ip(host)}/32", gateway=gateway, oif=structs.queue_ifindex(port.index)
+                        "add", dst=f"{host_ip(host)}/32", gateway=gateway, oif=structs.macvlan_ifindex(port.index)
                     )

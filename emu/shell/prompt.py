@@ -72,7 +72,7 @@ class Prompt(CLI):  # type: ignore[misc]
     def do_ports(self, line: str) -> None:
         rows = []
         for port in (each for each in self._plan.ports if line.strip() in ("", each.node)):
-            queues = structs.queue_name(port.index) if port.switch else "-"
+            queues = structs.macvlan_name(port.index) if port.switch else "-"
             address = port_ip(port) if port.switch else address_of(self._plan, port.node)
             rows.append([port.name, f"eth{port.index}", queues, address, format_rate(port.rate_bps)])
         print_table(self._console, Table(["Port", "Cable", "Queues", "Address", "Rate"], rows))
@@ -100,7 +100,7 @@ class Prompt(CLI):  # type: ignore[misc]
         for position, (before, word) in enumerate(zip(["", *words], list(words), strict=False)):
             if before in ("-i", "dev") and word in facing:
                 has_queues = before == "dev" and facing[word].switch
-                words[position] = structs.queue_name(facing[word].index) if has_queues else f"eth{facing[word].index}"
+                words[position] = structs.macvlan_name(facing[word].index) if has_queues else f"eth{facing[word].index}"
             elif word in self._plan.hosts:
                 words[position] = address_of(self._plan, word)
         if not self._has_warned:

@@ -13,10 +13,10 @@ from typing import NoReturn
 
 from mininet.log import lg, setLogLevel
 
-from emu.engines.netns.clock import Dilation
+from emu.engines.netns.dilation import Dilation
 from emu.engines.netns.driver.loop import Driver
 from emu.engines.netns.driver.realtime import realtime
-from emu.engines.netns.driver.testbed import Rig
+from emu.engines.netns.driver.testbed import Testbed
 from emu.report.terminal import make_console, print_bullets
 from emu.scenario.plugin_errors import reporting_plugin_errors
 from emu.scenario.units import format_rate
@@ -27,15 +27,15 @@ from emu.shell.prompt import Prompt
 from emu.wording import counted
 
 
-class _OpenRig(Rig):
+class _InteractiveTestbed(Testbed):
     def may_skip_time(self) -> bool:
         """A person is watching."""
         return False
 
-    def take_reports(self) -> None:
+    def process_reports(self) -> None:
         # Anyone at the prompt can send a frame that looks like RoCE, and belongs to no queue pair.
         with suppress(LookupError, struct.error):
-            super().take_reports()
+            super().process_reports()
 
 
 def explore(report: Callable[[float], None], shell: ShellPlan, factor: int, cpu: int) -> None:
@@ -43,17 +43,17 @@ def explore(report: Callable[[float], None], shell: ShellPlan, factor: int, cpu:
     os.sched_setaffinity(0, {cpu})
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the prompt's. Ignoring it would pass to the nodes
     plan = shell.plan
-    rig = _OpenRig(plan, Dilation(factor))
-    connect_hosts(plan, rig.fabric)
-    controls = Controls(rig, shell)
+    testbed = _InteractiveTestbed(plan, Dilation(factor))
+    connect_hosts(plan, testbed.fabric)
+    controls = Controls(testbed, shell)
     report(1.0)
     own_end, prompts_end = Pipe()
     if not os.fork():
         own_end.close()
-        _prompt(rig, shell, prompts_end)
+        _prompt(testbed, shell, prompts_end)
     prompts_end.close()
 
-    def chores() -> bool:
+    def housekeeping() -> bool:
         controls.glimpse(driver.wall_ns)
         try:
             if own_end.poll():
@@ -62,17 +62,17 @@ def explore(report: Callable[[float], None], shell: ShellPlan, factor: int, cpu:
             return False
         return True
 
-    driver = Driver(rig, chores)
+    driver = Driver(testbed, housekeeping)
     with reporting_plugin_errors(plan), realtime(cpu):
-        driver.turn_until_done()
+        driver.run_until_done()
 
 
-def _prompt(rig: Rig, shell: ShellPlan, driver: Connection) -> NoReturn:
+def _prompt(testbed: Testbed, shell: ShellPlan, driver: Connection) -> NoReturn:
     try:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         setLogLevel("output")
         lg.handlers[0].setStream(sys.stdout)  # Mininet writes the nodes' output to standard error
-        plan, factor, net = rig.plan, rig.dilation.factor, rig.fabric.net
+        plan, factor, net = testbed.plan, testbed.dilation.factor, testbed.fabric.net
         for host in plan.hosts:
             net[host].defaultIntf().ip = address_of(plan, host)
         rate_bps = plan.ports[plan.connections[0].path[0]].rate_bps

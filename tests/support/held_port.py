@@ -4,10 +4,10 @@ from functools import partial
 
 from emu.core.events import Callback
 from emu.engines.netns import worker
-from emu.engines.netns.clock import Dilation
-from emu.engines.netns.driver.cpus import claim_cpu
-from emu.engines.netns.driver.testbed import Rig
-from emu.engines.netns.setup.isolation import run_isolated
+from emu.engines.netns.cpus import claim_cpu
+from emu.engines.netns.dilation import Dilation
+from emu.engines.netns.driver.testbed import Testbed
+from emu.engines.netns.isolation import run_isolated
 from emu.engines.progress import Progress
 from emu.engines.sim import engine as sim
 from emu.wire.crafting import craft_pause
@@ -31,12 +31,12 @@ def run_held(engine, plan, host, pauses, capture=None):
 
 
 def on_netns(report, plan, factor, cpu, port, pauses, capture):
-    rig = Rig(plan, Dilation(factor), capture)
+    testbed = Testbed(plan, Dilation(factor), capture)
 
     def send(frame):
-        rig.fabric.cable_sockets[port].send(frame)
-        rig.take_reports()
+        testbed.fabric.veth_sockets[port].send(frame)
+        testbed.process_reports()
 
     for time_ps, quanta in pauses:
-        rig.events.schedule(Callback(partial(send, craft_pause(port, 3, quanta))), time_ps)
-    return worker.drive(report, rig, cpu, capture, last_try=True)
+        testbed.events.schedule(Callback(partial(send, craft_pause(port, 3, quanta))), time_ps)
+    return worker.drive(report, testbed, cpu, capture, last_try=True)

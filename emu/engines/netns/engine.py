@@ -5,12 +5,12 @@ from typing import Any
 
 from emu.core.time import SECOND
 from emu.engines.base import Diagnosis, Engine, Estimate, Limitation, Requirement, raise_if_refused
-from emu.engines.netns.clock import Dilation
-from emu.engines.netns.driver.cpus import claim_cpu
+from emu.engines.netns.cpus import claim_cpu
+from emu.engines.netns.dilation import Dilation
+from emu.engines.netns.isolation import run_isolated
 from emu.engines.netns.preflight import sizing
 from emu.engines.netns.preflight.requirements import check_machine
 from emu.engines.netns.setup.frr import check_frr
-from emu.engines.netns.setup.isolation import run_isolated
 from emu.engines.progress import Progress
 from emu.errors import CannotRunError, InputError
 from emu.plan.model import Plan
@@ -110,7 +110,7 @@ class NetnsEngine(Engine):
     def diagnose(self) -> Diagnosis:
         checks, cost = survey(timed=True)
         optional = [*survey_evpn(), survey_tcp(), survey_red()] if cost else []
-        return Diagnosis(checks, optional, cost and cost.steady_s)
+        return Diagnosis(checks, optional, cost.steady_s if cost else None)
 
     def estimate(self, plan: Plan, dilation: int | None = None) -> Estimate:
         factor = prepare(plan, dilation)

@@ -16,7 +16,7 @@ from emu.datapath.switch.port import Port
 from emu.datapath.switch.queue_monitor import QueueMonitor
 from emu.datapath.workload.workload import Workload
 from emu.engines.base import Diagnosis, Engine, Estimate, Limitation, raise_if_refused
-from emu.engines.port_records import add_holds
+from emu.engines.port_records import add_pause_and_burst_counters
 from emu.engines.progress import Progress
 from emu.engines.recorder import Recorder
 from emu.engines.sim.cost import packet_hops
@@ -114,8 +114,8 @@ class Simulation:
             while not events.halted and events.next_due_ps() <= end_ps:
                 events.run_until(end_ps, _EVENTS_BETWEEN_GLIMPSES if progress.is_live else _EVENTS_BETWEEN_REPORTS)
                 progress.advance(self.workload.progress())
-                if progress.wants_glimpse():
-                    progress.show(self._recorder.glimpse())
+                if progress.wants_live_sample():
+                    progress.show(self._recorder.live_sample())
         if duration_ps is not None:
             events.now_ps = duration_ps
         ports = self.port_records()
@@ -193,7 +193,7 @@ def _port_record(port: Port) -> PortRecord:
     for queue in port.scheduler.queues.values():
         if queue.ce_marks:
             record.priorities[queue.priority].ce_marks += queue.ce_marks
-    add_holds(record, port, port.microburst_monitor)
+    add_pause_and_burst_counters(record, port, port.microburst_monitor)
     return record
 
 

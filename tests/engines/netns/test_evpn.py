@@ -9,9 +9,9 @@ import pytest
 from pytest import approx
 
 import emu
-from emu.engines.netns.clock import Dilation
+from emu.engines.netns.dilation import Dilation
+from emu.engines.netns.isolation import run_isolated
 from emu.engines.netns.setup import frr
-from emu.engines.netns.setup.isolation import run_isolated
 from tests.support.common import command, plan_of, port, refusal, run, saved, says, tshark
 
 TENANTS = {"red": {"hosts": "h1, h3, h5"}, "blue": {"hosts": "h2, h4, h6", "vni": 70_000}}
@@ -179,7 +179,7 @@ def with_no_neighbours(report, *arguments):
 
     configuration = frr.bgp_configuration
     frr.bgp_configuration = lambda address, _: configuration(address, [])
-    evpn.PATIENCE_S = 0
+    evpn.TIMEOUT_S = 0
     evpn.frr.zebra_listens = lambda _: True
     return worker.record(report, *arguments)
 

@@ -12,9 +12,9 @@ from pyroute2.netlink.rtnl.tcmsg import tcmsg
 import emu
 from emu.engines.base import Requirement
 from emu.engines.netns import engine
+from emu.engines.netns.isolation import run_isolated
 from emu.engines.netns.preflight import features
 from emu.engines.netns.setup import qdiscs, red
-from emu.engines.netns.setup.isolation import run_isolated
 from emu.engines.progress import Progress
 from emu.engines.registry import SIM
 from emu.results.explain.explanation import explain

@@ -16,12 +16,12 @@ import emu
 from emu.engines.netns import engine as netns
 from emu.engines.netns import worker
 from emu.engines.netns.bpf import structs
-from emu.engines.netns.bpf.dataplane import OBJECT_PATH
-from emu.engines.netns.clock import Dilation
-from emu.engines.netns.driver.realtime import kept_awake, realtime
+from emu.engines.netns.bpf.switch import OBJECT_PATH
+from emu.engines.netns.dilation import Dilation
+from emu.engines.netns.driver.realtime import cpu_kept_awake, realtime
+from emu.engines.netns.isolation import run_isolated
 from emu.engines.netns.preflight import features
 from emu.engines.netns.setup import qdiscs
-from emu.engines.netns.setup.isolation import run_isolated
 from tests.support.common import ROOT, command, incast, json_runs, need, plan_of, run, saved
 
 BUSY = incast(duration="300us", nic={"cc": "none"})
@@ -87,10 +87,10 @@ def other_processes():
 
 
 def around_keeping_awake(_, cpu):
-    with kept_awake():
+    with cpu_kept_awake():
         ordinary = other_processes()
     with realtime(cpu):
-        with kept_awake():
+        with cpu_kept_awake():
             is_real_time, during = os.sched_getscheduler(0) == os.SCHED_FIFO, other_processes()
         return ordinary, is_real_time, during, other_processes()
 
@@ -125,7 +125,7 @@ def test_what_is_too_large_for_netns_is_refused_before_the_start_and_auto_takes_
 
 def on_a_kernel_without_htb(_, plan):
     qdiscs.add_queues = lambda routing, port, *_: routing.tc(
-        "add", "nosuchqdisc", structs.queue_ifindex(port.index), 0x10000
+        "add", "nosuchqdisc", structs.macvlan_ifindex(port.index), 0x10000
     )
     return features.probe(plan)
 

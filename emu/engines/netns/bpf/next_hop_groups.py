@@ -4,11 +4,11 @@ import ctypes
 
 from emu.core.time import NEVER
 from emu.engines.netns.bpf import loader, structs
-from emu.engines.netns.setup.routes import pinned_ways, sender_key
+from emu.engines.netns.routes import pinned_ways, sender_key
 from emu.plan.model import Plan
 
 
-class Ways:
+class NextHopGroups:
     def __init__(self, plan: Plan, switch_ids: dict[str, int]) -> None:
         periods = [pinned_ways(plan, period) for period in range(len(plan.routing.periods))]
         numbers = {key: number for number, key in enumerate(dict.fromkeys(key for ways in periods for key in ways))}

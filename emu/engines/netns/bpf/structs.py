@@ -76,14 +76,14 @@ def class_id(priority: int, slice_number: int) -> int:
     return FIRST_CLASS + priority * SLICES + slice_number
 
 
-def cable_ifindex(port: int) -> int:
+def veth_ifindex(port: int) -> int:
     """Interface numbers are unique across namespaces, because the program finds a port by them."""
     return FIRST_IFINDEX + 2 * port
 
 
-def queue_ifindex(port: int) -> int:
-    return cable_ifindex(port) + 1
+def macvlan_ifindex(port: int) -> int:
+    return veth_ifindex(port) + 1
 
 
-def queue_name(port: int) -> str:
+def macvlan_name(port: int) -> str:
     return f"port{port}"

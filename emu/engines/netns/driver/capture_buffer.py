@@ -8,7 +8,7 @@ import tempfile
 
 from emu.core import roce
 from emu.engines.netns.bpf import loader, structs
-from emu.engines.netns.driver.testbed import Rig
+from emu.engines.netns.driver.testbed import Testbed
 from emu.recording.model import DROP_CAUSES, CaptureRecord
 from emu.wire import headers
 from emu.wire.addresses import VXLAN_UDP_PORT
@@ -27,42 +27,42 @@ def _completed(kept: bytes, frame_bytes: int) -> bytes:
     return frame[: -headers.ICRC_BYTES] + headers.icrc(frame, ip_at, headers.icrc_prefix(frame, ip_at))
 
 
-class Spool:
-    def __init__(self, rig: Rig, request: CaptureRequest) -> None:
-        self._rig = rig
+class CaptureBuffer:
+    def __init__(self, testbed: Testbed, request: CaptureRequest) -> None:
+        self._testbed = testbed
         self._request = request
         self._file = tempfile.TemporaryFile(dir=request.path.parent)  # noqa: SIM115 (closed by write_capture)
         self._chunks = 0
-        self._spooled_bytes = 0
+        self._buffered_bytes = 0
         self._cut_short = False
 
     def collect(self) -> None:
-        dataplane = self._rig.dataplane
-        data = dataplane.captures.take()
+        bpf = self._testbed.bpf
+        data = bpf.captures.take()
         if self._cut_short or not data:
             return
         pickle.dump(data, self._file)
         self._chunks += 1
-        self._spooled_bytes += len(data)
+        self._buffered_bytes += len(data)
         # A record here is smaller than its pcapng block, so the limit is sure to be reached.
-        if self._spooled_bytes > self._request.limit_bytes or dataplane.control.missed_captures:
+        if self._buffered_bytes > self._request.limit_bytes or bpf.control.missed_captures:
             self._cut_short = True
-            dataplane.control.mirrors_drops = False
-            for port in dataplane.ports:
+            bpf.control.mirrors_drops = False
+            for port in bpf.ports:
                 port.captured = False
 
     def write_capture(self) -> CaptureRecord:
         self.collect()
         self._file.seek(0)
         with self._file, self._request.path.open("wb") as output:
-            capture = CaptureWriter(output, self._request, self._rig.plan)
+            capture = CaptureWriter(output, self._request, self._testbed.plan)
             for _ in range(self._chunks):
                 if capture.record.cut_short:
                     break
                 for record in loader.records(pickle.load(self._file)):
                     time_ns, kind, port, frame_bytes = structs.REPORT.unpack_from(record)
                     cause = DROP_CAUSES[kind - structs.FIRST_DROP] if kind >= structs.FIRST_DROP else ""
-                    time_ps = self._rig.dilation.fabric_ps(time_ns)
+                    time_ps = self._testbed.dilation.fabric_ps(time_ns)
                     kept = record[structs.REPORT.size :]
                     frame = _completed(kept, frame_bytes) if self._request.whole_frames else kept
                     capture.add(port, time_ps, frame, frame_bytes, cause)

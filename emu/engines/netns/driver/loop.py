@@ -5,27 +5,27 @@ from collections.abc import Callable
 
 from emu.core import histogram, roce
 from emu.core.time import NEVER, wire_time_ps
-from emu.engines.netns.driver.testbed import Rig
+from emu.engines.netns.driver.testbed import Testbed
 from emu.engines.standstill import StandstillDetector
 
 _TICK_NS = 150_000  # timers closer together than this share one wake-up, which costs more than a packet does
 _LONGEST_POLL_NS = 300_000  # the clock stops only at a poll, so this bounds what a stolen CPU costs the fabric
-_CHORES_NS = 20_000_000
+_HOUSEKEEPING_INTERVAL_NS = 20_000_000
 _FLUSH_TIMEOUT_S = 3.0
 
 
 class Driver:
-    def __init__(self, rig: Rig, chores: Callable[[], bool]) -> None:
+    def __init__(self, testbed: Testbed, housekeeping: Callable[[], bool]) -> None:
         """`chores` is called some fifty times a second, and returns False to give the run up."""
-        self._rig = rig
-        self._chores = chores
-        plan, dilation = rig.plan, rig.dilation
+        self._testbed = testbed
+        self._housekeeping = housekeeping
+        plan, dilation = testbed.plan, testbed.dilation
         slowest_bps = min(port.rate_bps for port in plan.ports)
         # Nothing that the kernel reports takes effect sooner than a link's round trip, so four polls in one will do.
-        self._poll_ns = min(max(dilation.run_ns(min(rig.round_trips_ps)) // 4, _TICK_NS), _LONGEST_POLL_NS)
+        self._poll_ns = min(max(dilation.run_ns(min(testbed.round_trips_ps)) // 4, _TICK_NS), _LONGEST_POLL_NS)
         frame_ps = wire_time_ps(plan.largest_frame_bytes + roce.PREAMBLE_IFG_BYTES, slowest_bps)
         self._settled_ns = dilation.qdisc_slack_ns + dilation.run_ns(frame_ps)
-        self._standstill = StandstillDetector(plan, rig.workload, rig.paused_ports)
+        self._standstill = StandstillDetector(plan, testbed.workload, testbed.paused_ports)
         self.lags_ns = [0] * histogram.BUCKETS
         self.worst_lag_ns = 0
         self.wall_ns = 0
@@ -34,22 +34,22 @@ class Driver:
         self.gave_up = False
 
     def run(self) -> None:
-        rig = self._rig
+        testbed = self._testbed
         started_ns, cpu_started_ns = time.monotonic_ns(), time.thread_time_ns()
-        end_ps = self.turn_until_done()
+        end_ps = self.run_until_done()
         self.wall_ns, self.cpu_ns = time.monotonic_ns() - started_ns, time.thread_time_ns() - cpu_started_ns
-        rig.send_last_packets()
+        testbed.send_last_packets()
         # From here on the BPF program counts and swallows every frame, so its counters stand still.
-        rig.dataplane.control.end_ns = end_ns = rig.dilation.run_ns(end_ps)
-        rig.clock.jump_to(end_ns)
-        rig.events.now_ps = end_ps
+        testbed.bpf.control.end_ns = end_ns = testbed.dilation.run_ns(end_ps)
+        testbed.clock.jump_to(end_ns)
+        testbed.events.now_ps = end_ps
         self._flush()
 
-    def turn_until_done(self) -> int:
-        rig, started_ns = self._rig, time.monotonic_ns()
-        clock, events, dilation = rig.clock, rig.events, rig.dilation
-        duration_ps = NEVER if rig.plan.duration_ps is None else rig.plan.duration_ps
-        chores_due_ns, slack_ns = started_ns, dilation.driver_slack_ns
+    def run_until_done(self) -> int:
+        testbed, started_ns = self._testbed, time.monotonic_ns()
+        clock, events, dilation = testbed.clock, testbed.events, testbed.dilation
+        duration_ps = NEVER if testbed.plan.duration_ps is None else testbed.plan.duration_ps
+        housekeeping_due_ns, slack_ns = started_ns, dilation.driver_slack_ns
         due_ns = dilation.run_ns(events.next_due_ps())
         clock.jump_to(due_ns)
         clock.set_horizon(due_ns + slack_ns)
@@ -60,21 +60,21 @@ class Driver:
                 self._note_lag(now_ns - due_ns + clock.stopped_ns - stopped_ns)
             stopped_ns = clock.stopped_ns
             now_ps = min(dilation.fabric_ps(now_ns), duration_ps)
-            rig.take_reports()
+            testbed.process_reports()
             events.run_until(now_ps, NEVER)
             if events.halted:
                 return events.now_ps
             if now_ps == duration_ps:
                 return now_ps
-            if time.monotonic_ns() >= chores_due_ns:
+            if time.monotonic_ns() >= housekeeping_due_ns:
                 self.wall_ns = time.monotonic_ns() - started_ns
-                chores_due_ns = started_ns + self.wall_ns + _CHORES_NS
-                self.gave_up = not self._chores()
-                self.stalled = self._standstill.is_standstill(dilation.fabric_ps(rig.last_arrival_ns))
+                housekeeping_due_ns = started_ns + self.wall_ns + _HOUSEKEEPING_INTERVAL_NS
+                self.gave_up = not self._housekeeping()
+                self.stalled = self._standstill.is_standstill(dilation.fabric_ps(testbed.last_arrival_ns))
                 if self.gave_up or (self.stalled and duration_ps == NEVER):
                     return now_ps
             due_ns = dilation.run_ns(min(events.next_due_ps(), duration_ps))
-            if now_ns - rig.last_arrival_ns > self._settled_ns and rig.may_skip_time():
+            if now_ns - testbed.last_arrival_ns > self._settled_ns and testbed.may_skip_time():
                 if due_ns > clock.read():
                     clock.jump_to(due_ns)
                 clock.set_horizon(due_ns + slack_ns)
@@ -90,13 +90,13 @@ class Driver:
 
     def _flush(self) -> None:
         """See every queued frame come out, so that what is in flight is counted and not inferred."""
-        rig = self._rig
-        rig.fabric.check_gates()
-        rig.fabric.flush([port for port in rig.plan.ports if rig.dataplane.ports[port.index].gauge.depth_bytes])
+        testbed = self._testbed
+        testbed.fabric.check_pause_qdiscs()
+        testbed.fabric.flush([port for port in testbed.plan.ports if testbed.bpf.ports[port.index].gauge.depth_bytes])
         missing, deadline_s = None, 0.0
         while True:
-            rig.take_reports()
-            if missing != (missing := rig.packets_in_kernel()):
+            testbed.process_reports()
+            if missing != (missing := testbed.packets_in_kernel()):
                 deadline_s = time.monotonic() + _FLUSH_TIMEOUT_S
             if not missing or time.monotonic() > deadline_s:
                 return

@@ -19,7 +19,7 @@ from emu.datapath.delay_line import DelayLine
 from emu.datapath.nic.endpoint import Endpoint
 from emu.datapath.workload.network import Network
 from emu.datapath.workload.workload import Workload
-from emu.engines.netns.bpf.dataplane import Dataplane
+from emu.engines.netns.bpf.switch import BpfSwitch
 from emu.engines.netns.tcp.endpoints import KernelEndpoint, KernelSegment
 from emu.engines.netns.tcp.transfer import KernelTcp
 from emu.plan.model import ConnectionPlan, Plan
@@ -28,17 +28,17 @@ from emu.wire.frame_builder import FrameBuilder
 from emu.wire.tcp import ethernet_header
 
 
-class Cables(Network):
+class PacketIo(Network):
     def __init__(
         self,
         plan: Plan,
         events: EventQueue,
         sockets: dict[int, socket.socket],
-        dataplane: Dataplane,
+        bpf: BpfSwitch,
         tcp: KernelTcp,
     ) -> None:
         self._tcp = tcp
-        self._dataplane = dataplane
+        self._bpf = bpf
         self._plan = plan
         self._sockets = sockets
         self.frame_builder = FrameBuilder(plan)
@@ -67,13 +67,13 @@ class Cables(Network):
         self._sockets[port].send(self._pause_frame(port, priority, quanta))
 
     def set_loss(self, port: int, loss: float) -> None:
-        self._dataplane.set_loss(port, loss)
+        self._bpf.set_loss(port, loss)
 
     def set_down(self, port: int, down: bool) -> None:
-        self._dataplane.ports[port].down = down
+        self._bpf.ports[port].down = down
 
     def reroute(self, period: int, running: list[Connection]) -> None:
-        self._dataplane.ways.enter(period)
+        self._bpf.ways.enter(period)
 
 
 class _Departure(Stage):

@@ -36,7 +36,7 @@ def realtime(cpu: int) -> Iterator[None]:
 
 
 @contextmanager
-def kept_awake() -> Iterator[None]:
+def cpu_kept_awake() -> Iterator[None]:
     """Fills the driver's sleeps with a loop that yields to all else: a VM's idle CPU can take milliseconds to wake.
 
     Only under real time. Without it, the loop would spend a container's CPU quota, which the driver then shares.

@@ -19,12 +19,12 @@ def is_from_a_switch(frame: bytes) -> bool:
 
 class SwitchNotifier:
     def __init__(
-        self, plan: Plan, workload: Workload, frame_builder: FrameBuilder, queue_sockets: dict[int, socket]
+        self, plan: Plan, workload: Workload, frame_builder: FrameBuilder, macvlan_sockets: dict[int, socket]
     ) -> None:
         self._plan = plan
         self._workload = workload
         self._frame_builder = frame_builder
-        self._sockets = queue_sockets
+        self._sockets = macvlan_sockets
         self._quiet_until_ps: dict[tuple[int, int], int] = {}
         self.sent = 0
 

@@ -9,17 +9,17 @@ from emu.core.time import NEVER
 from emu.datapath.microburst import MicroburstMonitor
 from emu.datapath.workload.workload import Workload
 from emu.engines.netns.bpf import loader, structs
-from emu.engines.netns.bpf.dataplane import Dataplane
-from emu.engines.netns.clock import Dilation, RunClock
-from emu.engines.netns.driver.packet_io import Cables
+from emu.engines.netns.bpf.switch import BpfSwitch
+from emu.engines.netns.dilation import Dilation, RunClock
+from emu.engines.netns.driver.packet_io import PacketIo
 from emu.engines.netns.driver.pfc import PauseAgent, PausedPort, round_trip_ps
 from emu.engines.netns.driver.switch_cnps import SwitchNotifier, is_from_a_switch
-from emu.engines.netns.setup.fabric import Fabric
-from emu.engines.netns.setup.routes import senders_by_address
+from emu.engines.netns.routes import senders_by_address
+from emu.engines.netns.setup.fabric import MininetFabric
 from emu.engines.netns.tcp.endpoints import read_tcp
 from emu.engines.netns.tcp.sockets import TcpSockets
 from emu.engines.netns.tcp.transfer import KernelTcp
-from emu.engines.port_records import add_holds
+from emu.engines.port_records import add_pause_and_burst_counters
 from emu.plan.model import Plan
 from emu.recording.model import PortRecord, PriorityTotals, Snapshot
 from emu.wire import headers
@@ -28,24 +28,24 @@ from emu.wire.capture import CaptureRequest
 _ADDRESSES_AND_PORT = slice(26, 36)
 
 
-class Rig:
+class Testbed:
     def __init__(self, plan: Plan, dilation: Dilation, capture: CaptureRequest | None = None) -> None:
         self.plan = plan
         self.dilation = dilation
-        self.dataplane = Dataplane(plan, dilation, capture)
-        self.dataplane.control.telemetry_bth_at = _telemetry_bth_at(plan)
-        self.fabric = Fabric(plan, dilation, self.dataplane.programs)
-        self.clock = RunClock(self.dataplane.control)
+        self.bpf = BpfSwitch(plan, dilation, capture)
+        self.bpf.control.telemetry_bth_at = _telemetry_bth_at(plan)
+        self.fabric = MininetFabric(plan, dilation, self.bpf.programs)
+        self.clock = RunClock(self.bpf.control)
         self.events = EventQueue()
         self._senders = senders_by_address(plan)
         self._tcp = KernelTcp(self.events, TcpSockets(plan, dilation, self.fabric.routing), self._senders, dilation)
-        self._cables = Cables(plan, self.events, self.fabric.cable_sockets, self.dataplane, self._tcp)
-        self.workload = Workload(plan, self.events, self._cables)
-        self.notifier = SwitchNotifier(plan, self.workload, self._cables.frame_builder, self.fabric.queue_sockets)
+        self._packet_io = PacketIo(plan, self.events, self.fabric.veth_sockets, self.bpf, self._tcp)
+        self.workload = Workload(plan, self.events, self._packet_io)
+        self.notifier = SwitchNotifier(plan, self.workload, self._packet_io.frame_builder, self.fabric.macvlan_sockets)
         self._tunnel_bytes = 0 if plan.vni is None else roce.VXLAN_BYTES
         self.agents = {
             (port, priority): PauseAgent(
-                self.events, plan.ports[port], partial(self._cables.send_pause, port, priority)
+                self.events, plan.ports[port], partial(self._packet_io.send_pause, port, priority)
             )
             for port, priority in plan.pause_sources()
             if plan.ports[port].switch
@@ -63,10 +63,10 @@ class Rig:
         self._way_in_ps = _ways_in_ps(plan)
         self.stray_frames = 0
 
-    def take_reports(self) -> None:
+    def process_reports(self) -> None:
         """Act on all that the BPF program has seen. That includes the pause frames sent meanwhile."""
-        fabric_ps, lines = self.dilation.fabric_ps, self._cables.delay_lines
-        while data := self.dataplane.reports.take():
+        fabric_ps, lines = self.dilation.fabric_ps, self._packet_io.delay_lines
+        while data := self.bpf.reports.take():
             for record in loader.records(data):
                 time_ns, kind, port, frame_bytes = structs.REPORT.unpack_from(record)
                 body = record[structs.REPORT.size :]
@@ -91,11 +91,11 @@ class Rig:
 
     def send_last_packets(self) -> None:
         """A run can end in the middle of an instant."""
-        if self._cables.leaving.packets.head is not None:
-            self._cables.leaving.fire()
+        if self._packet_io.leaving.packets.head is not None:
+            self._packet_io.leaving.fire()
 
     def packets_in_kernel(self) -> int:
-        control = self.dataplane.control
+        control = self.bpf.control
         sent = sum(nic.sent_packets for nic in self.workload.nics.values()) + self.notifier.sent
         return int(sent - self.arrived_packets - control.dropped - control.flushed)
 
@@ -104,16 +104,16 @@ class Rig:
         return self._tcp.due_ps == NEVER and not self.packets_in_kernel()
 
     def delivered_packets(self) -> int:
-        return sum(line.delivered_packets for line in self._cables.delay_lines.values())
+        return sum(line.delivered_packets for line in self._packet_io.delay_lines.values())
 
     def packets_in_flight(self) -> int:
         """At the end, once the queues have been flushed."""
         return int(
-            self.dataplane.control.flushed + sum(line.packets.drain() for line in self._cables.delay_lines.values())
+            self.bpf.control.flushed + sum(line.packets.drain() for line in self._packet_io.delay_lines.values())
         )
 
     def read_ports(self, new_peaks: bool) -> Snapshot:
-        ports = self.dataplane.ports
+        ports = self.bpf.ports
         gauges = [port.gauge for port in ports]
         snapshot = Snapshot(
             time_ps=self.events.now_ps,
@@ -131,7 +131,7 @@ class Rig:
         totals = {}
         for index, port in enumerate(self.paused_ports):
             for priority in {*self.plan.priorities, *port.pause_timers}:
-                lane, hold = self.dataplane.lane(index, priority), port.pause_timers.get(priority)
+                lane, hold = self.bpf.lane(index, priority), port.pause_timers.get(priority)
                 if lane.wire_bytes or lane.gauge.recent_peak_bytes or hold:
                     paused_ps = hold.paused_ps() if hold else 0
                     totals[index, priority] = PriorityTotals(lane.wire_bytes, self._byte_ps(lane.gauge), paused_ps)
@@ -139,12 +139,12 @@ class Rig:
 
     def port_records(self) -> list[PortRecord]:
         now_ns = self.dilation.run_ns(self.events.now_ps)
-        records = [self.dataplane.port_record(port.index, now_ns) for port in self.plan.ports]
+        records = [self.bpf.port_record(port.index, now_ns) for port in self.plan.ports]
         for index, record in enumerate(records):
-            record.pause_frames = self._cables.pause_frames[index]
+            record.pause_frames = self._packet_io.pause_frames[index]
             if record.over_kmin_ps != NEVER:
                 record.over_kmin_ps += self._way_in_ps.get(index, 0)
-            add_holds(record, self.paused_ports[index], self._microburst_monitors.get(index))
+            add_pause_and_burst_counters(record, self.paused_ports[index], self._microburst_monitors.get(index))
         return records
 
     def _byte_ps(self, gauge: structs.Gauge) -> float:
@@ -176,7 +176,7 @@ class Rig:
     def _on_hop(self, port: int, time_ps: int, body: bytes) -> None:
         queue_bytes, sent_bytes, bth_words = structs.HOP_REPORT.unpack(body)
         sender, psn = headers.read_sender_and_psn(bth_words)
-        line = self._cables.delay_lines.get(sender)  # a TCP header, read as a BTH, names no queue pair
+        line = self._packet_io.delay_lines.get(sender)  # a TCP header, read as a BTH, names no queue pair
         hops = None if line is None else line.telemetry.get(psn)
         if hops is not None:
             hops.append(HopTelemetry(time_ps, queue_bytes, sent_bytes, self.plan.ports[port].rate_bps))
@@ -188,11 +188,11 @@ class Rig:
             return
         if priority not in self.plan.priorities:
             return
-        state = self.dataplane.ports[port]
+        state = self.bpf.ports[port]
         state.gated = paused_mask
         state.backlogged = False
-        self.dataplane.lane(port, priority).discarding = discarding
-        self.fabric.gates[port, priority].set(shut=held)
+        self.bpf.lane(port, priority).discarding = discarding
+        self.fabric.pause_qdiscs[port, priority].set(shut=held)
         now_ns = self.clock.read()
         lag_ns = max(now_ns - self.dilation.run_ns(self.events.now_ps), 0)
         self.pause_lags_ns[histogram.bucket_of(lag_ns)] += 1
@@ -200,7 +200,7 @@ class Rig:
             # A reopened TBF needs an enqueue to wake. The kick also uses up the tokens that HTB saved during the pause,
             # which would let the port catch up as no real one can.
             saved_ns = min(now_ns - state.free_ns, self.dilation.qdisc_slack_ns)
-            self.fabric.kick(port, (saved_ns << structs.FIXED_POINT) // state.ns_per_byte)
+            self.fabric.wake_qdisc(port, (saved_ns << structs.FIXED_POINT) // state.ns_per_byte)
 
 
 def _ways_in_ps(plan: Plan) -> dict[int, int]:

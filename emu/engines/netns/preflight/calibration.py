@@ -6,10 +6,10 @@ from itertools import pairwise
 from statistics import median
 
 from emu.engines.base import Requirement
-from emu.engines.netns.clock import Dilation
+from emu.engines.netns.dilation import Dilation
 from emu.engines.netns.driver.loop import Driver
 from emu.engines.netns.driver.realtime import realtime
-from emu.engines.netns.driver.testbed import Rig
+from emu.engines.netns.driver.testbed import Testbed
 from emu.engines.netns.preflight import features
 from emu.engines.netns.preflight.sizing import PacketCost
 from emu.plan.model import Plan
@@ -31,16 +31,16 @@ def calibrate(
 
 def _cost_s(plan: Plan, cpu: int) -> float:
     """The median over short stretches, so that a hiccup does not count."""
-    rig = Rig(plan, Dilation(_DILATION))
+    testbed = Testbed(plan, Dilation(_DILATION))
     marks: list[tuple[float, int]] = []
 
-    def chores() -> bool:
-        packets = sum(nic.sent_packets for nic in rig.workload.nics.values())
+    def housekeeping() -> bool:
+        packets = sum(nic.sent_packets for nic in testbed.workload.nics.values())
         if not marks or packets > marks[-1][1]:
             marks.append((time.thread_time(), packets))
         return driver.wall_ns < _MEASURE_NS or len(marks) <= _FEWEST_STRETCHES
 
-    driver = Driver(rig, chores)
+    driver = Driver(testbed, housekeeping)
     with realtime(cpu):
         driver.run()
     return median((later[0] - earlier[0]) / (later[1] - earlier[1]) for earlier, later in pairwise(marks))

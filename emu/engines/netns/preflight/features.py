@@ -10,8 +10,8 @@ from pyroute2 import IPRoute, NetlinkError
 
 from emu.engines.base import Requirement
 from emu.engines.netns.bpf import structs
-from emu.engines.netns.bpf.dataplane import Dataplane
-from emu.engines.netns.clock import Dilation
+from emu.engines.netns.bpf.switch import BpfSwitch
+from emu.engines.netns.dilation import Dilation
 from emu.engines.netns.setup import qdiscs
 from emu.engines.netns.setup.evpn import add_segment
 from emu.engines.netns.setup.fabric import packet_socket
@@ -26,7 +26,7 @@ _OTHER_KERNEL = "use a distribution's stock kernel, 5.15 or later, or the VM tha
 def probe(plan: Plan) -> list[Requirement]:
     """Build one switch port step by step. Each step needs those before it, so the first failure ends it."""
     port = next(port for port in plan.ports if port.switch)
-    cable, queue = structs.cable_ifindex(port.index), structs.queue_ifindex(port.index)
+    cable, queue = structs.veth_ifindex(port.index), structs.macvlan_ifindex(port.index)
     dilation = Dilation(1000)
     programs: dict[str, int] = {}
     with IPRoute() as routing:
@@ -44,9 +44,9 @@ def probe(plan: Plan) -> list[Requirement]:
             (
                 "a TBF qdisc that holds frames",
                 "sch_tbf",
-                lambda: _hold_a_frame(routing, qdiscs.Gate(port, _PRIORITY, _netlink())),
+                lambda: _hold_a_frame(routing, qdiscs.PauseQdisc(port, _PRIORITY, _netlink())),
             ),
-            ("the BPF program", "", lambda: programs.update(Dataplane(plan, dilation, None).programs)),
+            ("the BPF program", "", lambda: programs.update(BpfSwitch(plan, dilation, None).programs)),
             (
                 "tc-BPF filters",
                 "sch_ingress cls_bpf",
@@ -92,7 +92,7 @@ def _netlink() -> socket.socket:
     return socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
 
 
-def _hold_a_frame(routing: Any, gate: qdiscs.Gate) -> None:
+def _hold_a_frame(routing: Any, gate: qdiscs.PauseQdisc) -> None:
     """Some kernels accept TBF's `mpu` and ignore it, which would let paused traffic through."""
     for name in ("peer", "cable", "queue"):
         routing.link("get", ifname=name)

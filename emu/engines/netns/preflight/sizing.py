@@ -7,7 +7,7 @@ from math import ceil, floor, log10
 from emu.core import roce
 from emu.core.time import MICROSECOND, SECOND, wire_time_ps
 from emu.engines.netns.bpf.structs import CHOICES
-from emu.engines.netns.clock import DRIVER_SLACK_NS
+from emu.engines.netns.dilation import DRIVER_SLACK_NS
 from emu.errors import CannotRunError
 from emu.plan.model import ConnectionPlan, Plan
 from emu.planner.offered_load import busy_time_ps, fair_rates_bps, limits_own_rate, peak_connections, top_rates_bps

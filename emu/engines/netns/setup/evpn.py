@@ -15,17 +15,17 @@ from typing import Any
 from pyroute2 import IPRoute
 
 from emu.engines.netns.bpf import structs
+from emu.engines.netns.routes import vtep_paths
 from emu.engines.netns.setup import frr
-from emu.engines.netns.setup.namespace import inside
-from emu.engines.netns.setup.routes import vtep_paths
+from emu.engines.netns.setup.namespace import in_namespace
 from emu.errors import CannotRunError
 from emu.plan.model import Plan
 from emu.recording.model import LearntRoute
 from emu.wire.addresses import VXLAN_UDP_PORT, tenant_mac, vtep_ip
 from emu.wording import listed
 
-PATIENCE_S = 20.0
-_PATIENCE_PER_VTEP_S = 1.0
+TIMEOUT_S = 20.0
+_TIMEOUT_PER_VTEP_S = 1.0
 _POLL_S = 0.05
 _LOOPBACK = 1
 _ANY_MAC = "00:00:00:00:00:00"
@@ -57,7 +57,7 @@ def _batch(program: str, commands: list[str]) -> str:
     return done.stdout
 
 
-class Overlay:
+class EvpnOverlay:
     def __init__(self, plan: Plan, node_pids: dict[str, int]) -> None:
         self._plan = plan
         self._host_ports = {port.peer: port for port in plan.ports if port.peer in plan.tenant_of}
@@ -69,7 +69,7 @@ class Overlay:
     def bring_up(self, mtu_bytes: int) -> list[LearntRoute]:
         """What BGP put into the leaves' kernels, read after FRR has gone."""
         for leaf, pid in self._pids.items():
-            with inside(pid), IPRoute() as routing:
+            with in_namespace(pid), IPRoute() as routing:
                 self._add_devices(routing, leaf, mtu_bytes)
             frr.make_private_folders(pid)
         with ExitStack() as bgpds, ExitStack() as zebras:  # zebra goes first, or it would remove a dead bgpd's routes
@@ -87,7 +87,7 @@ class Overlay:
         routing.addr("add", index=_LOOPBACK, address=self._addresses[leaf], prefixlen=32)
         for tenant in self._plan.tenants:
             ports = [self._host_ports[host] for host in tenant.hosts if self._host_ports[host].node == leaf]
-            if hosts := {structs.queue_name(port.index): tenant_mac(self._plan, port.peer) for port in ports}:
+            if hosts := {structs.macvlan_name(port.index): tenant_mac(self._plan, port.peer) for port in ports}:
                 add_segment(tenant.vni, self._addresses[leaf], mtu_bytes, hosts)
 
     def _start(self, leaf: str, name: str, configuration: str) -> frr.Daemon:
@@ -95,13 +95,13 @@ class Overlay:
         return self._daemons[-1]
 
     def _wait(self, complaints: Callable[[], list[str]], failure: str) -> None:
-        patience_s = PATIENCE_S + _PATIENCE_PER_VTEP_S * len(self._pids)
-        deadline_s = time.monotonic() + patience_s
+        timeout_s = TIMEOUT_S + _TIMEOUT_PER_VTEP_S * len(self._pids)
+        deadline_s = time.monotonic() + timeout_s
         while pending := complaints():
             for daemon in self._daemons:
                 daemon.raise_if_ended()
             if time.monotonic() > deadline_s:
-                raise CannotRunError(f"{failure} within {patience_s:.0f} s: {listed(pending)}. Or use --engine sim.")
+                raise CannotRunError(f"{failure} within {timeout_s:.0f} s: {listed(pending)}. Or use --engine sim.")
             time.sleep(_POLL_S)
 
     def _silent_zebras(self) -> list[str]:
@@ -127,7 +127,7 @@ class Overlay:
 
     def _read_routes(self, leaf: str) -> list[LearntRoute]:
         """A MAC counts once the bridge sends it to the VXLAN device, and that knows its VTEP."""
-        with inside(self._pids[leaf]):
+        with in_namespace(self._pids[leaf]):
             entries = json.loads(_batch("bridge", ["fdb show"]))
         bridged = {(entry["ifname"], entry["mac"]) for entry in entries if "master" in entry}
         routes = []

@@ -18,11 +18,11 @@ from pyroute2 import IPRoute
 
 from emu.core import roce
 from emu.engines.netns.bpf import structs
-from emu.engines.netns.clock import Dilation
+from emu.engines.netns.dilation import Dilation
+from emu.engines.netns.routes import main_routes, pinned_ports, table_of
 from emu.engines.netns.setup import qdiscs
-from emu.engines.netns.setup.evpn import Overlay
-from emu.engines.netns.setup.namespace import inside
-from emu.engines.netns.setup.routes import main_routes, pinned_ports, table_of
+from emu.engines.netns.setup.evpn import EvpnOverlay
+from emu.engines.netns.setup.namespace import in_namespace
 from emu.plan.model import Plan, PortPlan
 from emu.recording.model import LearntRoute
 from emu.wire.addresses import port_ip, port_mac
@@ -38,18 +38,18 @@ _SYSCTLS = {
 }
 
 
-class _Plug(Intf):  # type: ignore[misc]
+class _UnconfiguredIntf(Intf):  # type: ignore[misc]
     def config(self, **_: Any) -> None:
         """Left to pyroute2: Mininet would use ifconfig, and ignore its failures."""
 
 
-class _Cable(Link):  # type: ignore[misc]
+class _VethLink(Link):  # type: ignore[misc]
     @classmethod
     def makeIntfPair(cls, name1: str, name2: str, mac1: str, mac2: str, node1: Any, node2: Any, **_: Any) -> None:
         """As Mininet's, but with chosen interface numbers, which pyroute2 cannot set for a peer."""
 
         def end(name: str, mac: str, node: Any) -> list[str]:
-            ifindex = structs.cable_ifindex(int(name.removeprefix("eth")))
+            ifindex = structs.veth_ifindex(int(name.removeprefix("eth")))
             return f"name {name} index {ifindex} address {mac} mtu {MTU_BYTES} netns {node.pid}".split()
 
         command = ["ip", "link", "add", *end(name1, mac1, node1), "type", "veth", "peer", *end(name2, mac2, node2)]
@@ -58,7 +58,7 @@ class _Cable(Link):  # type: ignore[misc]
             raise OSError(f"could not make a veth pair: {done.stderr.strip()}")
 
 
-class Fabric:
+class MininetFabric:
     def __init__(self, plan: Plan, dilation: Dilation, programs: dict[str, int]) -> None:
         self._plan = plan
         self._dilation = dilation
@@ -66,15 +66,15 @@ class Fabric:
         self._ports_by_node: dict[str, list[PortPlan]] = defaultdict(list)
         for port in plan.ports:
             self._ports_by_node[port.node].append(port)
-        self.cable_sockets: dict[int, socket.socket] = {}  # these send straight onto the wire,
-        self.queue_sockets: dict[int, socket.socket] = {}  # and these through a switch port's queues
-        self.gates: dict[tuple[int, int], qdiscs.Gate] = {}  # by port and priority
+        self.veth_sockets: dict[int, socket.socket] = {}  # these send straight onto the wire,
+        self.macvlan_sockets: dict[int, socket.socket] = {}  # and these through a switch port's queues
+        self.pause_qdiscs: dict[tuple[int, int], qdiscs.PauseQdisc] = {}  # by port and priority
         self._netlinks: list[socket.socket] = []
 
         Mininet.inited = True  # or its constructor would rewrite the machine's sysctls
-        self.net = Mininet(controller=None, build=False, link=_Cable, intf=_Plug)
+        self.net = Mininet(controller=None, build=False, link=_VethLink, intf=_UnconfiguredIntf)
         for node in self._ports_by_node:
-            with inside(self.net.addHost(node, ip=None).pid):
+            with in_namespace(self.net.addHost(node, ip=None).pid):
                 _set_sysctls()
         for port in plan.ports[::2]:
             one, other = port.index, port.index + 1
@@ -91,7 +91,7 @@ class Fabric:
         self._activate()
         self.learnt_routes: list[LearntRoute] | None = None
         if plan.tenants:
-            overlay = Overlay(plan, {node: self.net[node].pid for node in self._ports_by_node})
+            overlay = EvpnOverlay(plan, {node: self.net[node].pid for node in self._ports_by_node})
             self.learnt_routes = overlay.bring_up(MTU_BYTES - roce.VXLAN_BYTES)
         for switch in plan.switches:
             with self.routing(switch.name) as routing:
@@ -99,7 +99,7 @@ class Fabric:
 
     @contextmanager
     def routing(self, node: str) -> Iterator[Any]:
-        with inside(self.net[node].pid), IPRoute() as routing:
+        with in_namespace(self.net[node].pid), IPRoute() as routing:
             yield routing
 
     def flush(self, ports: list[PortPlan]) -> None:
@@ -108,28 +108,28 @@ class Fabric:
             with self.routing(port.node) as routing:
                 qdiscs.flush_queues(routing, port, self._plan.priorities)
             for priority in self._plan.priorities:
-                self.gates[port.index, priority].set(shut=False)
-            self.kick(port.index, 0)
+                self.pause_qdiscs[port.index, priority].set(shut=False)
+            self.wake_qdisc(port.index, 0)
 
-    def kick(self, port: int, wire_bytes: int) -> None:
+    def wake_qdisc(self, port: int, wire_bytes: int) -> None:
         """Wake a port's qdisc with a frame that takes this much link time, and that the dequeue hook swallows."""
         frame_bytes = min(max(wire_bytes - qdiscs.OVERHEAD_BYTES, 16), MTU_BYTES)
-        self.queue_sockets[port].send((bytes(12) + structs.KICK.to_bytes(2, "big")).ljust(frame_bytes, b"\0"))
+        self.macvlan_sockets[port].send((bytes(12) + structs.KICK.to_bytes(2, "big")).ljust(frame_bytes, b"\0"))
 
-    def check_gates(self) -> None:
+    def check_pause_qdiscs(self) -> None:
         for netlink in self._netlinks:
             qdiscs.raise_netlink_error(netlink)
 
     def _set_up_host(self, routing: Any, port: PortPlan) -> None:
-        ifindex = structs.cable_ifindex(port.index)
+        ifindex = structs.veth_ifindex(port.index)
         routing.link("set", index=ifindex, state="up")
         qdiscs.attach_hooks(routing, ifindex, ingress=self._programs["arrive"])
-        self.cable_sockets[port.index] = packet_socket(f"eth{port.index}")
+        self.veth_sockets[port.index] = packet_socket(f"eth{port.index}")
 
     def _add_ports(self, routing: Any, ports: list[PortPlan]) -> None:
         for port in ports:
-            cable, queue = structs.cable_ifindex(port.index), structs.queue_ifindex(port.index)
-            name = structs.queue_name(port.index)
+            cable, queue = structs.veth_ifindex(port.index), structs.macvlan_ifindex(port.index)
+            name = structs.macvlan_name(port.index)
             routing.link("set", index=cable, state="up")
             routing.link("add", ifname=name, index=queue, kind="macvlan", link=cable, macvlan_mode="passthru")
             routing.link("set", index=queue, state="up")
@@ -143,19 +143,19 @@ class Fabric:
         netlink = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
         self._netlinks.append(netlink)
         for port in ports:
-            cable, queue = structs.cable_ifindex(port.index), structs.queue_ifindex(port.index)
+            cable, queue = structs.veth_ifindex(port.index), structs.macvlan_ifindex(port.index)
             qdiscs.attach_hooks(routing, cable, ingress=self._programs["arrive"], egress=self._programs["dequeue"])
             qdiscs.attach_hooks(routing, queue, egress=self._programs["enqueue"])
             qdiscs.add_queues(routing, port, self._plan.priorities, self._dilation)
             for priority in self._plan.priorities:
-                self.gates[port.index, priority] = qdiscs.Gate(port, priority, netlink)
+                self.pause_qdiscs[port.index, priority] = qdiscs.PauseQdisc(port, priority, netlink)
                 qdiscs.add_red_markers(routing, port, priority)
-            self.cable_sockets[port.index] = packet_socket(f"eth{port.index}")
-            self.queue_sockets[port.index] = packet_socket(structs.queue_name(port.index))
+            self.veth_sockets[port.index] = packet_socket(f"eth{port.index}")
+            self.macvlan_sockets[port.index] = packet_socket(structs.macvlan_name(port.index))
 
     def _add_routes(self, routing: Any, switch: str, routes: dict[tuple[str, str], PortPlan], pinned: set[int]) -> None:
         def via(port: PortPlan) -> dict[str, Any]:
-            return {"gateway": port_ip(self._plan.ports[port.index ^ 1]), "oif": structs.queue_ifindex(port.index)}
+            return {"gateway": port_ip(self._plan.ports[port.index ^ 1]), "oif": structs.macvlan_ifindex(port.index)}
 
         for (node, address), port in routes.items():
             if node == switch and address != via(port)["gateway"]:
@@ -170,9 +170,9 @@ class Fabric:
         for node, ports in self._ports_by_node.items():
             with self.routing(node) as routing:
                 for port in ports:
-                    routing.link("get", index=structs.cable_ifindex(port.index))
+                    routing.link("get", index=structs.veth_ifindex(port.index))
                     if port.switch is not None:
-                        routing.link("get", index=structs.queue_ifindex(port.index))
+                        routing.link("get", index=structs.macvlan_ifindex(port.index))
 
 
 def _set_sysctls() -> None:

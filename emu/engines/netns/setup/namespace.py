@@ -15,7 +15,7 @@ def _join(namespace_fd: int) -> None:
 
 
 @contextmanager
-def inside(pid: int) -> Iterator[None]:
+def in_namespace(pid: int) -> Iterator[None]:
     """Sockets opened here, and /proc/sys/net, belong to that process's namespace."""
     with open("/proc/thread-self/ns/net") as home, open(f"/proc/{pid}/ns/net") as target:
         _join(target.fileno())

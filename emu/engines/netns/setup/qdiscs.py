@@ -11,7 +11,7 @@ from typing import Any
 
 from emu.core import roce
 from emu.engines.netns.bpf import structs
-from emu.engines.netns.clock import Dilation
+from emu.engines.netns.dilation import Dilation
 from emu.engines.netns.setup.red import add_red
 from emu.plan.model import QUANTUM_BYTES, PortPlan
 
@@ -45,7 +45,7 @@ def _leaf_handle(class_id: int) -> int:
 
 
 def add_queues(routing: Any, port: PortPlan, priorities: Sequence[int], dilation: Dilation) -> None:
-    ifindex = structs.queue_ifindex(port.index)
+    ifindex = structs.macvlan_ifindex(port.index)
     rate = dilation.bytes_per_second(port.rate_bps)
     routing.tc("add", "htb", ifindex, _ROOT, default=structs.TOP_CLASS & 0xFFFF)
     _shape(routing, "add-class", port, priorities, rate, rate * dilation.qdisc_slack_ns / 1e9)
@@ -61,7 +61,7 @@ def add_red_markers(routing: Any, port: PortPlan, priority: int) -> None:
     marker = port.markers[priority]
     if marker and marker.red_weight_log:
         for gate in map(_leaf_handle, _classes(port, priority)):
-            add_red(routing, structs.queue_ifindex(port.index), _RED_HANDLES + gate, gate + 1, marker)
+            add_red(routing, structs.macvlan_ifindex(port.index), _RED_HANDLES + gate, gate + 1, marker)
 
 
 def flush_queues(routing: Any, port: PortPlan, priorities: Sequence[int]) -> None:
@@ -72,7 +72,7 @@ def flush_queues(routing: Any, port: PortPlan, priorities: Sequence[int]) -> Non
 def _shape(
     routing: Any, command: str, port: PortPlan, priorities: Sequence[int], rate: int, burst_bytes: float
 ) -> None:
-    ifindex = structs.queue_ifindex(port.index)
+    ifindex = structs.macvlan_ifindex(port.index)
     shared = {"ceil": rate, "cburst": burst_bytes, "overhead": OVERHEAD_BYTES}
 
     def leaf(class_id: int, level: int, quantum_bytes: int) -> None:
@@ -89,12 +89,12 @@ def _shape(
             leaf(class_id, level, port.quanta_bytes[priority])
 
 
-class Gate:
+class PauseQdisc:
     """Holds or releases one priority of a port. Its messages are encoded once: pyroute2 is too slow for each pause."""
 
     def __init__(self, port: PortPlan, priority: int, netlink: socket.socket) -> None:
         self._netlink = netlink
-        ifindex = structs.queue_ifindex(port.index)
+        ifindex = structs.macvlan_ifindex(port.index)
         classes = _classes(port, priority)
         self._messages = {
             shut: b"".join(_tbf_message(ifindex, class_id, shut) for class_id in classes) for shut in (False, True)

@@ -53,7 +53,7 @@ def read_tcp(sender: int, kept: bytes, frame_bytes: int) -> KernelSegment:
     return KernelSegment(sender, kept.ljust(frame_bytes, b"\0")[headers.ETHERNET_BYTES :])
 
 
-class Stack:
+class HostStack:
     """One host's kernel, behind its tun device."""
 
     def __init__(self, tun: int, senders: dict[bytes, int]) -> None:
@@ -81,7 +81,7 @@ class Stack:
 
 
 class KernelEndpoint(Endpoint):
-    def __init__(self, plan: ConnectionPlan, side: int, workload: Workload, stack: Stack, pair: SocketPair) -> None:
+    def __init__(self, plan: ConnectionPlan, side: int, workload: Workload, stack: HostStack, pair: SocketPair) -> None:
         index = 2 * plan.index + side
         nic = workload.nic_of(index)
         super().__init__(nic, index, workload.limiter_of(index), nic.port.priorities_of(plan.nic))
@@ -101,7 +101,7 @@ class KernelEndpoint(Endpoint):
 
 
 class KernelReceiver(KernelEndpoint):
-    def __init__(self, plan: ConnectionPlan, workload: Workload, stack: Stack, pair: SocketPair) -> None:
+    def __init__(self, plan: ConnectionPlan, workload: Workload, stack: HostStack, pair: SocketPair) -> None:
         super().__init__(plan, 1, workload, stack, pair)
         self._read_bytes: i64 = 0
         self.ce_received: i64 = 0
@@ -129,7 +129,9 @@ class KernelReceiver(KernelEndpoint):
 
 
 class KernelSender(KernelEndpoint):
-    def __init__(self, plan: ConnectionPlan, workload: Workload, stack: Stack, pair: SocketPair, dilation: int) -> None:
+    def __init__(
+        self, plan: ConnectionPlan, workload: Workload, stack: HostStack, pair: SocketPair, dilation: int
+    ) -> None:
         super().__init__(plan, 0, workload, stack, pair)
         self._plan = plan
         self._workload = workload

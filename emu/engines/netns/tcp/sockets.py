@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from emu.engines.base import Requirement
-from emu.engines.netns.clock import Dilation
+from emu.engines.netns.dilation import Dilation
 from emu.engines.netns.preflight.sizing import check_tcp_timeout
 from emu.errors import CannotRunError
 from emu.plan.model import ConnectionPlan, Plan

@@ -8,8 +8,8 @@ from typing import Final
 from emu.core.events import EventQueue, Timer
 from emu.datapath.connection import Connection
 from emu.datapath.workload.workload import Workload
-from emu.engines.netns.clock import Dilation
-from emu.engines.netns.tcp.endpoints import KernelReceiver, KernelSender, Stack
+from emu.engines.netns.dilation import Dilation
+from emu.engines.netns.tcp.endpoints import HostStack, KernelReceiver, KernelSender
 from emu.engines.netns.tcp.sockets import TcpSockets
 from emu.plan.model import ConnectionPlan
 from emu.recording.traffic_stats import FlowStats
@@ -25,7 +25,7 @@ class KernelTcp(Timer):
         self._events = events
         self._sockets = sockets
         self._dilation = dilation
-        self._stacks = {tun: Stack(tun, senders) for tun in sockets.tuns.values()}
+        self._stacks = {tun: HostStack(tun, senders) for tun in sockets.tuns.values()}
         self._readable = select.poll()
         for tun in self._stacks:
             self._readable.register(tun, select.POLLIN)

@@ -3,7 +3,7 @@
 from emu.core import histogram, roce
 from emu.core.time import MICROSECOND, wire_time_ps
 from emu.engines.netns.driver.loop import Driver
-from emu.engines.netns.driver.testbed import Rig
+from emu.engines.netns.driver.testbed import Testbed
 from emu.engines.netns.preflight.sizing import tolerated_lag_ps
 from emu.recording.model import Recording
 from emu.scenario.units import format_time
@@ -14,27 +14,27 @@ MAX_STOPPED = 0.10
 _FREE_FRAMES = 3
 
 
-def drift_ns(rig: Rig) -> int:
+def drift_ns(testbed: Testbed) -> int:
     """The most time that any port lost or gained against fabric time."""
-    frame_bytes = _FREE_FRAMES * (rig.plan.largest_frame_bytes + roce.PREAMBLE_IFG_BYTES)
+    frame_bytes = _FREE_FRAMES * (testbed.plan.largest_frame_bytes + roce.PREAMBLE_IFG_BYTES)
     return max(
-        max(int(state.drift_ns) - rig.dilation.run_ns(wire_time_ps(frame_bytes, port.rate_bps)), 0)
-        for port, state in zip(rig.plan.ports, rig.dataplane.ports, strict=True)
+        max(int(state.drift_ns) - testbed.dilation.run_ns(wire_time_ps(frame_bytes, port.rate_bps)), 0)
+        for port, state in zip(testbed.plan.ports, testbed.bpf.ports, strict=True)
     )
 
 
-def judge(rig: Rig, driver: Driver, recording: Recording) -> None:
+def judge(testbed: Testbed, driver: Driver, recording: Recording) -> None:
     """Fill in the recording's fidelity and faults."""
-    dilation, control = rig.dilation, rig.dataplane.control
+    dilation, control = testbed.dilation, testbed.bpf.control
 
     def fabric_us(run_ns: int) -> float:
         return dilation.fabric_ps(run_ns) / MICROSECOND
 
     lag_ns = histogram.percentile(driver.lags_ns, 0.99)
-    pause_lag_ns = histogram.percentile(rig.pause_lags_ns, 0.99)
-    stopped = rig.clock.stopped_ns / driver.wall_ns
-    drift = drift_ns(rig) / max(driver.wall_ns - rig.clock.stopped_ns, 1)
-    unheard_pauses = sum(len(agent.triggers_ps) for agent in rig.agents.values())
+    pause_lag_ns = histogram.percentile(testbed.pause_lags_ns, 0.99)
+    stopped = testbed.clock.stopped_ns / driver.wall_ns
+    drift = drift_ns(testbed) / max(driver.wall_ns - testbed.clock.stopped_ns, 1)
+    unheard_pauses = sum(len(agent.triggers_ps) for agent in testbed.agents.values())
     lost = abs(recording.accounting.lost) + unheard_pauses
     recording.fidelity = {
         "dilation": dilation.factor,
@@ -47,26 +47,29 @@ def judge(rig: Rig, driver: Driver, recording: Recording) -> None:
         "cpu_fraction": driver.cpu_ns / driver.wall_ns,
         "wall_s": driver.wall_ns / 1e9,
         "lost_packets": lost,
-        "stray_frames": rig.stray_frames,
+        "stray_frames": testbed.stray_frames,
     }
     # Lag beyond the slack stops the clock, and is judged as that.
     felt_lag_ps = dilation.fabric_ps(min(max(lag_ns, pause_lag_ns), dilation.driver_slack_ns))
     checks = [
-        (rig.stray_frames, f"{rig.stray_frames:,} frames reached a host that they were not sent to"),
+        (testbed.stray_frames, f"{testbed.stray_frames:,} frames reached a host that they were not sent to"),
         (lost, f"the emulator itself lost {lost:,} packets"),
         (control.missed_reports, f"the driver missed {control.missed_reports:,} of the kernel's reports"),
         (drift > MAX_DRIFT, f"a switch port strayed from fabric time by {drift:.1%} (limit {MAX_DRIFT:.1%})"),
         (stopped > MAX_STOPPED, f"the driver was behind for {stopped:.0%} of the run (limit {MAX_STOPPED:.0%})"),
-        (felt_lag_ps > tolerated_lag_ps(rig.plan), f"timers fired {format_time(felt_lag_ps)} late in fabric time"),
-        (_overflowed_by_lateness(rig, recording), "a pause came late, and a headroom that is large enough overflowed"),
+        (felt_lag_ps > tolerated_lag_ps(testbed.plan), f"timers fired {format_time(felt_lag_ps)} late in fabric time"),
+        (
+            _overflowed_by_lateness(testbed, recording),
+            "a pause came late, and a headroom that is large enough overflowed",
+        ),
         (driver.gave_up, "the run was cut short, having fallen too far behind"),
     ]
     recording.faults = [fault for failed, fault in checks if failed]
 
 
-def _overflowed_by_lateness(rig: Rig, recording: Recording) -> bool:
+def _overflowed_by_lateness(testbed: Testbed, recording: Recording) -> bool:
     return any(
         port.pfc.headroom_bytes >= port.pfc.needed_headroom_bytes
-        for port, record in zip(rig.plan.ports, recording.ports, strict=True)
+        for port, record in zip(testbed.plan.ports, recording.ports, strict=True)
         if port.pfc and any(cause == "headroom_full" for _, cause in record.drops)
     )

@@ -9,8 +9,8 @@ from emu.core import histogram
 from emu.core.seeds import derive_seed
 from emu.core.time import NEVER
 from emu.engines.netns.bpf import loader, structs
-from emu.engines.netns.bpf.next_hop_groups import Ways
-from emu.engines.netns.clock import Dilation
+from emu.engines.netns.bpf.next_hop_groups import NextHopGroups
+from emu.engines.netns.dilation import Dilation
 from emu.plan.model import Plan, PortPlan
 from emu.recording.model import DROP_CAUSES, PortRecord, PriorityRecord, QueueRecord
 from emu.wire.capture import WHOLE_FRAME_BYTES, CaptureRequest
@@ -22,7 +22,7 @@ _CAPTURE_RING_BYTES = 1 << 25
 _UNUSED_RING_BYTES = 1 << 16
 
 
-class Dataplane:
+class BpfSwitch:
     def __init__(self, plan: Plan, dilation: Dilation, capture: CaptureRequest | None) -> None:
         self._switch_ids = {switch.name: number for number, switch in enumerate(plan.switches)}
         pool_count = structs.SLICES * len(plan.switches)
@@ -45,7 +45,7 @@ class Dataplane:
         self._lanes = (structs.Lane * (structs.PRIORITIES * len(plan.ports))).from_buffer(arrays["lanes"].memory)
         self._pools = (structs.Pool * pool_count).from_buffer(arrays["pools"].memory)
         self._histograms = memoryview(arrays["histograms"].memory).cast("q")
-        self.ways = Ways(plan, self._switch_ids)
+        self.ways = NextHopGroups(plan, self._switch_ids)
         map_fds = {name: array.fd for name, array in arrays.items()}
         map_fds |= {"reports": self.reports.fd, "captures": self.captures.fd, **self.ways.map_fds}
         self.programs = loader.load_programs(OBJECT_PATH, ("enqueue", "dequeue", "arrive"), map_fds)
