@@ -11,7 +11,7 @@ class InputError(EmuError):
     exit_status = 2
 
 
-class BudgetError(InputError):
+class BufferBudgetError(InputError):
     """A switch's buffer is too small for what is set aside in it. The message ends in `PROBLEM: raise ...`."""
 
     @property

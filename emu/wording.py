@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-MOST_LISTED = 4
+MAX_LISTED = 4
 
 
 def listed(names: Sequence[str]) -> str:
-    if len(names) > MOST_LISTED:
-        return f"{', '.join(names[: MOST_LISTED - 1])} and {len(names) - MOST_LISTED + 1:,} more"
+    if len(names) > MAX_LISTED:
+        return f"{', '.join(names[: MAX_LISTED - 1])} and {len(names) - MAX_LISTED + 1:,} more"
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
 
 

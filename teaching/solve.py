@@ -11,9 +11,9 @@ from string import Template
 import yaml
 
 from emu.labs import workspace
+from emu.labs.answer_sheet import ANSWERS_FILE
 from emu.labs.definition import CONTROLLER_FILE, SCENARIO_FILE, find_labs, load_lab, read_student
-from emu.labs.judging import facts_of
-from emu.labs.sheet import ANSWERS_FILE
+from emu.labs.evaluation import compute_answer_key
 from emu.scenario import yaml_tree
 from emu.scenario.merging import merge_setting
 from emu.scenario.yaml_tree import Precedence
@@ -31,7 +31,7 @@ def solve(name: str, student: str, folder: Path) -> str:
     tree = yaml_tree.parse_yaml(lab.files[SCENARIO_FILE], SCENARIO_FILE)
     for key, value in answer.get("set", {}).items():
         tree = merge_setting(tree, key, yaml_tree.YamlNode.from_python(value, name), Precedence.SET_OPTION)
-    facts = facts_of(lab)
+    facts = compute_answer_key(lab)
     workspace.start(lab, folder)
     (folder / SCENARIO_FILE).write_text(yaml.safe_dump(tree.to_python(), sort_keys=False))
     sheet = {"predictions": facts.outcomes, "answers": facts.answers}

@@ -9,7 +9,7 @@ import pytest
 import emu
 from emu.labs.definition import find_labs
 from emu.planner.experiment import ScenarioSource
-from emu.runner.job import Job, perform
+from emu.runner.spec import RunSpec, execute
 from emu.sudo import read_input
 from tests.support.common import DATA, incast, invoke, saved
 
@@ -89,7 +89,7 @@ def test_under_sudo_a_lab_hands_out_no_file_that_the_caller_cannot_read(sudo):
 
 def test_under_sudo_a_worker_reads_the_files_that_were_sent_to_it(sudo):
     source = ScenarioSource.from_file(saved(naming("absent.csv", "file")))
-    run = perform(Job(source, "default", (), files={"traffic.file": b"src,dst,size\nh1,h2,9\n"}))
+    run = execute(RunSpec(source, "default", (), files={"traffic.file": b"src,dst,size\nh1,h2,9\n"}))
     assert run.flows[0].size_bytes == 9
 
 

@@ -10,10 +10,10 @@ from emu.cli import (
     compare,
     doctor,
     export,
-    importing,
+    import_config,
     inspect,
     lab,
-    listing,
+    list_scenarios,
     nccl,
     report,
     run,
@@ -21,7 +21,7 @@ from emu.cli import (
     sweep,
     tune,
 )
-from emu.cli.streams import guarded_streams
+from emu.cli.shared.streams import guarded_streams
 from emu.errors import EmuError
 from emu.report.terminal import make_console, print_line
 from emu.version import __version__
@@ -34,11 +34,11 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command("run")(run.run)
-app.command("list")(listing.list_scenarios)
+app.command("list")(list_scenarios.list_scenarios)
 app.command("shell")(shell.shell)
 app.command("report")(report.report)
 app.command("compare")(compare.compare)
-app.command("import")(importing.import_config)
+app.command("import")(import_config.import_config)
 app.command("check")(check.check)
 app.command("sweep")(sweep.sweep)
 app.command("tune")(tune.tune)

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from emu.cli.common import FAILED
-from emu.cli.options import Engine, Jobs, OwnTrafficOnly, RunOptions, ScenarioName, with_options
-from emu.cli.progress import TerminalProgress
+from emu.cli.shared.options import Engine, Jobs, OwnTrafficOnly, RunOptions, ScenarioName, with_options
+from emu.cli.shared.output import FAILED
+from emu.cli.shared.progress import TerminalProgress
 from emu.engines.registry import ENGINES
 from emu.errors import InputError
 from emu.results.storage import new_result_folder
@@ -28,7 +28,7 @@ def check(
     jobs: Jobs = None,
 ) -> None:
     """Judge ECN thresholds, headroom and buffers, by formula and by experiment. Exits 1 on a failure."""
-    from emu.cli import studies
+    from emu.cli.shared import studies
     from emu.studies.check.checker import Checker
     from emu.vendors.apply.config_files import ConfigFiles
 

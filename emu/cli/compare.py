@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from emu.cli.common import JsonFlag, print_json
+from emu.cli.shared.output import JsonFlag, print_json
 from emu.report.tables import ABSENT, Table
 from emu.report.terminal import make_console, print_bullets, print_side_by_side, print_table
 from emu.results.aggregate import RunGroup, group_runs, json_document

@@ -2,7 +2,7 @@
 
 import typer
 
-from emu.cli.common import JsonFlag, print_json
+from emu.cli.shared.output import JsonFlag, print_json
 from emu.compiled import interpreted_reason
 from emu.engines.base import Requirement
 from emu.engines.registry import NETNS

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from emu.cli.common import JsonFlag, print_json
-from emu.cli.options import ScaleOptions, System, with_options
+from emu.cli.shared.options import ScaleOptions, System, with_options
+from emu.cli.shared.output import JsonFlag, print_json
 from emu.errors import InputError
 from emu.report.terminal import make_console, print_line
 
@@ -31,11 +31,13 @@ def export(
     """Print the lines that give a switch's ports a result's ECN thresholds."""
     from emu.studies.export.change import change_in
     from emu.studies.export.exporter import Exporter, of_asic
-    from emu.studies.records import load_any
+    from emu.studies.storage import load_study_or_result
 
     if asic and system.value != "sonic":
         raise InputError("--asic is for --to sonic: leave it out")
-    exporter = Exporter(change_in(load_any(folder), variant), system.value, tier, port or [], options.unit_sizes())
+    exporter = Exporter(
+        change_in(load_study_or_result(folder), variant), system.value, tier, port or [], options.unit_sizes()
+    )
     made = exporter.rollback() if rollback else exporter.forward()
     made = of_asic(made, asic) if asic else made
     if as_json:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from emu.cli.common import JsonFlag, print_json
+from emu.cli.shared.output import JsonFlag, print_json
 from emu.errors import InputError
 from emu.report.terminal import make_console, print_line
 from emu.scenario.units import parse_rate
@@ -24,7 +24,7 @@ def inspect(
 ) -> None:
     """Count the flows, marks, CNPs, pauses and resends in any capture."""
     from emu.inspect.document import inspect_capture
-    from emu.inspect.view import print_inspection
+    from emu.inspect.terminal import print_inspection
 
     document = inspect_capture(capture, None if rate is None else _rate_bps(rate))
     if not as_json:

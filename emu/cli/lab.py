@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from emu.cli.common import FAILED, JsonFlag, print_json
-from emu.cli.progress import TerminalProgress
+from emu.cli.shared.output import FAILED, JsonFlag, print_json
+from emu.cli.shared.progress import TerminalProgress
 from emu.errors import CannotRunError, InputError
 from emu.report.tables import Table
 from emu.report.terminal import make_console, print_bullets, print_line, print_table, safe_text
@@ -17,7 +17,7 @@ from emu.wording import counted, listed
 
 if TYPE_CHECKING:
     from emu.labs.definition import Lab
-    from emu.labs.records import Report
+    from emu.labs.schema import Report
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Exercises for a class: start, check and grade.")
 LabFolders = Annotated[
@@ -73,7 +73,7 @@ def check(
 ) -> None:
     """Run your files, say which goals they meet, and write the file to hand in."""
     from emu.labs import workspace
-    from emu.labs.judging import Rules, judge
+    from emu.labs.evaluation import Rules, judge
 
     lab, folder = workspace.open_folder(folder, folders or ())
     try:
@@ -128,7 +128,7 @@ def grade(
     """Run a folder of hand-ins again, and write a CSV of their grades."""
     from emu.labs import grading
     from emu.labs.definition import find_labs
-    from emu.labs.judging import Rules
+    from emu.labs.evaluation import Rules
     from emu.labs.sandbox import seccomp
     from emu.report.csv import as_csv
     from emu.results.storage import shared_folder

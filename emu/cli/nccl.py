@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.console import Console
 
-from emu.cli.options import Engine, RunOptions, read_amount, with_options
-from emu.cli.progress import TerminalProgress
 from emu.cli.run import carry_out
+from emu.cli.shared.options import Engine, RunOptions, read_amount, with_options
+from emu.cli.shared.progress import TerminalProgress
 from emu.engines.registry import SIM, select_engines
 from emu.errors import InputError
 from emu.planner.experiment import Experiment
@@ -20,7 +20,7 @@ from emu.scenario.limits import MAX_VARIANTS
 from emu.wording import counted, wall_time
 
 if TYPE_CHECKING:
-    from emu.nccl.series import Series
+    from emu.nccl.size_sweep import Series
 
 _LONGEST_UNASKED_S = 30
 
@@ -41,7 +41,7 @@ def nccl(
 ) -> None:
     """Run a collective at a range of sizes, and print the table of nccl-tests."""
     from emu.nccl.log import read_log
-    from emu.nccl.series import DEFAULT_BYTES, Series, read_op, read_size, sizes_between
+    from emu.nccl.size_sweep import DEFAULT_BYTES, Series, read_op, read_size, sizes_between
 
     if len(options.variant or ()) > 1 or options.engine is Engine.BOTH:
         raise InputError("this command takes one variant and one engine at a time")

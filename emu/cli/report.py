@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from emu.cli.common import JsonFlag, print_json
+from emu.cli.shared.output import JsonFlag, print_json
 from emu.report.terminal import make_console, print_line, print_result
 from emu.result_schema.result import StoredResult
 from emu.results.aggregate import json_document
@@ -17,10 +17,10 @@ def report(
     as_json: JsonFlag = False,
 ) -> None:
     """Show a stored result, and draw its plots, CSV and HTML again."""
-    from emu.cli.studies import present
-    from emu.studies.records import load_any
+    from emu.cli.shared.studies import present
+    from emu.studies.storage import load_study_or_result
 
-    result, home = load_any(folder), ResultFolder(folder if folder.is_dir() else folder.parent)
+    result, home = load_study_or_result(folder), ResultFolder(folder if folder.is_dir() else folder.parent)
     if not isinstance(result, StoredResult):
         present(result, None if as_json else home, as_json, is_stored=True)
         return

@@ -7,20 +7,20 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from emu.cli.common import FAILED, print_json
-from emu.cli.live import LiveProgress
 from emu.cli.main import INTERRUPTED
-from emu.cli.options import RunOptions, ScenarioName, with_options
-from emu.cli.progress import TerminalProgress
+from emu.cli.shared.live import LiveProgress
+from emu.cli.shared.options import RunOptions, ScenarioName, with_options
+from emu.cli.shared.output import FAILED, print_json
+from emu.cli.shared.progress import TerminalProgress
 from emu.errors import CannotRunError, EmuError
 from emu.planner.experiment import Experiment
 from emu.report.terminal import make_console, print_line, print_result
 from emu.result_schema.result import StoredResult
 from emu.results.aggregate import json_document
 from emu.results.storage import ResultFolder, new_result_folder
-from emu.runner.ahead import SecondCore
-from emu.runner.job import Job
+from emu.runner.background import BackgroundWorker
 from emu.runner.runner import Runner
+from emu.runner.spec import RunSpec
 
 Show = Callable[[Console, StoredResult], None]
 
@@ -36,7 +36,7 @@ def run(
     experiment = Experiment(source, options.variant or (), changes, None)
     seeds = 1 if options.seeds is None else options.seeds
     runner = Runner(experiment, options.engine.value, seeds, options.dilation, options.capture())
-    runner.lookahead = second_core = SecondCore(Job(source, source.variant_names[0], tuple(changes)))
+    runner.lookahead = second_core = BackgroundWorker(RunSpec(source, source.variant_names[0], tuple(changes)))
     with second_core:
         carry_out(runner, options, print_result, live)
 

@@ -1,6 +1,6 @@
 """`emu shell`."""
 
-from emu.cli.options import Engine, RunOptions, ScenarioName, with_options
+from emu.cli.shared.options import Engine, RunOptions, ScenarioName, with_options
 from emu.errors import InputError
 from emu.report.terminal import make_console, print_line
 from emu.runner.runner import check_options

@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from emu.cli.common import FAILED
 from emu.cli.main import INTERRUPTED
-from emu.cli.options import Jobs, RunOptions, ScenarioName, with_options
-from emu.cli.progress import TerminalProgress
+from emu.cli.shared.options import Jobs, RunOptions, ScenarioName, with_options
+from emu.cli.shared.output import FAILED
+from emu.cli.shared.progress import TerminalProgress
 from emu.engines.registry import SIM, select_engines
 from emu.errors import InputError
 
@@ -25,8 +25,8 @@ def sweep(
     shard: Annotated[str, typer.Option(metavar="I/N", help="Run only the Ith of N parts of the grid.")] = "1/1",
 ) -> None:
     """Run every combination of some settings. Started again, it goes on where it stopped."""
-    from emu.cli import studies
-    from emu.runner.cluster import Cluster
+    from emu.cli.shared import studies
+    from emu.runner.dask_pool import DaskPool
     from emu.studies.sweep.grid import Grid, read_axes, read_shard
     from emu.studies.sweep.sweeper import Sweeper
 
@@ -47,7 +47,7 @@ def sweep(
                 for note in sweeper.plan.notes:
                     progress.note(note)
                 local = None if scheduler else studies.workers_for(bool(real_time_engines), jobs, progress)
-                with local or Cluster(scheduler or "", progress) as workers:
+                with local or DaskPool(scheduler or "", progress) as workers:
                     sweeper.run(workers, folder, options.capture(), progress)
         except KeyboardInterrupt:
             progress.note("Interrupted." + " The same command goes on from here." * bool(folder))

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from emu.cli.common import FAILED
-from emu.cli.options import Jobs, OwnTrafficOnly, RunOptions, with_options
-from emu.cli.progress import TerminalProgress
+from emu.cli.shared.options import Jobs, OwnTrafficOnly, RunOptions, with_options
+from emu.cli.shared.output import FAILED
+from emu.cli.shared.progress import TerminalProgress
 from emu.errors import InputError
 from emu.results.storage import new_result_folder, unique_slugs
 from emu.scenario.units import parse_probability
@@ -36,7 +36,7 @@ def tune(
     jobs: Jobs = None,
 ) -> None:
     """Search for ECN thresholds that speed up some traffic and slow none, or that cure drops or harmful pauses."""
-    from emu.cli import studies
+    from emu.cli.shared import studies
     from emu.studies.tune.tuner import TuneOptions, Tuner
 
     try:

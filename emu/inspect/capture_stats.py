@@ -4,15 +4,15 @@ from collections import Counter, defaultdict
 
 from emu.errors import InputError
 from emu.inspect import sflow
+from emu.inspect.decoder import ETHERNET, LINK_TYPES, Pause, Sflow, decode, decode_sample, plain_roce
 from emu.inspect.encapsulations import Unread
 from emu.inspect.flows import FlowTable
-from emu.inspect.formats import Reader
-from emu.inspect.layers import ETHERNET, LINK_TYPES, Pause, Sflow, decode, decode_sample, plain_roce
 from emu.inspect.pauses import PauseTable
+from emu.wire.capture_reader import CaptureReader
 
 
 class Census:
-    def __init__(self, reader: Reader, rate_bps: int | None) -> None:
+    def __init__(self, reader: CaptureReader, rate_bps: int | None) -> None:
         self.reader = reader
         self.rate_bps = rate_bps
         self.flows = FlowTable()

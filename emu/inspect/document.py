@@ -8,12 +8,12 @@ from operator import attrgetter
 from typing import Any
 
 from emu.inspect.capture_stats import Census
+from emu.inspect.decoder import LINK_TYPES
 from emu.inspect.encapsulations import CUT_SHORT
 from emu.inspect.flows import MOST_FLOWS, MOST_TAPS, Flow
-from emu.inspect.formats import open_capture
-from emu.inspect.layers import LINK_TYPES
+from emu.inspect.observations import Counts, Tap, rate_gbps, span_ns
 from emu.inspect.pauses import MOST_SENDERS
-from emu.inspect.taps import Counts, Tap, rate_gbps, span_ns
+from emu.wire.capture_reader import open_capture
 
 Row = dict[str, Any]
 _FORMAT = 1

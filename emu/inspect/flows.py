@@ -8,9 +8,9 @@ packets are the greater of two counts that cannot be too high: what its fullest 
 from dataclasses import dataclass, field
 
 from emu.core import roce
-from emu.inspect.layers import Label, Roce
+from emu.inspect.decoder import Label, Roce
+from emu.inspect.observations import Counts, Sampled, Tap, rate_gbps
 from emu.inspect.opcodes import MEANINGS, REQUESTS, STREAMS
-from emu.inspect.taps import Counts, Sampled, Tap, rate_gbps
 
 MOST_FLOWS = 20_000
 MOST_TAPS = 100_000

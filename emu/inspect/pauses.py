@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from emu.core import roce
-from emu.inspect.layers import Pause, Vantage
+from emu.inspect.decoder import Pause, Vantage
 
 MOST_SENDERS = 10_000
 _QUANTUM_BITS = 8 * roce.PAUSE_QUANTUM_BYTES

@@ -5,7 +5,7 @@ import textwrap
 from contextlib import suppress
 
 from emu.labs.definition import Prediction, Question
-from emu.labs.records import Mark
+from emu.labs.schema import Mark
 from emu.scenario.expectations import read_amount
 
 Truth = int | float | str

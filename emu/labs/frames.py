@@ -5,9 +5,9 @@ from ipaddress import IPv4Address
 from pathlib import Path
 
 from emu.core import roce
-from emu.inspect.formats import open_capture
 from emu.wire import headers
 from emu.wire.addresses import VXLAN_UDP_PORT
+from emu.wire.capture_reader import open_capture
 
 _UDP_AT = headers.ETHERNET_BYTES + headers.IP_BYTES
 _BTH_AT = headers.ETHERNET_BYTES + headers.IP_UDP_BYTES

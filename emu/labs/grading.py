@@ -8,8 +8,8 @@ from typing import Any
 from emu.engines.progress import Progress
 from emu.errors import CannotRunError, InputError
 from emu.labs.definition import Lab, load_lab, read_student
-from emu.labs.judging import Rules, Work, judge
-from emu.labs.records import HandIn, Report
+from emu.labs.evaluation import Rules, Work, judge
+from emu.labs.schema import HandIn, Report
 from emu.results.storage import load_record
 from emu.scenario.limits import MAX_FILE_BYTES
 from emu.sudo import as_caller

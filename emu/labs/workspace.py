@@ -7,10 +7,10 @@ from hashlib import blake2b
 from pathlib import Path
 
 from emu.errors import InputError
+from emu.labs.answer_sheet import ANSWERS_FILE, blank_sheet, read_sheet
 from emu.labs.definition import LAB_FILE, Lab, find_labs, load_lab, read_student
-from emu.labs.judging import Work
-from emu.labs.records import HandIn, Report, Ticket
-from emu.labs.sheet import ANSWERS_FILE, blank_sheet, read_sheet
+from emu.labs.evaluation import Work
+from emu.labs.schema import HandIn, Report, Ticket
 from emu.results.storage import RESULT_FILE, load_record, shared_folder, slug
 from emu.runner.runner import timestamp
 from emu.scenario.files.text import read_text

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from emu.errors import InputError
-from emu.nccl.ranks import Listed, Placement, Row, objection, place
+from emu.nccl.placement import Listed, Placement, Row, objection, place
 from emu.result_schema.jobs import NcclLog, NcclRow
 from emu.scenario.files.text import read_text
 from emu.scenario.limits import MAX_DATA_FILE_BYTES

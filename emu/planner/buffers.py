@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from emu.core.roce import round_up_to_cells
-from emu.errors import BudgetError
+from emu.errors import BufferBudgetError
 from emu.plan.model import IdlePortsPlan, PfcPlan, SwitchPlan
 from emu.planner.topology import Topology
 from emu.scenario.fields import parse_node_names, suggest
@@ -93,7 +93,7 @@ def _too_small(
         ("switch", "ports"),
         ("switch", "slices"),
         ("fabric", "delay"),
-        reported_as=BudgetError,
+        reported_as=BufferBudgetError,
     )
 
 

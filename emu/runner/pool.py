@@ -12,49 +12,49 @@ from typing import Any
 from emu.engines.progress import Progress
 from emu.errors import CannotRunError, InputError
 from emu.result_schema.result import Run
-from emu.runner.job import Failure, Job, Outcome, perform
+from emu.runner.spec import RunFailure, RunOutcome, RunSpec, execute
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-class Workers:
+class WorkerPool:
     """Whatever does jobs. As a context manager, it lets go of them at the end."""
 
     size = 1
 
-    def outcomes(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Outcome]]:
+    def outcomes(self, jobs: Sequence[RunSpec]) -> Iterator[tuple[int, RunOutcome]]:
         """Each with its job's position, as soon as it is there. This base does them itself, one by one."""
-        return ((position, perform(job)) for position, job in enumerate(jobs))
+        return ((position, execute(job)) for position, job in enumerate(jobs))
 
     def close(self) -> None:
         pass
 
-    def runs(self, jobs: Sequence[Job], label: str, progress: Progress) -> Iterator[tuple[int, Run]]:
+    def runs(self, jobs: Sequence[RunSpec], label: str, progress: Progress) -> Iterator[tuple[int, Run]]:
         """For a caller that needs them all, and so cannot go on after a failure."""
         progress.begin(label)
         for done, (position, outcome) in enumerate(self.outcomes(jobs), 1):
-            if isinstance(outcome, Failure):
+            if isinstance(outcome, RunFailure):
                 raise (InputError if outcome.exit_status == InputError.exit_status else CannotRunError)(outcome.message)
             if not outcome.valid:
                 raise CannotRunError(f"a run on {outcome.engine} is invalid: {outcome.faults[0]}")
             progress.advance(done / len(jobs))
             yield position, outcome
 
-    def __enter__(self) -> "Workers":
+    def __enter__(self) -> "WorkerPool":
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
 
 
-class LocalPool(Workers):
+class ProcessPool(WorkerPool):
     def __init__(self, size: int) -> None:
         self.size = size
         self._processes: dict[Any, BaseProcess] = {}  # by our end of its pipe
 
-    def outcomes(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Outcome]]:
+    def outcomes(self, jobs: Sequence[RunSpec]) -> Iterator[tuple[int, RunOutcome]]:
         waiting = list(enumerate(jobs))[::-1]
         idle = list(self._processes)
         busy: dict[Any, int] = {}
@@ -92,15 +92,15 @@ class LocalPool(Workers):
         theirs.close()
         return ours
 
-    def _receive(self, pipe: Any) -> Outcome:
+    def _receive(self, pipe: Any) -> RunOutcome:
         try:
-            outcome: Outcome = pipe.recv()
+            outcome: RunOutcome = pipe.recv()
         except (EOFError, OSError):
             process = self._processes.pop(pipe)
             process.join()
             pipe.close()
             hint = ", as when memory runs out" * (process.exitcode == -9)
-            return Failure(f"its process died with status {process.exitcode}{hint}", CannotRunError.exit_status)
+            return RunFailure(f"its process died with status {process.exitcode}{hint}", CannotRunError.exit_status)
         return outcome
 
 
@@ -114,6 +114,6 @@ def _serve(pipe: Connection) -> None:
     threading.Thread(target=end_with_the_command, daemon=True).start()
     try:
         while True:
-            pipe.send(perform(pipe.recv()))
+            pipe.send(execute(pipe.recv()))
     except (EOFError, OSError):
         pass

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import emu
-from emu.runner.ahead import SecondCore
+from emu.runner.background import BackgroundWorker
 from emu.runner.runner import run_variant
 from tests.support.common import DATA, command, incast, json_runs, printed, run, saved, within
 
@@ -175,14 +175,14 @@ def test_list_names_the_shipped_scenarios():
 
 
 def test_long_variants_run_on_a_second_core_with_the_same_result(monkeypatch):
-    monkeypatch.setattr("emu.runner.ahead.usable_cores", lambda: 2)
+    monkeypatch.setattr("emu.runner.background.usable_cores", lambda: 2)
     short = ("--set", "duration=300us", "--set", "warmup=0us", "--seed", 5, "--seeds", 2, "--engine", "sim")
     alone = printed("run", "incast-6to1", *short, status=1)["runs"]
     done_here = []
     monkeypatch.setattr(
         "emu.runner.runner.run_variant", lambda *words: done_here.append(words[0].name) or run_variant(*words)
     )
-    monkeypatch.setattr("emu.runner.ahead._FEWEST_PACKET_HOPS", 0)
+    monkeypatch.setattr("emu.runner.background._FEWEST_PACKET_HOPS", 0)
     assert printed("run", "incast-6to1", *short, status=1)["runs"] == alone
     assert done_here == ["ecn-pfc", "sliced"] * 2
     assert not multiprocessing.active_children()
@@ -192,7 +192,7 @@ def test_long_variants_run_on_a_second_core_with_the_same_result(monkeypatch):
         pipe.poll(60)
         raise KeyboardInterrupt
 
-    pipes, start = [], SecondCore._start
-    monkeypatch.setattr(SecondCore, "_start", lambda self: pipes.append(start(self)) or pipes[-1])
+    pipes, start = [], BackgroundWorker._start
+    monkeypatch.setattr(BackgroundWorker, "_start", lambda self: pipes.append(start(self)) or pipes[-1])
     monkeypatch.setattr("emu.runner.runner.run_variant", interrupted_once_the_other_is_done)
     assert [each["variant"] for each in printed("run", "incast-6to1", *short, status=130)["runs"]] == ["pfc-only"]

@@ -22,11 +22,12 @@ import emu
 from emu.core import roce
 from emu.engines.progress import Progress
 from emu.errors import InputError
-from emu.inspect import flows, formats, pauses
+from emu.inspect import flows, pauses
 from emu.inspect.document import inspect_capture
-from emu.inspect.view import print_inspection
+from emu.inspect.terminal import print_inspection
 from emu.results.storage import new_result_folder
 from emu.runner.runner import Runner
+from emu.wire import capture_reader
 from emu.wire.capture import CaptureOptions
 from tests.support.common import DATA, ROOT, command, incast, need, tshark
 
@@ -511,7 +512,7 @@ def test_old_psns_are_forgotten_and_recent_ones_kept(monkeypatch):
 
 
 def test_interfaces_are_bounded_too(monkeypatch):
-    monkeypatch.setattr(formats, "MOST_INTERFACES", 2)
+    monkeypatch.setattr(capture_reader, "MAX_INTERFACES", 2)
     assert "more than 2 interfaces" in inspected((section() + interface() + packet(frame())) * 3)["warnings"][0]
 
 

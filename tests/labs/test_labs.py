@@ -16,7 +16,7 @@ from pytest import approx
 import emu
 from emu.labs.answers import mark_answer
 from emu.labs.definition import Question, find_labs, load_lab
-from emu.labs.judging import facts_of
+from emu.labs.evaluation import compute_answer_key
 from emu.labs.sandbox.proxy import remote_controllers
 from tests.support.common import DATA, ROOT, invoke, printed, tshark
 
@@ -98,7 +98,10 @@ def test_the_answers_are_what_tshark_reads_on_either_engine(engine, name, fields
     invoke("lab", "start", name, "--student", "ada")
     shorter = ["--set", "duration=50us", "--set", "expect=[unfinished >= 0]"]
     invoke("run", f"{name}/scenario.yaml", "--engine", engine, *shorter, "--pcap-ports", "h1>leaf1", "--out", "out")
-    first, answers = tshark("out/captures/default.pcapng", *fields.values())[0], facts_of(lab_of(name)).answers
+    first, answers = (
+        tshark("out/captures/default.pcapng", *fields.values())[0],
+        compute_answer_key(lab_of(name)).answers,
+    )
     assert {key: int(first[field].split(",")[0]) for key, field in fields.items()} == {k: answers[k] for k in fields}
 
 
@@ -108,7 +111,7 @@ def test_the_answers_are_what_tshark_reads_on_either_engine(engine, name, fields
 def test_on_netns_a_lab_gives_its_figures_and_its_repair_holds(name):
     lab = lab_of(name)
     solve(name, "ada", Path("work"))
-    facts, options = facts_of(lab), {"engine": "netns"}
+    facts, options = compute_answer_key(lab), {"engine": "netns"}
     figures = {key: each for key, each in lab.settings.questions.items() if each.figure}
     published = [{"what": key, "figure": each.figure, "theirs": "", "source": ""} for key, each in figures.items()]
     outcomes = [lab.settings.predictions[key].choices[choice] for key, choice in facts.outcomes.items()]
@@ -124,7 +127,7 @@ def test_on_netns_a_lab_gives_its_figures_and_its_repair_holds(name):
 
 
 def test_students_differ_but_an_ids_spelling_does_not_matter():
-    assert len({facts_of(lab_of("read-a-frame", f"s{n}")).answers["first-psn"] for n in range(10)}) == 10
+    assert len({compute_answer_key(lab_of("read-a-frame", f"s{n}")).answers["first-psn"] for n in range(10)}) == 10
     assert printed("lab", "start", "victim-flow", "--student", "  ADA ")["student"] == "ada"
 
 
@@ -144,7 +147,7 @@ def test_start_puts_back_only_what_is_missing():
 
 def test_answers_are_read_as_people_copy_them():
     solve("incast-drops", "ada", Path("work"))
-    facts = facts_of(lab_of("incast-drops")).answers
+    facts = compute_answer_key(lab_of("incast-drops")).answers
     sheet = (
         "predictions:\r\n  drops: Yes\r\n  resends: As many\r\nanswers:\r\n"
         f"  deepest-queue:~{facts['deepest-queue'] / 1000:.0f} KB\r\n  nak-syndrome: 0x60\r\n"

@@ -10,7 +10,7 @@ from pytest import approx
 
 import emu
 from emu.report.studies import sweep_plots
-from emu.studies.records import Sweep
+from emu.studies.schema.sweep import SweepResult
 from tests.support.common import incast, invoke, plan_of, port, printed, refusal, run, saved, says
 from tests.support.explained import wrong_figures
 from tests.support.random_scenarios import random_scenario
@@ -164,7 +164,7 @@ def test_a_heat_map_blanks_a_cell_if_any_of_its_seeds_was_unfinished():
         {"key": key, "engine": "sim", "error": None, "fct_p99_us": time_us, "unfinished": unfinished}
         for key, time_us, unfinished in (("a", 300, 0), ("b", 5, 3), ("b", 280, 0))
     ]
-    sweep = Sweep(name="", created="", versions={}, fingerprint="", variant="", keys=["key"], rows=rows)
+    sweep = SweepResult(name="", created="", versions={}, fingerprint="", variant="", keys=["key"], rows=rows)
     axes = sweep_plots.plot_heat_maps(sweep, ["key"])
     assert axes.images[0].get_array().tolist() == [[300, None]]
     assert "unfinished" in [text.get_text() for text in axes.texts]

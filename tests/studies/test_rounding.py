@@ -3,8 +3,8 @@ from dataclasses import asdict
 
 import pytest
 
-from emu.studies.records import Thresholds
-from emu.studies.thresholds.rounding import as_held
+from emu.studies.schema.study import Thresholds
+from emu.studies.thresholds.rounding import round_for_switch
 from emu.vendors.base.model import ConfigValue, Marking, Threshold
 from emu.vendors.base.units import UnitSizes
 from emu.vendors.loading import SYSTEMS, system_named, writer_named
@@ -30,14 +30,16 @@ def thresholds(kmin_bytes, kmax_bytes, pmax):
     ],
 )
 def test_values_move_to_the_nearest_that_the_system_holds(file_format, held):
-    assert as_held(thresholds(150_000, 1_500_000, 0.068), [imported(file_format)], "leaf1") == thresholds(*held)
+    assert round_for_switch(thresholds(150_000, 1_500_000, 0.068), [imported(file_format)], "leaf1") == thresholds(
+        *held
+    )
 
 
 def test_each_switch_goes_by_its_own_file():
     wanted = thresholds(150_000, 1_500_000, 0.068)
     imports = [imported("os10", tier="leaf"), imported("eos", ("leaf1", "spine1")), {"format": "connectx"}]
-    assert [as_held(wanted, imports, name).kmin_bytes for name in ("leaf1", "spine1")] == [149_504, 150_000]
-    assert as_held(wanted, imports, "core1") == wanted
+    assert [round_for_switch(wanted, imports, name).kmin_bytes for name in ("leaf1", "spine1")] == [149_504, 150_000]
+    assert round_for_switch(wanted, imports, "core1") == wanted
 
 
 @pytest.mark.parametrize("system", SYSTEMS)
@@ -45,7 +47,7 @@ def test_held_values_survive_an_export_and_an_import(system):
     rng = random.Random(1)
     for _ in range(40):
         low, high = sorted(round(10 ** rng.uniform(-1, 6.7)) for _ in range(2))
-        held = as_held(thresholds(low, high, rng.choice([1, rng.random()])), [imported(system)], "leaf1")
+        held = round_for_switch(thresholds(low, high, rng.choice([1, rng.random()])), [imported(system)], "leaf1")
         sizes = (ConfigValue(Threshold(size, "bytes")) for size in (held.kmin_bytes, held.kmax_bytes))
         wanted = Marking(None, (3,), *sizes, ConfigValue(held.pmax), ConfigValue(True), ConfigValue(False))
         read = system_named(system).read(writer_named(system).export(wanted, SCALES)).markings[-1]

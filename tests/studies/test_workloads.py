@@ -7,13 +7,13 @@ from pytest import approx
 
 from emu.engines.progress import Progress
 from emu.planner.experiment import ScenarioSource
-from emu.runner.job import Job
-from emu.runner.pool import Workers
-from emu.studies.records import Measurement, Performance
+from emu.runner.pool import WorkerPool
+from emu.runner.spec import RunSpec
+from emu.studies.schema.performance import Measurement, Performance
 from emu.studies.workloads.comparison import Comparison, compare
 from emu.studies.workloads.fixture import bench_of
 from emu.studies.workloads.metrics import figures_of
-from emu.studies.workloads.samples import Sampler
+from emu.studies.workloads.run_cache import Sampler
 from emu.studies.workloads.suite import standard_suite
 from emu.studies.workloads.workload import Setup, Workload
 from tests.support.common import incast, run, saved
@@ -22,7 +22,7 @@ ONE_FLOW = {"from": "h2", "to": "h1", "size": "1MB"}
 
 
 def setup_of(scenario):
-    return Setup((Job(ScenarioSource.from_file(saved(scenario)), "default", ()),), (1,))
+    return Setup((RunSpec(ScenarioSource.from_file(saved(scenario)), "default", ()),), (1,))
 
 
 def suite_of(fabric, **keys):
@@ -55,7 +55,7 @@ def test_the_suite_has_all_five_kinds_on_any_fabric_and_crosses_its_top_tier(fab
 @pytest.mark.parametrize("oversubscription", [1, 4])
 def test_the_poisson_mix_loads_the_busiest_link_by_30_percent(oversubscription):
     setup, suite = suite_of({"leaves": 2, "hosts_per_leaf": 4, "oversubscription": oversubscription})
-    poisson, sampler = next(each for each in suite if each.kind == "poisson"), Sampler(Workers(), Progress())
+    poisson, sampler = next(each for each in suite if each.kind == "poisson"), Sampler(WorkerPool(), Progress())
     link = "leaf1>spine1" if oversubscription > 1 else "leaf1>h1"
     runs = [sampler.whole_run(setup, poisson, step) for step in range(3)]
     assert fmean(port.utilization for each in runs for port in each.ports if port.name == link) == approx(0.3, abs=0.06)

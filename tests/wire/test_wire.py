@@ -8,7 +8,7 @@ import pytest
 from scapy.utils import RawPcapNgReader, RawPcapReader
 
 import emu
-from emu.cli.options import RunOptions
+from emu.cli.shared.options import RunOptions
 from emu.core import roce
 from emu.core.packet import Packet
 from emu.engines.progress import Progress

@@ -11,12 +11,13 @@ from matplotlib.ticker import PercentFormatter
 from emu.report.plots.style import COLOURS, add_legend, new_panels, shorten
 from emu.report.studies.check_tables import sides_of
 from emu.report.studies.tune_tables import Column, columns_of
-from emu.studies.records import Check, Trial, Tuning
+from emu.studies.schema.check import CheckResult
+from emu.studies.schema.tune import Trial, TuneResult
 
 _VENDOR_MARKERS = "^vD<>P"
 
 
-def plot_fan_in(check: Check) -> Axes | None:
+def plot_fan_in(check: CheckResult) -> Axes | None:
     found = {
         title: finding.figures
         for title, side in sides_of(check).items()
@@ -46,7 +47,7 @@ def plot_fan_in(check: Check) -> Axes | None:
     return queues
 
 
-def plot_trade(tuning: Tuning) -> Axes:
+def plot_trade(tuning: TuneResult) -> Axes:
     """The first scenario's own traffic, and then the workloads that lower and higher thresholds pull apart."""
     columns = {column.kind: column for column in reversed(columns_of(tuning))}
     queue = Column("own", "Own queue, p99", "KB", str, lambda t: max(t.performance[0].queue_p99_bytes / 1000, 1))
@@ -76,7 +77,7 @@ def _values(of: Callable[[Trial], float | None], trials: list[Trial]) -> list[fl
     return [of(trial) or nan for trial in trials]
 
 
-def _groups(tuning: Tuning) -> dict[str, tuple[list[Trial], dict[str, Any]]]:
+def _groups(tuning: TuneResult) -> dict[str, tuple[list[Trial], dict[str, Any]]]:
     own = [trial for trial in tuning.trials if not trial.published_as]
     published = [trial for trial in tuning.trials if trial.published_as]
     recommended = [trial for trial in tuning.trials if trial.settings == tuning.settings]

@@ -4,29 +4,30 @@ from collections import defaultdict
 
 from emu.report.studies.workload_tables import difference_table, workload_table
 from emu.report.tables import ABSENT, Table
-from emu.studies.records import Assessment, Check, Finding, Thresholds
-from emu.studies.tune.conclusions import thresholds_told
+from emu.studies.schema.check import Assessment, CheckResult, Finding
+from emu.studies.schema.study import Thresholds
+from emu.studies.tune.conclusions import describe_thresholds
 
 UNCHANGED = "Both"
 
 
-def sides_of(check: Check) -> dict[str, Assessment]:
+def sides_of(check: CheckResult) -> dict[str, Assessment]:
     return {"Today": check, "Proposed": check.proposed} if check.proposed else {"Verdict": check}
 
 
 def marking_told(by_switch: dict[str, Thresholds | None], by_port: dict[str, Thresholds | None]) -> str:
     """By port only where a switch's ports differ."""
     differ = any(values != by_switch[name.partition(">")[0]] for name, values in by_port.items())
-    return thresholds_told(by_port if differ else dict(sorted(by_switch.items()))) or ABSENT
+    return describe_thresholds(by_port if differ else dict(sorted(by_switch.items()))) or ABSENT
 
 
-def figure_table(check: Check) -> Table | None:
+def figure_table(check: CheckResult) -> Table | None:
     if check.proposed and check.workloads and check.proposed.workloads:
         return difference_table(check.workloads, check.proposed.workloads, ("Today", "Proposed"))
     return workload_table(check.deciding.workloads) if check.deciding.workloads else None
 
 
-def _by_question(check: Check) -> dict[str, dict[str, Finding]]:
+def _by_question(check: CheckResult) -> dict[str, dict[str, Finding]]:
     """The question that decides on a change comes first."""
     questions: dict[str, dict[str, Finding]] = defaultdict(dict)
     for title, side in sides_of(check).items():
@@ -35,7 +36,7 @@ def _by_question(check: Check) -> dict[str, dict[str, Finding]]:
     return dict(sorted(questions.items(), key=lambda item: next(iter(item[1].values())).name != "slowdown"))
 
 
-def _whatever_the_file(check: Check, text: str) -> str:
+def _whatever_the_file(check: CheckResult, text: str) -> str:
     """So that two sentences which differ only in the name of today's file or the proposed one count as the same."""
     names = {each["file"] for each in [*check.imports, *(check.proposed.imports if check.proposed else ())]}
     for name in sorted(names, key=len, reverse=True):
@@ -43,7 +44,7 @@ def _whatever_the_file(check: Check, text: str) -> str:
     return text
 
 
-def questions_of(check: Check) -> dict[str, dict[str, Finding]]:
+def questions_of(check: CheckResult) -> dict[str, dict[str, Finding]]:
     """By question, each side's finding, or one for both if it did not change."""
     questions = _by_question(check)
     for question, found in questions.items():
@@ -53,7 +54,7 @@ def questions_of(check: Check) -> dict[str, dict[str, Finding]]:
     return questions
 
 
-def notes_of(check: Check) -> list[str]:
+def notes_of(check: CheckResult) -> list[str]:
     """A note that only one side has names that side."""
     sides = sides_of(check)
     holders: dict[str, dict[str, str]] = defaultdict(dict)
@@ -67,7 +68,7 @@ def notes_of(check: Check) -> list[str]:
     ]
 
 
-def verdict_table(check: Check) -> Table:
+def verdict_table(check: CheckResult) -> Table:
     sides = sides_of(check)
     rows = [
         [question, *(found[title].verdict.upper() if title in found else ABSENT for title in sides)]

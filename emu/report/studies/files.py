@@ -10,22 +10,24 @@ from emu.report.plots import style
 from emu.report.studies import advice_plots, check_tables, sweep_plots, sweep_tables, tune_tables, workload_tables
 from emu.results.metrics.completion import without_speed_if_unfinished
 from emu.results.storage import ResultFolder
-from emu.studies.records import Check, Sweep, Tuning
+from emu.studies.schema.check import CheckResult
+from emu.studies.schema.sweep import SweepResult
+from emu.studies.schema.tune import TuneResult
 
 _MOST_HEAT_MAPS = 6
 
 
-def write_study(study: Check | Sweep | Tuning, folder: ResultFolder) -> Path:
+def write_study(study: CheckResult | SweepResult | TuneResult, folder: ResultFolder) -> Path:
     """Returns the path of the HTML file. A check's needs no other file beside it."""
     stem = Path(study.file).stem
     with style.styled():
-        if isinstance(study, Check):
+        if isinstance(study, CheckResult):
             pictures = list(html.pictures_of({"fan-in": advice_plots.plot_fan_in(study)}).values())
         else:
             pictures = html.save_pictures(folder, "", _plots_of(study))
-    if isinstance(study, Sweep):
+    if isinstance(study, SweepResult):
         folder.write("sweep.csv", csv.as_csv(map(without_speed_if_unfinished, study.rows)))
-    elif isinstance(study, Tuning):
+    elif isinstance(study, TuneResult):
         folder.write("trials.csv", csv.as_csv(tune_tables.csv_rows(study)))
     page = html.render(
         f"{stem}.html.j2",
@@ -40,8 +42,8 @@ def write_study(study: Check | Sweep | Tuning, folder: ResultFolder) -> Path:
     return folder.path / f"{stem}.html"
 
 
-def _plots_of(study: Sweep | Tuning) -> dict[str, Axes | None]:
-    if isinstance(study, Tuning):
+def _plots_of(study: SweepResult | TuneResult) -> dict[str, Axes | None]:
+    if isinstance(study, TuneResult):
         return {"trade-1": advice_plots.plot_trade(study)}
     keys = sweep_tables.swept_keys(study)
     pairs = islice(combinations(keys, min(len(keys), 2)), _MOST_HEAT_MAPS)

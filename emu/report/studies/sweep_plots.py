@@ -11,13 +11,13 @@ from matplotlib.patches import Rectangle
 from emu.report.plots.style import COLOURS, add_legend, new_axes, new_panels, shorten
 from emu.report.studies import sweep_tables as figures
 from emu.report.tables import UNFINISHED
-from emu.studies.records import Sweep
+from emu.studies.schema.sweep import SweepResult
 
 _MOST_LABELLED_CELLS = 48
 _MOST_TICKS = 12
 
 
-def plot_heat_maps(sweep: Sweep, keys: Sequence[str]) -> Axes | None:
+def plot_heat_maps(sweep: SweepResult, keys: Sequence[str]) -> Axes | None:
     """Over one key or two. Each cell is the mean over the seeds, and over any other keys."""
     columns = figures.swept_columns(sweep)
     if not columns:
@@ -46,7 +46,7 @@ def plot_heat_maps(sweep: Sweep, keys: Sequence[str]) -> Axes | None:
     return panels[0]
 
 
-def plot_scaling(sweep: Sweep) -> Axes | None:
+def plot_scaling(sweep: SweepResult) -> Axes | None:
     """A job's pace by its number of ranks, with a line for each value of the other keys."""
     keys = figures.swept_keys(sweep)
     across = next((key for key in keys if key.endswith(".ranks")), None)

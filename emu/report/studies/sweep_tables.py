@@ -7,14 +7,14 @@ from typing import Any
 from emu.report.tables import SUMMARY_COLUMNS, UNFINISHED, Table, mean_cell
 from emu.results.aggregate import sample_stats
 from emu.results.metrics.completion import SPEED_FIGURES
-from emu.studies.records import Sweep
+from emu.studies.schema.sweep import SweepResult
 
 JOB_FIGURES = ("step_time_us", "samples_per_s", "gpu_utilization", "busbw_gbytes_s", "collective_time_us")
 SWEPT_FIGURES = ("utilization", "queue_p99_bytes", "pause_fraction", "jain", "drops", "fct_p99_us")
 LATENCY_FIGURES = ("iops", "latency_p50_us", "latency_p99_us")
 
 
-def cells_of(sweep: Sweep, keys: Sequence[str]) -> dict[tuple[str, ...], list[dict[str, Any]]]:
+def cells_of(sweep: SweepResult, keys: Sequence[str]) -> dict[tuple[str, ...], list[dict[str, Any]]]:
     """The rows that share their values of these keys."""
     cells = defaultdict(list)
     for row in sweep.rows:
@@ -22,11 +22,11 @@ def cells_of(sweep: Sweep, keys: Sequence[str]) -> dict[tuple[str, ...], list[di
     return cells
 
 
-def swept_keys(sweep: Sweep) -> list[str]:
+def swept_keys(sweep: SweepResult) -> list[str]:
     return [*sweep.keys, *["engine"] * (len({row["engine"] for row in sweep.rows}) > 1)] or ["seed"]
 
 
-def swept_columns(sweep: Sweep) -> list[tuple[str, str, Any]]:
+def swept_columns(sweep: SweepResult) -> list[tuple[str, str, Any]]:
     shown = {key: (title, key, show) for title, key, show in SUMMARY_COLUMNS}
     known = {key for row in sweep.rows for key, value in row.items() if value is not None}
     of_jobs = [key for key in (*JOB_FIGURES, *LATENCY_FIGURES) if key in known]
@@ -44,7 +44,7 @@ def _sweep_cell(rows: Sequence[dict[str, Any]], key: str, show: Any) -> str:
     return UNFINISHED if is_unfinished(rows, key) else mean_cell(sample_stats(row.get(key) for row in rows), show)
 
 
-def sweep_table(sweep: Sweep, most: int) -> Table:
+def sweep_table(sweep: SweepResult, most: int) -> Table:
     keys, columns = swept_keys(sweep), swept_columns(sweep)
     cells = cells_of(sweep, keys)
     rows = [

@@ -7,23 +7,25 @@ from emu.report.studies import check_tables, tune_tables
 from emu.report.studies import sweep_tables as figures
 from emu.report.studies.workload_tables import OWN_TRAFFIC_ONLY, workload_table
 from emu.report.terminal import VERDICT_STYLES, print_bullets, print_line, print_table, safe_text
-from emu.studies.records import Check, Sweep, Tuning
+from emu.studies.schema.check import CheckResult
+from emu.studies.schema.sweep import SweepResult
+from emu.studies.schema.tune import TuneResult
 from emu.wording import counted
 
 _MOST_SWEEP_ROWS = 40
 
 
-def print_study(console: Console, study: Check | Sweep | Tuning) -> None:
+def print_study(console: Console, study: CheckResult | SweepResult | TuneResult) -> None:
     console.print(safe_text(study.name, "bold"))
-    if isinstance(study, Check):
+    if isinstance(study, CheckResult):
         _print_check(console, study)
-    elif isinstance(study, Sweep):
+    elif isinstance(study, SweepResult):
         _print_sweep(console, study)
     else:
         _print_tuning(console, study)
 
 
-def _print_check(console: Console, check: Check) -> None:
+def _print_check(console: Console, check: CheckResult) -> None:
     sides = check_tables.sides_of(check)
     if check.own_traffic_only:
         print_bullets(console, [OWN_TRAFFIC_ONLY], "yellow", bullet="")
@@ -56,7 +58,7 @@ def _print_check(console: Console, check: Check) -> None:
     print_line(console, f"{ran}Nothing was compared with hardware.")
 
 
-def _print_sweep(console: Console, sweep: Sweep) -> None:
+def _print_sweep(console: Console, sweep: SweepResult) -> None:
     if sweep.incomplete_notice:
         print_line(console, sweep.incomplete_notice, "bold red")
     console.print()
@@ -72,7 +74,7 @@ def _print_sweep(console: Console, sweep: Sweep) -> None:
         )
 
 
-def _print_tuning(console: Console, tuning: Tuning) -> None:
+def _print_tuning(console: Console, tuning: TuneResult) -> None:
     print_bullets(console, tune_tables.cautions_of(tuning), "yellow", bullet="")
     points = tune_tables.shown_points(tuning)
     console.print(safe_text("\nThe trade-off", "bold"))

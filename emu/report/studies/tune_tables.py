@@ -11,9 +11,9 @@ from emu.report.studies.check_tables import marking_told
 from emu.report.studies.workload_tables import OWN_TRAFFIC_ONLY, difference_table
 from emu.report.tables import ABSENT, Table
 from emu.scenario.units import format_size
-from emu.studies.records import Trial, Tuning
-from emu.studies.tune.conclusions import settings_told
-from emu.studies.tune.trials import headline
+from emu.studies.schema.tune import Trial, TuneResult
+from emu.studies.tune.conclusions import describe_settings
+from emu.studies.tune.trials import headline_metric
 from emu.studies.workloads.metrics import METRICS
 from emu.studies.workloads.workload import OWN_TRAFFIC
 
@@ -35,18 +35,18 @@ class Column:
     of: Callable[[Trial], float | None]
 
 
-def cautions_of(tuning: Tuning) -> list[str]:
+def cautions_of(tuning: TuneResult) -> list[str]:
     """What stands at the top of the report."""
     return [_BY_AN_OLDER_RULE] if tuning.ran_no_workloads else [OWN_TRAFFIC_ONLY] * tuning.own_traffic_only
 
 
-def columns_of(tuning: Tuning) -> list[Column]:
+def columns_of(tuning: TuneResult) -> list[Column]:
     """A figure for each scenario's own traffic, and those of the suite that lower and higher thresholds hurt most."""
     columns: list[Column] = []
     for position, workload in enumerate(tuning.present.performance):
         is_first = all(column.kind != workload.kind for column in columns)
         if workload.kind == "own" or (is_first and workload.kind in _TITLES):
-            key, _ = headline(workload)
+            key, _ = headline_metric(workload)
             own = "Own" if workload.scenario == OWN_TRAFFIC else f"{workload.scenario}:"
             title = _TITLES.get(workload.kind)
             metric, of = METRICS[key], partial(_headline_of, position, key)
@@ -55,17 +55,19 @@ def columns_of(tuning: Tuning) -> list[Column]:
 
 
 def _headline_of(position: int, key: str, trial: Trial) -> float | None:
-    own_key, value = headline(trial.performance[position])
+    own_key, value = headline_metric(trial.performance[position])
     return value if own_key == key else None
 
 
-def _values_told(trial: Trial, tuning: Tuning) -> str:
+def _values_told(trial: Trial, tuning: TuneResult) -> str:
     if trial is tuning.present:
         return marking_told(tuning.thresholds, tuning.port_thresholds)
-    return settings_told(trial.thresholds, trial.settings) if trial.thresholds else " / ".join(trial.settings.values())
+    return (
+        describe_settings(trial.thresholds, trial.settings) if trial.thresholds else " / ".join(trial.settings.values())
+    )
 
 
-def _label(trial: Trial, tuning: Tuning) -> str:
+def _label(trial: Trial, tuning: TuneResult) -> str:
     is_present = trial is tuning.present
     remarks = [
         *["present"] * is_present,
@@ -80,7 +82,7 @@ def _by_queue(trials: Sequence[Trial]) -> list[Trial]:
     return sorted(trials, key=lambda trial: trial.performance[0].queue_p99_bytes)
 
 
-def shown_points(tuning: Tuning, all_of_them: bool = False) -> list[Trial]:
+def shown_points(tuning: TuneResult, all_of_them: bool = False) -> list[Trial]:
     """The present and recommended values, the vendors', and a spread of those that no other point beats."""
     if all_of_them:
         return _by_queue([tuning.present, *tuning.trials])
@@ -90,7 +92,7 @@ def shown_points(tuning: Tuning, all_of_them: bool = False) -> list[Trial]:
     return _by_queue([tuning.present, *shown])
 
 
-def trade_table(tuning: Tuning, points: Sequence[Trial]) -> Table:
+def trade_table(tuning: TuneResult, points: Sequence[Trial]) -> Table:
     columns = columns_of(tuning)
     rows = [
         [
@@ -111,17 +113,17 @@ def rejections(points: Sequence[Trial]) -> dict[int, str]:
     return {number: f"{reason[0].upper()}{reason[1:]}." for number, reason in reasons.items() if reason}
 
 
-def confirmation_table(tuning: Tuning) -> Table:
+def confirmation_table(tuning: TuneResult) -> Table:
     titles = ("Present", "Recommended" if tuning.outcome == "better" else "Best point")
     before, after = zip(*((each.present, each.candidate) for each in tuning.confirmations), strict=True)
     return difference_table(before, after, titles)
 
 
-def set_options(tuning: Tuning) -> str:
+def set_options(tuning: TuneResult) -> str:
     return " ".join(f"--set {shlex.quote(f'{key}={value}')}" for key, value in tuning.settings.items())
 
 
-def csv_rows(tuning: Tuning) -> Iterator[dict[str, Any]]:
+def csv_rows(tuning: TuneResult) -> Iterator[dict[str, Any]]:
     """One per trial and workload."""
     for trial in tuning.trials:
         of_trial = trial.model_dump(include={"on_front", "published_as", "turns_ecn_off", "rejected_because"})

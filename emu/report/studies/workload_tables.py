@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from emu.report.tables import ABSENT, Table
-from emu.studies.records import Performance
+from emu.studies.schema.performance import Performance
 from emu.studies.workloads.metrics import METRICS
 from emu.studies.workloads.workload import OWN_TRAFFIC
 

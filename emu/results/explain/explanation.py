@@ -23,7 +23,7 @@ from emu.results.explain.unfinished import ending_sentences, troubled_ports
 from emu.results.metrics.measure import feeding_ports, jain_index
 from emu.results.metrics.tenants import tenant_sentences
 from emu.scenario.units import format_rate, format_size, format_time
-from emu.wording import MOST_LISTED, counted, listed, ranges
+from emu.wording import MAX_LISTED, counted, listed, ranges
 
 _FAIR_JAIN = 0.95
 _FULL_LINK = 0.95
@@ -276,7 +276,7 @@ class _Story:
             flow.timeouts or flow.failed or flow.cut_off or flow.frame_bytes for flow in flows
         )
         found.sort(key=lambda each: (troubled.isdisjoint((each[1].index, each[1].index ^ 1)), -each[0].packets))
-        for drop, port in found[:MOST_LISTED]:
+        for drop, port in found[:MAX_LISTED]:
             yield cause_if(harmful, Rank.HARMFUL_DROPS, _drop_sentence(drop, port), [port.index])
         strays = (
             (port, each.nic)

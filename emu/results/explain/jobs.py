@@ -8,7 +8,7 @@ from emu.recording.model import Recording
 from emu.result_schema.jobs import CollectiveResult, TrainingResult
 from emu.result_schema.result import Run
 from emu.scenario.units import format_rate, format_size, format_time
-from emu.wording import MOST_LISTED, counted, listed
+from emu.wording import MAX_LISTED, counted, listed
 
 
 def job_sentences(plan: Plan, recording: Recording, run: Run) -> Iterator[str]:
@@ -20,7 +20,7 @@ def job_sentences(plan: Plan, recording: Recording, run: Run) -> Iterator[str]:
         yield "A job did not finish" + (": it was given up with one of its connections." if given_up else ".")
     if run.training:
         yield from _training(run.training)
-    yield from (_collective(row) for row in run.collectives[:MOST_LISTED] if row.time_us)
+    yield from (_collective(row) for row in run.collectives[:MAX_LISTED] if row.time_us)
     distorted = {name for job in plan.jobs for name in job.distorted_collectives}
     if names := [row.name for row in run.collectives if row.name in distorted]:
         yield (

@@ -9,7 +9,7 @@ from emu.result_schema.fabric import PauseTree
 from emu.result_schema.result import Run
 from emu.results.explain.sentences import Cause, Rank, Sentence, cause_if
 from emu.scenario.units import format_rate
-from emu.wording import MOST_LISTED, counted, listed
+from emu.wording import MAX_LISTED, counted, listed
 
 _MOST_ROOTS = 2
 _NOTICEABLE_SLOWDOWN = 1.1
@@ -47,7 +47,7 @@ def _faulty_hosts(plan: Plan, run: Run, by_root: dict[str, list[PauseTree]]) -> 
     in_use = {host for flow in run.flows for host in (flow.src, flow.dst)}
     held = [port for port in plan.ports if plan.ports[port.index ^ 1].switch is None and run.ports[port.index].pauses]
     held.sort(key=lambda port: (port.peer not in in_use, -(run.ports[port.index].pause_fraction or 0)))
-    for port in held[:MOST_LISTED]:
+    for port in held[:MAX_LISTED]:
         row, trees = run.ports[port.index], by_root.get(port.name, [])
         if row.pause_fraction:
             paused = f"paused {port.name} for {_percent(row.pause_fraction)} of the time"

@@ -9,7 +9,7 @@ from emu.plan.model import ConnectionPlan, Plan, PortPlan
 from emu.result_schema.result import Run
 from emu.results.explain.sentences import Rank, Sentence, cause_if
 from emu.scenario.units import format_rate, format_time
-from emu.wording import MOST_LISTED, counted, listed
+from emu.wording import MAX_LISTED, counted, listed
 
 _BUSY_LINK = 0.5
 _MANY_RESENT = 0.2
@@ -143,7 +143,7 @@ def _reordering(plan: Plan, run: Run, naks: int) -> Iterator[Sentence]:
 
 
 def _failures(plan: Plan, run: Run) -> Iterator[Sentence]:
-    for fault in [each for each in plan.faults if each.kind == "link_down"][:MOST_LISTED]:
+    for fault in [each for each in plan.faults if each.kind == "link_down"][:MAX_LISTED]:
         end_ps = run.end_us * MICROSECOND
         names = listed([plan.ports[index].name for index in fault.ports[::2]])
         if fault.start_ps >= end_ps:

@@ -6,16 +6,18 @@ from typing import Any
 from emu.engines.progress import Progress
 from emu.engines.registry import ENGINES
 from emu.planner.experiment import base_seed
-from emu.runner.job import Job
-from emu.runner.pool import Workers
+from emu.runner.pool import WorkerPool
 from emu.runner.runner import timestamp, versions
+from emu.runner.spec import RunSpec
 from emu.studies.check import proposal
 from emu.studies.check.experiments import Experiments
 from emu.studies.check.formula_check import FormulaCheck
 from emu.studies.check.remedies import Remedies
-from emu.studies.records import GRADES, Check, Performance, Proposal, thresholds_by_port, thresholds_by_switch
+from emu.studies.schema.check import VERDICTS, CheckResult, Proposal
+from emu.studies.schema.performance import Performance
+from emu.studies.thresholds.in_plan import thresholds_by_port, thresholds_by_switch
 from emu.studies.workloads.comparison import Comparison, compare
-from emu.studies.workloads.samples import Sampler
+from emu.studies.workloads.run_cache import Sampler
 from emu.studies.workloads.workload import Setup
 from emu.wording import counted, wall_time
 
@@ -23,7 +25,7 @@ _MOST_SEEDS = 24  # for a workload whose slowdown is too near the limit to call
 
 
 class _Side:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: RunSpec) -> None:
         self.job = job
         self.setup = Setup((job,), (base_seed(job.tree()),))
         self._formulas = FormulaCheck(job)
@@ -46,7 +48,7 @@ class _Side:
         findings, variant = self._formulas.with_assumptions(self.findings), self.variant
         unbuilt = ["No experiment was run, because no switch can be built with this buffer."]
         return {
-            "verdict": max((each.verdict for each in findings), key=GRADES.index, default="pass"),
+            "verdict": max((each.verdict for each in findings), key=VERDICTS.index, default="pass"),
             "checks": findings,
             "notes": list(variant.plan.notes) if variant else unbuilt,
             "thresholds": thresholds_by_switch(variant.plan) if variant else {},
@@ -60,7 +62,7 @@ class _Side:
 
 class Checker:
     def __init__(
-        self, today: Job, proposed: Job | None, seed_count: int, by_experiment: bool, own_traffic_only: bool
+        self, today: RunSpec, proposed: RunSpec | None, seed_count: int, by_experiment: bool, own_traffic_only: bool
     ) -> None:
         """The checks by formula are done at once."""
         self._sides = [_Side(job) for job in (today, proposed) if job]
@@ -73,7 +75,7 @@ class Checker:
         name = today.tree().find(("name",))
         self.name = str(name.value) if name else ""
 
-    def announce(self, workers: Workers, progress: Progress) -> None:
+    def announce(self, workers: WorkerPool, progress: Progress) -> None:
         if self._experiments is None:
             return
         wall_s = 0.0
@@ -84,7 +86,7 @@ class Checker:
         seeds = counted(len(self._seeds_on), "seed")
         progress.note(f"Expected time: about {wall_time(wall_s)} for experiments on {seeds}, and more to try remedies.")
 
-    def run(self, workers: Workers, progress: Progress, captured: Callable[[Job, str], Job]) -> None:
+    def run(self, workers: WorkerPool, progress: Progress, captured: Callable[[RunSpec, str], RunSpec]) -> None:
         """`captured` adds to a job whatever capture is wanted of it, under a name."""
         experiments, seeds_on = self._experiments, self._seeds_on
         if experiments is None:
@@ -110,10 +112,10 @@ class Checker:
                 sampler, setups[0], setups[1], experiments.workloads, seeds_on, label, most_seeds=_MOST_SEEDS * on_sim
             )
 
-    def record(self) -> Check:
+    def record(self) -> CheckResult:
         today = self._sides[0]
         first_seed = today.setup.first_seeds[0]
-        return Check(
+        return CheckResult(
             name=self.name,
             created=timestamp(),
             versions=versions(),

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from emu.errors import BudgetError
+from emu.errors import BufferBudgetError
 from emu.planner.experiment import Variant
 from emu.studies.check import other_traffic, own_traffic
 from emu.studies.connections import tcp_priorities
-from emu.studies.records import Finding
+from emu.studies.schema.check import Finding
 from emu.studies.workloads.fixture import bench_of
-from emu.studies.workloads.samples import Sample, Sampler
+from emu.studies.workloads.run_cache import Sample, Sampler
 from emu.studies.workloads.suite import standard_suite
 from emu.studies.workloads.victim import PAUSE_WORTH_A_RUN, Victim, place_victim
 from emu.studies.workloads.workload import OWN_TRAFFIC, Setup, Workload
@@ -87,7 +87,7 @@ class Experiments:
         def drops_nothing(sampler: Sampler, setup: Setup, seeds_on: range) -> bool:
             return not any(each.drop_count for each in sampler.samples(setup, at_own, seeds_on))
 
-        with suppress(BudgetError):  # the buffer may have no headroom for a host that had to be added
+        with suppress(BufferBudgetError):  # the buffer may have no headroom for a host that had to be added
             setup.job(at_own).load()
             found.append(Experiment(fan_in.finding, drops_nothing))
             found += [_on(stopping, lambda samples: other_traffic.stopped_receiver(bench, samples))] * has_pfc

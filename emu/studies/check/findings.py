@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from emu.studies.records import Evidence, Finding, Grade
-from emu.studies.workloads.samples import Sample
+from emu.studies.schema.check import CheckVerdict, Evidence, Finding
+from emu.studies.workloads.run_cache import Sample
 
 QUESTIONS = {
     "slowdown": "Does the change slow any workload?",
@@ -21,7 +21,9 @@ percent = "{:.1%}".format
 count = "{:,.0f}".format
 
 
-def by_experiment(name: str, verdict: Grade, finding: str, evidence: Evidence | None = None, **figures: Any) -> Finding:
+def by_experiment(
+    name: str, verdict: CheckVerdict, finding: str, evidence: Evidence | None = None, **figures: Any
+) -> Finding:
     return Finding(
         name=name,
         question=QUESTIONS[name],

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from emu.errors import BudgetError, InputError
+from emu.errors import BufferBudgetError, InputError
 from emu.planner.experiment import Variant
-from emu.runner.job import Job
+from emu.runner.spec import RunSpec
 from emu.scenario.merging import VariantSettings
 from emu.scenario.units import format_size
 from emu.studies.check.formulas import Design, by_formula, findings_of
-from emu.studies.check.formulas.origins import Origins
-from emu.studies.records import Finding
+from emu.studies.check.formulas.value_sources import Origins
+from emu.studies.schema.check import Finding
 from emu.wording import listed
 
 _INDEPENDENT_OF_THE_BUFFER = ("classes", "ports", "port-roles", "mtu", "profile", "headroom", "deadlock")
@@ -18,12 +18,12 @@ _BUFFER_KEYS = ("switch.buffer", "switch.pool")
 
 
 class FormulaCheck:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: RunSpec) -> None:
         self.variant: Variant | None = None  # stays None if no switch can be built with this buffer
         self.imports: list[dict[str, Any]] = []
         try:
             self.variant = job.load()
-        except BudgetError as error:
+        except BufferBudgetError as error:
             self.findings = [by_formula("buffer-budget", "fail", error.problem, error.remedy)]
         self._origins = Origins(job.tree(), self.variant, job.source.imports.has_switches)
         if self.variant is None:

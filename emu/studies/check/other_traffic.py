@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from emu.errors import BudgetError
+from emu.errors import BufferBudgetError
 from emu.scenario.units import format_size, format_time
 from emu.studies.check.findings import by_experiment, count, per_seed, percent, span
-from emu.studies.records import Evidence, Finding
+from emu.studies.schema.check import Evidence, Finding
 from emu.studies.workloads.fixture import Bench
-from emu.studies.workloads.samples import Sample, Sampler
+from emu.studies.workloads.run_cache import Sample, Sampler
 from emu.studies.workloads.suite import SETTLING_PS
 from emu.studies.workloads.workload import Setup, Workload
 from emu.wording import listed
@@ -95,7 +95,7 @@ class FanIn:
             try:
                 if all(troubled(fan_in)) and fan_in >= self._bench.own_fan_in:
                     break
-            except BudgetError:
+            except BufferBudgetError:
                 if not tried:
                     raise
                 break

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from emu.plan.model import Plan
 from emu.scenario.units import format_size
 from emu.studies.check.findings import Columns, by_experiment, count, per_seed, percent, span
-from emu.studies.records import Finding, Grade
-from emu.studies.workloads.samples import LongFlow, Sample
+from emu.studies.schema.check import CheckVerdict, Finding
+from emu.studies.workloads.run_cache import LongFlow, Sample
 from emu.studies.workloads.victim import HARMFUL_PAUSE, MUCH, PAUSE_WORTH_A_RUN, Victim, fair_goodputs_gbps
 from emu.wording import counted, listed
 
@@ -50,7 +50,7 @@ def own_traffic(samples: Sequence[Sample], plans: Sequence[Plan]) -> Finding:
     return by_experiment("own-traffic", verdict, " ".join(sentences), per_seed(samples, columns), **figures)
 
 
-def _losses(samples: Sequence[Sample]) -> Iterator[tuple[Grade, str]]:
+def _losses(samples: Sequence[Sample]) -> Iterator[tuple[CheckVerdict, str]]:
     if stuck := next((each for each in samples if each.unfinished), None):
         yield "fail", f"With seed {stuck.seed}, traffic did not get through. {stuck.stuck_because or ''}".strip()
     if any(drops := [each.drop_count for each in samples]):
@@ -58,7 +58,7 @@ def _losses(samples: Sequence[Sample]) -> Iterator[tuple[Grade, str]]:
         yield "fail", f"{span(drops, count)} packets were dropped: {listed(causes)}."
 
 
-def _starvation(sample: Sample, plan: Plan) -> Iterator[tuple[Grade, str]]:
+def _starvation(sample: Sample, plan: Plan) -> Iterator[tuple[CheckVerdict, str]]:
     """Of the flows that run until the end, against even shares of every link."""
     fair_gbps = fair_goodputs_gbps(plan)
     flows = [flow for flow in sample.long_flows if fair_gbps.get(flow.name)]

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from emu.studies.check.findings import by_experiment
-from emu.studies.records import Finding
-from emu.studies.workloads.comparison import SLOWDOWN, Comparison, change_told, worst_per_workload
+from emu.studies.schema.check import Finding
+from emu.studies.workloads.comparison import SLOWDOWN, Comparison, describe_change, worst_per_workload
 from emu.wording import listed
 
 _MOST_TOLD = 3
@@ -24,7 +24,7 @@ def cured_failures(today: Sequence[Finding], proposed: Sequence[Finding]) -> lis
 
 def slowdown(comparison: Comparison, cured: Sequence[str]) -> Finding:
     losses = worst_per_workload(comparison.losses(SLOWDOWN))
-    told = [f"{name} no longer finishes" for name in comparison.stranded()] + list(map(change_told, losses))
+    told = [f"{name} no longer finishes" for name in comparison.stranded()] + list(map(describe_change, losses))
     figures: dict[str, Any] = {
         "worst_loss": max((each.loss for each in comparison.judged), default=0),
         "cures": list(cured),
@@ -32,7 +32,7 @@ def slowdown(comparison: Comparison, cured: Sequence[str]) -> Finding:
     if not told:
         finding = f"No workload gets more than {SLOWDOWN:.0%} slower."
         if gains := comparison.gains():
-            finding += f" At best, {change_told(gains[0])}."
+            finding += f" At best, {describe_change(gains[0])}."
         if dropping := comparison.new_drops():
             return by_experiment("slowdown", "warn", f"{finding} But {listed(dropping)} now drops packets.", **figures)
         return by_experiment("slowdown", "pass", finding, **figures)

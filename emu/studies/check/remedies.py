@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from emu.errors import InputError
 from emu.planner.experiment import Variant
 from emu.studies.check.experiments import Experiment
-from emu.studies.records import Finding
+from emu.studies.schema.check import Finding
 from emu.studies.thresholds.space import Space
-from emu.studies.workloads.comparison import GAIN, SLOWDOWN, change_told, compare
-from emu.studies.workloads.samples import Sampler
+from emu.studies.workloads.comparison import GAIN, SLOWDOWN, compare, describe_change
+from emu.studies.workloads.run_cache import Sampler
 from emu.studies.workloads.workload import Setup, Workload
 from emu.wording import counted
 
@@ -45,14 +45,14 @@ class Remedies:
                 if comparison.stranded() or comparison.new_drops():
                     continue
                 if worst and worst.loss > SLOWDOWN and finding.name not in _WORTH_A_COST:
-                    too_costly.append(change_told(worst))
+                    too_costly.append(describe_change(worst))
                     continue
                 change = " ".join(f"--set {shlex.quote(f'{key}={value}')}" for key, value in settings.items())
                 if worst is None:
                     return f"Runs with {change} pass this check, and no workload gets more than {GAIN:.0%} worse."
                 needed = "".join(f" --set {key}={value}" for key, value in settings.items() if "switch.ecn" not in key)
                 return (
-                    f"Runs with {change} pass this check, but {change_told(worst)}. "
+                    f"Runs with {change} pass this check, but {describe_change(worst)}. "
                     f"`emu tune{needed}` searches for thresholds that cost less."
                 )
         if too_costly:

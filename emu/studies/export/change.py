@@ -7,7 +7,10 @@ from typing import Any
 
 from emu.errors import InputError
 from emu.result_schema.result import Run, StoredResult
-from emu.studies.records import Check, Sweep, Thresholds, Tuning
+from emu.studies.schema.check import CheckResult
+from emu.studies.schema.study import Thresholds
+from emu.studies.schema.sweep import SweepResult
+from emu.studies.schema.tune import TuneResult
 
 # By a port's name, such as leaf1>h3. The first release stored one entry for each switch, under the switch's name.
 ByPort = dict[str, Thresholds | None]
@@ -31,8 +34,8 @@ def peer_of(port: str) -> str:
     return port.partition(">")[2].partition(":")[0]
 
 
-def change_in(stored: Check | Sweep | Tuning | StoredResult, variant: str | None) -> Change:
-    if isinstance(stored, Sweep):
+def change_in(stored: CheckResult | SweepResult | TuneResult | StoredResult, variant: str | None) -> Change:
+    if isinstance(stored, SweepResult):
         raise InputError(
             "a sweep recommends no values: run the point that you chose with `emu run --set`, and export that"
         )
@@ -40,7 +43,7 @@ def change_in(stored: Check | Sweep | Tuning | StoredResult, variant: str | None
         return _change_of_a_run(stored, variant)
     if variant is not None:
         raise InputError("--variant chooses among the runs of `emu run`, and this folder holds no such result")
-    return _change_of_a_check(stored) if isinstance(stored, Check) else _change_of_a_tuning(stored)
+    return _change_of_a_check(stored) if isinstance(stored, CheckResult) else _change_of_a_tuning(stored)
 
 
 def _not_exported(changed_keys: Sequence[str]) -> list[str]:
@@ -50,7 +53,7 @@ def _not_exported(changed_keys: Sequence[str]) -> list[str]:
     return [note] if others else []
 
 
-def _change_of_a_check(check: Check) -> Change:
+def _change_of_a_check(check: CheckResult) -> Change:
     deciding = check.deciding
     if deciding.scenario is None:
         raise InputError("this check found that no switch can be built so, and has no thresholds to export")
@@ -64,7 +67,7 @@ def _change_of_a_check(check: Check) -> Change:
     return Change(wanted, present, check.imports if has_today else imports, priority, notes, has_today)
 
 
-def _change_of_a_tuning(tuning: Tuning) -> Change:
+def _change_of_a_tuning(tuning: TuneResult) -> Change:
     present = wanted = tuning.port_thresholds or tuning.thresholds
     notes = []
     if tuning.outcome != "better":

@@ -13,7 +13,7 @@ from emu.scenario.units import format_size
 from emu.studies.export.change import Change, peer_of, switch_of
 from emu.studies.export.steps import Step, free_names, steps_in
 from emu.studies.export.stored_config import ImportedPorts, Ramp, Values, ramp_in, ramp_of
-from emu.studies.thresholds.rounding import file_of
+from emu.studies.thresholds.rounding import imported_file_of
 from emu.vendors.base.model import ALL_PORTS, UNNAMED_PORTS, ConfigError, SwitchConfig
 from emu.vendors.base.queuing import Egress
 from emu.vendors.base.units import UnitSizes
@@ -61,7 +61,7 @@ class Exporter:
         if not switches:
             known = ", ".join(dict.fromkeys(map(tier_of, every))) or "none, for it has no switch"
             raise InputError(f"--tier {tier}: the fabric has no such switches: its tiers are {known}")
-        files = {name: file_of(name, self._change.imports) for name in switches}
+        files = {name: imported_file_of(name, self._change.imports) for name in switches}
         own = {name: file for name, file in files.items() if file and system_of(file["format"]) == self._system}
         if not own:
             return switches
@@ -79,7 +79,7 @@ class Exporter:
         return self._export([(step, step.values.wanted) for step in steps])
 
     def rollback(self) -> Export:
-        has_files = all(file_of(switch_of(port), self._change.imports) for port in self._ports)
+        has_files = all(imported_file_of(switch_of(port), self._change.imports) for port in self._ports)
         if self._change.present is None and not has_files:
             raise InputError(
                 "this result does not know the values to go back to: run with --switch-config, or export what "
@@ -92,7 +92,7 @@ class Exporter:
 
     def _other_files(self) -> dict[str, ImportedPorts]:
         """By port, where they are of another system."""
-        documents = {port: file_of(switch_of(port), self._change.imports) for port in self._ports}
+        documents = {port: imported_file_of(switch_of(port), self._change.imports) for port in self._ports}
         files = {id(each): each for each in documents.values() if each}
         read = {key: ImportedPorts(each) for key, each in files.items()}
         return {port: read[id(each)] for port, each in documents.items() if each}

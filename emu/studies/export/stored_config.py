@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from emu.errors import InputError
 from emu.studies.export.change import switch_of
-from emu.studies.records import Thresholds
+from emu.studies.schema.study import Thresholds
 from emu.vendors.apply.roles import Role
 from emu.vendors.base.model import ALL_PORTS, Marking
 from emu.vendors.base.queuing import Egress

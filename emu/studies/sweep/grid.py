@@ -14,7 +14,7 @@ from typing import Any
 from emu.errors import InputError
 from emu.planner.experiment import base_seed
 from emu.results.storage import ResultFolder
-from emu.runner.job import Job
+from emu.runner.spec import RunSpec
 from emu.scenario import yaml_tree
 from emu.scenario.files.text import normalize_text
 from emu.scenario.yaml_tree import YamlNode
@@ -70,7 +70,7 @@ def read_shard(text: str) -> tuple[int, int]:
 @dataclass(frozen=True)
 class Point:
     identity: Row
-    job: Job
+    job: RunSpec
     name: str  # of all that decides its result
 
     @property
@@ -83,7 +83,7 @@ def _digest(*parts: object) -> str:
 
 
 class Grid:
-    def __init__(self, base: Job, axes: Axes, engines: Sequence[str], seeds: int) -> None:
+    def __init__(self, base: RunSpec, axes: Axes, engines: Sequence[str], seeds: int) -> None:
         if seeds > 1 and "seed" in axes:
             raise InputError("--seeds and --over seed= say the same thing: remove one")
         count = prod(map(len, axes.values())) * seeds * len(engines)
@@ -105,14 +105,14 @@ class Grid:
             for engine, seed in product(engines, range(first_seed, first_seed + seeds)):
                 identity = written | {"variant": base.variant, "engine": engine, "seed": seed}
                 name = _digest(settings_digest, identity)
-                self.points.append(Point(identity, replace(job.seeded(seed), engine=engine), name))
+                self.points.append(Point(identity, replace(job.with_seed(seed), engine=engine), name))
 
-    def _digest_of(self, job: Job, tree: YamlNode) -> str:
+    def _digest_of(self, job: RunSpec, tree: YamlNode) -> str:
         """Of all that decides a run, but for its seed and engine."""
         settings = {key: value for key, value in tree.to_python().items() if key not in ("seed", "description")}
         return _digest(settings, self._files_of(job, tree), list(job.source.plugins.files.values()), __version__)
 
-    def _files_of(self, job: Job, tree: YamlNode) -> list[str]:
+    def _files_of(self, job: RunSpec, tree: YamlNode) -> list[str]:
         paths = [path for path in job.source.named_files(tree).values() if is_input_file(path)]
         for path in paths:
             if path not in self._file_digests:

@@ -10,10 +10,10 @@ from emu.errors import InputError
 from emu.result_schema.result import Summary
 from emu.results.metrics.completion import without_speed_if_unfinished
 from emu.results.storage import CAPTURES_FOLDER, ResultFolder, load_record, refuse_if_taken, shared_folder, slug
-from emu.runner.job import Failure, Outcome
-from emu.runner.pool import Workers
+from emu.runner.pool import WorkerPool
 from emu.runner.runner import timestamp, versions
-from emu.studies.records import Sweep
+from emu.runner.spec import RunFailure, RunOutcome
+from emu.studies.schema.sweep import SweepResult
 from emu.studies.sweep.grid import Grid, Point, PointStore, Row
 from emu.wire.capture import CaptureOptions
 from emu.wording import counted
@@ -39,7 +39,7 @@ class Sweeper:
         else:
             raise errors[0]
         self.plan = variant.plan
-        self._record = Sweep(
+        self._record = SweepResult(
             name=variant.scenario.name,
             created=timestamp(),
             versions=versions(),
@@ -56,9 +56,9 @@ class Sweeper:
         """Without `out` it is named for the fingerprint, so that the same command finds it again."""
         path = out or Path("results", f"{slug(self._record.name)}-sweep-{self._grid.fingerprint[:8]}")
         with shared_folder(path) as folder:
-            if not (path / Sweep.file).exists():
+            if not (path / SweepResult.file).exists():
                 self._claim(folder)
-            if load_record(Sweep, path / Sweep.file).fingerprint != self._grid.fingerprint:
+            if load_record(SweepResult, path / SweepResult.file).fingerprint != self._grid.fingerprint:
                 raise InputError(
                     f"--out {path}: its points are of another scenario, or this one with other settings, files, "
                     "plugins or another emu. They are never mixed: name a new folder"
@@ -69,13 +69,13 @@ class Sweeper:
         try:
             refuse_if_taken(folder.path)
         except InputError:
-            if not (folder.path / Sweep.file).exists():  # else another shard was quicker
+            if not (folder.path / SweepResult.file).exists():  # else another shard was quicker
                 raise
         else:
-            folder.write(Sweep.file, self._record.model_dump_json().encode())
+            folder.write(SweepResult.file, self._record.model_dump_json().encode())
 
     def run(
-        self, workers: Workers, folder: ResultFolder | None, capture: CaptureOptions | None, progress: Progress
+        self, workers: WorkerPool, folder: ResultFolder | None, capture: CaptureOptions | None, progress: Progress
     ) -> None:
         store = PointStore(folder)
         self._take_stored(store)
@@ -109,7 +109,7 @@ class Sweeper:
     def failures(self) -> list[Row]:
         return [row for row in self._rows.values() if row["error"] is not None]
 
-    def record(self) -> Sweep:
+    def record(self) -> SweepResult:
         """With a row for each point of the whole grid that has one by now."""
         rows = [self._rows[point.name] for point in self._grid.points if point.name in self._rows]
         return self._record.model_copy(update={"rows": rows})
@@ -120,9 +120,9 @@ class Sweeper:
                 self._rows[point.name] = point.identity | without_speed_if_unfinished(row)
 
 
-def _row(point: Point, outcome: Outcome) -> Row:
-    if isinstance(outcome, Failure) or not outcome.valid:
-        error = outcome.message if isinstance(outcome, Failure) else f"the run is invalid: {outcome.faults[0]}"
+def _row(point: Point, outcome: RunOutcome) -> Row:
+    if isinstance(outcome, RunFailure) or not outcome.valid:
+        error = outcome.message if isinstance(outcome, RunFailure) else f"the run is invalid: {outcome.faults[0]}"
         return point.identity | dict.fromkeys([*Summary.model_fields, "passed"]) | {"error": error}
     row = point.identity | outcome.summary.model_dump() | {"passed": outcome.passed, "error": None}
     row = without_speed_if_unfinished(row)

@@ -1,6 +1,6 @@
 """Thresholds that vendors have published, which `emu tune` shows beside its own points. None is advice."""
 
-from emu.studies.records import Thresholds
+from emu.studies.schema.study import Thresholds
 
 PUBLISHED = {
     # Cumulus Linux 5.9's guide, "RDMA over Converged Ethernet". Azure Local's files for Dell OS10 have nearly the same.

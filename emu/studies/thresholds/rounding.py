@@ -2,27 +2,27 @@
 
 from typing import Any
 
-from emu.studies.records import Thresholds
+from emu.studies.schema.study import Thresholds
 from emu.vendors.base.units import SPECTRUM_STEP_CELLS, UnitSizes
 from emu.vendors.loading import system_of
 from emu.vendors.tc.writer import MOST_PROBABILITY
 
 
-def file_of(switch: str, imports: list[dict[str, Any]]) -> dict[str, Any] | None:
+def imported_file_of(switch: str, imports: list[dict[str, Any]]) -> dict[str, Any] | None:
     """The imported file that is in force on a switch. A tier's file lies above the whole fabric's."""
     covering = [each for each in imports if "roce" in each and switch in each["switches"]]
     return max(reversed(covering), key=lambda each: each["tier"] is not None, default=None)
 
 
-def as_held(thresholds: Thresholds, imports: list[dict[str, Any]], switch: str) -> Thresholds:
+def round_for_switch(thresholds: Thresholds, imports: list[dict[str, Any]], switch: str) -> Thresholds:
     """The nearest values that the system of this switch's file can hold. With no file, any values will do."""
-    file = file_of(switch, imports)
+    file = imported_file_of(switch, imports)
     if file is None:
         return thresholds
-    return nearest_held(thresholds, system_of(file["format"]), UnitSizes(**file["roce"]["scales"]))
+    return round_for_system(thresholds, system_of(file["format"]), UnitSizes(**file["roce"]["scales"]))
 
 
-def nearest_held(thresholds: Thresholds, system: str, unit_sizes: UnitSizes) -> Thresholds:
+def round_for_system(thresholds: Thresholds, system: str, unit_sizes: UnitSizes) -> Thresholds:
     step_bytes = _step_bytes(system, unit_sizes)
     low, high = (max(round(size / step_bytes), 1) for size in (thresholds.kmin_bytes, thresholds.kmax_bytes))
     if system == "junos" and unit_sizes.queue_bytes:

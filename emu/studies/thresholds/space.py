@@ -13,9 +13,10 @@ from emu.planner.experiment import Variant
 from emu.planner.topology import tier_of
 from emu.results.metrics.measure import xoff_level_bytes
 from emu.scenario.units import exact_rate, exact_size, exact_time
-from emu.studies.records import Thresholds, thresholds_by_port
+from emu.studies.schema.study import Thresholds
+from emu.studies.thresholds.in_plan import thresholds_by_port
 from emu.studies.thresholds.published import PUBLISHED
-from emu.studies.thresholds.rounding import as_held
+from emu.studies.thresholds.rounding import round_for_switch
 from emu.studies.workloads.workload import Setup
 
 _TWO_JUMBO_FRAMES_BYTES = 18_000
@@ -130,7 +131,7 @@ class Space:
         """
         points = []
         for name, values in PUBLISHED.items():
-            held = {group: as_held(values, *self._files[group]) for group in self._changing}
+            held = {group: round_for_switch(values, *self._files[group]) for group in self._changing}
             is_near = all(abs(each.kmin_bytes / values.kmin_bytes - 1) < 0.1 for each in held.values())
             if not (self._is_uniform and all(each == self._usual[group] for group, each in held.items())):
                 points.append(Point(held, published_as=name if is_near else None))
@@ -185,7 +186,7 @@ class Space:
             kmax_bytes=max(_rounded(kmax_bytes, 1000), _rounded(low_bytes * 1.1, 1000)),
             pmax=min(_rounded(pmax * 100, 1), 100) / 100,
         )
-        return as_held(wanted, *self._files[group])
+        return round_for_switch(wanted, *self._files[group])
 
 
 def _groups_by_port(plan: Plan) -> dict[str, PortGroup]:

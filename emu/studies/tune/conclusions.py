@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 
 from emu.engines.registry import NETNS
 from emu.scenario.units import format_size
-from emu.studies.records import Difference, Thresholds
-from emu.studies.tune.criteria import Criteria
-from emu.studies.tune.harm import Harm
+from emu.studies.schema.performance import Difference
+from emu.studies.schema.study import Thresholds
+from emu.studies.tune.evaluation import Criteria
+from emu.studies.tune.problems import Harm
 from emu.studies.tune.search import Candidate
-from emu.studies.workloads.comparison import GAIN, change_told, worst_per_workload
+from emu.studies.workloads.comparison import GAIN, describe_change, worst_per_workload
 from emu.studies.workloads.workload import Setup
 from emu.wording import counted, listed
 
@@ -18,7 +19,7 @@ _MUCH_MORE = 0.03  # of the mean gain over all workloads
 _NEAR = 0.25
 
 
-def thresholds_told(by_place: Mapping[str, Thresholds | None], names_places: bool = False) -> str:
+def describe_thresholds(by_place: Mapping[str, Thresholds | None], names_places: bool = False) -> str:
     """Such as `100 KB / 400 KB / 20% at leaf1; no marking at spine1`."""
     places = defaultdict(list)
     for name, each in by_place.items():
@@ -29,14 +30,14 @@ def thresholds_told(by_place: Mapping[str, Thresholds | None], names_places: boo
     )
 
 
-def settings_told(thresholds: Mapping[str, Thresholds], settings: Mapping[str, str]) -> str:
+def describe_settings(thresholds: Mapping[str, Thresholds], settings: Mapping[str, str]) -> str:
     of_nics = [f"{key.rpartition('.')[2]} {value}" for key, value in settings.items() if key.startswith("nic.")]
-    return ", ".join([thresholds_told(thresholds, "switch.ecn.kmin" not in settings), *of_nics])
+    return ", ".join([describe_thresholds(thresholds, "switch.ecn.kmin" not in settings), *of_nics])
 
 
 def _values_of(candidate: Candidate) -> str:
     by_group = {str(group): values for group, values in candidate.point.thresholds.items()}
-    return f"Kmin / Kmax / Pmax {settings_told(by_group, candidate.settings)}"
+    return f"Kmin / Kmax / Pmax {describe_settings(by_group, candidate.settings)}"
 
 
 def harms_told(harms: Sequence[Harm], setup: Setup, seeds_on: range) -> str:
@@ -44,7 +45,7 @@ def harms_told(harms: Sequence[Harm], setup: Setup, seeds_on: range) -> str:
 
 
 def _changes_told(differences: Sequence[Difference]) -> str:
-    return "; ".join(map(change_told, differences))
+    return "; ".join(map(describe_change, differences))
 
 
 def recommending(chosen: Candidate, criteria: Criteria, engines: Sequence[str]) -> list[str]:
@@ -109,8 +110,8 @@ def near_miss(found: Sequence[Candidate], recommended: Candidate | None, criteri
         return []
     best = max(near, key=lambda each: each.searched.comparison.benefit())
     return [
-        f"With {_values_of(best)}, {change_told(best.latest.gains[0])}, but "
-        f"{change_told(best.latest.comparison.judged[0])}. To search among such trades, give --tolerance {_NEAR:.0%}."
+        f"With {_values_of(best)}, {describe_change(best.latest.gains[0])}, but "
+        f"{describe_change(best.latest.comparison.judged[0])}. To search among such trades, give --tolerance {_NEAR:.0%}."
     ]
 
 

@@ -6,7 +6,7 @@ from itertools import cycle, groupby
 from random import Random
 
 from emu.studies.thresholds.space import Point, Space
-from emu.studies.tune.criteria import Criteria, Judgement
+from emu.studies.tune.evaluation import Criteria, Judgement
 from emu.studies.workloads.workload import Setup
 
 _ROUND = 8  # fixed, so that the result does not depend on the number of cores

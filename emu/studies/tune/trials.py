@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from statistics import geometric_mean
 
-from emu.studies.records import Performance, Trial
-from emu.studies.tune.criteria import Criteria
+from emu.studies.schema.performance import Performance
+from emu.studies.schema.tune import Trial
+from emu.studies.tune.evaluation import Criteria
 from emu.studies.tune.search import Candidate
-from emu.studies.workloads.comparison import change_told
+from emu.studies.workloads.comparison import describe_change
 from emu.studies.workloads.metrics import METRICS
 
 
@@ -49,11 +50,11 @@ def _reason(candidate: Candidate, found: Sequence[Candidate], recommended: Candi
         because = f", since a point that did about as well then failed: {like.latest.fault}" if like else ""
         return f"it was not tried on more seeds{because}"
     if own.cured and (losses := own.comparison.losses(criteria.tolerance)):
-        return f"it cures too, but costs more over all workloads: {change_told(losses[0])}"
+        return f"it cures too, but costs more over all workloads: {describe_change(losses[0])}"
     return "over all workloads, it gains no more than the recommended point"
 
 
-def headline(performance: Performance) -> tuple[str, float]:
+def headline_metric(performance: Performance) -> tuple[str, float]:
     """The metric that best sums up a workload, and its geometric mean over the parts."""
     metrics = [each.metric for each in performance.measurements]
     if not metrics:
@@ -69,7 +70,7 @@ def _mark_front(trials: Sequence[Trial]) -> None:
 
     def costs_of(trial: Trial) -> list[float]:
         shown = [each for each in trial.performance if each.kind in ("own", "bursts", "alltoall", "poisson")]
-        costs = [-value if METRICS[metric].more_is_better else value for metric, value in map(headline, shown)]
+        costs = [-value if METRICS[metric].higher_is_better else value for metric, value in map(headline_metric, shown)]
         return [*(float(f"{cost:.2g}") for cost in costs), round(shown[0].pause_fraction, 2)]
 
     costs = list(map(costs_of, trials))

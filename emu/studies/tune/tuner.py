@@ -11,19 +11,21 @@ from emu.engines.registry import AUTO, NETNS, SIM, select_engines
 from emu.errors import CannotRunError, InputError
 from emu.plan.model import Plan
 from emu.planner.experiment import Variant
-from emu.runner.job import Job
-from emu.runner.pool import Workers
+from emu.runner.pool import WorkerPool
 from emu.runner.runner import timestamp, versions
+from emu.runner.spec import RunSpec
 from emu.studies.connections import heeds_marks, tcp_priorities, typical_connection
-from emu.studies.records import Confirmation, Goal, Thresholds, Tuning, thresholds_by_port, thresholds_by_switch
+from emu.studies.schema.study import Thresholds
+from emu.studies.schema.tune import Confirmation, TuneGoal, TuneResult
+from emu.studies.thresholds.in_plan import thresholds_by_port, thresholds_by_switch
 from emu.studies.thresholds.space import Space
 from emu.studies.tune import conclusions, trials
-from emu.studies.tune.criteria import Criteria, Judgement
-from emu.studies.tune.harm import harms_of
+from emu.studies.tune.evaluation import Criteria, Judgement
+from emu.studies.tune.problems import harms_of
 from emu.studies.tune.search import Candidate, Search, shortlist
-from emu.studies.workloads.comparison import SLOWDOWN, Comparison, change_told
+from emu.studies.workloads.comparison import SLOWDOWN, Comparison, describe_change
 from emu.studies.workloads.fixture import bench_of
-from emu.studies.workloads.samples import Sampler
+from emu.studies.workloads.run_cache import Sampler
 from emu.studies.workloads.suite import further_workloads, standard_suite
 from emu.studies.workloads.victim import HARMFUL_PAUSE, PAUSE_WORTH_A_RUN, Victim, place_victim
 from emu.studies.workloads.workload import OWN_TRAFFIC, Setup, Workload
@@ -42,13 +44,13 @@ class TuneOptions:
     seeds: int
     tolerance: float  # how much worse any workload may get
     with_dcqcn: bool
-    goal: Goal
+    goal: TuneGoal
     engine: str  # auto: confirm on netns where it runs; sim: never; else it must
     own_traffic_only: bool
 
 
 class Tuner:
-    def __init__(self, jobs: Sequence[Job], options: TuneOptions) -> None:
+    def __init__(self, jobs: Sequence[RunSpec], options: TuneOptions) -> None:
         """Refuses at once what cannot be tuned."""
         self._options = options
         self._variants = [job.load() for job in jobs]
@@ -88,7 +90,7 @@ class Tuner:
                     workloads += [replace(each, name=each.name + where) for each in own]
                 fabrics.append(fabric)
 
-    def run(self, workers: Workers, progress: Progress, captured: Sequence[Job]) -> Tuning:
+    def run(self, workers: WorkerPool, progress: Progress, captured: Sequence[RunSpec]) -> TuneResult:
         """`captured` are the scenarios' jobs, with whatever capture is wanted of the recommended values."""
         self._announce(workers, progress)
         searching = range(self._options.seeds)
@@ -104,7 +106,7 @@ class Tuner:
                 criteria.sampler.whole_run(chosen.setup, own, chosen.latest.seeds_on.start, job)
         return self._record(found, chosen, searching)
 
-    def _announce(self, workers: Workers, progress: Progress) -> None:
+    def _announce(self, workers: WorkerPool, progress: Progress) -> None:
         for note in dict.fromkeys(note for variant in self._variants for note in variant.plan.notes):
             progress.note(note)
         rounds = (self._options.trials + 6) * self._options.seeds + _FINALISTS * _SELECTING_SEEDS + 4 * _FRESH_SEEDS
@@ -198,7 +200,7 @@ class Tuner:
             raise error
         self._notes.append(f"It was not confirmed on netns: {' '.join(str(error).split()).rstrip('.')}.")
 
-    def _record(self, found: list[Candidate], chosen: Candidate | None, searching: range) -> Tuning:
+    def _record(self, found: list[Candidate], chosen: Candidate | None, searching: range) -> TuneResult:
         plan, criteria = self._variants[0].plan, self._criteria
         fault = chosen and chosen.latest.fault
         recommended = None if fault else chosen
@@ -213,7 +215,7 @@ class Tuner:
         values = list(by_port.values())
         present, tried = trials.recorded(found, recommended, criteria, searching)
         model = typical_connection(plan)
-        return Tuning(
+        return TuneResult(
             name=self.name,
             created=timestamp(),
             versions=versions(),
@@ -255,7 +257,7 @@ def _disagreement(on_netns: Comparison, on_sim: Judgement) -> str | None:
         if like := expected.get((each.workload, each.part, each.metric)):
             spread = like.standard_error * like.seeds**0.5
             if each.loss > max(like.loss, 0) + SLOWDOWN + 2 * spread:
-                return change_told(each)
+                return describe_change(each)
     if broken := on_netns.stranded() + on_netns.new_drops():
         return f"{broken[0]} drops packets or does not finish"
     on_sim_after = {each.scenario: each for each in on_sim.comparison.after}
@@ -271,7 +273,7 @@ def _distinct(names: Sequence[str]) -> list[str]:
     return [name + f" ({number})" * (names.count(name) > 1) for number, name in enumerate(names, 1)]
 
 
-def _refuse_goal_without_job(plan: Plan, name: str, goal: Goal) -> None:
+def _refuse_goal_without_job(plan: Plan, name: str, goal: TuneGoal) -> None:
     trains = any(job.training for job in plan.jobs)
     if goal == "step-time" and not trains:
         raise InputError(f"{name}: --goal step-time needs traffic with `pattern: training`")

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from math import log, sqrt
 from statistics import fmean, stdev
 
-from emu.studies.records import Difference, Performance
+from emu.studies.schema.performance import Difference, Performance
 from emu.studies.workloads.metrics import METRICS
-from emu.studies.workloads.samples import Sampler
+from emu.studies.workloads.run_cache import Sampler
 from emu.studies.workloads.workload import Setup, Workload
 from emu.wording import counted
 
@@ -85,7 +85,7 @@ def margin(difference: Difference) -> float:
 def log_loss(difference: Difference) -> float:
     """Halving a throughput counts as doubling a time does."""
     ratio = max(difference.after, 1e-9) / difference.before
-    return -log(ratio) if METRICS[difference.metric].more_is_better else log(ratio)
+    return -log(ratio) if METRICS[difference.metric].higher_is_better else log(ratio)
 
 
 def _differences(before: Performance, after: Performance) -> Iterator[Difference]:
@@ -105,7 +105,7 @@ def _differences(before: Performance, after: Performance) -> Iterator[Difference
             metric=old.metric,
             before=old_mean,
             after=metric.mean(new_values),
-            loss=1 - ratio if metric.more_is_better else ratio - 1,
+            loss=1 - ratio if metric.higher_is_better else ratio - 1,
             standard_error=stdev(residuals) / old_mean / sqrt(len(residuals)) if len(residuals) > 1 else 0,
             seeds=len(residuals),
         )
@@ -145,7 +145,7 @@ def figure_name(workload: str, part: str, metric: str) -> str:
     return f"{METRICS[metric].title} of {workload}" + f" ({part})" * bool(part)
 
 
-def change_told(difference: Difference) -> str:
+def describe_change(difference: Difference) -> str:
     """Such as `the completion time of the all-to-all (4MB) rises by 29%, from 510 us to 658 us`."""
     show, change = METRICS[difference.metric].show, difference.after / difference.before - 1
     return (

@@ -21,7 +21,7 @@ class Metric:
     title: str
     unit: str
     show: Callable[[float], str]
-    more_is_better: bool = False
+    higher_is_better: bool = False
     is_judged: bool = True  # False if it only restates another
     trimmed: float = 0  # the part of the seeds at each end that its mean leaves out
 
@@ -46,12 +46,12 @@ def _time(time_us: float) -> str:
 METRICS = {
     "step_time_us": Metric("step time", "us", _time),
     "collective_time_us": Metric("completion time", "us", _time),
-    "busbw_gbytes_s": Metric("bus bandwidth", "GB/s", "{:.1f} GB/s".format, more_is_better=True, is_judged=False),
+    "busbw_gbytes_s": Metric("bus bandwidth", "GB/s", "{:.1f} GB/s".format, higher_is_better=True, is_judged=False),
     "fct_p99_us": Metric("completion time", "us", _time),
     "fct_mean_us": Metric("mean completion time", "us", _time),
     # One chance collision of large flows can quadruple it in one seed, whatever the thresholds.
     "small_fct_p99_us": Metric("small-flow tail latency", "us", _time, trimmed=0.2),
-    "goodput_gbps": Metric("throughput", "Gb/s", lambda gbps: format_rate(gbps * 1e9), more_is_better=True),
+    "goodput_gbps": Metric("throughput", "Gb/s", lambda gbps: format_rate(gbps * 1e9), higher_is_better=True),
     "latency_p99_us": Metric("tail latency", "us", _time),
 }
 Figures = dict[tuple[str, str], float]  # by part and metric

@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from emu.core.time import MICROSECOND, MILLISECOND, SECOND
-from emu.errors import BudgetError
+from emu.errors import BufferBudgetError
 from emu.scenario.files.cdf import BUILT_IN_DISTRIBUTIONS, SizeDistribution
 from emu.scenario.units import exact_size, exact_time, format_rate
 from emu.studies.workloads.fixture import Bench
@@ -41,7 +41,7 @@ def standard_suite(bench: Bench, setup: Setup, scenario: int = 0) -> list[Worklo
     for receiver in bench.receivers()[:_MOST_RECEIVERS]:
         for workload in _toward(bench, receiver):
             workload = replace(workload, name=workload.name + _told_toward(bench, receiver), scenario=scenario)
-            with suppress(BudgetError):  # the buffer may have no headroom for a host that had to be added
+            with suppress(BufferBudgetError):  # the buffer may have no headroom for a host that had to be added
                 if bench.fabric_fan_in < 2:
                     setup.job(workload).load()
                 suite.append(workload)

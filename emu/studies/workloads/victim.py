@@ -14,7 +14,7 @@ from emu.result_schema.result import Run
 from emu.scenario.units import exact_time
 from emu.studies.connections import roce_between_hosts
 from emu.studies.workloads.fixture import class_and_controller
-from emu.studies.workloads.samples import Sample, link_loads
+from emu.studies.workloads.run_cache import Sample, link_loads
 from emu.studies.workloads.workload import Setup, Workload
 
 NAME = "added-victim"

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from emu.runner.job import Job
-from emu.studies.records import Kind
+from emu.runner.spec import RunSpec
+from emu.studies.schema.performance import WorkloadKind
 
 SOURCE = "an experiment"
 OWN_TRAFFIC = "your own traffic"
@@ -13,7 +13,7 @@ OWN_TRAFFIC = "your own traffic"
 @dataclass(frozen=True, eq=False)
 class Workload:
     name: str
-    kind: Kind
+    kind: WorkloadKind
     scenario: int = 0  # the position of the scenario whose fabric it runs on
     changes: Mapping[str, object] = field(default_factory=dict)  # to that scenario
     metrics: tuple[str, ...] | None = None  # those that count, if not all
@@ -25,7 +25,7 @@ class Workload:
 class Setup:
     """Settings of switches and NICs, as a job for each scenario."""
 
-    jobs: tuple[Job, ...]
+    jobs: tuple[RunSpec, ...]
     first_seeds: tuple[int, ...]
 
     def changed(self, *per_scenario: Mapping[str, str]) -> "Setup":
@@ -35,7 +35,7 @@ class Setup:
     def on(self, engine: str) -> "Setup":
         return replace(self, jobs=tuple(replace(job, engine=engine) for job in self.jobs))
 
-    def job(self, workload: Workload, seeds_on: int = 0) -> Job:
+    def job(self, workload: Workload, seeds_on: int = 0) -> RunSpec:
         """With a seed so much higher than its scenario's own."""
         job = self.jobs[workload.scenario].changed(SOURCE, dict(workload.changes))
-        return replace(job.seeded(self.first_seeds[workload.scenario] + seeds_on), is_plotted=False)
+        return replace(job.with_seed(self.first_seeds[workload.scenario] + seeds_on), has_full_series=False)

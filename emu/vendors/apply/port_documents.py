@@ -11,7 +11,7 @@ from emu.vendors.apply.matching import Match
 from emu.vendors.apply.overlay import SwitchFile
 from emu.vendors.apply.switch import assumed_values, lossless_priority, marking_of
 from emu.vendors.base.model import value_of
-from emu.wording import MOST_LISTED, counted, listed
+from emu.wording import MAX_LISTED, counted, listed
 
 _BY = {"neighbour": "by neighbour", "description": "by description", "speed": "by speed", "order": "in order"}
 
@@ -83,11 +83,11 @@ def mapping_notes(file: str, matches: dict[str, list[Match]]) -> Iterator[str]:
     for switch, own in matches.items():
         if own[0].matched_by != "all":
             groups[tuple((match.source.name, match.matched_by) for match in own)].append(switch)
-    for first, *others in list(groups.values())[:MOST_LISTED]:
+    for first, *others in list(groups.values())[:MAX_LISTED]:
         likewise = f", and likewise at {listed(others)}" if others else ""
         yield f"Ports of {file} at {first}{likewise}: {'; '.join(_stretches(matches[first]))}."
-    if len(groups) > MOST_LISTED:
-        rest = sum(map(len, list(groups.values())[MOST_LISTED:]))
+    if len(groups) > MAX_LISTED:
+        rest = sum(map(len, list(groups.values())[MAX_LISTED:]))
         yield f"The report shows which ports of {file} the other switches have ({rest:,} more)."
 
 
@@ -96,7 +96,7 @@ def _stretches(matches: Sequence[Match]) -> Iterator[str]:
     for match in matches:
         source = match.source
         alike[match.matched_by, is_host(match.port.peer), source.role, source.kind].append(match)
-    for own in list(alike.values())[: 2 * MOST_LISTED]:
+    for own in list(alike.values())[: 2 * MAX_LISTED]:
         peers = _span([match.port.name.partition(">")[2] for match in own])
         if own[0].is_own:
             yield f"{peers} on {_span([match.source.name for match in own])} ({_BY[own[0].matched_by]})"
@@ -104,8 +104,8 @@ def _stretches(matches: Sequence[Match]) -> Iterator[str]:
             yield f"{peers} with the settings of a port that the file does not name"
         else:
             yield f"{peers} with the settings of {own[0].source.name}"
-    if len(alike) > 2 * MOST_LISTED:
-        yield f"and {counted(sum(map(len, list(alike.values())[2 * MOST_LISTED :])), 'more port')} in the report"
+    if len(alike) > 2 * MAX_LISTED:
+        yield f"and {counted(sum(map(len, list(alike.values())[2 * MAX_LISTED :])), 'more port')} in the report"
 
 
 def _span(names: Sequence[str]) -> str:

@@ -3,7 +3,7 @@
 from emu.studies.check.formulas import buffers, classes, deadlock, file_ports, marking, mtu
 from emu.studies.check.formulas.design import MARK_DRIVEN, Design
 from emu.studies.check.formulas.findings import by_formula, worst
-from emu.studies.records import Finding
+from emu.studies.schema.check import Finding
 
 __all__ = ["MARK_DRIVEN", "Design", "by_formula", "findings_of", "worst"]
 _CHECKS = (

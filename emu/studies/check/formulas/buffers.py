@@ -12,7 +12,7 @@ from emu.planner.topology import METRES_PER_SECOND
 from emu.scenario.units import format_rate, format_size, format_time
 from emu.studies.check.formulas.design import Design
 from emu.studies.check.formulas.findings import by_formula, doubted, resting_on
-from emu.studies.records import Finding
+from emu.studies.schema.check import Finding
 from emu.vendors.apply.roles import SURELY_ROCE, TO_HOSTS, TO_SWITCHES
 from emu.wording import counted
 

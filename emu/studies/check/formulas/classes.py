@@ -12,7 +12,7 @@ from emu.plan.model import PortPlan
 from emu.planner.topology import tier_of
 from emu.studies.check.formulas.design import MARK_DRIVEN, Crossing, Design
 from emu.studies.check.formulas.findings import by_formula, has
-from emu.studies.records import Finding, Grade
+from emu.studies.schema.check import CheckVerdict, Finding
 from emu.wording import ranges
 
 
@@ -138,7 +138,7 @@ class _Class:
     def _where(self, port: PortPlan) -> str:
         return f"At {port.node}, DSCP {self._dscp} is priority {port.priorities_of(self._nic)[0]}"
 
-    def _at(self, port: PortPlan, verdict: Grade, finding: str, remedy: str | None = None) -> Finding:
+    def _at(self, port: PortPlan, verdict: CheckVerdict, finding: str, remedy: str | None = None) -> Finding:
         data, acks, cnps = port.priorities_of(self._nic)
         figures: dict[str, Any] = {"dscp": self._dscp, "priority": data, "ack_priority": acks, "cnp_priority": cnps}
         return by_formula("classes", verdict, finding, remedy, **figures)

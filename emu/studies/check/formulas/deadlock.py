@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from emu.plan.pfc_dependencies import find_cycle, pause_dependencies
 from emu.studies.check.formulas.design import Design
 from emu.studies.check.formulas.findings import by_formula
-from emu.studies.records import Finding
+from emu.studies.schema.check import Finding
 from emu.wording import listed
 
 

@@ -10,8 +10,8 @@ from emu.plan.model import ConnectionPlan, Plan, PortPlan
 from emu.plan.queue_pair import QueuePairSettings
 from emu.results.metrics.measure import feeding_ports
 from emu.studies.check.formulas.findings import doubted
-from emu.studies.check.formulas.origins import Origins
-from emu.studies.records import Finding
+from emu.studies.check.formulas.value_sources import Origins
+from emu.studies.schema.check import Finding
 from emu.vendors.apply.roles import WITHOUT_ROCE, Role
 
 MARK_DRIVEN = ("dcqcn", "dctcp")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from emu.studies.check.formulas.design import MARK_DRIVEN, Design, FilePort
 from emu.studies.check.formulas.findings import by_formula, has, named
-from emu.studies.records import Finding, Grade
+from emu.studies.schema.check import CheckVerdict, Finding
 from emu.vendors.apply.roles import SURELY_ROCE, Role
 from emu.vendors.base.model import ALL_PORTS
 from emu.wording import counted, listed
@@ -19,7 +19,7 @@ def check(design: Design) -> Iterator[Finding]:
     lacks = _lacks(design)
     sure = [port for port in ports if lacks[id(port)] and carries_roce(port, ports, lambda each: not lacks[id(each)])]
     unsure = [port for port in ports if lacks[id(port)] and port not in sure and port.role is not Role.UNKNOWN]
-    groups: tuple[tuple[Grade, list[FilePort], str], ...] = (
+    groups: tuple[tuple[CheckVerdict, list[FilePort], str], ...] = (
         ("fail", sure, "Give each the QoS settings of the other links."),
         ("warn", unsure, "If they carry RoCE, give each the QoS settings of the other links."),
     )

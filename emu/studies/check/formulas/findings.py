@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from emu.studies.records import GRADES, Finding, Grade
+from emu.studies.schema.check import VERDICTS, CheckVerdict, Finding
 
 QUESTIONS = {
     "classes": "Does RoCE travel in a class that is lossless and marked?",
@@ -19,7 +19,7 @@ QUESTIONS = {
 _MOST_NAMED = 16
 
 
-def by_formula(name: str, verdict: Grade, finding: str, remedy: str | None = None, **figures: Any) -> Finding:
+def by_formula(name: str, verdict: CheckVerdict, finding: str, remedy: str | None = None, **figures: Any) -> Finding:
     return Finding(
         name=name,
         question=QUESTIONS[name],
@@ -33,7 +33,7 @@ def by_formula(name: str, verdict: Grade, finding: str, remedy: str | None = Non
 
 def worst(findings: Iterable[Finding]) -> Finding | None:
     """The first of those with the worst verdict."""
-    return max(findings, key=lambda finding: GRADES.index(finding.verdict), default=None)
+    return max(findings, key=lambda finding: VERDICTS.index(finding.verdict), default=None)
 
 
 def doubted(finding: Finding, reason: str, remedy: str | None, **figures: Any) -> Finding:

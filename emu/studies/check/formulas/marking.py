@@ -9,7 +9,7 @@ from emu.results.metrics.measure import xoff_level_bytes
 from emu.scenario.units import format_size
 from emu.studies.check.formulas.design import Design
 from emu.studies.check.formulas.findings import by_formula, named, resting_on
-from emu.studies.records import Finding, Grade
+from emu.studies.schema.check import CheckVerdict, Finding
 from emu.vendors.apply.roles import WITHOUT_ROCE
 from emu.vendors.base.model import ALL_PORTS, UNNAMED_PORTS
 from emu.wording import counted
@@ -96,7 +96,7 @@ def _at(design: Design, port: PortPlan, can_congest: bool) -> Finding | None:
         f"{counted(per_slice[lowest], 'port')} that it is fed by"
     )
     assumed = _assumed(design, port, marker, feeders)
-    verdict: Grade = "warn"
+    verdict: CheckVerdict = "warn"
     if marker.kmin_bytes >= reach_bytes:
         # No alpha lets a queue pass the pool.
         is_beyond_pool = port.switch is not None and marker.kmin_bytes >= port.switch.pool_bytes[lowest]

@@ -8,7 +8,7 @@ from emu.plan.model import ConnectionPlan, Plan
 from emu.studies.check.formulas.design import Design, FilePort
 from emu.studies.check.formulas.file_ports import carries_roce, names_by_file
 from emu.studies.check.formulas.findings import by_formula, has, named
-from emu.studies.records import Finding
+from emu.studies.schema.check import Finding
 from emu.vendors.apply.roles import TO_SWITCHES
 from emu.wording import listed
 

@@ -12,8 +12,8 @@ from typing import Any
 
 from emu.engines.progress import Progress
 from emu.errors import CannotRunError
-from emu.runner.job import Failure, Job, Outcome, perform
-from emu.runner.pool import Workers
+from emu.runner.pool import WorkerPool
+from emu.runner.spec import RunFailure, RunOutcome, RunSpec, execute
 from emu.sudo import read_input
 
 _CONNECT_TIMEOUT_S = 10
@@ -21,12 +21,12 @@ _POLL_S = 2
 _PATIENCE_S = 300
 
 
-def _perform_pickled(job: bytes, files: dict[str, bytes]) -> Outcome:
+def _perform_pickled(job: bytes, files: dict[str, bytes]) -> RunOutcome:
     """Pickled by us, so that Dask neither looks inside a job nor needs emu on its scheduler."""
-    return perform(replace(pickle.loads(job), files=files))
+    return execute(replace(pickle.loads(job), files=files))
 
 
-class Cluster(Workers):
+class DaskPool(WorkerPool):
     def __init__(self, address: str, progress: Progress) -> None:
         if find_spec("distributed") is None:
             raise CannotRunError("--scheduler needs Dask: in emu's checkout, run `pip install '.[dask]'`")
@@ -40,7 +40,7 @@ class Cluster(Workers):
             raise CannotRunError(f"--scheduler {address}: no Dask scheduler answers there ({error})") from None
         self.size = max(sum(self._client.nthreads().values()), 1)
 
-    def outcomes(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Outcome]]:
+    def outcomes(self, jobs: Sequence[RunSpec]) -> Iterator[tuple[int, RunOutcome]]:
         @cache
         def content(path: Path) -> Any:
             return self._client.submit(bytes, read_input(path))
@@ -75,13 +75,13 @@ class Cluster(Workers):
             raise self._lost("it has no workers")
         return so_far_s + _POLL_S
 
-    def _outcome(self, future: Any) -> Outcome:
+    def _outcome(self, future: Any) -> RunOutcome:
         if future.cancelled():
             raise self._lost("it gave up a job")
         try:
-            outcome: Outcome = future.result()
+            outcome: RunOutcome = future.result()
         except Exception as error:
-            return Failure(f"the cluster could not do it: {error!r}", CannotRunError.exit_status)
+            return RunFailure(f"the cluster could not do it: {error!r}", CannotRunError.exit_status)
         return outcome
 
     def _lost(self, reason: str) -> CannotRunError:

@@ -2,7 +2,7 @@
 
 from rich.padding import Padding
 
-from emu.cli.common import JsonFlag, print_json
+from emu.cli.shared.output import JsonFlag, print_json
 from emu.planner.experiment import ScenarioSource
 from emu.report.terminal import make_console, safe_text
 from emu.scenario.fields import parse_text

@@ -6,7 +6,7 @@ from enum import IntEnum
 from statistics import fmean
 
 from emu.studies.workloads.comparison import GAIN
-from emu.studies.workloads.samples import Sampler
+from emu.studies.workloads.run_cache import Sampler
 from emu.studies.workloads.victim import HARMFUL_PAUSE, LASTING_PAUSE, MUCH, Fate, Victim
 from emu.studies.workloads.workload import Setup, Workload
 

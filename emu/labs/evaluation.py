@@ -10,13 +10,13 @@ from pathlib import Path
 from emu.engines.progress import Progress
 from emu.engines.registry import SIM
 from emu.errors import InputError
+from emu.labs.allowed_edits import allowed_part, has_key
 from emu.labs.answers import Truth, mark_answer, mark_prediction
 from emu.labs.definition import CONTROLLER_FILE, LAB_FILE, SCENARIO_FILE, Lab
-from emu.labs.edits import allowed_part, has_key
 from emu.labs.frames import FIELDS, first_frames
-from emu.labs.records import Mark, Report
 from emu.labs.sandbox import seccomp
 from emu.labs.sandbox.proxy import remote_controllers
+from emu.labs.schema import Mark, Report
 from emu.planner.experiment import ScenarioSource
 from emu.result_schema.result import ExpectationResult, Run
 from emu.results import verdicts
@@ -53,7 +53,7 @@ class Facts:
     answers: dict[str, Truth]
 
 
-def facts_of(lab: Lab) -> Facts:
+def compute_answer_key(lab: Lab) -> Facts:
     """Raises InputError for what is wrong with the lab itself."""
     questions = lab.settings.questions
     wanted = {(each.port, each.frame) for each in questions.values() if each.port and each.frame}
@@ -109,7 +109,7 @@ def judge(lab: Lab, work: Work, rules: Rules) -> Report:
 
 
 def _sheet_marks(lab: Lab, work: Work) -> Iterator[Mark]:
-    facts = facts_of(lab)
+    facts = compute_answer_key(lab)
     for name, prediction in lab.settings.predictions.items():
         yield mark_prediction(name, prediction, work.predictions.get(name, ""), facts.outcomes[name])
     for name, question in lab.settings.questions.items():

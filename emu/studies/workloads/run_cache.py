@@ -11,9 +11,9 @@ from emu.engines.progress import Progress
 from emu.engines.registry import ENGINES
 from emu.planner.topology import tier_of
 from emu.result_schema.result import ExpectationResult, FlowResult, Run, Summary
-from emu.runner.job import Job
-from emu.runner.pool import Workers
-from emu.studies.records import Measurement, Performance
+from emu.runner.pool import WorkerPool
+from emu.runner.spec import RunSpec
+from emu.studies.schema.performance import Measurement, Performance
 from emu.studies.workloads.metrics import Figures, figures_of
 from emu.studies.workloads.workload import Setup, Workload
 
@@ -181,7 +181,7 @@ def performance_of(workload: Workload, samples: Sequence[Sample]) -> Performance
 class Sampler:
     """Seeds are counted from each scenario's own, so `range(3)` is that one and the next two."""
 
-    def __init__(self, workers: Workers, progress: Progress) -> None:
+    def __init__(self, workers: WorkerPool, progress: Progress) -> None:
         self._workers = workers
         self._progress = progress
         self._samples: dict[tuple[Setup, Workload, int], Sample] = {}
@@ -201,13 +201,13 @@ class Sampler:
     def performance(self, setup: Setup, workloads: Sequence[Workload], seeds_on: range) -> list[Performance]:
         return [performance_of(each, self.samples(setup, each, seeds_on)) for each in workloads]
 
-    def whole_run(self, setup: Setup, workload: Workload, seeds_on: int, captured_as: Job | None = None) -> Run:
+    def whole_run(self, setup: Setup, workload: Workload, seeds_on: int, captured_as: RunSpec | None = None) -> Run:
         """For a caller that needs more than the sample, or a capture."""
         job = replace(setup.job(workload, seeds_on), capture=captured_as.capture if captured_as else None)
         ((_, run),) = self._workers_for(job).runs([job], workload.name, self._progress)
         self._samples[setup, workload, seeds_on] = sample_of(run, workload)
         return run
 
-    def _workers_for(self, job: Job) -> Workers:
+    def _workers_for(self, job: RunSpec) -> WorkerPool:
         """Runs on netns go one at a time, or each would disturb the other's timers."""
-        return self._workers if ENGINES[job.engine].in_virtual_time else Workers()
+        return self._workers if ENGINES[job.engine].in_virtual_time else WorkerPool()

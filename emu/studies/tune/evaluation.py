@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from emu.studies.records import Difference, Goal
-from emu.studies.tune.harm import Harm
-from emu.studies.workloads.comparison import GAIN, Comparison, change_told, compare, log_loss, margin
-from emu.studies.workloads.samples import Sampler
+from emu.studies.schema.performance import Difference
+from emu.studies.schema.tune import TuneGoal
+from emu.studies.tune.problems import Harm
+from emu.studies.workloads.comparison import GAIN, Comparison, compare, describe_change, log_loss, margin
+from emu.studies.workloads.run_cache import Sampler
 from emu.studies.workloads.victim import PAUSE_WORTH_A_RUN
 from emu.studies.workloads.workload import Setup, Workload
 from emu.wording import listed
@@ -48,7 +49,7 @@ class Criteria:
     workloads: Sequence[Workload]
     harms: Sequence[Harm]
     tolerance: float
-    goal: Goal
+    goal: TuneGoal
 
     def judge(
         self, setup: Setup, seeds_on: range, label: str, most_seeds: int = 0, must_be_sure: bool = False
@@ -117,10 +118,10 @@ class Criteria:
 
     def _slowdown(self, comparison: Comparison, must_be_sure: bool) -> str | None:
         if losses := comparison.losses(self.tolerance):
-            return change_told(losses[0])
+            return describe_change(losses[0])
         for each in comparison.judged if must_be_sure else ():
             if each.loss + margin(each) > self.tolerance + max(self.tolerance, GAIN):
-                return f"{change_told(each)}, and varies too much over {each.seeds} seeds to rule out a larger loss"
+                return f"{describe_change(each)}, and varies too much over {each.seeds} seeds to rule out a larger loss"
         return None
 
     def _no_gain(self, comparison: Comparison, gains: Sequence[Difference]) -> str | None:

@@ -6,15 +6,15 @@ from multiprocessing.connection import Connection
 from emu.engines.sim.cost import packet_hops
 from emu.planner.experiment import Variant
 from emu.result_schema.result import Run
-from emu.runner.job import Failure, Job
-from emu.runner.pool import LocalPool, usable_cores
+from emu.runner.pool import ProcessPool, usable_cores
 from emu.runner.runner import Lookahead
+from emu.runner.spec import RunFailure, RunSpec
 
 _FEWEST_PACKET_HOPS = 30e6  # about 20 s, against a second to start the process
 
 
-class SecondCore(LocalPool, Lookahead):
-    def __init__(self, job: Job) -> None:
+class BackgroundWorker(ProcessPool, Lookahead):
+    def __init__(self, job: RunSpec) -> None:
         super().__init__(1)
         self._job = job
         self._held: tuple[Variant, Connection] | None = None
@@ -23,7 +23,7 @@ class SecondCore(LocalPool, Lookahead):
         if self._held or usable_cores() < 2 or packet_hops(variant.plan) < _FEWEST_PACKET_HOPS:
             return False
         self._held = (variant, self._start())
-        self._held[1].send(replace(self._job, variant=variant.name).seeded(variant.plan.seed))
+        self._held[1].send(replace(self._job, variant=variant.name).with_seed(variant.plan.seed))
         return True
 
     def ready(self) -> list[Run]:
@@ -37,4 +37,4 @@ class SecondCore(LocalPool, Lookahead):
         outcome = self._receive(pipe)
         self.close()
         # The command then does it itself, and so meets any error in the usual way.
-        return None if isinstance(outcome, Failure) else outcome
+        return None if isinstance(outcome, RunFailure) else outcome

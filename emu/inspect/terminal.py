@@ -6,8 +6,8 @@ from typing import Any
 from rich.console import Console
 
 from emu.core.time import MICROSECOND
+from emu.inspect.decoder import ROCE_UDP_PORT
 from emu.inspect.document import Row, counted
-from emu.inspect.layers import ROCE_UDP_PORT
 from emu.report.tables import ABSENT, Table
 from emu.report.terminal import print_line, print_table, safe_text
 from emu.scenario.units import format_rate, format_time

@@ -17,7 +17,7 @@ from typing import NoReturn, cast
 from emu.errors import InputError
 from emu.sudo import open_input
 
-MOST_INTERFACES = 20_000
+MAX_INTERFACES = 20_000
 _LONGEST_RECORD_BYTES = 2**24  # Wireshark's own limit for a block
 _LONGEST_NAME_BYTES = 256
 _CHUNK_BYTES = 2**16
@@ -68,7 +68,7 @@ class _Damaged(Exception):
     """Nothing further on can be trusted."""
 
 
-class Reader:
+class CaptureReader:
     def __init__(self, read: Callable[[int], bytes], name: str) -> None:
         self._read = read
         self.name = name
@@ -180,8 +180,8 @@ class Reader:
             yield interface, time_ns, data[at : at + kept_bytes], frame_bytes
 
     def _add_interface(self, order: str, body: bytes) -> Interface:
-        if len(self.interfaces) == MOST_INTERFACES:
-            raise _Damaged(f"it has more than {MOST_INTERFACES:,} interfaces")
+        if len(self.interfaces) == MAX_INTERFACES:
+            raise _Damaged(f"it has more than {MAX_INTERFACES:,} interfaces")
         self.interfaces.append(_read_interface(len(self.interfaces), order, body))
         return self.interfaces[-1]
 
@@ -223,7 +223,7 @@ def _read_interface(index: int, order: str, body: bytes) -> Interface:
 
 
 @contextmanager
-def open_capture(path: str, *, is_input: bool = True) -> Iterator[Reader]:
+def open_capture(path: str, *, is_input: bool = True) -> Iterator[CaptureReader]:
     """A path of `-` is standard input. A file that emu has just written for itself is no input."""
     name = "standard input" if path == "-" else path
     try:
@@ -237,7 +237,7 @@ def open_capture(path: str, *, is_input: bool = True) -> Iterator[Reader]:
             # A pipe may offer only one byte so far, and that is enough: no capture starts with it.
             packed = file.peek(1).startswith(_GZIP_FIRST_BYTE)
             # Unlike `read`, `read1` hands over what it unpacked before it meets a broken end.
-            yield Reader(stack.enter_context(gzip.open(file)).read1 if packed else file.read1, name)
+            yield CaptureReader(stack.enter_context(gzip.open(file)).read1 if packed else file.read1, name)
     except IsADirectoryError:
         raise InputError(f"{name} is a folder: name a capture, such as one in a run's captures/") from None
     except OSError as error:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from emu.cli.common import JsonFlag
+from emu.cli.shared.output import JsonFlag
 from emu.errors import InputError
 from emu.planner.experiment import ScenarioSource, Setting, parse_setting
 from emu.scenario.merging import ImportedSettings

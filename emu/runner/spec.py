@@ -20,16 +20,16 @@ from emu.wire.capture import CaptureOptions
 
 
 @dataclass(frozen=True)
-class Failure:
+class RunFailure:
     message: str
     exit_status: int
 
 
-Outcome = Run | Failure
+RunOutcome = Run | RunFailure
 
 
 @dataclass(frozen=True)
-class Job:
+class RunSpec:
     source: ScenarioSource
     variant: str
     settings: tuple[Setting, ...]
@@ -37,14 +37,14 @@ class Job:
     dilation: int | None = None
     capture: tuple[CaptureOptions, Path, str] | None = None  # with the result's folder, and the file's name in it
     files: dict[str, bytes] = field(default_factory=dict)  # by the key that names each, for a machine without them
-    is_plotted: bool = True  # if not, its series have few samples, which can halve the time of a short run
+    has_full_series: bool = True  # if not, its series have few samples, which can halve the time of a short run
     version: str = __version__
 
-    def changed(self, source: str, values: dict[str, object]) -> "Job":
+    def changed(self, source: str, values: dict[str, object]) -> "RunSpec":
         settings = tuple((key, YamlNode.from_python(value, source)) for key, value in values.items())
         return replace(self, settings=self.settings + settings)
 
-    def seeded(self, seed: int) -> "Job":
+    def with_seed(self, seed: int) -> "RunSpec":
         return self.changed("--seed", {"seed": seed})
 
     def load(self) -> Variant:
@@ -61,7 +61,7 @@ class Job:
             return {}
 
 
-def perform(job: Job) -> Outcome:
+def execute(job: RunSpec) -> RunOutcome:
     """Never raises: one job's failure must not end the others."""
     try:
         if job.version != __version__:
@@ -69,18 +69,18 @@ def perform(job: Job) -> Outcome:
         # What a user's controller prints must not reach the command's JSON.
         with redirect_stdout(sys.stderr):
             variant = _load_with_files(job) if job.files else job.load()
-            if not job.is_plotted:
+            if not job.has_full_series:
                 variant = replace(variant, plan=replace(variant.plan, max_samples=0))
             run = run_variant(variant, job.engine, job.dilation, job.capture, Progress())
         verdicts.judge(run, variant, [run])
         return run
     except EmuError as error:
-        return Failure(str(error), error.exit_status)
+        return RunFailure(str(error), error.exit_status)
     except Exception as error:
-        return Failure(f"the run failed: {error!r}", CannotRunError.exit_status)
+        return RunFailure(f"the run failed: {error!r}", CannotRunError.exit_status)
 
 
-def _load_with_files(job: Job) -> Variant:
+def _load_with_files(job: RunSpec) -> Variant:
     tree = job.tree()
     with as_caller():  # who must be able to read them
         scratch = tempfile.TemporaryDirectory()

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from emu.cli.common import JsonFlag, print_json
-from emu.cli.options import ScaleOptions, System, with_options
+from emu.cli.shared.options import ScaleOptions, System, with_options
+from emu.cli.shared.output import JsonFlag, print_json
 from emu.report.tables import import_table
 from emu.report.terminal import make_console, print_bullets, print_table, safe_text
 

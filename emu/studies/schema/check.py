@@ -1,0 +1,60 @@
+"""check.json: what `emu check` stores."""
+
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field
+
+from emu.result_schema.stored_model import StoredModel
+from emu.studies.schema.performance import Difference, Performance
+from emu.studies.schema.study import Study, Thresholds
+
+CheckVerdict = Literal["pass", "warn", "fail"]
+VERDICTS: tuple[CheckVerdict, ...] = ("pass", "warn", "fail")
+
+
+class Evidence(StoredModel):
+    header: list[str]
+    rows: list[list[str]]
+
+
+class Finding(StoredModel):
+    name: str
+    question: str
+    by: Literal["formula", "experiment"]
+    verdict: CheckVerdict
+    finding: str
+    remedy: str | None = None
+    rests_on_assumed_buffer: bool = False
+    figures: dict[str, Any] = Field(default_factory=dict)
+    evidence: Evidence | None = None
+
+
+class Assessment(StoredModel):
+    """Of one configuration."""
+
+    verdict: CheckVerdict
+    checks: list[Finding]
+    notes: list[str]
+    thresholds: dict[str, Thresholds | None]  # by switch
+    port_thresholds: dict[str, Thresholds | None] = Field(default_factory=dict)  # by port; the first release had none
+    scenario: dict[str, Any] | None  # None if no switch can be built as it says
+    changed_keys: list[str] = Field(default_factory=list)  # those below `switch` that the variant or --set gave
+    workloads: list[Performance] = Field(default_factory=list)
+
+
+class Proposal(Assessment):
+    imports: list[dict[str, Any]]
+    differences: list[Difference] = Field(default_factory=list)  # from today
+
+
+class CheckResult(Study, Assessment):
+    file: ClassVar[str] = "check.json"
+    variant: str
+    engine: str
+    seeds: list[int]
+    own_traffic_only: bool = False
+    proposed: Proposal | None = None
+
+    @property
+    def deciding(self) -> Assessment:
+        return self.proposed or self

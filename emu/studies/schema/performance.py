@@ -1,0 +1,53 @@
+"""The measured performance of a workload, which both check and tune store."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from emu.result_schema.stored_model import StoredModel
+
+WorkloadKind = Literal["own", "victim", "incast", "bursts", "alltoall", "poisson", "two-flows"]
+
+
+class Measurement(StoredModel):
+    """One figure that users feel. See `metrics.py` for the names."""
+
+    part: str  # a traffic entry or a size; empty if the workload has only one part
+    metric: str
+    values: list[float]  # per seed
+
+
+class Performance(StoredModel):
+    """Of one workload, over several seeds: the mean, and the range."""
+
+    scenario: str  # the workload's name
+    kind: WorkloadKind = "own"
+    engine: str
+    seeds: list[int]
+    measurements: list[Measurement] = Field(default_factory=list)
+    goodput_gbps: float
+    utilization: float
+    utilization_range: tuple[float, float]
+    queue_p99_bytes: float
+    queue_p99_range_bytes: tuple[float, float]
+    pause_fraction: float
+    pause_frames: float
+    drops: float
+    unfinished: float
+    jain: float | None
+    busbw_gbytes_s: float | None = None
+    step_time_us: float | None = None
+
+
+class Difference(StoredModel):
+    """One figure under two sets of values, as means over the same seeds."""
+
+    workload: str
+    kind: WorkloadKind
+    part: str
+    metric: str
+    before: float
+    after: float
+    loss: float  # the relative change, positive if it is for the worse
+    standard_error: float  # of the loss
+    seeds: int

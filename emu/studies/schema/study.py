@@ -1,0 +1,22 @@
+"""What every stored study has in common."""
+
+from typing import Any, ClassVar
+
+from pydantic import Field
+
+from emu.result_schema.stored_model import StoredModel
+
+
+class Study(StoredModel):
+    file: ClassVar[str]
+    format: int = Field(default=1, ge=1)
+    name: str
+    created: str
+    versions: dict[str, str]
+    imports: list[dict[str, Any]] = Field(default_factory=list)
+
+
+class Thresholds(StoredModel):
+    kmin_bytes: int
+    kmax_bytes: int
+    pmax: float
