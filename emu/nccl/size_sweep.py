@@ -130,4 +130,4 @@ class Series:
             name: YamlNode.from_python([entry | own for own in self._groups], _SOURCE)
             for name, entry in entries.items()
         }
-        return self._source.with_variants({name: kept | {"traffic": node} for name, node in traffic.as_list()})
+        return self._source.with_variants({name: kept | {"traffic": node} for name, node in traffic.items()})

@@ -255,7 +255,7 @@ class ConfigFiles(ImportedSettings):
                 entry = replace(entry, value={name: node for name, node in settings.items() if name not in rivals})
             if not rivals or len(settings) - len(rivals) > 1:
                 kept.append(entry)
-        return merge_setting(tree, "overrides", replace(overrides, value=kept), 0)
+        return merge_setting(tree, "overrides", replace(overrides, value=kept), Precedence.SCENARIO)
 
     def notes(self, plan: Plan) -> list[str]:
         notes = list(self._notes)
