@@ -1,0 +1,1 @@
+"""The generators behind scripts/reference: one module per file that it writes."""
