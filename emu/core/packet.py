@@ -44,7 +44,7 @@ class Packet:
         self.becn = False  # on an ACK: a packet that it covers was marked
         self.opcode = opcode
         self.payload_bytes = payload_bytes
-        self.sender = sender  # index of the sending queue pair; its peer is `sender ^ 1`
+        self.sender = sender  # index of the sending queue pair; see emu.core.numbering
         self.psn = psn
         self.syndrome: i64 = SYNDROME_ACK
         self.msn: i64 = 0

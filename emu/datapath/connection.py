@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from emu.datapath.nic.endpoint import Endpoint
-from emu.plan.model import ConnectionPlan
+from emu.plan.connections import ConnectionPlan
 from emu.recording.traffic_stats import FlowStats
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from mypy_extensions import i64
 
 from emu.core.time import NEVER
-from emu.plan.model import MicroburstMonitorPlan
+from emu.plan.ports import MicroburstMonitorPlan
 from emu.recording.model import Microburst
 
 MOST_BURSTS = 100  # per port; later ones are only counted

@@ -11,7 +11,7 @@ from mypy_extensions import i64
 from emu.core import roce
 from emu.core.events import Callback, EventQueue, Timer
 from emu.core.time import NEVER
-from emu.plan.model import PortPlan
+from emu.plan.ports import PortPlan
 
 
 class PfcReceiver:

@@ -11,6 +11,8 @@ from emu.core.time import NEVER
 from emu.datapath.connection import Connection
 from emu.datapath.pfc import PfcReceiver
 from emu.datapath.workload.workload import Workload
+from emu.plan import forwarding
+from emu.plan.enums import Transport
 from emu.plan.model import Plan
 
 
@@ -49,7 +51,7 @@ class StandstillDetector:
         plan, source, sink = connection.plan, connection.source, connection.sink
         if not (source.listed or sink.listed or connection.awaits_response()):
             return False
-        if plan.transport == "raw":  # probes wait for no answer, so only their own NIC can stop them
+        if plan.transport is Transport.RAW:  # probes wait for no answer, so only their own NIC can stop them
             return (plan.path[0], source.priority) in stuck
 
         def is_shut(sender: int, for_acks: bool) -> bool:
@@ -66,6 +68,5 @@ class StandstillDetector:
 
     def _unavoidable_ports(self, sender: int) -> Sequence[int]:
         """Where switches choose among paths, a sender that tries again may get through, and else gives up."""
-        forwarding = self._plan.forwarding
-        path = forwarding.path(sender, len(self._plan.routing.periods) - 1)
-        return (path[0], path[-1]) if forwarding.spreads(sender) else path
+        path = self._plan.path_of(sender, len(self._plan.routing.periods) - 1)
+        return (path[0], path[-1]) if forwarding.is_multipath(self._plan, sender) else path

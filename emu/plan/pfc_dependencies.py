@@ -5,6 +5,8 @@ from collections.abc import Container
 from graphlib import CycleError, TopologicalSorter
 
 from emu.core import roce
+from emu.core.numbering import peer_port
+from emu.plan import forwarding
 from emu.plan.model import Plan
 
 Queue = tuple[int, int]  # a port and a priority
@@ -16,8 +18,8 @@ def pause_dependencies(plan: Plan) -> dict[Queue, set[Queue]]:
     for connection in plan.connections:
         sends_data_back = connection.verb == roce.READ or connection.storage is not None
         for back, kinds in ((False, [0]), (True, [0] * sends_data_back + [1, 2])):
-            for port, following in plan.forwarding.turns(connection, back):
-                inlet = plan.ports[port ^ 1]
+            for port, following in forwarding.consecutive_ports(plan, connection, back):
+                inlet = plan.ports[peer_port(port)]
                 priorities = inlet.priorities_of(connection.nic)  # of data, ACKs and CNPs
                 for priority in (priorities[kind] for kind in kinds):
                     if inlet.pfc and priority in inlet.pfc.priorities:

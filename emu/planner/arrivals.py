@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from emu.plan.model import ArrivalsPlan, ConnectionPlan
+from emu.plan.connections import ArrivalsPlan, ConnectionPlan
 from emu.scenario.schema.scenario import Scenario
 
 

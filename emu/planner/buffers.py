@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from emu.core.roce import round_up_to_cells
 from emu.errors import BufferBudgetError
-from emu.plan.model import IdlePortsPlan, PfcPlan, SwitchPlan
+from emu.plan.ports import IdlePortsPlan, PfcPlan, SwitchPlan
 from emu.planner.topology import Topology
 from emu.scenario.fields import parse_node_names, suggest
 from emu.scenario.schema.switch import Switch

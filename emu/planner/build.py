@@ -3,13 +3,16 @@
 from pathlib import Path
 
 from emu.core import roce
+from emu.plan import forwarding
 from emu.plan.model import Plan
 from emu.planner.arrivals import plan_arrivals
 from emu.planner.collectives.jobs import check_scales, plan_jobs, plan_server
 from emu.planner.connections import ConnectionPlanner
-from emu.planner.faults import plan_faults, plan_routing, refuse_lasting_cuts, refuse_unguarded_receivers
+from emu.planner.faults import plan_faults, refuse_lasting_cuts, refuse_unguarded_receivers
 from emu.planner.overrides import OverrideResolver, Overrides
 from emu.planner.ports import PortPlanner
+from emu.planner.router import Router
+from emu.planner.routing import plan_routing
 from emu.planner.tenants import TenantIsolation, plan_tenants, refuse_what_cannot_cross, with_tunnels
 from emu.planner.topology import build_topology, with_reducers
 from emu.scenario.schema.scenario import Nic, Scenario
@@ -31,7 +34,10 @@ def make_plan(scenario: Scenario, folder: Path = Path(), resolve: OverrideResolv
     switches, ports = PortPlanner(with_reducers(topology, reducers), overrides, mtu_bytes, frame_bytes).plan()
     if tenants:
         ports = with_tunnels(ports)
-    connections = ConnectionPlanner(scenario, ports, overrides, TenantIsolation(tenants)).plan(folder, notes, of_jobs)
+    router = Router(ports, scenario.seed)
+    connections = ConnectionPlanner(scenario, ports, router, overrides, TenantIsolation(tenants)).plan(
+        folder, notes, of_jobs
+    )
     if tenants:
         refuse_what_cannot_cross(ports, connections)
     if any("telemetry" in each.nic.controller_type.needs and each.nic.ack_every > 1 for each in connections):
@@ -51,7 +57,7 @@ def make_plan(scenario: Scenario, folder: Path = Path(), resolve: OverrideResolv
         faults=tuple(faults),
         notes=tuple(dict.fromkeys(notes)),
         tenants=tenants,
-        routing=plan_routing(scenario, ports, faults),
+        routing=plan_routing(scenario, router, ports, connections, faults),
         server=server,
         jobs=tuple(jobs),
         reducers=reducers,
@@ -66,8 +72,8 @@ def make_plan(scenario: Scenario, folder: Path = Path(), resolve: OverrideResolv
 
 def _refuse_scattered_telemetry(plan: Plan) -> None:
     """A hop's load is the difference between two readings of its counter, which means nothing across two ports."""
-    for each in plan.connections if plan.routing.mode != "ecmp" and not plan.routing.flowlet_gap_ps else ():
-        if "telemetry" in each.nic.controller_type.needs and len(plan.forwarding.parts_of(each)) > len(each.path):
+    for each in plan.connections if plan.routing.mode.is_multipath and not plan.routing.flowlet_gap_ps else ():
+        if "telemetry" in each.nic.controller_type.needs and len(forwarding.load_shares(plan, each)) > len(each.path):
             message = (
                 f"{each.name} runs {each.nic.algorithm}, which follows the counters of one path, and its packets "
                 "would take several: use `ecmp` or a `flowlet_gap`, or another algorithm"

@@ -6,11 +6,13 @@ from pathlib import Path
 
 from emu.core import roce
 from emu.core.seeds import derive_seed
-from emu.plan.model import ConnectionPlan, PortPlan, StoragePlan
+from emu.plan.connections import ConnectionPlan, StoragePlan
+from emu.plan.enums import Transport
+from emu.plan.ports import PortPlan
 from emu.plan.queue_pair import QueuePairSettings
-from emu.plan.routing import Router
 from emu.planner.overrides import Overrides
 from emu.planner.patterns.expansion import Expansion, FlowSpec, Subflow
+from emu.planner.router import Router
 from emu.planner.tcp import tcp_settings
 from emu.planner.tenants import TenantIsolation
 from emu.planner.topology import is_host
@@ -57,12 +59,12 @@ def _strands_of(entry: Traffic, demand: FlowSpec) -> list[Subflow]:
 
 class ConnectionPlanner:
     def __init__(
-        self, scenario: Scenario, ports: list[PortPlan], overrides: Overrides, borders: TenantIsolation
+        self, scenario: Scenario, ports: list[PortPlan], router: Router, overrides: Overrides, borders: TenantIsolation
     ) -> None:
         self._borders = borders
         self._scenario = scenario
         self._overrides = overrides
-        self._router = Router(ports, scenario.seed)
+        self._router = router
         host_ports = sorted((port for port in ports if is_host(port.node)), key=lambda port: int(port.node[1:]))
         self._host_rates = {port.node: port.rate_bps for port in host_ports}
         self._connections: list[ConnectionPlan] = []
@@ -181,7 +183,7 @@ class ConnectionPlanner:
                     udp_port=udp_port,
                     path=self._path(position, demand, udp_port),
                     return_path=self._router.path(dst, src, udp_port),
-                    transport="raw" if entry.pattern == "probe" else entry.transport,
+                    transport=Transport.RAW if entry.pattern == "probe" else Transport(entry.transport),
                     storage=_storage_of(entry),
                     has_explicit_route=entry.route is not None,
                     channel=strand.channel,

@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from emu.errors import InputError
-from emu.plan.model import Plan, PortPlan
+from emu.plan.model import Plan
+from emu.plan.ports import PortPlan
 from emu.planner.build import make_plan
 from emu.planner.collectives.layout import SEND
 from emu.planner.ports import ports_without_settings

@@ -2,8 +2,12 @@
 
 from collections.abc import Sequence
 
-from emu.core.time import MICROSECOND, NEVER
-from emu.plan.model import FaultPlan, Plan, PortPlan, RoutingPeriod, RoutingPlan
+from emu.core.numbering import peer_port
+from emu.core.time import MICROSECOND
+from emu.plan.enums import FaultKind
+from emu.plan.faults import FaultPlan
+from emu.plan.model import Plan
+from emu.plan.ports import PortPlan
 from emu.planner.topology import Topology, joined_by
 from emu.scenario.fields import parse_node_names, suggest
 from emu.scenario.schema.scenario import Scenario
@@ -31,7 +35,7 @@ def plan_faults(scenario: Scenario, topology: Topology, ports: Sequence[PortPlan
                 raise SettingError("a fault of this kind already holds there at that time: end it with `until`", path)
         faults.append(
             FaultPlan(
-                kind=fault.kind,
+                kind=FaultKind(fault.kind),
                 ports=tuple(struck),
                 start_ps=fault.start,
                 end_ps=fault.until,
@@ -44,30 +48,11 @@ def plan_faults(scenario: Scenario, topology: Topology, ports: Sequence[PortPlan
     return faults
 
 
-def plan_routing(scenario: Scenario, ports: Sequence[PortPlan], faults: Sequence[FaultPlan]) -> RoutingPlan:
-    fabric = scenario.fabric
-    if fabric.routing != "ecmp" and any(port.sends_cnps for port in ports):
-        message = f"a switch's own CNP retraces a connection's path, and under {fabric.routing} there is none"
-        raise SettingError(f"{message}: use `notify: receiver`", ("switch", "ecn", "notify"), ("fabric", "routing"))
-    known = [
-        (fault.start_ps + fault.detect_ps, NEVER if fault.end_ps is None else fault.end_ps + fault.detect_ps, fault)
-        for fault in faults
-        if fault.kind == "link_down"
-    ]
-    changes = [
-        RoutingPeriod(
-            time_ps, frozenset(port for start, end, fault in known if start <= time_ps < end for port in fault.ports)
-        )
-        for time_ps in sorted({time_ps for start, end, _ in known for time_ps in (start, end)} - {NEVER})
-    ]
-    return RoutingPlan(fabric.routing, fabric.flowlet_gap or 0, (*RoutingPlan().periods, *changes))
-
-
 def refuse_unguarded_receivers(plan: Plan) -> None:
     """A slow receiver has no other way to hold senders back, and drops nothing."""
     for position, fault in enumerate(plan.faults):
-        for each in plan.connections if fault.kind == "slow_receiver" else ():
-            if each.path[-1] ^ 1 in fault.ports and not plan.ports[each.path[-1]].is_lossless_for(each.nic):
+        for each in plan.connections if fault.kind is FaultKind.SLOW_RECEIVER else ():
+            if peer_port(each.path[-1]) in fault.ports and not plan.ports[each.path[-1]].is_lossless_for(each.nic):
                 message = f"this fault acts through pauses, and {each.name} reaches {each.dst} in a class without PFC"
                 raise SettingError(message, ("faults", position, "kind"))
 
@@ -77,7 +62,7 @@ def refuse_lasting_cuts(plan: Plan) -> None:
     last = len(plan.routing.periods) - 1
     down = plan.routing.periods[last].down_ports
     for each in plan.connections if down else ():
-        if not all(down.isdisjoint(plan.forwarding.path(2 * each.index + side, last)) for side in (0, 1)):
+        if not all(down.isdisjoint(plan.path_of(queue_pair, last)) for queue_pair in each.queue_pairs):
             struck = down.intersection(each.path + each.return_path)
             position = max(n for n, fault in enumerate(plan.faults) if not struck.isdisjoint(fault.ports))
             harm = f"breaks the route of {each.name}" if each.has_explicit_route else "cuts the fabric in two"
@@ -112,6 +97,6 @@ def _host_ports(fault: Fault, ports: Sequence[PortPlan], path: KeyPath) -> list[
     for host in hosts:
         if host not in by_host:
             raise SettingError(f"the fabric has no host {host}: {suggest(host, by_host)}", (*path, "host"))
-        if ports[by_host[host] ^ 1].pfc is None:
+        if ports[peer_port(by_host[host])].pfc is None:
             raise SettingError(f"this fault acts through pauses, and the link of {host} has no PFC", (*path, "kind"))
     return [by_host[host] for host in hosts]

@@ -6,7 +6,10 @@ from itertools import pairwise
 
 from emu.core import roce, tcp
 from emu.core.time import NEVER, wire_time_ps
-from emu.plan.model import ConnectionPlan, Plan
+from emu.plan import forwarding
+from emu.plan.connections import ConnectionPlan
+from emu.plan.enums import Transport
+from emu.plan.model import Plan
 from emu.planner.ideal_spread import PathSet
 
 
@@ -17,7 +20,7 @@ def packet_runs(connection: ConnectionPlan, size_bytes: int) -> list[tuple[int, 
 
     def wire_bytes(first: bool, last: bool) -> int:
         payload_bytes = size_bytes - (packets - 1) * mtu_bytes if last else mtu_bytes
-        if connection.transport == "tcp":
+        if connection.transport is Transport.TCP:
             return tcp.wire_bytes(payload_bytes, 0)
         return roce.wire_bytes(
             roce.data_opcode(connection.verb, first, last), payload_bytes, connection.nic.tunnel_bytes
@@ -39,16 +42,16 @@ class IdealTimes:
     def fct_ps(self, flow: Sequence[ConnectionPlan], end_ps: int = NEVER) -> int | None:
         """Every path counts that routing offered the flow before it ended."""
         plan, first = self._plan, flow[0]
-        if first.size_bytes is None or first.transport == "raw" or first.storage or first.channel is not None:
+        if first.size_bytes is None or first.transport is Transport.RAW or first.storage or first.channel is not None:
             return None
-        if len(flow) == 1 and plan.forwarding.is_static:
+        if len(flow) == 1 and plan.routing.is_static:
             return _one_path_ps(plan, first, first.path) + plan.transit_ps(first.return_path, _back_wire_bytes(first))
         starts_ps = [*(period.start_ps for period in plan.routing.periods), NEVER]
         periods = tuple(
             n for n, span in enumerate(pairwise(starts_ps)) if span[0] <= end_ps and span[1] >= first.start_ps
         )
-        there = self._path_set([2 * each.index for each in flow], periods)
-        back_ps = self._path_set([2 * each.index + 1 for each in flow], periods).transit_ps(_back_wire_bytes(first))
+        there = self._path_set([each.src_qp for each in flow], periods)
+        back_ps = self._path_set([each.dst_qp for each in flow], periods).transit_ps(_back_wire_bytes(first))
         if len(flow) == 1 and there.only_path:
             return _one_path_ps(plan, first, there.only_path) + back_ps
         packets = [_packets_of(each) for each in flow]
@@ -56,10 +59,10 @@ class IdealTimes:
         return max(there.least_time_ps(sum(packets, Counter())), paced_ps) + back_ps
 
     def _path_set(self, senders: list[int], periods: tuple[int, ...]) -> PathSet:
-        plan, forwarding = self._plan, self._plan.forwarding
-        paths = {forwarding.path(sender, period) for sender in senders for period in periods}
+        plan = self._plan
+        paths = {plan.path_of(sender, period) for sender in senders for period in periods}
         ends = plan.path_of(senders[0])
-        key = (periods, ends[0], ends[-1]) if forwarding.spreads(senders[0]) else (frozenset(paths),)
+        key = (periods, ends[0], ends[-1]) if forwarding.is_multipath(plan, senders[0]) else (frozenset(paths),)
         if key not in self._path_sets:
             self._path_sets[key] = PathSet(plan, senders, periods)
         return self._path_sets[key]
@@ -104,7 +107,7 @@ def _one_path_ps(plan: Plan, connection: ConnectionPlan, path: tuple[int, ...]) 
 
 
 def _back_wire_bytes(connection: ConnectionPlan) -> int:
-    if connection.transport == "tcp":
+    if connection.transport is Transport.TCP:
         return tcp.wire_bytes(0, 0)
     opcode = roce.READ_REQUEST if connection.verb == roce.READ else roce.ACKNOWLEDGE
     return roce.wire_bytes(opcode, 0, connection.nic.tunnel_bytes)

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from emu.core.time import wire_time_ps
+from emu.plan import forwarding
 from emu.plan.model import Plan
 
 Path = tuple[int, ...]
@@ -55,13 +56,12 @@ class PathSet:
         return max(busy_ps - len(cut) * (wire_time_ps(least_bytes + tunnel_bytes, rate_bps) + rounding_ps), 0)
 
     def _add(self, sender: int, period: int) -> int:
-        forwarding = self._plan.forwarding
-        path = forwarding.path(sender, period)
-        if not forwarding.spreads(sender):
+        path = self._plan.path_of(sender, period)
+        if not forwarding.is_multipath(self._plan, sender):
             for index, onward in pairwise(path):
                 self._onward[index].add(onward)
             return len(path)
-        ways = forwarding.ways(sender, period)
+        ways = forwarding.next_hops_by_switch(self._plan, sender, period)
         for ports in [[self._plan.ports[path[0]]], *ways.values()]:
             for port in ports:
                 self._onward[port.index].update(each.index for each in ways.get(port.peer, ()))

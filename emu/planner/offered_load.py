@@ -3,8 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from emu.core.numbering import peer_port
 from emu.core.time import SECOND
-from emu.plan.model import ConnectionPlan, Plan
+from emu.plan import forwarding
+from emu.plan.connections import ConnectionPlan
+from emu.plan.model import Plan
 from emu.planner.ideal import packet_runs
 
 
@@ -23,7 +26,9 @@ def limits_own_rate(plan: Plan, connection: ConnectionPlan) -> bool:
 
 
 def _is_restrained(plan: Plan, connection: ConnectionPlan) -> bool:
-    return plan.ports[connection.path[0] ^ 1].is_lossless_for(connection.nic) or limits_own_rate(plan, connection)
+    return plan.ports[peer_port(connection.path[0])].is_lossless_for(connection.nic) or limits_own_rate(
+        plan, connection
+    )
 
 
 def fair_rates_bps(plan: Plan, connections: Sequence[ConnectionPlan]) -> list[float]:
@@ -32,7 +37,7 @@ def fair_rates_bps(plan: Plan, connections: Sequence[ConnectionPlan]) -> list[fl
         return top_rates_bps(plan, connections)
     rates = {connection.index: 0.0 for connection in connections}
     spare_bps = {port.index: float(port.rate_bps) for port in plan.ports}
-    parts = {connection.index: plan.forwarding.parts_of(connection) for connection in connections}
+    parts = {connection.index: forwarding.load_shares(plan, connection) for connection in connections}
     rising = list(connections)
     while rising:
         users: dict[int, float] = defaultdict(float)
@@ -66,7 +71,7 @@ def _lifetimes(plan: Plan) -> Iterator[tuple[ConnectionPlan, int]]:
         message_bytes = sum(size * count for size, count in packet_runs(connection, connection.message_bytes))
         wire_bytes = message_bytes * connection.size_bytes // connection.message_bytes
         end_ps = connection.start_ps + round(wire_bytes * 8 * SECOND / _cap_bps(plan, connection))
-        for index, part in plan.forwarding.parts_of(connection).items():
+        for index, part in forwarding.load_shares(plan, connection).items():
             start_ps = max(link_free_ps[index], connection.start_ps)
             link_free_ps[index] = start_ps + round(wire_bytes * part) * 8 * SECOND // plan.ports[index].rate_bps
             end_ps = max(end_ps, link_free_ps[index])

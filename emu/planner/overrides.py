@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from emu.plan.model import PortPlan
+from emu.plan.ports import PortPlan
 from emu.planner.topology import Topology, nodes_matching, tier_of
 from emu.scenario import units
 from emu.scenario.fields import suggest

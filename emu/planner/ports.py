@@ -9,7 +9,7 @@ from emu.core.roce import round_up_to_cells
 from emu.core.time import SECOND, wire_time_ps
 from emu.plan import red
 from emu.plan.headroom import DEFAULT_PORT_MTU_BYTES, HeadroomModel, max_response_bytes
-from emu.plan.model import (
+from emu.plan.ports import (
     QUANTUM_BYTES,
     UNLIMITED_MTU_BYTES,
     EcnPlan,
@@ -47,7 +47,7 @@ class PortPlanner:
         switches = [self._plan_switch(name, own) for name, own in ports_by_switch.items()]
         for port in self._ports:
             if port.switch is None:  # a NIC is set up to classify as its switch does
-                far = self._ports[port.index ^ 1]
+                far = self._ports[port.peer_port]
                 self._ports[port.index] = replace(
                     port, priority_map=far.priority_map, vlan_priority_map=far.vlan_priority_map
                 )

@@ -9,7 +9,9 @@ from dataclasses import replace
 from itertools import count
 
 from emu.core import roce
-from emu.plan.model import ConnectionPlan, PortPlan, TenantPlan
+from emu.plan.connections import ConnectionPlan
+from emu.plan.model import TenantPlan
+from emu.plan.ports import PortPlan
 from emu.planner.topology import Topology, is_host
 from emu.scenario.fields import parse_node_names, suggest
 from emu.scenario.schema.scenario import Fabric

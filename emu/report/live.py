@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from emu.plan.model import Plan, PortPlan
+from emu.plan.model import Plan
+from emu.plan.ports import PortPlan
 from emu.recording.model import LiveSample, Snapshot
 from emu.report.tables import Table
 from emu.results.metrics import series

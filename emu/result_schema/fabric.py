@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from emu.plan.model import port_name
+from emu.plan.ports import port_name
 from emu.result_schema.stored_model import StoredModel
 
 

@@ -13,6 +13,7 @@ from emu.engines.base import Engine
 from emu.engines.progress import Progress
 from emu.engines.registry import AUTO, ENGINES, NETNS, SIM, select_engines
 from emu.errors import CannotRunError, InputError
+from emu.plan.enums import Transport
 from emu.plan.model import Plan
 from emu.planner.experiment import Experiment, Variant
 from emu.result_schema.result import RoceMarking, Run, StoredResult
@@ -48,7 +49,7 @@ def run_variant(
 
 
 def _roce_marking(plan: Plan, changed_keys: list[str]) -> RoceMarking:
-    nic = next((each for each in plan.connections if each.transport == "roce"), plan.connections[0]).nic
+    nic = next((each for each in plan.connections if each.transport is Transport.ROCE), plan.connections[0]).nic
     ports = [port for port in plan.ports if port.switch]
     markers = {port.name: port.marker_of(nic) for port in ports}
     return RoceMarking(

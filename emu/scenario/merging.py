@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from emu.plan.model import Plan, PortPlan
+from emu.plan.model import Plan
+from emu.plan.ports import PortPlan
 from emu.scenario.yaml_tree import KeyPath, Precedence, YamlNode
 
 # Per map, groups of keys that exclude each other: setting a key of one removes the others from the layers below.

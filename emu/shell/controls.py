@@ -8,7 +8,7 @@ from emu.engines.netns.bpf import structs
 from emu.engines.netns.driver.testbed import Testbed
 from emu.engines.recorder import take_snapshot
 from emu.errors import InputError
-from emu.plan.model import PortPlan
+from emu.plan.ports import PortPlan
 from emu.planner.topology import nodes_matching
 from emu.recording.model import LiveSample
 from emu.report import live

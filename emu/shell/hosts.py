@@ -3,8 +3,9 @@
 from emu.engines.netns.bpf import structs
 from emu.engines.netns.routes import main_routes
 from emu.engines.netns.setup.fabric import PERMANENT_NEIGHBOUR, MininetFabric
-from emu.plan.model import Plan, PortPlan
-from emu.plan.routing import Router
+from emu.plan.model import Plan
+from emu.plan.ports import PortPlan
+from emu.planner.router import Router
 from emu.wire.addresses import host_ip, port_ip, port_mac, tenant_ip, tenant_mac
 
 _MTU_BYTES = 1500
@@ -25,7 +26,7 @@ def connect_hosts(plan: Plan, fabric: MininetFabric) -> None:
 
 def _connect(plan: Plan, fabric: MininetFabric, port: PortPlan) -> None:
     cable, host = structs.veth_ifindex(port.index), port.node
-    neighbours = {port_ip(plan.ports[port.index ^ 1]): port_mac(port.index ^ 1)}
+    neighbours = {port_ip(plan.ports[port.peer_port]): port_mac(port.peer_port)}
     with fabric.routing(host) as routing:
         routing.link("set", index=_LOOPBACK, state="up")
         routing.link("set", index=cable, gso_max_segs=1)
@@ -49,11 +50,11 @@ def _complete_routes(plan: Plan, fabric: MininetFabric) -> None:
     for switch in plan.switches:
         with fabric.routing(switch.name) as routing:
             for host in plan.hosts:
-                if (switch.name, host_ip(host)) in known or not router.leads_to(switch.name, host):
+                if (switch.name, host_ip(host)) in known or not router.switch_reaches(switch.name, host):
                     continue
-                port = router.next_ports(switch.name, host)[0]
+                port = router.next_hops(switch.name, host)[0]
                 if port.peer != host:
-                    gateway = port_ip(plan.ports[port.index ^ 1])
+                    gateway = port_ip(plan.ports[port.peer_port])
                     routing.route(
                         "add", dst=f"{host_ip(host)}/32", gateway=gateway, oif=structs.macvlan_ifindex(port.index)
                     )

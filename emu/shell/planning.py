@@ -6,9 +6,10 @@ from itertools import permutations
 from typing import Any
 
 from emu.errors import CannotRunError
+from emu.plan.enums import FaultKind
 from emu.plan.model import Plan
-from emu.plan.routing import Router
 from emu.planner.experiment import ScenarioSource, Setting
+from emu.planner.router import Router
 from emu.scenario.schema.traffic import Traffic
 from emu.scenario.yaml_tree import YamlNode
 
@@ -75,7 +76,9 @@ def _spares(plan: Plan) -> list[dict[str, str]]:
         if (src, dst) not in taken and plan.tenant_of.get(src) is plan.tenant_of.get(dst)
         if router.reaches(src, dst)
     ]
-    slow = {plan.ports[index].node for each in plan.faults if each.kind == "slow_receiver" for index in each.ports}
+    slow = {
+        plan.ports[index].node for each in plan.faults if each.kind is FaultKind.SLOW_RECEIVER for index in each.ports
+    }
     first = plan.connections[0]
     src, dst = (first.dst, first.src) if first.dst in slow else (first.src, first.dst)
     return [*({"from": src, "to": dst} for src, dst in pairs), {"from": src, "to": dst, "dscp": "0", "cc": "none"}]

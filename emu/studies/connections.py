@@ -2,7 +2,9 @@
 
 from collections import Counter
 
-from emu.plan.model import ConnectionPlan, Plan
+from emu.plan.connections import ConnectionPlan
+from emu.plan.enums import Transport
+from emu.plan.model import Plan
 
 _OF_MARKS = frozenset({"cnp", "ecn_echo"})
 _ENDLESS_BYTES = 10**15
@@ -18,7 +20,7 @@ def between_hosts(plan: Plan) -> list[ConnectionPlan]:
 
 
 def roce_between_hosts(plan: Plan) -> list[ConnectionPlan]:
-    return [each for each in between_hosts(plan) if each.transport == "roce"]
+    return [each for each in between_hosts(plan) if each.transport is Transport.ROCE]
 
 
 def typical_connection(plan: Plan) -> ConnectionPlan:
@@ -30,7 +32,7 @@ def typical_connection(plan: Plan) -> ConnectionPlan:
 
     def weight(each: ConnectionPlan) -> tuple[bool, bool, bool, int]:
         is_marked = any(plan.ports[index].marker_of(each.nic) for index in each.path)
-        return each.transport == "roce", heeds_marks(each), is_marked, entry_bytes[each.entry]
+        return each.transport is Transport.ROCE, heeds_marks(each), is_marked, entry_bytes[each.entry]
 
     return max(first.values(), key=weight)
 
@@ -40,5 +42,7 @@ def tcp_priorities(plan: Plan) -> frozenset[int]:
     found: dict[bool, set[int]] = {True: set(), False: set()}
     for each in plan.connections:
         data, acks, cnps = plan.ports[each.path[-1]].priorities_of(each.nic)
-        found[each.transport == "tcp"] |= {data, acks} if each.transport == "tcp" else {data, acks, cnps}
+        found[each.transport is Transport.TCP] |= (
+            {data, acks} if each.transport is Transport.TCP else {data, acks, cnps}
+        )
     return frozenset(found[True] - found[False])

@@ -6,7 +6,8 @@ addresses.
 
 from ipaddress import IPv4Address
 
-from emu.plan.model import Plan, PortPlan
+from emu.plan.model import Plan
+from emu.plan.ports import PortPlan
 
 ROCE_UDP_PORT = 4791
 VXLAN_UDP_PORT = 4789

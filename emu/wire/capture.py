@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from emu.core import roce
+from emu.core.numbering import peer_queue_pair
 from emu.core.time import NANOSECOND
 from emu.errors import InputError
 from emu.plan.model import Plan
@@ -91,7 +92,7 @@ class CaptureWriter:
         record = self.record
         if packet.opcode == roce.CNP:
             record.cnp_frame = record.frames
-            record.ce_frame = self._first_ce_frames.get(packet.sender ^ 1)
+            record.ce_frame = self._first_ce_frames.get(peer_queue_pair(packet.sender))
         elif packet.ce and packet.opcode != roce.ACKNOWLEDGE:
             self._first_ce_frames.setdefault(packet.sender, record.frames)
             record.ce_frame = record.ce_frame or record.frames

@@ -12,6 +12,7 @@ from scapy.packet import Packet as Layer
 from scapy.packet import Raw
 
 from emu.core import roce
+from emu.core.numbering import peer_port, peer_queue_pair
 from emu.core.packet import Packet
 from emu.plan.model import Plan
 from emu.wire import addresses
@@ -29,8 +30,8 @@ class RETH(Layer):  # type: ignore[misc]
 
 def craft_roce(plan: Plan, packet: Packet) -> bytes:
     """The frame as it leaves its host, without FCS."""
-    connection = plan.connections[packet.sender >> 1]
-    src, dst = (connection.dst, connection.src) if packet.sender & 1 else (connection.src, connection.dst)
+    connection = plan.connection_of(packet.sender)
+    src, dst = plan.hosts_of(packet.sender)
     dscp = {roce.ACKNOWLEDGE: connection.nic.ack_dscp, roce.CNP: connection.nic.cnp_dscp}.get(
         packet.opcode, connection.nic.dscp
     )
@@ -48,7 +49,7 @@ def craft_roce(plan: Plan, packet: Packet) -> bytes:
 
 def craft_tunnel(plan: Plan, sender: int) -> bytes:
     """The headers that a VTEP puts before a queue pair's frames, but for their ToS and lengths."""
-    connection, path = plan.connections[sender >> 1], plan.path_of(sender)
+    connection, path = plan.connection_of(sender), plan.path_of(sender)
     vteps = (addresses.vtep_ip(plan, plan.ports[path[1]].node), addresses.vtep_ip(plan, plan.ports[path[-1]].node))
     return bytes(_tunnel(path[1], vteps, 0, connection.udp_port, plan.tenant_of[connection.src].vni))
 
@@ -61,7 +62,7 @@ def craft_pause(port_index: int, priority: int, quanta: int) -> bytes:
 
 def _link_header(port: int) -> Any:
     # Both addresses are always given: scapy would send ARP requests for a missing one.
-    return Ether(src=addresses.port_mac(port), dst=addresses.port_mac(port ^ 1))
+    return Ether(src=addresses.port_mac(port), dst=addresses.port_mac(peer_port(port)))
 
 
 def _tunnel(port: int, ends: tuple[str, str], dscp: int, source_port: int, vni: int) -> Any:
@@ -80,7 +81,7 @@ def _transport(packet: Packet) -> Any:
         opcode=packet.opcode,
         padcount=pad_bytes,
         becn=int(packet.becn),
-        dqpn=addresses.FIRST_QP_NUMBER + (packet.sender ^ 1),
+        dqpn=addresses.FIRST_QP_NUMBER + peer_queue_pair(packet.sender),
         ackreq=int(packet.ack_request),
         psn=packet.psn,
     )

@@ -1,8 +1,11 @@
 """Turns packets into frames quickly: scapy crafts a template per queue pair and opcode, and each packet patches it."""
 
 from emu.core import roce
+from emu.core.numbering import peer_port
 from emu.core.packet import Packet
-from emu.plan.model import ConnectionPlan, Plan
+from emu.plan import forwarding
+from emu.plan.connections import ConnectionPlan
+from emu.plan.model import Plan
 from emu.wire import headers
 from emu.wire.addresses import port_mac
 from emu.wire.crafting import REMOTE_KEY, craft_roce, craft_tunnel
@@ -54,7 +57,7 @@ class FrameBuilder:
     def craft_all(self) -> None:
         """Craft now every template that the Plan can need, for a run that cannot wait for scapy later."""
         for connection in self._plan.connections:
-            for sender, opcodes in enumerate(_opcodes(connection), 2 * connection.index):
+            for sender, opcodes in enumerate(_opcodes(connection), connection.src_qp):
                 for opcode in opcodes:
                     self.frame(Packet(sender, opcode, 0, 0))
 
@@ -64,14 +67,14 @@ class FrameBuilder:
         template = self._templates.get(key)
         if template is None:
             blank = craft_roce(self._plan, Packet(packet.sender, packet.opcode, 0, 0))
-            tunnel_bytes = self._plan.connections[packet.sender >> 1].nic.tunnel_bytes
+            tunnel_bytes = self._plan.connection_of(packet.sender).nic.tunnel_bytes
             template = self._templates[key] = _Template(blank, packet.opcode, tunnel_bytes)
         return template.stamp(packet)
 
     def frame_at_port(self, port: int, packet: Packet) -> bytearray:
         """The packet's bytes further on its way, as the switches before would have changed them."""
         frame = self.frame(packet).copy()
-        switches = self._plan.forwarding.switches_passed(packet.sender, port)
+        switches = forwarding.switches_passed(self._plan, packet.sender, port)
         if self._plan.ports[port].tunnel_bytes:
             self._encapsulate(frame, packet.sender)
             _route(frame, port, max(switches - 1, 0))
@@ -92,7 +95,7 @@ class FrameBuilder:
 
 
 def _route(frame: bytearray, port: int, routers: int) -> None:
-    frame[:12] = bytes.fromhex((port_mac(port ^ 1) + port_mac(port)).replace(":", ""))
+    frame[:12] = bytes.fromhex((port_mac(peer_port(port)) + port_mac(port)).replace(":", ""))
     frame[headers.TTL_OFFSET] = max(frame[headers.TTL_OFFSET] - routers, 1)
 
 

@@ -5,6 +5,7 @@ import zlib
 from typing import Final
 
 from emu.core import roce
+from emu.core.numbering import peer_queue_pair
 from emu.core.packet import Packet
 from emu.wire.addresses import FIRST_QP_NUMBER
 
@@ -68,7 +69,9 @@ def read_pause(frame: bytes) -> dict[int, int]:
 
 def read_sender_and_psn(bth_words: bytes) -> tuple[int, int]:
     """From the BTH's last eight bytes."""
-    return (int.from_bytes(bth_words[1:4], "big") - FIRST_QP_NUMBER) ^ 1, int.from_bytes(bth_words[5:], "big")
+    return peer_queue_pair(int.from_bytes(bth_words[1:4], "big") - FIRST_QP_NUMBER), int.from_bytes(
+        bth_words[5:], "big"
+    )
 
 
 def read_roce(headers: bytes, frame_bytes: int, tunnel_bytes: int) -> Packet:
@@ -77,7 +80,9 @@ def read_roce(headers: bytes, frame_bytes: int, tunnel_bytes: int) -> Packet:
     opcode, flags, destination, sequence = _BTH.unpack_from(headers, bth_at)
     wire_bytes = frame_bytes + roce.FCS_BYTES + roce.PREAMBLE_IFG_BYTES
     payload_bytes = wire_bytes - roce.wire_bytes(opcode, 0, tunnel_bytes) - (flags >> 4 & 3)
-    packet = Packet(((destination & 0xFFFFFF) - FIRST_QP_NUMBER) ^ 1, opcode, sequence & roce.PSN_MASK, payload_bytes)
+    packet = Packet(
+        peer_queue_pair(int(destination & 0xFFFFFF) - FIRST_QP_NUMBER), opcode, sequence & roce.PSN_MASK, payload_bytes
+    )
     packet.wire_bytes = wire_bytes
     packet.ack_request = sequence >= ACK_REQUEST
     packet.becn = bool(destination >> 24 & BECN)

@@ -3,8 +3,10 @@
 import struct
 from socket import IPPROTO_TCP, inet_aton
 
+from emu.core.numbering import peer_port
 from emu.core.tcp import ACK, Segment
 from emu.core.time import MILLISECOND
+from emu.plan import forwarding
 from emu.plan.model import Plan
 from emu.wire import headers
 from emu.wire.addresses import host_ip, port_mac
@@ -19,18 +21,20 @@ _WINDOW = 0xFFFF
 
 
 def ethernet_header(port: int) -> bytes:
-    return bytes.fromhex((port_mac(port ^ 1) + port_mac(port)).replace(":", "")) + b"\x08\x00"
+    return bytes.fromhex((port_mac(peer_port(port)) + port_mac(port)).replace(":", "")) + b"\x08\x00"
 
 
 def frame_at_port(plan: Plan, port: int, segment: Segment) -> bytearray:
     """Its bytes at this port of its path, without FCS."""
-    connection = plan.connections[segment.sender >> 1]
-    hosts = (connection.dst, connection.src) if segment.sender & 1 else (connection.src, connection.dst)
+    connection = plan.connection_of(segment.sender)
+    hosts = plan.hosts_of(segment.sender)
     addresses = b"".join(inet_aton(host_ip(host)) for host in hosts)
     body = _tcp_header(segment, connection.udp_port, addresses) + bytes(segment.payload_bytes)
     tos = connection.nic.dscp << 2 | (headers.CE if segment.ce else _ECT0 if segment.ect else 0)
-    arriving = port ^ 1 in plan.path_of(segment.sender)  # as a frame is that overflows a headroom
-    ttl = max(headers.HOST_TTL - plan.forwarding.switches_passed(segment.sender, port ^ arriving), 1)
+    arriving = peer_port(port) in plan.path_of(segment.sender)  # as a frame is that overflows a headroom
+    ttl = max(
+        headers.HOST_TTL - forwarding.switches_passed(plan, segment.sender, peer_port(port) if arriving else port), 1
+    )
     ip = _IP.pack(_IPV4_WITHOUT_OPTIONS, tos, _IP.size + len(body), 0, _DONT_FRAGMENT, ttl, IPPROTO_TCP, 0, addresses)
     frame = bytearray(ethernet_header(port) + ip + body)
     headers.set_ip_checksum(frame, headers.ETHERNET_BYTES)

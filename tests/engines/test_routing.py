@@ -123,7 +123,7 @@ def test_only_the_flows_on_a_dead_link_move():
     plan = plan_of(across("ecmp", 16, faults=DOWN))
     for each in plan.connections:
         was_on_it = plan.ports[each.path[1]].peer == "spine1"
-        assert (plan.forwarding.path(2 * each.index, 1) != each.path) == was_on_it
+        assert (plan.path_of(each.src_qp, 1) != each.path) == was_on_it
 
 
 def test_one_of_several_parallel_links_can_fail():

@@ -10,6 +10,9 @@ from collections import Counter
 from itertools import pairwise
 from types import SimpleNamespace
 
+from emu.core.numbering import peer_port
+from emu.plan import forwarding
+
 UNITS = {"": 1, "%": 0.01, "B": 1, "KB": 1e3, "MB": 1e6, "GB": 1e9, "GB/s": 1e9, "ns": 1e-3, "us": 1, "ms": 1e3}
 UNITS |= {"s": 1e6, "Kb/s": 1e3, "Mb/s": 1e6, "Gb/s": 1e9, "Tb/s": 1e12}
 NUMBER = re.compile(
@@ -72,7 +75,7 @@ class Stored:
 
     def crossing(self, port):
         index = self.planned[port].index
-        return [each for each in self.plan.connections if index in self.plan.forwarding.ports_of(each)]
+        return [each for each in self.plan.connections if index in forwarding.possible_ports(self.plan, each)]
 
     def between(self, node, peer):
         return [name for name, port in self.ports.items() if (port.node, port.peer) == (node, peer)]
@@ -87,8 +90,8 @@ class Stored:
 
     def feeders(self, port):
         index = self.planned[port].index
-        turns = (turn for each in self.crossing(port) for turn in self.plan.forwarding.turns(each))
-        return Counter(self.plan.ports[before ^ 1] for before, after in turns if after == index)
+        turns = (turn for each in self.crossing(port) for turn in forwarding.consecutive_ports(self.plan, each))
+        return Counter(self.plan.ports[peer_port(before)] for before, after in turns if after == index)
 
 
 def more(items):

@@ -11,7 +11,7 @@ from emu.core.time import NEVER
 from emu.datapath.collectives.chunk import Chunk, ChunkStage
 from emu.datapath.connection import Connection
 from emu.datapath.nic.message import WorkRequest, WorkSource
-from emu.plan.model import ConnectionPlan
+from emu.plan.connections import ConnectionPlan
 
 if TYPE_CHECKING:
     from emu.datapath.workload.workload import Workload

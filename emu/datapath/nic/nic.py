@@ -11,7 +11,7 @@ from emu.core.packet import Packet, PacketQueue
 from emu.core.time import NEVER, wire_time_ps
 from emu.datapath.nic.endpoint import Endpoint
 from emu.datapath.nic.rx_buffer import RxBuffer
-from emu.plan.model import PortPlan
+from emu.plan.ports import PortPlan
 
 
 class Nic(Timer):

@@ -14,7 +14,7 @@ from emu.core import roce
 from emu.core.events import Timer
 from emu.core.packet import Packet
 from emu.core.time import NEVER
-from emu.plan.model import PfcPlan
+from emu.plan.ports import PfcPlan
 
 if TYPE_CHECKING:
     from emu.datapath.switch.port import Port

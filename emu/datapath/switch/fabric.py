@@ -8,6 +8,7 @@ from mypy_extensions import i64
 
 from emu.core import roce
 from emu.core.events import EventQueue
+from emu.core.numbering import peer_port
 from emu.core.packet import Packet, Stage
 from emu.core.rng import Rng
 from emu.core.seeds import derive_seed
@@ -20,6 +21,7 @@ from emu.datapath.switch.load_balancer import Junctions
 from emu.datapath.switch.port import Port
 from emu.datapath.switch.queue_monitor import QueueMonitor
 from emu.datapath.workload.network import Network
+from emu.plan import forwarding
 from emu.plan.model import Plan
 from emu.plan.queue_pair import QueuePairSettings
 
@@ -45,7 +47,7 @@ class SimFabric(Network):
         }
         for port_plan in plan.ports:
             gauge = QueueMonitor(plan.window_start_ps, sample_interval_ps)
-            port = Port(self, port_plan, plan.ports[port_plan.index ^ 1], plan.seed, gauge)
+            port = Port(self, port_plan, plan.ports[port_plan.peer_port], plan.seed, gauge)
             if port_plan.pfc is not None:
                 pool = self._pools[port_plan.node, port_plan.slice]
                 for priority in port_plan.pfc.priorities:
@@ -53,26 +55,26 @@ class SimFabric(Network):
             self.ports.append(port)
 
     def route(self, sender: Endpoint, receiver: Endpoint) -> Stage:
-        forwarding, nic = self._plan.forwarding, self._plan.connections[sender.index >> 1].nic
-        path = forwarding.path(sender.index, self._period)
+        nic = self._plan.connection_of(sender.index).nic
+        path = self._plan.path_of(sender.index, self._period)
         stage: Stage = Delivery(self, receiver)
-        if forwarding.spreads(sender.index):
+        if forwarding.is_multipath(self._plan, sender.index):
             stage = self._junctions.open(sender.index, nic, path, stage)
             return HostHop(self.ports[path[0]], int(sender.priority), stage)
         for position in range(len(path) - 1, 0, -1):
-            hop = self.hop(path[position - 1] ^ 1, path[position], nic, stage)
+            hop = self.hop(peer_port(path[position - 1]), path[position], nic, stage)
             if self._plan.ports[path[position]].sends_cnps and sender.controller.wants_cnps:
                 hop.notifier = _SwitchNotifier(self, path[:position], sender, receiver)
-            stage = self.entrance(path[position - 1] ^ 1, path[position], hop)
+            stage = self.entrance(peer_port(path[position - 1]), path[position], hop)
         return HostHop(self.ports[path[0]], int(sender.priority), stage)
 
     def route_back(self, way_there: tuple[int, ...], sender: Endpoint) -> Stage:
         """From the switch that these ports lead to, back the same way."""
-        nic = self._plan.connections[sender.index >> 1].nic
+        nic = self._plan.connection_of(sender.index).nic
         stage: Stage = Delivery(self, sender)
         for position, index in enumerate(way_there):
-            inlet = way_there[position + 1] if position + 1 < len(way_there) else index ^ 1
-            stage = self.entrance(inlet, index ^ 1, self.hop(inlet, index ^ 1, nic, stage))
+            inlet = way_there[position + 1] if position + 1 < len(way_there) else peer_port(index)
+            stage = self.entrance(inlet, peer_port(index), self.hop(inlet, peer_port(index), nic, stage))
         return stage
 
     def reroute(self, period: int, running: list[Connection]) -> None:

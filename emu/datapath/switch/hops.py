@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from mypy_extensions import i64
 
 from emu.core import roce
+from emu.core.numbering import connection_index
 from emu.core.packet import HopTelemetry, Packet, Stage
 from emu.core.time import NEVER, wire_time_ps
 from emu.datapath.nic.endpoint import Endpoint
@@ -136,7 +137,7 @@ class SwitchHop(Egress):
         if queue.depth_bytes > queue.kmin_bytes and outlet.over_kmin_ps == NEVER:
             outlet.over_kmin_ps = outlet.events.now_ps
         if outlet.microburst_monitor is not None:
-            connection = int(packet.sender >> 1)
+            connection = connection_index(int(packet.sender))
             outlet.microburst_monitor.on_enqueue(
                 outlet.events.now_ps, outlet.gauge.depth_bytes, connection, int(size_bytes)
             )

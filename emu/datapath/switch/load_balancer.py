@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING
 
 from mypy_extensions import i64
 
+from emu.core.numbering import peer_port
 from emu.core.packet import Packet, Stage
 from emu.core.rng import Rng
 from emu.core.seeds import derive_seed
 from emu.core.time import NEVER
 from emu.datapath.switch.port import Port
+from emu.plan import forwarding
+from emu.plan.enums import RoutingMode
 from emu.plan.model import Plan
 from emu.plan.queue_pair import QueuePairSettings
 
@@ -45,7 +48,7 @@ class Junctions(Stage):
         self.journeys: dict[int, _Journey] = {}  # by sender
         self.period = 0
         self._dice = Rng(derive_seed(plan.seed, "routing"))
-        self._adapts = plan.routing.mode == "adaptive"
+        self._adapts = plan.routing.mode is RoutingMode.ADAPTIVE
         self._flowlet_gap_ps: i64 = plan.routing.flowlet_gap_ps
         self._junctions: dict[tuple[int, tuple[object, ...]], _Junction] = {}
         self._tables: dict[str, dict[str, list[Port]]] = {switch.name: {} for switch in plan.switches}
@@ -61,7 +64,7 @@ class Junctions(Stage):
             table.clear()
 
     def beyond(self, port: int, nic: QueuePairSettings) -> Stage:
-        inlet = self.plan.ports[port ^ 1]
+        inlet = self.plan.ports[peer_port(port)]
         if inlet.switch is None:
             return self
         key = (inlet.index, nic.qos_markings)
@@ -126,7 +129,7 @@ class _Junction(Stage):
 
     def _look_up(self, dst: str) -> list[Port]:
         junctions = self._junctions
-        choices = junctions.plan.forwarding.choices(self._switch, dst, junctions.period)
+        choices = forwarding.next_hops(junctions.plan, self._switch, dst, junctions.period)
         ports = self._table[dst] = [junctions.fabric.ports[each.index] for each in choices]
         return ports
 

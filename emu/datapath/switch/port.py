@@ -21,7 +21,7 @@ from emu.datapath.pfc import PfcReceiver
 from emu.datapath.switch.link_timing import Timing
 from emu.datapath.switch.queue_monitor import QueueMonitor
 from emu.datapath.switch.queues import ClassQueue, Scheduler
-from emu.plan.model import PortPlan
+from emu.plan.ports import PortPlan
 
 if TYPE_CHECKING:
     from emu.datapath.switch.buffer import PriorityGroup
@@ -151,7 +151,7 @@ class Port(PfcReceiver):
 
     def send_pause(self, priority: int, quanta: i64) -> None:
         """A pause frame is a Packet with no sender, whose `psn` holds the quanta."""
-        frame = Packet(-1, 0, quanta, 0, _PauseArrival(self.fabric.ports[self.plan.index ^ 1]))
+        frame = Packet(-1, 0, quanta, 0, _PauseArrival(self.fabric.ports[self.plan.peer_port]))
         frame.priority = priority
         self._pause_frames.append(frame)
         self._waiting_pause_frames = True

@@ -10,7 +10,7 @@ from mypy_extensions import i64
 from emu.core.packet import PacketQueue
 from emu.core.time import NEVER
 from emu.datapath.switch.queue_monitor import QueueMonitor
-from emu.plan.model import PortPlan
+from emu.plan.ports import PortPlan
 
 
 class ClassQueue(PacketQueue):

@@ -4,11 +4,14 @@ from functools import partial
 
 from emu.core import roce
 from emu.core.events import Callback, EventQueue, Timer
+from emu.core.numbering import peer_port
 from emu.datapath.connection import Connection
 from emu.datapath.nic.nic import Nic
 from emu.datapath.nic.rx_buffer import RxBuffer
 from emu.datapath.workload.network import Network
-from emu.plan.model import FaultPlan, Plan
+from emu.plan.enums import FaultKind
+from emu.plan.faults import FaultPlan
+from emu.plan.model import Plan
 
 
 class _Pauser(Timer):
@@ -59,11 +62,11 @@ class Faults:
 
     def _switch(self, fault: FaultPlan, on: bool) -> None:
         for port in fault.ports:
-            if fault.kind == "loss":
+            if fault.kind is FaultKind.LOSS:
                 self._network.set_loss(port, fault.loss if on else self._plan.ports[port].loss)
-            elif fault.kind == "link_down":
+            elif fault.kind is FaultKind.LINK_DOWN:
                 self._network.set_down(port, on)
-            elif fault.kind == "pause_storm":
+            elif fault.kind is FaultKind.PAUSE_STORM:
                 self._pauser(fault, port).set_pausing(on)
             else:
                 self._slow_down(fault, port, on)
@@ -77,7 +80,7 @@ class Faults:
 
     def _pauser(self, fault: FaultPlan, port: int) -> _Pauser:
         if (fault.kind, port) not in self._pausers:
-            pfc = self._plan.ports[port ^ 1].pfc
+            pfc = self._plan.ports[peer_port(port)].pfc
             priorities = () if pfc is None else pfc.priorities
             self._pausers[fault.kind, port] = _Pauser(self._events, self._network, self._nics[port], priorities)
         return self._pausers[fault.kind, port]

@@ -8,7 +8,7 @@ from emu.core.packet import Stage
 from emu.datapath.connection import Connection
 from emu.datapath.nic.endpoint import Endpoint
 from emu.datapath.workload.tcp_transfer import TcpTransfer
-from emu.plan.model import ConnectionPlan
+from emu.plan.connections import ConnectionPlan
 
 if TYPE_CHECKING:
     from emu.datapath.workload.workload import Workload

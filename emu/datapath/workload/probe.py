@@ -12,7 +12,7 @@ from emu.core.packet import Packet
 from emu.core.time import wire_time_ps
 from emu.datapath.connection import Connection
 from emu.datapath.nic.endpoint import Endpoint
-from emu.plan.model import ConnectionPlan
+from emu.plan.connections import ConnectionPlan
 from emu.recording.traffic_stats import FlowStats, LatencyHistogram
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 class _Prober(Endpoint):
     def __init__(self, plan: ConnectionPlan, side: int, workload: Workload) -> None:
-        index = 2 * plan.index + side
+        index = plan.queue_pairs[side]
         nic = workload.nic_of(index)
         super().__init__(nic, index, workload.limiter_of(index), nic.port.priorities_of(plan.nic))
         self._frame_bytes: i64 = plan.message_bytes

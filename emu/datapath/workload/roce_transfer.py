@@ -11,7 +11,7 @@ from emu.core.time import NEVER
 from emu.datapath.connection import Connection
 from emu.datapath.nic.message import WorkRequest, WorkSource
 from emu.datapath.nic.queue_pair import QueuePair
-from emu.plan.model import ConnectionPlan
+from emu.plan.connections import ConnectionPlan
 from emu.recording.traffic_stats import FlowStats
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def _awaits_answer(pair: QueuePair) -> bool:
 
 
 def _make_queue_pair(plan: ConnectionPlan, side: int, workload: Workload) -> QueuePair:
-    index = 2 * plan.index + side
+    index = plan.queue_pairs[side]
     return QueuePair(workload.nic_of(index), index, plan.nic, workload.limiter_of(index), plan.first_psn)
 
 

@@ -16,7 +16,7 @@ from emu.core.time import NEVER
 from emu.datapath.nic.message import WorkRequest, WorkSource
 from emu.datapath.nic.queue_pair import QueuePair
 from emu.datapath.workload.roce_transfer import RoceConnection
-from emu.plan.model import ConnectionPlan, StoragePlan
+from emu.plan.connections import ConnectionPlan, StoragePlan
 from emu.recording.traffic_stats import FlowStats, LatencyHistogram
 
 if TYPE_CHECKING:

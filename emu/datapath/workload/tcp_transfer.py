@@ -9,7 +9,7 @@ from emu.datapath.connection import Connection
 from emu.datapath.nic.message import WorkRequest, WorkSource
 from emu.datapath.tcp.receiver import TcpReceiver
 from emu.datapath.tcp.sender import TcpSender
-from emu.plan.model import ConnectionPlan
+from emu.plan.connections import ConnectionPlan
 from emu.recording.traffic_stats import FlowStats
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 class TcpTransfer(Connection):
     def __init__(self, plan: ConnectionPlan, workload: Workload) -> None:
-        near, far = 2 * plan.index, 2 * plan.index + 1
+        near, far = plan.src_qp, plan.dst_qp
         stream = workload.pipes.get(plan.index) or _OnePiece(plan, workload)
         self._sender = TcpSender(workload.nic_of(near), near, plan.nic, workload.limiter_of(near), stream)
         self._receiver = TcpReceiver(workload.nic_of(far), far, plan.nic, workload.limiter_of(far))

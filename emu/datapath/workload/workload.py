@@ -7,6 +7,7 @@ from copy import copy
 from math import inf, isfinite
 
 from emu.core.events import EventQueue, Timer
+from emu.core.numbering import is_at_destination
 from emu.datapath.collectives.channel_connection import ChannelConnection
 from emu.datapath.collectives.job import Job
 from emu.datapath.collectives.servers import Servers
@@ -20,7 +21,9 @@ from emu.datapath.workload.probe import Probe
 from emu.datapath.workload.roce_transfer import Transfer
 from emu.datapath.workload.storage import StorageSession
 from emu.datapath.workload.zero_windows import ClosedWindows
-from emu.plan.model import ConnectionPlan, Plan
+from emu.plan.connections import ConnectionPlan
+from emu.plan.enums import Transport
+from emu.plan.model import Plan
 from emu.recording.traffic_stats import FlowStats
 
 
@@ -82,9 +85,9 @@ class Workload(Timer):
 
     def limiter_of(self, endpoint: int) -> RateLimiter:
         """One that is shared lasts as long as any of its queue pairs."""
-        plan = self._plan.connections[endpoint >> 1]
+        plan = self._plan.connection_of(endpoint)
         key = (plan.src, plan.dst, plan.nic.dscp, plan.nic.algorithm)
-        shared = plan.nic.shares_rate_limiter and not endpoint & 1
+        shared = plan.nic.shares_rate_limiter and not is_at_destination(endpoint)
         if shared and key in self._shared_limiters and self._shared_limiters[key].members:
             return self._shared_limiters[key]
         limiter = RateLimiter(self.events, self._plan.make_controller(endpoint), plan.nic.window_bytes)
@@ -174,8 +177,8 @@ class Workload(Timer):
         connection.start()
 
     def _connect(self, plan: ConnectionPlan) -> Connection:
-        if plan.transport == "tcp":
+        if plan.transport is Transport.TCP:
             return self._network.connect_tcp(plan, self)
-        if plan.transport == "raw":
+        if plan.transport is Transport.RAW:
             return Probe(plan, self)
         return Transfer(plan, self) if plan.storage is None else StorageSession(plan, plan.storage, self)

@@ -13,6 +13,7 @@ from emu.engines.netns.preflight.requirements import check_machine
 from emu.engines.netns.setup.frr import check_frr
 from emu.engines.progress import Progress
 from emu.errors import CannotRunError, InputError
+from emu.plan.enums import Transport
 from emu.plan.model import Plan
 from emu.plan.red import uses_red
 from emu.planner.build import make_plan
@@ -102,7 +103,7 @@ class NetnsEngine(Engine):
         return None
 
     def inaccuracy(self, plan: Plan) -> Limitation | None:
-        if not any(each.transport == "tcp" and each.nic.algorithm == "cubic" for each in plan.connections):
+        if not any(each.transport is Transport.TCP and each.nic.algorithm == "cubic" for each in plan.connections):
             return None
         reason = "the kernel's cubic keeps wall time, and so on netns acts as on a far longer path."
         return Limitation(reason, workaround="Compare the engines with `cc: reno`")
@@ -131,7 +132,7 @@ def prepare(plan: Plan, dilation: int | None, is_endless: bool = False) -> int:
     problems = [str(check) for check in checks if check.problem]
     if plan.tenants and not problems:
         problems = [str(check) for check in survey_evpn() if check.problem]
-    tcp_algorithms = sorted({each.nic.algorithm for each in plan.connections if each.transport == "tcp"})
+    tcp_algorithms = sorted({each.nic.algorithm for each in plan.connections if each.transport is Transport.TCP})
     if tcp_algorithms and not problems and (check := survey_tcp(tuple(tcp_algorithms))).problem:
         problems = [str(check)]
     if uses_red(plan) and not problems and (check := survey_red()).problem:

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from itertools import permutations
 from socket import inet_aton
 
+from emu.core.numbering import peer_port
 from emu.engines.netns.bpf.structs import FIRST_TABLE
-from emu.plan.model import Plan, PortPlan
-from emu.plan.routing import Router
+from emu.plan import forwarding
+from emu.plan.model import Plan
+from emu.plan.ports import PortPlan
+from emu.planner.router import Router
 from emu.wire.addresses import host_ip, tenant_ip, vtep_ip
 
 
@@ -21,7 +24,7 @@ class Hop:
 
 def _hops(plan: Plan) -> Iterator[Hop]:
     """Those that are routed. A VTEP bridges to its hosts."""
-    for sender in range(2 * len(plan.connections)):
+    for sender in plan.queue_pairs:
         ports = [plan.ports[index] for index in plan.path_of(sender)]
         last = ports[-1]
         destination = vtep_ip(plan, last.node) if plan.tenants else host_ip(last.peer)
@@ -46,7 +49,7 @@ def main_routes(plan: Plan) -> dict[tuple[str, str], PortPlan]:
     if any(port.sends_cnps for port in plan.ports):  # a switch's CNP retraces the data's way
         for connection in plan.connections:
             for index in connection.path[:-1]:
-                routes[plan.ports[index].peer, host_ip(connection.src)] = plan.ports[index ^ 1]
+                routes[plan.ports[index].peer, host_ip(connection.src)] = plan.ports[peer_port(index)]
     routes |= {(hop.port.node, hop.destination): hop.port for hop in _hops(plan)}
     if plan.tenants:  # these come last, because the traffic's own routes may together make a loop
         for (_, leaf), path in vtep_paths(plan).items():
@@ -56,15 +59,15 @@ def main_routes(plan: Plan) -> dict[tuple[str, str], PortPlan]:
 
 def pinned_ways(plan: Plan, period: int) -> dict[tuple[str, int], list[PortPlan]]:
     """By switch and sender, the ports to choose from, wherever the main route will not do."""
-    if plan.forwarding.is_static:
+    if plan.routing.is_static:
         routes = main_routes(plan)
         strays = (hop for hop in _hops(plan) if routes[hop.port.node, hop.destination] is not hop.port)
         return {(hop.port.node, hop.sender): [hop.port] for hop in strays}
     return {
         (switch, sender): ports
-        for sender in range(2 * len(plan.connections))
-        for switch, ports in plan.forwarding.ways(sender, period).items()
-        if plan.ports[ports[0].index ^ 1].switch
+        for sender in plan.queue_pairs
+        for switch, ports in forwarding.next_hops_by_switch(plan, sender, period).items()
+        if plan.ports[ports[0].peer_port].switch
     }
 
 
@@ -80,8 +83,8 @@ def table_of(port: PortPlan) -> int:
 
 def sender_key(plan: Plan, sender: int) -> bytes:
     """What `read_sender_key` in switch.bpf.c makes of a queue pair's frames."""
-    connection = plan.connections[sender >> 1]
-    ends = (connection.dst, connection.src) if sender & 1 else (connection.src, connection.dst)
+    connection = plan.connection_of(sender)
+    ends = plan.hosts_of(sender)
     udp_port = connection.udp_port.to_bytes(2, "big")
     if not plan.tenants:
         return b"".join(inet_aton(host_ip(host)) for host in ends) + udp_port
@@ -91,4 +94,4 @@ def sender_key(plan: Plan, sender: int) -> bytes:
 
 
 def senders_by_address(plan: Plan) -> dict[bytes, int]:
-    return {sender_key(plan, sender): sender for sender in range(2 * len(plan.connections))}
+    return {sender_key(plan, sender): sender for sender in plan.queue_pairs}

@@ -9,10 +9,14 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from math import inf
 
+from emu.core.numbering import peer_port
 from emu.core.time import SECOND
+from emu.plan import forwarding
 from emu.plan.collectives import Trees
+from emu.plan.connections import ConnectionPlan
+from emu.plan.enums import RoutingMode, Transport
 from emu.plan.jobs import JobPlan
-from emu.plan.model import ConnectionPlan, Plan
+from emu.plan.model import Plan
 from emu.planner.collectives.step_model import BACKWARD, FORWARD, Phase, StepModel
 from emu.scenario.yaml_tree import SettingError
 
@@ -86,12 +90,14 @@ class ScaleChecker:
         plan = self._plan
         if not plan.faults and len(self._connections) == len(plan.connections) and len(plan.jobs) == 1:
             return ""
-        ports = {index for each in self._connections for index in (*plan.forwarding.ports_of(each), *each.return_path)}
-        if any(index in ports or index ^ 1 in ports for fault in plan.faults for index in fault.ports):
+        ports = {
+            index for each in self._connections for index in (*forwarding.possible_ports(plan, each), *each.return_path)
+        }
+        if any(index in ports or peer_port(index) in ports for fault in plan.faults for index in fault.ports):
             return "a fault strikes the job's links, and faults and timeouts are not scaled"
         for each in plan.connections:
-            is_other = each.entry != self._entry and each.transport != "raw"
-            if is_other and not ports.isdisjoint(plan.forwarding.ports_of(each)):
+            is_other = each.entry != self._entry and each.transport is not Transport.RAW
+            if is_other and not ports.isdisjoint(forwarding.possible_ports(plan, each)):
                 return f"{each.name} shares the job's links, and is not scaled"
         ranks = [set(job.programs) for job in plan.jobs]
         own = next(set(job.programs) for job in plan.jobs if job.entry == self._entry)
@@ -108,7 +114,9 @@ class ScaleChecker:
             for lane, messages in (each for group in collective.groups for each in group.channel_messages()):
                 size_bytes = messages * collective.rounds * max(group.message_bytes for group in collective.groups)
                 for each in self._model.connections.get(lane, ()):
-                    loss = sum(ports[index].loss * part for index, part in self._plan.forwarding.parts_of(each).items())
+                    loss = sum(
+                        ports[index].loss * part for index, part in forwarding.load_shares(self._plan, each).items()
+                    )
                     total_ps += loss * size_bytes / each.nic.mtu_bytes * each.nic.timeout_ps
         if total_ps > _MOST_ERROR * self._whole_ps / 2:
             self._doubt = "the job's links lose packets, and timeouts are not scaled"
@@ -149,7 +157,9 @@ class ScaleChecker:
         )
         overloaded = {index for (_, index), count in bursts.items() if count > 1}
         nics = {each.src: plan.ports[each.path[0]] for each in self._connections}
-        top_bps = plan.server.tcp_rate_bps if any(each.transport == "tcp" for each in self._connections) else inf
+        top_bps = (
+            plan.server.tcp_rate_bps if any(each.transport is Transport.TCP for each in self._connections) else inf
+        )
         for phase in phases:
             seconds = {
                 host: 8 * ports[nics[host].index] / min(nics[host].rate_bps, top_bps)
@@ -169,7 +179,7 @@ class ScaleChecker:
     def _queues_up(self, index: int, rates_bps: Collection[float]) -> bool:
         """By its load; by chance, where spraying fills it; or by a packet or two from each sender at once."""
         plan, port = self._plan, self._plan.ports[index]
-        is_sprayed = plan.routing.mode == "spray" and port.switch and plan.ports[index ^ 1].switch
+        is_sprayed = plan.routing.mode is RoutingMode.SPRAY and port.switch and plan.ports[peer_port(index)].switch
         if sum(rates_bps) > (_SPRAYED_OVERLOAD if is_sprayed else _OVERLOAD) * port.rate_bps:
             return True
         marker = port.marker_of(self._connections[0].nic)
@@ -185,7 +195,7 @@ class ScaleChecker:
             if not all(
                 p.is_lossless_for(nic) and p.pfc and p.pfc.headroom_bytes >= p.pfc.needed_headroom_bytes for p in inlets
             ):
-                return _UNDER_CONTROL if each.transport == "tcp" else _UNDER_RESENDING
+                return _UNDER_CONTROL if each.transport is Transport.TCP else _UNDER_RESENDING
             is_marked = any(plan.ports[index].marker_of(nic) for index in contended)
             if any(is_marked or signal not in ("cnp", "ecn_echo") for signal in nic.signals):
                 return _UNDER_CONTROL
@@ -194,10 +204,10 @@ class ScaleChecker:
     def _limit_of(self, connection: ConnectionPlan) -> tuple[float, str] | None:
         """What slows a long transfer more than a short one, even with the links to itself."""
         plan, nic = self._plan, connection.nic
-        if plan.forwarding.spreads(2 * connection.index) and not nic.reorder_wait_ps:
+        if forwarding.is_multipath(plan, connection.src_qp) and not nic.reorder_wait_ps:
             return _UNDER_RESENDING, "its packets are reordered and then resent, which costs a whole step more"
         if "telemetry" in nic.signals:
-            slowdown = _UNDER_RESENDING if plan.forwarding.spreads(2 * connection.index) else _UNDER_CONTROL
+            slowdown = _UNDER_RESENDING if forwarding.is_multipath(plan, connection.src_qp) else _UNDER_CONTROL
             return slowdown, f"{nic.algorithm} slows even a lone sender, at a pace that is not scaled"
         if nic.window_bytes:
             bdp_bytes = plan.ports[connection.path[0]].rate_bps * plan.base_rtt_ps(connection) / (8 * SECOND)

@@ -14,9 +14,11 @@ from typing import NamedTuple
 
 from emu.core import roce
 from emu.core.time import SECOND
+from emu.plan import forwarding
 from emu.plan.collectives import ROOT, Rings
+from emu.plan.connections import ConnectionPlan
 from emu.plan.jobs import COMPUTE, LAUNCH, Channel, CollectivePlan, GroupPlan, JobPlan
-from emu.plan.model import ConnectionPlan, Plan
+from emu.plan.model import Plan
 from emu.planner.collectives.layout import SEND, scaled_chunk_bytes
 
 FORWARD, BACKWARD = "forward", "backward"  # the names of a pipeline's handovers
@@ -109,7 +111,7 @@ class StepModel:
                 for each in self.connections.get(lane, ()):
                     own_bytes = size_bytes / len(self.connections[lane])
                     fabric_ps["rate", each.index] += own_bytes * _BIT_PS / each.rate_bps if each.rate_bps else 0
-                    for index, part in plan.forwarding.parts_of(each).items():
+                    for index, part in forwarding.load_shares(plan, each).items():
                         phase.port_bytes[each.src][index] += ceil(own_bytes * part)
                         fabric_ps[index] += own_bytes * part * _BIT_PS / plan.ports[index].rate_bps
         if isinstance(phase.group.layout, Rings):

@@ -5,8 +5,13 @@ from collections.abc import Iterator
 from itertools import islice
 
 from emu.cc.dcqcn import PaperDcqcn
+from emu.core.numbering import peer_port
 from emu.core.time import MICROSECOND
-from emu.plan.model import ConnectionPlan, Plan, PortPlan
+from emu.plan import forwarding
+from emu.plan.connections import ConnectionPlan
+from emu.plan.enums import Transport
+from emu.plan.model import Plan
+from emu.plan.ports import PortPlan
 from emu.plan.queue_pair import QueuePairSettings
 from emu.planner.offered_load import top_rates_bps
 from emu.recording.model import Recording
@@ -81,8 +86,8 @@ class _Story:
         self._users: dict[int, list[ConnectionPlan]] = defaultdict(list)
         demand: dict[int, float] = defaultdict(float)
         for connection, rate_bps in zip(plan.connections, top_rates_bps(plan, plan.connections), strict=True):
-            parts = plan.forwarding.parts_of(connection)
-            for index in plan.forwarding.ports_of(connection):
+            parts = forwarding.load_shares(plan, connection)
+            for index in forwarding.possible_ports(plan, connection):
                 self._users[index].append(connection)
                 demand[index] += parts.get(index, 0) * rate_bps / plan.ports[index].rate_bps
         # Offered rates add up only for flows that run together, steadily, on one path. Otherwise queues must tell.
@@ -138,7 +143,7 @@ class _Story:
         per_slice: Counter[int] = Counter()
         for feeder, flows in feeders.items():
             per_slice[self._plan.ports[feeder].slice] += flows
-        held = all((self._run.ports[feeder ^ 1].pause_fraction or 0) > _NOTICEABLE_PAUSE for feeder in feeders)
+        held = all((self._run.ports[peer_port(feeder)].pause_fraction or 0) > _NOTICEABLE_PAUSE for feeder in feeders)
         planned = self._plan.ports[self._bottleneck]
         priorities = sorted({planned.priorities_of(each.nic)[0] for each in self._users[self._bottleneck]})
         noun = "flow" if len(self._plan.flows) == len(self._plan.connections) else "queue pair"
@@ -275,7 +280,7 @@ class _Story:
         harmful = resent > _HARMFUL_RESENDING or any(
             flow.timeouts or flow.failed or flow.cut_off or flow.frame_bytes for flow in flows
         )
-        found.sort(key=lambda each: (troubled.isdisjoint((each[1].index, each[1].index ^ 1)), -each[0].packets))
+        found.sort(key=lambda each: (troubled.isdisjoint((each[1].index, each[1].peer_port)), -each[0].packets))
         for drop, port in found[:MAX_LISTED]:
             yield cause_if(harmful, Rank.HARMFUL_DROPS, _drop_sentence(drop, port), [port.index])
         strays = (
@@ -283,7 +288,7 @@ class _Story:
             for drop, port in found
             if port.pfc and drop.cause in ("queue_limit", "buffer_full")
             for each in self._users.get(port.index, ())
-            if each.transport == "roce"
+            if each.transport is Transport.ROCE
             and not port.is_lossless_for(each.nic)
             and port.priorities_of(each.nic)[0] == drop.priority
         )

@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from emu.plan.model import Plan, PortPlan
+from emu.plan.enums import FaultKind
+from emu.plan.model import Plan
+from emu.plan.ports import PortPlan
 from emu.planner.topology import is_host
 from emu.result_schema.fabric import PauseTree
 from emu.result_schema.result import Run
@@ -45,7 +47,7 @@ def pause_origins(plan: Plan, run: Run) -> Iterator[Sentence]:
 def _faulty_hosts(plan: Plan, run: Run, by_root: dict[str, list[PauseTree]]) -> Iterator[Sentence]:
     """A healthy host sends no pause."""
     in_use = {host for flow in run.flows for host in (flow.src, flow.dst)}
-    held = [port for port in plan.ports if plan.ports[port.index ^ 1].switch is None and run.ports[port.index].pauses]
+    held = [port for port in plan.ports if plan.ports[port.peer_port].switch is None and run.ports[port.index].pauses]
     held.sort(key=lambda port: (port.peer not in in_use, -(run.ports[port.index].pause_fraction or 0)))
     for port in held[:MAX_LISTED]:
         row, trees = run.ports[port.index], by_root.get(port.name, [])
@@ -79,7 +81,9 @@ def _is_outpaced(run: Run, toward_host: PortPlan, rate_bps: int) -> bool:
 
 
 def _slow_rate_bps(plan: Plan, toward_host: PortPlan) -> int | None:
-    faults = [each for each in plan.faults if each.kind == "slow_receiver" and toward_host.index ^ 1 in each.ports]
+    faults = [
+        each for each in plan.faults if each.kind is FaultKind.SLOW_RECEIVER and toward_host.peer_port in each.ports
+    ]
     return min((fault.rate_bps for fault in faults), default=None)
 
 

@@ -4,8 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from emu.core import roce
+from emu.core.numbering import peer_port
 from emu.core.time import MICROSECOND
-from emu.plan.model import ConnectionPlan, Plan, PortPlan
+from emu.plan import forwarding
+from emu.plan.connections import ConnectionPlan
+from emu.plan.enums import FaultKind, RoutingMode, Transport
+from emu.plan.model import Plan
+from emu.plan.ports import PortPlan
 from emu.result_schema.result import Run
 from emu.results.explain.sentences import Rank, Sentence, cause_if
 from emu.scenario.units import format_rate, format_time
@@ -19,7 +24,7 @@ _NAKS_THAT_A_DROP_EXPLAINS = 3
 
 def routing_sentences(plan: Plan, run: Run, concurrent: bool, contended_port: int | None) -> Iterator[Sentence]:
     """`concurrent` says whether the flows ran together. `contended_port` is the bottleneck, if there was one."""
-    if plan.routing.mode != "ecmp":
+    if plan.routing.mode.is_multipath:
         yield from _spreading(plan, run)
         yield from _reordering(plan, run, sum(flow.naks or 0 for flow in run.flows))
     elif concurrent:
@@ -33,7 +38,7 @@ def _slow_link(plan: Plan, run: Run, bottleneck: PortPlan) -> Iterator[Sentence]
     """One that is slower than all the other links of its kind at its switch, as after a bad negotiation."""
 
     def faces_host(port: PortPlan) -> bool:
-        return plan.ports[port.index ^ 1].switch is None
+        return plan.ports[port.peer_port].switch is None
 
     others_bps = [
         port.rate_bps
@@ -52,10 +57,10 @@ def _slow_link(plan: Plan, run: Run, bottleneck: PortPlan) -> Iterator[Sentence]
 
 def _uplinks(plan: Plan) -> dict[str, list[int]]:
     """Of each switch that has hosts."""
-    edges = {port.node for port in plan.ports if plan.ports[port.index ^ 1].switch is None}
+    edges = {port.node for port in plan.ports if plan.ports[port.peer_port].switch is None}
     uplinks = defaultdict(list)
     for port in plan.ports:
-        if port.node in edges and plan.ports[port.index ^ 1].switch and port.peer not in edges:
+        if port.node in edges and plan.ports[port.peer_port].switch and port.peer not in edges:
             uplinks[port.node].append(port.index)
     return uplinks
 
@@ -68,7 +73,7 @@ def _hashing(plan: Plan, contended_port: int | None) -> Iterator[Sentence]:
     if uneven:
         counts = loads[node := max(uneven)[1]]
         idle = f" These collisions left {counts.count(0)} of them idle." * (0 in counts)
-        between_switches = contended_port is not None and plan.ports[contended_port ^ 1].switch
+        between_switches = contended_port is not None and plan.ports[peer_port(contended_port)].switch
         yield cause_if(
             between_switches and plan.ports[contended_port or 0].switch,
             Rank.HASH_COLLISIONS,
@@ -79,7 +84,7 @@ def _hashing(plan: Plan, contended_port: int | None) -> Iterator[Sentence]:
 
 def _spreading(plan: Plan, run: Run) -> Iterator[str]:
     unit = "flowlet" if plan.routing.flowlet_gap_ps else "packet"
-    rule = "the shortest queue" if plan.routing.mode == "adaptive" else "a random one of the equal paths"
+    rule = "the shortest queue" if plan.routing.mode is RoutingMode.ADAPTIVE else "a random one of the equal paths"
     loads = {
         node: [run.ports[index].utilization or 0 for index in ports]
         for node, ports in _uplinks(plan).items()
@@ -96,10 +101,10 @@ def _spreading(plan: Plan, run: Run) -> Iterator[str]:
 
 def _path_difference(plan: Plan, connection: ConnectionPlan) -> str:
     """Between the links that lie side by side on its ways."""
-    sender = 2 * connection.index
+    sender = connection.src_qp
     by_hop = defaultdict(list)
-    for index in plan.forwarding.parts_of(connection):
-        by_hop[plan.forwarding.switches_passed(sender, index)].append(plan.ports[index])
+    for index in forwarding.load_shares(plan, connection):
+        by_hop[forwarding.switches_passed(plan, sender, index)].append(plan.ports[index])
     delays = any(len({port.delay_ps for port in ports}) > 1 for ports in by_hop.values())
     rates = any(len({port.rate_bps for port in ports}) > 1 for ports in by_hop.values())
     return listed([*["cable delays"] * delays, *["link rates"] * rates, "queues"])
@@ -118,7 +123,7 @@ def _reordering(plan: Plan, run: Run, naks: int) -> Iterator[Sentence]:
         return
     useful_bytes = sum(flow.delivered_bytes for flow in run.flows)
     waste = (summary.resent_bytes or 0) / ((summary.resent_bytes or 0) + useful_bytes or 1)
-    if worst.transport == "tcp":
+    if worst.transport is Transport.TCP:
         cause, remedy = "TCP takes that for a loss", "a fabric.flowlet_gap longer than any queue"
     elif worst.verb == roce.READ:
         cause = "the host that asked for a READ discards such a response, and asks again for all from the gap on"
@@ -143,7 +148,7 @@ def _reordering(plan: Plan, run: Run, naks: int) -> Iterator[Sentence]:
 
 
 def _failures(plan: Plan, run: Run) -> Iterator[Sentence]:
-    for fault in [each for each in plan.faults if each.kind == "link_down"][:MAX_LISTED]:
+    for fault in [each for each in plan.faults if each.kind is FaultKind.LINK_DOWN][:MAX_LISTED]:
         end_ps = run.end_us * MICROSECOND
         names = listed([plan.ports[index].name for index in fault.ports[::2]])
         if fault.start_ps >= end_ps:

@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from enum import IntEnum, auto
 
+from emu.core.numbering import peer_port
+
 
 class Rank(IntEnum):
     """Of two causes, the earlier leads: it can bring about the later, or does more harm."""
@@ -54,7 +56,7 @@ def in_order(sentences: Iterable[Sentence], troubled_ports: set[int]) -> list[st
     """`troubled_ports` are those on the ways of the flows that did not finish. A cause elsewhere does not lead then."""
 
     def precedence(cause: Cause) -> tuple[bool, Rank]:
-        is_near = cause.links is None or any(port in troubled_ports for n in cause.links for port in (n, n ^ 1))
+        is_near = cause.links is None or any(port in troubled_ports for n in cause.links for port in (n, peer_port(n)))
         return bool(troubled_ports) and not is_near, cause.rank
 
     given = list(sentences)

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from emu.core.time import MICROSECOND
-from emu.plan.model import ConnectionPlan, Plan
+from emu.plan.connections import ConnectionPlan
+from emu.plan.model import Plan
 from emu.result_schema.result import FlowResult, Run
 from emu.results.explain.sentences import Rank, Sentence, cause_if
 from emu.scenario.units import format_rate, format_size, format_time

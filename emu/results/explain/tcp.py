@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from emu.core.time import MICROSECOND, wire_time_ps
-from emu.plan.model import ConnectionPlan, Plan
+from emu.plan.connections import ConnectionPlan
+from emu.plan.enums import Transport
+from emu.plan.model import Plan
 from emu.result_schema.result import FlowResult, Run
 from emu.scenario.units import format_size, format_time
 from emu.wording import counted, listed
@@ -38,7 +40,7 @@ def starvation(plan: Plan, run: Run, port: int, users: Sequence[ConnectionPlan])
 def resending(plan: Plan, run: Run) -> Iterator[str]:
     tcp, roce = (_flows(run, plan.connections, transport) for transport in ("tcp", "roce"))
     if roce and (not tcp or _resent(roce)):
-        selective = all(each.nic.selective_repeat for each in plan.connections if each.transport == "roce")
+        selective = all(each.nic.selective_repeat for each in plan.connections if each.transport is Transport.ROCE)
         how = "Repeating only what was lost" if selective else "Going back N after each loss"
         yield f"{how}, senders resent {counted(_resent(roce), 'packet')}."
     if _resent(tcp):

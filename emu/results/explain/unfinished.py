@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from emu.core.time import MICROSECOND
+from emu.plan import forwarding
 from emu.plan.model import Plan
 from emu.recording.model import Recording
 from emu.result_schema.result import Run
@@ -18,7 +19,12 @@ def troubled_ports(plan: Plan, run: Run) -> set[int]:
     troubled = [own for own, flow in flows if flow.failed or flow.cut_off] or [
         own for own, flow in flows if flow.size_bytes and flow.fct_us is None
     ]
-    return {index for own in troubled for each in own for index in (*plan.forwarding.ports_of(each), *each.return_path)}
+    return {
+        index
+        for own in troubled
+        for each in own
+        for index in (*forwarding.possible_ports(plan, each), *each.return_path)
+    }
 
 
 def ending_sentences(plan: Plan, recording: Recording, run: Run) -> Iterator[Sentence]:

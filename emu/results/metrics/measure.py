@@ -6,8 +6,13 @@ from functools import reduce
 from math import ceil
 from typing import Any, TypeVar
 
+from emu.core.numbering import peer_port
 from emu.core.time import MICROSECOND, SECOND
-from emu.plan.model import ConnectionPlan, Plan, PortPlan
+from emu.plan import forwarding
+from emu.plan.connections import ConnectionPlan
+from emu.plan.enums import Transport
+from emu.plan.model import Plan
+from emu.plan.ports import PortPlan
 from emu.planner.experiment import Variant
 from emu.planner.ideal import IdealTimes
 from emu.recording.model import Recording
@@ -90,8 +95,8 @@ def feeding_ports(plan: Plan) -> dict[int, dict[int, int]]:
     """For each egress port, the ingress ports of its switch that data comes in by, and how many flows each brings."""
     counts: dict[int, Counter[int]] = defaultdict(Counter)
     for connection in plan.connections:
-        for upstream, egress in plan.forwarding.turns(connection):
-            counts[egress][upstream ^ 1] += 1
+        for upstream, egress in forwarding.consecutive_ports(plan, connection):
+            counts[egress][peer_port(upstream)] += 1
     return {port.index: counts[port.index] for port in plan.ports}
 
 
@@ -140,7 +145,7 @@ def _flow_result(
         base_rtt_us=max(map(plan.base_rtt_ps, flow)) / MICROSECOND,
         failed=tally.failed,
         in_warmup=first.flow in plan.arrivals.warmup_flows,
-        frame_bytes=first.message_bytes if first.transport == "raw" else None,
+        frame_bytes=first.message_bytes if first.transport is Transport.RAW else None,
         iops=tally.latencies.count * SECOND / (end.time_ps - start.time_ps)
         if first.storage and tally.latencies and start
         else None,

@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 from emu.core import roce
 from emu.core.time import MICROSECOND
-from emu.plan.model import ConnectionPlan, Plan
+from emu.plan import forwarding
+from emu.plan.connections import ConnectionPlan
+from emu.plan.model import Plan
 from emu.plan.pfc_dependencies import Queue, find_cycle, pause_dependencies
 from emu.recording.model import Recording
 from emu.result_schema.fabric import PausedBranch, PauseTree, PortResult, PriorityResult
@@ -87,7 +90,7 @@ class PauseTracer:
 
     def _tree(self, root: Queue, members: list[Queue], parents: dict[Queue, Queue | None]) -> PauseTree:
         port = self._plan.ports[root[0]]
-        by_host = root in self._held and self._plan.ports[port.index ^ 1].switch is None
+        by_host = root in self._held and self._plan.ports[port.peer_port].switch is None
         sources = {index for index, _ in (self._cycle if root in self._cycle else [root])}
         held = {queue[0]: self._held[queue] for queue in members if queue != root}
         connections = [
@@ -95,7 +98,7 @@ class PauseTracer:
             for each in self._plan.connections
             if self._plan.ports[each.path[0]].priorities_of(each.nic)[0] == root[1]
         ]
-        ports_of = self._plan.forwarding.ports_of
+        ports_of = partial(forwarding.possible_ports, self._plan)
         culprits = self._culprits(sources, connections)
         their_ports = {index for each in culprits for index in ports_of(each)}
         harmful = {index: (index in their_ports, part) for index, part in held.items() if part > _HARMFUL_PAUSE}
@@ -132,16 +135,23 @@ class PauseTracer:
 
     def _culprits(self, sources: set[int], of_its_priority: list[ConnectionPlan]) -> list[ConnectionPlan]:
         """The flows that tie a cycle together; or those of any priority that cross a root, if only with their ACKs."""
-        forwarding = self._plan.forwarding
         if len(sources) > 1:
             return [
                 each
                 for each in of_its_priority
-                if any(sources.issuperset(turn) for back in (False, True) for turn in forwarding.turns(each, back))
+                if any(
+                    sources.issuperset(turn)
+                    for back in (False, True)
+                    for turn in forwarding.consecutive_ports(self._plan, each, back)
+                )
             ]
         connections = self._plan.connections
-        return [each for each in connections if not sources.isdisjoint(forwarding.ports_of(each))] or [
-            each for each in connections if any(not sources.isdisjoint(turn) for turn in forwarding.turns(each, True))
+        return [
+            each for each in connections if not sources.isdisjoint(forwarding.possible_ports(self._plan, each))
+        ] or [
+            each
+            for each in connections
+            if any(not sources.isdisjoint(turn) for turn in forwarding.consecutive_ports(self._plan, each, True))
         ]
 
     def _was_there(self, flow: FlowResult) -> bool:

@@ -6,7 +6,8 @@ from itertools import pairwise
 from typing import TypeVar
 
 from emu.core.time import MICROSECOND, SECOND
-from emu.plan.model import Plan, PortPlan
+from emu.plan.model import Plan
+from emu.plan.ports import PortPlan
 from emu.recording.model import Recording, Snapshot
 from emu.result_schema.result import Series
 

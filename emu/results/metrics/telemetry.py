@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from statistics import fmean
 
 from emu.core.time import MICROSECOND, NEVER
-from emu.plan.model import Plan, port_name
+from emu.plan.model import Plan
+from emu.plan.ports import port_name
 from emu.recording.model import PriorityRecord, PriorityTotals, Recording
 from emu.result_schema.fabric import DropCount, LinkGroup, MicroburstEvent, PortResult, PriorityResult
 from emu.results.metrics import series

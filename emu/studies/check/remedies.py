@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from emu.errors import InputError
+from emu.plan.enums import Transport
 from emu.planner.experiment import Variant
 from emu.studies.check.experiments import Experiment
 from emu.studies.schema.check import Finding
@@ -77,7 +78,7 @@ def _changes(setup: Setup, variant: Variant) -> Iterator[dict[str, str]]:
         yield {"switch.pfc.headroom": "auto"}
     if any(switch.shared_headroom_bytes is not None for switch in plan.switches):
         yield {"switch.pfc.headroom_pool": "null"}
-    lacks_control = any(each.transport == "roce" and each.nic.algorithm == "none" for each in plan.connections)
+    lacks_control = any(each.transport is Transport.ROCE and each.nic.algorithm == "none" for each in plan.connections)
     of_nics = {"nic.cc": "dcqcn"} if lacks_control else {}
     space = Space(setup, [variant])
     points = [*(space.scaled(*factors) for factors in _STEPS), *space.published()[:1]]

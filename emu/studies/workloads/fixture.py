@@ -5,9 +5,10 @@ from itertools import cycle, islice
 from typing import Any
 
 from emu.core.time import MILLISECOND, SECOND
-from emu.plan.model import PortPlan
-from emu.plan.routing import Router
+from emu.plan.enums import Transport
+from emu.plan.ports import PortPlan
 from emu.planner.experiment import Variant
+from emu.planner.router import Router
 from emu.planner.topology import tier_of
 from emu.scenario.limits import MAX_HOST_NUMBER
 from emu.scenario.schema.traffic import Traffic
@@ -53,10 +54,10 @@ class Bench:
         self.most_fan_in = min(max(self.fabric_fan_in, LEAST_FAN_IN_TRIED), MOST_FAN_IN_TRIED)
         model = typical_connection(plan)
         entry = self._scenario.traffic[model.entry]
-        self.qps = entry.qps if model.transport == "roce" else 1
-        self.mtu_bytes = model.nic.mtu_bytes if model.transport == "roce" else self._scenario.nic.mtu
-        self.entry = {"qps": self.qps} | (class_and_controller(entry) if model.transport == "roce" else {})
-        self.receiver_can_pause = plan.ports[self._ports[self.receiver].index ^ 1].pfc is not None
+        self.qps = entry.qps if model.transport is Transport.ROCE else 1
+        self.mtu_bytes = model.nic.mtu_bytes if model.transport is Transport.ROCE else self._scenario.nic.mtu
+        self.entry = {"qps": self.qps} | (class_and_controller(entry) if model.transport is Transport.ROCE else {})
+        self.receiver_can_pause = plan.ports[self._ports[self.receiver].peer_port].pfc is not None
 
     @property
     def burst_ps(self) -> int:
@@ -122,7 +123,7 @@ class Bench:
             own = {"rate": exact_rate(port.rate_bps), "delay": exact_time(port.delay_ps), "loss": port.loss}
             return [node, port.peer, own]
 
-        links = [link(port.node, port) for port in self._plan.ports[::2] if port.node not in self._plan.reducers]
+        links = [link(port.node, port) for port in self._plan.links if port.node not in self._plan.reducers]
         links += [link(host, self._ports[twin]) for host, twin in twins.items()]
         plain = {"per_link": [], "parallel_links": 1, "uplink_rate": None, "cabling": "in-order"}
         return {"fabric.links": links} | {f"fabric.{key}": value for key, value in plain.items()}

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from emu.core.numbering import peer_port
 from emu.core.time import MICROSECOND, MILLISECOND, SECOND
 from emu.errors import BufferBudgetError
 from emu.scenario.files.cdf import BUILT_IN_DISTRIBUTIONS, SizeDistribution
@@ -108,7 +109,7 @@ def _uniform_capacity_bps(bench: Bench, hosts: list[str], setup: Setup, scenario
     def group_of(index: int) -> tuple[str, str]:
         """A switch's links to one tier count as one, since another seed hashes flows to others among them."""
         port = plan.ports[index]
-        return port.node, port.peer.rstrip("0123456789") if plan.ports[index ^ 1].switch else port.peer
+        return port.node, port.peer.rstrip("0123456789") if plan.ports[peer_port(index)].switch else port.peer
 
     for port in plan.ports:
         rates_bps[group_of(port.index)] += port.rate_bps

@@ -6,10 +6,11 @@ from math import ceil
 from statistics import fmean
 
 from emu.core.time import MICROSECOND
-from emu.plan.model import ConnectionPlan, Plan
-from emu.plan.routing import Router
+from emu.plan.connections import ConnectionPlan
+from emu.plan.model import Plan
 from emu.planner.experiment import Variant
 from emu.planner.offered_load import fair_rates_bps, peak_connections
+from emu.planner.router import Router
 from emu.result_schema.result import Run
 from emu.scenario.units import exact_time
 from emu.studies.connections import roce_between_hosts

@@ -9,7 +9,9 @@ from typing import Any
 
 from emu.core.time import MICROSECOND, SECOND
 from emu.errors import InputError
-from emu.plan.model import Plan, PortPlan
+from emu.plan.enums import Transport
+from emu.plan.model import Plan
+from emu.plan.ports import PortPlan
 from emu.planner.topology import METRES_PER_SECOND, is_host, nodes_matching
 from emu.scenario import units
 from emu.scenario.fields import parse_flag, parse_node_names
@@ -275,7 +277,7 @@ class ConfigFiles(ImportedSettings):
     def documents(self, plan: Plan) -> list[dict[str, Any]]:
         dscp = DEFAULT_DSCP
         if plan.connections:
-            nic = next((each for each in plan.connections if each.transport == "roce"), plan.connections[0]).nic
+            nic = next((each for each in plan.connections if each.transport is Transport.ROCE), plan.connections[0]).nic
             dscp = nic.dscp_on_wire(nic.dscp)
         ports = [port for port in plan.ports if plan.reducers.isdisjoint((port.node, port.peer))]
         matches = {id(file): own for file, own in self._matches(Matcher(ports, self._storage_hosts))}

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from emu.core.time import SECOND
-from emu.plan.model import PortPlan
+from emu.plan.ports import PortPlan
 from emu.planner.topology import METRES_PER_SECOND, is_host
 from emu.vendors.apply.config_ports import PanelPort
 from emu.vendors.apply.roles import SURELY_ROCE, TO_HOSTS, TO_SWITCHES, WITHOUT_ROCE, Role, plain_name, tier_in

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from emu.errors import InputError
-from emu.plan.model import PortPlan
+from emu.plan.ports import PortPlan
 from emu.scenario.merging import VariantSettings, merge_setting
 from emu.scenario.shipped import is_shipped
 from emu.scenario.yaml_tree import Precedence, YamlNode

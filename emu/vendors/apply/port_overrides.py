@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from emu.plan.model import PortPlan
+from emu.plan.ports import PortPlan
 from emu.planner.topology import tier_of
 from emu.scenario.schema.switch import DEFAULT_ALPHA
 from emu.scenario.units import exact_rate

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from emu.core.roce import PRIORITIES
-from emu.plan.model import UNLIMITED_MTU_BYTES
+from emu.plan.ports import UNLIMITED_MTU_BYTES
 from emu.scenario.units import exact_time
 from emu.scenario.yaml_tree import YamlNode
 from emu.vendors.apply.switch import ImportedSwitch, assumed_values, marking_of

@@ -9,6 +9,7 @@ import pytest
 from pytest import approx
 
 import emu
+from emu.core.numbering import peer_queue_pair
 from emu.engines.netns.dilation import Dilation
 from emu.engines.netns.isolation import run_isolated
 from emu.engines.netns.setup import frr
@@ -125,9 +126,9 @@ def test_tenants_with_the_same_addresses_never_see_each_others_frames(engine):
     assert len(captured) - len(frames) == result["summary"]["pause_frames"]
     ways, addresses, marked, sent_bytes = defaultdict(set), defaultdict(set), Counter(), Counter()
     for frame in frames:
-        link, sender = frame["frame.interface_name"], (int(frame["infiniband.bth.destqp"], 16) - 0x100) ^ 1
+        link, sender = frame["frame.interface_name"], peer_queue_pair(int(frame["infiniband.bth.destqp"], 16) - 0x100)
         tunnelled = "spine" in link
-        assert frame["vxlan.vni"] == (str(plan.tenant_of[plan.connections[sender >> 1].src].vni) if tunnelled else "")
+        assert frame["vxlan.vni"] == (str(plan.tenant_of[plan.connection_of(sender).src].vni) if tunnelled else "")
         assert frame["ip.checksum.status"] == ("1,1" if tunnelled else "1")
         assert len(set(frame["ip.dsfield.dscp"].split(","))) == 1
         assert not frame["_ws.malformed"]

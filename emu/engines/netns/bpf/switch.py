@@ -11,7 +11,9 @@ from emu.core.time import NEVER
 from emu.engines.netns.bpf import loader, structs
 from emu.engines.netns.bpf.next_hop_groups import NextHopGroups
 from emu.engines.netns.dilation import Dilation
-from emu.plan.model import Plan, PortPlan
+from emu.plan.enums import RoutingMode
+from emu.plan.model import Plan
+from emu.plan.ports import PortPlan
 from emu.recording.model import DROP_CAUSES, PortRecord, PriorityRecord, QueueRecord
 from emu.wire.capture import WHOLE_FRAME_BYTES, CaptureRequest
 from emu.wire.headers import ALL_HEADERS_BYTES
@@ -53,7 +55,7 @@ class BpfSwitch:
         self.control.window_ns = dilation.run_ns(plan.window_start_ps)
         self.control.end_ns = NEVER if plan.duration_ps is None else dilation.run_ns(plan.duration_ps)
         self.control.slack_ns = dilation.qdisc_slack_ns
-        self.control.adapts = plan.routing.mode == "adaptive"
+        self.control.adapts = plan.routing.mode is RoutingMode.ADAPTIVE
         self.control.flowlet_gap_ns = dilation.run_ns(plan.routing.flowlet_gap_ps)
         self.control.random = derive_seed(plan.seed, "routing")
         for port in plan.ports:

@@ -22,7 +22,8 @@ from emu.datapath.workload.workload import Workload
 from emu.engines.netns.bpf.switch import BpfSwitch
 from emu.engines.netns.tcp.endpoints import KernelEndpoint, KernelSegment
 from emu.engines.netns.tcp.transfer import KernelTcp
-from emu.plan.model import ConnectionPlan, Plan
+from emu.plan.connections import ConnectionPlan
+from emu.plan.model import Plan
 from emu.wire.crafting import craft_pause
 from emu.wire.frame_builder import FrameBuilder
 from emu.wire.tcp import ethernet_header

@@ -12,7 +12,7 @@ from emu.core import roce
 from emu.core.events import Callback, EventQueue, Timer
 from emu.core.time import wire_time_ps
 from emu.datapath.pfc import PfcReceiver
-from emu.plan.model import PortPlan
+from emu.plan.ports import PortPlan
 
 
 def round_trip_ps(pauser: PortPlan, frame_bytes: int) -> int:

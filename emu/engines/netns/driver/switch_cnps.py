@@ -5,6 +5,7 @@ from socket import socket
 
 from emu.core import roce
 from emu.core.events import Callback
+from emu.core.numbering import connection_index, is_at_destination, peer_port
 from emu.datapath.workload.workload import Workload
 from emu.plan.model import Plan
 from emu.wire import headers
@@ -30,8 +31,8 @@ class SwitchNotifier:
 
     def on_chosen(self, port: int, time_ps: int, queue_pair: int) -> None:
         """The kernel spends no time on cables, so the CNP waits here for the way to the switch and back."""
-        connection = self._workload.running.get(queue_pair >> 1)
-        if connection is None or queue_pair & 1 or not connection.source.controller.wants_cnps:
+        connection = self._workload.running.get(connection_index(queue_pair))
+        if connection is None or is_at_destination(queue_pair) or not connection.source.controller.wants_cnps:
             return
         if time_ps < self._quiet_until_ps.get((port, queue_pair), 0):
             return
@@ -42,10 +43,10 @@ class SwitchNotifier:
         assert switch is not None
         delay_ps = plan.transit_ps(way, nic.full_wire_bytes) + switch.latency_ps
         delay_ps += plan.transit_ps(way, roce.wire_bytes(roce.CNP, 0, nic.tunnel_bytes))
-        frame = self._frame_builder.frame_at_port(way[-1] ^ 1, connection.sink.make_cnp())
+        frame = self._frame_builder.frame_at_port(peer_port(way[-1]), connection.sink.make_cnp())
         frame[headers.TTL_OFFSET] = _SWITCH_TTL
         headers.set_ip_checksum(frame, headers.ETHERNET_BYTES)
-        self._workload.events.schedule(Callback(partial(self._send, way[-1] ^ 1, frame)), time_ps + delay_ps)
+        self._workload.events.schedule(Callback(partial(self._send, peer_port(way[-1]), frame)), time_ps + delay_ps)
 
     def _send(self, port: int, frame: bytearray) -> None:
         self.sent += 1

@@ -4,6 +4,7 @@ from functools import partial
 
 from emu.core import histogram, roce
 from emu.core.events import EventQueue
+from emu.core.numbering import connection_index, peer_port
 from emu.core.packet import HopTelemetry, Packet
 from emu.core.time import NEVER
 from emu.datapath.microburst import MicroburstMonitor
@@ -59,7 +60,7 @@ class Testbed:
         self.pause_lags_ns = [0] * histogram.BUCKETS
         self.arrived_packets = 0
         self.last_arrival_ns = 0
-        self._receiving_ports = [plan.path_of(sender)[-1] ^ 1 for sender in range(2 * len(plan.connections))]
+        self._receiving_ports = [peer_port(plan.path_of(sender)[-1]) for sender in plan.queue_pairs]
         self._way_in_ps = _ways_in_ps(plan)
         self.stray_frames = 0
 
@@ -159,9 +160,9 @@ class Testbed:
     def _on_pause_frame(self, port: int, seen_ps: int, frame: bytes) -> None:
         for priority, quanta in headers.read_pause(frame).items():
             # The frame is dated back to its trigger, so that the agent's own reaction time does not count.
-            agent = self.agents.get((port ^ 1, priority))
+            agent = self.agents.get((peer_port(port), priority))
             trigger_ps = agent.triggers_ps.popleft() if agent and agent.triggers_ps else seen_ps
-            self.paused_ports[port].on_frame(trigger_ps + self.round_trips_ps[port ^ 1], priority, quanta)
+            self.paused_ports[port].on_frame(trigger_ps + self.round_trips_ps[peer_port(port)], priority, quanta)
 
     def _on_packet(self, kind: int, port: int, time_ps: int, size_bytes: int, body: bytes) -> None:
         depth_bytes, addresses = structs.PACKET_REPORT.unpack_from(body)
@@ -169,7 +170,7 @@ class Testbed:
         if kind == structs.NOTIFY:
             self.notifier.on_chosen(port, time_ps, sender)
         elif kind == structs.QUEUED:
-            self._microburst_monitors[port].on_enqueue(time_ps, depth_bytes, sender >> 1, size_bytes)
+            self._microburst_monitors[port].on_enqueue(time_ps, depth_bytes, connection_index(sender), size_bytes)
         else:
             self._microburst_monitors[port].on_dequeue(time_ps, depth_bytes)
 
@@ -216,6 +217,6 @@ def _ways_in_ps(plan: Plan) -> dict[int, int]:
 def _telemetry_bth_at(plan: Plan) -> int:
     """Where the BTH lies in a frame, or 0 if no controller wants telemetry."""
     for connection in plan.connections:
-        if plan.make_controller(2 * connection.index).wants_telemetry:
+        if plan.make_controller(connection.src_qp).wants_telemetry:
             return headers.ETHERNET_BYTES + connection.nic.tunnel_bytes + headers.IP_UDP_BYTES
     return 0

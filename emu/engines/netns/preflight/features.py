@@ -16,7 +16,8 @@ from emu.engines.netns.setup import qdiscs
 from emu.engines.netns.setup.evpn import add_segment
 from emu.engines.netns.setup.fabric import packet_socket
 from emu.engines.netns.setup.red import add_red
-from emu.plan.model import EcnPlan, Plan
+from emu.plan.model import Plan
+from emu.plan.ports import EcnPlan
 
 _PRIORITY = 3
 _LOOPBACK, _AT_THE_ROOT = 1, 0xFFFFFFFF

@@ -9,7 +9,10 @@ from emu.core.time import MICROSECOND, SECOND, wire_time_ps
 from emu.engines.netns.bpf.structs import CHOICES
 from emu.engines.netns.dilation import DRIVER_SLACK_NS
 from emu.errors import CannotRunError
-from emu.plan.model import ConnectionPlan, Plan
+from emu.plan import forwarding
+from emu.plan.connections import ConnectionPlan
+from emu.plan.enums import Transport
+from emu.plan.model import Plan
 from emu.planner.offered_load import busy_time_ps, fair_rates_bps, limits_own_rate, peak_connections, top_rates_bps
 from emu.scenario.units import format_time
 
@@ -48,9 +51,9 @@ def check_fits(plan: Plan) -> None:
         ("flows (each queue pair counts)", len(plan.connections), MAX_FLOWS),
         ("hops on a path", max(len(connection.path) for connection in plan.connections), MAX_HOPS),
     ]
-    if not plan.forwarding.is_static:
+    if not plan.routing.is_static:
         _check_paths_are_alike(plan)
-        trunks = Counter(port.node for port in plan.ports if plan.ports[port.index ^ 1].switch)
+        trunks = Counter(port.node for port in plan.ports if plan.ports[port.peer_port].switch)
         sizes.append(("links from one switch to others, if paths change", max(trunks.values(), default=0), CHOICES))
     for what, count, limit in sizes:
         if count > limit:
@@ -59,13 +62,13 @@ def check_fits(plan: Plan) -> None:
 
 def _check_paths_are_alike(plan: Plan) -> None:
     """A packet's delay is applied at its receiver, which cannot tell by which path it came."""
-    forwarding, periods = plan.forwarding, range(len(plan.routing.periods))
+    periods = range(len(plan.routing.periods))
     for connection in plan.connections:
-        sender = 2 * connection.index
+        sender = connection.src_qp
         planned_ps = [plan.latency_ps((index,)) for index in connection.path]
-        if any(len(forwarding.path(sender, period)) != len(planned_ps) for period in periods) or any(
-            plan.latency_ps((index,)) != planned_ps[forwarding.switches_passed(sender, index)]
-            for index in forwarding.ports_of(connection)
+        if any(len(plan.path_of(sender, period)) != len(planned_ps) for period in periods) or any(
+            plan.latency_ps((index,)) != planned_ps[forwarding.switches_passed(plan, sender, index)]
+            for index in forwarding.possible_ports(plan, connection)
         ):
             raise CannotRunError(
                 f"the netns engine cannot move {connection.name} between paths that differ in length or delay"
@@ -73,7 +76,7 @@ def _check_paths_are_alike(plan: Plan) -> None:
 
 
 def check_tcp_timeout(plan: Plan, dilation: int) -> None:
-    timeout_ps = max((each.nic.timeout_ps for each in plan.connections if each.transport == "tcp"), default=0)
+    timeout_ps = max((each.nic.timeout_ps for each in plan.connections if each.transport is Transport.TCP), default=0)
     if timeout_ps * dilation > _LONGEST_TCP_TIMEOUT_PS:
         raise CannotRunError(
             f"the kernel's TCP waits 120 s at most, and at dilation {dilation:,} a nic.timeout of "
@@ -115,7 +118,7 @@ def choose_dilation(plan: Plan, cost: PacketCost, is_endless: bool = False) -> i
     )
     for_timers = DRIVER_SLACK_NS * 1000 / tolerated_lag_ps(plan)
     # A short run may as well be slow, and so more precise. But a TCP timeout is waited out, and would make it long.
-    has_tcp = any(connection.transport == "tcp" for connection in plan.connections)
+    has_tcp = any(connection.transport is Transport.TCP for connection in plan.connections)
     for_precision = 0 if has_tcp or is_endless else min(_SHORT_RUN_S * SECOND / busy_time_ps(plan), _MOST_FOR_PRECISION)
     wanted = max(for_steady_load, for_bursts, for_timers, for_precision)
     step = 10 ** max(floor(log10(wanted)) - 1, 0)
@@ -140,7 +143,9 @@ def _load(connection: ConnectionPlan, rate_bps: float) -> float:
     """Packets a second, with their ACKs, in units of a packet through one switch."""
     acks = max(1 / connection.nic.ack_every, min(_payload_bytes(connection) / connection.message_bytes, 1))
     switches = max(len(connection.path) - 1, 1)
-    cost = (_TCP_PACKET_COST if connection.transport == "tcp" else 1) + _COST_PER_FURTHER_SWITCH * (switches - 1)
+    cost = (_TCP_PACKET_COST if connection.transport is Transport.TCP else 1) + _COST_PER_FURTHER_SWITCH * (
+        switches - 1
+    )
     return _packets_per_s(connection, rate_bps) * (1 + acks) * cost
 
 

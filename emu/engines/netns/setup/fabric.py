@@ -23,7 +23,8 @@ from emu.engines.netns.routes import main_routes, pinned_ports, table_of
 from emu.engines.netns.setup import qdiscs
 from emu.engines.netns.setup.evpn import EvpnOverlay
 from emu.engines.netns.setup.namespace import in_namespace
-from emu.plan.model import Plan, PortPlan
+from emu.plan.model import Plan
+from emu.plan.ports import PortPlan
 from emu.recording.model import LearntRoute
 from emu.wire.addresses import port_ip, port_mac
 
@@ -76,7 +77,7 @@ class MininetFabric:
         for node in self._ports_by_node:
             with in_namespace(self.net.addHost(node, ip=None).pid):
                 _set_sysctls()
-        for port in plan.ports[::2]:
+        for port in plan.links:
             one, other = port.index, port.index + 1
             names = {"intfName1": f"eth{one}", "intfName2": f"eth{other}"}
             self.net.addLink(port.node, port.peer, addr1=port_mac(one), addr2=port_mac(other), **names)
@@ -135,9 +136,9 @@ class MininetFabric:
             routing.link("set", index=queue, state="up")
             if port.peer in self._plan.tenant_of:  # it is bridged
                 continue
-            peer_ip = port_ip(self._plan.ports[port.index ^ 1])
+            peer_ip = port_ip(self._plan.ports[port.peer_port])
             routing.addr("add", index=queue, local=port_ip(port), address=peer_ip, prefixlen=32)
-            routing.neigh("add", ifindex=queue, dst=peer_ip, lladdr=port_mac(port.index ^ 1), state=PERMANENT_NEIGHBOUR)
+            routing.neigh("add", ifindex=queue, dst=peer_ip, lladdr=port_mac(port.peer_port), state=PERMANENT_NEIGHBOUR)
 
     def _add_queues(self, routing: Any, ports: list[PortPlan]) -> None:
         netlink = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
@@ -155,7 +156,7 @@ class MininetFabric:
 
     def _add_routes(self, routing: Any, switch: str, routes: dict[tuple[str, str], PortPlan], pinned: set[int]) -> None:
         def via(port: PortPlan) -> dict[str, Any]:
-            return {"gateway": port_ip(self._plan.ports[port.index ^ 1]), "oif": structs.macvlan_ifindex(port.index)}
+            return {"gateway": port_ip(self._plan.ports[port.peer_port]), "oif": structs.macvlan_ifindex(port.index)}
 
         for (node, address), port in routes.items():
             if node == switch and address != via(port)["gateway"]:

@@ -13,7 +13,7 @@ from emu.core import roce
 from emu.engines.netns.bpf import structs
 from emu.engines.netns.dilation import Dilation
 from emu.engines.netns.setup.red import add_red
-from emu.plan.model import QUANTUM_BYTES, PortPlan
+from emu.plan.ports import QUANTUM_BYTES, PortPlan
 
 OVERHEAD_BYTES = roce.FCS_BYTES + roce.PREAMBLE_IFG_BYTES
 _ROOT = 0x10000

@@ -11,7 +11,7 @@ from typing import Any
 from pyroute2.netlink import nla
 from pyroute2.netlink.rtnl import tcmsg
 
-from emu.plan.model import EcnPlan
+from emu.plan.ports import EcnPlan
 from emu.plan.red import PROBABILITY_ONE
 
 _NO_LIMIT_BYTES = 0xFFFFFFFF

@@ -20,7 +20,7 @@ from emu.core.time import NEVER
 from emu.datapath.nic.endpoint import Endpoint
 from emu.datapath.workload.workload import Workload
 from emu.engines.netns.tcp.sockets import SEQUENCE_AT, TUN_MTU_BYTES, SocketPair
-from emu.plan.model import ConnectionPlan
+from emu.plan.connections import ConnectionPlan
 from emu.wire import headers
 
 _ACKNOWLEDGED_AT: Final = SEQUENCE_AT + 4
@@ -82,7 +82,7 @@ class HostStack:
 
 class KernelEndpoint(Endpoint):
     def __init__(self, plan: ConnectionPlan, side: int, workload: Workload, stack: HostStack, pair: SocketPair) -> None:
-        index = 2 * plan.index + side
+        index = plan.queue_pairs[side]
         nic = workload.nic_of(index)
         super().__init__(nic, index, workload.limiter_of(index), nic.port.priorities_of(plan.nic))
         self.stack = stack

@@ -19,7 +19,9 @@ from emu.engines.base import Requirement
 from emu.engines.netns.dilation import Dilation
 from emu.engines.netns.preflight.sizing import check_tcp_timeout
 from emu.errors import CannotRunError
-from emu.plan.model import ConnectionPlan, Plan
+from emu.plan.connections import ConnectionPlan
+from emu.plan.enums import Transport
+from emu.plan.model import Plan
 from emu.wire.addresses import host_ip
 
 TUN_MTU_BYTES = 9000
@@ -64,7 +66,7 @@ class TcpSockets:
     def __init__(self, plan: Plan, dilation: Dilation, routing: Routing) -> None:
         check_tcp_timeout(plan, dilation.factor)
         self._routing = routing
-        connections = [each for each in plan.connections if each.transport == "tcp"]
+        connections = [each for each in plan.connections if each.transport is Transport.TCP]
         # Only a host that sends data needs a timeout, and all its connections have the same.
         timeouts_ps = {each.dst: each.nic.timeout_ps for each in connections}
         timeouts_ps |= {each.src: each.nic.timeout_ps for each in connections}

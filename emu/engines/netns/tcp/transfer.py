@@ -11,7 +11,7 @@ from emu.datapath.workload.workload import Workload
 from emu.engines.netns.dilation import Dilation
 from emu.engines.netns.tcp.endpoints import HostStack, KernelReceiver, KernelSender
 from emu.engines.netns.tcp.sockets import TcpSockets
-from emu.plan.model import ConnectionPlan
+from emu.plan.connections import ConnectionPlan
 from emu.recording.traffic_stats import FlowStats
 
 _POLL_NS: Final = 1_000_000  # the kernel's timers tick no faster

@@ -7,7 +7,7 @@ from typing import Any
 
 from emu.core.time import SECOND
 from emu.plan.headroom import DEFAULT_PORT_MTU_BYTES, HeadroomModel, max_response_bytes
-from emu.plan.model import PfcPlan, PortPlan
+from emu.plan.ports import PfcPlan, PortPlan
 from emu.planner.topology import METRES_PER_SECOND
 from emu.scenario.units import format_rate, format_size, format_time
 from emu.studies.check.formulas.design import Design

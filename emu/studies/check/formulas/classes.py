@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from emu.core.roce import PRIORITIES
-from emu.plan.model import PortPlan
+from emu.plan.ports import PortPlan
 from emu.planner.topology import tier_of
 from emu.studies.check.formulas.design import MARK_DRIVEN, Crossing, Design
 from emu.studies.check.formulas.findings import by_formula, has

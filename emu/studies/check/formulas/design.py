@@ -6,8 +6,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from emu.plan.model import ConnectionPlan, Plan, PortPlan
+from emu.core.numbering import peer_port
+from emu.plan import forwarding
+from emu.plan.connections import ConnectionPlan
+from emu.plan.enums import Transport
+from emu.plan.model import Plan
+from emu.plan.ports import PortPlan
 from emu.plan.queue_pair import QueuePairSettings
+from emu.planner.router import Router
 from emu.results.metrics.measure import feeding_ports
 from emu.studies.check.formulas.findings import doubted
 from emu.studies.check.formulas.value_sources import Origins
@@ -47,7 +53,7 @@ class Design:
 
     @cached_property
     def roce(self) -> list[ConnectionPlan]:
-        return [each for each in self.plan.connections if each.transport == "roce"]
+        return [each for each in self.plan.connections if each.transport is Transport.ROCE]
 
     @cached_property
     def feeders(self) -> dict[int, dict[int, int]]:
@@ -58,7 +64,7 @@ class Design:
         """By the index of each switch port that RoCE's data leaves by."""
         users: dict[int, ConnectionPlan] = {}
         for connection in self.roce:
-            for _, index in self.plan.forwarding.turns(connection):
+            for _, index in forwarding.consecutive_ports(self.plan, connection):
                 users.setdefault(index, connection)
         return users
 
@@ -69,23 +75,27 @@ class Design:
             by_nic[id(connection.nic)].append(connection)
         return [self.crossing_of(alike) for alike in by_nic.values()]
 
+    @cached_property
+    def _router(self) -> Router:
+        return Router(self.plan.ports, self.plan.seed)
+
     def crossing_of(self, connections: Sequence[ConnectionPlan]) -> Crossing:
         """Every shortest path counts, since another hash would choose another."""
         plan, crossing = self.plan, Crossing(connections[0].nic)
         sending: dict[int, None] = {}
         seen = set()
         for each in connections:
-            sending |= dict.fromkeys(plan.forwarding.ports_of(each))
+            sending |= dict.fromkeys(forwarding.possible_ports(plan, each))
             last = plan.ports[each.path[-1]].node
             frontier = [] if each.has_explicit_route else [plan.ports[each.path[0]].peer]
             for switch in frontier:
                 if switch not in (last, each.dst) and (switch, last) not in seen:
                     seen.add((switch, last))
-                    onward = plan.forwarding.choices(switch, each.dst, 0)
+                    onward = self._router.next_hops(switch, each.dst)
                     sending |= dict.fromkeys(port.index for port in onward)
                     frontier += [port.peer for port in onward]
         crossing.outlets = {index: None for index in sending if plan.ports[index].switch}
-        crossing.inlets = {index ^ 1: None for index in sending if plan.ports[index ^ 1].switch}
+        crossing.inlets = {peer_port(index): None for index in sending if plan.ports[peer_port(index)].switch}
         return crossing
 
     @cached_property

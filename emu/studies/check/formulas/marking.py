@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from emu.plan.model import EcnPlan, PortPlan
+from emu.plan.ports import EcnPlan, PortPlan
 from emu.results.metrics.measure import xoff_level_bytes
 from emu.scenario.units import format_size
 from emu.studies.check.formulas.design import Design

@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from emu.core import roce, tcp
-from emu.plan.model import ConnectionPlan, Plan
+from emu.plan.connections import ConnectionPlan
+from emu.plan.enums import Transport
+from emu.plan.model import Plan
 from emu.studies.check.formulas.design import Design, FilePort
 from emu.studies.check.formulas.file_ports import carries_roce, names_by_file
 from emu.studies.check.formulas.findings import by_formula, has, named
@@ -19,9 +21,11 @@ def check(design: Design) -> Iterator[Finding]:
     """Listed only if at fault."""
     by_size: dict[int, list[ConnectionPlan]] = defaultdict(list)
     for connection in design.plan.connections:
-        if connection.transport != "raw":  # a probe's frames are there to try the sizes
+        if connection.transport is not Transport.RAW:  # a probe's frames are there to try the sizes
             by_size[_packet_bytes(connection)].append(connection)
-    of_roce = [size_bytes for size_bytes, alike in by_size.items() if any(each.transport == "roce" for each in alike)]
+    of_roce = [
+        size_bytes for size_bytes, alike in by_size.items() if any(each.transport is Transport.ROCE for each in alike)
+    ]
     if of_roce and "switch.port_mtu" not in design.changed_keys:
         yield from _in_files(design, max(of_roce))
         yield from _not_in_files(design, max(of_roce))
@@ -39,7 +43,7 @@ def _packet_bytes(connection: ConnectionPlan) -> int:
     """Its largest IP packet, as its NIC sends it."""
     nic = connection.nic
     payload_bytes = min(nic.mtu_bytes, connection.size_bytes or nic.mtu_bytes)
-    if connection.transport == "tcp":
+    if connection.transport is Transport.TCP:
         return int(tcp.wire_bytes(payload_bytes, 0)) + nic.tunnel_bytes - nic.framing_bytes
     payload_bytes = min(payload_bytes, connection.message_bytes)
     return int(roce.wire_bytes(connection.verb, payload_bytes, nic.tunnel_bytes)) - nic.framing_bytes

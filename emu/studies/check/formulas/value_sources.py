@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from emu.plan.model import PortPlan
+from emu.plan.ports import PortPlan
 from emu.planner.experiment import Variant
 from emu.planner.overrides import Overrides
 from emu.planner.topology import Link, Topology
@@ -53,6 +53,6 @@ class Origins:
 
 def _overrides_of(variant: Variant) -> Overrides:
     plan = variant.plan
-    ports = [port for port in plan.ports[::2] if port.node not in plan.reducers]
+    ports = [port for port in plan.links if port.node not in plan.reducers]
     links = [Link((port.node, port.peer), port.rate_bps, port.delay_ps, port.loss) for port in ports]
     return Overrides(variant.scenario, Topology(list(plan.hosts), [each.name for each in plan.switches], links), None)

@@ -1,0 +1,97 @@
+"""Fills a Plan's routing tables: for the intact fabric, and for each period in which links are known to be down."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+
+from emu.core.time import NEVER
+from emu.plan.connections import ConnectionPlan
+from emu.plan.enums import FaultKind, RoutingMode
+from emu.plan.faults import FaultPlan
+from emu.plan.ports import PortPlan
+from emu.plan.routing import NextHopTable, RoutingPeriod, RoutingPlan
+from emu.planner.router import Router
+from emu.scenario.schema.scenario import Scenario
+from emu.scenario.yaml_tree import SettingError
+
+
+def plan_routing(
+    scenario: Scenario,
+    router: Router,
+    ports: Sequence[PortPlan],
+    connections: Sequence[ConnectionPlan],
+    faults: Sequence[FaultPlan],
+) -> RoutingPlan:
+    """`router` is that of the intact fabric, which found the connections' paths."""
+    mode = RoutingMode(scenario.fabric.routing)
+    if mode.is_multipath and any(port.sends_cnps for port in ports):
+        message = f"a switch sends its CNP back along the connection's path, and under {mode} there is no single path"
+        raise SettingError(f"{message}: use `notify: receiver`", ("switch", "ecn", "notify"), ("fabric", "routing"))
+    changes = list(_down_ports_over_time(faults))
+    routing = RoutingPlan(mode, scenario.fabric.flowlet_gap or 0)
+    if routing.is_static and not changes:
+        return routing
+    tables = _TableBuilder(router, ports, scenario.seed, connections, mode)
+    period_without = cache(tables.period_without)  # periods in which the same links are down share their tables
+    later_periods = [replace(period_without(down_ports), start_ps=start_ps) for start_ps, down_ports in changes]
+    return replace(
+        routing, periods=(*routing.periods, *later_periods), next_hops=tables.next_hops, distances=tables.distances
+    )
+
+
+def _down_ports_over_time(faults: Sequence[FaultPlan]) -> Iterator[tuple[int, frozenset[int]]]:
+    """Each time at which routing learns of a link's failure or repair, with the ports that it then avoids."""
+    outages = [
+        (fault.start_ps + fault.detect_ps, NEVER if fault.end_ps is None else fault.end_ps + fault.detect_ps, fault)
+        for fault in faults
+        if fault.kind is FaultKind.LINK_DOWN
+    ]
+    for time_ps in sorted({time_ps for start_ps, end_ps, _ in outages for time_ps in (start_ps, end_ps)} - {NEVER}):
+        current = [fault for start_ps, end_ps, fault in outages if start_ps <= time_ps < end_ps]
+        yield time_ps, frozenset(port for fault in current for port in fault.ports)
+
+
+class _TableBuilder:
+    """Tables cover only the edge switches that some connection uses, and equal groups of ports share one tuple."""
+
+    def __init__(
+        self,
+        router: Router,
+        ports: Sequence[PortPlan],
+        seed: int,
+        connections: Sequence[ConnectionPlan],
+        mode: RoutingMode,
+    ) -> None:
+        self._ports = ports
+        self._seed = seed
+        self._connections = connections
+        self._groups: dict[tuple[int, ...], tuple[int, ...]] = {}
+        paths = (path for connection in connections for path in (connection.path, connection.return_path))
+        edges = dict.fromkeys(ports[path[0]].peer for path in paths)
+        self.distances = {edge: router.distances_to(edge) for edge in edges}
+        self.next_hops: NextHopTable = {edge: self._next_hops_to(edge, router) for edge in edges if mode.is_multipath}
+
+    def period_without(self, down_ports: frozenset[int]) -> RoutingPeriod:
+        if not down_ports:
+            return RoutingPeriod()
+        router = Router(self._ports, self._seed, down_ports)
+        changed_next_hops = {}
+        for edge, intact in self.next_hops.items():
+            current = self._next_hops_to(edge, router)
+            if changed := {switch: group for switch, group in current.items() if group != intact[switch]}:
+                changed_next_hops[edge] = changed
+        return RoutingPeriod(0, down_ports, dict(self._changed_paths(router, down_ports)), changed_next_hops)
+
+    def _next_hops_to(self, edge: str, router: Router) -> dict[str, tuple[int, ...]]:
+        by_switch = router.next_hops_to_switch(edge)
+        return {switch: self._groups.setdefault(group, group) for switch, group in by_switch.items()}
+
+    def _changed_paths(self, router: Router, down_ports: frozenset[int]) -> Iterator[tuple[int, tuple[int, ...]]]:
+        """Only a broken path is hashed again. It stays as it is if the scenario gave it, or if there is no other."""
+        for connection in self._connections:
+            src, dst, udp_port = connection.src, connection.dst, connection.udp_port
+            is_broken = not down_ports.isdisjoint(connection.path)
+            if is_broken and not connection.has_explicit_route and router.reaches(src, dst):
+                yield connection.src_qp, router.path(src, dst, udp_port)
+            if not down_ports.isdisjoint(connection.return_path) and router.reaches(dst, src):
+                yield connection.dst_qp, router.path(dst, src, udp_port)
