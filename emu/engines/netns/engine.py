@@ -17,7 +17,7 @@ from emu.plan.enums import Transport
 from emu.plan.model import Plan
 from emu.plan.red import uses_red
 from emu.planner.build import make_plan
-from emu.planner.offered_load import busy_time_ps
+from emu.planner.estimates.offered_load import busy_time_ps
 from emu.recording.model import LiveSample, Recording
 from emu.scenario.schema.scenario import Scenario
 from emu.wire.capture import CaptureRequest

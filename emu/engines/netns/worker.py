@@ -10,7 +10,7 @@ from emu.engines.netns.driver.realtime import cpu_kept_awake, realtime
 from emu.engines.netns.driver.testbed import Testbed
 from emu.engines.recorder import Recorder
 from emu.plan.model import Plan
-from emu.planner.offered_load import busy_time_ps
+from emu.planner.estimates.offered_load import busy_time_ps
 from emu.recording.model import LiveSample, Recording
 from emu.scenario.plugin_errors import reporting_plugin_errors
 from emu.wire.capture import CaptureRequest

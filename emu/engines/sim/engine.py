@@ -24,7 +24,7 @@ from emu.engines.standstill import StandstillDetector
 from emu.plan.model import Plan
 from emu.plan.red import uses_red
 from emu.planner.build import make_plan
-from emu.planner.offered_load import busy_time_ps
+from emu.planner.estimates.offered_load import busy_time_ps
 from emu.recording.model import PortRecord, PriorityRecord, PriorityTotals, QueueRecord, Recording, Snapshot
 from emu.scenario.plugin_errors import reporting_plugin_errors
 from emu.scenario.schema.scenario import Scenario

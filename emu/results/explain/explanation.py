@@ -13,7 +13,7 @@ from emu.plan.enums import Transport
 from emu.plan.model import Plan
 from emu.plan.ports import PortPlan
 from emu.plan.queue_pair import QueuePairSettings
-from emu.planner.offered_load import top_rates_bps
+from emu.planner.estimates.offered_load import top_rates_bps
 from emu.recording.model import Recording
 from emu.result_schema.fabric import DropCount, PortResult
 from emu.result_schema.result import Run

@@ -13,8 +13,8 @@ from emu.plan.connections import ConnectionPlan
 from emu.plan.enums import Transport
 from emu.plan.model import Plan
 from emu.plan.ports import PortPlan
+from emu.planner.estimates.ideal_time import IdealTimes
 from emu.planner.experiment import Variant
-from emu.planner.ideal import IdealTimes
 from emu.recording.model import Recording
 from emu.recording.traffic_stats import LatencyHistogram
 from emu.result_schema.fabric import DropCount, PortResult, SwitchResult

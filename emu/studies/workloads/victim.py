@@ -8,8 +8,8 @@ from statistics import fmean
 from emu.core.time import MICROSECOND
 from emu.plan.connections import ConnectionPlan
 from emu.plan.model import Plan
+from emu.planner.estimates.offered_load import fair_rates_bps, peak_connections
 from emu.planner.experiment import Variant
-from emu.planner.offered_load import fair_rates_bps, peak_connections
 from emu.planner.router import Router
 from emu.result_schema.result import Run
 from emu.scenario.units import exact_time

@@ -13,7 +13,13 @@ from emu.plan import forwarding
 from emu.plan.connections import ConnectionPlan
 from emu.plan.enums import Transport
 from emu.plan.model import Plan
-from emu.planner.offered_load import busy_time_ps, fair_rates_bps, limits_own_rate, peak_connections, top_rates_bps
+from emu.planner.estimates.offered_load import (
+    busy_time_ps,
+    fair_rates_bps,
+    limits_own_rate,
+    peak_connections,
+    top_rates_bps,
+)
 from emu.scenario.units import format_time
 
 MAX_NODES = 300

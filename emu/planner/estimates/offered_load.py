@@ -8,7 +8,7 @@ from emu.core.time import SECOND
 from emu.plan import forwarding
 from emu.plan.connections import ConnectionPlan
 from emu.plan.model import Plan
-from emu.planner.ideal import packet_runs
+from emu.planner.estimates.ideal_time import packet_runs
 
 
 def top_rates_bps(plan: Plan, connections: Sequence[ConnectionPlan]) -> list[float]:

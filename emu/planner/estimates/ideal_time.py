@@ -10,7 +10,7 @@ from emu.plan import forwarding
 from emu.plan.connections import ConnectionPlan
 from emu.plan.enums import Transport
 from emu.plan.model import Plan
-from emu.planner.ideal_spread import PathSet
+from emu.planner.estimates.multipath_bound import PathSet
 
 
 def packet_runs(connection: ConnectionPlan, size_bytes: int) -> list[tuple[int, int]]:
