@@ -1,4 +1,7 @@
-"""Failures that the user can act on. Each message is complete without a traceback."""
+"""The errors that a user can act on, and the exit statuses. Each message is complete without a traceback."""
+
+EXIT_FAILED = 1  # the command ran, but an expectation, a check or a goal was not met
+EXIT_INTERRUPTED = 130
 
 
 class EmuError(Exception):
@@ -6,13 +9,13 @@ class EmuError(Exception):
 
 
 class InputError(EmuError):
-    """A scenario, option or stored result is wrong."""
+    """A scenario, an option or a stored result is invalid."""
 
     exit_status = 2
 
 
 class BufferBudgetError(InputError):
-    """A switch's buffer is too small for what is set aside in it. The message ends in `PROBLEM: raise ...`."""
+    """A switch's buffer is too small for its headroom. The message ends in `the buffer ...: raise ...`."""
 
     @property
     def problem(self) -> str:
@@ -24,8 +27,8 @@ class BufferBudgetError(InputError):
 
 
 class CannotRunError(EmuError):
-    """The input is fine, but this machine or engine cannot run it."""
+    """The input is valid, but this machine or engine cannot run it."""
 
 
 class ControllerError(InputError):
-    """A user's own controller went wrong."""
+    """A user's congestion controller raised an error or set an invalid value."""

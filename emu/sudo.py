@@ -1,6 +1,7 @@
-"""Under sudo, input is read with the permissions of the user who called it.
+"""Under sudo, emu reads input files with the permissions of the user who ran sudo.
 
-Scenarios and labs are shared, and `netns` needs root. Without this, one could name any file on the machine.
+Users share scenarios and labs, and `netns` needs root. Without this rule, a shared scenario could read any file on the
+machine.
 """
 
 import os
@@ -12,16 +13,21 @@ from io import BufferedReader
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent
-# Root may have installed emu where the caller cannot look.
-_SHIPPED = (_PACKAGE / "shipped", _PACKAGE / "shipped_labs", _PACKAGE.parent / "scenarios", _PACKAGE.parent / "labs")
-_SWITCHING = threading.RLock()  # all threads share one identity
+# These are read as root, which may have installed emu in a folder that the calling user cannot read.
+_SHIPPED_FOLDERS = (
+    _PACKAGE / "shipped",
+    _PACKAGE / "shipped_labs",
+    _PACKAGE.parent / "scenarios",
+    _PACKAGE.parent / "labs",
+)
+_IDENTITY_LOCK = threading.RLock()  # all threads share one effective user ID
 
 
 @contextmanager
 def as_caller() -> Iterator[None]:
-    """Import nothing inside it: the caller may not be allowed to read Python's own files."""
+    """Act as the user who ran sudo. Import nothing in the block: that user may be unable to read Python's files."""
     uid, gid = os.environ.get("SUDO_UID", ""), os.environ.get("SUDO_GID", "")
-    with _SWITCHING, ExitStack() as restore:
+    with _IDENTITY_LOCK, ExitStack() as restore:
         if sys.platform != "win32" and uid.isdecimal() and int(uid) and os.geteuid() == 0:
             groups = _groups_of(int(uid), int(gid if gid.isdecimal() else uid))
             restore.callback(os.setgroups, os.getgroups())
@@ -43,9 +49,9 @@ def _groups_of(uid: int, gid: int) -> list[int]:
 
 
 def open_input(path: str | Path) -> BufferedReader:
-    """Opens a file that the user, a scenario or a lab named."""
+    """Open a file that the user, a scenario or a lab named."""
     real = Path(os.path.realpath(path))
-    if any(real.is_relative_to(folder) for folder in _SHIPPED):
+    if any(real.is_relative_to(folder) for folder in _SHIPPED_FOLDERS):
         return real.open("rb")
     try:
         with as_caller():
@@ -62,6 +68,6 @@ def read_input(path: Path) -> bytes:
 
 
 def is_input_file(path: Path) -> bool:
-    """False for a pipe or a device, which could hang a run, and for a file in a folder that the caller cannot enter."""
+    """Whether the path is a regular file that the calling user can see. A pipe or a device could hang a run."""
     with as_caller():
         return os.path.isfile(path)

@@ -1,4 +1,4 @@
-"""The commands, and the one place where an error becomes a message and an exit status."""
+"""Registers the commands, and turns an error into a message and an exit status."""
 
 import sys
 from typing import Annotated
@@ -49,17 +49,39 @@ app.add_typer(lab.app, name="lab")
 app.command("doctor")(doctor.doctor)
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
+def _show_version(requested: bool) -> None:
+    if requested:
         print(f"emu {__version__}")
         raise typer.Exit
 
 
 @app.callback()
-def _options(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+def _global_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show emu's version and exit.")
+    ] = False,
 ) -> None:
-    """See what ECN, PFC and DCQCN do to a RoCEv2 fabric, packet by packet."""
+    """Emulate congestion control in a RoCEv2 fabric, packet by packet.
+
+    \b
+    Terms used in this help:
+      RoCE   RDMA (remote direct memory access) over Converged Ethernet.
+      ECN    Explicit Congestion Notification. A switch marks packets when its
+             queue is long: none below Kmin, rising to a share Pmax at Kmax,
+             and all above that.
+      CNP    Congestion Notification Packet. A receiver sends one to the
+             sender of a marked packet.
+      DCQCN  Data Center Quantized Congestion Notification. The algorithm by
+             which a sender's NIC cuts its rate when it gets a CNP.
+      PFC    Priority-based Flow Control. A switch pauses its upstream
+             neighbour instead of dropping packets.
+
+    \b
+    To get started:
+      emu list
+      emu run incast-6to1
+      emu run --help
+    """
 
 
 def run_app() -> None:

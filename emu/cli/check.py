@@ -5,47 +5,72 @@ from typing import Annotated
 
 import typer
 
-from emu.cli.shared.options import Engine, Jobs, OwnTrafficOnly, RunOptions, ScenarioName, with_options
-from emu.cli.shared.output import FAILED
+from emu.cli.shared.options import (
+    EngineChoice,
+    JobsOption,
+    OwnTrafficOnlyFlag,
+    RunOptions,
+    ScenarioArgument,
+    expand_options,
+)
 from emu.cli.shared.progress import TerminalProgress
 from emu.engines.registry import ENGINES
-from emu.errors import InputError
+from emu.errors import EXIT_FAILED, InputError
 from emu.results.storage import new_result_folder
 
-_SEEDS = 3
+_DEFAULT_SEEDS = 3
 
 
-@with_options
+@expand_options
 def check(
     options: RunOptions,
-    scenario: ScenarioName,
+    scenario: ScenarioArgument,
     proposed: Annotated[
         list[str] | None,
-        typer.Option(metavar="[TIER=]FILE", help="Tomorrow's configuration, to set beside today's; repeatable."),
+        typer.Option(
+            metavar="[TIER=]FILE",
+            help="A proposed switch configuration, or a change to the current one. emu checks both and compares "
+            "them. Repeatable.",
+        ),
     ] = None,
-    formulas_only: Annotated[bool, typer.Option("--formulas-only", help="Run no experiment.")] = False,
-    own_traffic_only: OwnTrafficOnly = False,
-    jobs: Jobs = None,
+    formulas_only: Annotated[
+        bool,
+        typer.Option(
+            "--formulas-only", help="Do only the checks that are calculated from the settings, and run no traffic."
+        ),
+    ] = False,
+    own_traffic_only: OwnTrafficOnlyFlag = False,
+    jobs: JobsOption = None,
 ) -> None:
-    """Judge ECN thresholds, headroom and buffers, by formula and by experiment. Exits 1 on a failure."""
+    """Check a fabric's ECN, PFC and buffer settings.
+
+    Each check gives PASS, WARN or FAIL. Some are calculated from the settings, such as whether the PFC headroom is
+    enough for the cable. Others run the scenario's traffic and a standard suite of other traffic, by default with 3
+    seeds. Exits with 1 if a check fails.
+
+    \b
+    Examples:
+      emu check incast-6to1
+      emu check mine.yaml --switch-config leaf.json --proposed change.json
+    """
     from emu.cli.shared import studies
     from emu.studies.check.checker import Checker
     from emu.vendors.apply.config_files import ConfigFiles
 
-    if options.engine is Engine.BOTH:
+    if options.engine is EngineChoice.BOTH:
         raise InputError("--engine both: a check runs on one engine: choose sim or netns")
-    files = tomorrow = None
+    files = proposal = None
     if proposed:
         files = ConfigFiles(options.switch_config or [], options.nic_config, options.unit_sizes())
-        tomorrow = studies.job_of(options, scenario, files.with_proposal(proposed))
-    today = studies.job_of(options, scenario, files)
-    in_real_time = not ENGINES[today.engine].in_virtual_time
-    checker = Checker(today, tomorrow, options.seeds or _SEEDS, not formulas_only, own_traffic_only)
+        proposal = studies.run_spec(options, scenario, files.with_proposal(proposed))
+    current = studies.run_spec(options, scenario, files)
+    in_real_time = not ENGINES[current.engine].in_virtual_time
+    checker = Checker(current, proposal, options.seeds or _DEFAULT_SEEDS, not formulas_only, own_traffic_only)
     with new_result_folder(options.out, f"{checker.name} check") if options.writes_files else nullcontext() as folder:
-        with TerminalProgress() as progress, studies.workers_for(in_real_time, jobs, progress) as workers:
-            checker.announce(workers, progress)
-            checker.run(workers, progress, lambda job, stem: studies.captured(job, options, folder, stem))
+        with TerminalProgress() as progress, studies.make_pool(in_real_time, jobs, progress) as pool:
+            checker.announce(pool, progress)
+            checker.run(pool, progress, lambda spec, stem: studies.with_capture(spec, options, folder, stem))
         record = checker.record()
-        studies.present(record, folder, options.as_json)
+        studies.save_and_report(record, folder, options.as_json)
     if record.deciding.verdict == "fail":
-        raise typer.Exit(FAILED)
+        raise typer.Exit(EXIT_FAILED)

@@ -5,30 +5,58 @@ from typing import Annotated
 
 import typer
 
-from emu.cli.shared.options import ScaleOptions, System, with_options
+from emu.cli.shared.options import System, UnitOptions, expand_options
 from emu.cli.shared.output import JsonFlag, print_json
 from emu.errors import InputError
 from emu.report.terminal import make_console, print_line
 
 
-@with_options
+@expand_options
 def export(
-    options: ScaleOptions,
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that tune, check or run wrote.")],
+    options: UnitOptions,
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A folder that `emu tune`, `emu check` or `emu run` wrote.")
+    ],
     system: Annotated[System, typer.Option("--to", help="The switch's operating system.", case_sensitive=False)],
-    rollback: Annotated[bool, typer.Option("--rollback", help="Print the lines that undo the change.")] = False,
+    rollback: Annotated[
+        bool, typer.Option("--rollback", help="Print the configuration that undoes the change.")
+    ] = False,
     port: Annotated[
         list[str] | None,
-        typer.Option(metavar="[PEER=]NAME", help="A port that no file names, and what it faces; repeatable."),
+        typer.Option(
+            metavar="[PEER=]NAME",
+            help="A port to configure, if no imported file names it. PEER says what the port is connected to. "
+            "Repeatable.",
+        ),
     ] = None,
-    tier: Annotated[str | None, typer.Option(metavar="NAME", help="Only for these switches.")] = None,
-    variant: Annotated[str | None, typer.Option(metavar="NAME", help="Of a run, instead of its first.")] = None,
+    tier: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Export the thresholds of this tier of switches only, such as leaf or spine."
+        ),
+    ] = None,
+    variant: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="The variant to export from a result of `emu run`. The default is the first."
+        ),
+    ] = None,
     asic: Annotated[
-        str | None, typer.Option(metavar="NAME", help="SONiC: only this ASIC's file, such as asic0.")
+        str | None,
+        typer.Option(metavar="NAME", help="For SONiC with several ASICs: print only this ASIC's file, such as asic0."),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Print the lines that give a switch's ports a result's ECN thresholds."""
+    """Print a result's ECN thresholds as switch configuration.
+
+    Prints the lines that give a switch's ports the thresholds in a stored result, in the syntax of the switch's
+    operating system. It does not connect to the switch.
+
+    \b
+    Examples:
+      emu export tuned --to sonic > change.json
+      emu export tuned --to sonic --rollback > rollback.json
+    """
     from emu.studies.export.change import change_in
     from emu.studies.export.exporter import Exporter, of_asic
     from emu.studies.storage import load_study_or_result

@@ -5,22 +5,39 @@ from typing import Annotated
 
 import typer
 
-from emu.cli.shared.options import ScaleOptions, System, with_options
+from emu.cli.shared.options import System, UnitOptions, expand_options
 from emu.cli.shared.output import JsonFlag, print_json
 from emu.report.tables import import_table
 from emu.report.terminal import make_console, print_bullets, print_table, safe_text
 
 
-@with_options
+@expand_options
 def import_config(
-    options: ScaleOptions,
+    options: UnitOptions,
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="A configuration. SONiC's may lie in several files.")
+        list[Path],
+        typer.Argument(
+            metavar="FILE...",
+            help="A switch's or a NIC's configuration file. A SONiC configuration may be split over several files.",
+        ),
     ],
-    system: Annotated[System | None, typer.Option("--from", help="Whose it is, if it is not to be detected.")] = None,
+    system: Annotated[
+        System | None,
+        typer.Option("--from", help="The switch's operating system. By default emu detects it from the file."),
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Read ECN, PFC, DSCP maps and buffers from a switch's configuration, or DCQCN and the DSCP from a NIC's."""
+    """Show what emu reads from a switch or NIC configuration.
+
+    From a switch's configuration, emu reads the ECN thresholds, PFC settings, DSCP maps and buffers. From a NIC's, it
+    reads the DCQCN parameters and the DSCP. It warns about lines that it does not understand. To use the file in a run,
+    give it to --switch-config or --nic-config.
+
+    \b
+    Examples:
+      emu import config_db.json
+      emu import leaf.conf --from junos --queue-buffer 2MB
+    """
     from emu.vendors.apply import documents
     from emu.vendors.apply.switch import ImportedSwitch
     from emu.vendors.base.model import NicConfig

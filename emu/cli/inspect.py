@@ -12,21 +12,36 @@ from emu.scenario.units import parse_rate
 
 def inspect(
     capture: Annotated[
-        str, typer.Argument(metavar="CAPTURE", help="A pcap or pcapng file, gzipped or not; - is standard input.")
+        str,
+        typer.Argument(
+            metavar="CAPTURE", help="A pcap or pcapng file, which may be gzipped. Use - for standard input."
+        ),
     ],
     rate: Annotated[
         str | None,
         typer.Option(
-            "--rate", metavar="RATE", help="The links' speed, such as 100Gbps: it turns pause quanta into time."
+            "--rate",
+            metavar="RATE",
+            help="The link speed, such as 100Gbps. Needed to convert PFC pause quanta to time if the file gives no "
+            "speed.",
         ),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Count the flows, marks, CNPs, pauses and resends in any capture."""
+    """Summarise the RoCE traffic in a packet capture.
+
+    Counts the flows, ECN marks, Congestion Notification Packets (CNPs), PFC pauses and retransmissions. The capture may
+    come from emu, a host, a switch's mirror port or sFlow.
+
+    \b
+    Examples:
+      emu inspect capture.pcapng --rate 100Gbps
+      zstd -dc capture.pcap.zst | emu inspect -
+    """
     from emu.inspect.document import inspect_capture
     from emu.inspect.terminal import print_inspection
 
-    document = inspect_capture(capture, None if rate is None else _rate_bps(rate))
+    document = inspect_capture(capture, None if rate is None else _parse_link_rate(rate))
     if not as_json:
         print_inspection(make_console(), document)
         return
@@ -35,7 +50,7 @@ def inspect(
         print_line(make_console(stderr=True), warning)
 
 
-def _rate_bps(rate: str) -> int:
+def _parse_link_rate(rate: str) -> int:
     try:
         rate_bps = parse_rate(rate)
     except ValueError as error:

@@ -10,7 +10,14 @@ from emu.scenario.shipped import shipped_scenarios
 
 
 def list_scenarios(as_json: JsonFlag = False) -> None:
-    """List the scenarios that come with emu."""
+    """List the scenarios that come with emu.
+
+    Shows each scenario's name, variants and description. Give a name to `emu run` to run it.
+
+    \b
+    Example:
+      emu list
+    """
     scenarios = []
     for name, path in shipped_scenarios().items():
         source = ScenarioSource.from_file(str(path))
@@ -18,7 +25,7 @@ def list_scenarios(as_json: JsonFlag = False) -> None:
         scenarios.append((name, parse_text(description), source.variant_names, str(path)))
     if as_json:
         keys = ("name", "description", "variants", "path")
-        print_json({"format": 1, "scenarios": [dict(zip(keys, each, strict=True)) for each in scenarios]})
+        print_json({"format": 1, "scenarios": [dict(zip(keys, scenario, strict=True)) for scenario in scenarios]})
         return
     console = make_console()
     for name, description, variant_names, _ in scenarios:

@@ -1,21 +1,21 @@
-"""The entry point. It imports nothing at first, so that even the earliest Ctrl-C ends quietly."""
+"""The entry point. It imports almost nothing at first, so that even a very early Ctrl-C ends without a traceback."""
 
 import os
 import signal
 import sys
 
-INTERRUPTED = 130
+from emu.errors import EXIT_INTERRUPTED
 
 
 def main() -> None:
-    # Bytecode that root wrote into a user's venv would keep them from removing it.
+    # If root wrote bytecode into a user's virtual environment, that user could no longer delete it.
     sys.dont_write_bytecode |= "SUDO_UID" in os.environ
-    # A job that a script started in the background inherits SIGINT as ignored, and could then only be killed.
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, signal.default_int_handler)
+    # A command that a script starts in the background inherits SIGINT as ignored, so restore the handler.
+    for stop_signal in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop_signal, signal.default_int_handler)
     try:
         from emu.cli.app import run_app
 
         run_app()
     except KeyboardInterrupt:
-        sys.exit(INTERRUPTED)
+        sys.exit(EXIT_INTERRUPTED)

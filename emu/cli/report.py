@@ -13,16 +13,27 @@ from emu.results.storage import ResultFolder
 
 
 def report(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that run, check, sweep or tune wrote.")],
+    folder: Annotated[
+        Path,
+        typer.Argument(metavar="DIR", help="A folder that `emu run`, `emu check`, `emu sweep` or `emu tune` wrote."),
+    ],
     as_json: JsonFlag = False,
 ) -> None:
-    """Show a stored result, and draw its plots, CSV and HTML again."""
-    from emu.cli.shared.studies import present
+    """Show a stored result, and rebuild its report.
+
+    Prints the result, and writes its plots, CSV files and HTML report again. Nothing is run.
+
+    \b
+    Example:
+      emu run incast-6to1 --out first
+      emu report first
+    """
+    from emu.cli.shared.studies import save_and_report
     from emu.studies.storage import load_study_or_result
 
-    result, home = load_study_or_result(folder), ResultFolder(folder if folder.is_dir() else folder.parent)
+    result, result_folder = load_study_or_result(folder), ResultFolder(folder if folder.is_dir() else folder.parent)
     if not isinstance(result, StoredResult):
-        present(result, None if as_json else home, as_json, is_stored=True)
+        save_and_report(result, None if as_json else result_folder, as_json, is_stored=True)
         return
     if as_json:
         print_json(json_document(result))
@@ -31,4 +42,4 @@ def report(
 
     console = make_console()
     print_result(console, result)
-    print_line(console, f"\nReport: {write_reports(result, home)}")
+    print_line(console, f"\nReport: {write_reports(result, result_folder)}")

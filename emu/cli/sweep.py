@@ -5,26 +5,45 @@ from typing import Annotated
 
 import typer
 
-from emu.cli.main import INTERRUPTED
-from emu.cli.shared.options import Jobs, RunOptions, ScenarioName, with_options
-from emu.cli.shared.output import FAILED
+from emu.cli.shared.options import JobsOption, RunOptions, ScenarioArgument, expand_options
 from emu.cli.shared.progress import TerminalProgress
 from emu.engines.registry import SIM, select_engines
-from emu.errors import InputError
+from emu.errors import EXIT_FAILED, EXIT_INTERRUPTED, InputError
 
 
-@with_options
+@expand_options
 def sweep(
     options: RunOptions,
-    scenario: ScenarioName,
+    scenario: ScenarioArgument,
     over: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=V1,V2,...", help="A key and its values; repeatable.")
+        list[str] | None,
+        typer.Option(
+            metavar="KEY=V1,V2,...",
+            help="A setting and the values to try, as in switch.ecn.kmin=50KB,100KB. Repeat it to sweep several "
+            "settings.",
+        ),
     ] = None,
-    jobs: Jobs = None,
-    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
-    shard: Annotated[str, typer.Option(metavar="I/N", help="Run only the Ith of N parts of the grid.")] = "1/1",
+    jobs: JobsOption = None,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run the points on the Dask cluster whose scheduler has this address."),
+    ] = None,
+    shard: Annotated[
+        str,
+        typer.Option(
+            metavar="I/N", help="Split the grid into N parts and run only part I, as one task of a batch array would."
+        ),
+    ] = "1/1",
 ) -> None:
-    """Run every combination of some settings. Started again, it goes on where it stopped."""
+    """Run a scenario with every combination of some settings.
+
+    Each combination, or point, is saved as soon as it finishes. If the sweep is interrupted, the same command resumes
+    it. Exits with 1 if a point fails.
+
+    \b
+    Example:
+      emu sweep incast-6to1 --over switch.ecn.kmin=50KB,400KB --seeds 3
+    """
     from emu.cli.shared import studies
     from emu.runner.dask_pool import DaskPool
     from emu.studies.sweep.grid import Grid, read_axes, read_shard
@@ -32,13 +51,16 @@ def sweep(
 
     if not over and not options.seeds:
         raise InputError("there is nothing to sweep: give --over KEY=V1,V2,..., or --seeds N")
-    job = studies.job_of(options, scenario)
+    spec = studies.run_spec(options, scenario)
     engines = select_engines(options.engine.value, auto=SIM)
     real_time_engines = [engine for engine in engines if not engine.in_virtual_time]
     if scheduler and (real_time_engines or options.capture() or jobs):
-        raise InputError("--scheduler runs on sim, on all its workers, with no capture: leave out what says otherwise")
-    names = [engine.name for engine in engines]
-    sweeper = Sweeper(Grid(job, read_axes(over or []), names, options.seeds or 1), read_shard(shard))
+        raise InputError(
+            "--scheduler always uses sim and all of the cluster's workers, and cannot capture: leave out --engine, "
+            "--jobs and --pcap"
+        )
+    engine_names = [engine.name for engine in engines]
+    sweeper = Sweeper(Grid(spec, read_axes(over or []), engine_names, options.seeds or 1), read_shard(shard))
     for engine in real_time_engines:
         engine.estimate(sweeper.plan, options.dilation)  # refuses now what this machine cannot run
     with sweeper.folder(options.out) if options.writes_files else nullcontext() as folder:
@@ -46,13 +68,13 @@ def sweep(
             with TerminalProgress() as progress:
                 for note in sweeper.plan.notes:
                     progress.note(note)
-                local = None if scheduler else studies.workers_for(bool(real_time_engines), jobs, progress)
-                with local or DaskPool(scheduler or "", progress) as workers:
-                    sweeper.run(workers, folder, options.capture(), progress)
+                local_pool = None if scheduler else studies.make_pool(bool(real_time_engines), jobs, progress)
+                with local_pool or DaskPool(scheduler or "", progress) as pool:
+                    sweeper.run(pool, folder, options.capture(), progress)
         except KeyboardInterrupt:
-            progress.note("Interrupted." + " The same command goes on from here." * bool(folder))
-            studies.present(sweeper.record(), folder, options.as_json)
-            raise typer.Exit(INTERRUPTED) from None
-        studies.present(sweeper.record(), folder, options.as_json)
+            progress.note("Interrupted." + " Run the same command again to resume." * bool(folder))
+            studies.save_and_report(sweeper.record(), folder, options.as_json)
+            raise typer.Exit(EXIT_INTERRUPTED) from None
+        studies.save_and_report(sweeper.record(), folder, options.as_json)
     if sweeper.failures:
-        raise typer.Exit(FAILED)
+        raise typer.Exit(EXIT_FAILED)

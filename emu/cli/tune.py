@@ -6,55 +6,87 @@ from typing import Annotated
 
 import typer
 
-from emu.cli.shared.options import Jobs, OwnTrafficOnly, RunOptions, with_options
-from emu.cli.shared.output import FAILED
+from emu.cli.shared.options import JobsOption, OwnTrafficOnlyFlag, RunOptions, expand_options
 from emu.cli.shared.progress import TerminalProgress
-from emu.errors import InputError
+from emu.errors import EXIT_FAILED, InputError
 from emu.results.storage import new_result_folder, unique_slugs
 from emu.scenario.units import parse_probability
 
-_SEEDS = 2
+_DEFAULT_SEEDS = 2
 
 
-class Aim(str, Enum):
+class GoalChoice(str, Enum):
     ANY = "any"
     BUSBW = "busbw"
     STEP_TIME = "step-time"
 
 
-@with_options
+@expand_options
 def tune(
     options: RunOptions,
     scenarios: Annotated[
-        list[str], typer.Argument(metavar="SCENARIO...", help="Files or shipped names: one set of values for all.")
+        list[str],
+        typer.Argument(
+            metavar="SCENARIO...",
+            help="Scenario files or shipped names. With several, tune looks for one set of thresholds that suits "
+            "them all.",
+        ),
     ],
-    trials: Annotated[int, typer.Option(metavar="N", min=1, max=10_000, help="How many points to try.")] = 48,
-    tolerance: Annotated[str, typer.Option(metavar="P", help="How much worse any workload may get.")] = "5%",
-    goal: Annotated[Aim, typer.Option(help="What must improve: any workload, or your own job.")] = Aim.ANY,
-    dcqcn: Annotated[bool, typer.Option("--dcqcn", help="Search the NICs' steps and timers too.")] = False,
-    own_traffic_only: OwnTrafficOnly = False,
-    jobs: Jobs = None,
+    trials: Annotated[
+        int, typer.Option(metavar="N", min=1, max=10_000, help="How many sets of thresholds to try.")
+    ] = 48,
+    tolerance: Annotated[
+        str,
+        typer.Option(
+            metavar="P", help="How much worse any workload may get with the recommended thresholds, as a percentage."
+        ),
+    ] = "5%",
+    goal: Annotated[
+        GoalChoice,
+        typer.Option(
+            help="What must improve: any workload, the bus bandwidth of the scenario's collective, or the step time "
+            "of its training job."
+        ),
+    ] = GoalChoice.ANY,
+    dcqcn: Annotated[
+        bool, typer.Option("--dcqcn", help="Also search DCQCN's rate-increase steps and timers on the NICs.")
+    ] = False,
+    own_traffic_only: OwnTrafficOnlyFlag = False,
+    jobs: JobsOption = None,
 ) -> None:
-    """Search for ECN thresholds that speed up some traffic and slow none, or that cure drops or harmful pauses."""
+    """Search for better ECN thresholds.
+
+    Recommends new values of Kmin, Kmax and Pmax only if they improve some workload by at least 5% and make none worse
+    by more than the tolerance. Thresholds that stop drops or harmful PFC pauses may cost more, and the report says how
+    much. The search runs on sim, and the result is confirmed on netns where that can run. Exits with 1 if the best
+    thresholds fail their confirmation.
+
+    \b
+    Examples:
+      emu tune incast-6to1 --trials 24
+      emu tune mine.yaml --switch-config leaf.json --out tuned
+    """
     from emu.cli.shared import studies
     from emu.studies.tune.tuner import TuneOptions, Tuner
 
     try:
-        given_up = parse_probability(tolerance)
+        max_loss = parse_probability(tolerance)
     except ValueError as error:
         raise InputError(f"--tolerance: {error}") from None
-    if not 0 < given_up <= 0.5:
+    if not 0 < max_loss <= 0.5:
         raise InputError(f"--tolerance {tolerance}: use a percentage above 0, and at most 50%")
-    bases = [studies.job_of(options, scenario) for scenario in scenarios]
-    seeds = options.seeds or _SEEDS
+    specs = [studies.run_spec(options, scenario) for scenario in scenarios]
+    seeds = options.seeds or _DEFAULT_SEEDS
     tuner = Tuner(
-        bases, TuneOptions(trials, seeds, given_up, dcqcn, goal.value, options.engine.value, own_traffic_only)
+        specs, TuneOptions(trials, seeds, max_loss, dcqcn, goal.value, options.engine.value, own_traffic_only)
     )
     with new_result_folder(options.out, f"{tuner.name} tune") if options.writes_files else nullcontext() as folder:
         stems = unique_slugs(tuner.names)
-        captures = [studies.captured(job, options, folder, stem) for job, stem in zip(bases, stems, strict=True)]
-        with TerminalProgress() as progress, studies.workers_for(False, jobs, progress) as workers:
-            record = tuner.run(workers, progress, captures)
-        studies.present(record, folder, options.as_json)
+        capture_specs = [
+            studies.with_capture(spec, options, folder, stem) for spec, stem in zip(specs, stems, strict=True)
+        ]
+        with TerminalProgress() as progress, studies.make_pool(False, jobs, progress) as pool:
+            record = tuner.run(pool, progress, capture_specs)
+        studies.save_and_report(record, folder, options.as_json)
     if record.outcome == "not-confirmed":
-        raise typer.Exit(FAILED)
+        raise typer.Exit(EXIT_FAILED)

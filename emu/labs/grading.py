@@ -1,5 +1,7 @@
 """Runs a folder of hand-ins again, and makes a row of each. One that is broken costs only its own row."""
 
+import codecs
+import itertools
 import os
 from collections import Counter
 from pathlib import Path
@@ -10,7 +12,8 @@ from emu.errors import CannotRunError, InputError
 from emu.labs.definition import Lab, load_lab, read_student
 from emu.labs.evaluation import Rules, Work, judge
 from emu.labs.schema import HandIn, Report
-from emu.results.storage import load_record
+from emu.report.csv import as_csv
+from emu.results.storage import load_record, shared_folder
 from emu.scenario.limits import MAX_FILE_BYTES
 from emu.sudo import as_caller
 
@@ -109,3 +112,14 @@ def _notes(lab: Lab, hand_in: HandIn, report: Report) -> list[str]:
         *(f"{why[0].upper()}{why[1:]}." for why in stopped[:1]),
         *["It was made with another version of this lab."] * (hand_in.fingerprint != lab.fingerprint),
     ]
+
+
+def unused_grades_file() -> Path:
+    """grades.csv, or the first of grades-2.csv, grades-3.csv and so on that does not exist."""
+    paths = (Path("grades.csv" if number == 1 else f"grades-{number}.csv") for number in itertools.count(1))
+    return next(path for path in paths if not os.path.lexists(path))
+
+
+def write_grades(rows: list[Row], path: Path) -> None:
+    with shared_folder(path.parent) as folder:
+        folder.write(path.name, codecs.BOM_UTF8 + as_csv(rows))  # without a byte order mark, Excel garbles names

@@ -5,9 +5,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from emu.engines.registry import SIM
 from emu.errors import InputError
 from emu.nccl.log import Reading
 from emu.planner.experiment import ScenarioSource, Setting, Variant
+from emu.result_schema.jobs import NcclLog
 from emu.scenario.fields import suggest
 from emu.scenario.limits import MAX_VARIANTS
 from emu.scenario.schema.traffic import COLLECTIVES, JOB_PATTERNS
@@ -16,13 +18,14 @@ from emu.scenario.yaml_tree import YamlNode
 from emu.wording import counted
 
 OPS = tuple(op for op in COLLECTIVES if op != "parameter_server")
-DEFAULT_BYTES = 32 * 2**20
+_DEFAULT_SIZE_BYTES = 32 * 2**20
+_MAX_AUTO_WALL_S = 30  # a log's sizes are run only up to this time, unless -b and -e ask for more
 _SOURCE = "emu nccl"
 _SHARE_STEP_BYTES = 16
 _KEPT_KEYS = ("ranks", "channels", "chunk", "repeat", "qps", "transport", "cc", "dscp", "rate")
 
 
-def read_op(text: str) -> str:
+def parse_op(text: str) -> str:
     """Also as its program is named."""
     squeezed = re.sub(r"[-_]|perf$", "", text.lower())
     for op in OPS:
@@ -31,12 +34,17 @@ def read_op(text: str) -> str:
     raise InputError(f"there is no collective '{text}': {suggest(text, OPS)}")
 
 
-def read_size(value: object) -> int:
+def parse_message_size(value: object) -> int:
     """A bare K, M or G is a power of 1,024, as in nccl-tests."""
     return parse_size(re.sub(r"(?<=[\d.])([kmgt])$", r"\1iB", str(value).strip(), flags=re.I))
 
 
-def sizes_between(first_bytes: int, last_bytes: int, factor: int | None, step_bytes: int | None) -> list[int]:
+def sizes_between(
+    first_bytes: int | None, last_bytes: int | None, factor: int | None, step_bytes: int | None
+) -> list[int]:
+    """The message sizes that -b, -e, -f and -i ask for."""
+    first_bytes = first_bytes or min(last_bytes or _DEFAULT_SIZE_BYTES, _DEFAULT_SIZE_BYTES)
+    last_bytes = last_bytes or first_bytes
     if factor and step_bytes:
         raise InputError("-f multiplies the size and -i adds to it: give one of them")
     if first_bytes > last_bytes:
@@ -49,7 +57,7 @@ def sizes_between(first_bytes: int, last_bytes: int, factor: int | None, step_by
     return sizes
 
 
-class Series:
+class SizeSweep:
     """It builds on the variant that is asked for, or else the one named as the operation, or else the first."""
 
     def __init__(self, source: ScenarioSource, variant: str | None, op: str, settings: Sequence[Setting]) -> None:
@@ -114,12 +122,28 @@ class Series:
     def load(self, size_bytes: int) -> Variant:
         return self.source_for([size_bytes]).variants((), self.settings)[0]
 
-    def rounded(self, sizes_bytes: Sequence[int]) -> list[int]:
+    def round_sizes(self, sizes_bytes: Sequence[int]) -> list[int]:
         """Down, as nccl-tests does, to whole floats or to shares of 16 bytes a rank. Those that vanish are left out."""
         step_bytes = 4 if self._op == "all_reduce" else _SHARE_STEP_BYTES * len(self.load(1).plan.jobs[0].programs)
         sizes = sorted({size // step_bytes * step_bytes for size in sizes_bytes} - {0})
         if not sizes:
             raise InputError(f"the smallest {self._op} among these ranks has {step_bytes:,} bytes: raise -e")
+        return sizes
+
+    def quick_sizes_of(self, log: NcclLog, notes: list[str]) -> list[int]:
+        """The log's sizes, from the smallest up, until running them would take too long."""
+        sizes, total_s = self.round_sizes([row.size_bytes for row in log.rows]), 0.0
+        for count, size_bytes in enumerate(sizes):
+            try:
+                total_s += SIM.estimate(self.load(size_bytes).plan).wall_s
+            except InputError:
+                if not count:
+                    raise
+                total_s = float("inf")
+            if count and (total_s > _MAX_AUTO_WALL_S or count == MAX_VARIANTS):
+                skipped = counted(len(sizes) - count, "size")
+                notes.append(f"Skipping the log's last {skipped} to save time. To run more, give -b and -e.")
+                return sizes[:count]
         return sizes
 
     def source_for(self, sizes_bytes: Sequence[int]) -> ScenarioSource:

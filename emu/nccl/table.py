@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from statistics import fmean
 
+from rich.console import Console
+
+from emu.report.terminal import print_line
 from emu.result_schema.jobs import CollectiveResult, NcclLog
 from emu.result_schema.result import StoredResult
 from emu.results.aggregate import RunGroup, group_runs
@@ -12,7 +15,14 @@ _START = "{:>12}  {:>12}  {:>8}  {:>6}  {:>6}"
 _HALF = "  {:>7}  {:>6}  {:>6} {:>6}"
 
 
-def table_lines(result: StoredResult) -> Iterator[str]:
+def print_table(console: Console, result: StoredResult) -> None:
+    for line in _table_lines(result):
+        print_line(console, line)
+    if result.incomplete_notice:
+        print_line(console, f"# {result.incomplete_notice}")
+
+
+def _table_lines(result: StoredResult) -> Iterator[str]:
     groups = group_runs(result.runs)
     first, last = (groups[end].runs[0].collectives[0] for end in (0, -1))
     yield f"# emu {first.op} ({first.algorithm}) on {result.name}, engine {result.runs[0].engine}"

@@ -226,7 +226,7 @@ def test_grading_trusts_nothing_and_survives_anything():
     assert (rows["boastful.json"]["goals_met"], rows["boastful.json"]["answers_right"]) == (0, 0)
     assert "first-psn" in rows["copied.json"]["not_met"]
     assert "2 hand-ins" in rows[good.name]["note"] and "another version" in rows["unreadable.json"]["note"]
-    assert "Passed over, as no hand-ins: notes.pdf" in invoke("lab", "grade", "in", "--json").stderr
+    assert "which are not hand-ins: notes.pdf" in invoke("lab", "grade", "in", "--json").stderr
     for name in ("grades.csv", "grades-2.csv"):
         assert f"Grades: {name}" in invoke("lab", "grade", "in").stdout
     with open("grades.csv", encoding="utf-8-sig") as file:

@@ -1,4 +1,4 @@
-"""`emu run --live`: rates, queues and pauses as they move, on standard error."""
+"""The display of `emu run --live`: rates, queues and pauses, redrawn on standard error during a run."""
 
 import time
 
@@ -12,12 +12,12 @@ from emu.report import live
 from emu.report.terminal import as_rich_table, make_console, print_line, safe_text
 from emu.scenario.units import format_time
 
-_FRAME_S = 0.1
-_SHORTEST_RUN_S = 4.0  # sim would often be over before anyone saw it
+_REDRAW_INTERVAL_S = 0.1
+_MIN_RUN_WALL_S = 4.0  # a shorter sim run is slowed down to this, so that it can be watched
 _LINES_BESIDE_ROWS = 9
 _COLUMNS_BESIDE_BARS = 48
-_WIDEST_BAR = 20
-_LEAST_FULL_BAR_BYTES = 100_000
+_MAX_BAR_CELLS = 20
+_MIN_FULL_SCALE_BYTES = 100_000
 
 
 class LiveProgress(Progress):
@@ -28,11 +28,11 @@ class LiveProgress(Progress):
         self._live = Live(console=self._console, auto_refresh=False, transient=True, redirect_stdout=False)
         self._label = ""
         self._fraction = 0.0
-        self._started_s = self._next_frame_s = 0.0
+        self._started_s = self._next_redraw_s = 0.0
         self._is_paced = False
-        self._deepest_bytes = 0
+        self._full_scale_bytes = 0
         self._plan: Plan | None = None
-        self._before: LiveSample | None = None
+        self._previous: LiveSample | None = None
 
     def __enter__(self) -> "LiveProgress":
         self._live.start()
@@ -50,29 +50,29 @@ class LiveProgress(Progress):
 
     def watch(self, plan: Plan, in_virtual_time: bool) -> None:
         self._plan, self._is_paced = plan, in_virtual_time
-        self._before = None
-        self._deepest_bytes = _LEAST_FULL_BAR_BYTES
+        self._previous = None
+        self._full_scale_bytes = _MIN_FULL_SCALE_BYTES
         self._started_s = time.monotonic()
 
     def advance(self, fraction: float) -> None:
         self._fraction = fraction
         if self._is_paced:
-            time.sleep(max(self._started_s + min(fraction, 1) * _SHORTEST_RUN_S - time.monotonic(), 0))
+            time.sleep(max(self._started_s + min(fraction, 1) * _MIN_RUN_WALL_S - time.monotonic(), 0))
 
     def wants_live_sample(self) -> bool:
-        return time.monotonic() >= self._next_frame_s
+        return time.monotonic() >= self._next_redraw_s
 
-    def show(self, glimpse: LiveSample) -> None:
-        plan, before, now = self._plan, self._before, glimpse.snapshot
-        self._before, self._next_frame_s = glimpse, time.monotonic() + _FRAME_S
-        if plan is None or before is None or now.time_ps <= before.snapshot.time_ps:
+    def show(self, sample: LiveSample) -> None:
+        plan, previous, now = self._plan, self._previous, sample.snapshot
+        self._previous, self._next_redraw_s = sample, time.monotonic() + _REDRAW_INTERVAL_S
+        if plan is None or previous is None or now.time_ps <= previous.snapshot.time_ps:
             return
         rows = max(self._console.height - _LINES_BESIDE_ROWS, 2)
-        cells = min(max((self._console.width - _COLUMNS_BESIDE_BARS) // 2, 1), _WIDEST_BAR)
-        flows = live.flow_table(plan, before, glimpse, rows // 2, cells)
-        self._deepest_bytes = max(self._deepest_bytes, *now.queue_peak_bytes)
+        cells = min(max((self._console.width - _COLUMNS_BESIDE_BARS) // 2, 1), _MAX_BAR_CELLS)
+        flows = live.flow_table(plan, previous, sample, rows // 2, cells)
+        self._full_scale_bytes = max(self._full_scale_bytes, *now.queue_peak_bytes)
         busiest = live.busiest_ports(plan, now, rows - len(flows.rows))
-        ports = live.port_table(busiest, before.snapshot, now, self._deepest_bytes, cells)
+        ports = live.port_table(busiest, previous.snapshot, now, self._full_scale_bytes, cells)
         title = f"{self._label}  {live.bar(self._fraction, cells)}  {format_time(now.time_ps)} of fabric time"
         self._live.update(
             Group(safe_text(title, "bold"), "", as_rich_table(flows), "", as_rich_table(ports)), refresh=True

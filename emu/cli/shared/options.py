@@ -1,4 +1,4 @@
-"""The options that several commands take, and what is made of them."""
+"""The options that several commands share, and their conversion to emu's own types."""
 
 import functools
 import inspect
@@ -20,10 +20,10 @@ from emu.vendors.base.units import UnitSizes
 from emu.wire.capture import CaptureOptions
 
 _DEFAULT_CAPTURE_LIMIT = "500MB"  # holds every frame of incast-6to1
-_SMALLEST_CAPTURE_BYTES = 10_000
+_MIN_CAPTURE_BYTES = 10_000
 
 
-class Engine(str, Enum):
+class EngineChoice(str, Enum):
     AUTO = "auto"
     NETNS = "netns"
     SIM = "sim"
@@ -44,81 +44,164 @@ def _option(*names: str, metavar: str | None = None, help: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=help)
 
 
-ScenarioName = Annotated[str, typer.Argument(help="A scenario file, or a name from `emu list`.", show_default=False)]
-OwnTrafficOnly = Annotated[
-    bool, typer.Option("--own-traffic-only", help="Judge on the scenario's own traffic, without the standard suite.")
+ScenarioArgument = Annotated[
+    str,
+    typer.Argument(
+        help="A scenario file (YAML or JSON), or the name of a shipped scenario from `emu list`.", show_default=False
+    ),
 ]
-Jobs = Annotated[int | None, typer.Option(metavar="N", min=1, help="Runs at a time. By default, one per core.")]
+OwnTrafficOnlyFlag = Annotated[
+    bool,
+    typer.Option(
+        "--own-traffic-only",
+        help="Run only the scenario's own traffic. Skip the standard suite of incasts, bursts, all-to-all and "
+        "Poisson traffic.",
+    ),
+]
+JobsOption = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=1, help="How many sim runs to do in parallel. The default is one per CPU core."),
+]
 
 
 @dataclass(kw_only=True)
-class ScaleOptions:
+class UnitOptions:
+    """The sizes that convert a configuration's thresholds to bytes."""
+
     queue_buffer: Annotated[
-        str | None, _option(metavar="SIZE", help="The queue's buffer, for thresholds in percent.")
+        str | None,
+        _option(
+            metavar="SIZE",
+            help="The size of a queue's buffer, such as 2MB. Needed if a switch's configuration gives thresholds in "
+            "percent.",
+        ),
     ] = None
     cell: Annotated[
-        str | None, _option(metavar="SIZE", help="The switch's cell, for thresholds in segments or packets.")
+        str | None,
+        _option(
+            metavar="SIZE",
+            help="The size of the switch's buffer cells, such as 192B. Needed if its configuration gives thresholds "
+            "in segments or packets.",
+        ),
     ] = None
-    port_speed: Annotated[str | None, _option(metavar="RATE", help="For thresholds in units of time.")] = None
-    kbyte: Annotated[int, _option(metavar="1000|1024", help="The bytes in a configuration's kbyte.")] = 1024
+    port_speed: Annotated[
+        str | None,
+        _option(
+            metavar="RATE",
+            help="The speed of the switch's ports, such as 100Gbps. Needed if its configuration gives thresholds as "
+            "times.",
+        ),
+    ] = None
+    kbyte: Annotated[
+        int, _option(metavar="1000|1024", help="How many bytes a kilobyte has in the switch's configuration.")
+    ] = 1024
 
     def unit_sizes(self) -> UnitSizes:
         if self.kbyte not in (1000, 1024):
             raise InputError(f"--kbyte {self.kbyte}: use 1000 or 1024")
         return UnitSizes(
             kbyte_bytes=self.kbyte,
-            queue_bytes=read_amount("--queue-buffer", self.queue_buffer, parse_size),
-            cell_bytes=read_amount("--cell", self.cell, parse_size),
-            rate_bps=read_amount("--port-speed", self.port_speed, parse_rate),
+            queue_bytes=parse_amount("--queue-buffer", self.queue_buffer, parse_size),
+            cell_bytes=parse_amount("--cell", self.cell, parse_size),
+            rate_bps=parse_amount("--port-speed", self.port_speed, parse_rate),
         )
 
 
 @dataclass(kw_only=True)
 class _ScenarioOptions:
-    engine: Annotated[Engine, _option(help="Where the switches run.")] = Engine.AUTO
-    variant: Annotated[list[str] | None, _option(metavar="NAME", help="Only this variant.")] = None
+    engine: Annotated[
+        EngineChoice,
+        _option(
+            help="The engine to use: netns (Linux network namespaces; needs root), sim (a simulation in virtual "
+            "time), or both to compare them. With auto, `emu run` prefers netns and falls back to sim, and "
+            "check, sweep, tune and nccl use sim."
+        ),
+    ] = EngineChoice.AUTO
+    variant: Annotated[
+        list[str] | None,
+        _option(
+            metavar="NAME",
+            help="Use only this variant of the scenario. `emu run` takes it more than once, and by default runs "
+            "every variant.",
+        ),
+    ] = None
     settings: Annotated[
         list[str] | None,
         _option(
             "--set",
             metavar="[WHERE/]KEY=VALUE",
-            help="Change a setting, or only WHERE; repeatable.",
+            help="Change one of the scenario's settings, as in switch.ecn.kmin=50KB. With WHERE, change it only at a "
+            "tier, node or port, as in leaf1/switch.pfc=off. Repeatable.",
         ),
     ] = None
     switch_config: Annotated[
-        list[str] | None, _option(metavar="[TIER=]FILE", help="A switch's own configuration; repeatable.")
+        list[str] | None,
+        _option(
+            metavar="[TIER=]FILE",
+            help="Take the switches' settings from a real switch's configuration file. With TIER, such as leaf or "
+            "spine, apply the file only to that tier. Repeatable.",
+        ),
     ] = None
     nic_config: Annotated[
-        Path | None, _option(metavar="FILE", help="mlxconfig output, or the driver's parameters.")
+        Path | None,
+        _option(
+            metavar="FILE",
+            help="Take the NICs' settings from a file that holds the output of mlxconfig, or the driver's parameters.",
+        ),
     ] = None
-    seed: Annotated[int | None, _option(metavar="N", help="Instead of the scenario's seed.")] = None
-    seeds: Annotated[int | None, _option(metavar="N", help="Repeat on N seeds, counting up.")] = None
+    seed: Annotated[int | None, _option(metavar="N", help="Use this random seed instead of the scenario's.")] = None
+    seeds: Annotated[int | None, _option(metavar="N", help="Repeat each run with N consecutive random seeds.")] = None
     plugin: Annotated[
-        list[Path] | None, _option(metavar="FILE", help="A Python file with controllers of your own; repeatable.")
+        list[Path] | None,
+        _option(metavar="FILE", help="Load your own congestion controllers from this Python file. Repeatable."),
     ] = None
     dilation: Annotated[
-        int | None, _option(metavar="N", help="Run netns N times slower than the fabric, and never repeat.")
+        int | None,
+        _option(
+            metavar="N",
+            help="Run the netns engine N times slower than real time. By default emu chooses N, and retries more "
+            "slowly if the machine cannot keep up.",
+        ),
     ] = None
-    pcap: Annotated[bool, _option("--pcap", help="Write captures of whole frames.")] = False
+    pcap: Annotated[
+        bool, _option("--pcap", help="Write a packet capture (pcapng) of each run, with whole frames from every port.")
+    ] = False
     pcap_ports: Annotated[
-        list[str] | None, _option(metavar="LIST", help="Capture only these: NODE>PEER, or a node's links.")
+        list[str] | None,
+        _option(
+            metavar="LIST",
+            help="Capture only these ports, separated by commas: leaf2>h7 is leaf2's port toward h7, and h7 is both "
+            "directions of that node's links.",
+        ),
     ] = None
-    pcap_full: Annotated[bool, _option("--pcap-full", help="The same as --pcap.")] = False
+    pcap_full: Annotated[bool, _option("--pcap-full", help="Capture whole frames. This is the same as --pcap.")] = False
     pcap_headers: Annotated[
-        bool, _option("--pcap-headers", help="Keep 128 bytes of each frame. Wireshark calls those cut malformed.")
+        bool,
+        _option(
+            "--pcap-headers",
+            help="Capture only the first 128 bytes of each frame. Wireshark shows truncated RoCE frames as malformed.",
+        ),
     ] = False
     pcap_drops: Annotated[
-        bool, _option("--pcap-drops", help="Capture the dropped frames instead, each with its cause.")
+        bool, _option("--pcap-drops", help="Capture only the dropped frames, each with the cause of its drop.")
     ] = False
     pcap_limit: Annotated[
-        str | None, _option(metavar="SIZE", help=f"The most a capture may take ({_DEFAULT_CAPTURE_LIMIT}).")
+        str | None,
+        _option(
+            metavar="SIZE", help=f"Stop a capture when it reaches this size. The default is {_DEFAULT_CAPTURE_LIMIT}."
+        ),
     ] = None
-    out: Annotated[Path | None, _option(metavar="DIR", help="Instead of a folder under results/.")] = None
+    out: Annotated[
+        Path | None,
+        _option(metavar="DIR", help="Write the result to this folder, instead of a new one under results/."),
+    ] = None
     as_json: JsonFlag = False
 
 
 @dataclass(kw_only=True)
-class RunOptions(ScaleOptions, _ScenarioOptions):
+class RunOptions(UnitOptions, _ScenarioOptions):
+    """The options of every command that runs a scenario."""
+
     @property
     def writes_files(self) -> bool:
         return self.out is not None or not self.as_json
@@ -126,7 +209,10 @@ class RunOptions(ScaleOptions, _ScenarioOptions):
     def imports(self) -> ImportedSettings:
         unit_sizes = self.unit_sizes()
         if unit_sizes != UnitSizes() and not self.switch_config:
-            raise InputError("--queue-buffer, --cell, --port-speed and --kbyte describe a --switch-config: give one")
+            raise InputError(
+                "--queue-buffer, --cell, --port-speed and --kbyte apply to a switch's configuration: add "
+                "--switch-config FILE"
+            )
         if not (self.switch_config or self.nic_config):
             return ImportedSettings()
         from emu.vendors.apply.config_files import ConfigFiles
@@ -136,7 +222,7 @@ class RunOptions(ScaleOptions, _ScenarioOptions):
     def source(self, scenario: str, imports: ImportedSettings | None = None) -> ScenarioSource:
         return ScenarioSource.from_file(scenario, self.plugin or (), imports or self.imports())
 
-    def changes(self) -> list[Setting]:
+    def setting_changes(self) -> list[Setting]:
         seed = [] if self.seed is None else [("seed", YamlNode(str(self.seed), "--seed"))]
         return [*map(parse_setting, self.settings or ()), *seed]
 
@@ -144,38 +230,38 @@ class RunOptions(ScaleOptions, _ScenarioOptions):
         if not any((self.pcap, self.pcap_ports, self.pcap_full, self.pcap_headers, self.pcap_drops, self.pcap_limit)):
             return None
         if self.pcap_full and self.pcap_headers:
-            raise InputError("--pcap-full keeps whole frames and --pcap-headers cuts them: give one of them")
+            raise InputError("--pcap-full keeps whole frames and --pcap-headers truncates them: give only one of them")
         if not self.writes_files:
             raise InputError("--pcap with --json needs --out DIR, or the capture has nowhere to go")
-        limit_bytes = read_amount("--pcap-limit", self.pcap_limit or _DEFAULT_CAPTURE_LIMIT, parse_size) or 0
-        if limit_bytes < _SMALLEST_CAPTURE_BYTES:
+        limit_bytes = parse_amount("--pcap-limit", self.pcap_limit or _DEFAULT_CAPTURE_LIMIT, parse_size) or 0
+        if limit_bytes < _MIN_CAPTURE_BYTES:
             raise InputError(f"--pcap-limit: {self.pcap_limit} is too small to hold anything: use at least 10KB")
         ports = [name.strip() for names in self.pcap_ports or () for name in names.split(",")]
         return CaptureOptions(ports, not self.pcap_headers, limit_bytes, self.pcap_drops)
 
 
-def read_amount(option: str, text: str | None, parse: Callable[[object], int]) -> int | None:
+def parse_amount(option: str, text: str | None, parse: Callable[[object], int]) -> int | None:
     try:
         amount = None if text is None else parse(text)
     except ValueError as error:
         raise InputError(f"{option}: {error}") from None
     if amount == 0:
-        raise InputError(f"{option}: it must be more than 0")
+        raise InputError(f"{option}: the value must be more than 0")
     return amount
 
 
-def with_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows typer the fields of the command's first parameter, a dataclass, as options of its own."""
-    group, *own = inspect.signature(command).parameters.values()
+def expand_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Present to typer, as separate options, the fields of the dataclass that is the command's first parameter."""
+    group, *command_parameters = inspect.signature(command).parameters.values()
     shared = [
-        inspect.Parameter(each.name, inspect.Parameter.KEYWORD_ONLY, default=each.default, annotation=each.type)
-        for each in fields(group.annotation)
+        inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=option.default, annotation=option.type)
+        for option in fields(group.annotation)
     ]
 
     @functools.wraps(command)
     def expanded(**values: Any) -> None:
-        command(group.annotation(**{each.name: values.pop(each.name) for each in shared}), **values)
+        command(group.annotation(**{option.name: values.pop(option.name) for option in shared}), **values)
 
-    expanded.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
-    expanded.__annotations__ = {each.name: each.annotation for each in [*own, *shared]}
+    expanded.__signature__ = inspect.Signature([*command_parameters, *shared])  # type: ignore[attr-defined]
+    expanded.__annotations__ = {option.name: option.annotation for option in [*command_parameters, *shared]}
     return expanded

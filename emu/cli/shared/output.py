@@ -1,4 +1,4 @@
-"""What several commands share."""
+"""The --json option, and printing a JSON document."""
 
 import json
 import re
@@ -7,14 +7,15 @@ from typing import Annotated, Any
 import typer
 from pydantic_core import to_json
 
-FAILED = 1
-JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document instead of tables.")]
+JsonFlag = Annotated[
+    bool, typer.Option("--json", help="Print one JSON document instead of tables. Progress goes to standard error.")
+]
 
 
 def print_json(document: Any) -> None:
-    """In ASCII, which every console takes. The json module indents a large result four times as slowly."""
+    """Print ASCII only, which every console accepts. pydantic indents a large result four times as fast as `json`."""
     try:
         text = to_json(document, indent=1).decode()
-    except ValueError:  # a file's name that is no valid Unicode
+    except ValueError:  # a file name that is not valid Unicode
         text = json.dumps(document, indent=1)
-    print(re.sub(r"[^\0-\x7f]", lambda letter: json.dumps(letter[0])[1:-1], text))
+    print(re.sub(r"[^\0-\x7f]", lambda character: json.dumps(character[0])[1:-1], text))

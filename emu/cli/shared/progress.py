@@ -1,4 +1,4 @@
-"""Progress on standard error: a bar in a terminal, and elsewhere a line per run and now and then."""
+"""Shows progress on standard error: a bar in a terminal, and otherwise a line per run and one every 15 seconds."""
 
 import time
 
@@ -7,8 +7,8 @@ from rich import progress as rich
 from emu.engines.progress import Progress
 from emu.report.terminal import make_console, print_line, safe_text
 
-_MOST_BARS = 10
-_QUIET_S = 15
+_MAX_BARS = 10
+_LINE_INTERVAL_S = 15
 
 
 class TerminalProgress(Progress):
@@ -37,17 +37,17 @@ class TerminalProgress(Progress):
         print_line(self._console, sentence)
 
     def begin(self, label: str) -> None:
-        for finished in self._bars.task_ids[: 1 - _MOST_BARS]:
+        for finished in self._bars.task_ids[: 1 - _MAX_BARS]:
             self._bars.remove_task(finished)
         self._bars.add_task(safe_text(label).plain, total=1.0)
         if self._console.is_terminal:
             self._bars.start()
         else:
-            self._next_line_s = time.monotonic() + _QUIET_S
+            self._next_line_s = time.monotonic() + _LINE_INTERVAL_S
             self.note(f"Running {label}")
 
     def advance(self, fraction: float) -> None:
         self._bars.update(self._bars.task_ids[-1], completed=fraction)
         if not self._console.is_terminal and time.monotonic() >= self._next_line_s:
-            self._next_line_s = time.monotonic() + _QUIET_S
+            self._next_line_s = time.monotonic() + _LINE_INTERVAL_S
             self.note(f"  {fraction:.0%} done")

@@ -1,4 +1,4 @@
-"""Standard output and error that cannot stop a command: it still writes its files when `| head` has gone."""
+"""Standard output and error that survive a failed write, so that a command still saves its files in `emu | head`."""
 
 import io
 import os
@@ -10,8 +10,8 @@ from typing import Any, TextIO
 from emu.errors import InputError
 
 
-class _Descriptor(io.FileIO):
-    """After the first failed write, everything goes to the null device."""
+class _FailSafeFile(io.FileIO):
+    """After the first failed write, sends everything to the null device."""
 
     error: OSError | None = None
 
@@ -25,21 +25,21 @@ class _Descriptor(io.FileIO):
             return super().write(content)
 
 
-def _guarded(stream: TextIO, errors: str) -> tuple[TextIO, _Descriptor | None]:
+def _guard(stream: TextIO, errors: str) -> tuple[TextIO, _FailSafeFile | None]:
     if not isinstance(stream, io.TextIOWrapper):
         return stream, None
     stream.reconfigure(errors=errors)
     if stream.isatty():
         return stream, None
-    descriptor = _Descriptor(stream.fileno(), "w", closefd=False)
-    return io.TextIOWrapper(io.BufferedWriter(descriptor), stream.encoding, errors, line_buffering=True), descriptor
+    file = _FailSafeFile(stream.fileno(), "w", closefd=False)
+    return io.TextIOWrapper(io.BufferedWriter(file), stream.encoding, errors, line_buffering=True), file
 
 
 @contextmanager
 def guarded_streams() -> Iterator[None]:
-    """Raises at the end if standard output could not be written. A reader that has seen enough is no error."""
-    sys.stdout, output = _guarded(sys.stdout, "replace")  # for a name that the terminal's encoding lacks
-    sys.stderr, _ = _guarded(sys.stderr, "backslashreplace")
+    """Raises InputError at the end if standard output could not be written. A closed pipe is not an error."""
+    sys.stdout, output = _guard(sys.stdout, "replace")  # for characters that the terminal's encoding lacks
+    sys.stderr, _ = _guard(sys.stderr, "backslashreplace")
     try:
         yield
     except SystemExit:

@@ -1,4 +1,4 @@
-"""What check, sweep and tune share."""
+"""The steps that the check, sweep and tune commands share."""
 
 from dataclasses import replace
 
@@ -20,36 +20,40 @@ from emu.studies.schema.sweep import SweepResult
 from emu.studies.schema.tune import TuneResult
 
 
-def job_of(options: RunOptions, scenario: str, imports: ImportedSettings | None = None) -> RunSpec:
-    """The first variant unless another is named, on sim unless netns is."""
+def run_spec(options: RunOptions, scenario: str, imports: ImportedSettings | None = None) -> RunSpec:
+    """The run that the options describe. By default it is the scenario's first variant, on sim."""
     check_options(options.engine.value, 1 if options.seeds is None else options.seeds, options.dilation)
-    options.capture()
+    options.capture()  # rejects invalid capture options now
     if len(options.variant or ()) > 1:
         raise InputError("--variant: this command takes one variant at a time")
     source = options.source(scenario, imports)
     engine = SIM.name if options.engine.value == BOTH else select_engines(options.engine.value, auto=SIM)[0].name
     return RunSpec(
-        source, (options.variant or source.variant_names)[0], tuple(options.changes()), engine, options.dilation
+        source, (options.variant or source.variant_names)[0], tuple(options.setting_changes()), engine, options.dilation
     )
 
 
-def captured(job: RunSpec, options: RunOptions, folder: ResultFolder | None, stem: str) -> RunSpec:
+def with_capture(spec: RunSpec, options: RunOptions, folder: ResultFolder | None, stem: str) -> RunSpec:
+    """Add to a run the capture that the options ask for, if any."""
     capture = options.capture()
     return (
-        replace(job, capture=(capture, folder.path, f"{CAPTURES_FOLDER}/{stem}.pcapng")) if capture and folder else job
+        replace(spec, capture=(capture, folder.path, f"{CAPTURES_FOLDER}/{stem}.pcapng"))
+        if capture and folder
+        else spec
     )
 
 
-def workers_for(uses_netns: bool, count: int | None, progress: Progress) -> WorkerPool:
-    """Runs on netns go one at a time, or each would disturb the other's timers."""
+def make_pool(in_real_time: bool, size: int | None, progress: Progress) -> WorkerPool:
+    """Runs in real time are done one at a time, because parallel runs would disturb each other's timers."""
     if reason := interpreted_reason():
-        progress.note(f"The hot path is interpreted, and so much slower: {reason}.")
-    return WorkerPool() if uses_netns else ProcessPool(count or usable_cores())
+        progress.note(f"emu's per-packet code is not compiled, so runs are much slower: {reason}.")
+    return WorkerPool() if in_real_time else ProcessPool(size or usable_cores())
 
 
-def present(
+def save_and_report(
     study: CheckResult | SweepResult | TuneResult, folder: ResultFolder | None, as_json: bool, is_stored: bool = False
 ) -> None:
+    """Save a study unless it is stored already, write its report, and print it."""
     console = make_console(stderr=as_json)
     report = None
     try:
