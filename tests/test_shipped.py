@@ -11,17 +11,17 @@ from tests.support.common import ROOT, incast, plan_of, port, run, says
 from tests.support.explained import wrong_figures
 
 CAUSES = {
-    ("incast-6to1", "pfc-only"): "PFC pauses ports and not flows",
-    ("incast-6to1", "sliced"): "shared per slice and not per flow",
+    ("incast-6to1", "pfc-only"): "PFC pauses a whole port and not a single flow",
+    ("incast-6to1", "sliced"): "among slices and not among flows",
     ("pause-3to1", "shallow"): "PFC paused the senders first",
-    ("victim-flow", "pfc-only"): "victim never crossed leaf2>h8",
+    ("victim-flow", "pfc-only"): "victim, which never crossed leaf2>h8",
     ("roce-over-vxlan", "dscp-lost"): "tunnel hides RoCE's DSCP 26 behind an outer DSCP of 0",
     ("pfc-deadlock", "deadlock"): "the ports s1>s2, s2>s3, s3>s1 form a cycle",
     ("pause-storm", "storm"): "the host h3, which is at fault",
     ("pause-storm", "watchdog"): "the host h3, which is at fault",
-    ("semi-lossless", "lossless"): "victim never crossed leaf2>h8",
-    ("fast-notification", "switch-cnp"): "themselves, instead of marking",
-    ("adaptive-routing", "ecmp"): "of them idle",
+    ("semi-lossless", "lossless"): "victim, which never crossed leaf2>h8",
+    ("fast-notification", "switch-cnp"): "to the senders, instead of marking",
+    ("adaptive-routing", "ecmp"): "These hash collisions left",
     ("link-failover", "ecmp"): "The link leaf1>spine1 went down at 500 us",
     ("training-1024gpu", "roce"): "scaled down 128 times",
 }

@@ -193,7 +193,7 @@ def test_a_connection_that_gives_up_ends_the_job():
     result = run(job("all_reduce", entry={"size": MIB}, faults=faults))
     assert not result.passed
     assert (result.collectives[0].time_us, result.summary.busbw_gbytes_s, result.summary.recovery_us) == (None,) * 3
-    assert says(result, "it was given up with one of its connections")
+    assert says(result, "because one of its connections gave up")
 
 
 def test_a_job_that_the_duration_cuts_short_is_unfinished():

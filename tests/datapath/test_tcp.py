@@ -134,7 +134,7 @@ def test_only_what_was_lost_is_resent():
     assert (result.summary.drops, flow.retransmits, flow.timeouts, flow.rate_cuts) == (2, 2, 0, 1)
     assert flow.fct_us < 2.1 * flow.ideal_fct_us
     assert says(result, "TCP resent 2 segments")
-    assert not says(result, "Going back N")
+    assert not says(result, "go-back-N")
 
 
 @pytest.mark.parametrize("cc", ["reno", "cubic"])
@@ -206,10 +206,10 @@ def test_frames_are_alike_on_both_engines_and_only_the_kernels_have_its_numbers(
 
 def test_the_explanation_names_the_kind_that_starves():
     tcp_starves = run("tcp-and-roce", variants=["one-queue"])
-    assert says(tcp_starves, "TCP starved") and says(tcp_starves, "DCQCN raises its rate on a timer")
+    assert says(tcp_starves, "TCP was starved") and says(tcp_starves, "DCQCN raises its rate on a timer")
     scenario = tcp(2, None, {"dscp": 26, "from": "h1"}, duration="2ms", warmup="1ms")
     scenario["traffic"].append({"from": "h2", "to": "h3", "cc": "swift"})
-    assert says(run(scenario), "RoCE starved")
+    assert says(run(scenario), "RoCE was starved")
 
 
 def test_a_result_holds_a_scenario_that_runs_the_same():

@@ -55,7 +55,7 @@ def test_a_link_is_lossy_only_while_its_fault_lasts(engine):
     fault = {"kind": "loss", "link": ["leaf1", "h2"], "loss": 1, "start": "50us", "until": "100us"}
     result = run(incast(1, duration="200us", faults=fault, **UNCONTROLLED), engine)
     assert port(result, "leaf1>h2").drops == approx(50 / 0.0885, abs=15)
-    assert says(result, "a fault made it lossy")
+    assert says(result, "a fault in the scenario made it lossy")
 
 
 RING = {"fabric": {"links": [["s1", "s2"], ["s2", "s3"], ["s3", "s1"], ["h1", "s1"], ["h2", "s2"], ["s3", "s4"]]}}

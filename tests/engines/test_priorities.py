@@ -25,7 +25,7 @@ def test_two_lossless_priorities_share_by_weight_and_are_paused_apart(engine):
     assert held["h1"] == [(3, approx(0.3, abs=0.03))]
     assert held["h2"] == [(4, approx(0.7, abs=0.03))]
     assert [row.rate_gbps for row in port(result, "leaf1>h3").priorities] == approx([70, 30], abs=2)
-    assert says(result, "their weights give 70% to priority 3 and 30% to priority 4")
+    assert says(result, "the scheduler's weights give 70% to priority 3 and 30% to priority 4")
 
 
 def test_the_higher_of_two_strict_priorities_takes_all():
@@ -75,7 +75,7 @@ def test_shared_headroom_runs_out_when_enough_ports_pause(engine):
     assert run(stopped({"headroom_pool": "70KB"})).summary.drops == 0
     result = run(stopped({"headroom_pool": "70KB"}, senders=3), engine)
     assert {drop.cause for each in result.ports for drop in each.drop_causes} == {"headroom_pool_full"}
-    assert says(result, "the headroom that its ports share, 70 KB, ran out")
+    assert says(result, "the PFC headroom pool that its ports share, 70 KB, ran out")
 
 
 def test_idle_ports_and_each_lossless_priority_set_headroom_aside():

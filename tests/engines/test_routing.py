@@ -66,7 +66,7 @@ def test_spraying_collapses_under_go_back_n_and_the_explanation_says_why():
     assert placed.summary.out_of_order > 0 == placed.summary.retransmits
     assert in_order.summary.goodput_gbps < 0.25 * placed.summary.goodput_gbps
     assert in_order.summary.drops == 0
-    assert says(in_order, "under go-back-N a receiver discards") and says(in_order, "goodput collapsed")
+    assert says(in_order, "Under go-back-N a receiver discards") and says(in_order, "goodput collapsed")
 
 
 @pytest.mark.parametrize(("rate", "uplinks_used"), [("100Gbps", 1), ("5Gbps", 4)])
@@ -137,7 +137,7 @@ def test_senders_wait_out_a_cut_that_is_repaired(routing):
     result = run(across(routing, 2, 1, "1MB", faults=DOWN | {"until": "1500us"}))
     assert result.passed
     assert result.summary.recovery_us > 1450
-    assert says(result, "senders waited for")
+    assert says(result, "Senders had to wait for")
 
 
 def test_a_detour_may_be_longer_on_sim_and_is_refused_on_netns():
@@ -168,7 +168,7 @@ def test_a_few_drops_do_not_hide_the_reordering():
     faults = {"kind": "loss", "link": ["leaf1", "spine1"], "loss": 0.002}
     result = run(across("spray", 8, 8, recovery="go-back-n", faults=faults))
     assert result.summary.drops > 0
-    assert says(result, "gaps were drops") and says(result, "Set nic.recovery to out-of-order")
+    assert says(result, "Drops caused only") and says(result, "Set nic.recovery to out-of-order")
 
 
 def test_a_stall_that_lasts_to_the_end_has_no_recovery():

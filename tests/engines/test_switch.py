@@ -62,7 +62,7 @@ def test_too_little_headroom_drops_at_the_ingress_and_says_so(engine):
     result = run(incast(duration="100us", switch=switch, **UNCONTROLLED), engine)
     assert {(drop.priority, drop.cause) for each in result.ports for drop in each.drop_causes} == {(3, "headroom_full")}
     assert port(result, "leaf1>h3").drops == 0
-    assert says(result, "its headroom of 5 KB overflowed")
+    assert says(result, "PFC headroom of 5 KB overflowed")
 
 
 def test_pauses_spread_hop_by_hop_and_a_switch_port_does_not_catch_up(engine):

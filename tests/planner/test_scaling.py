@@ -102,4 +102,4 @@ def test_a_collective_that_computing_hides_has_no_time_where_the_scale_would_dis
     assert near.collectives[0].time_us == approx(whole.collectives[0].time_us, rel=0.1)
     assert far.summary.step_time_us == approx(whole.summary.step_time_us, rel=0.1)
     assert (far.collectives[0].time_us, far.collectives[0].busbw_gbytes_s) == (None, None)
-    assert any("the gradients traffic, so that is not given" in each for each in far.explanation)
+    assert any("No time is given for the gradients traffic" in each for each in far.explanation)

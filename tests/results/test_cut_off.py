@@ -34,7 +34,7 @@ def test_a_flow_with_no_way_left_fails_the_run(changes, cause):
     (flow,) = result.flows
     assert (flow.cut_off, flow.failed, result.summary.unfinished, result.passed) == (True, False, 1, False)
     assert cause in result.explanation[0]
-    assert "h1-h2 had retries left" in result.explanation[0]
+    assert "h1-h2 had no working path" in result.explanation[0]
     assert wrong_figures(result, plan_of(TWO_PATHS | changes)) == []
 
 

@@ -54,7 +54,7 @@ def test_the_check_of_figures_finds_one_that_is_wrong_or_unknown():
     result.flows[0].rate_cuts += 1
     result.explanation.append("It took 3 us.")
     assert sorted(each[:15] for each in wrong_figures(result, plan_of(scenario))) == [
-        "'senders slowed",
+        "'slowed a sende",
         "nothing checks ",
     ]
 
@@ -125,8 +125,8 @@ def test_a_stalled_flow_ends_the_run_only_when_the_healthy_one_has_finished():
 def test_a_run_that_outlasts_its_traffic_beside_a_storm_has_not_stopped():
     scenario = {"duration": "5ms", "fabric": {"hosts_per_leaf": 3}, "traffic": PAIR | {"size": "1KB"}}
     result = run(scenario | {"faults": IDLE_STORM})
-    assert result.explanation[0].startswith("No link was asked")
-    assert says(result, "but no traffic goes there")
+    assert result.explanation[0].startswith("No link was oversubscribed")
+    assert says(result, "but no traffic goes to that host")
 
 
 @pytest.mark.parametrize("routing", ["adaptive", "spray"])
@@ -259,7 +259,7 @@ def test_a_window_of_zero_stops_a_sender_until_it_opens(verb):
     assert flow.fct_us == approx(flow.ideal_fct_us + 50)
     never = run(scenario | {"nic": {"cc": "closed"}}, plugins=[Closed])
     assert (never.packets.sent, never.passed) == (0, False)
-    assert never.explanation[0].startswith("The controller closed had closed the window of h1-h2")
+    assert never.explanation[0].startswith("Congestion control (closed) had set the window of h1-h2 to zero")
 
 
 def test_the_packet_that_closes_the_window_asks_for_an_ack():

@@ -31,14 +31,14 @@ def clause(pattern):
 
 
 def wrong_figures(run, plan):
-    stored = Stored(run, plan)
+    facts = Facts(run, plan)
     wrong = []
     for sentence in set(run.explanation) - set(plan.notes):
         unchecked = {number.start(): number for number in NUMBER.finditer(sentence)}
         for expression, truth in CLAUSES:
             for match in expression.finditer(sentence):
                 said = [unchecked.pop(at) for at in sorted(unchecked) if match.start() <= at < match.end()]
-                values = truth(stored, *match.groups())
+                values = truth(facts, *match.groups())
                 if len(said) != len(values) or not all(map(is_rounding_of, said, values)):
                     wrong.append(f"{match[0]!r} should have {values}")
         wrong += [f"nothing checks {number[0]!r} in {sentence!r}" for number in unchecked.values()]
@@ -54,7 +54,7 @@ def is_rounding_of(number, value):
     return abs(said - value) <= 0.5001 * last_digit + 0.5 * (unit or "").endswith("B")
 
 
-class Stored:
+class Facts:
     def __init__(self, run, plan):
         document = json.loads(run.model_dump_json(exclude={"explanation"}))
         self.series = document.pop("series")
@@ -94,16 +94,16 @@ class Stored:
         return Counter(self.plan.ports[peer_port(before)] for before, after in turns if after == index)
 
 
-def more(items):
+def unlisted_count(items):
     """A list of over four names gives three, and counts the rest."""
     return [len(items) - 3] * (len(items) > 4)
 
 
-def number(text):
+def parse_count(text):
     return int(text.replace(",", ""))
 
 
-def spans(numbers):
+def range_ends(numbers):
     """The numbers shown where runs of three or more are written as 24-31."""
     inner = {n for before, n in pairwise(numbers) if before == n - 1 and n + 1 in numbers}
     return [n for n in numbers if n not in inner]
@@ -116,18 +116,18 @@ LIST = r"[\w>:-]+(?:, [\w>:-]+)*(?: and \d[\d,]* more| and [\w>:-]+)?"
 @clause(rf"{LIST} had not finished when .*?, at #")
 def _(s):
     late = [flow for flow in s.run.flows if flow.size_bytes and flow.fct_us is None and not flow.failed]
-    return [*more(late), s.run.end_us]
+    return [*unlisted_count(late), s.run.end_us]
 
 
-@clause(r"(?:^|(?<=\. ))@(?:, [\w-]+)*(?: and # more| and [\w-]+)? gave up: (no answer|TCP|no probe).*?(?:row|out\.)")
+@clause(r"The flows? @(?:, [\w-]+)*(?: and # more| and [\w-]+)? gave up: (no ack|TCP|no probe).*?(?:row|expired\.)")
 def _(s, name, kind):
-    nic, transport = s.nics[name], {"no answer": "roce", "TCP": "tcp", "no probe": "raw"}[kind]
+    nic, transport = s.nics[name], {"no ack": "roce", "TCP": "tcp", "no probe": "raw"}[kind]
     figures = {"roce": [nic.timeout_ps / 1e6, nic.retries + 1], "tcp": [nic.retries + 1], "raw": [nic.timeout_ps / 1e6]}
-    return more([flow for flow in s.carried_by(transport) if flow.failed]) + figures[transport]
+    return unlisted_count([flow for flow in s.carried_by(transport) if flow.failed]) + figures[transport]
 
 
-clause(rf"{LIST} had retries left")(lambda s: more([flow for flow in s.run.flows if flow.cut_off]))
-clause(r"The round trip of @, # in an empty fabric, .* nic.timeout \(#\), so it timed out #")(
+clause(rf"{LIST} had no working path")(lambda s: unlisted_count([flow for flow in s.run.flows if flow.cut_off]))
+clause(r"round trip of the flow @ takes # even in an empty fabric\. .* nic.timeout \(#\), so the flow timed out #")(
     lambda s, name: [s.flows[name].base_rtt_us, s.nics[name].timeout_ps / 1e6, s.flows[name].timeouts]
 )
 clause(r"Nothing was dropped, yet senders timed out #")(
@@ -135,24 +135,24 @@ clause(r"Nothing was dropped, yet senders timed out #")(
 )
 
 # How links were shared.
-clause(r"The most loaded, @, was # busy")(lambda s, port: [s.ports[port].utilization])
-clause(r"The most contended link, @, carried # flows? and was # busy")(
+clause(r"The busiest port, @, was # busy")(lambda s, port: [s.ports[port].utilization])
+clause(r"The most congested port, @, carried # flows? and was # busy")(
     lambda s, port: [len(s.carried_by(None, port)), s.ports[port].utilization]
 )
 
 
-@clause(r"The bottleneck, @, was # busy, and gave # flows? (?:(#) to )?# each")
+@clause(r"The bottleneck was the port @, which was # busy\. Its # flows? got (?:(#) to )?# of goodput")
 def _(s, port, lowest):
     rates = [flow.goodput_gbps for flow in s.carried_by(None, port)]
     lowest = [min(rates)] * bool(lowest)
     return [s.ports[port].utilization, len(rates), *lowest, max(rates) * 1e9]
 
 
-clause(r"so far that @ was # idle")(lambda s, port: [1 - s.ports[port].utilization])
-clause(r"`paper` profile was set for #")(lambda s: [40e9])
+clause(r"the bottleneck, @, was idle for # of the time")(lambda s, port: [1 - s.ports[port].utilization])
+clause(r"`paper` profile was tuned for #")(lambda s: [40e9])
 
 
-@clause(r"The flows through @ travel in different priorities, and (priority|their).*")
+@clause(r"The flows through @ are in different priorities, and (priority|the scheduler).*")
 def _(s, port, rule):
     planned = s.planned[port]
     quanta = {p: planned.quanta_bytes[p] for p in sorted({planned.priorities_of(c.nic)[0] for c in s.crossing(port)})}
@@ -161,7 +161,7 @@ def _(s, port, rule):
     return [each for priority, size in quanta.items() for each in (size / sum(quanta.values()), priority)]
 
 
-@clause(r"@ serves its buffer slices in turn.*")
+@clause(r"The port @ has a queue in each buffer slice.*")
 def _(s, port):
     slices = Counter()
     for feeder, count in s.feeders(port).items():
@@ -169,13 +169,13 @@ def _(s, port):
     return [each for pair in sorted(slices.items()) for each in pair]
 
 
-@clause(r"PFC pauses ports and not flows, so @ is shared equally .*")
+@clause(r"PFC pauses a whole port and not a single flow, so @ is shared equally .*")
 def _(s, port):
     counts = list(s.feeders(port).values())
-    return counts[:3] + more(counts) if more(counts) else counts
+    return counts[:3] + unlisted_count(counts) if unlisted_count(counts) else counts
 
 
-@clause(r"(TCP|RoCE) starved at @, with # of the goodput for # of # flows: .* priority #")
+@clause(r"(TCP|RoCE) was starved at @: it got # of the goodput with # of the # flows\. .* priority #")
 def _(s, kind, port):
     own, both = s.carried_by(kind.lower(), port), s.carried_by("tcp", port) + s.carried_by("roce", port)
     share = sum(flow.goodput_gbps for flow in own) / sum(flow.goodput_gbps for flow in both)
@@ -187,7 +187,7 @@ def shared_queue_bytes(s, port):
     return next(row.queue_mean_bytes for row in s.ports[port].priorities if row.priority == priority)
 
 
-@clause(r"TCP cut its window # times?, .* the queue at @ stretched from # to #")
+@clause(r"TCP cut its window # times? .* the queue at @ lengthened the round trip from # to #")
 def _(s, port):
     tcp = s.carried_by("tcp", port)
     base_us, queue_us = (
@@ -197,7 +197,7 @@ def _(s, port):
     return [sum(flow.rate_cuts for flow in tcp), base_us, base_us + queue_us]
 
 
-@clause(r"and the one at @ averaged #\. Meanwhile RoCE slowed down # times?( and resent #)?")
+@clause(r"and the queue at @ averaged #\. Meanwhile RoCE slowed down # times?( and resent #)?")
 def _(s, port, resent):
     cuts, packets = (
         sum(getattr(flow, key) for flow in s.carried_by("roce", port)) for key in ("rate_cuts", "retransmits")
@@ -207,48 +207,48 @@ def _(s, port, resent):
 
 # Marks and cuts.
 clause(r"[Ss]witches marked # packet")(lambda s: [sum(port.ce_marks for port in s.run.ports)])
-clause(r"so # CE marks? went unheeded")(lambda s: [sum(port.ce_marks for port in s.run.ports)])
-clause(r"(?:receivers|Switches) sent # CNP")(lambda s: [s.run.summary.cnps])
-clause(r"senders slowed down # time")(lambda s: [s.total("rate_cuts")])
+clause(r"so senders ignored # ECN mark")(lambda s: [sum(port.ce_marks for port in s.run.ports)])
+clause(r"(?:Receivers answered with|Switches sent) # congestion notification")(lambda s: [s.run.summary.cnps])
+clause(r"slowed a sender down # time")(lambda s: [s.total("rate_cuts")])
 clause(r"The deepest queue, at @, averaged #")(
     lambda s, port: (
         [s.ports[port].queue_mean_bytes] * (s.ports[port].queue_mean_bytes == s.run.summary.queue_mean_bytes)
     )
 )
-clause(r"the deepest queue, at @, reached #(, and marking starts above Kmin, #)?")(
+clause(r"the deepest queue, at @, reached #(, and ECN marking starts only above Kmin, which is #)?")(
     lambda s, port, kmin: [s.ports[port].marking_peak_bytes, *[s.ports[port].kmin_bytes] * bool(kmin)]
 )
-clause(r"(?:formed|behind it), and marking starts above Kmin, #")(
+clause(r"(?:formed|behind it), and ECN marking starts only above Kmin, which is #")(
     lambda s: [next(port.kmin_bytes for port in s.run.ports if port.kmin_bytes is not None)]
 )
 clause(r"switches mark only priority [\d, -]+")(
-    lambda s: spans(sorted({n for port in s.plan.ports for n, marker in enumerate(port.markers) if marker}))
+    lambda s: range_ends(sorted({n for port in s.plan.ports for n, marker in enumerate(port.markers) if marker}))
 )
 
 
-@clause(r"RoCE carries DSCP (\d+), which is priority #")
+@clause(r"RoCE carries DSCP (\d+), which maps to priority #")
 def _(s, dscp):
     switch_port = next(port for port in s.plan.ports if port.switch)
     return [int(dscp), switch_port.priority_map[int(dscp)]] * any(nic.dscp == int(dscp) for nic in s.nics.values())
 
 
-@clause(r"hides RoCE's DSCP # behind an outer DSCP of #, which is priority #")
+@clause(r"hides RoCE's DSCP # behind an outer DSCP of #, which maps to priority #")
 def _(s):
     nic, switch_port = s.plan.connections[0].nic, next(port for port in s.plan.ports if port.switch)
     return [nic.dscp, nic.outer_dscp, switch_port.priority_map[nic.outer_dscp]]
 
 
-@clause(r"RoCE carries (?:VLAN priority (\d)|no VLAN tag), which is priority #")
+@clause(r"RoCE carries (?:VLAN priority (\d)|no VLAN tag), which maps to priority #")
 def _(s, tag):
     mapped = next(port.vlan_priority_map for port in s.plan.ports if port.vlan_priority_map)
     tags = {nic.vlan_priorities[0] for nic in s.nics.values() if nic.vlan_priorities}
     return [mapped[0]] if tag is None else [int(tag), mapped[int(tag)]] * (int(tag) in tags)
 
 
-@clause(r"Set its vlan_priority to one of [\d, -]+")
+@clause(r"set its vlan_priority to one of [\d, -]+")
 def _(s):
     port = next(port for port in s.plan.ports if port.pfc and port.vlan_priority_map)
-    return spans([tag for tag, priority in enumerate(port.vlan_priority_map) if priority in port.pfc.priorities])
+    return range_ends([tag for tag, priority in enumerate(port.vlan_priority_map) if priority in port.pfc.priorities])
 
 
 def most_marked_by_red(s):
@@ -259,13 +259,13 @@ def most_marked_by_red(s):
     return max((each for each in queues if each[2] and each[2].red_weight_log), key=lambda each: each[1].ce_marks)
 
 
-@clause(r"At @ the kernel's RED marked, .* over about # arrivals, .* up to #, at its peak of #")
+@clause(r"At @ the kernel's RED .* over about # arrivals, .* up to #, at the peak depth of #")
 def _(s, name):
     port, (_, _, marker) = s.ports[name], most_marked_by_red(s)
     return [2**marker.red_weight_log, port.marking_peak_bytes * 8e-3 / port.rate_gbps, port.marking_peak_bytes]
 
 
-@clause(r"so (?:at this queue's mean depth of (#)|just below Kmax) it marks about # of packets, where a switch marks #")
+@clause(r"(?:mean depth of (#)|Just below Kmax) it therefore marks about # of packets, where a switch marks #")
 def _(s, depth):
     _, row, marker = most_marked_by_red(s)
     part = (row.queue_mean_bytes - marker.kmin_bytes) / (marker.kmax_bytes - marker.kmin_bytes) if depth else 1
@@ -273,18 +273,18 @@ def _(s, depth):
     return [*[row.queue_mean_bytes] * bool(depth), 2 * chance / (1 + chance), chance]
 
 
-@clause(r"Set its dscp to one of [\d, -]+")
+@clause(r"set its dscp to one of [\d, -]+")
 def _(s):
     port = next(port for port in s.plan.ports if port.pfc)
-    return spans([dscp for dscp, priority in enumerate(port.priority_map) if priority in port.pfc.priorities])
+    return range_ends([dscp for dscp, priority in enumerate(port.priority_map) if priority in port.pfc.priorities])
 
 
-clause(r"nic.window \(#\) is too small to fill the path of @, whose round trip is #")(
+clause(r"nic.window \(#\), is too small to fill the path of the flow @, whose round trip takes #")(
     lambda s, name: [s.nics[name].window_bytes, s.flows[name].base_rtt_us]
 )
 
 
-@clause(r"The (rate|window) of @ was still rising after its # cuts?, .* by # it had reached only #")
+@clause(r"The (rate|window) of the flow @ was still recovering from # cuts? .* at # the \w+ had reached only #")
 def _(s, what, name):
     key, scale = ("rate_gbps", 1e9) if what == "rate" else ("window_bytes", 1)
     time_us, value = [pair for pair in zip(s.series["time_us"], s.series["flows"][name][key], strict=True) if pair[1]][
@@ -294,45 +294,49 @@ def _(s, what, name):
 
 
 # Pauses.
-clause(r"PFC guards priority [\d, -]+ only")(
-    lambda s: spans(sorted({n for port in s.plan.ports if port.pfc for n in port.pfc.priorities}))
+clause(r"PFC is enabled only for priority [\d, -]+")(
+    lambda s: range_ends(sorted({n for port in s.plan.ports if port.pfc for n in port.pfc.priorities}))
 )
 
 
-@clause(r"@ held at most # that had come from @, against an XOFF level of #")
+@clause(r"@ buffered at most # from @, .* at the XOFF threshold of #")
 def _(s, node, peer):
     port = max((s.ports[name] for name in s.between(node, peer)), key=lambda port: port.ingress_peak_bytes)
     return [max(each.ingress_peak_bytes or 0 for each in s.run.ports), port.xoff_at_peak_bytes]
 
 
-clause(r"the whole run had # pause frame")(lambda s: [sum(port.pause_frames for port in s.run.ports)])
-clause(r"PFC held # ports?\. @ paused @ longest, for #")(
-    lambda s, peer, node: [
+clause(r"the whole run had # PFC pause frame")(lambda s: [sum(port.pause_frames for port in s.run.ports)])
+clause(r"paused # ports?\. The most affected was the port from @ to @, which was paused for #")(
+    lambda s, node, peer: [
         sum(bool(port.pause_fraction) for port in s.run.ports),
         max(s.ports[name].pause_fraction for name in s.between(node, peer)),
     ]
 )
-clause(r"paused (\w+>[\w:-]+) for # of the time")(lambda s, port: [s.ports[port].pause_fraction])
-clause(r"paused (\w+>[\w:-]+) # times?, outside")(lambda s, port: [s.ports[port].pauses])
-clause(r"host @(?:, which is at fault: it)? took data at only #")(
+clause(r"paused the port (\w+>[\w:-]+) for # of the time")(lambda s, port: [s.ports[port].pause_fraction])
+clause(r"paused the port (\w+>[\w:-]+) # times?, outside")(lambda s, port: [s.ports[port].pauses])
+clause(r"host @(?:, which is at fault: it)? accepted data at only #")(
     lambda s, host: [
         min(f.rate_bps for f in s.plan.faults if f.rate_bps and host in [s.plan.ports[i].node for i in f.ports])
     ]
 )
-clause(rf"The pauses began at @, congested by {LIST}")(
-    lambda s, root: more({name for tree in s.trees(root) for name in tree.culprits})
+clause(rf"The pauses began at the port @, which was congested by the flows? {LIST}")(
+    lambda s, root: unlisted_count({name for tree in s.trees(root) for name in tree.culprits})
 )
 
 
-@clause(r"They spread back through @(?:, [\w>:-]+)* and # more")
+@clause(r"The pauses spread upstream to @(?:, [\w>:-]+)* and # more")
 def _(s, first):
     (root,) = {tree.root for tree in s.run.pause_trees if first in [branch.port for branch in tree.branches]}
-    return more({b.port for tree in s.trees(root) for b in tree.branches if s.ports[b.port].slice is not None})
+    return unlisted_count(
+        {b.port for tree in s.trees(root) for b in tree.branches if s.ports[b.port].slice is not None}
+    )
 
 
-clause(rf"{LIST} never crossed @, but crossed @, which was paused for #")(
+clause(rf"{LIST}, which never crossed @ but had to cross @\. That port was paused for #")(
     lambda s, root, shared: [
-        *more({name for tree in s.trees(root) for name, port in vars(tree.victims).items() if port == shared}),
+        *unlisted_count(
+            {name for tree in s.trees(root) for name, port in vars(tree.victims).items() if port == shared}
+        ),
         s.ports[shared].pause_fraction,
     ]
 )
@@ -341,22 +345,27 @@ clause(rf"{LIST} never crossed @, but crossed @, which was paused for #")(
 @clause(rf"The PFC watchdog tripped # times?, at {LIST}")
 def _(s):
     trips = [sum(row.watchdog_trips for row in port.priorities) for port in s.run.ports]
-    return [sum(trips), *more(list(filter(None, trips)))]
+    return [sum(trips), *unlisted_count(list(filter(None, trips)))]
 
 
-@clause(rf"Queues passed their trigger # times?\. The longest was @, from # for #, filled by {LIST}")
+@clause(rf"queue_trigger # times?\. The longest .* at @: it began at #, lasted #, and held packets of {LIST}")
 def _(s, port):
     event = max((event for event in s.run.events if event.port == port), key=lambda event: event.duration_us)
     longest_us = max(each.duration_us for each in s.run.events)
-    return [sum(each.trigger_count for each in s.run.ports), event.start_us, longest_us, *more(vars(event.flows))]
+    return [
+        sum(each.trigger_count for each in s.run.ports),
+        event.start_us,
+        longest_us,
+        *unlisted_count(vars(event.flows)),
+    ]
 
 
 # Drops.
 def dropped(s, names, cause, packets, priority):
     """The first of these ports that has so many such drops."""
-    wanted = {"cause": cause, "packets": number(packets), "priority": int(priority)}
+    wanted = {"cause": cause, "packets": parse_count(packets), "priority": int(priority)}
     found = [name for name in names if wanted in map(vars, s.ports[name].drop_causes)]
-    return ([number(packets), int(priority)], s.planned[found[0]]) if found else ([], s.planned[names[0]])
+    return ([parse_count(packets), int(priority)], s.planned[found[0]]) if found else ([], s.planned[names[0]])
 
 
 PACKETS = r"([\d,]+) packets? of priority (\d)"
@@ -368,45 +377,47 @@ def _(s, name, packets, priority, how):
     return figures + [port.loss] * ("rate" in how)
 
 
-@clause(rf"@ dropped {PACKETS} from @: its headroom of # overflowed\. On this # link up to #")
+@clause(rf"@ dropped {PACKETS} from @, because that port's PFC headroom of # overflowed\. On this # link, up to #")
 def _(s, node, packets, priority, peer):
     figures, port = dropped(s, s.between(node, peer), "headroom_full", packets, priority)
     row = s.ports[port.name]
     return [*figures, row.headroom_bytes, row.rate_gbps * 1e9, port.pfc.needed_headroom_bytes]
 
 
-@clause(rf"@ dropped {PACKETS} from @: the headroom that its ports share, #")
+@clause(rf"@ dropped {PACKETS} from @, because the PFC headroom pool that its ports share, #")
 def _(s, node, packets, priority, peer):
     figures, port = dropped(s, s.between(node, peer), "headroom_pool_full", packets, priority)
     return [*figures, port.switch.shared_headroom_bytes]
 
 
-@clause(rf"@ dropped {PACKETS} that exceeded the MTU of its port to @, #")
+@clause(rf"@ dropped {PACKETS} that exceeded the MTU of its port to @, which is #")
 def _(s, node, packets, priority, peer):
     figures, port = dropped(s, s.between(node, peer), "mtu_exceeded", packets, priority)
     return [*figures, port.mtu_bytes]
 
 
-@clause(rf"@ dropped {PACKETS} for ([\w-]+)(, while|: no pause|: the buffer)")
+@clause(rf"@ dropped {PACKETS} bound for ([\w-]+), because (that port's PFC watchdog|their queue|its buffer)")
 def _(s, node, packets, priority, peer, how):
-    cause = {", while": "watchdog", ": no pause": "queue_limit", ": the buffer": "buffer_full"}[how]
+    cause = {"that port's PFC watchdog": "watchdog", "their queue": "queue_limit", "its buffer": "buffer_full"}[how]
     return dropped(s, s.between(node, peer), cause, packets, priority)[0]
 
 
 clause(r"senders resent # packet")(lambda s: [s.total("retransmits", "roce")])
-clause(r"TCP resent # segments?(, and waited for #)?")(
+clause(r"TCP resent # segments?(, and had #)?")(
     lambda s, waited: [s.total("retransmits", "tcp"), *[s.total("timeouts", "tcp")] * bool(waited)]
 )
 
 
 # Paths.
-@clause(r"ECMP spread @'s connections unevenly over its # uplinks: from # to # each\.( These collisions left #)?")
+@clause(
+    r"connections of @ unevenly over its # uplinks, which carried # to # connections each\.( These hash .* left #)?"
+)
 def _(s, node, idle):
     counts = [sum(s.planned[name].index in each.path for each in s.plan.connections) for name in s.uplinks(node)]
     return [len(counts), min(counts), max(counts), *[counts.count(0)] * bool(idle)]
 
 
-@clause(r"The bottleneck @ runs at only #, where the other links of @ to (hosts|switches) have at least #")
+@clause(r"The bottleneck @ runs at only #, while the other links from @ to (hosts|switches) run at # or more")
 def _(s, name, node, kind):
     switches = {switch.name for switch in s.run.switches}
     others = [port for other, port in s.ports.items() if port.node == node and other != name]
@@ -414,13 +425,15 @@ def _(s, name, node, kind):
     return [s.ports[name].rate_gbps * 1e9, slowest_gbps * 1e9]
 
 
-clause(r"least even at @, from # to # busy")(
+clause(r"least even at @, whose uplinks were # to # busy")(
     lambda s, node: [pick(s.ports[name].utilization or 0 for name in s.uplinks(node)) for pick in (min, max)]
 )
-clause(r"so # packets? arrived ahead")(lambda s: [s.total("out_of_order")])
-clause(r"some gaps outlasted #")(lambda s: [max(nic.reorder_wait_ps for nic in s.nics.values()) / 1e6])
-clause(r"Only # of the # gaps")(lambda s: [sum(port.drops for port in s.run.ports), s.total("naks")])
-clause(r"yet # of the data sent was a repeat")(
+clause(r"so # packets? arrived out of order")(lambda s: [s.total("out_of_order")])
+clause(r"sequence gaps lasted longer than #")(lambda s: [max(nic.reorder_wait_ps for nic in s.nics.values()) / 1e6])
+clause(r"Drops caused only # of the # sequence gaps")(
+    lambda s: [sum(port.drops for port in s.run.ports), s.total("naks")]
+)
+clause(r"retransmissions made up # of the data sent")(
     lambda s: [s.total("resent_bytes") / (s.total("resent_bytes") + s.total("delivered_bytes"))]
 )
 
@@ -429,23 +442,25 @@ def failure_of(s, port):
     return next(f for f in s.plan.faults if f.kind == "link_down" and s.planned[port].index in f.ports)
 
 
-@clause(r"The link @(?: and [\w>:]+)? went down at #(, and came back at #)?\. Routing takes #")
+@clause(r"The links? @(?: and [\w>:]+)? went down at #(, and came back up at #)?\. Routing takes #")
 def _(s, port, repaired):
     fault = failure_of(s, port)
     return [each / 1e6 for each in (fault.start_ps, *[fault.end_ps] * bool(repaired), fault.detect_ps)]
 
 
-clause(r"over before @(?: and [\w>:]+)? was to fail, at #")(lambda s, port: [failure_of(s, port).start_ps / 1e6])
-clause(r"Gaps stalled # flows?: for # in all")(
+clause(r"failure of the links? @(?: and [\w>:]+)?, which was set for #")(
+    lambda s, port: [failure_of(s, port).start_ps / 1e6]
+)
+clause(r"Missing packets stalled # flows?\. For a total of #")(
     lambda s: [sum(bool(flow.stalled_us) for flow in s.run.flows), s.run.summary.stalled_us]
 )
 clause(r"The slowest recovery took #")(lambda s: [s.run.summary.recovery_us])
-clause(r"senders waited for # timeout")(lambda s: [sum(flow.timeouts for flow in s.run.flows if flow.stalled_us)])
-clause(r"(?<=\)) and # more(?:, which use the same|; )")(lambda s: more(s.run.tenants))
+clause(r"Senders had to wait for # timeout")(lambda s: [sum(flow.timeouts for flow in s.run.flows if flow.stalled_us)])
+clause(r"(?<=\)) and # more, which use the same")(lambda s: unlisted_count(s.run.tenants))
 clause(r"@ \(VNI #\)")(lambda s, name: [tenant.vni for tenant in s.run.tenants if tenant.name == name])
 
 
-@clause(r"they learnt # MAC routes? and # VTEP routes? by BGP, and (?:(#) frames?|no frame) reached")
+@clause(r"The leaves learnt # MAC routes? and # VTEP routes? by BGP, and (?:(#) frames?|no frame) reached")
 def _(s, strays):
     types = Counter(route.type for tenant in s.run.tenants for route in tenant.routes)
     stray_frames = s.run.fidelity.stray_frames
@@ -453,13 +468,15 @@ def _(s, strays):
 
 
 # Jobs.
-@clause(r"The [\w-]+ (\w+)(?: \(([\w -]+)\))? of # among # ranks? took #(?: on average)?: a bus bandwidth of #")
+@clause(
+    r"The [\w-]+ (\w+)(?: \(([\w -]+)\))? of # among # ranks? took #(?: on average)?, which is a bus bandwidth of #"
+)
 def _(s, op, name):
     row = next(row for row in s.run.collectives if row.name == (name or op))
     return [row.size_bytes, row.ranks, row.time_us, row.busbw_gbytes_s * 1e9]
 
 
-@clause(r"On # GPUs?.* a step of .* hours")
+@clause(r"On # GPUs?.* a training step of .* hours")
 def _(s):
     training = s.run.training
     ways = [each for each in vars(training.parallel).values() if each > 1]
@@ -470,14 +487,14 @@ def _(s):
 clause(r"scaled down # times, so that each GPU's # of gradients became #")(
     lambda s: [1 / (t := s.run.training).scale, t.gradient_bytes, t.gradient_bytes * t.scale]
 )
-clause(r"# GPUs each, joined by links of # and #")(
+clause(r"each has # GPUs, joined by # links with a latency of #")(
     lambda s: [
         list(s.plan.server.server_of.values()).count(0),
         s.plan.server.link_rate_bps,
         s.plan.server.link_latency_ps / 1e6,
     ]
 )
-clause(r"# passes before a rank")(lambda s: [s.plan.server.step_overhead_ps / 1e6])
-clause(r"cores send # of TCP and receive as much, and the kernel adds #")(
+clause(r"a rank takes # to forward")(lambda s: [s.plan.server.step_overhead_ps / 1e6])
+clause(r"can send # of TCP and receive as much, and the kernel adds #")(
     lambda s: [s.plan.server.tcp_rate_bps, s.plan.server.tcp_latency_ps / 1e6]
 )

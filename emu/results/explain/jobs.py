@@ -1,4 +1,4 @@
-"""The explanation's sentences about collectives and training: what they achieved, and on which assumptions."""
+"""Sentences about collectives and training: what they achieved, and what the model assumes of the servers."""
 
 from collections.abc import Iterator
 
@@ -11,75 +11,78 @@ from emu.scenario.units import format_rate, format_size, format_time
 from emu.wording import MAX_LISTED, counted, listed
 
 
-def job_sentences(plan: Plan, recording: Recording, run: Run) -> Iterator[str]:
+def explain_jobs(plan: Plan, recording: Recording, run: Run) -> Iterator[str]:
     if not plan.jobs:
         return
     if any(job.end_ps is None for job in recording.jobs):
-        failed = {each.entry for each in plan.connections if run.flows[each.flow].failed}
-        given_up = not failed.isdisjoint(job.entry for job in plan.jobs)
-        yield "A job did not finish" + (": it was given up with one of its connections." if given_up else ".")
+        failed_entries = {connection.entry for connection in plan.connections if run.flows[connection.flow].failed}
+        gave_up = not failed_entries.isdisjoint(job.entry for job in plan.jobs)
+        yield "A job did not finish" + (", because one of its connections gave up." if gave_up else ".")
     if run.training:
-        yield from _training(run.training)
-    yield from (_collective(row) for row in run.collectives[:MAX_LISTED] if row.time_us)
+        yield from _explain_training(run.training)
+    yield from (_describe_collective(row) for row in run.collectives[:MAX_LISTED] if row.time_us)
     distorted = {name for job in plan.jobs for name in job.distorted_collectives}
     if names := [row.name for row in run.collectives if row.name in distorted]:
         yield (
-            f"The step's time holds, but this scale could distort the time of the {listed(names)} traffic, so that is "
-            "not given. A larger `scale` gives it."
+            f"No time is given for the {listed(names)} traffic, because scaling the job down this far could distort "
+            "it. The time of the whole step is still valid. Use a larger `scale` to get both."
         )
     if not plan.connections:
         yield "All ranks are in one server, so nothing crossed the fabric."
-    yield f"Assumed of the servers: {'; '.join(_assumptions(plan))}."
+    yield f"The model assumes the following about the servers: {'; '.join(_server_assumptions(plan))}."
 
 
-def _time(time_us: float) -> str:
+def _format_time_us(time_us: float) -> str:
     return format_time(time_us * MICROSECOND)
 
 
-def _figure(value: float) -> str:
-    """With one decimal, unless that would leave a single digit or none."""
+def _format_number(value: float) -> str:
+    """One decimal, or two significant digits for a value below 1."""
     return f"{value:,.1f}" if value >= 1 else f"{value:.2g}"
 
 
-def _collective(row: CollectiveResult) -> str:
-    what = f"{row.algorithm} {row.op}" + f" ({row.name})" * (row.name != row.op)
+def _describe_collective(row: CollectiveResult) -> str:
+    name = f"{row.algorithm} {row.op}" + f" ({row.name})" * (row.name != row.op)
     return (
-        f"The {what} of {format_size(row.size_bytes)} among {counted(row.ranks, 'rank')} took "
-        f"{_time(row.time_us or 0)}{' on average' * (row.rounds * row.groups > 1)}: a bus bandwidth of "
-        f"{_figure(row.busbw_gbytes_s or 0)} GB/s."
+        f"The {name} of {format_size(row.size_bytes)} among {counted(row.ranks, 'rank')} took "
+        f"{_format_time_us(row.time_us or 0)}{' on average' * (row.rounds * row.groups > 1)}, which is a bus bandwidth "
+        f"of {_format_number(row.busbw_gbytes_s or 0)} GB/s."
     )
 
 
-def _training(training: TrainingResult) -> Iterator[str]:
-    split = [f"{ways}-way {kind}" for kind, ways in training.parallel.items() if ways > 1]
+def _explain_training(training: TrainingResult) -> Iterator[str]:
+    degrees = [f"{degree}-way {kind}" for kind, degree in training.parallel.items() if degree > 1]
     if training.step_time_us is not None:
         yield (
-            f"On {counted(training.gpus, 'GPU')}{f', with {listed(split)} parallelism,' if split else ''} a step of "
-            f"{counted(training.samples_per_step, 'sample')} took {_time(training.step_time_us)}. Each GPU computed "
-            f"for {_time(training.compute_us)} of that, and waited for the rest. At this pace "
-            f"{counted(training.job_samples, 'sample')} take {_figure(training.job_hours or 0)} hours."
+            f"On {counted(training.gpus, 'GPU')}{f' with {listed(degrees)} parallelism' if degrees else ''}, a "
+            f"training step of {counted(training.samples_per_step, 'sample')} took "
+            f"{_format_time_us(training.step_time_us)}. Each GPU computed for {_format_time_us(training.compute_us)} "
+            f"of that time, and waited for the rest of it. At this pace, a job of "
+            f"{counted(training.job_samples, 'sample')} takes {_format_number(training.job_hours or 0)} hours."
         )
     if training.scale < 1:
         yield (
-            f"Data, computing and the hosts' delays were scaled down {1 / training.scale:,.4g} times, so that each "
-            f"GPU's {format_size(training.gradient_bytes)} of gradients became "
-            f"{format_size(training.gradient_bytes * training.scale)}. The figures of training and of its collectives "
-            "are scaled back up, and those of flows and ports are not."
+            f"To shorten the run, data sizes, compute times and host delays were scaled down {1 / training.scale:,.4g} "
+            f"times, so that each GPU's {format_size(training.gradient_bytes)} of gradients became "
+            f"{format_size(training.gradient_bytes * training.scale)}. The results for training and its collectives "
+            "are scaled back up. The results for flows and ports are not."
         )
 
 
-def _assumptions(plan: Plan) -> Iterator[str]:
+def _server_assumptions(plan: Plan) -> Iterator[str]:
     server = plan.server
     gpus = len(plan.hosts) // len(set(server.server_of.values()))
     if gpus > 1:
-        link = f"{format_rate(server.link_rate_bps)} and {format_time(server.link_latency_ps)}"
-        yield f"{gpus} GPUs each, joined by links of {link}"
-    overhead_ps = server.step_overhead_ps
-    yield f"{format_time(overhead_ps) if overhead_ps else 'no time'} passes before a rank sends a chunk on"
+        yield (
+            f"each has {gpus} GPUs, joined by {format_rate(server.link_rate_bps)} links with a latency of "
+            f"{format_time(server.link_latency_ps)}"
+        )
+    overhead = format_time(server.step_overhead_ps) if server.step_overhead_ps else "no time"
+    yield f"a rank takes {overhead} to forward a chunk of data"
     if any(job.uses_tcp for job in plan.jobs):
         yield (
-            f"a GPU's cores send {format_rate(server.tcp_rate_bps)} of TCP and receive as much, and the kernel adds "
-            f"{format_time(server.tcp_latency_ps)} to each message"
+            f"the CPU cores that serve a GPU can send {format_rate(server.tcp_rate_bps)} of TCP and receive as much, "
+            f"and the kernel adds {format_time(server.tcp_latency_ps)} to each message"
         )
     if plan.reducers:
-        yield "a switch sums each chunk at once, and has room for all that waits"
+        yield "a switch that reduces data sums each chunk instantly, and has memory for all waiting chunks"

@@ -1,10 +1,9 @@
-"""The explanation's sentences about paths: how traffic spread over uplinks, reordering, and links that failed."""
+"""Sentences about paths: how traffic spread over uplinks, reordering, a slow link, and links that failed."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from emu.core import roce
-from emu.core.numbering import peer_port
 from emu.core.time import MICROSECOND
 from emu.plan import forwarding
 from emu.plan.connections import ConnectionPlan
@@ -12,163 +11,196 @@ from emu.plan.enums import FaultKind, RoutingMode, Transport
 from emu.plan.model import Plan
 from emu.plan.ports import PortPlan
 from emu.result_schema.result import Run
-from emu.results.explain.sentences import Rank, Sentence, cause_if
+from emu.results.explain.bottleneck import Bottleneck, flows_are_concurrent
+from emu.results.explain.ordering import CauseKind, Sentence, cause_if
 from emu.scenario.units import format_rate, format_time
 from emu.wording import MAX_LISTED, counted, listed
 
-_BUSY_LINK = 0.5
-_MANY_RESENT = 0.2
-_NOTICEABLY_RESENT = 0.01
-_NAKS_THAT_A_DROP_EXPLAINS = 3
+_BUSY_UTILIZATION = 0.5
+_COLLAPSE_RESENT_FRACTION = 0.2
+_NOTICEABLE_RESENT_FRACTION = 0.01
+_MAX_NAKS_PER_DROP = 3  # more NAKs than this must come from reordering
 
 
-def routing_sentences(plan: Plan, run: Run, concurrent: bool, contended_port: int | None) -> Iterator[Sentence]:
-    """`concurrent` says whether the flows ran together. `contended_port` is the bottleneck, if there was one."""
+def explain_routing(plan: Plan, run: Run, bottleneck: Bottleneck) -> Iterator[Sentence]:
     if plan.routing.mode.is_multipath:
-        yield from _spreading(plan, run)
-        yield from _reordering(plan, run, sum(flow.naks or 0 for flow in run.flows))
-    elif concurrent:
-        yield from _hashing(plan, contended_port)
-    if contended_port is not None:
-        yield from _slow_link(plan, run, plan.ports[contended_port])
-    yield from _failures(plan, run)
+        yield from _explain_load_balancing(plan, run)
+        yield from _explain_reordering(plan, run)
+    elif flows_are_concurrent(plan, run):
+        yield from _explain_hash_collisions(plan, bottleneck)
+    if bottleneck.is_oversubscribed:
+        yield from _explain_slow_link(plan, run, bottleneck.port)
+    yield from _explain_link_failures(plan, run)
+    yield from _explain_stalls(run)
 
 
-def _slow_link(plan: Plan, run: Run, bottleneck: PortPlan) -> Iterator[Sentence]:
-    """One that is slower than all the other links of its kind at its switch, as after a bad negotiation."""
+def _faces_host(plan: Plan, port: PortPlan) -> bool:
+    return plan.ports[port.peer_port].switch is None
 
-    def faces_host(port: PortPlan) -> bool:
-        return plan.ports[port.peer_port].switch is None
 
-    others_bps = [
+def _explain_slow_link(plan: Plan, run: Run, bottleneck: PortPlan) -> Iterator[Sentence]:
+    """Name a bottleneck that is slower than all similar links of its switch, as after a failed autonegotiation."""
+    faces_host = _faces_host(plan, bottleneck)
+    other_rates_bps = [
         port.rate_bps
         for port in plan.ports
-        if port.node == bottleneck.node and port is not bottleneck and faces_host(port) == faces_host(bottleneck)
+        if port.node == bottleneck.node and port is not bottleneck and _faces_host(plan, port) == faces_host
     ]
-    if others_bps and bottleneck.rate_bps < min(others_bps):
+    if other_rates_bps and bottleneck.rate_bps < min(other_rates_bps):
         yield cause_if(
-            (run.ports[bottleneck.index].utilization or 0) > _BUSY_LINK,
-            Rank.SLOW_LINK,
-            f"The bottleneck {bottleneck.name} runs at only {format_rate(bottleneck.rate_bps)}, where the other links "
-            f"of {bottleneck.node} to {'hosts' if faces_host(bottleneck) else 'switches'} have at least "
-            f"{format_rate(min(others_bps))}.",
+            (run.ports[bottleneck.index].utilization or 0) > _BUSY_UTILIZATION,
+            CauseKind.SLOW_LINK,
+            f"The bottleneck {bottleneck.name} runs at only {format_rate(bottleneck.rate_bps)}, while the other links "
+            f"from {bottleneck.node} to {'hosts' if faces_host else 'switches'} run at "
+            f"{format_rate(min(other_rates_bps))} or more.",
         )
 
 
-def _uplinks(plan: Plan) -> dict[str, list[int]]:
-    """Of each switch that has hosts."""
-    edges = {port.node for port in plan.ports if plan.ports[port.peer_port].switch is None}
+def _uplinks_by_leaf(plan: Plan) -> dict[str, list[int]]:
+    """Any switch that has hosts counts as a leaf."""
+    leaves = {port.node for port in plan.ports if _faces_host(plan, port)}
     uplinks = defaultdict(list)
     for port in plan.ports:
-        if port.node in edges and plan.ports[port.peer_port].switch and port.peer not in edges:
+        if port.node in leaves and not _faces_host(plan, port) and port.peer not in leaves:
             uplinks[port.node].append(port.index)
     return uplinks
 
 
-def _hashing(plan: Plan, contended_port: int | None) -> Iterator[Sentence]:
-    """ECMP hashes whole connections, so with few of them some uplinks carry several and others none."""
-    users = Counter(index for connection in plan.connections for index in connection.path)
-    loads = {node: [users[index] for index in ports] for node, ports in _uplinks(plan).items()}
-    uneven = [(max(counts) - min(counts), node) for node, counts in loads.items() if max(counts) > 2 * min(counts) + 1]
-    if uneven:
-        counts = loads[node := max(uneven)[1]]
-        idle = f" These collisions left {counts.count(0)} of them idle." * (0 in counts)
-        between_switches = contended_port is not None and plan.ports[peer_port(contended_port)].switch
-        yield cause_if(
-            between_switches and plan.ports[contended_port or 0].switch,
-            Rank.HASH_COLLISIONS,
-            f"ECMP spread {node}'s connections unevenly over its {len(counts)} uplinks: from {min(counts)} to "
-            f"{max(counts)} each.{idle} Another seed hashes them otherwise.",
-        )
+def _explain_hash_collisions(plan: Plan, bottleneck: Bottleneck) -> Iterator[Sentence]:
+    """ECMP hashes whole connections, so if there are few, some uplinks carry several and others none."""
+    count_by_port = Counter(index for connection in plan.connections for index in connection.path)
+    counts_by_leaf = {leaf: [count_by_port[index] for index in ports] for leaf, ports in _uplinks_by_leaf(plan).items()}
+    uneven = [
+        (max(counts) - min(counts), leaf)
+        for leaf, counts in counts_by_leaf.items()
+        if max(counts) > 2 * min(counts) + 1
+    ]
+    if not uneven:
+        return
+    _, leaf = max(uneven)
+    counts = counts_by_leaf[leaf]
+    idle = f" These hash collisions left {counted(counts.count(0), 'uplink')} idle." if 0 in counts else ""
+    yield cause_if(
+        bottleneck.is_oversubscribed and bottleneck.port.switch and not _faces_host(plan, bottleneck.port),
+        CauseKind.HASH_COLLISIONS,
+        f"Equal-cost multipath (ECMP) hashing spread the connections of {leaf} unevenly over its {len(counts)} "
+        f"uplinks, which carried {min(counts)} to {max(counts)} connections each.{idle} A different seed gives "
+        "different paths.",
+    )
 
 
-def _spreading(plan: Plan, run: Run) -> Iterator[str]:
+def _explain_load_balancing(plan: Plan, run: Run) -> Iterator[str]:
     unit = "flowlet" if plan.routing.flowlet_gap_ps else "packet"
-    rule = "the shortest queue" if plan.routing.mode is RoutingMode.ADAPTIVE else "a random one of the equal paths"
-    loads = {
-        node: [run.ports[index].utilization or 0 for index in ports]
-        for node, ports in _uplinks(plan).items()
+    choice = (
+        "the next hop with the shortest queue"
+        if plan.routing.mode is RoutingMode.ADAPTIVE
+        else "a random equal-cost next hop"
+    )
+    utilizations = {
+        leaf: [run.ports[index].utilization or 0 for index in ports]
+        for leaf, ports in _uplinks_by_leaf(plan).items()
         if len(ports) > 1
     }
-    if not loads:
+    if not utilizations:
         return
-    node = max(loads, key=lambda node: max(loads[node]) - min(loads[node]))
+    leaf = max(utilizations, key=lambda leaf: max(utilizations[leaf]) - min(utilizations[leaf]))
     yield (
-        f"Switches sent each {unit} to {rule}. The uplinks were least even at {node}, from {min(loads[node]):.0%} to "
-        f"{max(loads[node]):.0%} busy."
+        f"Switches sent each {unit} to {choice}. The load was least even at {leaf}, whose uplinks were "
+        f"{min(utilizations[leaf]):.0%} to {max(utilizations[leaf]):.0%} busy."
     )
 
 
-def _path_difference(plan: Plan, connection: ConnectionPlan) -> str:
-    """Between the links that lie side by side on its ways."""
+def _path_differences(plan: Plan, connection: ConnectionPlan) -> str:
+    """List what differs between the alternative links at each hop of the connection."""
     sender = connection.src_qp
-    by_hop = defaultdict(list)
+    ports_by_hop = defaultdict(list)
     for index in forwarding.load_shares(plan, connection):
-        by_hop[forwarding.switches_passed(plan, sender, index)].append(plan.ports[index])
-    delays = any(len({port.delay_ps for port in ports}) > 1 for ports in by_hop.values())
-    rates = any(len({port.rate_bps for port in ports}) > 1 for ports in by_hop.values())
-    return listed([*["cable delays"] * delays, *["link rates"] * rates, "queues"])
+        ports_by_hop[forwarding.switches_passed(plan, sender, index)].append(plan.ports[index])
+    delays_differ = any(len({port.delay_ps for port in ports}) > 1 for ports in ports_by_hop.values())
+    rates_differ = any(len({port.rate_bps for port in ports}) > 1 for ports in ports_by_hop.values())
+    return listed([*["cable delays"] * delays_differ, *["link rates"] * rates_differ, "queue depths"])
 
 
-def _reordering(plan: Plan, run: Run, naks: int) -> Iterator[Sentence]:
-    summary = run.summary
-    worst = max(plan.flows, key=lambda own: run.flows[own[0].flow].resent_bytes or 0)[0]
-    nic = worst.nic
-    if not summary.out_of_order or (summary.drops and naks <= _NAKS_THAT_A_DROP_EXPLAINS * summary.drops):
+def _explain_reordering(plan: Plan, run: Run) -> Iterator[Sentence]:
+    summary, naks = run.summary, sum(flow.naks or 0 for flow in run.flows)
+    if not summary.out_of_order or (summary.drops and naks <= _MAX_NAKS_PER_DROP * summary.drops):
         return
-    early = f"{counted(summary.out_of_order, 'packet')} arrived ahead of an earlier one"
-    differ = f"Paths differ in their {_path_difference(plan, worst)}"
+    worst = max(plan.flows, key=lambda connections: run.flows[connections[0].flow].resent_bytes or 0)[0]
+    reordering = (
+        f"The paths differ in their {_path_differences(plan, worst)}, so "
+        f"{counted(summary.out_of_order, 'packet')} arrived out of order."
+    )
     if not summary.retransmits:
-        yield f"{differ}, so {early}. Receivers kept them, and nothing was resent."
+        yield f"{reordering} Receivers accepted these packets, and nothing was resent."
         return
-    useful_bytes = sum(flow.delivered_bytes for flow in run.flows)
-    waste = (summary.resent_bytes or 0) / ((summary.resent_bytes or 0) + useful_bytes or 1)
-    if worst.transport is Transport.TCP:
-        cause, remedy = "TCP takes that for a loss", "a fabric.flowlet_gap longer than any queue"
-    elif worst.verb == roce.READ:
-        cause = "the host that asked for a READ discards such a response, and asks again for all from the gap on"
-        remedy = "fabric.routing to ecmp, or a fabric.flowlet_gap longer than any queue"
-    elif nic.reorder_wait_ps:
-        cause, remedy = f"some gaps outlasted {format_time(nic.reorder_wait_ps)}", "a longer nic.reorder_wait"
-    elif nic.selective_repeat:
-        cause, remedy = "selective repeat takes each gap for a loss", "nic.recovery to out-of-order"
-    else:
-        cause = "under go-back-N a receiver discards such a packet, and its sender repeats all from the gap on"
-        remedy = "nic.recovery to out-of-order"
-    # Repeats may fit into room that the flows could not have used anyway.
-    is_quick = all(flow.slowdown and flow.slowdown < 1 / (1 - _MANY_RESENT) for flow in run.flows)
-    collapse = ", and goodput collapsed" * (waste > _MANY_RESENT and not is_quick)
-    dropped = f"Only {summary.drops:,} of the {naks:,} gaps were drops" if summary.drops else "Nothing was dropped"
+    resent_bytes = summary.resent_bytes or 0
+    resent_fraction = resent_bytes / (resent_bytes + sum(flow.delivered_bytes for flow in run.flows) or 1)
+    # Retransmissions may fit into capacity that the flows could not have used anyway.
+    flows_were_quick = all(flow.slowdown and flow.slowdown < 1 / (1 - _COLLAPSE_RESENT_FRACTION) for flow in run.flows)
+    collapsed = resent_fraction > _COLLAPSE_RESENT_FRACTION and not flows_were_quick
+    drops = (
+        f"Drops caused only {summary.drops:,} of the {naks:,} sequence gaps" if summary.drops else "Nothing was dropped"
+    )
+    reaction, remedy = _reaction_to_reordering(worst)
     yield cause_if(
-        waste > _NOTICEABLY_RESENT,
-        Rank.COLLAPSE if collapse else Rank.REORDERING,
-        f"{differ}, so {early}, and {cause}. {dropped}, yet {waste:.0%} of the data sent was a "
-        f"repeat{collapse}. Set {remedy}.",
+        resent_fraction > _NOTICEABLE_RESENT_FRACTION,
+        CauseKind.GOODPUT_COLLAPSE if collapsed else CauseKind.REORDERING,
+        f"{reordering} {reaction}. {drops}, yet retransmissions made up {resent_fraction:.0%} of the data "
+        f"sent{', and goodput collapsed' * collapsed}. Set {remedy}.",
     )
 
 
-def _failures(plan: Plan, run: Run) -> Iterator[Sentence]:
-    for fault in [each for each in plan.faults if each.kind is FaultKind.LINK_DOWN][:MAX_LISTED]:
-        end_ps = run.end_us * MICROSECOND
-        names = listed([plan.ports[index].name for index in fault.ports[::2]])
+def _reaction_to_reordering(connection: ConnectionPlan) -> tuple[str, str]:
+    """Why reordering makes this connection resend, and the setting that avoids it."""
+    nic, long_flowlet_gap = connection.nic, "a fabric.flowlet_gap longer than any queueing delay"
+    if connection.transport is Transport.TCP:
+        return "TCP mistakes reordering for loss", long_flowlet_gap
+    if connection.verb == roce.READ:
+        return (
+            "The requester of a READ discards an out-of-order response, and asks again for everything from the gap on",
+            f"fabric.routing to ecmp, or {long_flowlet_gap}",
+        )
+    if nic.reorder_wait_ps:
+        return (
+            f"Some sequence gaps lasted longer than {format_time(nic.reorder_wait_ps)}, and so counted as losses",
+            "a longer nic.reorder_wait",
+        )
+    if nic.selective_repeat:
+        return "Selective repeat treats each sequence gap as a loss", "nic.recovery to out-of-order"
+    return (
+        "Under go-back-N a receiver discards such a packet, and the sender resends everything from the gap on",
+        "nic.recovery to out-of-order",
+    )
+
+
+def _explain_link_failures(plan: Plan, run: Run) -> Iterator[Sentence]:
+    end_ps = run.end_us * MICROSECOND
+    for fault in [fault for fault in plan.faults if fault.kind is FaultKind.LINK_DOWN][:MAX_LISTED]:
+        names = [plan.ports[index].name for index in fault.ports[::2]]
+        links = f"link{'s' * (len(names) > 1)} {listed(names)}"
         if fault.start_ps >= end_ps:
-            yield f"The run was over before {names} was to fail, at {format_time(fault.start_ps)}."
+            yield f"The run ended before the failure of the {links}, which was set for {format_time(fault.start_ps)}."
             continue
-        repaired = f", and came back at {format_time(fault.end_ps)}" if fault.end_ps and fault.end_ps < end_ps else ""
+        repair = f", and came back up at {format_time(fault.end_ps)}" if fault.end_ps and fault.end_ps < end_ps else ""
         yield cause_if(
             any(drop.cause == "link_down" for index in fault.ports for drop in run.ports[index].drop_causes),
-            Rank.LINK_FAILURE,
-            f"The link {names} went down at {format_time(fault.start_ps)}{repaired}. Routing takes "
-            f"{format_time(fault.detect_ps)} to follow.",
+            CauseKind.LINK_FAILURE,
+            f"The {links} went down at {format_time(fault.start_ps)}{repair}. Routing takes "
+            f"{format_time(fault.detect_ps)} to react to such a change.",
             fault.ports,
         )
-    if run.summary.stalled_us:
-        stalled = [flow for flow in run.flows if flow.stalled_us]
-        timeouts = sum(flow.timeouts for flow in stalled)
-        waited = f" Where no later packet showed the loss, senders waited for {counted(timeouts, 'timeout')}."
-        longest = run.summary.recovery_us
-        slowest = "" if longest is None else f" The slowest recovery took {format_time(longest * MICROSECOND)}."
-        yield (
-            f"Gaps stalled {counted(len(stalled), 'flow')}: for {format_time(run.summary.stalled_us * MICROSECOND)} "
-            f"in all, at least one delivered nothing.{slowest}{waited * bool(timeouts)}"
-        )
+
+
+def _explain_stalls(run: Run) -> Iterator[str]:
+    if not run.summary.stalled_us:
+        return
+    stalled = [flow for flow in run.flows if flow.stalled_us]
+    text = (
+        f"Missing packets stalled {counted(len(stalled), 'flow')}. For a total of "
+        f"{format_time(run.summary.stalled_us * MICROSECOND)}, at least one connection delivered nothing."
+    )
+    if run.summary.recovery_us is not None:
+        text += f" The slowest recovery took {format_time(run.summary.recovery_us * MICROSECOND)}."
+    if timeouts := sum(flow.timeouts for flow in stalled):
+        text += f" Senders had to wait for {counted(timeouts, 'timeout')}, because no later packet revealed the loss."
+    yield text

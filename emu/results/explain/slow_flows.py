@@ -1,85 +1,91 @@
-"""The explanation's sentences about flows that went slowly although their paths had room."""
+"""Sentences about flows that were slow although their paths had spare capacity."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from emu.core.time import MICROSECOND
 from emu.plan.connections import ConnectionPlan
 from emu.plan.model import Plan
 from emu.result_schema.result import FlowResult, Run
-from emu.results.explain.sentences import Rank, Sentence, cause_if
+from emu.results.explain.ordering import CauseKind, Sentence, cause_if
 from emu.scenario.units import format_rate, format_size, format_time
 from emu.wording import counted
 
-_FULL_LINK = 0.9
-_NOTICEABLE_PAUSE = 0.01
-_LASTING = 0.1  # of a flow's life
-_LEADING = 0.25  # of the measured time
+_FULL_UTILIZATION = 0.9
+_NOTICEABLE_PAUSE_FRACTION = 0.01
+_NOTICEABLE_RECOVERY_FRACTION = 0.1  # of the flow's lifetime
+_DOMINANT_RECOVERY_FRACTION = 0.25  # of the measurement window
 
 
-def pace_sentences(plan: Plan, run: Run) -> Iterator[Sentence]:
-    yield from _small_window(plan, run)
+def explain_slow_flows(plan: Plan, run: Run) -> Iterator[Sentence]:
+    yield from _explain_small_window(plan, run)
     recoveries = [
         recovery
-        for own, flow in zip(plan.flows, run.flows, strict=True)
+        for connections, flow in zip(plan.flows, run.flows, strict=True)
         if flow.rate_cuts and not (flow.failed or flow.cut_off) and flow.name in run.series.flows
-        if (recovery := _recovery(plan, run, own, flow))
+        if (recovery := _unfinished_rate_recovery(plan, run, connections, flow))
     ]
     if recoveries:
-        lasted_us, text = max(recoveries)
-        yield cause_if(lasted_us >= _LEADING * (run.window_us[1] - run.window_us[0]), Rank.RECOVERING, text)
+        duration_us, text = max(recoveries)
+        is_dominant = duration_us >= _DOMINANT_RECOVERY_FRACTION * (run.window_us[1] - run.window_us[0])
+        yield cause_if(is_dominant, CauseKind.SLOW_RATE_RECOVERY, text)
 
 
-def _top_rate_bps(plan: Plan, own: tuple[ConnectionPlan, ...]) -> float:
-    link_bps = min(plan.ports[index].rate_bps for index in own[0].path)
-    return min(link_bps, sum(each.rate_bps or link_bps for each in own))
+def _max_rate_bps(plan: Plan, connections: Sequence[ConnectionPlan]) -> float:
+    link_bps = min(plan.ports[index].rate_bps for index in connections[0].path)
+    return min(link_bps, sum(connection.rate_bps or link_bps for connection in connections))
 
 
-def _small_window(plan: Plan, run: Run) -> Iterator[Sentence]:
-    for own, flow in zip(plan.flows, run.flows, strict=True):
-        window_bytes, rtt_us = own[0].nic.window_bytes, flow.base_rtt_us
-        if (
-            not window_bytes
-            or not rtt_us
-            or (flow.size_bytes or 2 * window_bytes * len(own)) <= window_bytes * len(own)
-        ):
+def _explain_small_window(plan: Plan, run: Run) -> Iterator[Sentence]:
+    """Name the first flow that nic.window alone keeps below its path's rate."""
+    for connections, flow in zip(plan.flows, run.flows, strict=True):
+        nic, rtt_us = connections[0].nic, flow.base_rtt_us
+        if not nic.window_bytes or not rtt_us or flow.rate_cuts:
             continue
-        allowed_bps = len(own) * max(window_bytes, own[0].nic.mtu_bytes) * 8e6 / rtt_us
-        has_room = all((run.ports[index].utilization or 0) < _FULL_LINK for index in own[0].path)
-        if allowed_bps < _FULL_LINK * _top_rate_bps(plan, own) and has_room and not flow.rate_cuts:
+        fits_in_window = flow.size_bytes and flow.size_bytes <= nic.window_bytes * len(connections)
+        allowed_bps = len(connections) * max(nic.window_bytes, nic.mtu_bytes) * 8e6 / rtt_us
+        has_capacity = all((run.ports[index].utilization or 0) < _FULL_UTILIZATION for index in connections[0].path)
+        if not fits_in_window and has_capacity and allowed_bps < _FULL_UTILIZATION * _max_rate_bps(plan, connections):
             yield cause_if(
                 not run.summary.pause_frames,
-                Rank.SMALL_WINDOW,
-                f"nic.window ({format_size(window_bytes)}) is too small to fill the path of {flow.name}, whose round "
-                f"trip is {format_time(rtt_us * MICROSECOND)}.",
+                CauseKind.SMALL_WINDOW,
+                f"The sender's window, nic.window ({format_size(nic.window_bytes)}), is too small to fill the path of "
+                f"the flow {flow.name}, whose round trip takes {format_time(rtt_us * MICROSECOND)}.",
             )
             return
 
 
-def _recovery(plan: Plan, run: Run, own: tuple[ConnectionPlan, ...], flow: FlowResult) -> tuple[float, str] | None:
-    """For how long the flow had been climbing back on a path with room when it was last sampled, and the sentence."""
+def _unfinished_rate_recovery(
+    plan: Plan, run: Run, connections: Sequence[ConnectionPlan], flow: FlowResult
+) -> tuple[float, str] | None:
+    """If the flow's rate or window was still rising at its last sample: for how many microseconds, and the sentence."""
     series, times_us = run.series.flows[flow.name], run.series.time_us
-    top_bps = _top_rate_bps(plan, own)
-    ceilings = {"rate_gbps": top_bps / 1e9, "window_bytes": top_bps * (flow.base_rtt_us or 0) / 8e6}
+    max_bps = _max_rate_bps(plan, connections)
+    ceilings = {"rate_gbps": max_bps / 1e9, "window_bytes": max_bps * (flow.base_rtt_us or 0) / 8e6}
     for key, ceiling in ceilings.items():
         samples = [(number, value) for number, value in enumerate(series.get(key, ())) if value]
-        if not samples or samples[-1][1] >= _FULL_LINK * ceiling:
+        if not samples or samples[-1][1] >= _FULL_UTILIZATION * ceiling:
             continue
         first = len(samples) - 1
-        while first and samples[first - 1][1] <= samples[first][1] and _has_room(plan, run, own, samples[first][0]):
+        while (
+            first
+            and samples[first - 1][1] <= samples[first][1]
+            and _has_spare_capacity(plan, run, connections[0], samples[first][0])
+        ):
             first -= 1
         last, value = samples[-1]
-        lasted_us = times_us[last] - times_us[samples[first][0]]
-        if value <= samples[first][1] or lasted_us < _LASTING * (times_us[last] - flow.start_us):
+        duration_us = times_us[last] - times_us[samples[first][0]]
+        if value <= samples[first][1] or duration_us < _NOTICEABLE_RECOVERY_FRACTION * (times_us[last] - flow.start_us):
             continue
-        what, reached = ("rate", format_rate(value * 1e9)) if key == "rate_gbps" else ("window", format_size(value))
-        return lasted_us, (
-            f"The {what} of {flow.name} was still rising after its {counted(flow.rate_cuts, 'cut')}, while its path "
-            f"had room: by {format_time(times_us[last] * MICROSECOND)} it had reached only {reached}."
+        limit, reached = ("rate", format_rate(value * 1e9)) if key == "rate_gbps" else ("window", format_size(value))
+        return duration_us, (
+            f"The {limit} of the flow {flow.name} was still recovering from {counted(flow.rate_cuts, 'cut')} by "
+            f"congestion control. Its path had spare capacity, but at {format_time(times_us[last] * MICROSECOND)} the "
+            f"{limit} had reached only {reached}."
         )
     return None
 
 
-def _has_room(plan: Plan, run: Run, own: tuple[ConnectionPlan, ...], sample: int) -> bool:
-    ports = [run.series.ports.get(plan.ports[index].name, {}) for index in own[0].path]
-    limits = {"utilization": _FULL_LINK, "pause_fraction": _NOTICEABLE_PAUSE}
+def _has_spare_capacity(plan: Plan, run: Run, connection: ConnectionPlan, sample: int) -> bool:
+    ports = [run.series.ports.get(plan.ports[index].name, {}) for index in connection.path]
+    limits = {"utilization": _FULL_UTILIZATION, "pause_fraction": _NOTICEABLE_PAUSE_FRACTION}
     return all(port[key][sample] < limit for port in ports for key, limit in limits.items() if key in port)

@@ -1,15 +1,11 @@
 """The tenants of a run, with the routes that BGP gave their leaves."""
 
-from collections.abc import Iterator
-
 from emu.plan.model import Plan, TenantPlan
 from emu.recording.model import Recording
 from emu.result_schema.fabric import EvpnRoute, TenantResult
-from emu.result_schema.result import Run
 from emu.wire.addresses import tenant_ip, tenant_mac, vtep_ip
-from emu.wording import counted, listed
 
-_MAC_ROUTE, _VTEP_ROUTE = 2, 3  # EVPN's route types
+MAC_ROUTE_TYPE, VTEP_ROUTE_TYPE = 2, 3  # as EVPN numbers them
 
 
 def tenant_results(plan: Plan, recording: Recording) -> list[TenantResult]:
@@ -33,7 +29,7 @@ def _routes(plan: Plan, tenant: TenantPlan, recording: Recording) -> list[EvpnRo
     return [
         EvpnRoute(
             leaf=route.leaf,
-            type=_VTEP_ROUTE if route.mac is None else _MAC_ROUTE,
+            type=VTEP_ROUTE_TYPE if route.mac is None else MAC_ROUTE_TYPE,
             mac=route.mac,
             host=hosts.get(route.mac or ""),
             vtep=route.vtep,
@@ -42,20 +38,3 @@ def _routes(plan: Plan, tenant: TenantPlan, recording: Recording) -> list[EvpnRo
         for route in recording.learnt_routes
         if route.vni == tenant.vni
     ]
-
-
-def tenant_sentences(run: Run) -> Iterator[str]:
-    if not run.tenants:
-        return
-    names = listed([f"{tenant.name} (VNI {tenant.vni})" for tenant in run.tenants])
-    carried = f"The leaves were VTEPs for {names}" + ", which use the same addresses" * (len(run.tenants) > 1)
-    if run.tenants[0].routes is None:
-        yield f"{carried}; sim models the tunnels, and runs no BGP."
-        return
-    types = [route.type for tenant in run.tenants for route in tenant.routes or ()]
-    strays = int((run.fidelity or {})["stray_frames"])
-    yield (
-        f"{carried}; they learnt {counted(types.count(_MAC_ROUTE), 'MAC route')} and "
-        f"{counted(types.count(_VTEP_ROUTE), 'VTEP route')} by BGP, and "
-        f"{counted(strays, 'frame') if strays else 'no frame'} reached a wrong host."
-    )

@@ -202,6 +202,6 @@ def test_the_explanation_says_how_red_differs_only_where_it_marks(marker):
     result = measure(variant, "netns", recording, "")
     result.explanation = explain(variant.plan, recording, result)
     chance = 0.2 * (result.summary.queue_mean_bytes - 100_000) / 300_000
-    assert says(result, "At leaf1>h4 the kernel's RED marked") == (marker == "red")
+    assert says(result, "At leaf1>h4 the kernel's RED (random early detection) marked") == (marker == "red")
     assert wrong_figures(result, variant.plan) == []
     assert says(result, f"about {2 * chance / (1 + chance):.1%} of packets, where a switch") == (marker == "red")

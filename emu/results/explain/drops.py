@@ -1,0 +1,121 @@
+"""Sentences about dropped packets: where and why they were dropped, and what senders had to resend."""
+
+from collections.abc import Iterator, Sequence
+
+from emu.plan.enums import Transport
+from emu.plan.model import Plan
+from emu.plan.ports import PortPlan
+from emu.plan.queue_pair import QueuePairSettings
+from emu.result_schema.fabric import DropCount
+from emu.result_schema.result import Run
+from emu.results.explain.bottleneck import connections_by_port
+from emu.results.explain.ordering import Cause, CauseKind, Sentence, cause_if
+from emu.results.explain.tcp import explain_tcp_retransmissions, flows_of_transport
+from emu.results.explain.unfinished import unfinished_path_ports
+from emu.scenario.units import format_rate, format_size
+from emu.wording import MAX_LISTED, counted, ranges
+
+_HARMFUL_RESENT_FRACTION = 0.01  # of the data delivered
+
+
+def explain_drops(plan: Plan, run: Run) -> Iterator[Sentence]:
+    drops = [(drop, port) for port in plan.ports for drop in run.ports[port.index].drop_causes]
+    if not drops:
+        return
+    resent_fraction = (run.summary.resent_bytes or 0) / (sum(flow.delivered_bytes for flow in run.flows) or 1)
+    did_harm = resent_fraction > _HARMFUL_RESENT_FRACTION or any(
+        flow.timeouts or flow.failed or flow.cut_off or flow.frame_bytes for flow in run.flows
+    )
+    # Drops on the path of an unfinished flow come first, and then the most numerous.
+    on_path = unfinished_path_ports(plan, run)
+    drops.sort(key=lambda pair: (on_path.isdisjoint((pair[1].index, pair[1].peer_port)), -pair[0].packets))
+    for drop, port in drops[:MAX_LISTED]:
+        yield cause_if(did_harm, CauseKind.HARMFUL_DROPS, _describe_drops(drop, port), [port.index])
+    yield from _explain_wrong_class(plan, drops)
+    yield from _explain_roce_retransmissions(plan, run)
+    yield from explain_tcp_retransmissions(plan, run)
+
+
+def describe_classification(port: PortPlan, nic: QueuePairSettings) -> str:
+    """Say how RoCE data lands in a priority that is lossy, or that the port does not mark."""
+    kind = "a priority without ECN" if port.is_lossless_for(nic) else "a lossy priority"
+    mapping = f"which maps to priority {port.priorities_of(nic)[0]}, {kind}"
+    if port.vlan_priority_map is not None:
+        tag = f"VLAN priority {nic.vlan_priorities[0]}" if nic.vlan_priorities else "no VLAN tag"
+        return f"the switch classifies by VLAN tag and not by DSCP, and RoCE carries {tag}, {mapping}"
+    dscp = nic.dscp_on_wire(nic.dscp)
+    if dscp == nic.dscp:
+        return f"RoCE carries DSCP {dscp}, {mapping}"
+    return f"the VXLAN tunnel hides RoCE's DSCP {nic.dscp} behind an outer DSCP of {dscp}, {mapping}"
+
+
+def _explain_wrong_class(plan: Plan, drops: Sequence[tuple[DropCount, PortPlan]]) -> Iterator[Sentence]:
+    """Name the first port that has PFC on, and yet dropped RoCE packets because they were in a lossy priority."""
+    connections = connections_by_port(plan)
+    for drop, port in drops:
+        if not port.pfc or drop.cause not in ("queue_limit", "buffer_full"):
+            continue
+        for nic in (
+            connection.nic for connection in connections.get(port.index, ()) if connection.transport is Transport.ROCE
+        ):
+            if not port.is_lossless_for(nic) and port.priorities_of(nic)[0] == drop.priority:
+                text = (
+                    f"Packets were dropped because {describe_classification(port, nic)}. To make this traffic "
+                    f"lossless, set {_lossless_setting(port, nic, port.pfc.priorities)}."
+                )
+                yield Cause(CauseKind.WRONG_TRAFFIC_CLASS, text, [port.index])
+                return
+
+
+def _lossless_setting(port: PortPlan, nic: QueuePairSettings, lossless: Sequence[int]) -> str:
+    if port.vlan_priority_map is not None:
+        tags = [tag for tag, priority in enumerate(port.vlan_priority_map) if priority in lossless]
+        return f"its vlan_priority to one of {ranges(tags)}"
+    if nic.outer_dscp is not None:
+        return "fabric.vxlan.outer_dscp to inherit"
+    dscps = [dscp for dscp, priority in enumerate(port.priority_map) if priority in lossless]
+    return f"its dscp to one of {ranges(dscps)}"
+
+
+def _explain_roce_retransmissions(plan: Plan, run: Run) -> Iterator[str]:
+    flows = flows_of_transport(run, plan.connections, Transport.ROCE)
+    resent = sum(flow.retransmits for flow in flows)
+    if flows and (resent or not flows_of_transport(run, plan.connections, Transport.TCP)):
+        if all(
+            connection.nic.selective_repeat for connection in plan.connections if connection.transport is Transport.ROCE
+        ):
+            rule = "Under selective repeat, a sender resends only the packets that were lost."
+        else:
+            rule = "Under go-back-N, a sender resends the lost packet and every packet after it."
+        yield f"RoCE senders resent {counted(resent, 'packet')}. {rule}"
+
+
+def _describe_drops(drop: DropCount, port: PortPlan) -> str:
+    packets = f"{counted(drop.packets, 'packet')} of priority {drop.priority}"
+    dropped = f"The {'switch' if port.switch else 'host'} {port.node} dropped {packets}"
+    if drop.cause == "link_loss":
+        reason = f"its loss rate is {port.loss:g}" if port.loss else "a fault in the scenario made it lossy"
+        return f"The link {port.name} lost {packets}: {reason}."
+    if drop.cause == "link_down":
+        return f"The link {port.name} lost {packets} while it was down."
+    if drop.cause == "headroom_full" and port.pfc:
+        return (
+            f"{dropped} from {port.peer}, because that port's PFC headroom of {format_size(port.pfc.headroom_bytes)} "
+            f"overflowed. On this {format_rate(port.rate_bps)} link, up to "
+            f"{format_size(port.pfc.needed_headroom_bytes)} can still arrive after the switch has sent a pause."
+        )
+    if drop.cause == "headroom_pool_full" and port.switch:
+        return (
+            f"{dropped} from {port.peer}, because the PFC headroom pool that its ports share, "
+            f"{format_size(port.switch.shared_headroom_bytes or 0)}, ran out."
+        )
+    if drop.cause == "mtu_exceeded":
+        return (
+            f"{dropped} that exceeded the MTU of its port to {port.peer}, which is {port.mtu_bytes:,} bytes. "
+            "Raise that MTU (switch.port_mtu), or lower nic.mtu."
+        )
+    if drop.cause == "watchdog":
+        return f"{dropped} bound for {port.peer}, because that port's PFC watchdog had tripped."
+    if drop.cause == "queue_limit":
+        return f"{dropped} bound for {port.peer}, because their queue is lossy (it has no PFC) and reached its limit."
+    return f"{dropped} bound for {port.peer}, because its buffer was full."

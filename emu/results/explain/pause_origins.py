@@ -1,0 +1,132 @@
+"""Sentences about where PFC pauses began, how far they spread, and which flows they harmed."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from emu.plan.enums import FaultKind
+from emu.plan.model import Plan
+from emu.plan.ports import PortPlan
+from emu.result_schema.fabric import PauseTree
+from emu.result_schema.result import Run
+from emu.results.explain.ordering import Cause, CauseKind, Sentence, cause_if
+from emu.scenario.units import format_rate
+from emu.wording import MAX_LISTED, counted, listed
+
+_MAX_ROOTS = 2
+_MAX_VICTIM_PORTS = 2
+_NOTICEABLE_SLOWDOWN = 1.1
+
+
+def explain_pause_origins(plan: Plan, run: Run) -> Iterator[Sentence]:
+    """A port that is the root of a pause tree in several priorities gets one sentence."""
+    trees_by_root: dict[str, list[PauseTree]] = defaultdict(list)
+    for tree in run.pause_trees:
+        trees_by_root[tree.root].append(tree)
+    yield from _explain_pausing_hosts(plan, run, trees_by_root)
+    yield from _explain_slow_hosts_without_pauses(plan, run)
+    rooted_in_fabric = [trees for trees in trees_by_root.values() if trees[0].cause in ("congestion", "cycle")]
+    for trees in rooted_in_fabric[:_MAX_ROOTS]:
+        root, spreading = trees[0].root, _describe_spreading(plan, trees)
+        if trees[0].cause == "cycle":
+            yield Cause(CauseKind.PAUSE_CYCLE, f"Ports paused each other in a cycle that includes {root}.{spreading}")
+            continue
+        culprits = list(dict.fromkeys(name for tree in trees for name in tree.culprits))
+        traffic = _name_flows(culprits) if culprits else "ACKs"
+        text = f"The pauses began at the port {root}, which was congested by {traffic}.{spreading}"
+        yield cause_if(any(tree.victims for tree in trees), CauseKind.VICTIM_FLOWS, text)
+        yield from _explain_victims(run, trees)
+    yield from _explain_watchdog(plan, run)
+
+
+def _explain_watchdog(plan: Plan, run: Run) -> Iterator[Sentence]:
+    tripped = [port for port in plan.ports if any(row.watchdog_trips for row in run.ports[port.index].priorities)]
+    if tripped:
+        yield cause_if(
+            any(drop.cause == "watchdog" for port in run.ports for drop in port.drop_causes),
+            CauseKind.WATCHDOG,
+            f"The PFC watchdog tripped {counted(run.summary.watchdog_trips, 'time')}, at "
+            f"{listed([port.name for port in tripped])}, and dropped the packets that were stuck behind the pause.",
+            [port.index for port in tripped],
+        )
+
+
+def _explain_pausing_hosts(plan: Plan, run: Run, trees_by_root: dict[str, list[PauseTree]]) -> Iterator[Sentence]:
+    """A healthy host sends no pause frames, so one that does is at fault."""
+    active_hosts = {host for flow in run.flows for host in (flow.src, flow.dst)}
+    paused = [port for port in plan.ports if plan.ports[port.peer_port].switch is None and run.ports[port.index].pauses]
+    paused.sort(key=lambda port: (port.peer not in active_hosts, -(run.ports[port.index].pause_fraction or 0)))
+    for port in paused[:MAX_LISTED]:
+        row, trees = run.ports[port.index], trees_by_root.get(port.name, [])
+        if row.pause_fraction:
+            pausing = f"paused the port {port.name} for {_format_percent(row.pause_fraction)} of the time"
+        else:
+            pausing = f"paused the port {port.name} {counted(row.pauses, 'time')}, outside the measurement window"
+        if port.peer not in active_hosts:
+            yield f"The host {port.peer} {pausing}, but no traffic goes to that host."
+            continue
+        rate_bps = _slow_receiver_rate_bps(plan, port)
+        slow = f"accepted data at only {format_rate(rate_bps)}, and " if rate_bps else ""
+        text = f"The pauses began at the host {port.peer}, which is at fault: it {slow}{pausing}."
+        victims = {name for tree in trees for name in tree.victims}
+        victim_ports = [connection.path[0] for connection in plan.connections if connection.name in victims]
+        yield Cause(CauseKind.FAULTY_HOST, text + _describe_spreading(plan, trees), [port.index, *victim_ports])
+        yield from _explain_victims(run, trees)
+
+
+def _explain_slow_hosts_without_pauses(plan: Plan, run: Run) -> Iterator[Sentence]:
+    slowed_hosts = {flow.dst for flow in run.flows if (flow.slowdown or 0) > _NOTICEABLE_SLOWDOWN or flow.failed}
+    for port in plan.ports:
+        rate_bps = _slow_receiver_rate_bps(plan, port)
+        if not rate_bps or run.ports[port.index].pauses:
+            continue
+        if port.peer in slowed_hosts or _outpaces_host(run, port, rate_bps):
+            yield cause_if(
+                rate_bps < port.rate_bps and not run.summary.drops,
+                CauseKind.FAULTY_HOST,
+                f"The host {port.peer} accepted data at only {format_rate(rate_bps)}. It kept the excess in its own "
+                "receive buffer, without pausing the link.",
+                [port.index],
+            )
+
+
+def _outpaces_host(run: Run, port_to_host: PortPlan, host_rate_bps: int) -> bool:
+    """For jobs and flows without a size, which have no slowdown: whether the link brought more than the host took."""
+    peak_utilization = max(run.series.ports.get(port_to_host.name, {}).get("utilization", ()), default=0)
+    has_untimed_flow = any(flow.dst == port_to_host.peer and flow.slowdown is None for flow in run.flows)
+    return has_untimed_flow and peak_utilization * port_to_host.rate_bps > host_rate_bps
+
+
+def _slow_receiver_rate_bps(plan: Plan, port_to_host: PortPlan) -> int | None:
+    faults = [
+        fault
+        for fault in plan.faults
+        if fault.kind is FaultKind.SLOW_RECEIVER and port_to_host.peer_port in fault.ports
+    ]
+    return min((fault.rate_bps for fault in faults), default=None)
+
+
+def _format_percent(fraction: float) -> str:
+    return f"{fraction:.0%}" if fraction >= 0.01 else f"{fraction:.2%}"
+
+
+def _name_flows(names: Sequence[str]) -> str:
+    return f"the flow{'s' * (len(names) > 1)} {listed(names)}"
+
+
+def _describe_spreading(plan: Plan, trees: Sequence[PauseTree]) -> str:
+    switch_ports = {port.name for port in plan.ports if port.switch}
+    reached = list(
+        dict.fromkeys(branch.port for tree in trees for branch in tree.branches if branch.port in switch_ports)
+    )
+    return f" The pauses spread upstream to {listed(reached)}." if reached else ""
+
+
+def _explain_victims(run: Run, trees: Sequence[PauseTree]) -> Iterator[str]:
+    paused_port_by_victim = {name: port for tree in trees for name, port in tree.victims.items()}
+    for paused_port in list(dict.fromkeys(paused_port_by_victim.values()))[:_MAX_VICTIM_PORTS]:
+        names = [name for name, port in paused_port_by_victim.items() if port == paused_port]
+        fraction = next(port.pause_fraction or 0 for port in run.ports if port.name == paused_port)
+        yield (
+            f"The pauses also blocked {_name_flows(names)}, which never crossed {trees[0].root} but had to cross "
+            f"{paused_port}. That port was paused for {_format_percent(fraction)} of the time."
+        )
