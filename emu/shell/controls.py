@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from emu.engines.netns.bpf import structs
+from emu.engines.netns.bpf import layout
 from emu.engines.netns.driver.testbed import Testbed
 from emu.engines.recorder import take_snapshot
 from emu.errors import InputError
@@ -25,7 +25,7 @@ _GLIMPSE_NS = 250_000_000
 _GLIMPSES_KEPT = 5
 _MOST_ROWS = 40
 _BEHIND = 0.1
-_PMAX_SCALE, _ALPHA_SCALE = 1 << structs.PMAX_BITS, 1 << structs.FIXED_POINT
+_PMAX_SCALE, _ALPHA_SCALE = 1 << layout.PMAX_BITS, 1 << layout.FIXED_POINT_BITS
 _LARGEST_BYTES = 10**10
 # Each setting's field in a lane, how it is read, and its least and greatest value there.
 _SETTINGS: dict[str, tuple[str, Callable[[str], int], int, int]] = {
@@ -79,7 +79,7 @@ class Controls:
         ports = self._ports(words) if words else live.busiest_ports(self._plan, after.snapshot, _MOST_ROWS)
         span, rows = (before.snapshot, after.snapshot), []
         for port in ports:
-            lanes = [self._testbed.bpf.lane(port.index, priority) for priority in range(structs.PRIORITIES)]
+            lanes = [self._testbed.bpf.traffic_class(port.index, priority) for priority in range(layout.PRIORITIES)]
             marks, drops = sum(lane.ce_marks for lane in lanes), sum(sum(lane.drops) for lane in lanes)
             busy, paused = series.utilization(*span, port), series.pause_fraction(*span, port.index)
             queue = units.format_size(series.queue_mean_bytes(*span, port.index)) if port.switch else "-"
@@ -142,7 +142,7 @@ class Controls:
                     setattr(lane, field, value)
 
     def _lanes(self, ports: list[PortPlan]) -> Iterator[tuple[PortPlan, int, Any]]:
-        lane = self._testbed.bpf.lane
+        lane = self._testbed.bpf.traffic_class
         return ((port, each, lane(port.index, each)) for port in ports for each in self._plan.priorities)
 
     def _marking_lanes(self, ports: list[PortPlan]) -> list[tuple[PortPlan, Any]]:
@@ -150,7 +150,7 @@ class Controls:
         return [(port, lane) for port, _, lane in self._lanes(own) if lane.kmin_bytes <= _LARGEST_BYTES]
 
     def _pausing_lanes(self, ports: list[PortPlan]) -> list[tuple[PortPlan, Any]]:
-        return [(port, lane) for port, _, lane in self._lanes(ports) if lane.pauses]
+        return [(port, lane) for port, _, lane in self._lanes(ports) if lane.is_lossless]
 
     def _thresholds(self, ports: list[PortPlan]) -> Table:
         alike: dict[tuple[str, ...], list[str]] = {}
@@ -163,8 +163,8 @@ class Controls:
             level = (
                 f"alpha {lane.pfc_alpha / _ALPHA_SCALE:.3g}" if lane.pfc_alpha else units.format_size(lane.xoff_bytes)
             )
-            if marks or lane.pauses:
-                cells = (str(priority), *(ramp if marks else "---"), level if lane.pauses else "-")
+            if marks or lane.is_lossless:
+                cells = (str(priority), *(ramp if marks else "---"), level if lane.is_lossless else "-")
                 alike.setdefault(cells, []).append(port.name)
         rows = [[listed(names), *cells] for cells, names in alike.items()]
         return Table(["Ports", "Priority", "Kmin", "Kmax", "Pmax", "XOFF"], rows)

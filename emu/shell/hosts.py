@@ -1,6 +1,6 @@
 """Gives the hosts' own kernels addresses and routes, so that ping and other tools can cross the fabric."""
 
-from emu.engines.netns.bpf import structs
+from emu.engines.netns.bpf import numbering
 from emu.engines.netns.routes import main_routes
 from emu.engines.netns.setup.fabric import PERMANENT_NEIGHBOUR, MininetFabric
 from emu.plan.model import Plan
@@ -25,7 +25,7 @@ def connect_hosts(plan: Plan, fabric: MininetFabric) -> None:
 
 
 def _connect(plan: Plan, fabric: MininetFabric, port: PortPlan) -> None:
-    cable, host = structs.veth_ifindex(port.index), port.node
+    cable, host = numbering.veth_ifindex(port.index), port.node
     neighbours = {port_ip(plan.ports[port.peer_port]): port_mac(port.peer_port)}
     with fabric.routing(host) as routing:
         routing.link("set", index=_LOOPBACK, state="up")
@@ -56,5 +56,5 @@ def _complete_routes(plan: Plan, fabric: MininetFabric) -> None:
                 if port.peer != host:
                     gateway = port_ip(plan.ports[port.peer_port])
                     routing.route(
-                        "add", dst=f"{host_ip(host)}/32", gateway=gateway, oif=structs.macvlan_ifindex(port.index)
+                        "add", dst=f"{host_ip(host)}/32", gateway=gateway, oif=numbering.macvlan_ifindex(port.index)
                     )

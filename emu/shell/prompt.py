@@ -8,7 +8,7 @@ from typing import Any
 
 from mininet.cli import CLI
 
-from emu.engines.netns.bpf import structs
+from emu.engines.netns.bpf import numbering
 from emu.plan.model import Plan
 from emu.report.tables import Table
 from emu.report.terminal import make_console, print_bullets, print_table
@@ -72,9 +72,9 @@ class Prompt(CLI):  # type: ignore[misc]
     def do_ports(self, line: str) -> None:
         rows = []
         for port in (each for each in self._plan.ports if line.strip() in ("", each.node)):
-            queues = structs.macvlan_name(port.index) if port.switch else "-"
+            queues = numbering.macvlan_name(port.index) if port.switch else "-"
             address = port_ip(port) if port.switch else address_of(self._plan, port.node)
-            rows.append([port.name, f"eth{port.index}", queues, address, format_rate(port.rate_bps)])
+            rows.append([port.name, numbering.veth_name(port.index), queues, address, format_rate(port.rate_bps)])
         print_table(self._console, Table(["Port", "Cable", "Queues", "Address", "Rate"], rows))
 
     def do_pingall(self, line: str) -> None:
@@ -100,7 +100,11 @@ class Prompt(CLI):  # type: ignore[misc]
         for position, (before, word) in enumerate(zip(["", *words], list(words), strict=False)):
             if before in ("-i", "dev") and word in facing:
                 has_queues = before == "dev" and facing[word].switch
-                words[position] = structs.macvlan_name(facing[word].index) if has_queues else f"eth{facing[word].index}"
+                words[position] = (
+                    numbering.macvlan_name(facing[word].index)
+                    if has_queues
+                    else numbering.veth_name(facing[word].index)
+                )
             elif word in self._plan.hosts:
                 words[position] = address_of(self._plan, word)
         if not self._has_warned:

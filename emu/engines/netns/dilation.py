@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from time import monotonic_ns
 
 from emu.core.time import NANOSECOND
-from emu.engines.netns.bpf.structs import Control
+from emu.engines.netns.bpf.layout import Control
 
 # How late each may be on the wall clock, and still catch up.
 DRIVER_SLACK_NS = 600_000

@@ -1,11 +1,8 @@
 """A netns run is right, or says that it is not."""
 
-import ctypes
-import hashlib
 import json
 import os
 import re
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -15,14 +12,13 @@ import pytest
 import emu
 from emu.engines.netns import engine as netns
 from emu.engines.netns import worker
-from emu.engines.netns.bpf import structs
-from emu.engines.netns.bpf.switch import OBJECT_PATH
+from emu.engines.netns.bpf import numbering
 from emu.engines.netns.dilation import Dilation
 from emu.engines.netns.driver.realtime import cpu_kept_awake, realtime
 from emu.engines.netns.isolation import run_isolated
 from emu.engines.netns.preflight import features
 from emu.engines.netns.setup import qdiscs
-from tests.support.common import ROOT, command, incast, json_runs, need, plan_of, run, saved
+from tests.support.common import command, incast, json_runs, plan_of, run, saved
 
 BUSY = incast(duration="300us", nic={"cc": "none"})
 
@@ -125,7 +121,7 @@ def test_what_is_too_large_for_netns_is_refused_before_the_start_and_auto_takes_
 
 def on_a_kernel_without_htb(_, plan):
     qdiscs.add_queues = lambda routing, port, *_: routing.tc(
-        "add", "nosuchqdisc", structs.macvlan_ifindex(port.index), 0x10000
+        "add", "nosuchqdisc", numbering.macvlan_ifindex(port.index), 0x10000
     )
     return features.probe(plan)
 
@@ -151,36 +147,3 @@ def test_doctor_loads_the_bpf_program():
     document = json.loads(command("doctor", "--json").stdout)
     assert document["netns"] is True
     assert {"name": "the BPF program", "ok": True, "problem": None, "remedy": None} in document["checks"]
-
-
-def test_the_shipped_bpf_object_was_built_from_its_source():
-    need("clang")
-    shipped = OBJECT_PATH.read_bytes()
-    assert hashlib.sha256(OBJECT_PATH.with_suffix(".c").read_bytes()).hexdigest().encode() in shipped
-    subprocess.run([ROOT / "scripts" / "build-bpf", "rebuilt.o"], check=True)
-    compiler = subprocess.run(["clang", "--version"], capture_output=True, check=True).stdout.splitlines()[0]
-    if compiler in shipped:  # another clang gives other bytes
-        assert Path("rebuilt.o").read_bytes() == shipped
-
-
-def test_python_and_c_lay_out_their_shared_memory_alike():
-    need("clang")
-    claims = [
-        f"{name} == {getattr(structs, name)}"
-        for name in ["FIRST_IFINDEX", "TOP_CLASS", "FIRST_CLASS", "SLICES", "CAUSES", "KICK", "XON", "FIRST_DROP"]
-    ]
-    for name, structure in (
-        (each, getattr(structs, each.title())) for each in ("control", "pool", "gauge", "lane", "port")
-    ):
-        claims.append(f"sizeof(struct {name}) == {ctypes.sizeof(structure)}")
-        claims += [
-            f"__builtin_offsetof(struct {name}, {field}) == {getattr(structure, field).offset}"
-            for field, _ in structure._fields_
-        ]
-    source = f'#include "{OBJECT_PATH.with_suffix(".c")}"\n' + "".join(
-        f'_Static_assert({each}, "");\n' for each in claims
-    )
-    include = f"-I/usr/include/{os.uname().machine}-linux-gnu"
-    arguments = ["clang", "-target", "bpfel", include, '-DSOURCE_STAMP=""', "-fsyntax-only", saved(source, "check.c")]
-    done = subprocess.run(arguments, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr

@@ -1,4 +1,4 @@
-"""Just enough of bpf(2) to load the switch: maps, ring buffers and tc programs. No libbpf need be installed."""
+"""A minimal loader on the bpf(2) system call: maps, ring buffers and tc programs. It spares users libbpf."""
 
 import ctypes
 import mmap
@@ -24,7 +24,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 def _bpf(command: int, attributes: bytes) -> int:
     number = _SYSCALL_NUMBERS.get(platform.machine())
     if number is None:
-        raise OSError(f"bpf(2) is not known on {platform.machine()}")
+        raise OSError(f"emu does not know the number of the bpf(2) system call on {platform.machine()}")
     result: int = _libc.syscall(
         ctypes.c_long(number), ctypes.c_long(command), attributes, ctypes.c_long(len(attributes))
     )
@@ -45,7 +45,7 @@ class SharedArray:
         self.memory = mmap.mmap(self.fd, value_bytes * max(entries, 1))
 
 
-def create_hash(key_bytes: int, values: dict[bytes, int]) -> int:
+def create_hash_map(key_bytes: int, values: dict[bytes, int]) -> int:
     fd = _create_map(_HASH, key_bytes, 4, max(len(values), 1))
     for key, value in values.items():
         key_buffer, value_buffer = ctypes.create_string_buffer(key), ctypes.c_uint32(value)
@@ -53,7 +53,7 @@ def create_hash(key_bytes: int, values: dict[bytes, int]) -> int:
     return fd
 
 
-class Ring:
+class RingBuffer:
     """A ring buffer, read by polling. Its writers run on the reader's CPU, so no memory barrier is needed."""
 
     def __init__(self, size_bytes: int) -> None:
@@ -65,27 +65,28 @@ class Ring:
         self._memory = mmap.mmap(self.fd, page + 2 * size_bytes, prot=mmap.PROT_READ, offset=page)
         self._produced = memoryview(self._memory).cast("Q")
 
-    def take(self) -> bytes:
-        """All that is waiting, for `records` to split."""
+    def drain(self) -> bytes:
+        """Remove and return every waiting record, as one block for `split_records`."""
         start, end = self._consumed[0], self._produced[0]
-        at = mmap.PAGESIZE + (start & self._mask)
-        data = self._memory[at : at + end - start]
+        offset = mmap.PAGESIZE + (start & self._mask)
+        data = self._memory[offset : offset + end - start]
         self._consumed[0] = end
         return data
 
 
-def records(data: bytes) -> Iterator[bytes]:
-    at = 0
-    while at < len(data):
-        (length,) = _RECORD_HEADER.unpack_from(data, at)
+def split_records(data: bytes) -> Iterator[bytes]:
+    offset = 0
+    while offset < len(data):
+        (length,) = _RECORD_HEADER.unpack_from(data, offset)
         if length & _RECORD_BUSY:
-            raise OSError("a BPF program ran on another CPU than the driver")
-        at += _RECORD_HEADER.size
-        yield data[at : at + length]
-        at += (length + 7) & ~7
+            raise OSError("a BPF program ran on a CPU other than the driver's")
+        offset += _RECORD_HEADER.size
+        yield data[offset : offset + length]
+        offset += (length + 7) & ~7
 
 
 def load_programs(path: Path, sections: tuple[str, ...], map_fds: dict[str, int]) -> dict[str, int]:
+    """Load these sections of an object, linked to the named maps. Returns each program's file descriptor."""
     with path.open("rb") as file:
         elf = ELFFile(file)
         symbols = elf.get_section_by_name(".symtab")
@@ -93,22 +94,25 @@ def load_programs(path: Path, sections: tuple[str, ...], map_fds: dict[str, int]
         for name in sections:
             code = bytearray(elf.get_section_by_name(name).data())
             for relocation in elf.get_section_by_name(f".rel{name}").iter_relocations():
-                at = relocation["r_offset"]
-                code[at + 1] |= _PSEUDO_MAP_FD << 4
-                struct.pack_into("i", code, at + 4, map_fds[symbols.get_symbol(relocation["r_info_sym"]).name])
-            programs[name] = _load(bytes(code))
+                offset = relocation["r_offset"]
+                code[offset + 1] |= _PSEUDO_MAP_FD << 4
+                struct.pack_into("i", code, offset + 4, map_fds[symbols.get_symbol(relocation["r_info_sym"]).name])
+            programs[name] = _load_program(bytes(code))
     return programs
 
 
-def _load(code: bytes) -> int:
+def _load_program(code: bytes) -> int:
     instructions, licence = ctypes.create_string_buffer(code), ctypes.create_string_buffer(b"MIT")
-    head = struct.pack("IIQQ", _SCHED_CLS, len(code) // 8, ctypes.addressof(instructions), ctypes.addressof(licence))
+    attributes = struct.pack(
+        "IIQQ", _SCHED_CLS, len(code) // 8, ctypes.addressof(instructions), ctypes.addressof(licence)
+    )
     try:
-        return _bpf(_PROG_LOAD, head)
+        return _bpf(_PROG_LOAD, attributes)
     except OSError as error:
+        # Try again with a log, to learn what the verifier objects to.
         log = ctypes.create_string_buffer(1 << 23)
         try:
-            return _bpf(_PROG_LOAD, head + struct.pack("IIQ", 1, len(log), ctypes.addressof(log)))
+            return _bpf(_PROG_LOAD, attributes + struct.pack("IIQ", 1, len(log), ctypes.addressof(log)))
         except OSError:
-            verdict = " / ".join(log.value.decode(errors="replace").splitlines()[-4:])
-            raise OSError(error.errno, f"{error.strerror} {verdict}".strip()) from None
+            verifier_log = " / ".join(log.value.decode(errors="replace").splitlines()[-4:])
+            raise OSError(error.errno, f"{error.strerror} {verifier_log}".strip()) from None

@@ -1,37 +1,46 @@
-"""The ports among which the BPF program chooses for each sender at each switch, epoch by epoch."""
+"""The BPF program's flow table, and the next-hop groups that it points to.
+
+A group holds the ports by which one sender's frames may leave one switch. Groups change with each routing period.
+"""
 
 import ctypes
 
 from emu.core.time import NEVER
-from emu.engines.netns.bpf import loader, structs
-from emu.engines.netns.routes import pinned_ways, sender_key
+from emu.engines.netns.bpf import layout, loader
+from emu.engines.netns.routes import flow_table_entries, sender_key
 from emu.plan.model import Plan
 
 
 class NextHopGroups:
     def __init__(self, plan: Plan, switch_ids: dict[str, int]) -> None:
-        periods = [pinned_ways(plan, period) for period in range(len(plan.routing.periods))]
-        numbers = {key: number for number, key in enumerate(dict.fromkeys(key for ways in periods for key in ways))}
-        array = loader.SharedArray(ctypes.sizeof(structs.Way), len(numbers))
-        self._ways = (structs.Way * len(numbers)).from_buffer(array.memory)
-        pins = {
-            structs.PIN.pack(switch_ids[switch], sender_key(plan, sender)): number
+        periods = [flow_table_entries(plan, period) for period in range(len(plan.routing.periods))]
+        numbers = {
+            key: number for number, key in enumerate(dict.fromkeys(key for entries in periods for key in entries))
+        }
+        array = loader.SharedArray(ctypes.sizeof(layout.NextHopGroup), len(numbers))
+        self._groups = (layout.NextHopGroup * len(numbers)).from_buffer(array.memory)
+        flow_table = {
+            layout.FLOW_KEY.pack(switch_ids[switch], sender_key(plan, sender)): number
             for (switch, sender), number in numbers.items()
         }
-        self.map_fds = {"ways": array.fd, "pins": loader.create_hash(structs.PIN.size, pins)}
-        # Made beforehand, because a change of epoch falls in the middle of the run.
-        self._changes = [
-            {numbers[key]: _way([port.index for port in ports]) for key, ports in ways.items()} for ways in periods
+        self.map_fds = {
+            "next_hop_groups": array.fd,
+            "flow_table": loader.create_hash_map(layout.FLOW_KEY.size, flow_table),
+        }
+        # Built in advance, because the driver has no time to spare when the routes change.
+        self._groups_by_period = [
+            {numbers[key]: _make_group([port.index for port in ports]) for key, ports in entries.items()}
+            for entries in periods
         ]
-        self.enter(0)
+        self.activate(0)
 
-    def enter(self, period: int) -> None:
-        """A switch that a sender no longer uses keeps its old ports, for the frames that are on their way."""
-        for number, way in self._changes[period].items():
-            self._ways[number] = way
+    def activate(self, period: int) -> None:
+        """A switch that a sender no longer uses keeps its old group, for the frames that are still in flight."""
+        for number, group in self._groups_by_period[period].items():
+            self._groups[number] = group
 
 
-def _way(ports: list[int]) -> structs.Way:
-    way = structs.Way(count=len(ports), last_ns=-NEVER // 2)
-    way.ports[: len(ports)] = ports
-    return way
+def _make_group(ports: list[int]) -> layout.NextHopGroup:
+    group = layout.NextHopGroup(count=len(ports), last_ns=-NEVER // 2)
+    group.ports[: len(ports)] = ports
+    return group

@@ -7,7 +7,7 @@ import pickle
 import tempfile
 
 from emu.core import roce
-from emu.engines.netns.bpf import loader, structs
+from emu.engines.netns.bpf import layout, loader
 from emu.engines.netns.driver.testbed import Testbed
 from emu.recording.model import DROP_CAUSES, CaptureRecord
 from emu.wire import headers
@@ -38,7 +38,7 @@ class CaptureBuffer:
 
     def collect(self) -> None:
         bpf = self._testbed.bpf
-        data = bpf.captures.take()
+        data = bpf.captures.drain()
         if self._cut_short or not data:
             return
         pickle.dump(data, self._file)
@@ -47,9 +47,9 @@ class CaptureBuffer:
         # A record here is smaller than its pcapng block, so the limit is sure to be reached.
         if self._buffered_bytes > self._request.limit_bytes or bpf.control.missed_captures:
             self._cut_short = True
-            bpf.control.mirrors_drops = False
+            bpf.control.captures_drops = False
             for port in bpf.ports:
-                port.captured = False
+                port.is_captured = False
 
     def write_capture(self) -> CaptureRecord:
         self.collect()
@@ -59,11 +59,11 @@ class CaptureBuffer:
             for _ in range(self._chunks):
                 if capture.record.cut_short:
                     break
-                for record in loader.records(pickle.load(self._file)):
-                    time_ns, kind, port, frame_bytes = structs.REPORT.unpack_from(record)
-                    cause = DROP_CAUSES[kind - structs.FIRST_DROP] if kind >= structs.FIRST_DROP else ""
+                for record in loader.split_records(pickle.load(self._file)):
+                    time_ns, kind, port, frame_bytes = layout.REPORT_HEADER.unpack_from(record)
+                    cause = DROP_CAUSES[kind - layout.REPORT_FIRST_DROP] if kind >= layout.REPORT_FIRST_DROP else ""
                     time_ps = self._testbed.dilation.fabric_ps(time_ns)
-                    kept = record[structs.REPORT.size :]
+                    kept = record[layout.REPORT_HEADER.size :]
                     frame = _completed(kept, frame_bytes) if self._request.whole_frames else kept
                     capture.add(port, time_ps, frame, frame_bytes, cause)
         capture.record.cut_short |= self._cut_short

@@ -92,7 +92,7 @@ class Driver:
         """See every queued frame come out, so that what is in flight is counted and not inferred."""
         testbed = self._testbed
         testbed.fabric.check_pause_qdiscs()
-        testbed.fabric.flush([port for port in testbed.plan.ports if testbed.bpf.ports[port.index].gauge.depth_bytes])
+        testbed.fabric.flush([port for port in testbed.plan.ports if testbed.bpf.ports[port.index].monitor.depth_bytes])
         missing, deadline_s = None, 0.0
         while True:
             testbed.process_reports()

@@ -71,10 +71,10 @@ class PacketIo(Network):
         self._bpf.set_loss(port, loss)
 
     def set_down(self, port: int, down: bool) -> None:
-        self._bpf.ports[port].down = down
+        self._bpf.ports[port].is_down = down
 
     def reroute(self, period: int, running: list[Connection]) -> None:
-        self._bpf.ways.enter(period)
+        self._bpf.next_hop_groups.activate(period)
 
 
 class _Departure(Stage):

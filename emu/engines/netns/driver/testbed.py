@@ -9,13 +9,13 @@ from emu.core.packet import HopTelemetry, Packet
 from emu.core.time import NEVER
 from emu.datapath.microburst import MicroburstMonitor
 from emu.datapath.workload.workload import Workload
-from emu.engines.netns.bpf import loader, structs
+from emu.engines.netns.bpf import layout, loader
 from emu.engines.netns.bpf.switch import BpfSwitch
 from emu.engines.netns.dilation import Dilation, RunClock
 from emu.engines.netns.driver.packet_io import PacketIo
 from emu.engines.netns.driver.pfc import PauseAgent, PausedPort, round_trip_ps
 from emu.engines.netns.driver.switch_cnps import SwitchNotifier, is_from_a_switch
-from emu.engines.netns.routes import senders_by_address
+from emu.engines.netns.routes import senders_by_key
 from emu.engines.netns.setup.fabric import MininetFabric
 from emu.engines.netns.tcp.endpoints import read_tcp
 from emu.engines.netns.tcp.sockets import TcpSockets
@@ -34,11 +34,11 @@ class Testbed:
         self.plan = plan
         self.dilation = dilation
         self.bpf = BpfSwitch(plan, dilation, capture)
-        self.bpf.control.telemetry_bth_at = _telemetry_bth_at(plan)
+        self.bpf.control.telemetry_bth_offset = _telemetry_bth_at(plan)
         self.fabric = MininetFabric(plan, dilation, self.bpf.programs)
         self.clock = RunClock(self.bpf.control)
         self.events = EventQueue()
-        self._senders = senders_by_address(plan)
+        self._senders = senders_by_key(plan)
         self._tcp = KernelTcp(self.events, TcpSockets(plan, dilation, self.fabric.routing), self._senders, dilation)
         self._packet_io = PacketIo(plan, self.events, self.fabric.veth_sockets, self.bpf, self._tcp)
         self.workload = Workload(plan, self.events, self._packet_io)
@@ -67,11 +67,11 @@ class Testbed:
     def process_reports(self) -> None:
         """Act on all that the BPF program has seen. That includes the pause frames sent meanwhile."""
         fabric_ps, lines = self.dilation.fabric_ps, self._packet_io.delay_lines
-        while data := self.bpf.reports.take():
-            for record in loader.records(data):
-                time_ns, kind, port, frame_bytes = structs.REPORT.unpack_from(record)
-                body = record[structs.REPORT.size :]
-                if kind == structs.FRAME:
+        while data := self.bpf.reports.drain():
+            for record in loader.split_records(data):
+                time_ns, kind, port, frame_bytes = layout.REPORT_HEADER.unpack_from(record)
+                body = record[layout.REPORT_HEADER.size :]
+                if kind == layout.REPORT_FRAME:
                     packet = self._read_frame(body, frame_bytes)
                     if port != self._receiving_ports[packet.sender]:
                         self.stray_frames += 1
@@ -81,12 +81,14 @@ class Testbed:
                         lines[packet.sender].put(packet, fabric_ps(time_ns))
                     self.arrived_packets += 1
                     self.last_arrival_ns = time_ns
-                elif kind == structs.PAUSE_FRAME:
+                elif kind == layout.REPORT_PAUSE_FRAME:
                     self._on_pause_frame(port, fabric_ps(time_ns), body)
-                elif kind == structs.HOP:
+                elif kind == layout.REPORT_TELEMETRY:
                     self._on_hop(port, fabric_ps(time_ns), body)
-                elif kind in (structs.XOFF, structs.XON):
-                    self.agents[divmod(port, structs.PRIORITIES)].on_threshold(fabric_ps(time_ns), kind == structs.XOFF)
+                elif kind in (layout.REPORT_XOFF, layout.REPORT_XON):
+                    self.agents[divmod(port, layout.PRIORITIES)].on_threshold(
+                        fabric_ps(time_ns), kind == layout.REPORT_XOFF
+                    )
                 else:
                     self._on_packet(kind, port, fabric_ps(time_ns), frame_bytes, body)
 
@@ -98,7 +100,7 @@ class Testbed:
     def packets_in_kernel(self) -> int:
         control = self.bpf.control
         sent = sum(nic.sent_packets for nic in self.workload.nics.values()) + self.notifier.sent
-        return int(sent - self.arrived_packets - control.dropped - control.flushed)
+        return int(sent - self.arrived_packets - control.dropped_packets - control.flushed_packets)
 
     def may_skip_time(self) -> bool:
         """Not while the kernel has work of its own: frames in its queues, or TCP's timers, which keep wall time."""
@@ -110,12 +112,13 @@ class Testbed:
     def packets_in_flight(self) -> int:
         """At the end, once the queues have been flushed."""
         return int(
-            self.bpf.control.flushed + sum(line.packets.drain() for line in self._packet_io.delay_lines.values())
+            self.bpf.control.flushed_packets
+            + sum(line.packets.drain() for line in self._packet_io.delay_lines.values())
         )
 
     def read_ports(self, new_peaks: bool) -> Snapshot:
         ports = self.bpf.ports
-        gauges = [port.gauge for port in ports]
+        gauges = [port.monitor for port in ports]
         snapshot = Snapshot(
             time_ps=self.events.now_ps,
             wire_bytes=[port.wire_bytes for port in ports],
@@ -132,10 +135,10 @@ class Testbed:
         totals = {}
         for index, port in enumerate(self.paused_ports):
             for priority in {*self.plan.priorities, *port.pause_timers}:
-                lane, hold = self.bpf.lane(index, priority), port.pause_timers.get(priority)
-                if lane.wire_bytes or lane.gauge.recent_peak_bytes or hold:
+                lane, hold = self.bpf.traffic_class(index, priority), port.pause_timers.get(priority)
+                if lane.wire_bytes or lane.monitor.recent_peak_bytes or hold:
                     paused_ps = hold.paused_ps() if hold else 0
-                    totals[index, priority] = PriorityTotals(lane.wire_bytes, self._byte_ps(lane.gauge), paused_ps)
+                    totals[index, priority] = PriorityTotals(lane.wire_bytes, self._byte_ps(lane.monitor), paused_ps)
         return totals
 
     def port_records(self) -> list[PortRecord]:
@@ -148,7 +151,7 @@ class Testbed:
             add_pause_and_burst_counters(record, self.paused_ports[index], self._microburst_monitors.get(index))
         return records
 
-    def _byte_ps(self, gauge: structs.Gauge) -> float:
+    def _byte_ps(self, gauge: layout.QueueMonitor) -> float:
         unchanged_ns = self.dilation.run_ns(self.events.now_ps) - gauge.changed_ns
         return float(gauge.byte_ns + gauge.depth_bytes * unchanged_ns) * 1000 / self.dilation.factor
 
@@ -165,17 +168,17 @@ class Testbed:
             self.paused_ports[port].on_frame(trigger_ps + self.round_trips_ps[peer_port(port)], priority, quanta)
 
     def _on_packet(self, kind: int, port: int, time_ps: int, size_bytes: int, body: bytes) -> None:
-        depth_bytes, addresses = structs.PACKET_REPORT.unpack_from(body)
+        depth_bytes, addresses = layout.PACKET_BODY.unpack_from(body)
         sender = self._senders[addresses[:10]]
-        if kind == structs.NOTIFY:
+        if kind == layout.REPORT_SWITCH_CNP:
             self.notifier.on_chosen(port, time_ps, sender)
-        elif kind == structs.QUEUED:
+        elif kind == layout.REPORT_BURST:
             self._microburst_monitors[port].on_enqueue(time_ps, depth_bytes, connection_index(sender), size_bytes)
         else:
             self._microburst_monitors[port].on_dequeue(time_ps, depth_bytes)
 
     def _on_hop(self, port: int, time_ps: int, body: bytes) -> None:
-        queue_bytes, sent_bytes, bth_words = structs.HOP_REPORT.unpack(body)
+        queue_bytes, sent_bytes, bth_words = layout.TELEMETRY_BODY.unpack(body)
         sender, psn = headers.read_sender_and_psn(bth_words)
         line = self._packet_io.delay_lines.get(sender)  # a TCP header, read as a BTH, names no queue pair
         hops = None if line is None else line.telemetry.get(psn)
@@ -190,9 +193,9 @@ class Testbed:
         if priority not in self.plan.priorities:
             return
         state = self.bpf.ports[port]
-        state.gated = paused_mask
-        state.backlogged = False
-        self.bpf.lane(port, priority).discarding = discarding
+        state.paused_mask = paused_mask
+        state.is_backlogged = False
+        self.bpf.traffic_class(port, priority).is_discarding = discarding
         self.fabric.pause_qdiscs[port, priority].set(shut=held)
         now_ns = self.clock.read()
         lag_ns = max(now_ns - self.dilation.run_ns(self.events.now_ps), 0)
@@ -200,8 +203,8 @@ class Testbed:
         if not held:
             # A reopened TBF needs an enqueue to wake. The kick also uses up the tokens that HTB saved during the pause,
             # which would let the port catch up as no real one can.
-            saved_ns = min(now_ns - state.free_ns, self.dilation.qdisc_slack_ns)
-            self.fabric.wake_qdisc(port, (saved_ns << structs.FIXED_POINT) // state.ns_per_byte)
+            saved_ns = min(now_ns - state.idle_from_ns, self.dilation.qdisc_slack_ns)
+            self.fabric.wake_qdisc(port, (saved_ns << layout.FIXED_POINT_BITS) // state.ns_per_byte)
 
 
 def _ways_in_ps(plan: Plan) -> dict[int, int]:

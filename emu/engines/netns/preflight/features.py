@@ -9,7 +9,7 @@ from typing import Any
 from pyroute2 import IPRoute, NetlinkError
 
 from emu.engines.base import Requirement
-from emu.engines.netns.bpf import structs
+from emu.engines.netns.bpf import layout, numbering
 from emu.engines.netns.bpf.switch import BpfSwitch
 from emu.engines.netns.dilation import Dilation
 from emu.engines.netns.setup import qdiscs
@@ -27,7 +27,7 @@ _OTHER_KERNEL = "use a distribution's stock kernel, 5.15 or later, or the VM tha
 def probe(plan: Plan) -> list[Requirement]:
     """Build one switch port step by step. Each step needs those before it, so the first failure ends it."""
     port = next(port for port in plan.ports if port.switch)
-    cable, queue = structs.veth_ifindex(port.index), structs.macvlan_ifindex(port.index)
+    cable, queue = numbering.veth_ifindex(port.index), numbering.macvlan_ifindex(port.index)
     dilation = Dilation(1000)
     programs: dict[str, int] = {}
     with IPRoute() as routing:
@@ -98,10 +98,10 @@ def _hold_a_frame(routing: Any, gate: qdiscs.PauseQdisc) -> None:
     for name in ("peer", "cable", "queue"):
         routing.link("get", ifname=name)
     with packet_socket("queue") as sender, socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0) as receiver:
-        receiver.bind(("peer", structs.KICK))
-        sender.setsockopt(socket.SOL_SOCKET, socket.SO_PRIORITY, structs.class_id(_PRIORITY, 0))
+        receiver.bind(("peer", layout.WAKEUP_ETHERTYPE))
+        sender.setsockopt(socket.SOL_SOCKET, socket.SO_PRIORITY, numbering.htb_class_id(_PRIORITY, 0))
         gate.set(shut=True)
-        sender.send(bytes(12) + structs.KICK.to_bytes(2, "big") + bytes(46))
+        sender.send(bytes(12) + layout.WAKEUP_ETHERTYPE.to_bytes(2, "big") + bytes(46))
         time.sleep(0.005)
         try:
             receiver.recv(64, socket.MSG_DONTWAIT)

@@ -6,7 +6,7 @@ from math import ceil, floor, log10
 
 from emu.core import roce
 from emu.core.time import MICROSECOND, SECOND, wire_time_ps
-from emu.engines.netns.bpf.structs import CHOICES
+from emu.engines.netns.bpf.layout import MAX_NEXT_HOPS
 from emu.engines.netns.dilation import DRIVER_SLACK_NS
 from emu.errors import CannotRunError
 from emu.plan import forwarding
@@ -60,7 +60,9 @@ def check_fits(plan: Plan) -> None:
     if not plan.routing.is_static:
         _check_paths_are_alike(plan)
         trunks = Counter(port.node for port in plan.ports if plan.ports[port.peer_port].switch)
-        sizes.append(("links from one switch to others, if paths change", max(trunks.values(), default=0), CHOICES))
+        sizes.append(
+            ("links from one switch to others, if paths change", max(trunks.values(), default=0), MAX_NEXT_HOPS)
+        )
     for what, count, limit in sizes:
         if count > limit:
             raise CannotRunError(f"the netns engine takes at most {limit:,} {what}, and this scenario has {count:,}")

@@ -14,7 +14,7 @@ from typing import Any
 
 from pyroute2 import IPRoute
 
-from emu.engines.netns.bpf import structs
+from emu.engines.netns.bpf import numbering
 from emu.engines.netns.routes import vtep_paths
 from emu.engines.netns.setup import frr
 from emu.engines.netns.setup.namespace import in_namespace
@@ -87,7 +87,7 @@ class EvpnOverlay:
         routing.addr("add", index=_LOOPBACK, address=self._addresses[leaf], prefixlen=32)
         for tenant in self._plan.tenants:
             ports = [self._host_ports[host] for host in tenant.hosts if self._host_ports[host].node == leaf]
-            if hosts := {structs.macvlan_name(port.index): tenant_mac(self._plan, port.peer) for port in ports}:
+            if hosts := {numbering.macvlan_name(port.index): tenant_mac(self._plan, port.peer) for port in ports}:
                 add_segment(tenant.vni, self._addresses[leaf], mtu_bytes, hosts)
 
     def _start(self, leaf: str, name: str, configuration: str) -> frr.Daemon:

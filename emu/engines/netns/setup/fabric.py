@@ -17,9 +17,9 @@ from mininet.net import Mininet
 from pyroute2 import IPRoute
 
 from emu.core import roce
-from emu.engines.netns.bpf import structs
+from emu.engines.netns.bpf import layout, numbering
 from emu.engines.netns.dilation import Dilation
-from emu.engines.netns.routes import main_routes, pinned_ports, table_of
+from emu.engines.netns.routes import flow_table_ports, main_routes
 from emu.engines.netns.setup import qdiscs
 from emu.engines.netns.setup.evpn import EvpnOverlay
 from emu.engines.netns.setup.namespace import in_namespace
@@ -50,7 +50,7 @@ class _VethLink(Link):  # type: ignore[misc]
         """As Mininet's, but with chosen interface numbers, which pyroute2 cannot set for a peer."""
 
         def end(name: str, mac: str, node: Any) -> list[str]:
-            ifindex = structs.veth_ifindex(int(name.removeprefix("eth")))
+            ifindex = numbering.veth_ifindex(int(name.removeprefix("eth")))
             return f"name {name} index {ifindex} address {mac} mtu {MTU_BYTES} netns {node.pid}".split()
 
         command = ["ip", "link", "add", *end(name1, mac1, node1), "type", "veth", "peer", *end(name2, mac2, node2)]
@@ -79,9 +79,9 @@ class MininetFabric:
                 _set_sysctls()
         for port in plan.links:
             one, other = port.index, port.index + 1
-            names = {"intfName1": f"eth{one}", "intfName2": f"eth{other}"}
+            names = {"intfName1": numbering.veth_name(one), "intfName2": numbering.veth_name(other)}
             self.net.addLink(port.node, port.peer, addr1=port_mac(one), addr2=port_mac(other), **names)
-        routes, pinned = main_routes(plan), pinned_ports(plan)
+        routes, pinned = main_routes(plan), flow_table_ports(plan)
         for node, ports in self._ports_by_node.items():
             with self.routing(node) as routing:
                 if ports[0].switch is None:
@@ -115,22 +115,24 @@ class MininetFabric:
     def wake_qdisc(self, port: int, wire_bytes: int) -> None:
         """Wake a port's qdisc with a frame that takes this much link time, and that the dequeue hook swallows."""
         frame_bytes = min(max(wire_bytes - qdiscs.OVERHEAD_BYTES, 16), MTU_BYTES)
-        self.macvlan_sockets[port].send((bytes(12) + structs.KICK.to_bytes(2, "big")).ljust(frame_bytes, b"\0"))
+        self.macvlan_sockets[port].send(
+            (bytes(12) + layout.WAKEUP_ETHERTYPE.to_bytes(2, "big")).ljust(frame_bytes, b"\0")
+        )
 
     def check_pause_qdiscs(self) -> None:
         for netlink in self._netlinks:
             qdiscs.raise_netlink_error(netlink)
 
     def _set_up_host(self, routing: Any, port: PortPlan) -> None:
-        ifindex = structs.veth_ifindex(port.index)
+        ifindex = numbering.veth_ifindex(port.index)
         routing.link("set", index=ifindex, state="up")
-        qdiscs.attach_hooks(routing, ifindex, ingress=self._programs["arrive"])
-        self.veth_sockets[port.index] = packet_socket(f"eth{port.index}")
+        qdiscs.attach_hooks(routing, ifindex, ingress=self._programs["receive"])
+        self.veth_sockets[port.index] = packet_socket(numbering.veth_name(port.index))
 
     def _add_ports(self, routing: Any, ports: list[PortPlan]) -> None:
         for port in ports:
-            cable, queue = structs.veth_ifindex(port.index), structs.macvlan_ifindex(port.index)
-            name = structs.macvlan_name(port.index)
+            cable, queue = numbering.veth_ifindex(port.index), numbering.macvlan_ifindex(port.index)
+            name = numbering.macvlan_name(port.index)
             routing.link("set", index=cable, state="up")
             routing.link("add", ifname=name, index=queue, kind="macvlan", link=cable, macvlan_mode="passthru")
             routing.link("set", index=queue, state="up")
@@ -144,36 +146,37 @@ class MininetFabric:
         netlink = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
         self._netlinks.append(netlink)
         for port in ports:
-            cable, queue = structs.veth_ifindex(port.index), structs.macvlan_ifindex(port.index)
-            qdiscs.attach_hooks(routing, cable, ingress=self._programs["arrive"], egress=self._programs["dequeue"])
+            cable, queue = numbering.veth_ifindex(port.index), numbering.macvlan_ifindex(port.index)
+            qdiscs.attach_hooks(routing, cable, ingress=self._programs["receive"], egress=self._programs["dequeue"])
             qdiscs.attach_hooks(routing, queue, egress=self._programs["enqueue"])
             qdiscs.add_queues(routing, port, self._plan.priorities, self._dilation)
             for priority in self._plan.priorities:
                 self.pause_qdiscs[port.index, priority] = qdiscs.PauseQdisc(port, priority, netlink)
                 qdiscs.add_red_markers(routing, port, priority)
-            self.veth_sockets[port.index] = packet_socket(f"eth{port.index}")
-            self.macvlan_sockets[port.index] = packet_socket(structs.macvlan_name(port.index))
+            self.veth_sockets[port.index] = packet_socket(numbering.veth_name(port.index))
+            self.macvlan_sockets[port.index] = packet_socket(numbering.macvlan_name(port.index))
 
     def _add_routes(self, routing: Any, switch: str, routes: dict[tuple[str, str], PortPlan], pinned: set[int]) -> None:
         def via(port: PortPlan) -> dict[str, Any]:
-            return {"gateway": port_ip(self._plan.ports[port.peer_port]), "oif": structs.macvlan_ifindex(port.index)}
+            return {"gateway": port_ip(self._plan.ports[port.peer_port]), "oif": numbering.macvlan_ifindex(port.index)}
 
         for (node, address), port in routes.items():
             if node == switch and address != via(port)["gateway"]:
                 routing.route("add", dst=f"{address}/32", **via(port))
         for port in self._ports_by_node[switch]:
             if port.index in pinned:
-                routing.route("add", dst="198.18.0.0/15", table=table_of(port), **via(port))
-                routing.rule("add", fwmark=table_of(port), table=table_of(port), priority=table_of(port) % 30_000)
+                table = numbering.routing_table(port.index)
+                routing.route("add", dst="198.18.0.0/15", table=table, **via(port))
+                routing.rule("add", fwmark=table, table=table, priority=table % 30_000)
 
     def _activate(self) -> None:
         """A device starts to send only when the kernel has noticed its carrier, which asking for it hastens."""
         for node, ports in self._ports_by_node.items():
             with self.routing(node) as routing:
                 for port in ports:
-                    routing.link("get", index=structs.veth_ifindex(port.index))
+                    routing.link("get", index=numbering.veth_ifindex(port.index))
                     if port.switch is not None:
-                        routing.link("get", index=structs.macvlan_ifindex(port.index))
+                        routing.link("get", index=numbering.macvlan_ifindex(port.index))
 
 
 def _set_sysctls() -> None:

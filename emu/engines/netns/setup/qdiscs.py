@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from emu.core import roce
-from emu.engines.netns.bpf import structs
+from emu.engines.netns.bpf import layout, numbering
 from emu.engines.netns.dilation import Dilation
 from emu.engines.netns.setup.red import add_red
 from emu.plan.ports import QUANTUM_BYTES, PortPlan
@@ -37,7 +37,7 @@ def _classes(port: PortPlan, priority: int) -> list[int]:
     """A strict priority has one class for all slices."""
     assert port.switch is not None
     slices = len(port.switch.pool_bytes) if port.quanta_bytes[priority] else 1
-    return [structs.class_id(priority, number) for number in range(slices)]
+    return [numbering.htb_class_id(priority, number) for number in range(slices)]
 
 
 def _leaf_handle(class_id: int) -> int:
@@ -45,11 +45,13 @@ def _leaf_handle(class_id: int) -> int:
 
 
 def add_queues(routing: Any, port: PortPlan, priorities: Sequence[int], dilation: Dilation) -> None:
-    ifindex = structs.macvlan_ifindex(port.index)
+    ifindex = numbering.macvlan_ifindex(port.index)
     rate = dilation.bytes_per_second(port.rate_bps)
-    routing.tc("add", "htb", ifindex, _ROOT, default=structs.TOP_CLASS & 0xFFFF)
+    routing.tc("add", "htb", ifindex, _ROOT, default=layout.CONTROL_CLASS & 0xFFFF)
     _shape(routing, "add-class", port, priorities, rate, rate * dilation.qdisc_slack_ns / 1e9)
-    routing.tc("add", "pfifo", ifindex, _leaf_handle(structs.TOP_CLASS), parent=structs.TOP_CLASS, limit=_NO_LIMIT)
+    routing.tc(
+        "add", "pfifo", ifindex, _leaf_handle(layout.CONTROL_CLASS), parent=layout.CONTROL_CLASS, limit=_NO_LIMIT
+    )
     link = next(found for found in routing.get_classes(ifindex) if found["handle"] == _LINK_CLASS)
     shaping = link.get_nested("TCA_OPTIONS", "TCA_HTB_PARMS")
     if (shaping["rate"], shaping["rate_overhead"]) != (min(rate, 0xFFFFFFFF), OVERHEAD_BYTES):
@@ -61,7 +63,7 @@ def add_red_markers(routing: Any, port: PortPlan, priority: int) -> None:
     marker = port.markers[priority]
     if marker and marker.red_weight_log:
         for gate in map(_leaf_handle, _classes(port, priority)):
-            add_red(routing, structs.macvlan_ifindex(port.index), _RED_HANDLES + gate, gate + 1, marker)
+            add_red(routing, numbering.macvlan_ifindex(port.index), _RED_HANDLES + gate, gate + 1, marker)
 
 
 def flush_queues(routing: Any, port: PortPlan, priorities: Sequence[int]) -> None:
@@ -72,7 +74,7 @@ def flush_queues(routing: Any, port: PortPlan, priorities: Sequence[int]) -> Non
 def _shape(
     routing: Any, command: str, port: PortPlan, priorities: Sequence[int], rate: int, burst_bytes: float
 ) -> None:
-    ifindex = structs.macvlan_ifindex(port.index)
+    ifindex = numbering.macvlan_ifindex(port.index)
     shared = {"ceil": rate, "cburst": burst_bytes, "overhead": OVERHEAD_BYTES}
 
     def leaf(class_id: int, level: int, quantum_bytes: int) -> None:
@@ -81,7 +83,7 @@ def _shape(
 
     link = {"rate": rate, "burst": burst_bytes, "quantum": QUANTUM_BYTES}
     routing.tc(command, "htb", ifindex, _LINK_CLASS, parent=_ROOT, **link, **shared)
-    leaf(structs.TOP_CLASS, 0, 0)
+    leaf(layout.CONTROL_CLASS, 0, 0)
     strict = sorted((priority for priority in priorities if not port.quanta_bytes[priority]), reverse=True)
     for priority in priorities:
         level = strict.index(priority) if priority in strict else _WEIGHTED_LEVEL
@@ -94,7 +96,7 @@ class PauseQdisc:
 
     def __init__(self, port: PortPlan, priority: int, netlink: socket.socket) -> None:
         self._netlink = netlink
-        ifindex = structs.macvlan_ifindex(port.index)
+        ifindex = numbering.macvlan_ifindex(port.index)
         classes = _classes(port, priority)
         self._messages = {
             shut: b"".join(_tbf_message(ifindex, class_id, shut) for class_id in classes) for shut in (False, True)
