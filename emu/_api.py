@@ -9,7 +9,7 @@ from typing import Any
 
 from emu.engines.progress import Progress
 from emu.errors import InputError
-from emu.planner.experiment import Experiment, ScenarioSource
+from emu.planner.experiment import Experiment
 from emu.report.csv import data_frame
 from emu.result_schema.fabric import PortResult
 from emu.result_schema.result import FlowResult, Run, StoredResult, Summary
@@ -17,6 +17,7 @@ from emu.results import storage
 from emu.runner.runner import Runner
 from emu.scenario import yaml_tree
 from emu.scenario.plugins import PluginSource
+from emu.scenario.source import ScenarioSource
 
 __all__ = ["Experiment", "FlowResult", "PortResult", "Result", "Run", "Summary", "load", "load_result", "run"]
 

@@ -8,8 +8,8 @@ import pytest
 
 import emu
 from emu.labs.definition import find_labs
-from emu.planner.experiment import ScenarioSource
 from emu.runner.spec import RunSpec, execute
+from emu.scenario.source import ScenarioSource
 from emu.sudo import read_input
 from tests.support.common import DATA, incast, invoke, saved
 

@@ -3,10 +3,10 @@
 from rich.padding import Padding
 
 from emu.cli.shared.output import JsonFlag, print_json
-from emu.planner.experiment import ScenarioSource
 from emu.report.terminal import make_console, safe_text
 from emu.scenario.fields import parse_text
 from emu.scenario.shipped import shipped_scenarios
+from emu.scenario.source import ScenarioSource
 
 
 def list_scenarios(as_json: JsonFlag = False) -> None:

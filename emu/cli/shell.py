@@ -2,6 +2,7 @@
 
 from emu.cli.shared.options import EngineChoice, RunOptions, ScenarioArgument, expand_options
 from emu.errors import InputError
+from emu.planner.experiment import plan_variants
 from emu.report.terminal import make_console, print_line
 from emu.runner.runner import check_options
 from emu.wording import wall_time
@@ -33,7 +34,7 @@ def shell(options: RunOptions, scenario: ScenarioArgument) -> None:
         raise InputError("the shell runs one variant on one seed, and stores nothing. To capture, use tcpdump in it")
     source = options.source(scenario)
     variant = (options.variant or source.variant_names)[0]
-    own = source.variants([variant], options.setting_changes())[0].plan
+    own = plan_variants(source, [variant], options.setting_changes())[0].plan
     sizing.check_fits(own)
     planned = plan_shell(source, variant, options.setting_changes())
     sizing.check_fits(planned.plan)

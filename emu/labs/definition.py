@@ -13,7 +13,6 @@ from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from emu.core.seeds import derive_seed
 from emu.errors import InputError
 from emu.labs.frames import FIELDS, KINDS
-from emu.planner.experiment import setting_error
 from emu.scenario import units, yaml_tree
 from emu.scenario.fields import (
     FieldError,
@@ -28,6 +27,7 @@ from emu.scenario.fields import (
 )
 from emu.scenario.files.text import read_text
 from emu.scenario.limits import MAX_FILE_BYTES
+from emu.scenario.validation import setting_error
 
 LAB_FILE = "lab.yaml"
 SCENARIO_FILE = "scenario.yaml"

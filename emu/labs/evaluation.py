@@ -17,13 +17,14 @@ from emu.labs.frames import FIELDS, first_frames
 from emu.labs.sandbox import seccomp
 from emu.labs.sandbox.proxy import remote_controllers
 from emu.labs.schema import Mark, Report
-from emu.planner.experiment import ScenarioSource
+from emu.planner.experiment import plan_variants
 from emu.result_schema.result import ExpectationResult, Run
 from emu.results import verdicts
 from emu.runner.runner import run_variant
 from emu.scenario import yaml_tree
 from emu.scenario.expectations import parse_expectation, parse_quotient
 from emu.scenario.files.text import normalize_text
+from emu.scenario.source import ScenarioSource
 from emu.wire.capture import CaptureOptions
 
 TIME_LIMIT_S = 60
@@ -164,5 +165,5 @@ def _run(
                 remote_controllers(CONTROLLER_FILE, controller, rules.limit_s, confined, rules.quiet)
             )
         source = ScenarioSource(tree, lab.folder, lab.name, plugins)
-        variant = replace(source.variants(source.variant_names[:1])[0], expectations=())
+        variant = replace(plan_variants(source, source.variant_names[:1])[0], expectations=())
         return run_variant(variant, SIM.name, None, capture, _Deadline(rules.limit_s))

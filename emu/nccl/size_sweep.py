@@ -8,11 +8,12 @@ from typing import Any
 from emu.engines.registry import SIM
 from emu.errors import InputError
 from emu.nccl.log import Reading
-from emu.planner.experiment import ScenarioSource, Setting, Variant
+from emu.planner.experiment import Variant, plan_variants
 from emu.result_schema.jobs import NcclLog
 from emu.scenario.fields import suggest
 from emu.scenario.limits import MAX_VARIANTS
 from emu.scenario.schema.traffic import COLLECTIVES, JOB_PATTERNS
+from emu.scenario.source import ScenarioSource, Setting
 from emu.scenario.units import exact_size, parse_size
 from emu.scenario.yaml_tree import YamlNode
 from emu.wording import counted
@@ -120,7 +121,7 @@ class SizeSweep:
         self.use_ranks(*([servers[server][gpu] for server, gpu in group] for group in groups))
 
     def load(self, size_bytes: int) -> Variant:
-        return self.source_for([size_bytes]).variants((), self.settings)[0]
+        return plan_variants(self.source_for([size_bytes]), (), self.settings)[0]
 
     def round_sizes(self, sizes_bytes: Sequence[int]) -> list[int]:
         """Down, as nccl-tests does, to whole floats or to shares of 16 bytes a rank. Those that vanish are left out."""

@@ -98,7 +98,7 @@ class Runner:
         """Refuses at once whatever is wrong with the options."""
         check_options(engine, seeds, dilation)
         self._experiment = experiment
-        self._variants = experiment._reseeded(0)
+        self._variants = experiment.planned_variants()
         self.plans = [variant.plan for variant in self._variants]
         self._engines = select_engines(engine, auto=NETNS)
         self._compares_engines = len(self._engines) > 1
@@ -121,12 +121,12 @@ class Runner:
             description=self._variants[0].scenario.description,
             created=timestamp(),
             versions=versions(),
-            plugins={name: source for name, source in experiment._source.plugins.sources.items() if name in used},
-            imports=experiment._source.imports.documents(self._variants[0].plan),
+            plugins={name: source for name, source in experiment.source.plugins.sources.items() if name in used},
+            imports=experiment.source.imports.documents(self._variants[0].plan),
             variants=[variant.name for variant in self._variants],
             roce_marking={
                 variant.name: _roce_marking(
-                    variant.plan, experiment._source.switch_keys(variant.name, experiment._settings)
+                    variant.plan, experiment.source.switch_keys(variant.name, experiment.settings)
                 )
                 for variant in self._variants
                 if variant.plan.connections
@@ -148,7 +148,7 @@ class Runner:
         stems = unique_slugs([variant.name for variant in self._variants])
         for seeds_on in range(self._seeds):
             self._finished = []
-            variants = self._experiment._reseeded(seeds_on)
+            variants = self._experiment.planned_variants(seeds_on)
             for variant, stem, following in zip_longest(variants, stems, variants[1:]):
                 is_plain = self._engines == [SIM] and not (self._capture or progress.is_live)
                 if following and is_plain and self.lookahead.offer(following):

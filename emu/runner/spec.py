@@ -9,10 +9,11 @@ from pathlib import Path
 from emu.engines.progress import Progress
 from emu.engines.registry import SIM
 from emu.errors import CannotRunError, EmuError
-from emu.planner.experiment import ScenarioSource, Setting, Variant
+from emu.planner.experiment import Variant, plan_variants
 from emu.result_schema.result import Run
 from emu.results import verdicts
 from emu.runner.runner import run_variant
+from emu.scenario.source import ScenarioSource, Setting
 from emu.scenario.yaml_tree import YamlNode
 from emu.sudo import as_caller, is_input_file
 from emu.version import __version__
@@ -48,7 +49,7 @@ class RunSpec:
         return self.changed("--seed", {"seed": seed})
 
     def load(self) -> Variant:
-        return self.source.variants([self.variant], self.settings)[0]
+        return plan_variants(self.source, [self.variant], self.settings)[0]
 
     def tree(self) -> YamlNode:
         return self.source.tree(self.variant, self.settings)
@@ -56,7 +57,7 @@ class RunSpec:
     def named_files(self) -> dict[str, Path]:
         """The data files that it reads, by the key that names each. One that is missing fails the job later."""
         try:
-            return {key: path for key, path in self.source.named_files(self.tree()).items() if is_input_file(path)}
+            return {key: path for key, path in self.source.data_files(self.tree()).items() if is_input_file(path)}
         except EmuError:
             return {}
 
@@ -87,7 +88,7 @@ def _load_with_files(job: RunSpec) -> Variant:
     with scratch as folder:
         paths: dict[str, object] = {}
         for number, (key, content) in enumerate(job.files.items()):
-            path = Path(folder, str(number), job.source.named_files(tree)[key].name)
+            path = Path(folder, str(number), job.source.data_files(tree)[key].name)
             with as_caller():
                 path.parent.mkdir()
                 path.write_bytes(content)

@@ -4,12 +4,9 @@ Maps merge and anything else replaces. A key displaces those that say the same t
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
 
-from emu.plan.model import Plan
-from emu.plan.ports import PortPlan
 from emu.scenario.yaml_tree import KeyPath, Precedence, YamlNode
 
 # Per map, groups of keys that exclude each other: setting a key of one removes the others from the layers below.
@@ -53,27 +50,6 @@ class VariantSettings:
 
     def scoped_entries(self) -> list[YamlNode]:
         return [entry for precedence, own in self._layers for entry in _scoped_entries(own, precedence)]
-
-
-class ImportedSettings:
-    """Settings from files other than the scenario. This base has none."""
-
-    @property
-    def has_switches(self) -> bool:
-        return False
-
-    def apply(
-        self, root: YamlNode, changes: VariantSettings, ports_of: Callable[[YamlNode], Sequence[PortPlan]]
-    ) -> YamlNode:
-        """`ports_of` gives the ports of a tree's fabric, or none if that is at fault."""
-        return changes.apply_to(root)
-
-    def notes(self, plan: Plan) -> list[str]:
-        """What the user should know of the last tree that they were applied to."""
-        return []
-
-    def documents(self, plan: Plan) -> list[dict[str, Any]]:
-        return []
 
 
 def merge_setting(root: YamlNode, dotted_key: str, setting: YamlNode, precedence: Precedence) -> YamlNode:

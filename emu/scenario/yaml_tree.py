@@ -68,6 +68,11 @@ class YamlNode:
         """As a list, where one value may stand for a list of one."""
         return self.value if isinstance(self.value, list) else [] if self.value is None else [self]
 
+    def list_at(self, key: str) -> list[YamlNode]:
+        """The entries under one key of this map, or none if the key is missing."""
+        node = self.find((key,))
+        return node.as_list() if node else []
+
     def leaves(self) -> Iterator[tuple[str, YamlNode]]:
         """Each value below this map that is no map itself, with its dotted key."""
         for key, child in self.value.items() if isinstance(self.value, dict) else ():

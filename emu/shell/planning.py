@@ -8,9 +8,10 @@ from typing import Any
 from emu.errors import CannotRunError
 from emu.plan.enums import FaultKind
 from emu.plan.model import Plan
-from emu.planner.experiment import ScenarioSource, Setting
+from emu.planner.experiment import plan_variants
 from emu.planner.router import Router
 from emu.scenario.schema.traffic import Traffic
+from emu.scenario.source import ScenarioSource, Setting
 from emu.scenario.yaml_tree import YamlNode
 
 MOST_HOSTS_WITH_SPARES = 16
@@ -26,7 +27,7 @@ class ShellPlan:
 
 
 def plan_shell(source: ScenarioSource, variant: str, settings: Sequence[Setting]) -> ShellPlan:
-    own = source.variants([variant], settings)[0]
+    own = plan_variants(source, [variant], settings)[0]
     if not own.plan.switches:
         raise CannotRunError("this fabric has no switch, and so nothing to explore")
     traffic = source.tree(variant, settings).nearest(("traffic",))
@@ -41,8 +42,8 @@ def plan_shell(source: ScenarioSource, variant: str, settings: Sequence[Setting]
         "expect": [],
         "traffic": entries + _spares(own.plan),
     }
-    endless = source.variants(
-        [variant], [*settings, *((key, YamlNode.from_python(v, _SOURCE)) for key, v in changes.items())]
+    endless = plan_variants(
+        source, [variant], [*settings, *((key, YamlNode.from_python(v, _SOURCE)) for key, v in changes.items())]
     )[0]
     ports = tuple(replace(port, microburst_monitor=None) for port in endless.plan.ports)
     connections = tuple(

@@ -6,9 +6,9 @@ import pytest
 from pytest import approx
 
 from emu.engines.progress import Progress
-from emu.planner.experiment import ScenarioSource
 from emu.runner.pool import WorkerPool
 from emu.runner.spec import RunSpec
+from emu.scenario.source import ScenarioSource
 from emu.studies.schema.performance import Measurement, Performance
 from emu.studies.workloads.comparison import Comparison, compare
 from emu.studies.workloads.fixture import bench_of

@@ -31,7 +31,7 @@ def run(scenario, engine="sim", **options):
 
 
 def plan_of(scenario, **options):
-    return emu.load(scenario, **options)._reseeded(0)[0].plan
+    return emu.load(scenario, **options).planned_variants()[0].plan
 
 
 def refusal(scenario, **options):

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from emu.planner.experiment import ScenarioSource, parse_setting
+from emu.planner.experiment import plan_variants
+from emu.scenario.source import ScenarioSource, parse_setting
 from emu.vendors.apply.config_files import ConfigFiles
 from emu.vendors.base.units import UnitSizes
 from tests.support.common import printed, saved
@@ -79,7 +80,7 @@ def sonic_ports(*ports, name="leaf.json", **tables):
 def loaded(*files, scenario=TWO_TIERS, settings=()):
     """The variant, and the files' documents."""
     source = ScenarioSource.from_file(saved(scenario), (), ConfigFiles(files, None, UnitSizes()))
-    (variant,) = source.variants((), list(map(parse_setting, settings)))
+    (variant,) = plan_variants(source, (), list(map(parse_setting, settings)))
     return variant, source.imports.documents(variant.plan)
 
 

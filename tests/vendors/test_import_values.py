@@ -5,7 +5,8 @@ import json
 import pytest
 
 from emu.core.time import MICROSECOND, MILLISECOND
-from emu.planner.experiment import ScenarioSource
+from emu.planner.experiment import plan_variants
+from emu.scenario.source import ScenarioSource
 from emu.vendors.apply.config_files import ConfigFiles
 from emu.vendors.base.units import UnitSizes
 from emu.vendors.cumulus import reader
@@ -37,7 +38,7 @@ def ramp(file, *options):
 def plan(*files, unit_sizes=None, **scenario):
     text = incast(size=1, fabric={"leaves": 2, "spines": 2, "hosts_per_leaf": [2, 1]}, **scenario)
     imports = ConfigFiles(files, None, unit_sizes or UnitSizes())
-    return ScenarioSource.from_file(saved(text), imports=imports).variants()[0].plan
+    return plan_variants(ScenarioSource.from_file(saved(text), imports=imports))[0].plan
 
 
 def marker(*files, **scenario):

@@ -12,8 +12,8 @@ import typer
 
 from emu.cli.shared.output import JsonFlag
 from emu.errors import InputError
-from emu.planner.experiment import ScenarioSource, Setting, parse_setting
-from emu.scenario.merging import ImportedSettings
+from emu.scenario.imported_settings import ImportedSettings
+from emu.scenario.source import ScenarioSource, Setting, parse_setting
 from emu.scenario.units import parse_rate, parse_size
 from emu.scenario.yaml_tree import YamlNode
 from emu.vendors.base.units import UnitSizes

@@ -14,7 +14,7 @@ from emu.results.storage import CAPTURES_FOLDER, ResultFolder
 from emu.runner.pool import ProcessPool, WorkerPool, usable_cores
 from emu.runner.runner import check_options
 from emu.runner.spec import RunSpec
-from emu.scenario.merging import ImportedSettings
+from emu.scenario.imported_settings import ImportedSettings
 from emu.studies.schema.check import CheckResult
 from emu.studies.schema.sweep import SweepResult
 from emu.studies.schema.tune import TuneResult

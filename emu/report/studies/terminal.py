@@ -2,11 +2,11 @@
 
 from rich.console import Console
 
-from emu.planner.experiment import DEFAULT_VARIANT
 from emu.report.studies import check_tables, tune_tables
 from emu.report.studies import sweep_tables as figures
 from emu.report.studies.workload_tables import OWN_TRAFFIC_ONLY, workload_table
 from emu.report.terminal import VERDICT_STYLES, print_bullets, print_line, print_table, safe_text
+from emu.scenario.source import DEFAULT_VARIANT
 from emu.studies.schema.check import CheckResult
 from emu.studies.schema.sweep import SweepResult
 from emu.studies.schema.tune import TuneResult

@@ -27,7 +27,8 @@ from emu.scenario.fields import (
 )
 from emu.scenario.schema.jobs import Server
 from emu.scenario.schema.switch import Priority, Switch
-from emu.scenario.schema.traffic import AlgorithmSetting, Fault, Traffic
+from emu.scenario.schema.traffic import Fault, Traffic
+from emu.scenario.schema.transport import AlgorithmSetting
 from emu.scenario.units import exact_time
 
 SCENARIO_FORMAT = 1

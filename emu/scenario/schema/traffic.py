@@ -3,12 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, InstanceOf, PlainSerializer, ValidationInfo, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from emu.core import roce
-from emu.planner import tcp
 from emu.scenario import fields, limits, units
-from emu.scenario.algorithms import Algorithm
 from emu.scenario.fields import (
     Delay,
     Dscp,
@@ -28,6 +26,7 @@ from emu.scenario.fields import (
 )
 from emu.scenario.schema.jobs import Model, Parallel, read_large_count
 from emu.scenario.schema.switch import Priority
+from emu.scenario.schema.transport import AlgorithmSetting, refuse_roce_keys_under_tcp
 
 COLLECTIVES = ("all_reduce", "all_gather", "reduce_scatter", "alltoall", "parameter_server")
 JOB_PATTERNS = (*COLLECTIVES, "training")
@@ -72,15 +71,6 @@ def _check_keys_of_kind(
         elif key not in (*needed, *optional):
             takers = " or ".join(other for other, groups in table.items() if any(key in group for group in groups))
             raise FieldError(f"this key belongs to the {noun} {takers}, not {kind}", (key,))
-
-
-def _read_algorithm(value: object, info: ValidationInfo) -> Algorithm:
-    return tcp.read_cc(value, info.data.get("transport"), info.context["plugins"] if info.context else {})
-
-
-AlgorithmSetting = Annotated[
-    InstanceOf[Algorithm], BeforeValidator(_read_algorithm), PlainSerializer(lambda algorithm: algorithm.document)
-]
 
 
 class Traffic(SchemaModel):
@@ -176,7 +166,8 @@ class Traffic(SchemaModel):
 
     @classmethod
     def with_defaults(cls, data: dict[str, Any]) -> dict[str, Any]:
-        return tcp.refuse_roce_keys(data)
+        refuse_roce_keys_under_tcp(data)
+        return data
 
     @model_validator(mode="after")
     def _check_keys(self) -> "Traffic":

@@ -5,10 +5,10 @@ from typing import Any
 
 from emu.engines.progress import Progress
 from emu.engines.registry import ENGINES
-from emu.planner.experiment import base_seed
 from emu.runner.pool import WorkerPool
 from emu.runner.runner import timestamp, versions
 from emu.runner.spec import RunSpec
+from emu.scenario.source import base_seed
 from emu.studies.check import proposal
 from emu.studies.check.experiments import Experiments
 from emu.studies.check.formula_check import FormulaCheck

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from emu.errors import InputError
-from emu.planner.experiment import base_seed
 from emu.results.storage import ResultFolder
 from emu.runner.spec import RunSpec
 from emu.scenario import yaml_tree
 from emu.scenario.files.text import normalize_text
+from emu.scenario.source import base_seed
 from emu.scenario.yaml_tree import YamlNode
 from emu.sudo import is_input_file, read_input
 from emu.version import __version__
@@ -113,7 +113,7 @@ class Grid:
         return _digest(settings, self._files_of(job, tree), list(job.source.plugins.files.values()), __version__)
 
     def _files_of(self, job: RunSpec, tree: YamlNode) -> list[str]:
-        paths = [path for path in job.source.named_files(tree).values() if is_input_file(path)]
+        paths = [path for path in job.source.data_files(tree).values() if is_input_file(path)]
         for path in paths:
             if path not in self._file_digests:
                 try:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,12 @@ from emu.errors import InputError
 from emu.plan.enums import Transport
 from emu.plan.model import Plan
 from emu.plan.ports import PortPlan
+from emu.planner.experiment import fabric_ports
 from emu.planner.topology import METRES_PER_SECOND, is_host, nodes_matching
 from emu.scenario import units
 from emu.scenario.fields import parse_flag, parse_node_names
-from emu.scenario.merging import ImportedSettings, VariantSettings, merge_setting, with_overrides
+from emu.scenario.imported_settings import ImportedSettings
+from emu.scenario.merging import VariantSettings, merge_setting, with_overrides
 from emu.scenario.schema.scenario import DEFAULT_DSCP
 from emu.scenario.shipped import is_shipped
 from emu.scenario.yaml_tree import Precedence, YamlNode
@@ -131,9 +134,8 @@ class ConfigFiles(ImportedSettings):
             return any(port.markings != ports.get(name, port).markings for name, port in before.every_port.items())
         return False
 
-    def apply(
-        self, root: YamlNode, changes: VariantSettings, ports_of: Callable[[YamlNode], Sequence[PortPlan]]
-    ) -> YamlNode:
+    def apply(self, root: YamlNode, changes: VariantSettings, folder: Path) -> YamlNode:
+        ports_of = partial(fabric_ports, folder=folder)
         self._notes = []
         tree = self._with_nic(root, None)
         stated = self._stated = changes.apply_to(tree)

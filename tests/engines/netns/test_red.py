@@ -197,7 +197,7 @@ def test_doctor_lists_it_as_optional():
 @pytest.mark.parametrize("marker", ["red", "switch"])
 def test_the_explanation_says_how_red_differs_only_where_it_marks(marker):
     scenario = with_red() | {"warmup": "100us", "nic": {"cc": "none", "window": "100KB"}}
-    (variant,) = emu.load(scenario, set={"switch.ecn.marker": marker})._reseeded(0)
+    (variant,) = emu.load(scenario, set={"switch.ecn.marker": marker}).planned_variants()
     recording = marked_by_a_switch(scenario)
     result = measure(variant, "netns", recording, "")
     result.explanation = explain(variant.plan, recording, result)

@@ -1,0 +1,43 @@
+"""What a traffic entry's `transport` means for its other keys."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, InstanceOf, PlainSerializer, ValidationInfo
+
+from emu.cc.base import Controller
+from emu.cc.cubic import Cubic
+from emu.cc.reno import Reno
+from emu.scenario.algorithms import Algorithm, read_algorithm
+from emu.scenario.fields import FieldError
+
+_TCP_ALGORITHMS: dict[str, type[Controller]] = {controller.name: controller for controller in (Cubic, Reno)}
+_ROCE_KEYS = ("verb", "message_size", "first_psn")
+
+
+def _read_cc(value: object, info: ValidationInfo) -> Algorithm:
+    """RoCE and TCP have different algorithms, so `transport` must be validated before `cc`."""
+    plugins: Mapping[str, type[Controller]] = info.context["plugins"] if info.context else {}
+    name = str(value.get("name", "") if isinstance(value, dict) else value).lower()
+    if info.data.get("transport") != "tcp":
+        if name in _TCP_ALGORITHMS and name not in plugins:
+            raise ValueError(f"{name} is TCP's: give it in a traffic entry that has `transport: tcp`")
+        return read_algorithm(value, plugins)
+    if name not in _TCP_ALGORITHMS:
+        raise ValueError(f"TCP takes {' or '.join(_TCP_ALGORITHMS)}" + f", not '{name[:40]}'" * bool(name))
+    return read_algorithm(value, _TCP_ALGORITHMS)
+
+
+AlgorithmSetting = Annotated[
+    InstanceOf[Algorithm], BeforeValidator(_read_cc), PlainSerializer(lambda algorithm: algorithm.document)
+]
+
+
+def refuse_roce_keys_under_tcp(entry: dict[str, Any]) -> None:
+    if str(entry.get("transport")).lower() != "tcp":
+        return
+    if entry.get("vlan_priority") is not None:
+        raise FieldError("TCP's frames carry no VLAN tag: choose their priority with `dscp`", ("vlan_priority",))
+    for key in _ROCE_KEYS:
+        if entry.get(key) is not None:
+            raise FieldError("this key is RoCE's, and TCP sends one stream of bytes: remove it", (key,))
