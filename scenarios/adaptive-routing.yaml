@@ -1,8 +1,9 @@
 name: adaptive-routing
 description: >
-  Each of 32 hosts sends to one on the next leaf, and there is an uplink for each. ECMP hashes some flows onto the same
-  uplink and leaves others idle. Spraying and adaptive routing use them all, but need NICs that place packets out of
-  order: add `--set nic.recovery=go-back-n` to see what happens without.
+  ECMP, packet spraying and adaptive routing, for 32 hosts that each send to one host on the other leaf. There are as
+  many uplinks as flows, but ECMP's hash puts some flows on the same uplink and leaves other uplinks idle. Spraying and
+  adaptive routing use all uplinks, but need NICs that accept packets out of order. Add `--set nic.recovery=go-back-n`
+  to see what happens with NICs that do not.
 duration: 3ms
 warmup: 1500us
 fabric:

@@ -1,8 +1,9 @@
 name: cc-shootout
 description: >
-  One seeded workload under each algorithm: flows of mixed sizes at 30% load, with an occasional 6-to-1 incast. Compare
-  the slowdown of small flows, which queues decide, with that of large ones, which the use of the links decides. DCQCN
-  and DCTCP depend on the marking thresholds, and TIMELY and Swift on their delay targets.
+  Five congestion-control algorithms on the same traffic. Flows of mixed sizes load the links to 30%, and a 6-to-1
+  incast occurs now and then. Compare the slowdown of small flows, which depends on queue depth, with that of large
+  flows, which depends on link utilisation. The results of DCQCN and DCTCP depend on the ECN thresholds, and those of
+  TIMELY and Swift on their delay targets.
 fabric:
   leaves: 2
   spines: 2

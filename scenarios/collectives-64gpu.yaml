@@ -1,9 +1,9 @@
 name: collectives-64gpu
 description: >
-  Four collectives of 128 MiB on 8 servers of 8 GPUs, with a 400 Gb/s NIC each, cabled in rails to a fabric that does
-  not block. One figure is fitted: the overhead per step, to the middle of the published all-reduce. The other two rings
-  are each half of that one, so they then agree by construction. All-to-all is the test: it crosses rails, and moves
-  with the ECN thresholds, as `--set switch.ecn.kmin=100KB --set switch.ecn.kmax=400KB` shows.
+  Four collectives of 128 MiB on 8 servers of 8 GPUs. Each GPU has a 400 Gb/s NIC, cabled in rails to a non-blocking
+  fabric. One input, `step_overhead`, was fitted so that all-reduce matches the published figures. All-gather and
+  reduce-scatter are each half of an all-reduce, so they match for the same reason. Only all-to-all is an independent
+  test. Its result depends on the ECN thresholds, as `--set switch.ecn.kmin=100KB --set switch.ecn.kmax=400KB` shows.
 fabric:
   leaves: 8
   spines: 4

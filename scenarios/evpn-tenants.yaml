@@ -1,8 +1,9 @@
 name: evpn-tenants
 description: >
-  Two tenants with the same IP and MAC addresses share one fabric, and only the VNI keeps them apart. The leaves are
-  VTEPs, and on netns they learn each other's hosts by BGP EVPN. Four flows meet at the spine's port to leaf3. It marks
-  the outer header, leaf3 copies the mark inward, and DCQCN shares the link.
+  Two tenants with the same IP and MAC addresses share one fabric, separated only by their VXLAN network identifiers.
+  The leaves are the tunnel endpoints, and on netns they learn each other's hosts through BGP EVPN. Four flows meet at
+  the spine's port to leaf3. The spine marks the outer header, leaf3 copies the mark to the inner header, and DCQCN
+  shares the link among the flows.
 duration: 4ms
 warmup: 2ms
 fabric:

@@ -1,8 +1,9 @@
 name: fast-notification
 description: >
-  How soon do senders hear of a queue? Three overload an uplink that marks all above 200 KB. A mark made on arrival
-  waits behind that whole queue. One made on departure does not, but still travels to the receiver and back. A CNP from
-  the switch itself goes straight home. The gaps depend on Kmin, and on the distance to the receiver.
+  Three ways to tell senders about a queue, and how soon each works. Three senders overload an uplink, which marks every
+  packet above 200 KB. A packet that is marked on arrival must wait in that whole queue. A packet that is marked on
+  departure does not, but must still reach the receiver before a CNP can return. A CNP that the switch sends itself goes
+  straight to the sender. The differences depend on Kmin, and on the distance to the receiver.
 duration: 400us
 fabric:
   leaves: 2

@@ -1,9 +1,9 @@
 name: gpu-pod
 description: >
-  A pod of 256 NICs at 400 Gb/s on 30 m cables, with 16 queue pairs to each peer. Every NIC sends to one other, as in a
-  ring step, and meanwhile eight of them send to one. Whether the 16 share a rate limiter decides how soon DCQCN bites.
-  It is meant for `emu check`, with your own --switch-config. The buffer, cell and thresholds are round figures for a
-  51.2 Tb/s switch, and no vendor's.
+  A pod of 256 NICs at 400 Gb/s on 30 m cables, with 16 queue pairs to each peer. Every NIC sends to one other NIC, as
+  in one step of a ring, while eight NICs also send to the same receiver. DCQCN slows a NIC sooner if its 16 queue pairs
+  share one rate limiter. Use this scenario with `emu check` and your own --switch-config. Its buffer, cell size and
+  thresholds are round figures for a 51.2 Tb/s switch, and not those of any product.
 fabric:
   leaves: 8
   spines: 4

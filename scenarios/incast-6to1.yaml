@@ -1,8 +1,9 @@
 name: incast-6to1
 description: >
-  Six senders, one receiver: five arrive through the spine and one sits beside the receiver. ECN with DCQCN shares the
-  link per flow. PFC alone shares it per ingress port, and a buffer in two slices shares it per slice, so both give the
-  near sender half. The 50% / 10% split depends on the 1-to-5 placement, and in `sliced` on `slice_of`.
+  Six senders and one receiver, under three switch settings. Five senders reach the receiver through the spine, and one
+  is on the receiver's own leaf. With ECN and DCQCN, each flow gets an equal share. With PFC alone, each ingress port
+  gets an equal share, so the near sender gets half. A buffer in two slices gives each slice an equal share, with the
+  same effect. The split of 50% to 10% follows from where the senders are, and in `sliced` from `slice_of`.
 duration: 8ms
 warmup: 4ms
 fabric:

@@ -1,8 +1,9 @@
 name: kernel-red
 description: >
-  Is Linux's RED qdisc a fair stand-in for a switch's marker? Both get the same Kmin, Kmax and Pmax. RED marks on
-  arrival and on an average, so an incast's queue grows further before senders slow down. Where windows hold the queue
-  still, halfway up the ramp, it marks nearly twice as many packets. It needs netns, and a kernel with RED.
+  Linux's RED qdisc compared with a switch's ECN marker, at the same Kmin, Kmax and Pmax. RED marks on arrival and by an
+  average queue depth, so an incast's queue grows further before the senders slow down. In the `steady` variants, fixed
+  windows hold the queue halfway between Kmin and Kmax, and RED marks nearly twice as many packets. The `red` variants
+  need netns, and a kernel with RED.
 duration: 1ms
 fabric:
   hosts_per_leaf: 4

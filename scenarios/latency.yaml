@@ -1,8 +1,9 @@
 name: latency
 description: >
-  Raw frames of 64 to 9,600 bytes cross 1, 3 and 5 idle switches, on cables of no length. A cut-through switch adds its
-  own 200 ns, whatever the size. A store-and-forward switch, here one of 3 us, also waits for the whole frame. Both
-  delays are inputs, and no vendor's. It runs on sim only.
+  The latency of cut-through and store-and-forward switches. Raw frames of 64 to 9,600 bytes cross 1, 3 and 5 idle
+  switches, on cables with no delay. Each cut-through switch adds 200 ns, whatever the frame's size. Each
+  store-and-forward switch adds 3 us, and also waits for the whole frame. Both delays are inputs of this scenario, and
+  not those of any product. It runs on sim only.
 fabric:
   links: [[h1, s1], [h2, s1], [s1, s2], [s2, s3], [h3, s3], [s3, s4], [s4, s5], [h4, s5]]
   rate: 100Gbps

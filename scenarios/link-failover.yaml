@@ -1,8 +1,8 @@
 name: link-failover
 description: >
-  A ring of 16 hosts sums 64 MiB across four leaves with 800 Gb/s uplinks. After 500 us the link between leaf1 and
-  spine1 dies, and routing takes 100 us to notice. Or that link stays up, and drops one packet in a thousand. The
-  collective completes each time.
+  A link fails during a ring all-reduce of 64 MiB among 16 hosts on four leaves. After 500 us, the 800 Gb/s link between
+  leaf1 and spine1 goes down, and routing takes 100 us to notice. In the variant `lossy-link`, the link stays up but
+  drops one packet in a thousand. The collective completes in every variant.
 fabric:
   leaves: 4
   spines: 4

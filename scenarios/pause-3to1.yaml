@@ -1,8 +1,9 @@
 name: pause-3to1
 description: >
-  Three workers push gradients to a parameter server at 42 Gb/s each, with ECN and PFC on. With XOFF well above the
-  marking thresholds, DCQCN slows them and nobody is paused. With XOFF at 30 KB a port, the queue never reaches Kmin,
-  and pauses do the work for ever. That pause time is 1 - 33.3 / 42, so it depends on the workers' `rate`.
+  ECN and PFC together, with the pause threshold (XOFF) above and below the marking thresholds. Three workers each send
+  42 Gb/s to one server. With a high XOFF, DCQCN slows the workers and no port is paused. With XOFF at 30 KB, the queue
+  never reaches Kmin, so pauses alone hold the workers back. Each worker can then send 33.3 of its 42 Gb/s, and is
+  paused for the rest of the time.
 duration: 12ms
 warmup: 4ms
 fabric:

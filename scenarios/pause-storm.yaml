@@ -1,8 +1,9 @@
 name: pause-storm
 description: >
-  From 200 us on, the NIC of h3 sends pauses and never stops. They spread back through the spine, and stop `bystander`,
-  which has nothing to do with h3. A watchdog on the ports that face hosts drops h3's traffic instead, and the bystander
-  recovers. Its timers are 400 us here, shortened from a real switch's 200 ms.
+  A faulty NIC sends pause frames without end, with and without a PFC watchdog. The NIC of h3 starts pausing at 200 us.
+  The pauses spread back through the spine, and stop the flow `bystander`, which does not go to h3. A watchdog on the
+  host-facing ports drops the traffic for h3, and the bystander recovers. The watchdog's timers are 400 us here, where a
+  real switch would use about 200 ms.
 duration: 2ms
 warmup: 1ms
 fabric:

@@ -1,8 +1,9 @@
 name: pfc-deadlock
 description: >
-  Three switches in a ring, and three flows that are routed the long way round, so that each ring port waits for the
-  next. Once all three are paused, none can ever send. A watchdog breaks the cycle by dropping what is stuck. Its timers
-  are 100 us here, shortened from a real switch's 200 ms. `emu check pfc-deadlock` finds the cycle without a run.
+  A PFC deadlock among three switches in a ring, with and without a watchdog. Three flows are routed the long way round,
+  so each port of the ring waits for the next one. Once all three ports are paused, none can send again. A PFC watchdog
+  breaks the cycle by dropping the packets that are stuck. Its timers are 100 us here, where a real switch would use
+  about 200 ms. `emu check pfc-deadlock` finds the cycle from the routes alone.
 fabric:
   links: [[s1, s2], [s2, s3], [s3, s1], [h1, s1], [h2, s2], [h3, s3]]
   rate: 100Gbps

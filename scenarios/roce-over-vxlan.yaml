@@ -1,8 +1,8 @@
 name: roce-over-vxlan
 description: >
-  A 4-to-1 incast inside VXLAN. Switches see only the outer header. If it inherits the inner DSCP, they mark it, the
-  mark reaches the inner header and DCQCN works. If `outer_dscp` is left at 0, RoCE lands in the lossy class, where
-  nothing marks or pauses it, and the queue overflows.
+  A 4-to-1 incast inside a VXLAN tunnel that keeps or loses RoCE's DSCP. Switches see only the outer header. If that
+  header inherits the inner DSCP, switches mark it, the mark is copied to the inner header, and DCQCN works. If
+  `outer_dscp` is 0, RoCE is put in a lossy priority with no ECN and no PFC, and the queue overflows.
 duration: 10ms
 warmup: 5ms
 fabric:

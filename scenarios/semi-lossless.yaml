@@ -1,8 +1,9 @@
 name: semi-lossless
 description: >
-  An incast and a victim share an uplink, with no congestion control. With PFC everywhere nothing is dropped, and pauses
-  hold the victim back. With PFC only toward hosts, the fabric drops instead, and going back N resends more than
-  was lost. With no PFC, selective repeat resends only the losses. --set nic.recovery=... swaps the two.
+  PFC on every link, on host links only, and on no link. An incast and a victim flow share an uplink, with no congestion
+  control. With PFC everywhere, nothing is dropped, but pauses slow the victim. With PFC only toward hosts, the fabric
+  drops packets, and go-back-N resends more than was lost. With no PFC, the NICs use selective repeat, which resends
+  only the lost packets. Use --set nic.recovery=... to try the other kind of recovery.
 duration: 1.8ms
 fabric:
   leaves: 2

@@ -1,8 +1,9 @@
 name: storage-read
 description: >
-  One initiator reads 128 KiB blocks over NVMe-oF from six targets, with eight commands outstanding at each. Its link
-  limits the IOPS either way. Under PFC alone the one target beside it gets half of them, and the five far ones wait
-  longer. ECN shares the link per target, which shortens the tail. That depends on the 1-to-5 placement.
+  One host reads 128 KiB blocks from six storage targets, over NVMe over Fabrics. It keeps eight commands outstanding at
+  each target, and its own link limits the total rate. With PFC alone, the one target on the reader's leaf serves half
+  of the reads, and reads from the five far targets take longer. With ECN, each target gets an equal share, which lowers
+  the tail latency. The difference follows from where the targets are.
 duration: 8ms
 warmup: 4ms
 fabric:

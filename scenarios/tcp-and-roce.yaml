@@ -1,8 +1,9 @@
 name: tcp-and-roce
 description: >
-  RoCE and TCP share a link, with two connections each. In one deep queue TCP starves: a mark halves its window, which
-  grows back by a segment a round trip, while DCQCN recovers on a timer. In queues of their own, each kind gets its
-  weight. The starvation needs the depth: with marking from 20KB to 80KB, TCP holds its own.
+  RoCE and TCP share a link, in one queue and in separate queues. Each has two connections. In one deep queue, TCP gets
+  very little: a mark halves its window, which regains only one segment in each round trip, while DCQCN recovers on a
+  timer. In separate queues, each gets the share that its scheduler weight gives it. The depth matters: with marking
+  from 20KB to 80KB, TCP is not starved in one queue.
 duration: 14ms
 warmup: 6ms
 fabric:

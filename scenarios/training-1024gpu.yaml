@@ -1,8 +1,9 @@
 name: training-1024gpu
 description: >
-  One step of a model of 13 billion parameters on 128 servers of 8 GPUs at 400 TFLOPS each, packet by packet. Each GPU
-  holds the whole model and takes one sample of 2,048 tokens, and the job is 300 billion tokens. Gradients and computing
-  are scaled down 128 times to fit. `training-scale-error` shows the error that this brings.
+  One training step of a model with 13 billion parameters, on 128 servers of 8 GPUs, over TCP and over RoCE. Each GPU
+  computes at 400 TFLOPS, holds the whole model, and takes one sample of 2,048 tokens. The whole job is 300 billion
+  tokens. To shorten the run, gradient sizes and computing times are divided by 128. The scenario `training-scale-error`
+  shows the error that this causes.
 fabric:
   leaves: 32
   spines: 16

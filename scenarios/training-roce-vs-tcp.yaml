@@ -1,8 +1,8 @@
 name: training-roce-vs-tcp
 description: >
-  One step of fine-tuning all of a model the size of Llama 2 70B, on 8 servers of 8 GPUs at 400 TFLOPS each. A server
-  holds one copy of the model, and takes four samples of 4,096 tokens. Their gradients are summed over TCP, over RoCE,
-  or inside the switches.
+  One step of fine-tuning a model the size of Llama 2 70B, on 8 servers of 8 GPUs. Each GPU computes at 400 TFLOPS. Each
+  server holds one copy of the model, and takes four samples of 4,096 tokens. All parameters are trained. The servers'
+  gradients are summed over TCP, over RoCE, or inside the switches.
 fabric:
   leaves: 8
   spines: 4

@@ -1,8 +1,9 @@
 name: training-scale-error
 description: >
-  What scaling costs `training-1024gpu`. With 32 times fewer GPUs and a model 32 times smaller, each step of a ring moves
-  as many bytes as there, and the step can be run whole. Scaled down 128 times it reads slower, because the fabric's
-  delays are not scaled.
+  The error that scaling down causes in `training-1024gpu`. This scenario has 32 times fewer GPUs and a model 32 times
+  smaller. Each step of a ring then moves as many bytes as in the large scenario, and the training step is small enough
+  to run whole. The same step, scaled down 128 times, gives a slightly longer step time, because the fabric's delays are
+  not scaled.
 fabric:
   leaves: 8
   spines: 2

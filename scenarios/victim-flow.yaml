@@ -1,8 +1,9 @@
 name: victim-flow
 description: >
-  The flow `victim` goes to an idle host, and shares only an uplink with two of an incast's six senders. PFC pauses that
-  whole uplink, so the victim gets no more than they do. With ECN the incast slows at its sources and the victim takes
-  the rest. Its rate under PFC depends on how many senders sit beside the receiver (four) and on the uplink (two).
+  PFC slows a flow that goes to an idle host, and ECN prevents that. The flow `victim` shares an uplink with two of an
+  incast's six senders. PFC pauses that whole uplink, so the victim gets no more than each of those two. With ECN, the
+  incast's senders slow down, and the victim uses the rest of the uplink. Its rate under PFC depends on how many senders
+  are on the receiver's leaf (four) and on the uplink (two).
 duration: 12ms
 warmup: 8ms
 fabric:
