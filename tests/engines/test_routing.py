@@ -181,4 +181,4 @@ def test_check_blames_no_threshold_for_a_dead_link():
     own = next(
         each for each in printed("check", saved(scenario), "--seeds", 1)["checks"] if each["name"] == "own-traffic"
     )
-    assert own["verdict"] == "pass" and "Faulty links lost" in own["finding"]
+    assert own["verdict"] == "pass" and "on faulty links were lost" in own["finding"]

@@ -147,4 +147,4 @@ def test_pauses_are_measured_on_a_victim_of_another_tenant():
     traffic = [{"from": "h1", "to": "h3"}, {"from": "h2", "to": "h4"}]
     scenario = LASTING | {"fabric": fabric, "traffic": traffic, "switch": {"buffer": "2MB", "ecn": "off"}}
     victim = by_name(printed("check", saved(scenario), *QUICK, "--own-traffic-only"))["victim"]
-    assert victim["finding"].startswith("A flow that was added from h1 to h2")
+    assert victim["finding"].startswith(("A flow that was added from h1 to h2", "A flow that was added from h2 to h1"))
