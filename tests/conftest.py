@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from emu.engines.netns.engine import survey
+from emu.engines.netns.preflight.machine import check_essentials
 
 LATE = "strayed from fabric time|the driver was behind|late in fabric time"
 
@@ -18,7 +18,7 @@ def pytest_collection_modifyitems(items):
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("netns"):
-        problems = [str(check) for check in survey(timed=False)[0] if check.problem]
+        problems = [str(check) for check in check_essentials(measure_cost=False)[0] if check.problem]
         if problems:
             pytest.skip(problems[0])
 

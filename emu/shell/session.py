@@ -38,7 +38,7 @@ class _InteractiveTestbed(Testbed):
             super().process_reports()
 
 
-def explore(report: Callable[[float], None], shell: ShellPlan, factor: int, cpu: int) -> None:
+def run_session(shell: ShellPlan, factor: int, cpu: int, take_over_interrupts: Callable[[], None]) -> None:
     # The BPF programs take no locks, so every frame must start from one CPU: the nodes' shells inherit this one.
     os.sched_setaffinity(0, {cpu})
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the prompt's. Ignoring it would pass to the nodes
@@ -46,7 +46,7 @@ def explore(report: Callable[[float], None], shell: ShellPlan, factor: int, cpu:
     testbed = _InteractiveTestbed(plan, Dilation(factor))
     connect_hosts(plan, testbed.fabric)
     controls = Controls(testbed, shell)
-    report(1.0)
+    take_over_interrupts()
     own_end, prompts_end = Pipe()
     if not os.fork():
         own_end.close()

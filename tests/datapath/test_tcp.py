@@ -240,8 +240,8 @@ def test_what_does_not_go_with_tcp_is_refused_by_name(scenario, words):
 
 def test_without_a_tun_device_netns_names_the_remedy_and_auto_falls_back(monkeypatch, capsys):
     missing = Requirement("the kernel's TCP", "this kernel refused a tun device", "try `sudo modprobe tun`")
-    monkeypatch.setattr("emu.engines.netns.engine.survey", lambda timed: ([], None))
-    monkeypatch.setattr("emu.engines.netns.engine.survey_tcp", lambda algorithms: missing)
+    monkeypatch.setattr("emu.engines.netns.preflight.machine.check_essentials", lambda measure_cost: ([], None))
+    monkeypatch.setattr("emu.engines.netns.preflight.machine.check_tcp", lambda algorithms: missing)
     with pytest.raises(emu.CannotRunError, match="modprobe tun"):
         emu.run(tcp(1, 1, {"cc": "reno"}), engine="netns")
     assert run(tcp(1, 1, {"cc": "reno"}), "auto").engine == "sim"

@@ -3,9 +3,9 @@
 from functools import partial
 
 from emu.core.events import Callback
-from emu.engines.netns import worker
 from emu.engines.netns.cpus import claim_cpu
 from emu.engines.netns.dilation import Dilation
+from emu.engines.netns.driver.recording import record_run
 from emu.engines.netns.driver.testbed import Testbed
 from emu.engines.netns.isolation import run_isolated
 from emu.engines.progress import Progress
@@ -23,14 +23,14 @@ def run_held(engine, plan, host, pauses, capture=None):
         return simulation.run(Progress(), capture)
     for factor in (1500, 3000, 6000):
         with claim_cpu() as cpu:
-            recording = run_isolated(f"{__name__}:on_netns", plan, factor, cpu, port, pauses, capture)
+            recording = run_isolated(partial(on_netns, plan, factor, cpu, port, pauses, capture))
         if not recording.faults:
             break
     assert not recording.faults
     return recording
 
 
-def on_netns(report, plan, factor, cpu, port, pauses, capture):
+def on_netns(plan, factor, cpu, port, pauses, capture):
     testbed = Testbed(plan, Dilation(factor), capture)
 
     def send(frame):
@@ -39,4 +39,4 @@ def on_netns(report, plan, factor, cpu, port, pauses, capture):
 
     for time_ps, quanta in pauses:
         testbed.events.schedule(Callback(partial(send, craft_pause(port, 3, quanta))), time_ps)
-    return worker.drive(report, testbed, cpu, capture, last_try=True)
+    return record_run(testbed, cpu, capture, lambda _: None, is_last_attempt=True, is_live=False)

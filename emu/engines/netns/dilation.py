@@ -1,17 +1,14 @@
-"""Run time: the wall clock, except that it waits for the driver and skips idle stretches.
+"""Time dilation: a run on netns goes many times slower than the fabric that it emulates.
 
-The driver publishes a horizon, a little past its next timer. Run time stops there until the driver comes back, for the
-BPF program too. So when the whole CPU is taken away, as happens in a VM, the fabric loses nothing. When only the driver
-is held up, the kernel sends on, and the program counts that as drift.
+Fabric time is the emulated fabric's own, in picoseconds. Run time is the machine's, in nanoseconds.
 """
 
 from dataclasses import dataclass
-from time import monotonic_ns
 
-from emu.core.time import NANOSECOND
-from emu.engines.netns.bpf.layout import Control
+from emu.core.time import MICROSECOND, NANOSECOND, wire_time_ps
+from emu.plan.model import Plan
 
-# How late each may be on the wall clock, and still catch up.
+# How late the driver and a qdisc may be, in run time, and still catch up.
 DRIVER_SLACK_NS = 600_000
 _QDISC_SLACK_NS = 250_000
 
@@ -21,7 +18,7 @@ class Dilation:
     """Converts between fabric time and run time, which passes `factor` times more slowly."""
 
     factor: int
-    grace_ps: int = 0  # lateness that is borne in fabric time, without which slowing down is no help against stalls
+    grace_ps: int = 0  # slack in fabric time, which grows with the factor and so lets a slower run survive a stall
 
     @property
     def driver_slack_ns(self) -> int:
@@ -41,27 +38,15 @@ class Dilation:
         return round(rate_bps / 8 / self.factor)
 
 
-class RunClock:
-    def __init__(self, control: Control) -> None:
-        self._control = control
-        self._offset_ns = 0
-        self._horizon_ns = 0
-        self.stopped_ns = 0
+def tolerated_lag_ps(plan: Plan) -> int:
+    """How late timers may fire in a valid run: a few frames on the fastest link, and well under a round trip."""
+    return min(max(3 * _fastest_frame_ps(plan), MICROSECOND // 2), 2 * MICROSECOND)
 
-    def jump_to(self, run_ns: int) -> None:
-        self._control.offset_ns = self._offset_ns = monotonic_ns() - run_ns
-        self._control.horizon_ns = self._horizon_ns = run_ns
 
-    def read(self) -> int:
-        now_ns = monotonic_ns() - self._offset_ns
-        if now_ns <= self._horizon_ns:
-            return now_ns
-        self.stopped_ns += now_ns - self._horizon_ns
-        self._control.offset_ns = self._offset_ns = self._offset_ns + now_ns - self._horizon_ns
-        return self._horizon_ns
+def repeat_grace_ps(plan: Plan) -> int:
+    """The grace for a repeated run. A stall shorter than one frame then neither stops the clock nor slows a port."""
+    return min(_fastest_frame_ps(plan), MICROSECOND)
 
-    def set_horizon(self, horizon_ns: int) -> int:
-        """Let time run on, and return the present."""
-        now_ns = self.read()
-        self._control.horizon_ns = self._horizon_ns = max(horizon_ns, now_ns)
-        return now_ns
+
+def _fastest_frame_ps(plan: Plan) -> int:
+    return wire_time_ps(plan.largest_frame_bytes, max(port.rate_bps for port in plan.ports))

@@ -1,7 +1,10 @@
-"""Calls a function as process 1 of new network, PID and mount namespaces.
+"""Calls a function in a child that is process 1 of new network, PID and mount namespaces.
 
-When that process ends, for whatever reason, the kernel ends every process, namespace and link that it made. It ends
-when the caller does, even by `kill -9`, and no packet that it sends can reach a real network.
+When that child ends, for whatever reason, the kernel removes every process, namespace and link that it made. The child
+ends when its caller does, even by `kill -9`, and no packet that it sends can reach a real network.
+
+The function travels by cloudpickle. It should import Mininet, pyroute2 and scapy in its body, so that only the child
+pays for them.
 """
 
 import ctypes
@@ -11,128 +14,110 @@ import signal
 import subprocess
 import sys
 import tempfile
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from importlib import import_module
-from typing import Any
+from typing import IO, Any, TypeVar
 
-from emu.engines.netns.preflight.requirements import search_path
-from emu.errors import CannotRunError, EmuError
+from emu.engines.netns import isolation_child
+from emu.errors import CannotRunError
+
+Result = TypeVar("Result")
+Report = Callable[[Any], None]
 
 _UNSHARE = ["unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
-# Isolated mode: root must not import whatever happens to lie in the current folder.
-_PYTHON = [
-    "-I",
-    "-B",
-    "-c",
-    f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as i; i._serve()",
-]
-_CHANNELS = "EMU_CHANNELS"  # the descriptors of the request and of the replies
+# -I is Python's isolated mode: root must not import whatever happens to lie in the current folder.
+_PYTHON = [sys.executable, "-I", "-B", isolation_child.__file__]
 _PR_SET_PDEATHSIG = 1
-_OPEN_FILES = 16_384
 
 
-def run_isolated(job: str, *arguments: Any, on_progress: Callable[[Any], None] = lambda _: None) -> Any:
-    """Call `module:function` with a progress callback and these arguments, and return what it returns."""
-    with tempfile.TemporaryFile() as errors:
-        # In a session of its own, because Ctrl-C is the caller's to handle.
-        streams = {"stdin": subprocess.DEVNULL, "stdout": errors, "stderr": errors, "start_new_session": True}
-        try:
-            return _call(job, arguments, on_progress, streams)
-        except _EndedError as ended:
-            errors.seek(0)
-            detail = errors.read()[-2000:].decode(errors="replace").strip() or ended
-            raise CannotRunError(f"the emulator's process failed: {detail}") from None
-
-
-def run_at_terminal(job: str, *arguments: Any) -> None:
-    """The same, with our standard streams. From its first report of progress on, Ctrl-C is the function's."""
-    import termios  # Unix only
-
-    modes = termios.tcgetattr(0) if os.isatty(0) else None
-    on_interrupt = signal.getsignal(signal.SIGINT)
-
-    def hand_over(fraction: float) -> None:
-        if fraction:
-            signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-    try:
-        _call(job, arguments, hand_over, {})
-    except _EndedError as ended:
-        raise CannotRunError(f"the emulator's process failed: {ended}") from None
-    finally:
-        signal.signal(signal.SIGINT, on_interrupt)
-        with suppress(termios.error):
-            if modes:
-                termios.tcsetattr(0, termios.TCSANOW, modes)
-
-
-class _EndedError(Exception):
+class _ChildEndedError(Exception):
     pass
 
 
-def _call(job: str, arguments: object, on_progress: Callable[[Any], None], streams: dict[str, Any]) -> Any:
+def program_search_path() -> str:
+    """PATH, plus the folders that hold `ip`. An ordinary user's PATH lacks them, and sometimes root's does."""
+    return os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/sbin", "/sbin"])
+
+
+def run_isolated(task: Callable[[], Result]) -> Result:
+    """Call `task` in new namespaces, and return what it returns."""
+    return run_isolated_with_reports(lambda _: task(), lambda _: None)
+
+
+def run_isolated_with_reports(task: Callable[[Report], Result], on_report: Report) -> Result:
+    """As `run_isolated`, but `task` is given a function, and whatever it passes to that reaches `on_report` here."""
+    with tempfile.TemporaryFile() as output:
+        try:
+            return _run_child(task, on_report, output)
+        except _ChildEndedError as error:
+            output.seek(0)
+            detail = output.read()[-2000:].decode(errors="replace").strip() or error
+            raise CannotRunError(f"the emulator's process failed: {detail}") from None
+
+
+def run_at_terminal(task: Callable[[Callable[[], None]], None]) -> None:
+    """Call `task` in new namespaces, with this process's standard streams.
+
+    `task` is given a function. Once it has called that, this process ignores Ctrl-C and leaves it to the task.
+    """
+    import termios  # Unix only
+
+    terminal_modes = termios.tcgetattr(0) if os.isatty(0) else None
+    interrupt_handler = signal.getsignal(signal.SIGINT)
+
+    def ignore_interrupts(_: None) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    try:
+        _run_child(lambda report: task(lambda: report(None)), ignore_interrupts, output=None)
+    except _ChildEndedError as error:
+        raise CannotRunError(f"the emulator's process failed: {error}") from None
+    finally:
+        signal.signal(signal.SIGINT, interrupt_handler)
+        with suppress(termios.error):
+            if terminal_modes:
+                termios.tcsetattr(0, termios.TCSANOW, terminal_modes)
+
+
+def _run_child(task: Callable[[Report], Result], on_report: Report, output: IO[bytes] | None) -> Result:
+    """With an `output` file, the child gets a session of its own, so that Ctrl-C reaches only the caller."""
     import cloudpickle  # installed on Linux only
 
     libc = ctypes.CDLL(None)
-    reading, writing = os.pipe()
-    with tempfile.TemporaryFile() as request, open(reading, "rb") as replies:
-        cloudpickle.dump((job, arguments), request)  # a user's controller may have no module to be imported from
+    read_fd, write_fd = os.pipe()
+    with tempfile.TemporaryFile() as request, open(read_fd, "rb") as replies:
+        cloudpickle.dump(task, request)  # plain pickle fails on a user's controller that belongs to no module
         request.seek(0)
-        with open(writing, "wb"):
-            worker = subprocess.Popen(
-                [*_UNSHARE, sys.executable, *_PYTHON, *map(os.path.abspath, sys.path)],
-                pass_fds=(request.fileno(), writing),
-                env=os.environ | {"PATH": search_path(), _CHANNELS: f"{request.fileno()} {writing}"},
+        with open(write_fd, "wb"):
+            child = subprocess.Popen(
+                [*_UNSHARE, *_PYTHON, str(request.fileno()), str(write_fd), *map(os.path.abspath, sys.path)],
+                stdin=subprocess.DEVNULL if output else None,
+                stdout=output,
+                stderr=output,
+                start_new_session=output is not None,
+                pass_fds=(request.fileno(), write_fd),
+                env=os.environ | {"PATH": program_search_path()},
                 preexec_fn=lambda: libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
-                **streams,
             )
         try:
-            while True:
-                kind, value = pickle.load(replies)
-                if kind == "progress":
-                    on_progress(value)
-                elif kind == "error":
-                    raise value
-                else:
-                    return value
+            result: Result = _read_replies(replies, on_report)
+            return result
         except (EOFError, pickle.UnpicklingError):
-            raise _EndedError(f"it ended with status {worker.wait()}") from None
+            raise _ChildEndedError(f"it ended with status {child.wait()}") from None
         finally:
-            if worker.returncode is None and streams:
+            if child.returncode is None and output:
                 with suppress(ProcessLookupError):
-                    os.killpg(worker.pid, signal.SIGKILL)
-            worker.kill()  # which takes its child with it
-            worker.wait()
+                    os.killpg(child.pid, signal.SIGKILL)
+            child.kill()  # this is `unshare`, which takes process 1 with it
+            child.wait()
 
 
-def _serve() -> None:
-    import resource  # Unix only, and the module is imported everywhere
-
-    request_fd, reply_fd = map(int, os.environ.pop(_CHANNELS).split())
-    os.set_inheritable(reply_fd, False)
-    channel = os.fdopen(reply_fd, "wb")
-
-    def send(kind: str, value: object) -> None:
-        pickle.dump((kind, value), channel)
-        channel.flush()  # fails, and so ends this process, if the caller died before it could be tied to it
-
-    try:
-        send("progress", 0.0)
-        _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (min(_OPEN_FILES, most_files), most_files))
-        with suppress(ValueError, OSError):  # kernels before 5.11 charge BPF maps to this limit
-            resource.setrlimit(resource.RLIMIT_MEMLOCK, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
-        with os.fdopen(request_fd, "rb") as request:
-            job, arguments = pickle.load(request)
-        module, _, function = job.partition(":")
-        send("result", getattr(import_module(module), function)(lambda done: send("progress", done), *arguments))
-    except EmuError as error:
-        send("error", error)
-    except OSError as error:
-        send("error", CannotRunError(f"the netns engine failed: {error}"))
-    except BaseException:
-        traceback.print_exc()
-    finally:
-        os._exit(0)
+def _read_replies(replies: IO[bytes], on_report: Report) -> Any:
+    while True:
+        kind, value = pickle.load(replies)
+        if kind == isolation_child.REPORT:
+            on_report(value)
+        elif kind == isolation_child.ERROR:
+            raise value
+        elif kind == isolation_child.RESULT:
+            return value

@@ -1,7 +1,6 @@
 """Leaves as VTEPs, with a VNI per tenant."""
 
 import json
-import os
 from collections import Counter, defaultdict
 from pathlib import Path
 
@@ -11,8 +10,8 @@ from pytest import approx
 import emu
 from emu.core.numbering import peer_queue_pair
 from emu.engines.netns.dilation import Dilation
-from emu.engines.netns.isolation import run_isolated
-from emu.engines.netns.setup import frr
+from emu.engines.netns.setup import evpn, frr
+from tests.engines.netns.support import run_worker
 from tests.support.common import command, plan_of, port, refusal, run, saved, says, tshark
 
 TENANTS = {"red": {"hosts": "h1, h3, h5"}, "blue": {"hosts": "h2, h4, h6", "vni": 70_000}}
@@ -163,36 +162,27 @@ def test_tenants_with_the_same_addresses_never_see_each_others_frames(engine):
     assert [tenant["vni"] for tenant in result["tenants"]] == [100, 70_000]
 
 
-def with_two_hosts_swapped(report, *arguments):
-    from emu.engines.netns import worker
-    from emu.engines.netns.setup import evpn
-
+def swap_two_hosts():
     add_segment, swapped = evpn.add_segment, {"port5": "port7", "port7": "port5"}
     evpn.add_segment = lambda *first: add_segment(
         *first[:3], {swapped.get(device, device): mac for device, mac in first[3].items()}
     )
-    return worker.record(report, *arguments)
 
 
-def with_no_neighbours(report, *arguments):
-    from emu.engines.netns import worker
-    from emu.engines.netns.setup import evpn
-
+def remove_bgp_neighbours():
     configuration = frr.bgp_configuration
     frr.bgp_configuration = lambda address, _: configuration(address, [])
     evpn.TIMEOUT_S = 0
     evpn.frr.zebra_listens = lambda _: True
-    return worker.record(report, *arguments)
 
 
-def attempt_with(job):
-    plan = plan_of(tenants(duration="20us"))
-    return run_isolated(f"{__name__}:{job.__name__}", plan, Dilation(5000), min(os.sched_getaffinity(0)), None, True)
+def run_with_fault(inject_fault):
+    return run_worker(plan_of(tenants(duration="20us")), Dilation(5000), inject_fault)
 
 
 @pytest.mark.netns
 def test_a_frame_that_reaches_another_tenant_makes_the_run_invalid():
-    recording = attempt_with(with_two_hosts_swapped)
+    recording = run_with_fault(swap_two_hosts)
     assert recording.faults[0] == "2 frames reached a host that they were not sent to"
     assert recording.accounting.delivered == 0
 
@@ -200,13 +190,13 @@ def test_a_frame_that_reaches_another_tenant_makes_the_run_invalid():
 @pytest.mark.netns
 def test_a_session_that_never_comes_up_is_named():
     with pytest.raises(emu.CannotRunError, match=r"BGP EVPN did not converge .*leaf1 lacks routes from leaf2"):
-        attempt_with(with_no_neighbours)
+        run_with_fault(remove_bgp_neighbours)
 
 
 def test_without_frr_netns_names_the_package_and_auto_falls_back(monkeypatch, capsys):
     monkeypatch.setattr(frr, "DAEMONS_FOLDER", Path("nowhere"))
-    monkeypatch.setattr("emu.engines.netns.engine.survey", lambda timed: ([], None))
-    monkeypatch.setattr("emu.engines.netns.engine._probe_vtep", lambda: frr.Requirement("VXLAN"))
+    monkeypatch.setattr("emu.engines.netns.preflight.machine.check_essentials", lambda measure_cost: ([], None))
+    monkeypatch.setattr("emu.engines.netns.preflight.machine.check_vtep", lambda: frr.Requirement("VXLAN"))
     with pytest.raises(emu.CannotRunError, match="apt-get install --no-install-recommends frr") as caught:
         emu.run(tenants(), engine="netns")
     assert caught.value.exit_status == 3

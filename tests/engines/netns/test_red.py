@@ -11,12 +11,11 @@ from pyroute2.netlink.rtnl.tcmsg import tcmsg
 
 import emu
 from emu.engines.base import Requirement
-from emu.engines.netns import engine
 from emu.engines.netns.isolation import run_isolated
-from emu.engines.netns.preflight import features
+from emu.engines.netns.preflight import kernel, machine
 from emu.engines.netns.setup import qdiscs, red
 from emu.engines.progress import Progress
-from emu.engines.registry import SIM
+from emu.engines.registry import NETNS, SIM
 from emu.results.explain.explanation import explain
 from emu.results.metrics.measure import measure
 from tests.support.common import command, incast, invoke, need, plan_of, refusal, says
@@ -156,15 +155,15 @@ def test_sim_refuses_it_on_a_single_port():
         SIM.run(plan_of(incast(size=1, overrides=[override])), None, None, Progress())
 
 
-def on_a_kernel_without_red(report):
-    features.add_red = lambda routing, ifindex, handle, *_: routing.tc("add", "nosuchqdisc", ifindex, handle)
-    return features.probe_red(report)
+def on_a_kernel_without_red():
+    kernel.add_red = lambda routing, ifindex, handle, *_: routing.tc("add", "nosuchqdisc", ifindex, handle)
+    return kernel.probe_red()
 
 
 @pytest.mark.netns
 @pytest.mark.parametrize("engine_name", ["netns", "auto"])
 def test_a_kernel_without_it_is_refused_with_the_way_forward(engine_name, monkeypatch):
-    monkeypatch.setattr(engine, "survey_red", lambda: run_isolated(f"{__name__}:on_a_kernel_without_red"))
+    monkeypatch.setattr(machine, "check_red", lambda: run_isolated(on_a_kernel_without_red))
     done = invoke("run", "kernel-red", "--engine", engine_name, "--dilation", 2000, "--json", status=3)
     for words in (KEY, "this kernel has none", "modprobe sch_red", "vagrant up"):
         assert words in " ".join(done.stderr.split())
@@ -180,8 +179,8 @@ def marked_by_a_switch(scenario):
 def test_auto_stays_on_netns_though_the_run_is_long_and_invalid(monkeypatch):
     recording = marked_by_a_switch(with_red())
     recording.faults = ["timers fired late"]
-    monkeypatch.setattr(engine, "prepare", lambda *_: 10**7)
-    monkeypatch.setattr(engine, "run", lambda *_: recording)
+    monkeypatch.setattr(NETNS, "choose_dilation", lambda *_: 10**7)
+    monkeypatch.setattr(NETNS, "run", lambda *_: recording)
     (only,) = emu.run(with_red(), engine="auto").runs
     assert (only.engine, only.valid) == ("netns", False)
 
@@ -190,7 +189,7 @@ def test_auto_stays_on_netns_though_the_run_is_long_and_invalid(monkeypatch):
 def test_doctor_lists_it_as_optional():
     document = json.loads(command("doctor", "--json").stdout)
     (row,) = [each for each in document["optional"] if KEY in each["name"]]
-    assert Requirement(row["name"], row["problem"], row["remedy"]) == engine.survey_red()
+    assert Requirement(row["name"], row["problem"], row["remedy"]) == machine.check_red()
     assert document["netns"] is True
 
 

@@ -5,34 +5,28 @@ import os
 import re
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 import emu
-from emu.engines.netns import engine as netns
-from emu.engines.netns import worker
 from emu.engines.netns.bpf import numbering
-from emu.engines.netns.dilation import Dilation
+from emu.engines.netns.dilation import Dilation, repeat_grace_ps
 from emu.engines.netns.driver.realtime import cpu_kept_awake, realtime
 from emu.engines.netns.isolation import run_isolated
-from emu.engines.netns.preflight import features
+from emu.engines.netns.preflight import kernel, sizing
+from emu.engines.netns.preflight.userspace import check_userspace
 from emu.engines.netns.setup import qdiscs
+from tests.engines.netns.support import run_worker
 from tests.support.common import command, incast, json_runs, plan_of, run, saved
 
 BUSY = incast(duration="300us", nic={"cc": "none"})
 
 
-def with_a_short_qdisc(report, *arguments):
-    qdiscs._NO_LIMIT = 20_000
-    return worker.record(report, *arguments)
-
-
 @pytest.mark.netns
 def test_a_packet_that_the_emulator_itself_loses_makes_the_run_invalid():
-    recording = run_isolated(
-        f"{__name__}:with_a_short_qdisc", plan_of(BUSY), Dilation(3000), min(os.sched_getaffinity(0)), None, True
-    )
+    recording = run_worker(plan_of(BUSY), Dilation(3000), lambda: setattr(qdiscs, "_NO_LIMIT", 20_000))
     assert recording.accounting.dropped == 0
     assert recording.fidelity["lost_packets"] > 1000
     assert "lost" in recording.faults[0]
@@ -56,7 +50,7 @@ def test_a_run_that_cannot_keep_up_is_invalid_and_exits_3_even_if_an_expectation
 @pytest.mark.netns
 @pytest.mark.parametrize(("engine", "ends_on", "valid"), [("netns", "netns", False), ("auto", "sim", True)])
 def test_a_slow_machine_gets_two_slower_repeats_and_then_auto_falls_back(monkeypatch, capsys, engine, ends_on, valid):
-    monkeypatch.setattr(netns.sizing, "choose_dilation", lambda *_: 10)
+    monkeypatch.setattr(sizing, "choose_dilation", lambda *_: 10)
     (result,) = emu.run(BUSY, engine=engine).runs
     notes = capsys.readouterr().err
     assert re.findall(r"Repeating it at dilation (\d+)", notes) == ["20", "40"]
@@ -64,16 +58,15 @@ def test_a_slow_machine_gets_two_slower_repeats_and_then_auto_falls_back(monkeyp
     assert ("Using the sim engine, because netns cannot keep up" in notes) == (engine == "auto")
 
 
-def with_stalls(report, *arguments):
-    """The driver loses 3 ms, five times a second."""
-    return worker.record(lambda _: time.sleep(0.003), *arguments)
-
-
 @pytest.mark.netns
 def test_a_repeats_grace_bears_stalls_that_slowing_down_alone_does_not():
-    plan, cpu = plan_of(incast(duration="30us", nic={"cc": "none"})), min(os.sched_getaffinity(0))
-    paces = [Dilation(60_000, grace_ps) for grace_ps in (0, netns.sizing.repeat_grace_ps(plan))]
-    bare, graced = (run_isolated(f"{__name__}:with_stalls", plan, pace, cpu, None, True).fidelity for pace in paces)
+    def stall(_):
+        """The driver loses 3 ms, five times a second."""
+        time.sleep(0.003)
+
+    plan = plan_of(incast(duration="30us", nic={"cc": "none"}))
+    dilations = [Dilation(60_000, grace_ps) for grace_ps in (0, repeat_grace_ps(plan))]
+    bare, graced = (run_worker(plan, dilation, on_report=stall).fidelity for dilation in dilations)
     assert graced["stopped_fraction"] < bare["stopped_fraction"]
 
 
@@ -82,7 +75,7 @@ def other_processes():
     return [(os.sched_getscheduler(pid), os.sched_getaffinity(pid)) for pid in pids]
 
 
-def around_keeping_awake(_, cpu):
+def around_keeping_awake(cpu):
     with cpu_kept_awake():
         ordinary = other_processes()
     with realtime(cpu):
@@ -94,7 +87,7 @@ def around_keeping_awake(_, cpu):
 @pytest.mark.netns
 def test_only_a_real_time_drivers_cpu_is_kept_awake_and_at_the_lowest_priority():
     cpu = max(os.sched_getaffinity(0))
-    ordinary, is_real_time, during, after = run_isolated(f"{__name__}:around_keeping_awake", cpu)
+    ordinary, is_real_time, during, after = run_isolated(partial(around_keeping_awake, cpu))
     assert during == ([(os.SCHED_IDLE, {cpu})] if is_real_time else [])
     assert ordinary == after == []
 
@@ -119,16 +112,16 @@ def test_what_is_too_large_for_netns_is_refused_before_the_start_and_auto_takes_
     assert "Using the sim engine" in command("run", scenario, "--json").stderr
 
 
-def on_a_kernel_without_htb(_, plan):
+def on_a_kernel_without_htb(plan):
     qdiscs.add_queues = lambda routing, port, *_: routing.tc(
         "add", "nosuchqdisc", numbering.macvlan_ifindex(port.index), 0x10000
     )
-    return features.probe(plan)
+    return kernel.probe_switch_port(plan)
 
 
 @pytest.mark.netns
 def test_a_missing_kernel_feature_is_named_with_the_way_forward():
-    checks = run_isolated(f"{__name__}:on_a_kernel_without_htb", plan_of(BUSY))
+    checks = run_isolated(partial(on_a_kernel_without_htb, plan_of(BUSY)))
     assert [check.name for check in checks if check.problem] == ["the HTB qdisc"]
     assert "modprobe -a sch_htb" in str(checks[-1])
 
@@ -137,7 +130,7 @@ def test_a_missing_program_or_privilege_is_named_with_its_command(monkeypatch):
     monkeypatch.setattr("shutil.which", lambda program, path: None if program == "mnexec" else program)
     monkeypatch.setattr("os.geteuid", lambda: 1000)
     monkeypatch.setattr("sys.orig_argv", ["python", "/venv/bin/emu", "run", "my file.yaml"])
-    remedies = [check.remedy for check in netns.check_machine() if check.problem]
+    remedies = [check.remedy for check in check_userspace() if check.problem]
     assert remedies[0] == "run: sudo apt-get install --no-install-recommends mininet"
     assert remedies[1] == f"run: sudo {sys.executable} /venv/bin/emu run 'my file.yaml'"
 

@@ -11,7 +11,8 @@ from emu.datapath.microburst import MicroburstMonitor
 from emu.datapath.workload.workload import Workload
 from emu.engines.netns.bpf import layout, loader
 from emu.engines.netns.bpf.switch import BpfSwitch
-from emu.engines.netns.dilation import Dilation, RunClock
+from emu.engines.netns.dilation import Dilation
+from emu.engines.netns.driver.clock import RunClock
 from emu.engines.netns.driver.packet_io import PacketIo
 from emu.engines.netns.driver.pfc import PauseAgent, PausedPort, round_trip_ps
 from emu.engines.netns.driver.switch_cnps import SwitchNotifier, is_from_a_switch

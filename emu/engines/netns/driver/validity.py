@@ -2,9 +2,9 @@
 
 from emu.core import histogram, roce
 from emu.core.time import MICROSECOND, wire_time_ps
+from emu.engines.netns.dilation import tolerated_lag_ps
 from emu.engines.netns.driver.loop import Driver
 from emu.engines.netns.driver.testbed import Testbed
-from emu.engines.netns.preflight.sizing import tolerated_lag_ps
 from emu.recording.model import Recording
 from emu.scenario.units import format_time
 

@@ -1,46 +1,58 @@
-"""Tries the kernel's features and times the driver on a small fabric, inside namespaces of its own."""
+"""Measures the driver's CPU time per packet on a small fabric. Run it only in new namespaces."""
 
 import time
-from collections.abc import Callable
 from itertools import pairwise
 from statistics import median
+from typing import Any
 
-from emu.engines.base import Requirement
 from emu.engines.netns.dilation import Dilation
 from emu.engines.netns.driver.loop import Driver
 from emu.engines.netns.driver.realtime import realtime
 from emu.engines.netns.driver.testbed import Testbed
-from emu.engines.netns.preflight import features
 from emu.engines.netns.preflight.sizing import PacketCost
 from emu.plan.model import Plan
+from emu.planner.build import make_plan
+from emu.scenario.schema.scenario import Scenario
 
 _DILATION = 1200
 _MEASURE_NS = 250_000_000
-_FEWEST_STRETCHES = 8
+_MIN_INTERVALS = 8
 
 
-def calibrate(
-    _: Callable[[float], None], steady: Plan, burst: Plan, cpu: int | None
-) -> tuple[list[Requirement], PacketCost | None]:
-    """Without a CPU to time it on, or if a feature is missing, there is no cost."""
-    checks = features.probe(steady)
-    if cpu is None or any(check.problem for check in checks):
-        return checks, None
-    return checks, PacketCost(_cost_s(steady, cpu), _cost_s(burst, cpu))
+def measure_packet_cost(cpu: int) -> PacketCost:
+    congested_plan = _incast_plan("100Gbps", "1Gbps")
+    return PacketCost(_measure_cost_s(steady_plan(), cpu), _measure_cost_s(congested_plan, cpu))
 
 
-def _cost_s(plan: Plan, cpu: int) -> float:
-    """The median over short stretches, so that a hiccup does not count."""
+def steady_plan() -> Plan:
+    return _incast_plan("33Gbps", "100Gbps")
+
+
+def _incast_plan(sender_rate: str, receiver_link_rate: str) -> Plan:
+    """Three senders and one receiver, on a switch whose buffer holds whatever they send."""
+    scenario: dict[str, Any] = {
+        "name": "calibration",
+        "duration": "1s",
+        "fabric": {"hosts_per_leaf": 4, "per_link": {"between": ["h4", "leaf1"], "rate": receiver_link_rate}},
+        "switch": {"buffer": "1GB", "ecn": "off"},
+        "nic": {"timeout": "1s"},
+        "traffic": {"pattern": "incast", "from": "h1..h3", "to": "h4", "rate": sender_rate},
+    }
+    return make_plan(Scenario.model_validate(scenario))
+
+
+def _measure_cost_s(plan: Plan, cpu: int) -> float:
+    """CPU time per packet: the median over short intervals, so that one stall does not count."""
     testbed = Testbed(plan, Dilation(_DILATION))
-    marks: list[tuple[float, int]] = []
+    samples: list[tuple[float, int]] = []  # CPU time, and packets sent so far
 
     def housekeeping() -> bool:
         packets = sum(nic.sent_packets for nic in testbed.workload.nics.values())
-        if not marks or packets > marks[-1][1]:
-            marks.append((time.thread_time(), packets))
-        return driver.wall_ns < _MEASURE_NS or len(marks) <= _FEWEST_STRETCHES
+        if not samples or packets > samples[-1][1]:
+            samples.append((time.thread_time(), packets))
+        return driver.wall_ns < _MEASURE_NS or len(samples) <= _MIN_INTERVALS
 
     driver = Driver(testbed, housekeeping)
     with realtime(cpu):
         driver.run()
-    return median((later[0] - earlier[0]) / (later[1] - earlier[1]) for earlier, later in pairwise(marks))
+    return median((later[0] - earlier[0]) / (later[1] - earlier[1]) for earlier, later in pairwise(samples))

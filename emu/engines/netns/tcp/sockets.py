@@ -9,7 +9,7 @@ import os
 import select
 import socket
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ from typing import Any
 
 from emu.engines.base import Requirement
 from emu.engines.netns.dilation import Dilation
-from emu.engines.netns.preflight.sizing import check_tcp_timeout
+from emu.engines.netns.limits import check_tcp_timeout
 from emu.errors import CannotRunError
 from emu.plan.connections import ConnectionPlan
 from emu.plan.enums import Transport
@@ -132,7 +132,7 @@ class TcpSockets:
         return packet
 
 
-def probe(_: Callable[[float], None], algorithms: list[str]) -> Requirement:
+def probe_kernel_tcp(algorithms: Sequence[str]) -> Requirement:
     """Call it only inside a run's own namespaces: it sets sysctls."""
     name = "the kernel's TCP behind a tun device, for `transport: tcp`"
     try:

@@ -1,4 +1,4 @@
-"""What the netns engine needs of the machine before any namespace is made, each with the command that supplies it."""
+"""Checks for the programs, packages and privileges that the engine needs before it can make any namespace."""
 
 import os
 import shlex
@@ -8,26 +8,26 @@ import sys
 from importlib.util import find_spec
 
 from emu.engines.base import Requirement
+from emu.engines.netns.isolation import program_search_path
 
 _PROGRAMS = {"unshare": "util-linux", "ip": "iproute2", "mnexec": "mininet"}
 _MODULES = {"mininet": "mininet", "pyroute2": "pyroute2", "elftools": "pyelftools", "cloudpickle": "cloudpickle"}
 
 
-def search_path() -> str:
-    """An ordinary user's PATH, and sometimes root's, lacks the folders that hold `ip`."""
-    return os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/sbin", "/sbin"])
-
-
-def check_machine() -> list[Requirement]:
+def check_userspace() -> list[Requirement]:
     if sys.platform != "linux":
         return [Requirement("Linux", f"this is {sys.platform}", "use the VM that `vagrant up` builds")]
-    checks = [Requirement("Linux"), _check_programs(), _check_modules(), _check_root()]
-    return checks if any(check.problem for check in checks) else [*checks, _check_namespaces()]
+    requirements = [Requirement("Linux"), _check_programs(), _check_modules(), _check_root()]
+    return (
+        requirements
+        if any(requirement.problem for requirement in requirements)
+        else [*requirements, _check_namespaces()]
+    )
 
 
 def _check_programs() -> Requirement:
     name = "the programs " + ", ".join(_PROGRAMS)
-    missing = [program for program in _PROGRAMS if shutil.which(program, path=search_path()) is None]
+    missing = [program for program in _PROGRAMS if shutil.which(program, path=program_search_path()) is None]
     if not missing:
         return Requirement(name)
     packages = " ".join(_PROGRAMS[program] for program in missing)
@@ -47,14 +47,14 @@ def _check_modules() -> Requirement:
 def _check_root() -> Requirement:
     if os.geteuid() == 0:
         return Requirement("root")
-    # sudo resets PATH, so the command names this very interpreter, wherever its venv or pipx put it.
+    # sudo resets PATH, so the command gives this interpreter's full path.
     command = shlex.join([sys.executable, *sys.orig_argv[1:]])
     return Requirement("root", "you are an ordinary user", f"run: sudo {command}")
 
 
 def _check_namespaces() -> Requirement:
     command = ["unshare", "--net", "--pid", "--fork", "--mount-proc", "true"]
-    done = subprocess.run(command, capture_output=True, text=True, env={"PATH": search_path()}, check=False)
-    if done.returncode == 0:
+    process = subprocess.run(command, capture_output=True, text=True, env={"PATH": program_search_path()}, check=False)
+    if process.returncode == 0:
         return Requirement("namespaces")
-    return Requirement("namespaces", done.stderr.strip(), "start the container with --privileged, or use a VM")
+    return Requirement("namespaces", process.stderr.strip(), "start the container with --privileged, or use a VM")
