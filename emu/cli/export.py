@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from emu.cli.shared.options import System, UnitOptions, expand_options
+from emu.cli.shared.options import UnitOptions, WritableSystem, expand_options
 from emu.cli.shared.output import JsonFlag, print_json
-from emu.errors import InputError
 from emu.report.terminal import make_console, print_line
+from emu.vendors.registry import SWITCH_VENDORS
 
 
 @expand_options
@@ -17,7 +17,9 @@ def export(
     folder: Annotated[
         Path, typer.Argument(metavar="DIR", help="A folder that `emu tune`, `emu check` or `emu run` wrote.")
     ],
-    system: Annotated[System, typer.Option("--to", help="The switch's operating system.", case_sensitive=False)],
+    system: Annotated[
+        WritableSystem, typer.Option("--to", help="The switch's operating system.", case_sensitive=False)
+    ],
     rollback: Annotated[
         bool, typer.Option("--rollback", help="Print the configuration that undoes the change.")
     ] = False,
@@ -58,16 +60,17 @@ def export(
       emu export tuned --to sonic --rollback > rollback.json
     """
     from emu.studies.export.change import change_in
-    from emu.studies.export.exporter import Exporter, of_asic
+    from emu.studies.export.exporter import Exporter, check_asic_option, select_asic
     from emu.studies.storage import load_study_or_result
 
-    if asic and system.value != "sonic":
-        raise InputError("--asic is for --to sonic: leave it out")
+    vendor = SWITCH_VENDORS[system.value]
+    if asic:
+        check_asic_option(vendor)
     exporter = Exporter(
-        change_in(load_study_or_result(folder), variant), system.value, tier, port or [], options.unit_sizes()
+        change_in(load_study_or_result(folder), variant), vendor, tier, port or [], options.unit_sizes()
     )
     made = exporter.rollback() if rollback else exporter.forward()
-    made = of_asic(made, asic) if asic else made
+    made = select_asic(made, vendor, asic) if asic else made
     if as_json:
         groups = [{"ports": ports, "ecn": ramp and ramp._asdict()} for ports, ramp in made.groups]
         ecn = groups[0]["ecn"] if len({ramp for _, ramp in made.groups}) == 1 else None

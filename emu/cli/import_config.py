@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
-from emu.cli.shared.options import System, UnitOptions, expand_options
+from emu.cli.shared.options import ReadableSystem, UnitOptions, expand_options
 from emu.cli.shared.output import JsonFlag, print_json
 from emu.report.tables import import_table
 from emu.report.terminal import make_console, print_bullets, print_table, safe_text
+from emu.vendors.registry import SWITCH_VENDORS
 
 
 @expand_options
@@ -22,7 +23,7 @@ def import_config(
         ),
     ],
     system: Annotated[
-        System | None,
+        ReadableSystem | None,
         typer.Option("--from", help="The switch's operating system. By default emu detects it from the file."),
     ] = None,
     as_json: JsonFlag = False,
@@ -40,11 +41,14 @@ def import_config(
     """
     from emu.vendors.apply import documents
     from emu.vendors.apply.switch import ImportedSwitch
-    from emu.vendors.base.model import NicConfig
+    from emu.vendors.base.config import NicConfig
     from emu.vendors.loading import read_config
 
     unit_sizes = options.unit_sizes()
-    config, name = read_config(files, system and system.value), " + ".join(file.name for file in files)
+    config, name = (
+        read_config(files, SWITCH_VENDORS[system.value] if system else None),
+        " + ".join(file.name for file in files),
+    )
     if isinstance(config, NicConfig):
         document = documents.nic_document(name, config)
     else:

@@ -1,52 +1,51 @@
-"""Reads a configuration and then changes to it as one text, as a switch would take them."""
+"""Joins a configuration and later changes into one text, and maps its line numbers back to the separate files."""
 
 import re
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import fields, is_dataclass, replace
 from itertools import accumulate
 from typing import Any
 
-from emu.vendors.junos.tree import parse
+from emu.vendors.base.config import SwitchConfig
 
 
 class JoinedFiles:
-    def __init__(self, system: str, files: list[list[str]]) -> None:
+    def __init__(self, files: list[list[str]], change_preamble: Callable[[list[str]], list[str]]) -> None:
         self.lines: list[str] = list(files[0])
         lengths = [len(files[0])]
-        self._skipped = [0]
+        self._preamble_lengths = [0]
         for lines in files[1:]:
-            lead = _replaced_profiles(lines) if system == "junos" else []
-            self.lines += [*lead, *lines]
-            lengths.append(len(lead) + len(lines))
-            self._skipped.append(len(lead))
-        self._ends = list(accumulate(lengths))
+            preamble = change_preamble(lines)
+            self.lines += [*preamble, *lines]
+            lengths.append(len(preamble) + len(lines))
+            self._preamble_lengths.append(len(preamble))
+        self._last_lines = list(accumulate(lengths))
 
-    def place_of(self, line: int) -> tuple[int, int]:
-        """The index of the file that a line of the whole is in, and its number there."""
-        index = min(bisect_left(self._ends, line), len(self._ends) - 1)
-        return index, line - (self._ends[index - 1] if index else 0) - self._skipped[index]
+    def locate(self, line: int) -> tuple[int, int]:
+        """For a line of the joined text: the index of its file, and its number in that file."""
+        index = min(bisect_left(self._last_lines, line), len(self._last_lines) - 1)
+        return index, line - (self._last_lines[index - 1] if index else 0) - self._preamble_lengths[index]
 
-    def renumbered(self, value: Any) -> Any:
-        """What was read, with each line's number that in its own file."""
+    def renumber(self, config: SwitchConfig) -> SwitchConfig:
+        """Maps the numbers in a configuration's `line` fields and in its messages with `locate`."""
+        renumbered: SwitchConfig = self._renumber(config)
+        return renumbered
+
+    def _renumber(self, value: Any) -> Any:
         if isinstance(value, str):
-            return re.sub(r"(?<=\b[Ll]ine )\d+", lambda number: str(self.place_of(int(number[0]))[1]), value)
+            return re.sub(r"(?<=\b[Ll]ine )\d+", lambda number: str(self.locate(int(number[0]))[1]), value)
         if isinstance(value, list):
-            return [self.renumbered(each) for each in value]
+            return [self._renumber(item) for item in value]
         if isinstance(value, dict):
-            return {key: self.renumbered(each) for key, each in value.items()}
+            return {key: self._renumber(item) for key, item in value.items()}
         if not is_dataclass(value) or isinstance(value, type):
             return value
-        found = {each.name: getattr(value, each.name) for each in fields(value)}
+        contents = {field.name: getattr(value, field.name) for field in fields(value)}
         return replace(
             value,
             **{
-                name: self.place_of(each)[1] if each and name.endswith("line") else self.renumbered(each)
-                for name, each in found.items()
+                name: self.locate(content)[1] if content and name.endswith("line") else self._renumber(content)
+                for name, content in contents.items()
             },
         )
-
-
-def _replaced_profiles(lines: list[str]) -> list[str]:
-    """On Junos `set` adds to a list, but a change that gives a drop profile's points means them to be the only ones."""
-    profiles = parse(lines)[0].under("class-of-service", "drop-profiles")
-    return ["top", *(f'delete class-of-service drop-profiles "{name}"' for name in profiles)]

@@ -1,157 +1,134 @@
-"""Opens a configuration file, and finds out whose it is."""
+"""Opens configuration files, detects their vendor, and has its driver read them."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
-from typing import Protocol, cast
+from typing import TypeVar
 
 from emu.errors import InputError
 from emu.scenario.files.text import line_error, read_raw_text
 from emu.scenario.limits import MAX_CONFIG_BYTES
-from emu.vendors.base.model import ConfigError, Marking, NicConfig, SwitchConfig
-from emu.vendors.base.queuing import Egress, Move
-from emu.vendors.base.units import UnitSizes
+from emu.vendors.base.config import NicConfig, SwitchConfig
+from emu.vendors.base.driver import SwitchDriver
+from emu.vendors.base.model import ConfigError
 from emu.vendors.joined_files import JoinedFiles
-from emu.vendors.linux.commands import has_red_qdisc
 from emu.vendors.parsing.terminal import clean_terminal_text
 from emu.vendors.parsing.unread import unread_warnings
+from emu.vendors.registry import NIC_VENDORS, SWITCH_VENDORS, NicVendor, SwitchVendor, switch_vendor_of
+from emu.wording import listed
 
-SYSTEMS = {
-    "sonic": "SONiC",
-    "cumulus": "Cumulus Linux",
-    "eos": "Arista EOS",
-    "nxos": "Cisco NX-OS",
-    "junos": "Junos",
-    "os10": "Dell OS10",
-    "tc": "tc",
-}
-_NIC = "connectx"
-_LAST_WORDS = ("", "}", "end", "!", "exit", "commit")
-
-
-class System(Protocol):
-    """What each vendor's module offers."""
-
-    def evidence(self, lines: list[str]) -> int: ...
-    def read(self, lines: list[str]) -> SwitchConfig | NicConfig: ...
-
-
-class Writer(Protocol):
-    """What each vendor's `_export` module offers."""
-
-    NEW_NAME: str  # of a profile
-    PORT_NAME: str  # with {} for the number
-    COMMENT: str | None
-
-    def read_egress(self, *files: list[str]) -> Egress: ...
-    def export(self, wanted: Marking, unit_sizes: UnitSizes) -> list[str]: ...
-    def withdraw(self, added: Marking) -> list[str]: ...
-    def attach_copy(self, move: Move, unit_sizes: UnitSizes) -> list[str]: ...
-    def detach_copy(self, move: Move, unit_sizes: UnitSizes) -> list[str]: ...
-    def join(self, blocks: list[list[str]]) -> list[str]: ...
+_COMPLETE_LAST_LINES = ("", "}", "end", "!", "exit", "commit")
+_Config = TypeVar("_Config", SwitchConfig, NicConfig)
 
 
 class NoQosError(InputError):
-    """A file sets nothing by itself, though it may undo what another sets."""
-
-
-def system_named(name: str) -> System:
-    return cast(System, import_module(f"emu.vendors.{name}.reader"))
-
-
-def writer_named(name: str) -> Writer:
-    return cast(Writer, import_module(f"emu.vendors.{name}.writer"))
-
-
-def system_of(file_format: str) -> str:
-    return "cumulus" if file_format.startswith("nvue") else file_format
+    """A file has no QoS settings of its own. It may still be a rollback, which removes those of another file."""
 
 
 def read_config(
-    paths: Sequence[Path], system: str | None = None, prefers_nic: bool = False
+    paths: Sequence[Path], vendor: SwitchVendor | None = None, prefers_nic: bool = False
 ) -> SwitchConfig | NicConfig:
-    """One file, or several that hold the tables of one SONiC switch. `dcb` lines can be a switch's or a NIC's."""
-    files = [_lines_of(path) for path in paths]
-    systems = [system or _detect(path, lines) for path, lines in zip(paths, files, strict=True)]
-    if prefers_nic and systems == ["tc"] and not has_red_qdisc(files[0]):
-        systems = [_NIC]
+    """Reads one file, or several that one switch merges. `prefers_nic` decides for lines that could be either's."""
+    files = [_read_lines(path) for path in paths]
+    vendors = [vendor or _detect(path, lines, prefers_nic) for path, lines in zip(paths, files, strict=True)]
+    driver = vendors[0].driver
     if len(paths) == 1:
-        with _located(paths[0]):
-            config = system_named(systems[0]).read(files[0])
-    elif set(systems) == {"sonic"}:
-        with _located(Path(" + ".join(map(str, paths)))):
-            config = import_module("emu.vendors.sonic.reader").read_together(files)
+        with _naming_file(paths[0]):
+            config = driver.read(files[0])
+    elif len(set(vendors)) == 1 and isinstance(driver, SwitchDriver) and driver.read_merged:
+        with _naming_file(Path(" + ".join(map(str, paths)))):
+            config = driver.read_merged(files)
     else:
-        raise InputError("only SONiC's tables can be read from several files at once: import one file at a time")
-    if isinstance(config, SwitchConfig) and not config.has_qos:
-        if unread := " ".join(unread_warnings(config.unread)):
-            raise NoQosError(f"{paths[0]}: found no QoS that emu can use in this {SYSTEMS[systems[0]]} file. {unread}")
-        raise NoQosError(
-            f"{paths[0]}: this looks like a configuration of {SYSTEMS[systems[0]]}, but has no QoS in it: no ECN, PFC "
-            "or buffer setting. If it is cut short, or only a part, save the whole configuration"
-        )
-    if isinstance(config, SwitchConfig):
-        config = _with_egress(config, files)
-    return replace(
-        config, warnings=[*config.warnings, *unread_warnings(config.unread), *_signs_of_a_cut(config, files[-1])]
+        titles = listed([known.title for known in SWITCH_VENDORS.values() if known.driver.read_merged])
+        raise InputError(f"only {titles} files can be imported together: import one file at a time")
+    if isinstance(config, NicConfig):
+        return _with_warnings(config, _last_line_warnings(files[-1]))
+    return _finish_switch(config, paths[0], files)
+
+
+def read_with_changes(paths: Sequence[Path], vendor: SwitchVendor) -> SwitchConfig:
+    """The configuration in the first file, after the other files have been typed into the switch."""
+    driver, files = vendor.driver, [_read_lines(path) for path in paths]
+    with _naming_file(paths[-1]):
+        joined = JoinedFiles(files, driver.change_preamble)
+    try:
+        config = driver.read(joined.lines)
+    except ConfigError as error:
+        index, line = joined.locate(error.line or len(joined.lines))
+        raise line_error(paths[index], line, error) from None
+    config = joined.renumber(_with_queuing(config, driver, [joined.lines]))
+    warnings = [warning for lines in files if driver.is_line_based for warning in _last_line_warnings(lines)]
+    return _with_warnings(config, list(dict.fromkeys(warnings)))
+
+
+def merging_vendor(path: Path) -> SwitchVendor | None:
+    """The file's vendor, if that is one that merges several files into one configuration."""
+    detected = _detect(path, _read_lines(path))
+    return next(
+        (vendor for vendor in SWITCH_VENDORS.values() if vendor is detected and vendor.driver.read_merged), None
     )
 
 
-def read_changed(paths: Sequence[Path], system: str) -> SwitchConfig:
-    """A switch's configuration after the files that follow the first have been typed into it."""
-    files = [_lines_of(path) for path in paths]
-    with _located(paths[-1]):
-        joined = JoinedFiles(system, files)
-    try:
-        config = cast(SwitchConfig, system_named(system).read(joined.lines))
-    except ConfigError as error:
-        index, line = joined.place_of(error.line or len(joined.lines))
-        raise line_error(paths[index], line, error) from None
-    config = cast(SwitchConfig, joined.renumbered(_with_egress(config, [joined.lines])))
-    cuts = dict.fromkeys(sign for lines in files for sign in _signs_of_a_cut(config, lines) if "interface" not in sign)
-    return replace(config, warnings=[*config.warnings, *unread_warnings(config.unread), *cuts])
+def _finish_switch(config: SwitchConfig, path: Path, files: list[list[str]]) -> SwitchConfig:
+    vendor = switch_vendor_of(config.format)
+    if not config.has_qos:
+        if unread := " ".join(unread_warnings(config.unread)):
+            raise NoQosError(f"{path}: found no QoS settings that emu can use in this {vendor.title} file. {unread}")
+        raise NoQosError(
+            f"{path}: this looks like a configuration for {vendor.title}, but it has no QoS settings (ECN, PFC or "
+            "buffers). If the file is cut short or is an excerpt, save the whole configuration"
+        )
+    driver, lines = vendor.driver, files[-1]
+    warnings = _last_line_warnings(lines) if driver.is_line_based else []
+    if driver.interface_prefix and any(port.lossless for port in config.ports.values()):
+        has_interfaces = any(line.lstrip().startswith(driver.interface_prefix) for line in lines)
+        warnings += [] if has_interfaces else ["The file names no interface, so it is an excerpt or is cut short."]
+    return _with_warnings(_with_queuing(config, driver, files), warnings)
 
 
-def _with_egress(config: SwitchConfig, files: list[list[str]]) -> SwitchConfig:
-    egress = writer_named(system_of(config.format)).read_egress(*files)
-    return replace(config, egress=replace(egress, markings=config.markings))
+def _with_queuing(config: SwitchConfig, driver: SwitchDriver, files: list[list[str]]) -> SwitchConfig:
+    if driver.writer is None:
+        return config
+    return replace(config, queuing=replace(driver.writer.read_queuing(files), markings=config.markings))
 
 
-def _signs_of_a_cut(config: SwitchConfig | NicConfig, lines: list[str]) -> Iterator[str]:
-    if config.format != "sonic" and lines[-1].strip() not in _LAST_WORDS:
-        yield f"Its last line ({len(lines)}) has no line break, so it may be cut short."
-    if isinstance(config, SwitchConfig) and config.format in ("eos", "nxos", "os10"):
-        names_ports = any(line.lstrip().startswith("interface ") for line in lines)
-        if not names_ports and any(port.lossless for port in config.ports.values()):
-            yield "It names no interface, so it is only a part of a configuration, or cut short."
+def _with_warnings(config: _Config, truncation_warnings: list[str]) -> _Config:
+    return replace(config, warnings=[*config.warnings, *unread_warnings(config.unread), *truncation_warnings])
 
 
-def is_sonic(path: Path) -> bool:
-    return _detect(path, _lines_of(path)) == "sonic"
+def _last_line_warnings(lines: list[str]) -> list[str]:
+    if lines[-1].strip() in _COMPLETE_LAST_LINES:
+        return []
+    return [f"The last line ({len(lines)}) has no line break, so the file may be cut short."]
 
 
-def _lines_of(path: Path) -> list[str]:
-    with _located(path):
+def _read_lines(path: Path) -> list[str]:
+    with _naming_file(path):
         return clean_terminal_text(read_raw_text(path, MAX_CONFIG_BYTES))
 
 
-def _detect(path: Path, lines: list[str]) -> str:
+def _detect(path: Path, lines: list[str], prefers_nic: bool = False) -> SwitchVendor | NicVendor:
     if not any(line.strip() for line in lines):
-        raise InputError(f"{path}: the file is empty, so there is no QoS in it")
-    scores = {name: system_named(name).evidence(lines) for name in (*SYSTEMS, _NIC)}
-    best = max(scores, key=scores.__getitem__)
+        raise InputError(f"{path}: the file is empty, so it has no QoS settings")
+    vendors: list[SwitchVendor | NicVendor] = [*SWITCH_VENDORS.values(), *NIC_VENDORS.values()]
+    scores = {vendor: vendor.driver.detect(lines) for vendor in vendors}
+    best = max(vendors, key=scores.__getitem__)
     if not scores[best]:
+        switches = ", ".join(vendor.title for vendor in SWITCH_VENDORS.values())
+        nics = " or ".join(vendor.title for vendor in NIC_VENDORS.values())
         raise NoQosError(
-            f"{path}: found no QoS settings in it, or it is cut short before them. emu reads "
-            f"{', '.join(SYSTEMS.values())}, and a ConnectX NIC's settings"
+            f"{path}: found no QoS settings. The file may be cut short, or from another system. emu reads {switches}, "
+            f"and a {nics} NIC's settings"
         )
+    if prefers_nic and isinstance(best.driver, SwitchDriver) and best.driver.could_be_nic(lines):
+        return max(NIC_VENDORS.values(), key=scores.__getitem__)
     return best
 
 
 @contextmanager
-def _located(path: Path) -> Iterator[None]:
+def _naming_file(path: Path) -> Iterator[None]:
+    """Turns a reader's error into one for the user, with the file and the line."""
     try:
         yield
     except ConfigError as error:

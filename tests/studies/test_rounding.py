@@ -5,9 +5,9 @@ import pytest
 
 from emu.studies.schema.study import Thresholds
 from emu.studies.thresholds.rounding import round_for_switch
-from emu.vendors.base.model import ConfigValue, Marking, Threshold
-from emu.vendors.base.units import UnitSizes
-from emu.vendors.loading import SYSTEMS, system_named, writer_named
+from emu.vendors.base.model import ConfigValue, Marking
+from emu.vendors.base.units import Threshold, UnitSizes
+from emu.vendors.registry import SWITCH_VENDORS
 
 SCALES = UnitSizes(queue_bytes=3_333_333, cell_bytes=192)
 
@@ -42,13 +42,15 @@ def test_each_switch_goes_by_its_own_file():
     assert round_for_switch(wanted, imports, "core1") == wanted
 
 
-@pytest.mark.parametrize("system", SYSTEMS)
+@pytest.mark.parametrize("system", [name for name, vendor in SWITCH_VENDORS.items() if vendor.has_writer])
 def test_held_values_survive_an_export_and_an_import(system):
-    rng = random.Random(1)
+    rng, vendor = random.Random(1), SWITCH_VENDORS[system]
     for _ in range(40):
         low, high = sorted(round(10 ** rng.uniform(-1, 6.7)) for _ in range(2))
-        held = round_for_switch(thresholds(low, high, rng.choice([1, rng.random()])), [imported(system)], "leaf1")
+        held = round_for_switch(
+            thresholds(low, high, rng.choice([1, rng.random()])), [imported(vendor.command_format)], "leaf1"
+        )
         sizes = (ConfigValue(Threshold(size, "bytes")) for size in (held.kmin_bytes, held.kmax_bytes))
         wanted = Marking(None, (3,), *sizes, ConfigValue(held.pmax), ConfigValue(True), ConfigValue(False))
-        read = system_named(system).read(writer_named(system).export(wanted, SCALES)).markings[-1]
+        read = vendor.driver.read(vendor.driver.writer.write_marking(wanted, SCALES)).markings[-1]
         assert thresholds(SCALES.in_bytes(read.kmin.value), SCALES.in_bytes(read.kmax.value), read.pmax.value) == held

@@ -2,9 +2,9 @@ import pytest
 
 from emu.scenario.algorithms import read_algorithm
 from emu.vendors.base.model import ConfigError
-from emu.vendors.connectx import reader
+from emu.vendors.connectx.driver import DRIVER
 from emu.vendors.parsing.terminal import clean_terminal_text
-from tests.support.vendor_markings import PASSWORD, pasted, read, values
+from tests.vendors.helpers import PASSWORD, as_terminal_session, plain_values, read_detected
 
 QUERY = f"""\
 Device #1:
@@ -31,7 +31,7 @@ FOLDER = "/sys/class/net/eth0/ecn"
 
 
 def algorithm(config):
-    settings = values(config.settings)
+    settings = plain_values(config.settings)
     return read_algorithm({key[7:]: value for key, value in settings.items() if key.startswith("nic.cc.")}, {})
 
 
@@ -40,7 +40,7 @@ def step(config):
 
 
 def test_the_nics_defaults_are_the_models():
-    config = read(reader, pasted(QUERY, "sudo mlxconfig -d mlx5_0 query"))
+    config = read_detected("connectx", as_terminal_session(QUERY, "sudo mlxconfig -d mlx5_0 query"))
     assert algorithm(config) == read_algorithm("dcqcn", {})
     interval = config.settings["nic.cc.increase_interval"]
     assert (interval.value, interval.line, config.settings["nic.cnp_dscp"].value) == ("300us", 12, "48")
@@ -63,12 +63,14 @@ def test_the_nics_defaults_are_the_models():
     ],
 )
 def test_ways_to_give_a_parameter(text):
-    config = read(reader, text)
+    config = read_detected("connectx", text)
     assert (step(config), config.settings["nic.cc.name"].value, config.warnings) == ("40Mbps", "dcqcn", [])
 
 
 def test_the_current_column_counts():
-    config = read(reader, "Configurations:   Default  Current  Next Boot\n*   RPG_AI_RATE_P1   5   10   20\n")
+    config = read_detected(
+        "connectx", "Configurations:   Default  Current  Next Boot\n*   RPG_AI_RATE_P1   5   10   20\n"
+    )
     assert step(config) == "10Mbps"
     assert "20 after a reboot" in config.warnings[0]
 
@@ -87,7 +89,7 @@ def test_the_current_column_counts():
     ],
 )
 def test_warnings(more, expected):
-    config = read(reader, QUERY + more)
+    config = read_detected("connectx", QUERY + more)
     (warning,) = config.warnings
     assert expected in warning
     assert (step(config), algorithm(config).name) == ("5Mbps", "dcqcn")
@@ -97,7 +99,7 @@ def test_warnings(more, expected):
     "more", ["ROCE_CC_PRIO_MASK_P1 0", f"for p in $(seq 0 7); do echo 0 > {FOLDER}/roce_rp/enable/$p; done"]
 )
 def test_off_for_every_priority_is_no_control(more):
-    config = read(reader, QUERY + more)
+    config = read_detected("connectx", QUERY + more)
     assert algorithm(config).name == "none"
     assert "every priority" in config.warnings[0]
 
@@ -105,7 +107,7 @@ def test_off_for_every_priority_is_no_control(more):
 @pytest.mark.parametrize("more", [f"RPG_AI_RATE_P1 {PASSWORD}", "CNP_DSCP_P1 64", "DCE_TCP_G_P1 2000"])
 def test_bad_values_have_their_line(more):
     with pytest.raises(ConfigError) as error:
-        read(reader, QUERY + more)
+        read_detected("connectx", QUERY + more)
     assert error.value.line == 20
     assert PASSWORD not in str(error.value)
 
@@ -113,14 +115,14 @@ def test_bad_values_have_their_line(more):
 @pytest.mark.parametrize("end", ["Next Boot", "True(", "RPG_GD_P1"])
 def test_cuts_are_noticed(end):
     with pytest.raises(ConfigError, match="cut short"):
-        read(reader, QUERY[: QUERY.index(end) + len(end)])
+        read_detected("connectx", QUERY[: QUERY.index(end) + len(end)])
 
 
 def test_a_cut_between_lines_is_suspected():
-    assert "cut short" in read(reader, QUERY[: QUERY.index("DCE_TCP_G")]).warnings[0]
+    assert "cut short" in read_detected("connectx", QUERY[: QUERY.index("DCE_TCP_G")]).warnings[0]
 
 
 def test_a_value_that_cat_printed_takes_its_name_from_the_command():
     lines = clean_terminal_text(f"root@gpu1:~# cat {FOLDER}/roce_rp/rpg_ai_rate\n40\nroot@gpu1:~# \n")
-    setting = reader.read(lines).settings["nic.cc.additive_step"]
+    setting = DRIVER.read(lines).settings["nic.cc.additive_step"]
     assert (setting.value, setting.line) == ("40Mbps", 2)

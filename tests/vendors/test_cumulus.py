@@ -6,20 +6,21 @@ from hypothesis import given
 
 from emu.vendors.base.model import ALL_PORTS, ConfigError
 from emu.vendors.base.units import UnitSizes
-from emu.vendors.cumulus import reader, writer
-from tests.support.vendor_markings import (
+from emu.vendors.cumulus.driver import DRIVER
+from tests.vendors.helpers import (
     PASSWORD,
     QUICK,
-    flags,
-    marking,
-    new_markings,
-    pasted,
-    read,
+    as_terminal_session,
+    marks_and_drops,
+    new_marking,
+    plain_values,
+    queues_and_ramp,
+    random_markings,
+    read_detected,
     retuned,
-    summary,
-    values,
 )
 
+WRITER = DRIVER.writer
 COMMANDS = f"""\
 nv set interface swp1-2,5 qos congestion-control profile edge
 nv set interface swp7s0-1 link speed 200G
@@ -60,18 +61,22 @@ CLASS_3 = "qos congestion-control default-global traffic-class 3"
 
 
 def typed(*statements):
-    return read(reader, "".join(f"nv set {each}\n" for each in statements))
+    return read_detected("cumulus", "".join(f"nv set {each}\n" for each in statements))
 
 
 def test_ports_use_their_own_profile_or_the_roce_defaults():
-    config = read(reader, COMMANDS)
+    config = read_detected("cumulus", COMMANDS)
     stock, edge = config.markings
-    assert (summary(stock), stock.ports) == (((0, 3), 150_000, 1_500_000, 1.0), ("swp7s0", "swp7s1"))
+    assert (queues_and_ramp(stock), stock.ports) == (((0, 3), 150_000, 1_500_000, 1.0), ("swp7s0", "swp7s1"))
     assert "RoCE mode" in stock.kmin.default
-    assert (summary(edge), edge.ports, edge.kmin.line) == (((3,), 50_000, 250_000, 0.2), ("swp1", "swp2", "swp5"), 8)
+    assert (queues_and_ramp(edge), edge.ports, edge.kmin.line) == (
+        ((3,), 50_000, 250_000, 0.2),
+        ("swp1", "swp2", "swp5"),
+        8,
+    )
     port = config.ports["swp7s1"]
     assert [port.queue_of_dscp[dscp].value for dscp in (26, 48, 40)] == [3, 6, 0]
-    assert (values(port.lossless), list(port.strict_queues), port.rate_bps.value) == ({3: 3}, [6], 200 * 10**9)
+    assert (plain_values(port.lossless), list(port.strict_queues), port.rate_bps.value) == ({3: 3}, [6], 200 * 10**9)
     assert (config.format, config.buffers.pool_share.value, config.warnings) == ("nvue-set", 0.5, [])
 
 
@@ -79,20 +84,20 @@ def test_ports_use_their_own_profile_or_the_roce_defaults():
     "text",
     [
         YAML,
-        pasted(YAML, "nv config show"),
-        pasted(COMMANDS, "nv config show -o commands"),
+        as_terminal_session(YAML, "nv config show"),
+        as_terminal_session(COMMANDS, "nv config show -o commands"),
         json.dumps(yaml.safe_load(YAML), indent=1),
         yaml.safe_dump(yaml.safe_load(YAML)[1]["set"]),
     ],
 )
 def test_every_syntax_says_the_same(text):
-    config, expected = read(reader, text), read(reader, COMMANDS)
+    config, expected = read_detected("cumulus", text), read_detected("cumulus", COMMANDS)
     assert (config.markings, config.ports, config.warnings) == (expected.markings, expected.ports, [])
     assert PASSWORD not in repr(config)
 
 
 def test_yaml_keeps_its_lines():
-    config = read(reader, pasted(YAML, "nv config show"))
+    config = read_detected("cumulus", as_terminal_session(YAML, "nv config show"))
     assert (config.format, config.markings[1].kmin.line) == ("nvue-yaml", 21)
 
 
@@ -110,7 +115,7 @@ def test_roce_modes(statement, lossless, marked):
     ["nv set qos roce enable off", "nv set qos roce\nnv unset qos roce", "nv set interface swp1 description Al's port"],
 )
 def test_no_qos(text):
-    config = read(reader, text)
+    config = read_detected("cumulus", text)
     assert (config.markings, config.ports) == ([], {})
 
 
@@ -123,7 +128,7 @@ def test_roce_can_move_to_another_priority():
         "qos egress-scheduler default-global traffic-class 3 bw-percent 70",
         "qos advance-buffer-config default-global ingress-lossless-buffer shared-alpha alpha_1_4",
     ).ports[ALL_PORTS]
-    assert (values(port.lossless), port.queue_of_dscp[44].value) == ({2: 3}, 3)
+    assert (plain_values(port.lossless), port.queue_of_dscp[44].value) == ({2: 3}, 3)
     assert (port.weights[3].value, port.alpha.value) == (70, 0.25)
 
 
@@ -166,11 +171,11 @@ def test_unattached_undefined_and_misspelt():
 )
 def test_flags_are_read_turned_on_and_rolled_back(setting, expected):
     lines = [f"nv set {CLASS_3} {setting}"]
-    (original,) = reader.read(lines).markings
-    assert flags(original) == expected
-    lines += writer.export(retuned(original), UnitSizes())
-    assert flags(reader.read(lines).markings[0]) == (True, False)
-    assert reader.read(lines + writer.export(original, UnitSizes())).markings == [original]
+    (original,) = DRIVER.read(lines).markings
+    assert marks_and_drops(original) == expected
+    lines += WRITER.write_marking(retuned(original), UnitSizes())
+    assert marks_and_drops(DRIVER.read(lines).markings[0]) == (True, False)
+    assert DRIVER.read(lines + WRITER.write_marking(original, UnitSizes())).markings == [original]
 
 
 @pytest.mark.parametrize(
@@ -193,30 +198,35 @@ def test_bad_values_have_their_line(setting):
 )
 def test_cuts_are_noticed(text, end):
     with pytest.raises(ConfigError, match="cut short"):
-        read(reader, text[: text.rindex(end) + len(end)])
+        read_detected("cumulus", text[: text.rindex(end) + len(end)])
 
 
 def test_a_cut_between_sections_is_suspected():
-    assert "cut short" in read(reader, YAML[: YAML.index("      roce:")]).warnings[0]
+    assert "cut short" in read_detected("cumulus", YAML[: YAML.index("      roce:")]).warnings[0]
 
 
 @pytest.mark.parametrize("broken", [f"*{PASSWORD} x: y", f"a: {PASSWORD}: b", f"@{PASSWORD}", "[" * 99])
 def test_broken_yaml_is_not_quoted(broken):
     with pytest.raises(ConfigError) as error:
-        read(reader, YAML.replace("200G", broken))
+        read_detected("cumulus", YAML.replace("200G", broken))
     assert PASSWORD not in str(error.value)
 
 
 @QUICK
-@given(new_markings(["swp1", "swp9s1"]))
+@given(random_markings(["swp1", "swp9s1"]))
 def test_export_reads_back(wanted):
-    (found,) = read(reader, "\n".join(writer.export(wanted, UnitSizes()))).markings
-    assert (summary(found)[:3], flags(found)) == (summary(wanted)[:3], flags(wanted))
+    (found,) = read_detected("cumulus", "\n".join(WRITER.write_marking(wanted, UnitSizes()))).markings
+    assert (queues_and_ramp(found)[:3], marks_and_drops(found)) == (
+        queues_and_ramp(wanted)[:3],
+        marks_and_drops(wanted),
+    )
     assert found.pmax.value == max(round(wanted.pmax.value * 100), 1) / 100
     assert sorted(found.ports) == sorted(wanted.ports or [ALL_PORTS])
 
 
 @pytest.mark.parametrize("ports", [(), ("swp1", "swp2")])
 def test_withdraw_undoes_export(ports):
-    before, added = ["nv set qos pfc default-global switch-priority 3"], marking(ports=ports)
-    assert reader.read(before + writer.export(added, UnitSizes()) + writer.withdraw(added)) == reader.read(before)
+    before, added = ["nv set qos pfc default-global switch-priority 3"], new_marking(ports=ports)
+    assert DRIVER.read(before + WRITER.write_marking(added, UnitSizes()) + WRITER.remove_marking(added)) == DRIVER.read(
+        before
+    )

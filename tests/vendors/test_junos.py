@@ -5,9 +5,21 @@ from dataclasses import replace
 import pytest
 
 from emu.vendors.base.model import ConfigError
-from emu.vendors.junos import reader, writer
-from tests.support.policy_support import SCALES, SECRET, curve, fresh, line_of, queues, read, retuned, values, warned
+from emu.vendors.junos.driver import DRIVER
+from tests.vendors.helpers import (
+    PASSWORD,
+    UNIT_SIZES,
+    has_warning,
+    line_of,
+    new_marking,
+    plain_values,
+    queues_of,
+    ramp_with_unit,
+    read,
+    retuned,
+)
 
+WRITER = DRIVER.writer
 CONFIG = """\
 system {
     login {
@@ -57,9 +69,9 @@ class-of-service {
         }
     }
 }
-""".replace("SECRET", SECRET)
+""".replace("SECRET", PASSWORD)
 SET_LINES = f"""\
-set system root-authentication plain-text-password-value "{SECRET}"
+set system root-authentication plain-text-password-value "{PASSWORD}"
 set interfaces et-0/0/1 speed 400g mtu 9216
 set interfaces et-0/0/2 ether-options 802.3ad ae0
 set class-of-service classifiers dscp sort forwarding-class roce loss-priority low code-points af31
@@ -83,12 +95,16 @@ FLAG = "class-of-service schedulers mark explicit-congestion-notification"
 
 
 def test_references_are_followed_from_port_to_profile():
-    config = read(reader, CONFIG)
+    config = read("junos", CONFIG)
     (marking,) = config.markings
-    assert (marking.profile, marking.queues, curve(marking)) == ("ramp", (5,), (10, 40, "percent", 0.25))
+    assert (marking.profile, marking.queues, ramp_with_unit(marking)) == ("ramp", (5,), (10, 40, "percent", 0.25))
     assert (marking.ports, marking.kmin.line) == (("et-0/0/1", "et-0/0/2"), line_of(CONFIG, "fill-level"))
     port = config.ports["et-0/0/1"]
-    assert (queues(port, 24, 26, 48), values(port.lossless), values(port.weights)) == ([5, 5, 0], {3: 5}, {5: 80})
+    assert (queues_of(port, 24, 26, 48), plain_values(port.lossless), plain_values(port.weights)) == (
+        [5, 5, 0],
+        {3: 5},
+        {5: 80},
+    )
     assert (port.rate_bps.value, config.buffers.pool_share.value, config.warnings) == (400 * 10**9, 0.7, [])
 
 
@@ -98,37 +114,37 @@ def test_references_are_followed_from_port_to_profile():
     ids=["plain", "twice", "in a group", "relative", "after a banner"],
 )
 def test_set_lines_read_as_braces_do(text):
-    port, expected = (read(reader, each).ports["et-0/0/1"] for each in (text, CONFIG))
+    port, expected = (read("junos", each).ports["et-0/0/1"] for each in (text, CONFIG))
     assert replace(port, markings={}) == replace(expected, markings={})
-    assert curve(port.markings[5]) == curve(expected.markings[5])
+    assert ramp_with_unit(port.markings[5]) == ramp_with_unit(expected.markings[5])
 
 
 def test_the_inside_of_class_of_service_can_be_shown_alone():
     inside = CONFIG[CONFIG.index("    classifiers {") : CONFIG.rindex("}")]
-    assert read(reader, "ops@leaf> show configuration class-of-service\n", inside).markings[0].ports == ("et-*",)
+    assert read("junos", "ops@leaf> show configuration class-of-service\n", inside).markings[0].ports == ("et-*",)
 
 
 def test_edit_moves_the_level_of_later_lines():
     typed = "ops@leaf# edit class-of-service schedulers mark\nops@leaf# delete explicit-congestion-notification\n"
-    assert not read(reader, CONFIG, typed).markings[0].marks.value
+    assert not read("junos", CONFIG, typed).markings[0].marks.value
 
 
 def test_a_wildcard_group_fills_in_what_exists_and_does_not_refuse_it():
     config = read(
-        reader,
+        "junos",
         "set groups G interfaces <et-*> mtu 4200\nset interfaces apply-groups [ G GONE ]\n",
         "set interfaces et-0/0/7 apply-groups-except G\n",
         SET_LINES,
     )
     assert [port.mtu_bytes and port.mtu_bytes.value for port in config.ports.values()] == [None, 9216, 4200]
-    assert warned(config, "GONE", "cut short")
+    assert has_warning(config, "GONE", "cut short")
 
 
 def test_bundles_and_ranges_pass_their_bindings_to_their_members():
     text = SET_LINES.replace("et-0/0/*", "ae0")
     ranges = "set interfaces interface-range R member-range et-0/0/8 to et-0/0/9\n"
     ranges += "set interfaces interface-range R ether-options 802.3ad ae0\n"
-    assert read(reader, text, ranges).markings[0].ports == ("et-0/0/2", "et-0/0/8", "et-0/0/9")
+    assert read("junos", text, ranges).markings[0].ports == ("et-0/0/2", "et-0/0/8", "et-0/0/9")
 
 
 @pytest.mark.parametrize(
@@ -137,16 +153,16 @@ def test_bundles_and_ranges_pass_their_bindings_to_their_members():
     ids=["braces", "set"],
 )
 def test_an_inactive_flag_is_off_until_an_export_turns_it_on(text):
-    (marking,) = read(reader, text).markings
+    (marking,) = read("junos", text).markings
     assert (marking.marks.value, marking.drops.value) == (False, False)
-    change = writer.export(retuned(marking), SCALES)
-    assert read(reader, text, change).markings[0].marks.value
-    assert read(reader, text, change, writer.export(marking, SCALES)).markings == [marking]
+    change = WRITER.write_marking(retuned(marking), UNIT_SIZES)
+    assert read("junos", text, change).markings[0].marks.value
+    assert read("junos", text, change, WRITER.write_marking(marking, UNIT_SIZES)).markings == [marking]
 
 
 def test_priority_pfc_with_the_default_classes_and_ets():
     config = read(
-        reader,
+        "junos",
         SET_LINES[SET_LINES.index("set class-of-service scheduler-maps") :].replace("roce", "no-loss"),
         f"set {PROFILE} interpolate fill-level [ 5 9 ] drop-probability [ 0 100 ]\n",
         "[edit class-of-service]\n",
@@ -157,52 +173,59 @@ def test_priority_pfc_with_the_default_classes_and_ets():
         "set interfaces xe-0/0/1 forwarding-class-set S output-traffic-control-profile T\n",
     )
     port = config.ports["xe-0/0/1"]
-    assert (values(port.lossless), list(port.markings), port.cable_m.value) == ({4: 4}, [4], 30)
-    assert (port.trusts_vlan_priority, queues(port, 24, 32, 48)) == (True, [3, 4, 7])
+    assert (plain_values(port.lossless), list(port.markings), port.cable_m.value) == ({4: 4}, [4], 30)
+    assert (port.trusts_vlan_priority, queues_of(port, 24, 32, 48)) == (True, [3, 4, 7])
 
 
 def test_pfc_needs_a_no_loss_class():
-    config = read(reader, CONFIG.replace(" no-loss", ""))
-    assert not config.ports["et-0/0/1"].lossless and warned(config, "DSCP 26", "not no-loss")
+    config = read("junos", CONFIG.replace(" no-loss", ""))
+    assert not config.ports["et-0/0/1"].lossless and has_warning(config, "DSCP 26", "not no-loss")
 
 
 def test_a_segmented_profile_is_approximated_and_restored_point_by_point():
     points = [f"set {PROFILE} fill-level {a} drop-probability {b}" for a, b in [(20, 0), (30, 5), (60, 50), (100, 100)]]
-    config = read(reader, CONFIG, [f"delete {PROFILE}", *points])
-    assert curve(config.markings[0]) == (20, 60, "percent", 0.5) and warned(config, "not one straight ramp")
-    assert set(points) < set(writer.export(config.markings[0], SCALES))
+    config = read("junos", CONFIG, [f"delete {PROFILE}", *points])
+    assert ramp_with_unit(config.markings[0]) == (20, 60, "percent", 0.5) and has_warning(
+        config, "not one straight ramp"
+    )
+    assert set(points) < set(WRITER.write_marking(config.markings[0], UNIT_SIZES))
 
 
 def test_a_profile_from_a_group_is_changed_in_that_group():
-    lines = writer.export(retuned(read(reader, IN_GROUP).markings[0]), SCALES)
+    lines = WRITER.write_marking(retuned(read("junos", IN_GROUP).markings[0]), UNIT_SIZES)
     assert f"delete groups QOS {PROFILE}" in lines
-    assert curve(read(reader, lines).markings[0]) == curve(read(reader, IN_GROUP, lines).markings[0])
+    assert ramp_with_unit(read("junos", lines).markings[0]) == ramp_with_unit(
+        read("junos", IN_GROUP, lines).markings[0]
+    )
 
 
 @pytest.mark.parametrize(("size", "expected"), [(1, (1, 2)), (10**8, (99, 100))])
 def test_fill_levels_stay_apart_and_in_range(size, expected):
-    config = read(reader, writer.export(fresh(size, size), SCALES))
-    assert (curve(config.markings[0])[:2], config.buffers.queue_bytes.value) == (expected, SCALES.queue_bytes)
+    config = read("junos", WRITER.write_marking(new_marking(size, size), UNIT_SIZES))
+    assert (ramp_with_unit(config.markings[0])[:2], config.buffers.queue_bytes.value) == (
+        expected,
+        UNIT_SIZES.queue_bytes,
+    )
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
-    [("10 40", "50 40", "above"), ("0 25", "0 125", "0 to 100"), ("cs3", SECRET, "code point")],
+    [("10 40", "50 40", "above"), ("0 25", "0 125", "0 to 100"), ("cs3", PASSWORD, "code point")],
 )
 def test_a_bad_value_is_refused_with_its_line(old, new, message):
     with pytest.raises(ConfigError, match=message) as caught:
-        read(reader, CONFIG.replace(old, new))
+        read("junos", CONFIG.replace(old, new))
     assert caught.value.line == line_of(CONFIG, old)
-    assert SECRET not in str(caught.value)
+    assert PASSWORD not in str(caught.value)
 
 
 @pytest.mark.parametrize("end", ["keep out", "the uplink", "[ 10", "scheduler mark; } }\n"])
 def test_cut_braces_say_so(end):
     with pytest.raises(ConfigError, match="cut short"):
-        read(reader, CONFIG[: CONFIG.index(end) + len(end)])
+        read("junos", CONFIG[: CONFIG.index(end) + len(end)])
 
 
 @pytest.mark.parametrize("end", ["fill-level 40\n", "[ 0", "queue-num", "explicit-con", "any protocol"])
 def test_cut_set_lines_say_so(end):
     with pytest.raises(ConfigError, match="cut short"):
-        read(reader, SET_LINES[: SET_LINES.index(end) + len(end)])
+        read("junos", SET_LINES[: SET_LINES.index(end) + len(end)])

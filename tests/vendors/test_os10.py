@@ -3,15 +3,27 @@
 import pytest
 
 from emu.vendors.base.model import ConfigError
-from emu.vendors.os10 import reader, writer
-from tests.support.policy_support import SCALES, SECRET, curve, fresh, line_of, queues, read, retuned, values, warned
+from emu.vendors.os10.driver import DRIVER
+from tests.vendors.helpers import (
+    PASSWORD,
+    UNIT_SIZES,
+    has_warning,
+    line_of,
+    new_marking,
+    plain_values,
+    queues_of,
+    ramp_with_unit,
+    read,
+    retuned,
+)
 
+WRITER = DRIVER.writer
 CONFIG = f"""\
 ! Version 10.5.6.1
-username ops password {SECRET} role sysadmin
+username ops password {PASSWORD} role sysadmin
 banner login disable
 banner motd ^C
-wred {SECRET}
+wred {PASSWORD}
 ^C
 wred MARK
  random-detect color green minimum-threshold 200 maximum-threshold 900 drop-probability 30
@@ -50,12 +62,16 @@ PORT = "ethernet1/1/2:1"
 
 
 def test_references_are_followed_from_port_to_profile():
-    config = read(reader, CONFIG)
+    config = read("os10", CONFIG)
     (marking,) = config.markings
-    assert (marking.profile, marking.queues, curve(marking)) == ("MARK", (5,), (200, 900, "kbytes", 0.3))
+    assert (marking.profile, marking.queues, ramp_with_unit(marking)) == ("MARK", (5,), (200, 900, "kbytes", 0.3))
     assert (marking.ports, marking.marks.line) == (("ethernet1/1/1:1", PORT), line_of(CONFIG, "random-detect ecn"))
     port = config.ports[PORT]
-    assert (queues(port, 26, 27, 48), values(port.lossless), values(port.weights)) == ([5, 0, 6], {3: 5}, {5: 70})
+    assert (queues_of(port, 26, 27, 48), plain_values(port.lossless), plain_values(port.weights)) == (
+        [5, 0, 6],
+        {3: 5},
+        {5: 70},
+    )
     assert (config.buffers.pool_bytes.value, config.warnings) == (2000 * 1024, [])
 
 
@@ -68,40 +84,45 @@ def test_references_are_followed_from_port_to_profile():
     ],
 )
 def test_default_trust_maps(trust, expected, by_priority):
-    port = read(reader, CONFIG.replace("trust-map dscp SORT", trust)).ports[PORT]
-    assert (queues(port, 0, 26, 48), port.trusts_vlan_priority) == (expected, by_priority)
+    port = read("os10", CONFIG.replace("trust-map dscp SORT", trust)).ports[PORT]
+    assert (queues_of(port, 0, 26, 48), port.trusts_vlan_priority) == (expected, by_priority)
 
 
 def test_a_profile_may_be_named_ecn():
-    assert read(reader, CONFIG.replace("MARK", "ecn")).ports[PORT].markings[5].profile == "ecn"
+    assert read("os10", CONFIG.replace("MARK", "ecn")).ports[PORT].markings[5].profile == "ecn"
 
 
 def test_policies_that_no_port_attaches_are_put_in_force():
-    config = read(reader, CONFIG.replace("service-policy", "description"))
+    config = read("os10", CONFIG.replace("service-policy", "description"))
     assert all(list(port.markings) == [5] for port in config.ports.values())
-    assert values(config.ports[PORT].lossless) == {3: 5} and warned(config, "MARK", "nothing attaches")
+    assert plain_values(config.ports[PORT].lossless) == {3: 5} and has_warning(config, "MARK", "nothing attaches")
 
 
 def test_pause_levels_are_in_kilobytes():
     levels = "pause buffer-size 100 pause-threshold 40 resume-threshold 30\nqueue-limit thresh-mode dynamic 6"
-    port = read(reader, CONFIG.replace("  pause", levels)).ports[PORT]
+    port = read("os10", CONFIG.replace("  pause", levels)).ports[PORT]
     assert (port.xoff_bytes.value, port.headroom_bytes.value, port.alpha.value) == (40 * 1024, 60 * 1024, 0.5)
 
 
 def test_the_flag_is_set_by_an_export_and_cleared_by_its_rollback():
     text = CONFIG.replace(" random-detect ecn\n", "")
-    (marking,) = read(reader, text).markings
+    (marking,) = read("os10", text).markings
     assert (marking.marks.value, marking.drops.value) == (False, True)
-    change = writer.export(retuned(marking), SCALES)
-    assert read(reader, text, change).markings[0].marks.value
-    assert read(reader, text, change, writer.export(marking, SCALES)).markings == [marking]
+    change = WRITER.write_marking(retuned(marking), UNIT_SIZES)
+    assert read("os10", text, change).markings[0].marks.value
+    assert read("os10", text, change, WRITER.write_marking(marking, UNIT_SIZES)).markings == [marking]
 
 
 def test_rounding_keeps_the_thresholds_apart_and_the_probability_above_zero():
-    assert curve(read(reader, writer.export(fresh(100, 100, 0.001), SCALES)).markings[0]) == (1, 2, "kbytes", 0.01)
+    assert ramp_with_unit(read("os10", WRITER.write_marking(new_marking(100, 100, 0.001), UNIT_SIZES)).markings[0]) == (
+        1,
+        2,
+        "kbytes",
+        0.01,
+    )
 
 
 @pytest.mark.parametrize("end", ["motd ^C\n", "maximum-threshold 9", "output type queuing", "qos-group 3 dscp 24-"])
 def test_a_cut_file_says_so(end):
     with pytest.raises(ConfigError, match="cut short"):
-        read(reader, CONFIG[: CONFIG.index(end) + len(end)])
+        read("os10", CONFIG[: CONFIG.index(end) + len(end)])

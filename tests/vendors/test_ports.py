@@ -5,14 +5,7 @@ import json
 import pytest
 
 from emu.vendors.base.model import Interface, value_of
-from emu.vendors.cumulus import reader
-from emu.vendors.eos import reader as eos
-from emu.vendors.junos import reader as junos
-from emu.vendors.nxos import reader as nxos
-from emu.vendors.os10 import reader as os10
-from emu.vendors.sonic import reader as sonic
-from emu.vendors.tc import reader as tc
-from tests.support.vendor_markings import read
+from tests.vendors.helpers import read_detected
 
 EOS = """\
 hostname leaf1
@@ -108,18 +101,26 @@ dcb pfc set dev swp1 prio-pfc 3:on
 ip link set swp2 down
 ip link set eth0 up
 """
-FILES = {eos: EOS, nxos: NXOS, os10: OS10, junos: JUNOS, reader: CUMULUS, sonic: json.dumps(SONIC, indent=1), tc: TC}
+FILES = {
+    "eos": EOS,
+    "nxos": NXOS,
+    "os10": OS10,
+    "junos": JUNOS,
+    "cumulus": CUMULUS,
+    "sonic": json.dumps(SONIC, indent=1),
+    "tc": TC,
+}
 
 
-@pytest.mark.parametrize("system", FILES, ids=lambda system: system.__name__)
+@pytest.mark.parametrize("system", FILES)
 def test_a_member_of_a_channel_and_a_bare_port_are_both_read(system):
-    config = read(system, FILES[system])
+    config = read_detected(system, FILES[system])
     uplink, bare = config.ports.values()
     assert (list(uplink.lossless), uplink.rate_bps.value, uplink.max_frame_bytes.value) == ([3], 100 * 10**9, 9022)
     assert (bare.lossless, bare.rate_bps, bare.max_frame_bytes) == ({}, None, None)
     places = [config.interfaces[name] for name in config.ports]
     assert places == [Interface(description="to spine1"), Interface(is_shut_down=True)]
-    assert config.hostname == (None if system is tc else "leaf1")
+    assert config.hostname == (None if system == "tc" else "leaf1")
 
 
 def test_sonic_names_the_neighbour_and_its_role():
@@ -127,7 +128,7 @@ def test_sonic_names_the_neighbour_and_its_role():
         "DEVICE_NEIGHBOR": {"Ethernet0": {"name": "spine1"}},
         "DEVICE_NEIGHBOR_METADATA": {"spine1": {"type": "LeafRouter"}},
     }
-    place = read(sonic, json.dumps(SONIC | neighbours, indent=1)).interfaces["Ethernet0"]
+    place = read_detected("sonic", json.dumps(SONIC | neighbours, indent=1)).interfaces["Ethernet0"]
     assert (place.neighbour, place.neighbour_role) == ("spine1", "LeafRouter")
 
 
@@ -140,10 +141,10 @@ def test_sonic_names_the_neighbour_and_its_role():
     ],
 )
 def test_the_mtu_of_eos_limits_routed_ports_only(lines, frame_bytes):
-    assert value_of(read(eos, EOS + lines).ports["Ethernet2"].max_frame_bytes) == frame_bytes
+    assert value_of(read_detected("eos", EOS + lines).ports["Ethernet2"].max_frame_bytes) == frame_bytes
 
 
 def test_a_junos_name_may_imply_the_speed_and_a_family_may_lower_the_mtu():
     lines = "set interfaces xe-0/0/9 mtu 9216\nset interfaces xe-0/0/9 unit 0 family inet mtu 1500\n"
-    port = read(junos, JUNOS + lines).ports["xe-0/0/9"]
+    port = read_detected("junos", JUNOS + lines).ports["xe-0/0/9"]
     assert (port.rate_bps.value, port.max_frame_bytes.value) == (10 * 10**9, 1522)

@@ -5,20 +5,21 @@ from hypothesis import given
 
 from emu.vendors.base.model import ALL_PORTS, ConfigError
 from emu.vendors.base.units import UnitSizes
-from emu.vendors.sonic import reader, writer
-from tests.support.vendor_markings import (
+from emu.vendors.sonic.driver import DRIVER
+from tests.vendors.helpers import (
     PASSWORD,
     QUICK,
-    flags,
-    marking,
-    new_markings,
-    pasted,
-    read,
+    as_terminal_session,
+    marks_and_drops,
+    new_marking,
+    plain_values,
+    queues_and_ramp,
+    random_markings,
+    read_detected,
     retuned,
-    summary,
-    values,
 )
 
+WRITER = DRIVER.writer
 PROFILE = {
     "green_min_threshold": "200000",
     "green_max_threshold": "900000",
@@ -61,17 +62,17 @@ def with_profile(**changes):
 
 
 def loaded(tables, *documents):
-    return reader.read_together([text_of(tables).split("\n"), *documents])
+    return DRIVER.read_merged([text_of(tables).split("\n"), *documents])
 
 
 def test_follows_references_from_port_to_profile():
     config = loaded(QOS)
     (found,) = config.markings
-    assert (summary(found), found.ports) == (((3, 4), 200_000, 900_000, 0.07), ("Ethernet0", "Ethernet8"))
+    assert (queues_and_ramp(found), found.ports) == (((3, 4), 200_000, 900_000, 0.07), ("Ethernet0", "Ethernet8"))
     assert "green_min_threshold" in text_of(QOS).split("\n")[found.kmin.line - 1]
     port = config.ports["Ethernet0"]
     assert [port.queue_of_dscp[dscp].value for dscp in (26, 48, 10)] == [3, 6, 0]
-    assert (values(port.lossless), values(port.weights), list(port.strict_queues)) == (
+    assert (plain_values(port.lossless), plain_values(port.weights), list(port.strict_queues)) == (
         {3: 3, 4: 4},
         {3: 20, 4: 20},
         [6],
@@ -81,7 +82,7 @@ def test_follows_references_from_port_to_profile():
 
 
 def test_a_paste_reads_the_same_and_keeps_its_lines():
-    config = read(reader, pasted(text_of(QOS), "show runningconfiguration all"))
+    config = read_detected("sonic", as_terminal_session(text_of(QOS), "show runningconfiguration all"))
     assert config == loaded(QOS)
     assert config.markings[0].kmin.line == loaded(QOS).markings[0].kmin.line + 4
     assert PASSWORD not in repr(config)
@@ -107,8 +108,8 @@ def test_old_references_joined_ports_and_bare_numbers():
     profile = PROFILE | {"green_min_threshold": 5000, "wred_green_enable": True}
     queue = {"Ethernet0,Ethernet4|3-4": {"wred_profile": "[WRED_PROFILE|OLD]"}}
     (found,) = loaded({"WRED_PROFILE": {"OLD": profile}, "QUEUE": queue}).markings
-    assert (summary(found), found.ports) == (((3, 4), 5000, 900_000, 0.07), ("Ethernet0", "Ethernet4"))
-    assert json.loads("".join(writer.export(found, UnitSizes())))["QUEUE"] == queue
+    assert (queues_and_ramp(found), found.ports) == (((3, 4), 5000, 900_000, 0.07), ("Ethernet0", "Ethernet4"))
+    assert json.loads("".join(WRITER.write_marking(found, UnitSizes())))["QUEUE"] == queue
 
 
 def test_several_asics_and_chassis_keys():
@@ -120,7 +121,7 @@ def test_several_asics_and_chassis_keys():
 
 def test_a_dump_of_the_database():
     dump = {"WRED_PROFILE|P": {"type": "hash", "value": PROFILE}, "QUEUE|Ethernet0|3": {"wred_profile": "P"}}
-    assert summary(read(reader, json.dumps(dump)).markings[0]) == ((3,), 200_000, 900_000, 0.07)
+    assert queues_and_ramp(read_detected("sonic", json.dumps(dump)).markings[0]) == ((3,), 200_000, 900_000, 0.07)
 
 
 @pytest.mark.parametrize(
@@ -136,14 +137,14 @@ def test_a_dump_of_the_database():
 def test_flags_are_read_turned_on_and_rolled_back(changes, expected):
     tables = with_profile(**changes)
     (original,) = loaded(tables).markings
-    assert flags(original) == expected
-    change = writer.export(retuned(original), UnitSizes())
-    assert flags(loaded(tables, change).markings[0]) == (True, False)
-    assert loaded(tables, change, writer.export(original, UnitSizes())) == loaded(tables)
+    assert marks_and_drops(original) == expected
+    change = WRITER.write_marking(retuned(original), UnitSizes())
+    assert marks_and_drops(loaded(tables, change).markings[0]) == (True, False)
+    assert loaded(tables, change, WRITER.write_marking(original, UnitSizes())) == loaded(tables)
 
 
 def test_export_attaches_to_no_further_queue():
-    change = writer.export(retuned(loaded(QOS).markings[0]), UnitSizes())
+    change = WRITER.write_marking(retuned(loaded(QOS).markings[0]), UnitSizes())
     assert list(loaded(QOS, change).ports["Ethernet8"].markings) == [3]
 
 
@@ -162,7 +163,7 @@ def test_an_undefined_profile_is_named_once():
 
 
 def test_no_qos():
-    config = read(reader, text_of({"PORT": BUFFERS["PORT"]}))
+    config = read_detected("sonic", text_of({"PORT": BUFFERS["PORT"]}))
     assert not config.has_qos
 
 
@@ -186,25 +187,30 @@ def test_every_cut_is_noticed():
     text = text_of(QOS)
     for part in [*(text[:length] for length in range(1, len(text), 7)), text[text.index('"QUEUE"') :]]:
         with pytest.raises(ConfigError, match="cut short"):
-            reader.read(part.split("\n"))
+            DRIVER.read(part.split("\n"))
 
 
 @pytest.mark.parametrize("broken", [PASSWORD, f'"{PASSWORD}\\q"', f'"a" "{PASSWORD}"', "[" * 99 + "]" * 99])
 def test_broken_json_is_not_quoted(broken):
     with pytest.raises(ConfigError) as error:
-        read(reader, text_of(QOS).replace(f'"{PASSWORD}"', broken))
+        read_detected("sonic", text_of(QOS).replace(f'"{PASSWORD}"', broken))
     assert error.value.line == 4
     assert PASSWORD not in str(error.value)
 
 
 @QUICK
-@given(new_markings(["Ethernet0", "Ethernet16"]))
+@given(random_markings(["Ethernet0", "Ethernet16"]))
 def test_export_reads_back(wanted):
-    (found,) = read(reader, "\n".join(writer.export(wanted, UnitSizes()))).markings
-    assert (summary(found)[:3], flags(found)) == (summary(wanted)[:3], flags(wanted))
+    (found,) = read_detected("sonic", "\n".join(WRITER.write_marking(wanted, UnitSizes()))).markings
+    assert (queues_and_ramp(found)[:3], marks_and_drops(found)) == (
+        queues_and_ramp(wanted)[:3],
+        marks_and_drops(wanted),
+    )
     assert found.pmax.value == max(round(wanted.pmax.value * 100), 1) / 100
 
 
 def test_withdraw_switches_the_profile_off():
-    (found,) = reader.read_together([writer.export(marking(), UnitSizes()), writer.withdraw(marking())]).markings
-    assert flags(found) == (False, False)
+    (found,) = DRIVER.read_merged(
+        [WRITER.write_marking(new_marking(), UnitSizes()), WRITER.remove_marking(new_marking())]
+    ).markings
+    assert marks_and_drops(found) == (False, False)

@@ -17,6 +17,7 @@ from emu.scenario.source import ScenarioSource, Setting, parse_setting
 from emu.scenario.units import parse_rate, parse_size
 from emu.scenario.yaml_tree import YamlNode
 from emu.vendors.base.units import UnitSizes
+from emu.vendors.registry import SWITCH_VENDORS
 from emu.wire.capture import CaptureOptions
 
 _DEFAULT_CAPTURE_LIMIT = "500MB"  # holds every frame of incast-6to1
@@ -30,14 +31,11 @@ class EngineChoice(str, Enum):
     BOTH = "both"
 
 
-class System(str, Enum):
-    SONIC = "sonic"
-    CUMULUS = "cumulus"
-    EOS = "eos"
-    NXOS = "nxos"
-    JUNOS = "junos"
-    OS10 = "os10"
-    TC = "tc"
+# Typer takes an option's choices from an Enum.
+ReadableSystem = Enum("ReadableSystem", {name: name for name in SWITCH_VENDORS}, type=str)  # type: ignore[misc]
+WritableSystem = Enum(  # type: ignore[misc]
+    "WritableSystem", {name: name for name, vendor in SWITCH_VENDORS.items() if vendor.has_writer}, type=str
+)
 
 
 def _option(*names: str, metavar: str | None = None, help: str) -> Any:

@@ -1,57 +1,37 @@
-"""Decides which ports of an imported file take which of a result's values. All its other ports stay as they are."""
+"""An imported file as a result stores it, and which of its ports take which of the result's values."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from pydantic import TypeAdapter
-
 from emu.errors import InputError
 from emu.studies.export.change import switch_of
 from emu.studies.schema.study import Thresholds
 from emu.vendors.apply.roles import Role
 from emu.vendors.base.model import ALL_PORTS, Marking
-from emu.vendors.base.queuing import Egress
+from emu.vendors.base.ramp import Ramp, ramp_in
+from emu.vendors.base.stored import load_marking, load_queuing
 from emu.vendors.base.units import UnitSizes
 from emu.wording import listed
 
-_MARKING = TypeAdapter(Marking)
-_ROLELESS = (Role.UNKNOWN.value, Role.SHUT_DOWN.value)
-
-
-class Ramp(NamedTuple):
-    kmin_bytes: int
-    kmax_bytes: int
-    pmax: float
-
-    def __str__(self) -> str:
-        return f"{self.kmin_bytes:,} / {self.kmax_bytes:,} bytes / {self.pmax * 100:g}%"
+_WITHOUT_ROLE = (Role.UNKNOWN.value, Role.SHUT_DOWN.value)
 
 
 def ramp_of(thresholds: Thresholds | None) -> Ramp | None:
     return Ramp(thresholds.kmin_bytes, thresholds.kmax_bytes, thresholds.pmax) if thresholds else None
 
 
-def ramp_in(marking: Marking | None, unit_sizes: UnitSizes) -> Ramp | None:
-    """None if it does not mark, or its thresholds have no size in bytes."""
-    if marking is None or not marking.marks.value:
-        return None
-    low, high = unit_sizes.in_bytes(marking.kmin.value), unit_sizes.in_bytes(marking.kmax.value)
-    pmax = 1 if marking.pmax.value is None else marking.pmax.value
-    return None if low is None or high is None else Ramp(low, high, pmax)
-
-
-class Values(NamedTuple):
+class RampChange(NamedTuple):
     wanted: Ramp | None
-    before: Ramp | None = None  # only where no imported file holds what to go back to
+    before: Ramp | None = None  # set only if no imported file holds the values to roll back to
 
 
 @dataclass(frozen=True)
-class FilePort:
+class StoredPort:
     marking: Marking | None  # of RoCE's queue
-    queues: tuple[int, ...]  # RoCE's, and any other lossless one with that marking: a run changes them together
-    shares_with_lossy: bool = False
+    queues: tuple[int, ...]  # RoCE's queue, and other lossless ones with its marking: a run changes them together
+    shares_with_lossy: bool = False  # a lossy queue has the same marking
     role: str = Role.UNKNOWN.value
     rate_bps: int | None = None
     is_lossless: bool = True
@@ -59,123 +39,129 @@ class FilePort:
 
 @dataclass
 class Assignment:
-    values: dict[str, Values] = field(default_factory=dict)  # by the file's ports
-    followers: list[str] = field(default_factory=list)  # those among them that were in no run
-    unplaced: dict[str, Values] = field(default_factory=dict)  # by the result's ports that the file has none for
+    values: dict[str, RampChange] = field(default_factory=dict)  # by the file's ports
+    similar_ports: list[str] = field(default_factory=list)  # the keys of `values` that were not in the run
+    unassigned: dict[str, RampChange] = field(default_factory=dict)  # by the result's ports that the file lacks
 
 
-class ImportedPorts:
-    """One file, as a result has stored it. The first release stored only the most usual port."""
+class StoredConfig:
+    """One entry of a result's `imports`. An entry without `roce.interfaces` describes only the typical port."""
 
     def __init__(self, document: dict[str, Any]) -> None:
         roce = document["roce"]
         self.name: str = document["file"]
         self.queue: int = roce["queue"]
         self.unit_sizes = UnitSizes(**roce["scales"])
-        self.egress = TypeAdapter(Egress).validate_python(roce.get("egress") or {})
-        self.can_copy = bool(roce.get("egress"))
-        usual = roce["marking"] and _MARKING.validate_python(roce["marking"])
-        self.ports = {name: self._port(each) for name, each in roce.get("interfaces", {}).items()}
+        self.queuing = load_queuing(roce.get("egress"))
+        self.can_copy = bool(roce.get("egress"))  # whether the policies are known well enough to be copied
+        typical = load_marking(roce["marking"])
+        self.ports = {name: self._load_port(stored) for name, stored in roce.get("interfaces", {}).items()}
         if not self.ports:
-            queues = {self.queue} | set(usual.queues if usual else ()) & set(document["lossless_priorities"])
-            names = (usual and usual.ports) or roce["ports"] or [ALL_PORTS]
-            self.ports = dict.fromkeys(names, FilePort(usual, tuple(sorted(queues))))
-        self._mapping = {each["port"]: each for each in document.get("mapping", ())}
+            queues = {self.queue} | set(typical.queues if typical else ()) & set(document["lossless_priorities"])
+            names = (typical and typical.ports) or roce["ports"] or [ALL_PORTS]
+            self.ports = dict.fromkeys(names, StoredPort(typical, tuple(sorted(queues))))
+        self._mapping = {row["port"]: row for row in document.get("mapping", ())}
 
-    def _port(self, stored: dict[str, Any]) -> FilePort:
+    def _load_port(self, stored: dict[str, Any]) -> StoredPort:
         marked = set(stored["marked_queues"])
         queues = {self.queue} | marked & set(stored["lossless_queues"])
-        marking = stored["marking"] and _MARKING.validate_python(stored["marking"])
         link = stored["role"], stored["rate_bps"], stored["lossless"]
-        return FilePort(marking, tuple(sorted(queues)), not marked <= queues, *link)
+        return StoredPort(load_marking(stored["marking"]), tuple(sorted(queues)), not marked <= queues, *link)
 
     def source_of(self, port: str) -> str:
         """The file's port that gave a result's port its settings."""
         source: str = self._mapping[port]["settings_of"] if port in self._mapping else next(iter(self.ports))
         return source
 
-    def is_own(self, port: str) -> bool:
-        """Whether that is the same port, and not merely one like it."""
+    def has_port(self, port: str) -> bool:
+        """Whether a result's port is one of the file's, and did not merely borrow the settings of a similar one."""
         return "*" not in (self._mapping.get(port, {}).get("interface") or "*")
 
     def is_unnamed(self, port: str) -> bool:
-        """Whether it has the switch-wide settings of a file that names other ports."""
+        """Whether a result's port has the switch-wide settings, because the file names only other ports."""
         return bool(self._mapping.get(port, {}).get("matched_by") == "default")
 
-    def assign(self, values: dict[str, Values]) -> Assignment:
-        """One set of lines must serve all the switches of these ports."""
-        by_switch: dict[str, dict[str, Values]] = defaultdict(dict)
-        for port, each in values.items():
-            by_switch[switch_of(port)][port] = each
-        whole, first_of = Assignment(), dict[str, str]()
-        covered = {self.source_of(port) for port in values if self.is_own(port) or self.is_unnamed(port)}
-        for switch, own in by_switch.items():
-            found = self._assign_switch(own)
-            for name, each in found.values.items():
-                if whole.values.setdefault(name, each) != each:
+    def assign(self, values: dict[str, RampChange]) -> Assignment:
+        """Maps values from the result's ports to the file's. All switches get the same lines, so they must agree."""
+        by_switch: dict[str, dict[str, RampChange]] = defaultdict(dict)
+        for port, change in values.items():
+            by_switch[switch_of(port)][port] = change
+        combined, first_switch = Assignment(), dict[str, str]()
+        in_run = {self.source_of(port) for port in values if self.has_port(port) or self.is_unnamed(port)}
+        for switch, switch_values in by_switch.items():
+            assignment = self._assign_switch(switch_values)
+            for name, change in assignment.values.items():
+                if combined.values.setdefault(name, change) != change:
                     raise InputError(
-                        f"{first_of[name]} and {switch} need different thresholds on the same ports of {self.name}: "
-                        f"choose a tier or a switch with --tier, as in --tier {first_of[name]}"
+                        f"{first_switch[name]} and {switch} need different thresholds on the same ports of "
+                        f"{self.name}: choose a tier or a switch with --tier, as in --tier {first_switch[name]}"
                     )
-                first_of.setdefault(name, switch)
-            whole.unplaced |= found.unplaced
-        whole.values = {name: whole.values[name] for name in self.ports if name in whole.values}
-        whole.followers = [name for name in whole.values if covered and name not in covered]
-        return whole
+                first_switch.setdefault(name, switch)
+            combined.unassigned |= assignment.unassigned
+        combined.values = {name: combined.values[name] for name in self.ports if name in combined.values}
+        combined.similar_ports = [name for name in combined.values if in_run and name not in in_run]
+        return combined
 
-    def _assign_switch(self, values: dict[str, Values]) -> Assignment:
-        own = [port for port in values if self.is_own(port) or self.is_unnamed(port)]
-        counts: dict[str, Counter[Values]] = defaultdict(Counter)
-        for port in own or values:
-            counts[self.source_of(port)][values[port]] += 1
-        placed = {name: each.most_common(1)[0][0] for name, each in counts.items()}
-        if not own and len(set(values.values())) == 1:  # nothing tells the ports apart, so the whole profile is meant
-            sources, value = [self.ports[name] for name in placed], next(iter(values.values()))
-            placed = {name: value for name, port in self.ports.items() if any(_shares(port, each) for each in sources)}
-        placed = self._with_bundles(self._followers(placed) | placed, placed)
-        unplaced = {}
-        for port, each in values.items():
+    def _assign_switch(self, values: dict[str, RampChange]) -> Assignment:
+        matched = [port for port in values if self.has_port(port) or self.is_unnamed(port)]
+        votes: dict[str, Counter[RampChange]] = defaultdict(Counter)
+        for port in matched or values:
+            votes[self.source_of(port)][values[port]] += 1
+        assigned = {name: counts.most_common(1)[0][0] for name, counts in votes.items()}
+        if not matched and len(set(values.values())) == 1:
+            # Nothing tells the ports apart, so every port with the same profile changes.
+            sources, change = [self.ports[name] for name in assigned], next(iter(values.values()))
+            assigned = {
+                name: change
+                for name, port in self.ports.items()
+                if any(_has_same_marking(port, source) for source in sources)
+            }
+        assigned = self._with_bundle_members(self._values_of_similar_ports(assigned) | assigned, assigned)
+        unassigned = {}
+        for port, change in values.items():
             source = self.source_of(port)
-            present = Values(ramp_in(self.ports[source].marking, self.unit_sizes))
-            if each != placed.get(source, present):
-                unplaced[port] = each
-        return Assignment(placed, unplaced=unplaced)
+            present = RampChange(ramp_in(self.ports[source].marking, self.unit_sizes))
+            if change != assigned.get(source, present):
+                unassigned[port] = change
+        return Assignment(assigned, unassigned=unassigned)
 
-    def _followers(self, placed: dict[str, Values]) -> dict[str, Values]:
-        """A port that was in no run goes with those that have its profile, speed and role, if they all agree."""
-        found = {}
+    def _values_of_similar_ports(self, assigned: dict[str, RampChange]) -> dict[str, RampChange]:
+        """A port that was not in the run follows those with its profile, speed and role, if they all agree."""
+        values = {}
         for name, port in self.ports.items():
-            alike = {each for other, each in placed.items() if _is_like(port, self.ports[other])}
-            if len(alike) == 1:
-                found[name] = alike.pop()
-        return found
+            changes = {change for other, change in assigned.items() if _is_similar(port, self.ports[other])}
+            if len(changes) == 1:
+                values[name] = changes.pop()
+        return values
 
-    def _with_bundles(self, values: dict[str, Values], covered: dict[str, Values]) -> dict[str, Values]:
-        """The members of a bundle that holds their policy cannot differ."""
+    def _with_bundle_members(
+        self, values: dict[str, RampChange], in_run: dict[str, RampChange]
+    ) -> dict[str, RampChange]:
+        """Ports that take their policy from one bundle (a port channel) must all get the same values."""
         members = defaultdict(list)
         for name in self.ports:
-            members[self.egress.binding(name).place].append(name)
+            members[self.queuing.binding(name).interface].append(name)
         for bundle, names in members.items():
-            found = _values_among(names, covered) or _values_among(names, values)
-            if len(found) > 1:
+            changes = _values_among(names, in_run) or _values_among(names, values)
+            if len(changes) > 1:
                 raise InputError(
                     f"{listed(names)} take their policy from {bundle}, and so cannot have different thresholds"
                 )
-            values |= {name: each for name in names for each in found}
+            values |= {name: change for name in names for change in changes}
         return values
 
 
-def _values_among(names: Iterable[str], values: dict[str, Values]) -> set[Values]:
+def _values_among(names: Iterable[str], values: dict[str, RampChange]) -> set[RampChange]:
     return {values[name] for name in names if name in values}
 
 
-def _shares(port: FilePort, other: FilePort) -> bool:
+def _has_same_marking(port: StoredPort, other: StoredPort) -> bool:
     return port.marking == other.marking and (port.marking is not None or port.is_lossless == other.is_lossless)
 
 
-def _is_like(port: FilePort, covered: FilePort) -> bool:
-    if not _shares(port, covered):
+def _is_similar(port: StoredPort, in_run: StoredPort) -> bool:
+    if not _has_same_marking(port, in_run):
         return False
-    if port.role in _ROLELESS and port.role != covered.role:
-        return bool(port.marking or port.is_lossless) and port.rate_bps in (covered.rate_bps, None)
-    return (port.role, port.rate_bps) == (covered.role, covered.rate_bps)
+    if port.role in _WITHOUT_ROLE and port.role != in_run.role:
+        return bool(port.marking or port.is_lossless) and port.rate_bps in (in_run.rate_bps, None)
+    return (port.role, port.rate_bps) == (in_run.role, in_run.rate_bps)

@@ -30,9 +30,10 @@ from emu.vendors.apply.port_documents import mapping_document, mapping_notes, ro
 from emu.vendors.apply.port_overrides import places_of
 from emu.vendors.apply.switch import ImportedSwitch, lossless_priority
 from emu.vendors.apply.switch_warnings import class_of, notes_of
-from emu.vendors.base.model import ALL_PORTS, DSCPS, NicConfig, SwitchConfig
+from emu.vendors.base.config import NicConfig, SwitchConfig
+from emu.vendors.base.model import ALL_PORTS, DSCPS
 from emu.vendors.base.units import UnitSizes
-from emu.vendors.loading import NoQosError, is_sonic, read_changed, read_config, system_of
+from emu.vendors.loading import NoQosError, merging_vendor, read_config, read_with_changes
 from emu.wording import listed
 
 
@@ -73,7 +74,7 @@ class ConfigFiles(ImportedSettings):
             named = bool(equals and tier and not os.path.exists(argument))
             by_tier.setdefault(tier if named else None, []).append(Path(name if named else argument))
         for tier_name, paths in sorted(by_tier.items(), key=lambda item: item[0] is not None):
-            for group in [paths] if len(paths) > 1 and all(map(is_sonic, paths)) else [[path] for path in paths]:
+            for group in [paths] if _are_merged(paths) else [[path] for path in paths]:
                 self._add_switch(tier_name, group, is_proposal)
         classifying = (f.switch for f in self._files if f.switch.roce_dscp is not None and not f.changes_marking_only)
         self._dscp_giver = self._dscp_giver or next(classifying, None)
@@ -89,9 +90,7 @@ class ConfigFiles(ImportedSettings):
         replaced = [each for each in self._files if each.tier == tier or (is_proposal and tier is None)]
         below = replaced or [each for each in self._files if each.tier is None]
         self._files = [each for each in self._files if each not in replaced]
-        merges = (
-            below and all(each.paths and each.switch.config.format == "sonic" for each in below) and is_sonic(paths[0])
-        )
+        merges = _merges_into(paths[0], below)
         try:
             file = self._read(tier, paths)
         except InputError as error:
@@ -100,12 +99,14 @@ class ConfigFiles(ImportedSettings):
                 raise
             file = None  # a few fields, or a rollback, may make sense only with what they change
         if file and not (file.switch.is_a_change and below):
-            marking_only = file.switch.is_a_change and (is_proposal or file.switch.config.format == "tc")
+            marking_only = file.switch.is_a_change and (
+                is_proposal or file.switch.vendor.driver.configures_pfc_separately
+            )
             switch = file.switch.with_plain_map() if file.switch.classifies_nothing else file.switch
             self._files.append(replace(file, switch=switch, changes_marking_only=marking_only))
             return
         for each in below:
-            if merges:  # as `config load` does
+            if merges:
                 changed = self._read(tier, [*each.paths, *paths])
             elif file and not _can_be_typed_into(file, each):
                 changed = replace(file, paths=(), switch=file.switch.laid_over(each.switch))
@@ -115,7 +116,7 @@ class ConfigFiles(ImportedSettings):
 
     def _typed_into(self, paths: Sequence[Path], earlier: SwitchFile) -> SwitchFile:
         before = earlier.switch
-        config = read_changed([*earlier.paths, *paths], system_of(before.config.format))
+        config = read_with_changes([*earlier.paths, *paths], before.vendor)
         if config.every_port == before.config.every_port:
             config = replace(
                 config, warnings=[*config.warnings, f"It changes the marking of no port of {before.file}."]
@@ -126,7 +127,7 @@ class ConfigFiles(ImportedSettings):
 
     def _undoes(self, paths: Sequence[Path], earlier: SwitchFile) -> bool:
         """Whether a file with no QoS of its own changes the marking of the one before it."""
-        if not earlier.paths or earlier.switch.config.format == "sonic":
+        if not earlier.paths or earlier.switch.vendor.driver.read_merged:
             return False
         with suppress(InputError):
             after, before = self._typed_into(paths, earlier).switch.config, earlier.switch.config
@@ -329,10 +330,23 @@ def _has_reads(tree: YamlNode) -> bool:
     return not {"read", "storage"}.isdisjoint(words)
 
 
+def _are_merged(paths: Sequence[Path]) -> bool:
+    """Whether these are several files of one system that reads them as a single configuration."""
+    vendor = merging_vendor(paths[0]) if len(paths) > 1 else None
+    return vendor is not None and all(merging_vendor(path) is vendor for path in paths[1:])
+
+
+def _merges_into(change: Path, earlier: Sequence[SwitchFile]) -> bool:
+    """Whether the switch would merge this file into each of the earlier ones, field by field."""
+    if not earlier or not all(file.paths and file.switch.vendor.driver.read_merged for file in earlier):
+        return False
+    return {file.switch.vendor for file in earlier} == {merging_vendor(change)}
+
+
 def _can_be_typed_into(change: SwitchFile, earlier: SwitchFile) -> bool:
     """Not into a file that names no port if the change does, since those would then be the switch's only ports."""
     new, old = change.switch.config, earlier.switch.config
-    is_text = new.format == system_of(old.format) or (new.format, system_of(old.format)) == ("nvue-set", "cumulus")
+    is_text = new.format == earlier.switch.vendor.command_format
     can_be_read_again = bool(earlier.paths) and all(path.is_file() for path in (*earlier.paths, *change.paths))
     return is_text and can_be_read_again and (ALL_PORTS not in old.ports or ALL_PORTS in new.ports)
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from emu.scenario.schema.scenario import DEFAULT_DSCP
 from emu.vendors.apply.roles import TO_HOSTS, TO_SWITCHES, Role, names_in, roles_of
 from emu.vendors.apply.switch import ImportedSwitch, lossless_priority, marking_of
+from emu.vendors.base.driver import DefaultMtu
 from emu.vendors.base.model import ALL_PORTS, DSCPS, FCS_BYTES, FRAMING_BYTES, ConfigValue, Interface, PortQos, value_of
 
 _TAG_BYTES = 4
-_PLAIN_MTU_BYTES = 1500
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ def panel_of(switch: ImportedSwitch) -> list[PanelPort]:
     """Last comes the one that stands for the ports that the file does not name, if it has settings for them."""
     config, typical = switch.config, switch.typical
     roles = {ALL_PORTS: Role.UNKNOWN} | roles_of(config)
-    ports = config.every_port
+    ports, default_mtu = config.every_port, switch.vendor.driver.default_mtu
     dscp = DEFAULT_DSCP if switch.roce_dscp is None else switch.roce_dscp
     wanted = _treatment(typical, dscp)
     set_up = [name for name, qos in ports.items() if _treatment(qos, dscp) >= wanted]
@@ -51,10 +51,10 @@ def panel_of(switch: ImportedSwitch) -> list[PanelPort]:
         ignores_dscp = qos.trusts_vlan_priority and not trusting.isdisjoint(_comparable(roles[name]))
         if ignores_dscp and roles[name] is not Role.UNKNOWN:  # RoCE comes without a tag, as priority 0
             qos = replace(qos, queue_of_dscp=dict.fromkeys(DSCPS, qos.queue_of_dscp[0]))
-        default = None if qos.max_frame_bytes else _default_mtu(config.format, interface)
+        default = None if qos.max_frame_bytes else _default_mtu_of(interface, default_mtu)
         is_used = roles[name] is not Role.UNKNOWN or (name in set_up and interface.is_routed)
         # A part of a configuration may leave out every MTU. Some Nexus models take a switched port's from its class.
-        is_stated = has_mtus or (bool(config.hostname) and (interface.is_routed or config.format == "junos"))
+        is_stated = has_mtus or (bool(config.hostname) and (interface.is_routed or not default_mtu.class_may_override))
         qos = replace(qos, mtu_bytes=_ip_mtu(qos) or (default if is_used and is_stated else None))
         doubtful_mtu_bytes = None if qos.mtu_bytes or name not in set_up else value_of(default)
         if qos not in kinds:
@@ -90,7 +90,6 @@ def _ip_mtu(port: PortQos) -> ConfigValue[int] | None:
     return replace(frame, value=frame.value - FRAMING_BYTES + _TAG_BYTES * counts_header)
 
 
-def _default_mtu(system: str, interface: Interface) -> ConfigValue[int] | None:
-    """Of a port that is given none. The other systems allow jumbo frames by default."""
-    is_small = system in ("nxos", "junos") or (system == "eos" and interface.is_routed)
-    return ConfigValue(_PLAIN_MTU_BYTES, default="the system's default") if is_small else None
+def _default_mtu_of(interface: Interface, default_mtu: DefaultMtu) -> ConfigValue[int] | None:
+    mtu_bytes = default_mtu.routed_bytes if interface.is_routed else default_mtu.switched_bytes
+    return None if mtu_bytes is None else ConfigValue(mtu_bytes, default="the system's default")

@@ -8,10 +8,11 @@ from emu.scenario.units import format_rate, format_time
 from emu.vendors.apply.nic import own_dscp, priority_at, settings_at, warnings_at
 from emu.vendors.apply.switch import ImportedSwitch
 from emu.vendors.apply.switch_warnings import name_of, not_given, warnings_of
-from emu.vendors.base.model import ALL_PORTS, ConfigValue, Marking, NicConfig, PortQos, Threshold, Unread
-from emu.vendors.base.units import WHOLE_BUFFER, UnitSizes, is_kilobytes, option_for
-from emu.vendors.connectx.reader import DCQCN_KEYS
+from emu.vendors.base.config import NicConfig
+from emu.vendors.base.model import ALL_PORTS, ConfigValue, Marking, PortQos, UnreadStatement
+from emu.vendors.base.units import WHOLE_BUFFER, Threshold, UnitSizes, is_kilobytes, option_for
 from emu.vendors.parsing.unread import by_keyword
+from emu.vendors.registry import nic_vendor_of
 from emu.wording import counted, ranges
 
 Document = dict[str, Any]
@@ -27,7 +28,8 @@ def nic_document(file: str, config: NicConfig, dscp: int | None = None, switch_p
         rows.append(_row(f"Priority of DSCP {dscp}", priority_at(config, dscp, switch_priority)))
     if pfc:
         rows.append(_row("Priorities with PFC", pfc, lambda priorities: ranges(priorities) or "none"))
-    if settings.get("nic.cc.name") == ConfigValue("dcqcn") and (absent := [k for k in DCQCN_KEYS if k not in settings]):
+    absent = [key for key in nic_vendor_of(config.format).driver.dcqcn_keys if key not in settings]
+    if settings.get("nic.cc.name") == ConfigValue("dcqcn") and absent:
         rows.append(
             _row(", ".join(absent), ConfigValue("not given", default="the scenario's, or else the NIC's default"))
         )
@@ -70,7 +72,7 @@ def switch_document(switch: ImportedSwitch) -> Document:
     }
 
 
-def _unread_rows(unread: list[Unread]) -> list[Document]:
+def _unread_rows(unread: list[UnreadStatement]) -> list[Document]:
     found = by_keyword(unread).items()
     return [{"keyword": keyword, "lines": lines, "is_minor": is_minor} for (keyword, is_minor), lines in found]
 

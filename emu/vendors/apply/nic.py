@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from emu.vendors.base.model import ConfigValue, NicConfig
+from emu.vendors.base.config import NicConfig
+from emu.vendors.base.model import ConfigValue
 from emu.wording import ranges
 
 

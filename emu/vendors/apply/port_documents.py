@@ -11,6 +11,7 @@ from emu.vendors.apply.matching import Match
 from emu.vendors.apply.overlay import SwitchFile
 from emu.vendors.apply.switch import assumed_values, lossless_priority, marking_of
 from emu.vendors.base.model import value_of
+from emu.vendors.base.stored import to_stored
 from emu.wording import MAX_LISTED, counted, listed
 
 _BY = {"neighbour": "by neighbour", "description": "by description", "speed": "by speed", "order": "in order"}
@@ -33,8 +34,8 @@ def roce_document(file: SwitchFile, matches: dict[str, list[Match]], dscp: int, 
         "dscp": dscp,
         "queue": queue,
         "ports": [name for name, port in switch.config.ports.items() if lossless_priority(port, queue) is not None],
-        "marking": marking and asdict(marking),
-        "egress": switch.config.egress and asdict(switch.config.egress),
+        "marking": to_stored(marking),
+        "egress": to_stored(switch.config.queuing),
         "scales": asdict(unit_sizes),
         "changes_marking_only": file.changes_marking_only,
         "interfaces": {port.name: _interface(port, dscp, queue) for port in (*file.panel, *unnamed)},
@@ -48,7 +49,7 @@ def _interface(port: PanelPort, dscp: int, queue: int) -> dict[str, Any]:
         "queue": queue,
         "rate_bps": port.rate_bps,
         "role": port.role.value,
-        "marking": marking and asdict(marking),
+        "marking": to_stored(marking),
         "marked_queues": [number for number, each in qos.markings.items() if each == marking],  # by that marking
         "lossless_queues": sorted({each.value for each in qos.lossless.values()}),
         "marks": marking_of(qos, queue) is not None,

@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from enum import Enum
 
-from emu.vendors.base.model import Interface, SwitchConfig
+from emu.vendors.base.config import SwitchConfig
+from emu.vendors.base.model import Interface
 
 
 class Role(str, Enum):

@@ -9,8 +9,8 @@ from emu.plan.ports import UNLIMITED_MTU_BYTES
 from emu.scenario.units import exact_time
 from emu.scenario.yaml_tree import YamlNode
 from emu.vendors.apply.switch import ImportedSwitch, assumed_values, marking_of
-from emu.vendors.base.model import DSCPS, ConfigValue, Marking, PortQos, Threshold, value_of
-from emu.vendors.base.units import WHOLE_BUFFER, UnitSizes, option_for
+from emu.vendors.base.model import DSCPS, ConfigValue, Marking, PortQos, value_of
+from emu.vendors.base.units import WHOLE_BUFFER, Threshold, UnitSizes, option_for
 
 _ALPHA_RANGE = (1 / 1024, 1024)
 

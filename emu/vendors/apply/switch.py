@@ -9,10 +9,11 @@ from typing import Any
 from emu.errors import InputError
 from emu.scenario.schema.scenario import DEFAULT_DSCP
 from emu.vendors.apply.roles import WITHOUT_ROCE, Role, roles_of
-from emu.vendors.base.model import ALL_PORTS, DSCPS, ConfigValue, Marking, PortQos, SwitchConfig, value_of
+from emu.vendors.base.config import SwitchConfig
+from emu.vendors.base.model import ALL_PORTS, DSCPS, ConfigValue, Marking, PortQos, value_of
 from emu.vendors.base.units import UnitSizes
-from emu.vendors.loading import system_of
 from emu.vendors.parsing.unread import unread_warnings
+from emu.vendors.registry import SwitchVendor, switch_vendor_of
 
 _PLAIN_PORT = PortQos({dscp: ConfigValue(dscp >> 3, default="the DSCP's top three bits") for dscp in DSCPS})
 
@@ -69,6 +70,10 @@ class ImportedSwitch:
     file: str
     config: SwitchConfig
     given_scales: UnitSizes
+
+    @property
+    def vendor(self) -> SwitchVendor:
+        return switch_vendor_of(self.config.format)
 
     @cached_property
     def groups(self) -> list[list[str]]:
@@ -156,9 +161,7 @@ class ImportedSwitch:
         """Its profiles replace those of the same name, and go onto the ports that it attaches them to."""
         by_name = {marking.profile: marking for marking in self.config.markings if marking.profile}
         attached_to_all = any(ALL_PORTS in marking.ports for marking in self.config.markings)
-        names_differ = (
-            system_of(self.config.format) != system_of(earlier.config.format) or ALL_PORTS in earlier.config.ports
-        )
+        names_differ = self.vendor is not earlier.vendor or ALL_PORTS in earlier.config.ports
         curves = {
             (q, each.kmin, each.kmax, each.pmax) for each in self.config.markings if each.ports for q in each.queues
         }
@@ -182,7 +185,7 @@ class ImportedSwitch:
         if (ports, unnamed) == (earlier.config.ports, earlier.config.unnamed):
             warnings = [*warnings, f"It changes the marking of no port of {earlier.file}."]
         config = replace(earlier.config, ports=ports, markings=self.config.markings, warnings=warnings)
-        config = replace(config, unread=[*config.unread, *self.config.unread], egress=None, unnamed=unnamed)
+        config = replace(config, unread=[*config.unread, *self.config.unread], queuing=None, unnamed=unnamed)
         unit_sizes = replace(
             earlier.unit_sizes, queue_bytes=self.unit_sizes.queue_bytes or earlier.unit_sizes.queue_bytes
         )

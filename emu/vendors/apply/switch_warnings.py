@@ -191,7 +191,7 @@ def _open_values(switch: ImportedSwitch, marking: Marking) -> Iterator[str]:
     if (
         marking.kmin.value.step_cells
         and unit == "bytes"
-        and switch.config.format != "tc"
+        and not switch.vendor.driver.may_run_in_software
         and not switch.unit_sizes.cell_bytes
     ):
         yield _ROUNDING

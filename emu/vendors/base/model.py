@@ -4,10 +4,9 @@ A reader fills these from the statements that it knows. It copies no line, so no
 """
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import Generic, TypeVar
 
-if TYPE_CHECKING:
-    from emu.vendors.base.queuing import Egress
+from emu.vendors.base.units import Threshold
 
 ALL_PORTS = "*"  # stands for the ports of a file that names none, or sets them all at once
 UNNAMED_PORTS = "the ports that the file does not name"  # ALL_PORTS in a message, beside named ones
@@ -44,15 +43,6 @@ def frame_bytes(mtu_bytes: ConfigValue[int] | None, uncounted_bytes: int = FRAMI
 
 
 @dataclass(frozen=True)
-class Threshold:
-    """As the file has it. See `units.py` for the units."""
-
-    amount: float
-    unit: str
-    step_cells: int = field(default=0, compare=False)  # the chip rounds it up to a multiple of so many cells
-
-
-@dataclass(frozen=True)
 class Marking:
     """One WRED or ECN profile, with the queues that use it."""
 
@@ -65,7 +55,7 @@ class Marking:
     drops: ConfigValue[bool]  # whether it drops RoCE's packets, which are ECN-capable
     weight: ConfigValue[int] | None = None  # of the average queue; 0 is the instantaneous one
     ports: tuple[str, ...] = ()  # empty if it is only declared
-    address: dict[str, str] = field(default_factory=dict)  # whatever else the vendor's `export` needs to find it
+    vendor_data: dict[str, str] = field(default_factory=dict)  # whatever else the vendor's `export` needs to find it
 
 
 @dataclass(frozen=True)
@@ -138,51 +128,9 @@ class Buffers:
 
 
 @dataclass(frozen=True, order=True)
-class Unread:
+class UnreadStatement:
     """A statement about marking, pausing, buffers, scheduling or classes that the reader made no use of."""
 
     line: int
     keyword: str
     is_minor: bool = False  # it is known, and changes neither where RoCE is marked nor where it is paused
-
-
-@dataclass(frozen=True)
-class SwitchConfig:
-    format: str  # sonic, nvue-yaml, nvue-set, eos, nxos, junos, os10 or tc
-    markings: list[Marking]  # all that are declared, attached or not, and whether or not they mark
-    ports: dict[str, PortQos]  # every front-panel port, with or without QoS; ALL_PORTS alone if the file names none
-    buffers: Buffers = Buffers()
-    warnings: list[str] = field(default_factory=list)  # those that only this vendor's reader can know of
-    interfaces: dict[str, Interface] = field(default_factory=dict)  # by the names in `ports`
-    hostname: str | None = None
-    load_balancing: LoadBalancing | None = None
-    egress: "Egress | None" = field(default=None, compare=False)  # for `emu export`
-    unread: list[Unread] = field(default_factory=list, compare=False)
-    doubts: list[str] = field(default_factory=list)  # the warnings that put PFC in doubt, so that no check passes
-    unnamed: PortQos | None = None  # what switch-wide settings give a port that is not among the named `ports`
-
-    @property
-    def every_port(self) -> dict[str, PortQos]:
-        """With those that the file does not name, as ALL_PORTS."""
-        return self.ports | ({ALL_PORTS: self.unnamed} if self.unnamed else {})
-
-    @property
-    def has_qos(self) -> bool:
-        """Whether it says more than which ports there are."""
-        has_ports = ALL_PORTS in self.ports or any(port.has_qos or port.alpha for port in self.ports.values())
-        return bool(self.markings or has_ports or self.buffers != Buffers())
-
-
-@dataclass(frozen=True)
-class NicConfig:
-    format: str
-    settings: dict[str, ConfigValue[str]]  # by a scenario's dotted key, such as nic.cc.increase_interval, with its unit
-    warnings: list[str] = field(default_factory=list)
-    is_programmable: bool = False  # it may run another congestion control than DCQCN, which emu cannot judge
-    priority_of_dscp: dict[int, ConfigValue[int]] | None = None  # for all 64; None without the state of mlnx_qos
-    pfc_priorities: ConfigValue[tuple[int, ...]] | None = None  # None if the file does not say
-    dcqcn_off: dict[int, int | None] = field(default_factory=dict)  # each priority without DCQCN, and its line
-    cnp_copies_dscp: ConfigValue[bool] | None = None  # a CNP takes the DSCP of the packet that it answers
-    other_dscps: dict[str, int] = field(default_factory=dict)  # by device, where it is not the first one's
-    odd_interfaces: list[str] = field(default_factory=list)  # their trust, PFC or DSCP map is not the first one's
-    unread: list[Unread] = field(default_factory=list, compare=False)

@@ -7,7 +7,8 @@ import json
 from collections.abc import Iterable
 from dataclasses import replace
 
-from emu.vendors.base.model import ALL_PORTS, ConfigValue, Marking, PortQos, SwitchConfig
+from emu.vendors.base.config import SwitchConfig
+from emu.vendors.base.model import ALL_PORTS, ConfigValue, Marking, PortQos
 
 _STANDS_IN = "The file seems to be only a part, so it is taken to be in force"
 
@@ -129,13 +130,13 @@ def _with_pfc_of(source: PortQos, port: PortQos) -> PortQos:
     )
 
 
-def pack(rows: Iterable[Iterable[object]]) -> str:
+def encode_rows(rows: Iterable[Iterable[object]]) -> str:
     """A table of names as one value of `Marking.address`."""
     return json.dumps([[str(cell) for cell in row] for row in rows])
 
 
-def unpack(marking: Marking, key: str) -> list[list[str]]:
-    rows: list[list[str]] = json.loads(marking.address.get(key, "[]"))
+def decode_rows(marking: Marking, key: str) -> list[list[str]]:
+    rows: list[list[str]] = json.loads(marking.vendor_data.get(key, "[]"))
     return rows
 
 

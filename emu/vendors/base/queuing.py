@@ -11,25 +11,25 @@ Words = list[str]
 
 
 @dataclass(frozen=True)
-class Binding:
+class PolicyBinding:
     """Where a port gets its egress policy."""
 
-    place: str  # at which another would be attached: the port, or its bundle
+    interface: str  # at which another would be attached: the port, or its bundle
     policy: str | None = None
-    is_own: bool = False  # it is named at that place, and not inherited
+    is_explicit: bool = False  # it is named at that place, and not inherited
     inherited: list[Words] = field(default_factory=list)  # Junos: what a port with no entry has from a wildcard's
-    is_movable: bool = True
+    is_replaceable: bool = True
     asic: str | None = None
 
 
 @dataclass(frozen=True)
-class Body:
+class StatementBlock:
     """The statements of a profile, a scheduler or a policy's class."""
 
     statements: list[Words] = field(default_factory=list)
     unknown_line: int | None = None  # of a statement that could not be kept
 
-    def copied(self) -> list[Words]:
+    def copy_statements(self) -> list[Words]:
         if self.unknown_line:
             raise ConfigError(
                 "these ports need a copy of the policy that they share with others, and emu does not know the "
@@ -42,26 +42,26 @@ class Body:
 class PolicyClass:
     name: str
     queues: list[int]
-    body: Body = Body()
+    body: StatementBlock = StatementBlock()
     scheduler: str | None = None
 
 
 @dataclass(frozen=True)
-class Egress:
-    bindings: dict[str, Binding] = field(default_factory=dict)  # by port
+class QueuingPolicies:
+    bindings: dict[str, PolicyBinding] = field(default_factory=dict)  # by port
     policies: dict[str, list[PolicyClass]] = field(default_factory=dict)
-    profiles: dict[str, Body] = field(default_factory=dict)
+    profiles: dict[str, StatementBlock] = field(default_factory=dict)
     markings: list[Marking] = field(default_factory=list)  # all that are declared
     class_of_queue: dict[str, str] = field(default_factory=dict)  # Junos's forwarding classes
 
-    def binding(self, port: str) -> Binding:
+    def binding(self, port: str) -> PolicyBinding:
         """A port that the file does not name has the switch-wide policy, or else what its first port inherits."""
         if port in self.bindings:
             return self.bindings[port]
         if ALL_PORTS in self.bindings:
-            return replace(self.bindings[ALL_PORTS], place=port, is_own=False)
-        shared = (each for name, each in self.bindings.items() if "*" in name or not each.is_own)
-        return Binding(port, next((each.policy for each in shared), None))
+            return replace(self.bindings[ALL_PORTS], interface=port, is_explicit=False)
+        shared = (each for name, each in self.bindings.items() if "*" in name or not each.is_explicit)
+        return PolicyBinding(port, next((each.policy for each in shared), None))
 
     @property
     def names(self) -> set[str]:
@@ -73,22 +73,22 @@ class Egress:
 
 
 @dataclass(frozen=True)
-class Move:
+class PolicyCopy:
     """Ports with one policy, which get a copy of it under a new name."""
 
     name: str
-    wanted: Marking  # with the `address` of the original, if there is one
+    marking: Marking  # with the `address` of the original, if there is one
     original: Marking | None
-    egress: Egress
+    queuing: QueuingPolicies
 
     @property
-    def bindings(self) -> list[Binding]:
+    def bindings(self) -> list[PolicyBinding]:
         """One for each place."""
-        return list({each.place: each for each in map(self.egress.binding, self.wanted.ports)}.values())
+        return list({each.interface: each for each in map(self.queuing.binding, self.marking.ports)}.values())
 
     @property
-    def places(self) -> tuple[str, ...]:
-        return tuple(each.place for each in self.bindings)
+    def interfaces(self) -> tuple[str, ...]:
+        return tuple(each.interface for each in self.bindings)
 
     @property
     def policy(self) -> str | None:
@@ -96,11 +96,11 @@ class Move:
 
     @property
     def classes(self) -> list[PolicyClass]:
-        return self.egress.policies.get(self.policy or "", [])
+        return self.queuing.policies.get(self.policy or "", [])
 
     def is_changed(self, member: PolicyClass) -> bool:
-        return not set(member.queues).isdisjoint(self.wanted.queues)
+        return not set(member.queues).isdisjoint(self.marking.queues)
 
     @property
     def queues_without_class(self) -> list[int]:
-        return [queue for queue in self.wanted.queues if all(queue not in each.queues for each in self.classes)]
+        return [queue for queue in self.marking.queues if all(queue not in each.queues for each in self.classes)]

@@ -1,8 +1,6 @@
 """The units in which vendors write thresholds, and the facts that turn each into bytes."""
 
-from dataclasses import dataclass
-
-from emu.vendors.base.model import Threshold
+from dataclasses import dataclass, field
 
 WHOLE_BUFFER = "whole buffer"  # a unit in which every amount stands for all of a queue's buffer
 SPECTRUM_STEP_CELLS = 64
@@ -15,6 +13,15 @@ _OPTIONS = {
     "packets": "--cell SIZE",
     **dict.fromkeys(_SECONDS, "--port-speed RATE"),
 }
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """An amount in the unit that the file uses."""
+
+    amount: float
+    unit: str
+    step_cells: int = field(default=0, compare=False)  # the chip rounds it up to a multiple of this many cells
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from emu.vendors.base.model import ConfigError, ConfigValue, NicConfig
+from emu.vendors.base.config import NicConfig
+from emu.vendors.base.model import ConfigError, ConfigValue
 from emu.vendors.connectx import traffic_class
 from emu.vendors.linux import commands
 from emu.vendors.parsing.shell_script import with_variables
@@ -84,14 +85,14 @@ class _Entry:
     port: str | None = None
 
 
-def evidence(lines: list[str]) -> int:
+def detect(lines: list[str]) -> int:
     """`mlnx_qos` and `dcb` lines are a NIC's, unless they stand beside the RED qdisc of a switch."""
     filled = with_variables(lines)
     own = sum(bool(_HEADING.match(line)) for line in lines) + sum(1 for _ in _entries(filled))
     own += sum(bool(_CLASS_SIGN.search(line.partition("#")[0]) or traffic_class.ASKS.fullmatch(line)) for line in lines)
     if commands.has_red_qdisc(lines):
-        return min(own, commands.count_telling(lines))
-    return own and own + commands.count_telling(lines)
+        return min(own, commands.count_qos_commands(lines))
+    return own and own + commands.count_qos_commands(lines)
 
 
 def read(lines: list[str]) -> NicConfig:

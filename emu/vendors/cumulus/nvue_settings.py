@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from emu.vendors.base.model import ConfigError, Unread
+from emu.vendors.base.model import ConfigError, UnreadStatement
 from emu.vendors.cumulus.nvue_syntax import Statement
 from emu.vendors.parsing.tree import Node, numbers
 from emu.vendors.parsing.unread import is_keyword, qos_keywords, unread_leaves
@@ -66,10 +66,10 @@ _PORT_RANGE = re.compile(r"(.*?)([0-9]{1,4})-(?:\1)?([0-9]{1,4})((?:s[0-9].*)?)"
 _MAX_PORTS = 20_000
 
 
-def play(statements: Iterable[Statement], end_line: int | None) -> tuple[Node, list[Unread]]:
+def play(statements: Iterable[Statement], end_line: int | None) -> tuple[Node, list[UnreadStatement]]:
     """The settings, and the unknown statements about QoS. `end_line` is where a cut could have split a command."""
     root = Node("")
-    unknown: dict[tuple[str, ...], Unread] = {}
+    unknown: dict[tuple[str, ...], UnreadStatement] = {}
     for statement in statements:
         words = statement.words
         names_a_profile = len(words) == 5 and words[2] == "qos" and words[3] in PROFILE_KINDS
@@ -81,15 +81,15 @@ def play(statements: Iterable[Statement], end_line: int | None) -> tuple[Node, l
         if statement.unsets:
             unknown = {key: each for key, each in unknown.items() if list(key[: len(words)]) != words}
         elif keyword := _unknown_keyword(words):
-            unknown[tuple(words)] = Unread(statement.line or 0, keyword, bool(_MINOR.search(" ".join(words))))
+            unknown[tuple(words)] = UnreadStatement(statement.line or 0, keyword, bool(_MINOR.search(" ".join(words))))
     return root, list(unknown.values())
 
 
-def unread_settings(settings: Node) -> Iterator[Unread]:
+def unread_settings(settings: Node) -> Iterator[UnreadStatement]:
     """Those that the grammar knows and the reader had no use for, such as the values of a profile on no port."""
     for path, leaf in unread_leaves(settings):
         if path[0] == "qos" or path[2:3] == ("qos",):
-            yield Unread(leaf.line or 0, f"qos {path[path.index('qos') + 1]} {leaf.name}", is_minor=True)
+            yield UnreadStatement(leaf.line or 0, f"qos {path[path.index('qos') + 1]} {leaf.name}", is_minor=True)
 
 
 def _unknown_keyword(words: list[str]) -> str | None:

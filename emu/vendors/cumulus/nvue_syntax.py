@@ -7,7 +7,7 @@ from itertools import dropwhile, islice
 
 import yaml
 
-from emu.vendors.base.model import ConfigError, Unread
+from emu.vendors.base.model import ConfigError, UnreadStatement
 from emu.vendors.parsing.json_tree import read_documents
 from emu.vendors.parsing.shell_script import unrolled
 from emu.vendors.parsing.shell_words import commands
@@ -57,11 +57,11 @@ def read_statements(lines: list[str]) -> tuple[str, list[Statement]]:
     return "nvue-set", _typed(lines)
 
 
-def mistyped(lines: list[str]) -> Iterator[Unread]:
+def mistyped(lines: list[str]) -> Iterator[UnreadStatement]:
     """Lines about QoS that begin almost as `nv set` does."""
     for number, line in enumerate(lines, 1):
         if _OTHER_COMMAND.match(line) and not _COMMAND.match(line) and (keywords := qos_keywords(line.split())):
-            yield Unread(number, " ".join(keywords))
+            yield UnreadStatement(number, " ".join(keywords))
 
 
 def _typed(lines: list[str]) -> list[Statement]:

@@ -7,6 +7,7 @@ import re
 from dataclasses import replace
 from fractions import Fraction
 
+from emu.vendors.base.config import SwitchConfig
 from emu.vendors.base.model import (
     ALL_PORTS,
     DSCPS,
@@ -17,12 +18,10 @@ from emu.vendors.base.model import (
     LoadBalancing,
     Marking,
     PortQos,
-    SwitchConfig,
-    Threshold,
     Watchdog,
     frame_bytes,
 )
-from emu.vendors.base.units import SPECTRUM_STEP_CELLS
+from emu.vendors.base.units import SPECTRUM_STEP_CELLS, Threshold
 from emu.vendors.base.watchdog import in_ms, polls_ms, watchdog_of
 from emu.vendors.cumulus.modes import ROCE_MODES, WITHOUT_ROCE, Mode, cell_bytes_of
 from emu.vendors.cumulus.nvue_settings import PROFILE_KINDS, play, unread_settings
@@ -42,7 +41,7 @@ GLOBAL = "default-global"
 _FRONT_PANEL = re.compile(r"swp[0-9]+(s[0-9]+)?")
 
 
-def evidence(lines: list[str]) -> int:
+def detect(lines: list[str]) -> int:
     return count_telling(lines)
 
 
@@ -184,19 +183,19 @@ class _Switch:
         entry, mode = profile["traffic-class"][str(queue)], self._defaults(profile)
         kmin, kmax = self._thresholds(entry, mode)
         ecn, red = entry["ecn"].flag(True, mode.whose), entry["red"].flag(False, mode.whose)
-        address = {"mode": "relative"} if kmin.value.unit == "percent" else {}
+        vendor_data = {"mode": "relative"} if kmin.value.unit == "percent" else {}
         if ecn.value and red.value:
-            address["red"] = "beside ecn"
+            vendor_data["red"] = "beside ecn"
             self._warnings.append(
                 f"line {red.line}: RED is on beside ECN in profile {shown(profile.name)}: "
                 "it drops the packets that are not ECN-capable"
             )
         flags = [each[key].text or "" for each in profile["traffic-class"] for key in ("ecn", "red")]
         if any(flag.endswith("abled") for flag in flags):
-            address["flag_suffix"] = "d"  # a file that says enabled for enable is answered in kind
+            vendor_data["flag_suffix"] = "d"  # a file that says enabled for enable is answered in kind
         pmax = entry["probability"].probability(mode.pmax, mode.whose)
         drops = replace(red, value=red.value and not ecn.value)
-        return Marking(profile.name, (queue,), kmin, kmax, pmax, ecn, drops, address=address)
+        return Marking(profile.name, (queue,), kmin, kmax, pmax, ecn, drops, vendor_data=vendor_data)
 
     def _thresholds(self, entry: Node, mode: Mode) -> tuple[ConfigValue[Threshold], ConfigValue[Threshold]]:
         """In relative mode the chip ignores those in bytes, and otherwise those in percent."""

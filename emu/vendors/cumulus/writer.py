@@ -3,47 +3,101 @@
 import shlex
 from dataclasses import replace
 
-from emu.vendors.base.model import ALL_PORTS, ConfigValue, Marking, Threshold
-from emu.vendors.base.queuing import Binding, Egress, Move
-from emu.vendors.base.units import SPECTRUM_STEP_CELLS, UnitSizes
+from emu.vendors.base.model import ALL_PORTS, ConfigValue, Marking
+from emu.vendors.base.queuing import PolicyBinding, PolicyCopy, QueuingPolicies
+from emu.vendors.base.units import SPECTRUM_STEP_CELLS, Threshold, UnitSizes
+from emu.vendors.base.writer import Writer
 from emu.vendors.cumulus.nvue_settings import play
 from emu.vendors.cumulus.nvue_syntax import read_statements
 from emu.vendors.cumulus.reader import GLOBAL
 from emu.vendors.parsing.tree import whole_percent
 
-NEW_NAME = "roce-ecn"
-PORT_NAME = "swp{}"
-COMMENT = "#"
+_PROFILE_NAME = "roce-ecn"
 _APPLY = "nv config apply"
 
 
-def read_egress(lines: list[str]) -> Egress:
-    interfaces = play(read_statements(lines)[1], None)[0]["interface"]
-    named = {each.name: each["qos"]["congestion-control"]["profile"].text for each in interfaces}
-    bindings = {port: Binding(port, profile or GLOBAL, bool(profile)) for port, profile in named.items()}
-    for bond in interfaces:
-        members = [each.name for each in bond["bond"]["member"] if named[bond.name] and not named.get(each.name)]
-        bindings |= dict.fromkeys(members, bindings[bond.name])
-    return Egress(bindings | {ALL_PORTS: Binding(ALL_PORTS, GLOBAL)})
+class CumulusWriter(Writer):
+    profile_name = _PROFILE_NAME
+    port_name = "swp{}"
+    comment_prefix = "#"
+    default_target_note = (
+        f"The lines change {GLOBAL}, which is the profile of every port that names no other. To make a profile for "
+        "only some ports, give --port NAME."
+    )
 
+    def write_marking(self, marking: Marking, unit_sizes: UnitSizes) -> list[str]:
+        profile, ports = _target(marking)
+        lines = _settings(profile, marking, unit_sizes)
+        if profile == GLOBAL:
+            lines.insert(0, f"# {GLOBAL} is the profile of every port that names no other.")
+        elif ports and not marking.vendor_data.get("imported"):
+            lines.append(_attachment(ports, profile))
+        return [*lines, _APPLY]
 
-def export(wanted: Marking, unit_sizes: UnitSizes) -> list[str]:
-    profile, ports = _target(wanted)
-    lines = _settings(profile, wanted, unit_sizes)
-    if profile == GLOBAL:
-        lines.insert(0, f"# {GLOBAL} is the profile of every port that names no other.")
-    elif ports and not wanted.address.get("imported"):
-        lines.append(_attachment(ports, profile))
-    return [*lines, _APPLY]
+    def remove_marking(self, marking: Marking) -> list[str]:
+        profile, ports = _target(marking)
+        if not ports or marking.vendor_data.get("imported"):
+            return [f"nv unset {_classes(profile, marking)}", _APPLY]
+        return [
+            f"nv unset interface {ports} qos congestion-control",
+            f"nv unset qos congestion-control {profile}",
+            _APPLY,
+        ]
+
+    def attach_copy(self, copy: PolicyCopy, unit_sizes: UnitSizes) -> list[str]:
+        """A profile marks only the classes that it lists, so the copy lists the others too."""
+        if copy.interfaces == (ALL_PORTS,):
+            return self.write_marking(copy.marking, unit_sizes)
+        lines = []
+        source = copy.original.profile if copy.original else copy.policy
+        for marking in (each for each in copy.queuing.markings if each.profile == source):
+            if queues := tuple(queue for queue in marking.queues if queue not in copy.marking.queues):
+                lines += _settings(copy.name, replace(marking, queues=queues), unit_sizes)
+        return [
+            *lines,
+            *_settings(copy.name, copy.marking, unit_sizes),
+            _attachment(_listed(copy.interfaces), copy.name),
+            _APPLY,
+        ]
+
+    def detach_copy(self, copy: PolicyCopy, unit_sizes: UnitSizes) -> list[str]:
+        if copy.interfaces == (ALL_PORTS,):
+            return self.remove_marking(copy.marking)
+        lines = []
+        if own := _listed(tuple(each.interface for each in copy.bindings if each.is_explicit)):
+            lines.append(_attachment(own, shlex.quote(copy.policy or GLOBAL)))
+        if others := _listed(tuple(each.interface for each in copy.bindings if not each.is_explicit)):
+            lines.append(f"nv unset interface {others} qos congestion-control")
+        return [*lines, f"nv unset qos congestion-control {copy.name}", _APPLY]
+
+    def read_queuing(self, files: list[list[str]]) -> QueuingPolicies:
+        interfaces = play(read_statements(files[0])[1], None)[0]["interface"]
+        named = {each.name: each["qos"]["congestion-control"]["profile"].text for each in interfaces}
+        bindings = {port: PolicyBinding(port, profile or GLOBAL, bool(profile)) for port, profile in named.items()}
+        for bond in interfaces:
+            members = [each.name for each in bond["bond"]["member"] if named[bond.name] and not named.get(each.name)]
+            bindings |= dict.fromkeys(members, bindings[bond.name])
+        return QueuingPolicies(bindings | {ALL_PORTS: PolicyBinding(ALL_PORTS, GLOBAL)})
+
+    def join(self, blocks: list[list[str]]) -> list[str]:
+        return [*(line for block in blocks for line in block if line != _APPLY), _APPLY]
+
+    def notes(self, lines: list[str], unit_sizes: UnitSizes, adds_profile: bool) -> list[str]:
+        if unit_sizes.cell_bytes:
+            return []
+        return [
+            "Spectrum rounds thresholds up to a multiple of 64 cells (6 to 12 KB). Give --cell SIZE to make emu "
+            "round them too."
+        ]
 
 
 def _settings(profile: str, wanted: Marking, unit_sizes: UnitSizes) -> list[str]:
     """Releases before `mode` refuse it, so it is written only to a file that has it."""
-    red = wanted.drops.value or (wanted.marks.value and "red" in wanted.address)
+    red = wanted.drops.value or (wanted.marks.value and "red" in wanted.vendor_data)
     is_relative = wanted.kmin.value.unit == "percent"
-    suffix, unit = wanted.address.get("flag_suffix", ""), "-percent" * is_relative
+    suffix, unit = wanted.vendor_data.get("flag_suffix", ""), "-percent" * is_relative
     settings = {
-        **({"mode": "relative" if is_relative else "absolute"} if "mode" in wanted.address else {}),
+        **({"mode": "relative" if is_relative else "absolute"} if "mode" in wanted.vendor_data else {}),
         f"min-threshold{unit}": _amount(wanted.kmin, unit_sizes),
         f"max-threshold{unit}": _amount(wanted.kmax, unit_sizes),
         "probability": whole_percent(wanted),
@@ -62,45 +116,6 @@ def _amount(size: ConfigValue[Threshold], unit_sizes: UnitSizes) -> int:
     return -(-amount // step_bytes) * step_bytes
 
 
-def withdraw(added: Marking) -> list[str]:
-    profile, ports = _target(added)
-    if not ports or added.address.get("imported"):
-        return [f"nv unset {_classes(profile, added)}", _APPLY]
-    return [f"nv unset interface {ports} qos congestion-control", f"nv unset qos congestion-control {profile}", _APPLY]
-
-
-def attach_copy(move: Move, unit_sizes: UnitSizes) -> list[str]:
-    """A profile marks only the classes that it lists, so the copy lists the others too."""
-    if move.places == (ALL_PORTS,):
-        return export(move.wanted, unit_sizes)
-    lines = []
-    source = move.original.profile if move.original else move.policy
-    for marking in (each for each in move.egress.markings if each.profile == source):
-        if queues := tuple(queue for queue in marking.queues if queue not in move.wanted.queues):
-            lines += _settings(move.name, replace(marking, queues=queues), unit_sizes)
-    return [
-        *lines,
-        *_settings(move.name, move.wanted, unit_sizes),
-        _attachment(_listed(move.places), move.name),
-        _APPLY,
-    ]
-
-
-def detach_copy(move: Move, unit_sizes: UnitSizes) -> list[str]:
-    if move.places == (ALL_PORTS,):
-        return withdraw(move.wanted)
-    lines = []
-    if own := _listed(tuple(each.place for each in move.bindings if each.is_own)):
-        lines.append(_attachment(own, shlex.quote(move.policy or GLOBAL)))
-    if others := _listed(tuple(each.place for each in move.bindings if not each.is_own)):
-        lines.append(f"nv unset interface {others} qos congestion-control")
-    return [*lines, f"nv unset qos congestion-control {move.name}", _APPLY]
-
-
-def join(blocks: list[list[str]]) -> list[str]:
-    return [*(line for block in blocks for line in block if line != _APPLY), _APPLY]
-
-
 def _attachment(ports: str, profile: str) -> str:
     return f"nv set interface {ports} qos congestion-control profile {profile}"
 
@@ -113,7 +128,7 @@ def _listed(ports: tuple[str, ...]) -> str:
 def _target(marking: Marking) -> tuple[str, str]:
     """The profile and the ports to attach it to, as a command has them. default-global needs no attaching."""
     ports = _listed(marking.ports)
-    profile = marking.profile or (NEW_NAME if ports else GLOBAL)
+    profile = marking.profile or (_PROFILE_NAME if ports else GLOBAL)
     return shlex.quote(profile), ports if profile != GLOBAL else ""
 
 

@@ -3,8 +3,9 @@
 import re
 from dataclasses import replace
 
+from emu.vendors.base.config import SwitchConfig
 from emu.vendors.base.dscp_names import DSCP_NAMES
-from emu.vendors.base.model import ALL_PORTS, DSCPS, Buffers, ConfigError, ConfigValue, Marking, PortQos, SwitchConfig
+from emu.vendors.base.model import ALL_PORTS, DSCPS, Buffers, ConfigError, ConfigValue, Marking, PortQos
 from emu.vendors.base.profiles import Warnings, attach
 from emu.vendors.ios import ports as ios_ports
 from emu.vendors.ios import sections
@@ -77,7 +78,7 @@ _GRAMMAR = Grammar(
 )
 
 
-def evidence(lines: list[str]) -> int:
+def detect(lines: list[str]) -> int:
     return score(lines, _SIGNS)
 
 
@@ -166,10 +167,10 @@ class _Reader:
             for other in self.declared
             if same_curve(other, marking)
             and other.queues == marking.queues
-            and other.address.items() >= marking.address.items()
+            and other.vendor_data.items() >= marking.vendor_data.items()
         )
         known = next(alike, marking)
-        known.address["interfaces"] = f"{known.address.get('interfaces', '')} {interface}".strip()
+        known.vendor_data["interfaces"] = f"{known.vendor_data.get('interfaces', '')} {interface}".strip()
         return known
 
     def _markings(self, holder: Section, kind: str) -> list[Marking]:
@@ -184,7 +185,7 @@ class _Reader:
                 )
             for statement in filter(None, (ecn, drop)):
                 marking = _marking(statement, None if kind == "interface" else holder.name, queue)
-                marking.address.update(holder=kind, queue=section.opener.words[0])
+                marking.vendor_data.update(holder=kind, queue=section.opener.words[0])
                 twins = [i for i, other in enumerate(found) if replace(other, queues=(queue,)) == marking]
                 if twins:
                     found[twins[0]] = replace(found[twins[0]], queues=(*found[twins[0]].queues, queue))
@@ -267,11 +268,11 @@ def _precedence(statement: Statement) -> int:
 def _marking(statement: Statement, profile: str | None, queue: int) -> Marking:
     marks = statement.words[1] == "ecn"
     ramp = read_ramp(statement, UNITS, "max-mark-probability" if marks else "drop-probability", ())
-    address = {"action": statement.words[1]}
+    vendor_data = {"action": statement.words[1]}
     if "drop-precedence" in statement.words:
-        address["precedence"] = f" drop-precedence {_precedence(statement)}"
+        vendor_data["precedence"] = f" drop-precedence {_precedence(statement)}"
     flags = statement.gives(marks), statement.gives(not marks)
-    return Marking(profile, (queue,), *ramp, *flags, statement.optional("weight", 15), address=address)
+    return Marking(profile, (queue,), *ramp, *flags, statement.optional("weight", 15), vendor_data=vendor_data)
 
 
 def _scheduled(port: PortQos, layers: list[Section]) -> PortQos:

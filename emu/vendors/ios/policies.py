@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 from emu.vendors.base.dscp_names import DSCP_NAMES
-from emu.vendors.base.model import DSCPS, ConfigError, ConfigValue, Marking, PortQos, Threshold
+from emu.vendors.base.model import DSCPS, ConfigError, ConfigValue, Marking, PortQos
 from emu.vendors.base.profiles import Warnings
-from emu.vendors.base.units import UnitSizes, option_for
+from emu.vendors.base.units import Threshold, UnitSizes, option_for
 from emu.vendors.ios.sections import Grammar, Section
 from emu.vendors.ios.statements import Statement
 
@@ -192,4 +192,4 @@ def queue_of_priority(priority: int, priorities: list[int], groups: list[int]) -
 
 
 def same_curve(one: Marking, other: Marking) -> bool:
-    return replace(one, queues=(), address={}) == replace(other, queues=(), address={})
+    return replace(one, queues=(), vendor_data={}) == replace(other, queues=(), vendor_data={})

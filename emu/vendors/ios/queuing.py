@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 
 from emu.vendors.base.model import ALL_PORTS
-from emu.vendors.base.queuing import Binding, Body, Egress, Move, PolicyClass
+from emu.vendors.base.queuing import PolicyBinding, PolicyClass, PolicyCopy, QueuingPolicies, StatementBlock
 from emu.vendors.ios import ports
 from emu.vendors.ios.policies import QUEUE_CLASS_MAPS, policy_grammar
 from emu.vendors.ios.sections import Grammar, PortNames, Section, interface_grammar, parse, setting
@@ -36,9 +36,9 @@ _GRAMMAR = Grammar(
 )
 
 
-def read_egress(
+def read_queuing(
     lines: list[str], names: PortNames, built_in_queues: Callable[[str], list[int]], on_channels: bool
-) -> Egress:
+) -> QueuingPolicies:
     """`on_channels` says whether a member of a port-channel must take its policy from that."""
     top = parse(statements(lines), _GRAMMAR, names)
     system = list(top.sections("system").values())
@@ -47,7 +47,7 @@ def read_egress(
     }
     use = setting(system, "queuing")
     if use or not bindings:
-        bindings[ALL_PORTS] = Binding(ALL_PORTS, _policy_in(use), use is not None)
+        bindings[ALL_PORTS] = PolicyBinding(ALL_PORTS, _policy_in(use), use is not None)
     profiles = top.sections("wred")
     policies = {
         name: [
@@ -56,15 +56,15 @@ def read_egress(
         ]
         for name, policy in top.sections("queuing policy-map").items()
     }
-    return Egress(
+    return QueuingPolicies(
         bindings,
         policies,
         {name: _body(profile, ()) for name, profile in profiles.items()},
     )
 
 
-def _binding(port: str, layers: list[Section], top: Section, on_channels: bool) -> Binding:
-    place = layers[0] if on_channels or layers[0].get("queuing") else layers[-1]
+def _binding(port: str, layers: list[Section], top: Section, on_channels: bool) -> PolicyBinding:
+    interface = layers[0] if on_channels or layers[0].get("queuing") else layers[-1]
     stack = list(layers)
     for layer in stack:  # grows, as a profile may inherit another
         use = layer.get("template")
@@ -72,7 +72,7 @@ def _binding(port: str, layers: list[Section], top: Section, on_channels: bool) 
         if profile and not any(profile is known for known in stack):
             stack.append(profile)
     policy = _policy_in(setting([*stack, *top.sections("system").values()], "queuing"))
-    return Binding(place.name, policy, place.get("queuing") is not None)
+    return PolicyBinding(interface.name, policy, interface.get("queuing") is not None)
 
 
 def _policy_in(use: Statement | None) -> str | None:
@@ -85,26 +85,28 @@ def _matched_queues(top: Section, name: str) -> list[int]:
     return [queue for match, field in fields for queue in match.numbers(field, 11)]
 
 
-def _body(section: Section, names: Iterable[str]) -> Body:
+def _body(section: Section, names: Iterable[str]) -> StatementBlock:
     found = section.every("action")
     known = [each for each in found if all(_KEYWORD_OR_NUMBER.fullmatch(w) or w in names for w in each.words)]
-    return Body([list(each.words) for each in known], next((each.line for each in found if each not in known), None))
+    return StatementBlock(
+        [list(each.words) for each in known], next((each.line for each in found if each not in known), None)
+    )
 
 
-def attach(move: Move, names: PortNames, command: str) -> list[str]:
+def attach(copy: PolicyCopy, names: PortNames, command: str) -> list[str]:
     """The lines that give each port the copy. It takes one queuing policy, so one of its own is detached first."""
     lines = []
-    for each in move.bindings:
-        is_built_in = each.place == ALL_PORTS and each.policy not in move.egress.policies
-        body = [f"  no {command} {move.policy}"] * (each.is_own and not is_built_in) + [f"  {command} {move.name}"]
-        lines += names.configure([each.place], body, "system qos")
+    for each in copy.bindings:
+        is_built_in = each.interface == ALL_PORTS and each.policy not in copy.queuing.policies
+        body = [f"  no {command} {copy.policy}"] * (each.is_explicit and not is_built_in) + [f"  {command} {copy.name}"]
+        lines += names.configure([each.interface], body, "system qos")
     return lines
 
 
-def detach(move: Move, names: PortNames, command: str) -> list[str]:
+def detach(copy: PolicyCopy, names: PortNames, command: str) -> list[str]:
     """The lines that give each port the policy back that it had. `command` attaches one."""
     lines = []
-    for each in move.bindings:
-        body = [f"  no {command} {move.name}"] + [f"  {command} {move.policy}"] * each.is_own
-        lines += names.configure([each.place], body, "system qos")
-    return [*lines, f"no policy-map type queuing {move.name}"]
+    for each in copy.bindings:
+        body = [f"  no {command} {copy.name}"] + [f"  {command} {copy.policy}"] * each.is_explicit
+        lines += names.configure([each.interface], body, "system qos")
+    return [*lines, f"no policy-map type queuing {copy.name}"]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from functools import lru_cache
 
-from emu.vendors.base.model import Unread
+from emu.vendors.base.model import UnreadStatement
 from emu.vendors.ios.sections import PORT_SETTINGS, SWITCH_SETTINGS, Section
 from emu.vendors.ios.statements import Statement
 from emu.vendors.parsing.unread import is_about_qos, is_keyword, qos_keywords
@@ -35,14 +35,14 @@ _SECOND_WORDS = {"map", "rewrite", "guaranteed", "trust", "rate", "profile"}
 _MINOR_WORDS = {"no-stats", "send-tlv", "polling-interval", "forced", "cap-average", "color", "ucast"}
 
 
-def unread_statements(top: Section) -> list[Unread]:
+def unread_statements(top: Section) -> list[UnreadStatement]:
     """Call it when the reader has finished."""
     in_sections = list(_settings(top, top.name))
     used = {statement.line for statement, _, covered in in_sections if covered is not None}
     found = list(_unknown(top.unknown))
     for statement, kind, covered in in_sections:
         if statement.line not in used and not statement.prefix:
-            found.append(Unread(statement.line, _keyword(statement, kind, is_known=True), is_minor=True))
+            found.append(UnreadStatement(statement.line, _keyword(statement, kind, is_known=True), is_minor=True))
         elif covered is not None and statement.read and not statement.prefix:
             found += _leftover(statement, covered)
     return found
@@ -59,14 +59,14 @@ def _settings(section: Section, kind: str) -> Iterator[tuple[Statement, str, int
             yield from _settings(inner, inner_kind)
 
 
-def _leftover(statement: Statement, covered: int) -> Iterator[Unread]:
+def _leftover(statement: Statement, covered: int) -> Iterator[UnreadStatement]:
     left = [word for word in statement.words[covered:] if word not in statement.read]
     if left:
         keyword = f"{statement.words[0]} ... {left[0] if is_keyword(left[0]) else '(a value)'}"
-        yield Unread(statement.line, keyword, is_minor=left[0] in _MINOR_WORDS)
+        yield UnreadStatement(statement.line, keyword, is_minor=left[0] in _MINOR_WORDS)
 
 
-def _unknown(statements: list[tuple[Statement, str]]) -> Iterator[Unread]:
+def _unknown(statements: list[tuple[Statement, str]]) -> Iterator[UnreadStatement]:
     muted: Statement | None = None  # the opener of a section about the switch's own CPU
     opener: Statement | None = None  # the last statement about QoS outside any section, which may open one
     for statement, kind in statements:
@@ -79,7 +79,7 @@ def _unknown(statements: list[tuple[Statement, str]]) -> Iterator[Unread]:
         is_named = (is_qos or is_inside or _is_misspelt(statement.words[0])) and not muted and not _NOT_QOS.match(text)
         if is_named:
             is_minor = statement.prefix or _MINOR.match(text) or (is_inside and opener and _MINOR.match(opener.text))
-            yield Unread(statement.line, _keyword(statement, kind), bool(is_minor))
+            yield UnreadStatement(statement.line, _keyword(statement, kind), bool(is_minor))
         if not is_inside:
             opener = statement if is_named and not kind else None
 

@@ -2,8 +2,9 @@
 
 import re
 
-from emu.vendors.base.model import ConfigError, ConfigValue, Marking, Threshold
-from emu.vendors.base.profiles import Warnings, pack
+from emu.vendors.base.model import ConfigError, ConfigValue, Marking
+from emu.vendors.base.profiles import Warnings, encode_rows
+from emu.vendors.base.units import Threshold
 from emu.vendors.junos.tree import Node, whole_number
 
 Point = tuple[ConfigValue[int], ConfigValue[int]]  # a fill level and a probability, both in percent
@@ -29,14 +30,16 @@ def read_profile(
             f"drop-profile {name} (line {profile.line}) is not one straight ramp from 0. It is read as a ramp from "
             f"{kmin.value}% full to a probability of {percent.value}% at {kmax.value}% full"
         )
-    address = {
+    vendor_data = {
         "style": "interpolate" if interpolated else "segmented",
-        "points": pack((level.value, probability.value) for level, probability in points),
+        "points": encode_rows((level.value, probability.value) for level, probability in points),
         "flag": "on" if marks.value else "off",
-        "group": pack([profile.origin] if profile.origin else []),
+        "group": encode_rows([profile.origin] if profile.origin else []),
     }
     low, high = (ConfigValue(Threshold(end.value, "percent"), end.line) for end in (kmin, kmax))
-    return Marking(name, (), low, high, ConfigValue(percent.value / 100, percent.line), marks, drops, address=address)
+    return Marking(
+        name, (), low, high, ConfigValue(percent.value / 100, percent.line), marks, drops, vendor_data=vendor_data
+    )
 
 
 def _interpolated(node: Node) -> list[Point]:

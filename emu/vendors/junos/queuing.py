@@ -3,7 +3,7 @@
 import re
 
 from emu.vendors.base.model import ALL_PORTS, value_of
-from emu.vendors.base.queuing import Binding, Body, Egress, PolicyClass, Words
+from emu.vendors.base.queuing import PolicyBinding, PolicyClass, QueuingPolicies, StatementBlock, Words
 from emu.vendors.junos.ports import Port, find_ports, unnamed_port
 from emu.vendors.junos.reader import queues_of_classes
 from emu.vendors.junos.statements import statements
@@ -21,7 +21,7 @@ _OF_A_PORT = re.compile(
 _Written = list[tuple[Words, int]]  # each statement below class-of-service, with its line
 
 
-def read_egress(lines: list[str]) -> Egress:
+def read_scheduler_maps(lines: list[str]) -> QueuingPolicies:
     top, _ = parse(lines)
     written, queues = _written(lines), queues_of_classes(top)
     policies = {
@@ -40,26 +40,28 @@ def read_egress(lines: list[str]) -> Egress:
     bindings = {name: _binding(name, port, top, written) for name, port in find_ports(top).items()}
     if (unnamed := unnamed_port(top)).bindings:
         bindings.setdefault(ALL_PORTS, _binding(ALL_PORTS, unnamed, top, written))
-    taken = dict.fromkeys(top.under("class-of-service", "schedulers"), Body())
-    return Egress(bindings, policies, taken, class_of_queue={str(queue): title for title, queue in queues.items()})
+    taken = dict.fromkeys(top.under("class-of-service", "schedulers"), StatementBlock())
+    return QueuingPolicies(
+        bindings, policies, taken, class_of_queue={str(queue): title for title, queue in queues.items()}
+    )
 
 
-def _binding(name: str, port: Port, top: Node, written: _Written) -> Binding:
+def _binding(name: str, port: Port, top: Node, written: _Written) -> PolicyBinding:
     options = (node.value(kind, "802.3ad") for node in port.physical for kind in ("ether-options", "gigether-options"))
-    place = next((bundle.value for bundle in options if bundle), name)
+    interface = next((bundle.value for bundle in options if bundle), name)
     entries = top.under("class-of-service", "interfaces")
     policy = value_of(port.bound("scheduler-map"))
     # With enhanced transmission selection, or on a unit, the map is not the port's to replace.
     on_port = any(node.value("scheduler-map") for node in port.bindings)
     has_sets = any(node.under("forwarding-class-set") for node in port.bindings)
-    is_movable = on_port or not (policy or has_sets or port.bound("output-traffic-control-profile"))
+    is_replaceable = on_port or not (policy or has_sets or port.bound("output-traffic-control-profile"))
     inherited: dict[tuple[str, ...], Words] = {}
-    for node in [] if place in entries else port.bindings:
+    for node in [] if interface in entries else port.bindings:
         title = next(title for title, entry in entries.items() if entry is node)
         for words in _body(written, ["interfaces", title], _OF_A_PORT).statements:
             inherited.setdefault(tuple(words[:-1]), words)
-    is_own = bool(entries.get(place, Node()).value("scheduler-map"))
-    return Binding(place, policy, is_own, list(inherited.values()), is_movable)
+    is_explicit = bool(entries.get(interface, Node()).value("scheduler-map"))
+    return PolicyBinding(interface, policy, is_explicit, list(inherited.values()), is_replaceable)
 
 
 def _written(lines: list[str]) -> _Written:
@@ -78,7 +80,7 @@ def _written(lines: list[str]) -> _Written:
     return [(words[words[:1] == ["class-of-service"] :], line) for words, line in (*inherited, *kept)]
 
 
-def _body(written: _Written, path: Words, pattern: re.Pattern[str]) -> Body:
+def _body(written: _Written, path: Words, pattern: re.Pattern[str]) -> StatementBlock:
     own = [(words[len(path) :], line) for words, line in written if words[: len(path)] == path and words != path]
     unknown = [line for words, line in own if not pattern.fullmatch(" ".join(words))]
-    return Body([words for words, _ in own if pattern.fullmatch(" ".join(words))], min(unknown, default=None))
+    return StatementBlock([words for words, _ in own if pattern.fullmatch(" ".join(words))], min(unknown, default=None))

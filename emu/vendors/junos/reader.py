@@ -8,6 +8,7 @@ import re
 from dataclasses import dataclass, replace
 
 from emu.core.time import MICROSECOND, SECOND
+from emu.vendors.base.config import SwitchConfig
 from emu.vendors.base.dscp_names import DSCP_NAMES
 from emu.vendors.base.model import (
     ALL_PORTS,
@@ -18,11 +19,10 @@ from emu.vendors.base.model import (
     LoadBalancing,
     Marking,
     PortQos,
-    SwitchConfig,
     Watchdog,
     value_of,
 )
-from emu.vendors.base.profiles import Warnings, attach, broadcom_alpha, pack, with_unnamed
+from emu.vendors.base.profiles import Warnings, attach, broadcom_alpha, encode_rows, with_unnamed
 from emu.vendors.base.watchdog import in_ms, other_action, polls_ms, watchdog_of
 from emu.vendors.junos.drop_profiles import noted_queue_bytes, read_profile
 from emu.vendors.junos.ports import Port, find_ports, unnamed_port
@@ -51,7 +51,7 @@ _DEFAULT_QUEUES = {"best-effort": 0, "fcoe": 3, "no-loss": 4, "network-control":
 _ROUTER_QUEUES = {"expedited-forwarding": 1, "assured-forwarding": 2}
 
 
-def evidence(lines: list[str]) -> int:
+def detect(lines: list[str]) -> int:
     return sum(_SIGN.match(line) is not None for line in lines)
 
 
@@ -207,8 +207,8 @@ class _Reader:
                 if marking is None:
                     continue
                 marking = replace(marking, queues=tuple(sorted({known.queue.value for _, _, known, _ in own})))
-                marking.address["schedulers"] = pack([user, *chosen[user][:2]] for user in users)
-                marking.address["classes"] = pack(
+                marking.vendor_data["schedulers"] = encode_rows([user, *chosen[user][:2]] for user in users)
+                marking.vendor_data["classes"] = encode_rows(
                     (owner, title, user, known.queue.value if known.queue.line else "")
                     for owner, title, known, user in own
                 )

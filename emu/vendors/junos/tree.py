@@ -10,7 +10,7 @@ from enum import Enum
 from fnmatch import fnmatchcase
 from typing import Any
 
-from emu.vendors.base.model import ConfigError, ConfigValue, Unread
+from emu.vendors.base.model import ConfigError, ConfigValue, UnreadStatement
 from emu.vendors.junos.statements import Statement, statements
 from emu.vendors.junos.unread import unknown_statement
 from emu.vendors.parsing.unread import is_keyword
@@ -108,7 +108,9 @@ class Node:
     values: list[ConfigValue[str]] = field(default_factory=list)
     active: bool = True
     origin: tuple[str, ...] = ()  # if inherited: the group, then the path at which it is applied
-    unknown: list[tuple[tuple[str, ...], Unread]] = field(default_factory=list)  # statements that go on from here
+    unknown: list[tuple[tuple[str, ...], UnreadStatement]] = field(
+        default_factory=list
+    )  # statements that go on from here
     is_read: bool = False
 
     def __bool__(self) -> bool:
@@ -149,13 +151,13 @@ def parse(lines: list[str]) -> tuple[Node, list[ConfigValue[str]]]:
     return top, missing
 
 
-def unread_statements(top: Node) -> list[Unread]:
+def unread_statements(top: Node) -> list[UnreadStatement]:
     """Call it when the reader has finished. A group's line is used if any place that inherits it is."""
     nodes = list(_walk(top, ()))
     leaves = [(path, node) for path, node in nodes if path[:1] == ("class-of-service",) and not node.children]
     used = {(path[-1], node.line) for path, node in leaves if node.is_read or node.unknown}
     unused = (
-        Unread(node.line or 0, f"{path[1]} {path[-1] * is_keyword(path[-1])}".strip(), is_minor=True)
+        UnreadStatement(node.line or 0, f"{path[1]} {path[-1] * is_keyword(path[-1])}".strip(), is_minor=True)
         for path, node in leaves
         if len(path) > 2 and (path[-1], node.line) not in used
     )

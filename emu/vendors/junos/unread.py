@@ -2,7 +2,7 @@
 
 import re
 
-from emu.vendors.base.model import Unread
+from emu.vendors.base.model import UnreadStatement
 from emu.vendors.parsing.unread import is_keyword, qos_keywords
 
 _ABOVE_BALANCING = ("forwarding-options", "enhanced-hash-key")
@@ -16,7 +16,7 @@ _MINOR = re.compile(
 )
 
 
-def unknown_statement(known: list[str], tail: tuple[str, ...], line: int) -> Unread | None:
+def unknown_statement(known: list[str], tail: tuple[str, ...], line: int) -> UnreadStatement | None:
     """`known` are the keywords that lead to `tail`, whose first word is the unknown one."""
     if _QOS_LEVELS & set(known):
         place = [word for word in known if word not in ("groups", "class-of-service", *_ABOVE_BALANCING)]
@@ -27,4 +27,4 @@ def unknown_statement(known: list[str], tail: tuple[str, ...], line: int) -> Unr
         words = list(dict.fromkeys([*[tail[0]] * is_keyword(tail[0]), *words]))
     else:
         return None
-    return Unread(line, " ".join(words), bool(_MINOR.search(" ".join((*known, *tail)))))
+    return UnreadStatement(line, " ".join(words), bool(_MINOR.search(" ".join((*known, *tail)))))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from emu.vendors.base.dscp_names import DSCP_NAMES
-from emu.vendors.base.model import ALL_PORTS, ConfigError, ConfigValue, Unread
+from emu.vendors.base.model import ALL_PORTS, ConfigError, ConfigValue, UnreadStatement
 from emu.vendors.parsing.shell_script import assignments_in_use, unrolled
 from emu.vendors.parsing.shell_words import commands
 from emu.vendors.parsing.tree import Node
@@ -63,7 +63,7 @@ def has_red_qdisc(lines: list[str]) -> bool:
     return any({"qdisc", "red"} <= set(line.split()) for line in joined)
 
 
-def count_telling(lines: list[str]) -> int:
+def count_qos_commands(lines: list[str]) -> int:
     return sum(bool(_TELLING.match(line)) for line in lines)
 
 
@@ -71,7 +71,7 @@ def count_telling(lines: list[str]) -> int:
 class Played:
     devices: dict[str, Device]
     used_lines: set[int]  # those of the commands that were read, whole or in part
-    unread: list[Unread]  # what of those commands was not
+    unread: list[UnreadStatement]  # what of those commands was not
 
 
 def play(lines: list[str]) -> Played:
@@ -112,7 +112,7 @@ class _Session:
     def __init__(self) -> None:
         self.devices: dict[str, Device] = defaultdict(Device)
         self._name = ALL_PORTS  # output belongs to the device that was last named
-        self.unread: list[Unread] = []
+        self.unread: list[UnreadStatement] = []
         self._printed_class = 0
         self._line = 0
 
@@ -140,7 +140,7 @@ class _Session:
 
     def _skip(self, *words: str) -> None:
         keyword = " ".join(dict.fromkeys(filter(is_keyword, words))) or "a QoS setting"
-        self.unread.append(Unread(self._line, keyword, bool(MINOR.search(keyword))))
+        self.unread.append(UnreadStatement(self._line, keyword, bool(MINOR.search(keyword))))
 
     def _link(self, words: list[str]) -> None:
         name = _after(words, "dev") or _after(words, "set", "-s", "--change") or ""

@@ -3,8 +3,9 @@
 import re
 from dataclasses import replace
 
-from emu.vendors.base.model import ALL_PORTS, DSCPS, Buffers, ConfigValue, Interface, Marking, PortQos, SwitchConfig
-from emu.vendors.base.profiles import Warnings, attach, pack, unpack, with_unnamed
+from emu.vendors.base.config import SwitchConfig
+from emu.vendors.base.model import ALL_PORTS, DSCPS, Buffers, ConfigValue, Interface, Marking, PortQos
+from emu.vendors.base.profiles import Warnings, attach, decode_rows, encode_rows, with_unnamed
 from emu.vendors.ios import policies, sections, watchdog
 from emu.vendors.ios import ports as ios_ports
 from emu.vendors.ios.policies import Definitions, policy_grammar
@@ -67,7 +68,7 @@ _GRAMMAR = Grammar(
 )
 
 
-def evidence(lines: list[str]) -> int:
+def detect(lines: list[str]) -> int:
     return score(lines, _SIGNS)
 
 
@@ -176,8 +177,13 @@ class _Reader:
             queues = self._groups("queuing", member)
             twin = next((i for i, other in enumerate(found) if policies.same_curve(other, marking)), len(found))
             known = found[twin] if twin < len(found) else marking
-            address = {**known.address, "classes": pack([*unpack(known, "classes"), [member.name, *queues]])}
-            found[twin : twin + 1] = [replace(known, queues=tuple(sorted({*known.queues, *queues})), address=address)]
+            vendor_data = {
+                **known.vendor_data,
+                "classes": encode_rows([*decode_rows(known, "classes"), [member.name, *queues]]),
+            }
+            found[twin : twin + 1] = [
+                replace(known, queues=tuple(sorted({*known.queues, *queues})), vendor_data=vendor_data)
+            ]
         return found
 
     def _marking(self, policy: str, member: Section) -> Marking | None:
@@ -192,8 +198,8 @@ class _Reader:
                 "modelled. It is read as a step at its desired queue depth"
             )
             depth = statement.gives(policies.read_size(statement, "queue-desired", UNITS))
-            address = {"afd": f"{depth.value.amount} {depth.value.unit}{' ecn' * marks}"}
-            return Marking(policy, (), depth, depth, ConfigValue(None, statement.line), *flags, address=address)
+            vendor_data = {"afd": f"{depth.value.amount} {depth.value.unit}{' ecn' * marks}"}
+            return Marking(policy, (), depth, depth, ConfigValue(None, statement.line), *flags, vendor_data=vendor_data)
         if statement.last and len(statement.words) == 1:
             raise statement.lacks("thresholds")
         if not any(word.startswith(("min", "max")) for word in statement.words):

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from emu.vendors.base.model import ALL_PORTS, DSCPS, FRAMING_BYTES, Buffers, ConfigValue, Marking, PortQos, SwitchConfig
-from emu.vendors.base.profiles import Warnings, attach, broadcom_alpha, pack, with_unnamed
+from emu.vendors.base.config import SwitchConfig
+from emu.vendors.base.model import ALL_PORTS, DSCPS, FRAMING_BYTES, Buffers, ConfigValue, Marking, PortQos
+from emu.vendors.base.profiles import Warnings, attach, broadcom_alpha, encode_rows, with_unnamed
 from emu.vendors.base.units import UnitSizes
 from emu.vendors.ios import policies, sections
 from emu.vendors.ios import ports as ios_ports
@@ -61,7 +62,7 @@ _GRAMMAR = Grammar(
 )
 
 
-def evidence(lines: list[str]) -> int:
+def detect(lines: list[str]) -> int:
     return score(lines, _SIGNS)
 
 
@@ -144,7 +145,10 @@ class _Reader:
                 marks,
                 replace(marks, value=not marks.value),
                 (weight or curve).optional("weight", 15),
-                address={"uses": pack(uses.get(name, [])), "color": "color green " * ("color" in curve.words)},
+                vendor_data={
+                    "uses": encode_rows(uses.get(name, [])),
+                    "color": "color green " * ("color" in curve.words),
+                },
             )
         return markings
 

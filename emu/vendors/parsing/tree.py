@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from emu.vendors.base.model import ConfigError, ConfigValue, Marking, Threshold
+from emu.vendors.base.model import ConfigError, ConfigValue, Marking
+from emu.vendors.base.units import Threshold
 
 MAX_DEPTH = 40
 MAX_BYTES = 2**32 - 1

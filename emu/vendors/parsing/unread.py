@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
-from emu.vendors.base.model import Unread
+from emu.vendors.base.model import UnreadStatement
 from emu.vendors.parsing.shell_script import without_comment
 from emu.vendors.parsing.tree import Node
 from emu.wording import listed
@@ -55,7 +55,7 @@ def unread_leaves(node: Node, path: tuple[str, ...] = ()) -> Iterator[tuple[tupl
             yield (*path, child.name), child
 
 
-def unread_lines(lines: list[str], used: Collection[int], minor: re.Pattern[str]) -> Iterator[Unread]:
+def unread_lines(lines: list[str], used: Collection[int], minor: re.Pattern[str]) -> Iterator[UnreadStatement]:
     """For shell commands and what they print. Comments, headings and questions set nothing."""
     for number, line in enumerate(lines, 1):
         text = without_comment(line).strip()
@@ -63,10 +63,10 @@ def unread_lines(lines: list[str], used: Collection[int], minor: re.Pattern[str]
             keywords = qos_keywords(re.sub(r"_P\d\b", "", word) for word in re.split(r"[^\w-]+", text))
             phrase = _TOPIC.search(text)
             keyword = " ".join(keywords or (phrase[0].split() if phrase and " " in phrase[0] else ["a QoS setting"]))
-            yield Unread(number, keyword, bool(minor.search(text)))
+            yield UnreadStatement(number, keyword, bool(minor.search(text)))
 
 
-def by_keyword(unread: Iterable[Unread]) -> dict[tuple[str, bool], list[int]]:
+def by_keyword(unread: Iterable[UnreadStatement]) -> dict[tuple[str, bool], list[int]]:
     """The lines of each keyword, and whether they are minor."""
     lines = defaultdict(list)
     for each in sorted(set(unread)):
@@ -74,7 +74,7 @@ def by_keyword(unread: Iterable[Unread]) -> dict[tuple[str, bool], list[int]]:
     return lines
 
 
-def unread_warnings(unread: Iterable[Unread]) -> Iterator[str]:
+def unread_warnings(unread: Iterable[UnreadStatement]) -> Iterator[str]:
     """A sentence for each keyword that may matter, and one for all the minor ones."""
     serious = []
     minor: dict[str, dict[str, list[int]]] = defaultdict(dict)  # by the first word, and then the others

@@ -8,19 +8,9 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 
-from emu.vendors.base.model import (
-    ALL_PORTS,
-    DSCPS,
-    Buffers,
-    ConfigValue,
-    Marking,
-    PortQos,
-    SwitchConfig,
-    Threshold,
-    Unread,
-    Watchdog,
-)
-from emu.vendors.base.units import WHOLE_BUFFER
+from emu.vendors.base.config import SwitchConfig
+from emu.vendors.base.model import ALL_PORTS, DSCPS, Buffers, ConfigValue, Marking, PortQos, UnreadStatement, Watchdog
+from emu.vendors.base.units import WHOLE_BUFFER, Threshold
 from emu.vendors.base.watchdog import in_ms, other_action, watchdog_of
 from emu.vendors.parsing.tree import Node, check_order, numbers, sentences, shown, undefined
 from emu.vendors.sonic.links import Links
@@ -48,15 +38,15 @@ _MAP_TABLES = {
 }
 
 
-def evidence(lines: list[str]) -> int:
+def detect(lines: list[str]) -> int:
     return sum(len(_TELLING.findall(line)) for line in lines)
 
 
 def read(lines: list[str]) -> SwitchConfig:
-    return read_together([lines])
+    return read_merged([lines])
 
 
-def read_together(files: list[list[str]]) -> SwitchConfig:
+def read_merged(files: list[list[str]]) -> SwitchConfig:
     """A line's number is that in the file which gave the value."""
     asics = [_Asic(tables).read() for tables in read_namespaces(files)]
     markings: list[Marking] = []
@@ -77,22 +67,22 @@ def read_together(files: list[list[str]]) -> SwitchConfig:
 
 
 def _alike(one: Marking, other: Marking) -> bool:
-    return replace(one, queues=other.queues, ports=other.ports, address=other.address) == other
+    return replace(one, queues=other.queues, ports=other.ports, vendor_data=other.vendor_data) == other
 
 
 def _add(markings: list[Marking], new: Marking) -> None:
     """Each ASIC has its own copy of a profile."""
     for index, old in enumerate(markings):
         if _alike(old, new):
-            keys = f"{old.address['queue_keys']} {new.address['queue_keys']}".strip()
-            address = new.address | old.address | {"queue_keys": keys}
-            if asics := json.loads(old.address.get("asics", "{}")) | json.loads(new.address.get("asics", "{}")):
-                address["asics"] = json.dumps(asics)
+            keys = f"{old.vendor_data['queue_keys']} {new.vendor_data['queue_keys']}".strip()
+            vendor_data = new.vendor_data | old.vendor_data | {"queue_keys": keys}
+            if asics := json.loads(old.vendor_data.get("asics", "{}")) | json.loads(new.vendor_data.get("asics", "{}")):
+                vendor_data["asics"] = json.dumps(asics)
             markings[index] = replace(
                 old,
                 queues=tuple(sorted({*old.queues, *new.queues})),
                 ports=tuple(dict.fromkeys(old.ports + new.ports)),
-                address=address,
+                vendor_data=vendor_data,
             )
             return
     markings.append(new)
@@ -107,7 +97,7 @@ class _Asic:
         self._groups = self._by_port_and_index("BUFFER_PG")
         self._watchdogs = by_port(tables["PFC_WD"])
         self._links = Links(tables)
-        self._doubts: list[Unread] = []  # what is understood, but acts otherwise than the model
+        self._doubts: list[UnreadStatement] = []  # what is understood, but acts otherwise than the model
         self._lossless_pool = tables["BUFFER_POOL"]["ingress_lossless_pool"]
 
     def read(self) -> SwitchConfig:
@@ -156,18 +146,20 @@ class _Asic:
         users = [
             slot for slot in slots(self._tables["QUEUE"]) if referred_name(slot.entry["wred_profile"]) == profile.name
         ]
-        address = {
+        vendor_data = {
             "ecn": mode,
             "wred_green_enable": json.dumps(enabled.value),
             # Ports differ in their queues, so ports times queues would attach it to more than had it.
             "queue_keys": " ".join(dict.fromkeys(slot.entry.name.replace(" ", "") for slot in users)),
         }
         if prefix != "green":
-            address["field_prefix"] = prefix  # of the thresholds and of `_mark_probability`
+            vendor_data["field_prefix"] = prefix  # of the thresholds and of `_mark_probability`
         if self._tables.name != HOST:
-            address["asics"] = json.dumps({self._tables.name: address["queue_keys"]})  # each with its QUEUE keys
+            vendor_data["asics"] = json.dumps(
+                {self._tables.name: vendor_data["queue_keys"]}
+            )  # each with its QUEUE keys
         if users:
-            address["reference"] = users[0].entry["wred_profile"].text or ""
+            vendor_data["reference"] = users[0].entry["wred_profile"].text or ""
         return Marking(
             profile.name,
             tuple(sorted({slot.index for slot in users})),
@@ -176,7 +168,7 @@ class _Asic:
             marks=ecn,
             drops=replace(ecn, value=not ecn.value) if enabled.value else enabled,
             ports=tuple(dict.fromkeys(slot.port for slot in users)),
-            address=address,
+            vendor_data=vendor_data,
         )
 
     def _thresholds(self, low: Node, high: Node) -> tuple[ConfigValue[Threshold], ConfigValue[Threshold]]:
@@ -250,7 +242,7 @@ class _Asic:
             number = _map_value(group).value if group else 0 if is_left_out else None
             is_paused[queue].append(number is None or number in port.lossless)
             if group and number not in port.lossless:
-                self._doubts.append(Unread(group.line or 0, "TC_TO_PRIORITY_GROUP_MAP"))
+                self._doubts.append(UnreadStatement(group.line or 0, "TC_TO_PRIORITY_GROUP_MAP"))
                 self._warnings["group", str(group.line)] = (
                     f"line {group.line}: traffic class {traffic_class.value} has a lossless queue, but a priority "
                     "group without PFC, so the switch sends no pause for it"

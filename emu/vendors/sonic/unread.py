@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from emu.vendors.base.model import Unread
+from emu.vendors.base.model import UnreadStatement
 from emu.vendors.parsing.tree import Node
 from emu.vendors.parsing.unread import is_about_qos, is_keyword, qos_keywords
 
@@ -32,7 +32,7 @@ _KNOWN = {
 _OFF = ("off", "false", "disable", "disabled")
 
 
-def unread_fields(tables: Node) -> Iterator[Unread]:
+def unread_fields(tables: Node) -> Iterator[UnreadStatement]:
     for table in tables:
         is_qos = is_about_qos([table.name]) or _QOS_TABLE.fullmatch(table.name)
         if _NOT_QOS_TABLE.fullmatch(table.name):
@@ -44,14 +44,16 @@ def unread_fields(tables: Node) -> Iterator[Unread]:
                     yield from _unread(title, entry, field)
 
 
-def _unread(table: str, entry: Node, field: Node) -> Iterator[Unread]:
+def _unread(table: str, entry: Node, field: Node) -> Iterator[UnreadStatement]:
     line = field.line or 0
     if "_TO_" in table and field.name.isdigit():
         if not entry.is_read or int(field.name[:9]) > 63:  # a map in use has rows for classes that no packet gets
-            yield Unread(line, table, is_minor=not entry.is_read)
+            yield UnreadStatement(line, table, is_minor=not entry.is_read)
     elif re.fullmatch(_KNOWN.get(table, ""), field.name):
         colour = re.search("yellow|red(?=_)", field.name.removeprefix("wred_"))
         name = f"{colour[0]}_*" if colour and table == "WRED_PROFILE" else field.name * is_keyword(field.name)
-        yield Unread(line, f"{table} {name}".strip(), is_minor=True)
+        yield UnreadStatement(line, f"{table} {name}".strip(), is_minor=True)
     elif field.name != "NULL":  # which stands for an entry without fields
-        yield Unread(line, f"{table} {field.name * is_keyword(field.name)}".strip(), is_minor=field.text in _OFF)
+        yield UnreadStatement(
+            line, f"{table} {field.name * is_keyword(field.name)}".strip(), is_minor=field.text in _OFF
+        )

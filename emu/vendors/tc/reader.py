@@ -8,20 +8,10 @@ import re
 from dataclasses import replace
 from itertools import takewhile
 
-from emu.vendors.base.model import (
-    ALL_PORTS,
-    DSCPS,
-    ConfigError,
-    ConfigValue,
-    Interface,
-    Marking,
-    PortQos,
-    SwitchConfig,
-    Threshold,
-    frame_bytes,
-)
-from emu.vendors.base.units import SPECTRUM_STEP_CELLS
-from emu.vendors.linux.commands import CLASSES, MINOR, Device, Qdisc, count_telling, number_in, play
+from emu.vendors.base.config import SwitchConfig
+from emu.vendors.base.model import ALL_PORTS, DSCPS, ConfigError, ConfigValue, Interface, Marking, PortQos, frame_bytes
+from emu.vendors.base.units import SPECTRUM_STEP_CELLS, Threshold
+from emu.vendors.linux.commands import CLASSES, MINOR, Device, Qdisc, number_in, play
 from emu.vendors.parsing.tree import MAX_BYTES, Node, check_order, sentences, suspecting_the_end
 from emu.vendors.parsing.unread import unread_lines
 
@@ -33,10 +23,6 @@ _QEVENT_OPTIONS = ("qevent", "block")
 _KEPT_FLAGS = ("nodrop", "adaptive", "adaptative")
 _SIZE = re.compile(r"([0-9]{1,12}(?:\.[0-9]*)?(?:e\+?[0-9]{1,2})?)(?:([kmg])(b|bit)?|b)?", re.I)
 _DEFAULT = "tc's default"
-
-
-def evidence(lines: list[str]) -> int:
-    return count_telling(lines)
 
 
 def read(lines: list[str]) -> SwitchConfig:
@@ -159,7 +145,7 @@ def _marking(red: Qdisc, queue: int, warnings: list[str]) -> Marking:
     pmax = _probability(options, red, warnings)
     if options.keys() & {"adaptive", "adaptative"}:
         warnings.append(f"line {line}: adaptive RED moves its probability, and the model keeps it fixed")
-    address = {
+    vendor_data = {
         f"parent_{queue}": f"parent {red.parent[0]:x}:{red.parent[1]:x}" if red.parent else "root",
         "min": str(round(kmin.value.amount)),
         "max": str(kmax_bytes),
@@ -178,7 +164,7 @@ def _marking(red: Qdisc, queue: int, warnings: list[str]) -> Marking:
         marks=ConfigValue("ecn" in options, line),
         drops=ConfigValue("ecn" not in options or "harddrop" in options, line),
         weight=number_in(options["ewma"], "ewma", 32, line) if averages else None,
-        address=address,
+        vendor_data=vendor_data,
     )
 
 
@@ -211,14 +197,14 @@ def _merged(own: dict[str, dict[int, Marking]]) -> list[Marking]:
         else:
             old = merged[index]
             merged[index] = replace(
-                old, queues=tuple(sorted(old.queues + new.queues)), address=old.address | new.address
+                old, queues=tuple(sorted(old.queues + new.queues)), vendor_data=old.vendor_data | new.vendor_data
             )
     return merged
 
 
 def _placeless(marking: Marking) -> Marking:
-    address = {key: value for key, value in marking.address.items() if not key.startswith("parent_")}
-    return replace(marking, queues=(), address=address)
+    vendor_data = {key: value for key, value in marking.vendor_data.items() if not key.startswith("parent_")}
+    return replace(marking, queues=(), vendor_data=vendor_data)
 
 
 def _port(device: Device, markings: dict[int, Marking]) -> PortQos:

@@ -5,72 +5,78 @@ import shlex
 from dataclasses import replace
 
 from emu.vendors.base.model import ALL_PORTS, Marking
-from emu.vendors.base.queuing import Binding, Egress, Move
+from emu.vendors.base.queuing import PolicyBinding, PolicyCopy, QueuingPolicies
 from emu.vendors.base.units import SPECTRUM_STEP_CELLS, UnitSizes
+from emu.vendors.base.writer import Writer
 from emu.vendors.linux.commands import CLASSES, play
 from emu.vendors.parsing.tree import MAX_BYTES
 
-NEW_NAME = "red"
-PORT_NAME = "swp{}"
-COMMENT = "#"
-MOST_PROBABILITY = 0.9999  # tc scales it by 2^32 into 32 bits, so 1.0 becomes 0, and the kernel then picks its own
+MAX_PROBABILITY = 0.9999  # tc scales it by 2^32 into 32 bits, so 1.0 becomes 0, and the kernel then picks its own
 _AVERAGE_PACKET_BYTES = 1000
 _PLACEHOLDER_PORT = "swp1"
 
 
-def read_egress(lines: list[str]) -> Egress:
-    """A port's policy is the handle of the qdisc whose bands are its traffic classes."""
-    return Egress(
-        {
-            port: Binding(port, f"{qdisc.handle:x}")
-            for port, device in play(lines).devices.items()
-            for qdisc in device.qdiscs.values()
-            if qdisc.kind in ("ets", "prio") and qdisc.handle
-        }
-    )
+class TcWriter(Writer):
+    profile_name = "red"
+    port_name = "swp{}"
+    comment_prefix = "#"
+
+    def write_marking(self, marking: Marking, unit_sizes: UnitSizes) -> list[str]:
+        if not marking.marks.value and not marking.drops.value:
+            return self.remove_marking(marking)  # a RED qdisc does one or the other
+        ports, lines = _ports(marking)
+        options = _written_options(marking, unit_sizes)
+        if marking.pmax.value is None:
+            lines.append("# The probability is not known. Add it, or tc sets 0.02.")
+        if not marking.vendor_data:
+            lines.append("# A port that has a root qdisc refuses the new one. Adapt the parent of red to that qdisc.")
+        for port in ports:
+            if not marking.vendor_data:
+                lines.append(f"tc qdisc add dev {port} root handle 1: ets bands 8 strict 8 priomap 7 6 5 4 3 2 1 0")
+            for queue in marking.queues:
+                lines.append(
+                    f"tc qdisc replace dev {port} {_parent(marking, queue)} red {options}  # traffic class {queue}"
+                )
+        return lines
+
+    def remove_marking(self, marking: Marking) -> list[str]:
+        ports, lines = _ports(marking)
+        lines += [f"tc qdisc del dev {port} {_parent(marking, queue)}" for port in ports for queue in marking.queues]
+        if not marking.vendor_data:
+            lines += [
+                "# Only where the root qdisc was new too:",
+                *(f"# tc qdisc del dev {port} root" for port in ports),
+            ]
+        return lines
+
+    def attach_copy(self, copy: PolicyCopy, unit_sizes: UnitSizes) -> list[str]:
+        """Each port has a qdisc of its own already."""
+        return self.write_marking(_under_bands(copy), unit_sizes)
+
+    def detach_copy(self, copy: PolicyCopy, unit_sizes: UnitSizes) -> list[str]:
+        if copy.original is None:
+            return self.remove_marking(_under_bands(copy))
+        return self.write_marking(
+            replace(copy.original, ports=copy.marking.ports, queues=copy.marking.queues), unit_sizes
+        )
+
+    def read_queuing(self, files: list[list[str]]) -> QueuingPolicies:
+        """A port's policy is the handle of the qdisc whose bands are its traffic classes."""
+        return QueuingPolicies(
+            {
+                port: PolicyBinding(port, f"{qdisc.handle:x}")
+                for port, device in play(files[0]).devices.items()
+                for qdisc in device.qdiscs.values()
+                if qdisc.kind in ("ets", "prio") and qdisc.handle
+            }
+        )
 
 
-def export(wanted: Marking, unit_sizes: UnitSizes) -> list[str]:
-    if not wanted.marks.value and not wanted.drops.value:
-        return withdraw(wanted)  # a RED qdisc does one or the other
-    ports, lines = _ports(wanted)
-    options = _written_options(wanted, unit_sizes)
-    if wanted.pmax.value is None:
-        lines.append("# The probability is not known. Add it, or tc sets 0.02.")
-    if not wanted.address:
-        lines.append("# A port that has a root qdisc refuses the new one. Adapt the parent of red to that qdisc.")
-    for port in ports:
-        if not wanted.address:
-            lines.append(f"tc qdisc add dev {port} root handle 1: ets bands 8 strict 8 priomap 7 6 5 4 3 2 1 0")
-        for queue in wanted.queues:
-            lines.append(f"tc qdisc replace dev {port} {_parent(wanted, queue)} red {options}  # traffic class {queue}")
-    return lines
-
-
-def withdraw(added: Marking) -> list[str]:
-    ports, lines = _ports(added)
-    lines += [f"tc qdisc del dev {port} {_parent(added, queue)}" for port in ports for queue in added.queues]
-    if not added.address:
-        lines += ["# Only where the root qdisc was new too:", *(f"# tc qdisc del dev {port} root" for port in ports)]
-    return lines
-
-
-def attach_copy(move: Move, unit_sizes: UnitSizes) -> list[str]:
-    """Each port has a qdisc of its own already."""
-    return export(_under_bands(move), unit_sizes)
-
-
-def detach_copy(move: Move, unit_sizes: UnitSizes) -> list[str]:
-    if move.original is None:
-        return withdraw(_under_bands(move))
-    return export(replace(move.original, ports=move.wanted.ports, queues=move.wanted.queues), unit_sizes)
-
-
-def _under_bands(move: Move) -> Marking:
-    if move.original or move.policy is None:
-        return move.wanted
-    parents = {f"parent_{queue}": f"parent {move.policy}:{CLASSES - queue}" for queue in move.wanted.queues}
-    return replace(move.wanted, address=parents)
+def _under_bands(copy: PolicyCopy) -> Marking:
+    if copy.original or copy.policy is None:
+        return copy.marking
+    parents = {f"parent_{queue}": f"parent {copy.policy}:{CLASSES - queue}" for queue in copy.marking.queues}
+    return replace(copy.marking, vendor_data=parents)
 
 
 def _ports(marking: Marking) -> tuple[list[str], list[str]]:
@@ -80,12 +86,12 @@ def _ports(marking: Marking) -> tuple[list[str], list[str]]:
 
 
 def _parent(marking: Marking, queue: int) -> str:
-    return marking.address.get(f"parent_{queue}", f"parent 1:{CLASSES - queue}")
+    return marking.vendor_data.get(f"parent_{queue}", f"parent 1:{CLASSES - queue}")
 
 
 def _written_options(wanted: Marking, unit_sizes: UnitSizes) -> str:
     """What is new is rounded up as mlxsw would. The file's own values stay, so that a rollback is exact."""
-    old = wanted.address
+    old = wanted.vendor_data
     low, high = round(wanted.kmin.value.amount), round(wanted.kmax.value.amount)
     limit, packet, burst = int(old.get("limit", 0)), int(old.get("avpkt", 0)), old.get("burst")
     unchanged = (str(low), str(high)) == (old.get("min"), old.get("max"))
@@ -101,13 +107,9 @@ def _written_options(wanted: Marking, unit_sizes: UnitSizes) -> str:
     words = ["limit", limit, "min", low, "max", high, "avpkt", packet, *(["burst", burst] if burst else [])]
     pmax = wanted.pmax.value
     if pmax is not None:
-        rounded = min(max(math.ceil(round(pmax * 100, 6)), 1) / 100, MOST_PROBABILITY)
+        rounded = min(max(math.ceil(round(pmax * 100, 6)), 1) / 100, MAX_PROBABILITY)
         words += ["probability", pmax if wanted.pmax.line or wanted.pmax.default else rounded]
     words += ["bandwidth", old["bandwidth"]] if "bandwidth" in old else []
     words += ["ecn", *["harddrop"] * wanted.drops.value] if wanted.marks.value else []
     words += [flag for flag in old.get("flags", "").split() if flag != "nodrop" or wanted.marks.value]
     return shlex.join(map(str, words))
-
-
-def join(blocks: list[list[str]]) -> list[str]:
-    return [line for block in blocks for line in block]

@@ -2,11 +2,10 @@
 
 import pytest
 
-from emu.vendors.cumulus import reader
 from emu.vendors.parsing.shell_script import unrolled
-from emu.vendors.tc import reader as tc
 from tests.support.common import invoke, printed, saved
 from tests.support.panels import checked
+from tests.vendors.helpers import driver_of
 
 RED = "tc qdisc replace dev {} parent 1:5 red limit 4M min 100000 max 400000 avpkt 1000 probability 0.1 ecn"
 PORT = f"""\
@@ -31,7 +30,7 @@ dcb pfc set dev $p prio-pfc all:off 3:on
     ],
 )
 def test_a_loop_sets_its_own_ports_and_no_other(script):
-    config = tc.read(f"{script}\nip link set dev swp9 mtu 9000 up\n".split("\n"))
+    config = driver_of("tc").read(f"{script}\nip link set dev swp9 mtu 9000 up\n".split("\n"))
     found = {name: (list(port.lossless), list(port.markings)) for name, port in config.ports.items()}
     assert found == {"swp1": ([3], [3]), "swp2": ([3], [3]), "swp3": ([3], [3]), "swp9": ([], [])}
     assert not config.unread and "qdisc" in script.split("\n")[config.markings[0].kmin.line - 1]
@@ -55,7 +54,7 @@ def test_loops_that_would_not_end_in_time_are_refused():
 
 def test_nvue_commands_in_a_loop_reach_their_ports():
     script = "nv set qos roce mode lossless\nfor i in 1 2; do nv set interface swp$i link mtu 1500; done\n"
-    ports = reader.read(script.split("\n")).ports
+    ports = driver_of("cumulus").read(script.split("\n")).ports
     assert {name: port.mtu_bytes.value for name, port in ports.items()} == {"swp1": 1500, "swp2": 1500}
 
 

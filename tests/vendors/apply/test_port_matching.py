@@ -7,7 +7,8 @@ import pytest
 
 import emu
 from emu.vendors.apply.roles import roles_of
-from emu.vendors.base.model import Interface, PortQos, SwitchConfig
+from emu.vendors.base.config import SwitchConfig
+from emu.vendors.base.model import Interface, PortQos
 from tests.support.common import invoke, plan_of, saved
 from tests.support.panels import GPUS, TWO_TIERS, UPLINKS, eos, link, loaded, ports_of, sonic_ports
 

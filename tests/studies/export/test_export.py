@@ -10,8 +10,8 @@ from unittest.mock import ANY
 import pytest
 
 import emu
-from emu.studies.export.stored_config import ramp_in
 from emu.vendors.apply.config_files import ConfigFiles
+from emu.vendors.base.ramp import ramp_in
 from emu.vendors.base.units import UnitSizes
 from tests.support.common import DATA, incast, invoke, printed, saved
 from tests.support.configs import SECRET, junos, sonic

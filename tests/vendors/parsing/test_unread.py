@@ -5,32 +5,24 @@ import re
 
 import pytest
 
-from emu.vendors.base.model import ConfigError, Unread
-from emu.vendors.connectx import reader
-from emu.vendors.cumulus import reader as cumulus
-from emu.vendors.eos import reader as eos
-from emu.vendors.junos import reader as junos
-from emu.vendors.nxos import reader as nxos
-from emu.vendors.os10 import reader as os10
+from emu.vendors.base.model import ConfigError, UnreadStatement
 from emu.vendors.parsing.unread import unread_warnings
-from emu.vendors.sonic import reader as sonic
-from emu.vendors.tc import reader as tc
 from tests.support.common import incast, invoke, printed, saved
-from tests.support.vendor_markings import PASSWORD, read
 from tests.vendors import test_connectx, test_cumulus, test_eos, test_junos, test_nxos, test_os10, test_sonic, test_tc
+from tests.vendors.helpers import PASSWORD, driver_of, read_detected
 
 FILES = {
-    "eos": (eos, test_eos.CONFIG),
-    "nxos": (nxos, test_nxos.CONFIG),
-    "os10": (os10, test_os10.CONFIG),
-    "junos-braces": (junos, test_junos.CONFIG),
-    "junos-set": (junos, test_junos.SET_LINES),
-    "junos-group": (junos, test_junos.IN_GROUP),
-    "nvue-set": (cumulus, test_cumulus.COMMANDS),
-    "nvue-yaml": (cumulus, test_cumulus.YAML),
-    "sonic": (sonic, json.dumps(test_sonic.QOS | test_sonic.BUFFERS, indent=1) + "\n"),
-    "tc": (tc, test_tc.SCRIPT),
-    "connectx": (reader, test_connectx.QUERY),
+    "eos": ("eos", test_eos.CONFIG),
+    "nxos": ("nxos", test_nxos.CONFIG),
+    "os10": ("os10", test_os10.CONFIG),
+    "junos-braces": ("junos", test_junos.CONFIG),
+    "junos-set": ("junos", test_junos.SET_LINES),
+    "junos-group": ("junos", test_junos.IN_GROUP),
+    "nvue-set": ("cumulus", test_cumulus.COMMANDS),
+    "nvue-yaml": ("cumulus", test_cumulus.YAML),
+    "sonic": ("sonic", json.dumps(test_sonic.QOS | test_sonic.BUFFERS, indent=1) + "\n"),
+    "tc": ("tc", test_tc.SCRIPT),
+    "connectx": ("connectx", test_connectx.QUERY),
 }
 KEYWORD = re.compile(
     r"\b(random-detect|\w+-threshold|bandwidth|pause|pfc-cos|priority-flow-control|service-policy|service-profile"
@@ -48,7 +40,7 @@ def named_lines(config):
 def is_noticed(system, lines, number):
     """Whether the file is refused, or that line or the block that it opens is named."""
     try:
-        named = named_lines(read(system, "\n".join(lines)))
+        named = named_lines(read_detected(system, "\n".join(lines)))
     except ConfigError:
         return True
     opens = lines[number - 1].rstrip().endswith(("{", ":"))
@@ -113,7 +105,7 @@ def test_an_unknown_statement_is_named_wherever_it_stands(name):
 )
 def test_what_may_change_the_result_is_named_and_not_minor(name, lines, keyword):
     system, text = FILES[name]
-    added = [each for each in read(system, f"{text}{lines}\n").unread if each.line > text.count("\n")]
+    added = [each for each in read_detected(system, f"{text}{lines}\n").unread if each.line > text.count("\n")]
     assert keyword in [each.keyword for each in added if not each.is_minor]
 
 
@@ -131,7 +123,7 @@ def test_what_may_change_the_result_is_named_and_not_minor(name, lines, keyword)
 )
 def test_sonic_names_the_table_and_the_field(tables, keyword):
     base = {"PORT_QOS_MAP": {"Ethernet0": {"pfc_enable": "3"}}}
-    config = sonic.read_together([json.dumps(each, indent=1).split("\n") for each in (base, tables)])
+    config = driver_of("sonic").read_merged([json.dumps(each, indent=1).split("\n") for each in (base, tables)])
     assert [each.keyword for each in config.unread if not each.is_minor] == [keyword]
 
 
@@ -149,7 +141,7 @@ def test_sonic_names_the_table_and_the_field(tables, keyword):
 )
 def test_what_sets_no_qos_is_not_named(name, lines):
     system, text = FILES[name]
-    assert [each for each in read(system, f"{text}{lines}\n").unread if each.line > text.count("\n")] == []
+    assert [each for each in read_detected(system, f"{text}{lines}\n").unread if each.line > text.count("\n")] == []
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -159,15 +151,15 @@ def test_no_value_is_shown(name):
     for index in (index for index, line in enumerate(lines) if KEYWORD.search(line)):
         changed = KEYWORD.sub(rf"\1z {PASSWORD}", lines[index], count=1)
         try:
-            said = repr(read(system, "\n".join([*lines[:index], changed, *lines[index + 1 :]])).unread)
+            said = repr(read_detected(system, "\n".join([*lines[:index], changed, *lines[index + 1 :]])).unread)
         except ConfigError as error:
             said = str(error)
         assert "hunter" not in said
 
 
 def test_many_lines_make_few_sentences():
-    unread = [Unread(line, "shape") for line in range(1, 101)] + [
-        Unread(200 + n, f"POOL {'ab'[n]}", True) for n in (0, 1)
+    unread = [UnreadStatement(line, "shape") for line in range(1, 101)] + [
+        UnreadStatement(200 + n, f"POOL {'ab'[n]}", True) for n in (0, 1)
     ]
     assert list(unread_warnings(unread)) == [
         "Not understood or not modelled, and so left out: `shape` (line 1, line 2, line 3 and 97 more).",

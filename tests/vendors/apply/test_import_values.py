@@ -9,16 +9,11 @@ from emu.planner.experiment import plan_variants
 from emu.scenario.source import ScenarioSource
 from emu.vendors.apply.config_files import ConfigFiles
 from emu.vendors.base.units import UnitSizes
-from emu.vendors.cumulus import reader
-from emu.vendors.eos import reader as eos
-from emu.vendors.junos import reader as junos
-from emu.vendors.nxos import reader as nxos
-from emu.vendors.sonic import reader as sonic
 from tests.support.common import incast, printed, saved
 from tests.support.configs import junos as junos_file
 from tests.support.configs import sonic as sonic_file
-from tests.support.vendor_markings import flags, read
 from tests.vendors import test_eos, test_junos, test_nxos
+from tests.vendors.helpers import driver_of, marks_and_drops, read_detected
 
 ROCE = "nv set qos roce mode lossless\n"
 CLASS_3 = "nv set qos congestion-control default-global traffic-class 3"
@@ -49,7 +44,9 @@ def marker(*files, **scenario):
 @pytest.mark.parametrize("group", [{"profile": "NULL"}, {"NULL": "NULL"}])
 def test_a_priority_group_without_a_profile_takes_the_default_alpha(group):
     defaults = {"SITE": {"default_dynamic_th": "1"}}
-    config = read(sonic, tables(BUFFER_PG={"Ethernet0|3-4": group}, DEFAULT_LOSSLESS_BUFFER_PARAMETER=defaults))
+    config = read_detected(
+        "sonic", tables(BUFFER_PG={"Ethernet0|3-4": group}, DEFAULT_LOSSLESS_BUFFER_PARAMETER=defaults)
+    )
     assert (config.ports["Ethernet0"].alpha.value, config.unread) == (2, [])
 
 
@@ -84,9 +81,9 @@ def test_each_asic_keeps_its_queues():
     }
     apart = [own | {"DEVICE_METADATA": {"localhost": {"asic_name": name}}} for name, own in asics.items()]
     for files in ([asics], apart):
-        (found,) = sonic.read_together([[json.dumps(each)] for each in files]).markings
-        assert json.loads(found.address["asics"]) == {"asic0": "Ethernet0|3", "asic1": "Ethernet1|3"}
-        assert flags(found) == (True, False)
+        (found,) = driver_of("sonic").read_merged([[json.dumps(each)] for each in files]).markings
+        assert json.loads(found.vendor_data["asics"]) == {"asic0": "Ethernet0|3", "asic1": "Ethernet1|3"}
+        assert marks_and_drops(found) == (True, False)
 
 
 def test_cumulus_in_relative_mode_ignores_bytes():
@@ -105,7 +102,7 @@ def test_cumulus_rounds_up_to_64_cells_of_the_option_the_model_or_the_scenario()
 
 
 def test_lossy_multi_tc_has_a_class_for_dscp_41_to_50():
-    (port,) = read(reader, "nv set qos roce mode lossy-multi-tc\n").ports.values()
+    (port,) = read_detected("cumulus", "nv set qos roce mode lossy-multi-tc\n").ports.values()
     assert [port.queue_of_dscp[dscp].value for dscp in (40, 41, 50, 51)] == [4, 5, 5, 0]
 
 
@@ -136,23 +133,23 @@ CUMULUS_WATCHDOG = f"{ROCE}nv set interface swp1 qos pfc-watchdog"
 @pytest.mark.parametrize(
     ("system", "text", "expected_ms"),
     [
-        (sonic, tables(PFC_WD={"Ethernet0": {"detection_time": "400", "restoration_time": "300"}}), (400, 300)),
-        (sonic, tables(PFC_WD={"Ethernet0": {"detection_time": "400", "action": "alert"}}), None),
-        (reader, CUMULUS_WATCHDOG, (300, 100)),
-        (reader, f"{CUMULUS_WATCHDOG} state enable\nnv set qos pfc-watchdog polling-interval 200", (600, 200)),
-        (reader, f"{CUMULUS_WATCHDOG} state disabled", None),
-        (eos, f"{EOS_WATCHDOG} default timeout 0.20\n{EOS_WATCHDOG} default recovery-time 1\n", (200, 1000)),
-        (eos, f"interface Ethernet1/1\n {EOS_WATCHDOG} port timer timeout 0.05 recovery-time 0.5\n", (50, 500)),
-        (eos, f"{EOS_WATCHDOG} default timeout 0.20\ninterface Ethernet1/1\n no {EOS_WATCHDOG}\n", None),
-        (nxos, NXOS_WATCHDOG, (100, 1000)),
-        (nxos, f"priority-flow-control watch-dog shutdown-multiplier 3\n{NXOS_WATCHDOG}", (300, 1000)),
-        (junos, JUNOS_WATCHDOG, (200, 200)),
-        (junos, f"{JUNOS_WATCHDOG} poll-interval 10 detection 5 recovery 400", (50, 400)),
+        ("sonic", tables(PFC_WD={"Ethernet0": {"detection_time": "400", "restoration_time": "300"}}), (400, 300)),
+        ("sonic", tables(PFC_WD={"Ethernet0": {"detection_time": "400", "action": "alert"}}), None),
+        ("cumulus", CUMULUS_WATCHDOG, (300, 100)),
+        ("cumulus", f"{CUMULUS_WATCHDOG} state enable\nnv set qos pfc-watchdog polling-interval 200", (600, 200)),
+        ("cumulus", f"{CUMULUS_WATCHDOG} state disabled", None),
+        ("eos", f"{EOS_WATCHDOG} default timeout 0.20\n{EOS_WATCHDOG} default recovery-time 1\n", (200, 1000)),
+        ("eos", f"interface Ethernet1/1\n {EOS_WATCHDOG} port timer timeout 0.05 recovery-time 0.5\n", (50, 500)),
+        ("eos", f"{EOS_WATCHDOG} default timeout 0.20\ninterface Ethernet1/1\n no {EOS_WATCHDOG}\n", None),
+        ("nxos", NXOS_WATCHDOG, (100, 1000)),
+        ("nxos", f"priority-flow-control watch-dog shutdown-multiplier 3\n{NXOS_WATCHDOG}", (300, 1000)),
+        ("junos", JUNOS_WATCHDOG, (200, 200)),
+        ("junos", f"{JUNOS_WATCHDOG} poll-interval 10 detection 5 recovery 400", (50, 400)),
     ],
 )
 def test_watchdogs(system, text, expected_ms):
-    text = {eos: test_eos.CONFIG, nxos: test_nxos.CONFIG, junos: test_junos.SET_LINES}.get(system, "") + text
-    config = read(system, text + "\n")
+    text = {"eos": test_eos.CONFIG, "nxos": test_nxos.CONFIG, "junos": test_junos.SET_LINES}.get(system, "") + text
+    config = read_detected(system, text + "\n")
     watchdog = next(iter(config.ports.values())).watchdog
     assert (
         watchdog and (watchdog.detect_ps.value / MILLISECOND, watchdog.restore_ps.value / MILLISECOND)
@@ -174,6 +171,8 @@ def test_the_watchdog_and_dynamic_load_balancing_of_junos_reach_a_run(lines, gap
 
 def test_cumulus_routes_adaptively_only_if_a_port_does_too():
     text = f"{ROCE}nv set router adaptive-routing enable on\nnv set interface swp1 link mtu 9216\n"
-    assert read(reader, text).load_balancing is None
-    on_port = read(reader, f"{text}nv set interface swp1 router adaptive-routing enable on\n").load_balancing
+    assert read_detected("cumulus", text).load_balancing is None
+    on_port = read_detected(
+        "cumulus", f"{text}nv set interface swp1 router adaptive-routing enable on\n"
+    ).load_balancing
     assert (on_port.mode.value, on_port.flowlet_gap_ps) == ("adaptive", None)

@@ -1,0 +1,57 @@
+"""What a reader returns: a whole switch's or NIC's configuration, built from the parts in `model.py`."""
+
+from dataclasses import dataclass, field
+
+from emu.vendors.base.model import (
+    ALL_PORTS,
+    Buffers,
+    ConfigValue,
+    Interface,
+    LoadBalancing,
+    Marking,
+    PortQos,
+    UnreadStatement,
+)
+from emu.vendors.base.queuing import QueuingPolicies
+
+
+@dataclass(frozen=True)
+class SwitchConfig:
+    format: str  # one of the vendor's `formats` in the registry
+    markings: list[Marking]  # all that are declared, attached or not, and whether or not they mark
+    ports: dict[str, PortQos]  # every front-panel port, with or without QoS; ALL_PORTS alone if the file names none
+    buffers: Buffers = field(default_factory=Buffers)
+    warnings: list[str] = field(default_factory=list)  # those that only this vendor's reader can know of
+    interfaces: dict[str, Interface] = field(default_factory=dict)  # by the names in `ports`
+    hostname: str | None = None
+    load_balancing: LoadBalancing | None = None
+    queuing: QueuingPolicies | None = field(default=None, compare=False)  # for `emu export`
+    unread: list[UnreadStatement] = field(default_factory=list, compare=False)
+    doubts: list[str] = field(default_factory=list)  # the warnings that put PFC in doubt, so that no check passes
+    unnamed: PortQos | None = None  # what switch-wide settings give a port that is not among the named `ports`
+
+    @property
+    def every_port(self) -> dict[str, PortQos]:
+        """With those that the file does not name, as ALL_PORTS."""
+        return self.ports | ({ALL_PORTS: self.unnamed} if self.unnamed else {})
+
+    @property
+    def has_qos(self) -> bool:
+        """Whether it says more than which ports there are."""
+        has_ports = ALL_PORTS in self.ports or any(port.has_qos or port.alpha for port in self.ports.values())
+        return bool(self.markings or has_ports or self.buffers != Buffers())
+
+
+@dataclass(frozen=True)
+class NicConfig:
+    format: str
+    settings: dict[str, ConfigValue[str]]  # by a scenario's dotted key, such as nic.cc.increase_interval, with its unit
+    warnings: list[str] = field(default_factory=list)
+    is_programmable: bool = False  # it may run another congestion control than DCQCN, which emu cannot judge
+    priority_of_dscp: dict[int, ConfigValue[int]] | None = None  # for all 64; None without the state of mlnx_qos
+    pfc_priorities: ConfigValue[tuple[int, ...]] | None = None  # None if the file does not say
+    dcqcn_off: dict[int, int | None] = field(default_factory=dict)  # each priority without DCQCN, and its line
+    cnp_copies_dscp: ConfigValue[bool] | None = None  # a CNP takes the DSCP of the packet that it answers
+    other_dscps: dict[str, int] = field(default_factory=dict)  # by device, where it is not the first one's
+    odd_interfaces: list[str] = field(default_factory=list)  # their trust, PFC or DSCP map is not the first one's
+    unread: list[UnreadStatement] = field(default_factory=list, compare=False)
