@@ -1,1 +1,1 @@
-"""The two engines. Each takes a Plan and returns a Recording."""
+"""The engines, which turn a Plan into a Recording. base.py is their interface, and registry.py lists them."""

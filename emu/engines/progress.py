@@ -1,4 +1,4 @@
-"""How a run tells its caller what is going on. This base says nothing."""
+"""How a run reports to its caller. This base class discards every report."""
 
 from __future__ import annotations
 
@@ -10,22 +10,22 @@ if TYPE_CHECKING:
 
 
 class Progress:
-    is_live = False  # whether it shows the fabric as it runs
+    is_live = False  # whether to send it live samples of the fabric
 
     def note(self, sentence: str) -> None:
-        """Something that the user should know now."""
+        """Tell the user something now."""
 
     def begin(self, label: str) -> None:
-        """A run starts."""
+        """Announce the start of a run."""
 
     def advance(self, fraction: float) -> None:
-        """So much of the present run is done."""
+        """Report how much of the current run is done, from 0 to 1."""
 
     def watch(self, plan: Plan, in_virtual_time: bool) -> None:
-        """The glimpses that follow are of this."""
+        """Give the Plan that the following live samples describe."""
 
     def wants_live_sample(self) -> bool:
         return False
 
-    def show(self, glimpse: LiveSample) -> None:
-        """The fabric's counters at this moment."""
+    def show(self, sample: LiveSample) -> None:
+        """Display the fabric's current counters."""

@@ -18,23 +18,25 @@ from emu.recording.model import (
     Snapshot,
 )
 
-_FEWEST_SAMPLES = 20
-_MOST_VALUES = 100_000
-_MOST_FOLLOWED_FLOWS = 128
-_SHORTEST_INTERVAL_PS = 1000 * NANOSECOND
+_MIN_SAMPLES = 20
+_MAX_SAMPLED_VALUES = 100_000
+_MAX_SAMPLED_FLOWS = 128
+_MIN_INTERVAL_PS = 1000 * NANOSECOND
 
 
 class PortCounters(Protocol):
-    def read_ports(self, new_peaks: bool) -> Snapshot:
-        """`new_peaks` says whether to start the queues' peaks afresh."""
+    """How the Recorder reads an engine's ports."""
+
+    def read_ports(self, reset_peaks: bool) -> Snapshot:
+        """If `reset_peaks`, each queue's peak then starts again from its current depth."""
 
     def read_priorities(self) -> dict[tuple[int, int], PriorityTotals]: ...
 
     def port_records(self) -> list[PortRecord]: ...
 
 
-def take_snapshot(meters: PortCounters, workload: Workload, flows: list[int], new_peaks: bool) -> Snapshot:
-    snapshot = meters.read_ports(new_peaks)
+def take_snapshot(counters: PortCounters, workload: Workload, flows: list[int], reset_peaks: bool) -> Snapshot:
+    snapshot = counters.read_ports(reset_peaks)
     for port, nic in workload.nics.items():
         snapshot.wire_bytes[port] = nic.sent_wire_bytes
     for flow in flows:
@@ -44,45 +46,45 @@ def take_snapshot(meters: PortCounters, workload: Workload, flows: list[int], ne
 
 
 class Recorder:
-    def __init__(self, plan: Plan, workload: Workload, meters: PortCounters) -> None:
+    def __init__(self, plan: Plan, workload: Workload, counters: PortCounters) -> None:
         self._plan = plan
         self._workload = workload
         self._events = workload.events
-        self._meters = meters
+        self._counters = counters
         self._flows = range(len(plan.flows))
-        largest = nlargest(_MOST_FOLLOWED_FLOWS, self._flows, key=lambda flow: plan.flows[flow][0].size_bytes or NEVER)
-        self._followed = sorted(largest)
-        affordable = _MOST_VALUES // (len(plan.ports) + len(self._followed))
-        self._sample_limit = max(min(affordable, plan.max_samples), _FEWEST_SAMPLES) // 2 * 2
+        largest = nlargest(_MAX_SAMPLED_FLOWS, self._flows, key=lambda flow: plan.flows[flow][0].size_bytes or NEVER)
+        self._sampled_flows = sorted(largest)
+        samples_in_budget = _MAX_SAMPLED_VALUES // (len(plan.ports) + len(self._sampled_flows))
+        self._sample_limit = max(min(samples_in_budget, plan.max_samples), _MIN_SAMPLES) // 2 * 2
         span_ps = (plan.duration_ps or plan.last_start_ps) - plan.first_start_ps
-        self._interval_ps = max(span_ps // (self._sample_limit - 1) + 1, _SHORTEST_INTERVAL_PS)
+        self._interval_ps = max(span_ps // (self._sample_limit - 1) + 1, _MIN_INTERVAL_PS)
         self._samples: list[Snapshot] = []
         self._window_start: Snapshot | None = None
-        self._warmup_bytes: list[int] = []
+        self._window_start_bytes: list[int] = []
         self._window_end: Snapshot | None = None
         self._window_end_bytes: list[int] = []
-        self._window_ports: list[PortRecord] = []
+        self._window_end_ports: list[PortRecord] = []
         self._sampler = Callback(self._sample)
         for timer, due_ps in (
             (self._sampler, plan.first_start_ps),
             (Callback(self._open_window), plan.window_start_ps),
         ):
-            timer.early = True  # so that the packets of that very instant count
+            timer.early = True  # sample before the packets of the same instant, so that they fall inside the window
             self._events.schedule(timer, due_ps)
         if (end_ps := plan.arrivals.poisson_end_ps) not in (None, plan.duration_ps):
             self._events.schedule(Callback(self._close_window), end_ps or 0)
 
     def finish(self, ports: list[PortRecord], delivered: int, in_flight: int, switch_cnps: int) -> Recording:
-        """Close the recording at the event queue's present time."""
-        self._samples.append(self._snapshot(new_peaks=True))
-        self._samples[-1].priorities = self._meters.read_priorities()
+        """Close the recording at the event queue's current time."""
+        self._samples.append(self._snapshot(reset_peaks=True))
+        self._samples[-1].priorities = self._counters.read_priorities()
         nics = self._workload.nics.values()
         window_start, window_end = self._window_start, self._window_end or self._samples[-1]
         end_bytes = self._window_end_bytes or self._delivered_bytes()
-        for port, earlier in zip(ports, self._window_ports, strict=False):
+        for port, earlier in zip(ports, self._window_end_ports, strict=False):
             port.queue = earlier.queue
-            for priority, own in port.priorities.items():
-                own.queue = earlier.priorities.get(priority, PriorityRecord()).queue
+            for priority, priority_record in port.priorities.items():
+                priority_record.queue = earlier.priorities.get(priority, PriorityRecord()).queue
         stalls = None if self._workload.stalls is None else self._workload.stalls.finish()
         return Recording(
             window_start=window_start if window_start and window_start.time_ps < window_end.time_ps else None,
@@ -90,8 +92,8 @@ class Recorder:
             samples=self._samples,
             ports=ports,
             flows=[self._workload.tally(flow) for flow in self._flows],
-            window_bytes=[end - start for start, end in zip(self._warmup_bytes, end_bytes, strict=False)],
-            sampled_flows=self._followed,
+            window_bytes=[end - start for start, end in zip(self._window_start_bytes, end_bytes, strict=False)],
+            sampled_flows=self._sampled_flows,
             jobs=[job.tally() for job in self._workload.jobs.values()],
             stalls=stalls,
             cnps=sum(nic.sent_cnps for nic in nics) + switch_cnps,
@@ -104,37 +106,42 @@ class Recorder:
         )
 
     def live_sample(self) -> LiveSample:
-        return LiveSample(self._followed, self._snapshot(new_peaks=False))
+        return LiveSample(self._sampled_flows, self._snapshot(reset_peaks=False))
 
-    def _snapshot(self, new_peaks: bool) -> Snapshot:
-        return take_snapshot(self._meters, self._workload, self._followed, new_peaks)
+    def _snapshot(self, reset_peaks: bool) -> Snapshot:
+        return take_snapshot(self._counters, self._workload, self._sampled_flows, reset_peaks)
 
     def _open_window(self) -> None:
-        self._window_start = self._snapshot(new_peaks=False)
-        self._window_start.priorities = self._meters.read_priorities()
-        self._warmup_bytes = self._delivered_bytes()
+        self._window_start = self._snapshot(reset_peaks=False)
+        self._window_start.priorities = self._counters.read_priorities()
+        self._window_start_bytes = self._delivered_bytes()
 
     def _close_window(self) -> None:
-        """What follows the last Poisson arrival is only the fabric draining, unless other traffic is still offered."""
-        workload, entries = self._workload, self._plan.arrivals.poisson_entries
-        others = {each.flow for each in self._plan.connections if each.entry not in entries}
-        tallies = map(workload.tally, others)
-        if all(job.is_over for job in workload.jobs.values()) and not any(t.unfinished_connections for t in tallies):
-            self._window_end = self._snapshot(new_peaks=False)
-            self._window_end.priorities = self._meters.read_priorities()
+        """Stop measuring at the last Poisson arrival, unless other traffic goes on: the fabric then only drains."""
+        workload, poisson_entries = self._workload, self._plan.arrivals.poisson_entries
+        other_flows = {
+            connection.flow for connection in self._plan.connections if connection.entry not in poisson_entries
+        }
+        other_stats = map(workload.tally, other_flows)
+        if all(job.is_over for job in workload.jobs.values()) and not any(
+            stats.unfinished_connections for stats in other_stats
+        ):
+            self._window_end = self._snapshot(reset_peaks=False)
+            self._window_end.priorities = self._counters.read_priorities()
             self._window_end_bytes = self._delivered_bytes()
-            self._window_ports = self._meters.port_records()
+            self._window_end_ports = self._counters.port_records()
 
     def _delivered_bytes(self) -> list[int]:
         return [self._workload.delivered_bytes(flow) for flow in self._flows]
 
     def _sample(self) -> None:
-        self._samples.append(self._snapshot(new_peaks=True))
+        self._samples.append(self._snapshot(reset_peaks=True))
         if len(self._samples) > self._sample_limit:
-            self._halve()
+            self._halve_sample_rate()
         self._events.schedule(self._sampler, self._events.now_ps + self._interval_ps)
 
-    def _halve(self) -> None:
+    def _halve_sample_rate(self) -> None:
+        """Drop every other sample, and keep its queue peaks in the next one."""
         for earlier, later in list(pairwise(self._samples))[1::2]:
             later.queue_peak_bytes = list(map(max, earlier.queue_peak_bytes, later.queue_peak_bytes))
         self._samples = self._samples[::2]

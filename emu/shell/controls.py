@@ -52,7 +52,7 @@ class Controls:
         """Call it often. It keeps about the last second, each with the wall time and how long the clock had stood."""
         if not self._glimpses or wall_ns - self._glimpses[-1][1] >= _GLIMPSE_NS:
             flows = list(range(min(len(self._plan.flows), 1000)))
-            now = LiveSample(flows, take_snapshot(self._testbed, self._testbed.workload, flows, new_peaks=False))
+            now = LiveSample(flows, take_snapshot(self._testbed, self._testbed.workload, flows, reset_peaks=False))
             self._glimpses.append((now, wall_ns, self._testbed.clock.stopped_ns))
 
     def perform(self, command: str, words: list[str]) -> Reply:

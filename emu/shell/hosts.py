@@ -27,34 +27,34 @@ def connect_hosts(plan: Plan, fabric: MininetFabric) -> None:
 def _connect(plan: Plan, fabric: MininetFabric, port: PortPlan) -> None:
     cable, host = numbering.veth_ifindex(port.index), port.node
     neighbours = {port_ip(plan.ports[port.peer_port]): port_mac(port.peer_port)}
-    with fabric.routing(host) as routing:
-        routing.link("set", index=_LOOPBACK, state="up")
-        routing.link("set", index=cable, gso_max_segs=1)
-        routing.addr("add", index=cable, address=address_of(plan, host), prefixlen=32)
+    with fabric.iproute(host) as ipr:
+        ipr.link("set", index=_LOOPBACK, state="up")
+        ipr.link("set", index=cable, gso_max_segs=1)
+        ipr.addr("add", index=cable, address=address_of(plan, host), prefixlen=32)
         way = {"gateway": next(iter(neighbours)), "flags": ["onlink"]}
         if plan.tenants:
-            routing.link("set", index=cable, address=tenant_mac(plan, host))
+            ipr.link("set", index=cable, address=tenant_mac(plan, host))
             neighbours = {tenant_ip(plan, each): tenant_mac(plan, each) for each in plan.tenant_of[host].hosts}
             way = {"scope": "link"}
         for address, mac in neighbours.items():
-            routing.neigh("add", ifindex=cable, dst=address, lladdr=mac, state=PERMANENT_NEIGHBOUR)
+            ipr.neigh("add", ifindex=cable, dst=address, lladdr=mac, state=PERMANENT_NEIGHBOUR)
         # It is narrower than the route of the scenario's own TCP, whose sockets are bound to their device.
-        routing.route("add", dst="198.18.0.0/16", oif=cable, metrics={"mtu": _MTU_BYTES}, **way)
+        ipr.route("add", dst="198.18.0.0/16", oif=cable, metrics={"mtu": _MTU_BYTES}, **way)
         if not plan.tenants:
-            routing.route("add", dst="198.19.0.0/16", oif=cable, **way)
+            ipr.route("add", dst="198.19.0.0/16", oif=cable, **way)
 
 
 def _complete_routes(plan: Plan, fabric: MininetFabric) -> None:
     """The run itself has routes only where its traffic goes."""
     known, router = main_routes(plan), Router(plan.ports, plan.seed)
     for switch in plan.switches:
-        with fabric.routing(switch.name) as routing:
+        with fabric.iproute(switch.name) as ipr:
             for host in plan.hosts:
                 if (switch.name, host_ip(host)) in known or not router.switch_reaches(switch.name, host):
                     continue
                 port = router.next_hops(switch.name, host)[0]
                 if port.peer != host:
                     gateway = port_ip(plan.ports[port.peer_port])
-                    routing.route(
+                    ipr.route(
                         "add", dst=f"{host_ip(host)}/32", gateway=gateway, oif=numbering.macvlan_ifindex(port.index)
                     )

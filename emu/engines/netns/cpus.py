@@ -17,11 +17,11 @@ def _idle_ticks() -> dict[int, int]:
 
 @contextmanager
 def claim_cpu() -> Iterator[int]:
-    """The idlest CPU that no other run holds. The claim is an abstract socket's name, which dies with its process."""
+    """Claim the idlest CPU that no other run holds. The claim is an abstract socket, so it ends with its process."""
     before = _idle_ticks()
     time.sleep(0.05)
     after = _idle_ticks()
-    # Among equals the last: the first takes most interrupts.
+    # On a tie prefer a later CPU, because the first one takes most interrupts.
     cpus = sorted(os.sched_getaffinity(0), key=lambda cpu: (after.get(cpu, 0) - before.get(cpu, 0), cpu), reverse=True)
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as claim:
         for cpu in cpus:
@@ -31,4 +31,4 @@ def claim_cpu() -> Iterator[int]:
                 continue
             yield cpu
             return
-    yield cpus[0]
+    yield cpus[0]  # all are claimed, so share one

@@ -127,7 +127,7 @@ class Simulation:
             recording.faults.append(f"the emulator itself lost {abs(recording.accounting.lost):,} packets")
         return recording
 
-    def read_ports(self, new_peaks: bool) -> Snapshot:
+    def read_ports(self, reset_peaks: bool) -> Snapshot:
         ports = self.fabric.ports
         gauges = [port.gauge for port in ports]
         for gauge in gauges:
@@ -140,7 +140,7 @@ class Simulation:
             queue_peak_bytes=[gauge.recent_peak_bytes for gauge in gauges],
             paused_ps=[port.paused_ps() for port in ports],
         )
-        if new_peaks:
+        if reset_peaks:
             for gauge in gauges:
                 gauge.recent_peak_bytes = gauge.depth_bytes
         return snapshot

@@ -96,14 +96,14 @@ def test_any_accepted_ramp_is_within_the_kernels_bounds(kmin, kmax, pmax):
 def test_reading_back_names_what_the_kernel_did_not_take():
     marker = marker_of(with_red())
     reply = decoded(as_emu_sends(marker))
-    red.check_taken(reply, GATE, marker)
+    red.verify_settings(reply, GATE, marker)
     with pytest.raises(OSError, match="qth_min as 100000, not 50000"):
-        red.check_taken(reply, GATE, replace(marker, kmin_bytes=50_000))
+        red.verify_settings(reply, GATE, replace(marker, kmin_bytes=50_000))
     with pytest.raises(OSError, match="its parent"):
-        red.check_taken(reply, GATE + 1, marker)
+        red.verify_settings(reply, GATE + 1, marker)
     reply.get_attr("TCA_OPTIONS")["attrs"].pop()
     with pytest.raises(OSError, match="ecn and nodrop"):
-        red.check_taken(reply, GATE, marker)
+        red.verify_settings(reply, GATE, marker)
 
 
 def test_each_slice_of_each_marked_priority_gets_a_red_under_its_gate(monkeypatch):

@@ -1,6 +1,6 @@
-"""Keeps captured frames in an unnamed file during the run, and writes the pcapng afterwards.
+"""Keeps captured frames in a temporary file during the run, and writes the pcapng file afterwards.
 
-The switches report only headers: handling whole frames would make the driver late. The rest follows from the headers.
+The BPF program reports only headers, because whole frames would make the driver late. The rest is rebuilt from them.
 """
 
 import pickle
@@ -14,17 +14,17 @@ from emu.wire import headers
 from emu.wire.addresses import VXLAN_UDP_PORT
 from emu.wire.capture import CaptureRequest, CaptureWriter
 
-_UDP_PORT_AT = headers.ETHERNET_BYTES + headers.IP_BYTES + 2
+_UDP_PORT_OFFSET = headers.ETHERNET_BYTES + headers.IP_BYTES + 2
 
 
-def _completed(kept: bytes, frame_bytes: int) -> bytes:
-    """Every host sends zeros as payload, and a RoCE frame ends in its ICRC."""
-    frame = kept.ljust(frame_bytes, b"\0")
-    if len(kept) == frame_bytes or headers.is_tcp(kept):
+def _restore_frame(head: bytes, frame_bytes: int) -> bytes:
+    """Rebuild a frame from its headers: every payload is zeros, and a RoCE frame ends in its invariant CRC (ICRC)."""
+    frame = head.ljust(frame_bytes, b"\0")
+    if len(head) == frame_bytes or headers.is_tcp(head):
         return frame
-    is_tunnelled = int.from_bytes(kept[_UDP_PORT_AT : _UDP_PORT_AT + 2], "big") == VXLAN_UDP_PORT
-    ip_at = headers.ETHERNET_BYTES + roce.VXLAN_BYTES * is_tunnelled
-    return frame[: -headers.ICRC_BYTES] + headers.icrc(frame, ip_at, headers.icrc_prefix(frame, ip_at))
+    is_tunnelled = int.from_bytes(head[_UDP_PORT_OFFSET : _UDP_PORT_OFFSET + 2], "big") == VXLAN_UDP_PORT
+    ip_offset = headers.ETHERNET_BYTES + roce.VXLAN_BYTES * is_tunnelled
+    return frame[: -headers.ICRC_BYTES] + headers.icrc(frame, ip_offset, headers.icrc_prefix(frame, ip_offset))
 
 
 class CaptureBuffer:
@@ -44,7 +44,7 @@ class CaptureBuffer:
         pickle.dump(data, self._file)
         self._chunks += 1
         self._buffered_bytes += len(data)
-        # A record here is smaller than its pcapng block, so the limit is sure to be reached.
+        # A record here is smaller than its pcapng block, so this much is sure to fill the file to its limit.
         if self._buffered_bytes > self._request.limit_bytes or bpf.control.missed_captures:
             self._cut_short = True
             bpf.control.captures_drops = False
@@ -63,8 +63,8 @@ class CaptureBuffer:
                     time_ns, kind, port, frame_bytes = layout.REPORT_HEADER.unpack_from(record)
                     cause = DROP_CAUSES[kind - layout.REPORT_FIRST_DROP] if kind >= layout.REPORT_FIRST_DROP else ""
                     time_ps = self._testbed.dilation.fabric_ps(time_ns)
-                    kept = record[layout.REPORT_HEADER.size :]
-                    frame = _completed(kept, frame_bytes) if self._request.whole_frames else kept
+                    head = record[layout.REPORT_HEADER.size :]
+                    frame = _restore_frame(head, frame_bytes) if self._request.whole_frames else head
                     capture.add(port, time_ps, frame, frame_bytes, cause)
         capture.record.cut_short |= self._cut_short
         return capture.record

@@ -1,4 +1,4 @@
-"""Runs the event queue against the clock: wait for the next timer, take the kernel's reports, fire what is due."""
+"""Runs the event queue against the clock: wait for the next timer, process the kernel's reports, fire what is due."""
 
 import time
 from collections.abc import Callable
@@ -8,24 +8,24 @@ from emu.core.time import NEVER, wire_time_ps
 from emu.engines.netns.driver.testbed import Testbed
 from emu.engines.standstill import StandstillDetector
 
-_TICK_NS = 150_000  # timers closer together than this share one wake-up, which costs more than a packet does
-_LONGEST_POLL_NS = 300_000  # the clock stops only at a poll, so this bounds what a stolen CPU costs the fabric
+_TICK_NS = 150_000  # timers closer together than this share a wake-up, because one costs more than a packet
+_MAX_POLL_NS = 300_000  # the clock stops only at a poll, so this bounds the time lost if the CPU is taken away
 _HOUSEKEEPING_INTERVAL_NS = 20_000_000
 _FLUSH_TIMEOUT_S = 3.0
 
 
 class Driver:
     def __init__(self, testbed: Testbed, housekeeping: Callable[[], bool]) -> None:
-        """`chores` is called some fifty times a second, and returns False to give the run up."""
+        """`housekeeping` is called about fifty times a second. It returns False to abandon the run."""
         self._testbed = testbed
         self._housekeeping = housekeeping
         plan, dilation = testbed.plan, testbed.dilation
         slowest_bps = min(port.rate_bps for port in plan.ports)
-        # Nothing that the kernel reports takes effect sooner than a link's round trip, so four polls in one will do.
-        self._poll_ns = min(max(dilation.run_ns(min(testbed.round_trips_ps)) // 4, _TICK_NS), _LONGEST_POLL_NS)
+        # No report takes effect sooner than a link's round trip, so four polls per round trip are enough.
+        self._poll_ns = min(max(dilation.run_ns(min(testbed.round_trips_ps)) // 4, _TICK_NS), _MAX_POLL_NS)
         frame_ps = wire_time_ps(plan.largest_frame_bytes + roce.PREAMBLE_IFG_BYTES, slowest_bps)
-        self._settled_ns = dilation.qdisc_slack_ns + dilation.run_ns(frame_ps)
-        self._standstill = StandstillDetector(plan, testbed.workload, testbed.paused_ports)
+        self._idle_after_ns = dilation.qdisc_slack_ns + dilation.run_ns(frame_ps)
+        self._standstill = StandstillDetector(plan, testbed.workload, testbed.pfc_receivers)
         self.lags_ns = [0] * histogram.BUCKETS
         self.worst_lag_ns = 0
         self.wall_ns = 0
@@ -39,13 +39,14 @@ class Driver:
         end_ps = self.run_until_done()
         self.wall_ns, self.cpu_ns = time.monotonic_ns() - started_ns, time.thread_time_ns() - cpu_started_ns
         testbed.send_last_packets()
-        # From here on the BPF program counts and swallows every frame, so its counters stand still.
+        # From here on the BPF program discards every frame and counts it as flushed. Its other counters stop.
         testbed.bpf.control.end_ns = end_ns = testbed.dilation.run_ns(end_ps)
         testbed.clock.jump_to(end_ns)
         testbed.events.now_ps = end_ps
         self._flush()
 
     def run_until_done(self) -> int:
+        """Returns the fabric time at which the run ended."""
         testbed, started_ns = self._testbed, time.monotonic_ns()
         clock, events, dilation = testbed.clock, testbed.events, testbed.dilation
         duration_ps = NEVER if testbed.plan.duration_ps is None else testbed.plan.duration_ps
@@ -57,7 +58,7 @@ class Driver:
         while True:
             now_ns = clock.read()
             if now_ns >= due_ns:
-                self._note_lag(now_ns - due_ns + clock.stopped_ns - stopped_ns)
+                self._record_lag(now_ns - due_ns + clock.stopped_ns - stopped_ns)
             stopped_ns = clock.stopped_ns
             now_ps = min(dilation.fabric_ps(now_ns), duration_ps)
             testbed.process_reports()
@@ -74,7 +75,7 @@ class Driver:
                 if self.gave_up or (self.stalled and duration_ps == NEVER):
                     return now_ps
             due_ns = dilation.run_ns(min(events.next_due_ps(), duration_ps))
-            if now_ns - testbed.last_arrival_ns > self._settled_ns and testbed.may_skip_time():
+            if now_ns - testbed.last_arrival_ns > self._idle_after_ns and testbed.may_skip_time():
                 if due_ns > clock.read():
                     clock.jump_to(due_ns)
                 clock.set_horizon(due_ns + slack_ns)
@@ -84,20 +85,20 @@ class Driver:
             if wait_ns > 0:
                 time.sleep(wait_ns / 1e9)
 
-    def _note_lag(self, lag_ns: int) -> None:
+    def _record_lag(self, lag_ns: int) -> None:
         self.lags_ns[histogram.bucket_of(lag_ns)] += 1
         self.worst_lag_ns = max(self.worst_lag_ns, lag_ns)
 
     def _flush(self) -> None:
-        """See every queued frame come out, so that what is in flight is counted and not inferred."""
+        """Drain the kernel's queues, so that the packets in flight are counted and not inferred."""
         testbed = self._testbed
         testbed.fabric.check_pause_qdiscs()
         testbed.fabric.flush([port for port in testbed.plan.ports if testbed.bpf.ports[port.index].monitor.depth_bytes])
-        missing, deadline_s = None, 0.0
+        queued, deadline_s = None, 0.0
         while True:
             testbed.process_reports()
-            if missing != (missing := testbed.packets_in_kernel()):
+            if queued != (queued := testbed.packets_in_kernel()):
                 deadline_s = time.monotonic() + _FLUSH_TIMEOUT_S
-            if not missing or time.monotonic() > deadline_s:
+            if not queued or time.monotonic() > deadline_s:
                 return
             time.sleep(0.005)

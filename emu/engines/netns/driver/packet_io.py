@@ -1,4 +1,4 @@
-"""Between the NICs and the kernel: frames out through packet sockets, and packets in after their path's delay."""
+"""Connects the NICs to the kernel. Frames go out through packet sockets, and come in after their path's delay."""
 
 from __future__ import annotations
 
@@ -49,16 +49,16 @@ class PacketIo(Network):
             for quanta in (0, roce.MAX_PAUSE_QUANTA):
                 self._pause_frame(port, priority, quanta)
         self.pause_frames: Counter[int] = Counter()  # sent, by port
-        # What NICs send in one instant reaches the kernel in a seeded shuffle, so that none is always first.
-        self.leaving = DelayLine(events, Rng(derive_seed(plan.seed, "ties")), 0)
-        self.delay_lines: dict[int, PathDelay] = {}  # by the queue pair that sends into them
+        # Packets sent in the same instant reach the kernel in a seeded random order, so that no NIC is always first.
+        self.departures = DelayLine(events, Rng(derive_seed(plan.seed, "ties")), 0)
+        self.path_delays: dict[int, PathDelay] = {}  # by sending queue pair
 
     def route(self, sender: Endpoint, receiver: Endpoint) -> Stage:
         path = self._plan.path_of(sender.index)
-        line = self.delay_lines[sender.index] = PathDelay(self._plan, path, receiver)
+        path_delay = self.path_delays[sender.index] = PathDelay(self._plan, path, receiver)
         if isinstance(sender, KernelEndpoint):
-            return _Departure(self.leaving, _TcpOutlet(self._sockets[path[0]], ethernet_header(path[0])))
-        return _Departure(self.leaving, _SocketOutlet(self._sockets[path[0]], self.frame_builder, line))
+            return _DepartureStage(self.departures, _TcpOutput(self._sockets[path[0]], ethernet_header(path[0])))
+        return _DepartureStage(self.departures, _RoceOutput(self._sockets[path[0]], self.frame_builder, path_delay))
 
     def connect_tcp(self, plan: ConnectionPlan, workload: Workload) -> Connection:
         return self._tcp.connect(plan, workload)
@@ -77,29 +77,29 @@ class PacketIo(Network):
         self._bpf.next_hop_groups.activate(period)
 
 
-class _Departure(Stage):
-    def __init__(self, lane: DelayLine, outlet: Stage) -> None:
-        self._lane = lane
-        self._outlet = outlet
+class _DepartureStage(Stage):
+    def __init__(self, departures: DelayLine, output: Stage) -> None:
+        self._departures = departures
+        self._output = output
 
     def accept(self, packet: Packet) -> None:
-        packet.stage = self._outlet
-        self._lane.add(packet)
+        packet.stage = self._output
+        self._departures.add(packet)
 
 
-class _SocketOutlet(Stage):
-    def __init__(self, sender: socket.socket, frame_builder: FrameBuilder, line: PathDelay) -> None:
+class _RoceOutput(Stage):
+    def __init__(self, sender: socket.socket, frame_builder: FrameBuilder, path_delay: PathDelay) -> None:
         self._send = sender.send
         self._frame_builder = frame_builder
-        self._line = line
+        self._path_delay = path_delay
 
     def accept(self, packet: Packet) -> None:
         if packet.telemetry is not None:
-            self._line.telemetry[packet.psn] = packet.telemetry
+            self._path_delay.telemetry[packet.psn] = packet.telemetry
         self._send(self._frame_builder.frame(packet))
 
 
-class _TcpOutlet(Stage):
+class _TcpOutput(Stage):
     def __init__(self, sender: socket.socket, ethernet: bytes) -> None:
         self._send = sender.send
         self._ethernet = ethernet
@@ -110,26 +110,26 @@ class _TcpOutlet(Stage):
 
 
 class PathDelay(Timer):
-    """Holds one path's packets for the time that the kernel does not spend: propagation, latency and serialisation."""
+    """Adds the delays that the kernel does not: a path's propagation, switch latency and serialisation."""
 
     def __init__(self, plan: Plan, path: tuple[int, ...], receiver: Endpoint) -> None:
         super().__init__()
         self._plan = plan
         self._path = path
         self._receiver = receiver
-        self._times_by_size: dict[int, tuple[int, int]] = {}
+        self._times_by_size: dict[int, tuple[int, int]] = {}  # over the whole path, and on its last link
         self._last_due_ps: i64 = 0
         self.packets = PacketQueue()
         self.delivered_packets: i64 = 0
-        # By PSN. It travels beside the frames, whose ICRC would not survive a switch writing into them.
+        # Telemetry by PSN. It is kept beside the frames, because writing it into them would break their ICRC.
         self.telemetry: dict[int, list[HopTelemetry]] = {}
 
     def put(self, packet: Packet, seen_ps: i64) -> None:
-        size = int(packet.wire_bytes)
-        if size not in self._times_by_size:
-            last_link_ps = wire_time_ps(size, self._plan.ports[self._path[-1]].rate_bps)
-            self._times_by_size[size] = (self._plan.transit_ps(self._path, size), int(last_link_ps))
-        times = self._times_by_size[size]
+        wire_bytes = int(packet.wire_bytes)
+        if wire_bytes not in self._times_by_size:
+            last_link_ps = wire_time_ps(wire_bytes, self._plan.ports[self._path[-1]].rate_bps)
+            self._times_by_size[wire_bytes] = (self._plan.transit_ps(self._path, wire_bytes), int(last_link_ps))
+        times = self._times_by_size[wire_bytes]
         if self.telemetry:
             packet.telemetry = self.telemetry.pop(packet.psn, None)
         # A short packet would otherwise overtake the long one before it.

@@ -1,7 +1,7 @@
-"""The two ends of PFC on one link. No I/O: the driver supplies what sends a frame and what holds a port.
+"""The two ends of priority flow control (PFC) on one link. The caller supplies the I/O.
 
-The kernel cannot delay a frame, so the sender acts one round trip after the trigger instead of half of one. The same
-bytes then land in the headroom as on a real cable.
+The kernel cannot delay a frame on a link. So a paused port stops one round trip after the threshold was crossed,
+instead of half of one. The headroom then receives the same number of bytes as it would over a real cable.
 """
 
 from collections import deque
@@ -15,22 +15,22 @@ from emu.datapath.pfc import PfcReceiver
 from emu.plan.ports import PortPlan
 
 
-def round_trip_ps(pauser: PortPlan, frame_bytes: int) -> int:
-    """From when the frame that crosses a port's threshold starts to leave the peer, to when the pause is there."""
-    frames_ps = wire_time_ps(frame_bytes + roce.PREAMBLE_IFG_BYTES + roce.PAUSE_WIRE_BYTES, pauser.rate_bps)
-    response_ps = pauser.pfc.response_ps if pauser.pfc else 0
-    return 2 * pauser.delay_ps + frames_ps + response_ps + (pauser.switch.latency_ps if pauser.switch else 0)
+def round_trip_ps(port: PortPlan, frame_bytes: int) -> int:
+    """The time from when the peer starts to send the frame that crosses XOFF, until the pause reaches that peer."""
+    frames_ps = wire_time_ps(frame_bytes + roce.PREAMBLE_IFG_BYTES + roce.PAUSE_WIRE_BYTES, port.rate_bps)
+    response_ps = port.pfc.response_ps if port.pfc else 0
+    return 2 * port.delay_ps + frames_ps + response_ps + (port.switch.latency_ps if port.switch else 0)
 
 
-class PauseAgent(Timer):
-    """Sends XOFF and XON for one priority of an ingress port, and repeats XOFF at half its time."""
+class PauseSender(Timer):
+    """Sends XOFF and XON for one priority of an ingress port, and repeats XOFF when half its pause time has passed."""
 
     def __init__(self, events: EventQueue, port: PortPlan, send: Callable[[int], object]) -> None:
         super().__init__()
         self._events = events
         self._send = send
         self._refresh_ps = roce.pause_time_ps(roce.MAX_PAUSE_QUANTA, port.rate_bps) // 2
-        self.triggers_ps: deque[int] = deque()  # of the frames sent and not yet received
+        self.triggers_ps: deque[int] = deque()  # when each pause frame still in flight was triggered
 
     def on_threshold(self, trigger_ps: int, pausing: bool) -> None:
         self.triggers_ps.append(trigger_ps)
@@ -44,12 +44,12 @@ class PauseAgent(Timer):
         self.on_threshold(self._events.now_ps, True)
 
 
-class PausedPort(PfcReceiver):
-    """Obeys each pause frame that a port receives, at the time when it would have come."""
+class DelayedPfcReceiver(PfcReceiver):
+    """Obeys each pause frame that a port receives, at the time when it would arrive over a real cable."""
 
-    def __init__(self, events: EventQueue, port: PortPlan, hold: Callable[[int, bool, bool], None]) -> None:
+    def __init__(self, events: EventQueue, port: PortPlan, set_paused: Callable[[int, bool, bool], None]) -> None:
         super().__init__(events, port)
-        self._hold = hold
+        self._set_paused = set_paused
         self._last_effect_ps = 0
 
     def on_frame(self, effect_ps: int, priority: int, quanta: int) -> None:
@@ -57,4 +57,4 @@ class PausedPort(PfcReceiver):
         self.events.schedule(Callback(partial(self.receive_pause, priority, quanta)), self._last_effect_ps)
 
     def on_pause_change(self, priority: int, paused: bool, discarding: bool) -> None:
-        self._hold(priority, paused, discarding)
+        self._set_paused(priority, paused, discarding)

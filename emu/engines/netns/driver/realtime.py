@@ -12,7 +12,7 @@ _FIFO_PRIORITY = 10
 
 
 def _raise_priority() -> None:
-    """To real time, which some containers forbid."""
+    """Use real-time scheduling. Some containers forbid that, and then a high priority is the next best."""
     try:
         os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(_FIFO_PRIORITY))
     except PermissionError:
@@ -37,19 +37,20 @@ def realtime(cpu: int) -> Iterator[None]:
 
 @contextmanager
 def cpu_kept_awake() -> Iterator[None]:
-    """Fills the driver's sleeps with a loop that yields to all else: a VM's idle CPU can take milliseconds to wake.
+    """Keep the driver's CPU busy with a lowest-priority loop, because a VM's idle CPU can take milliseconds to wake.
 
-    Only under real time. Without it, the loop would spend a container's CPU quota, which the driver then shares.
+    This is done only under real-time scheduling. Otherwise the loop would use up a container's CPU quota, and so
+    throttle the driver.
     """
     if os.sched_getscheduler(0) != os.SCHED_FIFO:
         yield
         return
-    # It inherits our CPU, and our priority too: so it waits for its input to close before it spins.
-    with subprocess.Popen(["sh", "-c", "read _; while :; do :; done"], stdin=subprocess.PIPE) as filler:
+    # The loop inherits the driver's CPU and priority, so it waits to spin until its priority has been lowered.
+    with subprocess.Popen(["sh", "-c", "read _; while :; do :; done"], stdin=subprocess.PIPE) as spinner:
         try:
-            os.sched_setscheduler(filler.pid, os.SCHED_IDLE, os.sched_param(0))
-            assert filler.stdin is not None
-            filler.stdin.close()
+            os.sched_setscheduler(spinner.pid, os.SCHED_IDLE, os.sched_param(0))
+            assert spinner.stdin is not None
+            spinner.stdin.close()
             yield
         finally:
-            filler.kill()
+            spinner.kill()

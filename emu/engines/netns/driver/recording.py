@@ -47,11 +47,11 @@ def record_run(
     with realtime(cpu), cpu_kept_awake():
         driver.run()
     recording = recorder.finish(
-        testbed.port_records(), testbed.delivered_packets(), testbed.packets_in_flight(), testbed.notifier.sent
+        testbed.port_records(), testbed.delivered_packets(), testbed.packets_in_flight(), testbed.switch_cnps.sent
     )
     recording.stalled = driver.stalled
     recording.learnt_routes = testbed.fabric.learnt_routes
-    validity.judge(testbed, driver, recording)
+    validity.assess(testbed, driver, recording)
     if capture_buffer and (is_last_attempt or not recording.faults or testbed.stray_frames):
         recording.capture = capture_buffer.write_capture()
     return recording

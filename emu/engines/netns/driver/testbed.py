@@ -1,4 +1,4 @@
-"""A live fabric with its NICs and pause agents plugged in. The driver turns it."""
+"""A live fabric with its NICs and PFC attached. The Driver in loop.py runs it."""
 
 from functools import partial
 
@@ -14,8 +14,8 @@ from emu.engines.netns.bpf.switch import BpfSwitch
 from emu.engines.netns.dilation import Dilation
 from emu.engines.netns.driver.clock import RunClock
 from emu.engines.netns.driver.packet_io import PacketIo
-from emu.engines.netns.driver.pfc import PauseAgent, PausedPort, round_trip_ps
-from emu.engines.netns.driver.switch_cnps import SwitchNotifier, is_from_a_switch
+from emu.engines.netns.driver.pfc import DelayedPfcReceiver, PauseSender, round_trip_ps
+from emu.engines.netns.driver.switch_cnps import SwitchCnpSender, is_from_switch
 from emu.engines.netns.routes import senders_by_key
 from emu.engines.netns.setup.fabric import MininetFabric
 from emu.engines.netns.tcp.endpoints import read_tcp
@@ -27,7 +27,7 @@ from emu.recording.model import PortRecord, PriorityTotals, Snapshot
 from emu.wire import headers
 from emu.wire.capture import CaptureRequest
 
-_ADDRESSES_AND_PORT = slice(26, 36)
+_SENDER_KEY = slice(26, 36)  # the IP addresses and the source port
 
 
 class Testbed:
@@ -35,24 +35,28 @@ class Testbed:
         self.plan = plan
         self.dilation = dilation
         self.bpf = BpfSwitch(plan, dilation, capture)
-        self.bpf.control.telemetry_bth_offset = _telemetry_bth_at(plan)
+        self.bpf.control.telemetry_bth_offset = _telemetry_bth_offset(plan)
         self.fabric = MininetFabric(plan, dilation, self.bpf.programs)
         self.clock = RunClock(self.bpf.control)
         self.events = EventQueue()
         self._senders = senders_by_key(plan)
-        self._tcp = KernelTcp(self.events, TcpSockets(plan, dilation, self.fabric.routing), self._senders, dilation)
+        self._tcp = KernelTcp(self.events, TcpSockets(plan, dilation, self.fabric.iproute), self._senders, dilation)
         self._packet_io = PacketIo(plan, self.events, self.fabric.veth_sockets, self.bpf, self._tcp)
         self.workload = Workload(plan, self.events, self._packet_io)
-        self.notifier = SwitchNotifier(plan, self.workload, self._packet_io.frame_builder, self.fabric.macvlan_sockets)
+        self.switch_cnps = SwitchCnpSender(
+            plan, self.workload, self._packet_io.frame_builder, self.fabric.macvlan_sockets
+        )
         self._tunnel_bytes = 0 if plan.vni is None else roce.VXLAN_BYTES
-        self.agents = {
-            (port, priority): PauseAgent(
+        self.pause_senders = {
+            (port, priority): PauseSender(
                 self.events, plan.ports[port], partial(self._packet_io.send_pause, port, priority)
             )
             for port, priority in plan.pause_sources()
             if plan.ports[port].switch
         }
-        self.paused_ports = [PausedPort(self.events, port, partial(self._hold, port.index)) for port in plan.ports]
+        self.pfc_receivers = [
+            DelayedPfcReceiver(self.events, port, partial(self._set_paused, port.index)) for port in plan.ports
+        ]
         self._microburst_monitors = {
             port.index: MicroburstMonitor(port.microburst_monitor) for port in plan.ports if port.microburst_monitor
         }
@@ -62,12 +66,12 @@ class Testbed:
         self.arrived_packets = 0
         self.last_arrival_ns = 0
         self._receiving_ports = [peer_port(plan.path_of(sender)[-1]) for sender in plan.queue_pairs]
-        self._way_in_ps = _ways_in_ps(plan)
+        self._latency_to_queue_ps = _latencies_to_queues_ps(plan)
         self.stray_frames = 0
 
     def process_reports(self) -> None:
-        """Act on all that the BPF program has seen. That includes the pause frames sent meanwhile."""
-        fabric_ps, lines = self.dilation.fabric_ps, self._packet_io.delay_lines
+        """Handle every report from the BPF program, including those of pause frames that this call itself sends."""
+        fabric_ps, path_delays = self.dilation.fabric_ps, self._packet_io.path_delays
         while data := self.bpf.reports.drain():
             for record in loader.split_records(data):
                 time_ns, kind, port, frame_bytes = layout.REPORT_HEADER.unpack_from(record)
@@ -76,70 +80,72 @@ class Testbed:
                     packet = self._read_frame(body, frame_bytes)
                     if port != self._receiving_ports[packet.sender]:
                         self.stray_frames += 1
-                    elif packet.opcode == roce.CNP and is_from_a_switch(body):
-                        lines[packet.sender].deliver(packet)
+                    elif packet.opcode == roce.CNP and is_from_switch(body):
+                        path_delays[packet.sender].deliver(packet)
                     else:
-                        lines[packet.sender].put(packet, fabric_ps(time_ns))
+                        path_delays[packet.sender].put(packet, fabric_ps(time_ns))
                     self.arrived_packets += 1
                     self.last_arrival_ns = time_ns
                 elif kind == layout.REPORT_PAUSE_FRAME:
                     self._on_pause_frame(port, fabric_ps(time_ns), body)
                 elif kind == layout.REPORT_TELEMETRY:
-                    self._on_hop(port, fabric_ps(time_ns), body)
+                    self._on_telemetry(port, fabric_ps(time_ns), body)
                 elif kind in (layout.REPORT_XOFF, layout.REPORT_XON):
-                    self.agents[divmod(port, layout.PRIORITIES)].on_threshold(
+                    self.pause_senders[divmod(port, layout.PRIORITIES)].on_threshold(
                         fabric_ps(time_ns), kind == layout.REPORT_XOFF
                     )
                 else:
-                    self._on_packet(kind, port, fabric_ps(time_ns), frame_bytes, body)
+                    self._on_queue_report(kind, port, fabric_ps(time_ns), frame_bytes, body)
 
     def send_last_packets(self) -> None:
-        """A run can end in the middle of an instant."""
-        if self._packet_io.leaving.packets.head is not None:
-            self._packet_io.leaving.fire()
+        """Send the packets that the NICs produced in the instant at which the run ended."""
+        if self._packet_io.departures.packets.head is not None:
+            self._packet_io.departures.fire()
 
     def packets_in_kernel(self) -> int:
         control = self.bpf.control
-        sent = sum(nic.sent_packets for nic in self.workload.nics.values()) + self.notifier.sent
+        sent = sum(nic.sent_packets for nic in self.workload.nics.values()) + self.switch_cnps.sent
         return int(sent - self.arrived_packets - control.dropped_packets - control.flushed_packets)
 
     def may_skip_time(self) -> bool:
-        """Not while the kernel has work of its own: frames in its queues, or TCP's timers, which keep wall time."""
+        """Whether the clock may jump to the next timer: not while the kernel has queued frames or TCP timers."""
         return self._tcp.due_ps == NEVER and not self.packets_in_kernel()
 
     def delivered_packets(self) -> int:
-        return sum(line.delivered_packets for line in self._packet_io.delay_lines.values())
+        return sum(path_delay.delivered_packets for path_delay in self._packet_io.path_delays.values())
 
     def packets_in_flight(self) -> int:
-        """At the end, once the queues have been flushed."""
+        """Call this only at the end, once the queues have been flushed. It empties the path delays."""
         return int(
             self.bpf.control.flushed_packets
-            + sum(line.packets.drain() for line in self._packet_io.delay_lines.values())
+            + sum(path_delay.packets.drain() for path_delay in self._packet_io.path_delays.values())
         )
 
-    def read_ports(self, new_peaks: bool) -> Snapshot:
+    def read_ports(self, reset_peaks: bool) -> Snapshot:
         ports = self.bpf.ports
-        gauges = [port.monitor for port in ports]
+        monitors = [port.monitor for port in ports]
         snapshot = Snapshot(
             time_ps=self.events.now_ps,
             wire_bytes=[port.wire_bytes for port in ports],
-            queue_byte_ps=list(map(self._byte_ps, gauges)),
-            queue_peak_bytes=[gauge.recent_peak_bytes for gauge in gauges],
-            paused_ps=[port.paused_ps() for port in self.paused_ports],
+            queue_byte_ps=list(map(self._byte_ps, monitors)),
+            queue_peak_bytes=[monitor.recent_peak_bytes for monitor in monitors],
+            paused_ps=[port.paused_ps() for port in self.pfc_receivers],
         )
-        if new_peaks:
-            for gauge in gauges:
-                gauge.recent_peak_bytes = gauge.depth_bytes
+        if reset_peaks:
+            for monitor in monitors:
+                monitor.recent_peak_bytes = monitor.depth_bytes
         return snapshot
 
     def read_priorities(self) -> dict[tuple[int, int], PriorityTotals]:
         totals = {}
-        for index, port in enumerate(self.paused_ports):
+        for index, port in enumerate(self.pfc_receivers):
             for priority in {*self.plan.priorities, *port.pause_timers}:
-                lane, hold = self.bpf.traffic_class(index, priority), port.pause_timers.get(priority)
-                if lane.wire_bytes or lane.monitor.recent_peak_bytes or hold:
-                    paused_ps = hold.paused_ps() if hold else 0
-                    totals[index, priority] = PriorityTotals(lane.wire_bytes, self._byte_ps(lane.monitor), paused_ps)
+                traffic_class, timer = self.bpf.traffic_class(index, priority), port.pause_timers.get(priority)
+                if traffic_class.wire_bytes or traffic_class.monitor.recent_peak_bytes or timer:
+                    paused_ps = timer.paused_ps() if timer else 0
+                    totals[index, priority] = PriorityTotals(
+                        traffic_class.wire_bytes, self._byte_ps(traffic_class.monitor), paused_ps
+                    )
         return totals
 
     def port_records(self) -> list[PortRecord]:
@@ -148,46 +154,46 @@ class Testbed:
         for index, record in enumerate(records):
             record.pause_frames = self._packet_io.pause_frames[index]
             if record.over_kmin_ps != NEVER:
-                record.over_kmin_ps += self._way_in_ps.get(index, 0)
-            add_pause_and_burst_counters(record, self.paused_ports[index], self._microburst_monitors.get(index))
+                record.over_kmin_ps += self._latency_to_queue_ps.get(index, 0)
+            add_pause_and_burst_counters(record, self.pfc_receivers[index], self._microburst_monitors.get(index))
         return records
 
-    def _byte_ps(self, gauge: layout.QueueMonitor) -> float:
-        unchanged_ns = self.dilation.run_ns(self.events.now_ps) - gauge.changed_ns
-        return float(gauge.byte_ns + gauge.depth_bytes * unchanged_ns) * 1000 / self.dilation.factor
+    def _byte_ps(self, monitor: layout.QueueMonitor) -> float:
+        unchanged_ns = self.dilation.run_ns(self.events.now_ps) - monitor.changed_ns
+        return float(monitor.byte_ns + monitor.depth_bytes * unchanged_ns) * 1000 / self.dilation.factor
 
-    def _read_frame(self, kept: bytes, frame_bytes: int) -> Packet:
-        if headers.is_tcp(kept):
-            return read_tcp(self._senders[kept[_ADDRESSES_AND_PORT]], kept, frame_bytes)
-        return headers.read_roce(kept, frame_bytes, self._tunnel_bytes)
+    def _read_frame(self, head: bytes, frame_bytes: int) -> Packet:
+        if headers.is_tcp(head):
+            return read_tcp(self._senders[head[_SENDER_KEY]], head, frame_bytes)
+        return headers.read_roce(head, frame_bytes, self._tunnel_bytes)
 
     def _on_pause_frame(self, port: int, seen_ps: int, frame: bytes) -> None:
         for priority, quanta in headers.read_pause(frame).items():
-            # The frame is dated back to its trigger, so that the agent's own reaction time does not count.
-            agent = self.agents.get((peer_port(port), priority))
-            trigger_ps = agent.triggers_ps.popleft() if agent and agent.triggers_ps else seen_ps
-            self.paused_ports[port].on_frame(trigger_ps + self.round_trips_ps[peer_port(port)], priority, quanta)
+            # Date the frame from when the threshold was crossed, so that the driver's reaction time does not count.
+            pause_sender = self.pause_senders.get((peer_port(port), priority))
+            trigger_ps = pause_sender.triggers_ps.popleft() if pause_sender and pause_sender.triggers_ps else seen_ps
+            self.pfc_receivers[port].on_frame(trigger_ps + self.round_trips_ps[peer_port(port)], priority, quanta)
 
-    def _on_packet(self, kind: int, port: int, time_ps: int, size_bytes: int, body: bytes) -> None:
-        depth_bytes, addresses = layout.PACKET_BODY.unpack_from(body)
-        sender = self._senders[addresses[:10]]
+    def _on_queue_report(self, kind: int, port: int, time_ps: int, size_bytes: int, body: bytes) -> None:
+        depth_bytes, sender_key = layout.PACKET_BODY.unpack_from(body)
+        sender = self._senders[sender_key]
         if kind == layout.REPORT_SWITCH_CNP:
-            self.notifier.on_chosen(port, time_ps, sender)
+            self.switch_cnps.on_congestion(port, time_ps, sender)
         elif kind == layout.REPORT_BURST:
             self._microburst_monitors[port].on_enqueue(time_ps, depth_bytes, connection_index(sender), size_bytes)
         else:
             self._microburst_monitors[port].on_dequeue(time_ps, depth_bytes)
 
-    def _on_hop(self, port: int, time_ps: int, body: bytes) -> None:
+    def _on_telemetry(self, port: int, time_ps: int, body: bytes) -> None:
         queue_bytes, sent_bytes, bth_words = layout.TELEMETRY_BODY.unpack(body)
         sender, psn = headers.read_sender_and_psn(bth_words)
-        line = self._packet_io.delay_lines.get(sender)  # a TCP header, read as a BTH, names no queue pair
-        hops = None if line is None else line.telemetry.get(psn)
+        path_delay = self._packet_io.path_delays.get(sender)  # a TCP header, read as a BTH, names no queue pair
+        hops = None if path_delay is None else path_delay.telemetry.get(psn)
         if hops is not None:
             hops.append(HopTelemetry(time_ps, queue_bytes, sent_bytes, self.plan.ports[port].rate_bps))
 
-    def _hold(self, port: int, priority: int, held: bool, discarding: bool) -> None:
-        paused_mask = self.paused_ports[port].paused_mask
+    def _set_paused(self, port: int, priority: int, paused: bool, discarding: bool) -> None:
+        paused_mask = self.pfc_receivers[port].paused_mask
         if port in self.workload.nics:
             self.workload.nics[port].set_paused(paused_mask)
             return
@@ -197,29 +203,29 @@ class Testbed:
         state.paused_mask = paused_mask
         state.is_backlogged = False
         self.bpf.traffic_class(port, priority).is_discarding = discarding
-        self.fabric.pause_qdiscs[port, priority].set(shut=held)
+        self.fabric.pause_qdiscs[port, priority].set_paused(paused)
         now_ns = self.clock.read()
         lag_ns = max(now_ns - self.dilation.run_ns(self.events.now_ps), 0)
         self.pause_lags_ns[histogram.bucket_of(lag_ns)] += 1
-        if not held:
-            # A reopened TBF needs an enqueue to wake. The kick also uses up the tokens that HTB saved during the pause,
-            # which would let the port catch up as no real one can.
+        if not paused:
+            # A resumed TBF wakes only on an enqueue. The wake-up frame also uses the tokens that HTB saved during the
+            # pause, which would otherwise let the port briefly exceed its line rate.
             saved_ns = min(now_ns - state.idle_from_ns, self.dilation.qdisc_slack_ns)
             self.fabric.wake_qdisc(port, (saved_ns << layout.FIXED_POINT_BITS) // state.ns_per_byte)
 
 
-def _ways_in_ps(plan: Plan) -> dict[int, int]:
-    """By port, the least latency from a sender to its queue. The kernel adds none, so frames get there that early."""
-    ways_ps: dict[int, int] = {}
+def _latencies_to_queues_ps(plan: Plan) -> dict[int, int]:
+    """The least latency from any sender to each port's queue. The kernel adds none, so frames come that much early."""
+    latencies_ps: dict[int, int] = {}
     for path in {connection.path for connection in plan.connections}:
         for position, index in enumerate(path):
-            way_ps = plan.latency_ps(path[: position + 1]) - plan.ports[index].delay_ps
-            ways_ps[index] = min(ways_ps.get(index, way_ps), way_ps)
-    return ways_ps
+            latency_ps = plan.latency_ps(path[: position + 1]) - plan.ports[index].delay_ps
+            latencies_ps[index] = min(latencies_ps.get(index, latency_ps), latency_ps)
+    return latencies_ps
 
 
-def _telemetry_bth_at(plan: Plan) -> int:
-    """Where the BTH lies in a frame, or 0 if no controller wants telemetry."""
+def _telemetry_bth_offset(plan: Plan) -> int:
+    """Where RoCE's base transport header (BTH) starts in a frame, or 0 if no controller wants telemetry."""
     for connection in plan.connections:
         if plan.make_controller(connection.src_qp).wants_telemetry:
             return headers.ETHERNET_BYTES + connection.nic.tunnel_bytes + headers.IP_UDP_BYTES

@@ -1,4 +1,4 @@
-"""Judges whether a run kept to fabric time, and so whether its figures may be believed."""
+"""Judges whether a run kept to fabric time, and so whether its figures can be trusted."""
 
 from emu.core import histogram, roce
 from emu.core.time import MICROSECOND, wire_time_ps
@@ -9,22 +9,22 @@ from emu.recording.model import Recording
 from emu.scenario.units import format_time
 
 MAX_DRIFT = 0.005
-MAX_STOPPED = 0.10
+_MAX_STOPPED = 0.10
 # Each HTB class starts with the tokens for one frame, which shows as drift in the shortest runs.
-_FREE_FRAMES = 3
+_INITIAL_BURST_FRAMES = 3
 
 
 def drift_ns(testbed: Testbed) -> int:
     """The most time that any port lost or gained against fabric time."""
-    frame_bytes = _FREE_FRAMES * (testbed.plan.largest_frame_bytes + roce.PREAMBLE_IFG_BYTES)
+    frame_bytes = _INITIAL_BURST_FRAMES * (testbed.plan.largest_frame_bytes + roce.PREAMBLE_IFG_BYTES)
     return max(
         max(int(state.drift_ns) - testbed.dilation.run_ns(wire_time_ps(frame_bytes, port.rate_bps)), 0)
         for port, state in zip(testbed.plan.ports, testbed.bpf.ports, strict=True)
     )
 
 
-def judge(testbed: Testbed, driver: Driver, recording: Recording) -> None:
-    """Fill in the recording's fidelity and faults."""
+def assess(testbed: Testbed, driver: Driver, recording: Recording) -> None:
+    """Store the timing measurements in `recording.fidelity`, and any reasons that the run is invalid in `faults`."""
     dilation, control = testbed.dilation, testbed.bpf.control
 
     def fabric_us(run_ns: int) -> float:
@@ -34,8 +34,8 @@ def judge(testbed: Testbed, driver: Driver, recording: Recording) -> None:
     pause_lag_ns = histogram.percentile(testbed.pause_lags_ns, 0.99)
     stopped = testbed.clock.stopped_ns / driver.wall_ns
     drift = drift_ns(testbed) / max(driver.wall_ns - testbed.clock.stopped_ns, 1)
-    unheard_pauses = sum(len(agent.triggers_ps) for agent in testbed.agents.values())
-    lost = abs(recording.accounting.lost) + unheard_pauses
+    lost_pauses = sum(len(pause_sender.triggers_ps) for pause_sender in testbed.pause_senders.values())
+    lost = abs(recording.accounting.lost) + lost_pauses
     recording.fidelity = {
         "dilation": dilation.factor,
         "lag_p50_us": fabric_us(histogram.percentile(driver.lags_ns, 0.5)),
@@ -49,25 +49,28 @@ def judge(testbed: Testbed, driver: Driver, recording: Recording) -> None:
         "lost_packets": lost,
         "stray_frames": testbed.stray_frames,
     }
-    # Lag beyond the slack stops the clock, and is judged as that.
-    felt_lag_ps = dilation.fabric_ps(min(max(lag_ns, pause_lag_ns), dilation.driver_slack_ns))
+    # Lag beyond the slack stops the clock, and so is counted in `stopped` instead.
+    effective_lag_ps = dilation.fabric_ps(min(max(lag_ns, pause_lag_ns), dilation.driver_slack_ns))
     checks = [
         (testbed.stray_frames, f"{testbed.stray_frames:,} frames reached a host that they were not sent to"),
         (lost, f"the emulator itself lost {lost:,} packets"),
         (control.missed_reports, f"the driver missed {control.missed_reports:,} of the kernel's reports"),
         (drift > MAX_DRIFT, f"a switch port strayed from fabric time by {drift:.1%} (limit {MAX_DRIFT:.1%})"),
-        (stopped > MAX_STOPPED, f"the driver was behind for {stopped:.0%} of the run (limit {MAX_STOPPED:.0%})"),
-        (felt_lag_ps > tolerated_lag_ps(testbed.plan), f"timers fired {format_time(felt_lag_ps)} late in fabric time"),
+        (stopped > _MAX_STOPPED, f"the driver was behind for {stopped:.0%} of the run (limit {_MAX_STOPPED:.0%})"),
         (
-            _overflowed_by_lateness(testbed, recording),
-            "a pause came late, and a headroom that is large enough overflowed",
+            effective_lag_ps > tolerated_lag_ps(testbed.plan),
+            f"timers fired {format_time(effective_lag_ps)} late in fabric time",
         ),
-        (driver.gave_up, "the run was cut short, having fallen too far behind"),
+        (
+            _late_pause_overflowed_headroom(testbed, recording),
+            "a late pause overflowed a headroom that is large enough",
+        ),
+        (driver.gave_up, "the run was stopped early because it fell too far behind"),
     ]
     recording.faults = [fault for failed, fault in checks if failed]
 
 
-def _overflowed_by_lateness(testbed: Testbed, recording: Recording) -> bool:
+def _late_pause_overflowed_headroom(testbed: Testbed, recording: Recording) -> bool:
     return any(
         port.pfc.headroom_bytes >= port.pfc.needed_headroom_bytes
         for port, record in zip(testbed.plan.ports, recording.ports, strict=True)

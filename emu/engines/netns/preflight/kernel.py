@@ -100,7 +100,7 @@ def _check_pause_holds_frames(ipr: Any, pause_qdisc: qdiscs.PauseQdisc) -> None:
     with packet_socket("macvlan") as sender, socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0) as receiver:
         receiver.bind(("peer", layout.WAKEUP_ETHERTYPE))
         sender.setsockopt(socket.SOL_SOCKET, socket.SO_PRIORITY, numbering.htb_class_id(_PRIORITY, 0))
-        pause_qdisc.set(shut=True)
+        pause_qdisc.set_paused(True)
         sender.send(bytes(12) + layout.WAKEUP_ETHERTYPE.to_bytes(2, "big") + bytes(46))
         time.sleep(0.005)
         try:

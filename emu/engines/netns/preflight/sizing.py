@@ -19,8 +19,8 @@ from emu.planner.estimates.offered_load import (
 )
 
 # The share of one CPU that the driver may need, under steady load and in bursts. A brief burst may exceed 1, because
-# the measured costs include wake-ups, which a busy driver does not pay. A long burst fills the buffer, and so also makes
-# the kernel allocate megabytes of memory.
+# the measured costs include wake-ups, which a busy driver does not pay. A long burst fills the buffer, and so also
+# makes the kernel allocate megabytes of memory.
 _STEADY_CPU_SHARE = 0.45
 _BRIEF_BURST_CPU_SHARE = 1.4
 _LONG_BURST_CPU_SHARE = 0.75

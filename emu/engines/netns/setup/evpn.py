@@ -1,8 +1,8 @@
-"""Makes the leaves VTEPs: a bridge and a VXLAN device per tenant, whose remote entries come from BGP alone.
+"""Makes each leaf a VXLAN tunnel endpoint (VTEP), with a bridge and a VXLAN device for each tenant.
 
-Nothing learns from frames and nothing floods. A leaf is told only the MACs of its own hosts. FRR advertises those, and
-installs the other leaves' in the kernel. It is then killed, before any queue or BPF program is attached: the kernel
-keeps the entries, and no packet of BGP's can disturb the run.
+MAC learning and flooding are off, so remote entries come from BGP EVPN alone. Each leaf is configured with the MACs of
+its own hosts. FRR advertises those, and installs the other leaves' MACs in the kernel. FRR is then killed, before any
+queue or BPF program is attached. The kernel keeps the entries, and no BGP packet can disturb the run.
 """
 
 import json
@@ -32,7 +32,7 @@ _ANY_MAC = "00:00:00:00:00:00"
 
 
 def add_segment(vni: int, address: str, mtu_bytes: int, hosts: dict[str, str]) -> None:
-    """One tenant on the present namespace's leaf. `hosts` has the MAC behind each of its ports."""
+    """Add one tenant to the leaf in the current namespace. `hosts` maps each of its ports to the MAC behind it."""
     bridge, tunnel = f"br{vni}", f"vni{vni}"
     vxlan = f"id {vni} local {address} dstport {VXLAN_UDP_PORT} srcport 49152 65535 tos inherit df set noudpcsum"
     commands = [
@@ -44,17 +44,17 @@ def add_segment(vni: int, address: str, mtu_bytes: int, hosts: dict[str, str]) -
             f"link set {device} master {bridge} up",
             f"link set {device} type bridge_slave learning off flood off",
         ]
-    _batch("ip", [*commands, f"link set {bridge} up", f"link show {bridge}"])
-    _batch("bridge", [f"fdb add {mac} dev {device} master static" for device, mac in hosts.items()])
+    _run_batch("ip", [*commands, f"link set {bridge} up", f"link show {bridge}"])
+    _run_batch("bridge", [f"fdb add {mac} dev {device} master static" for device, mac in hosts.items()])
 
 
-def _batch(program: str, commands: list[str]) -> str:
-    """pyroute2 would drop in silence those options that it does not know."""
+def _run_batch(program: str, commands: list[str]) -> str:
+    """Run iproute2 commands. pyroute2 would silently drop the VXLAN options that it does not know."""
     arguments = [program, "-json", "-batch", "-"]
-    done = subprocess.run(arguments, input="\n".join(commands), capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise OSError(f"`{program}` could not set up a VTEP: {' '.join(done.stderr.split())}")
-    return done.stdout
+    process = subprocess.run(arguments, input="\n".join(commands), capture_output=True, text=True, check=False)
+    if process.returncode:
+        raise OSError(f"`{program}` could not set up a VTEP: {' '.join(process.stderr.split())}")
+    return process.stdout
 
 
 class EvpnOverlay:
@@ -67,68 +67,72 @@ class EvpnOverlay:
         self._daemons: list[frr.Daemon] = []
 
     def bring_up(self, mtu_bytes: int) -> list[LearntRoute]:
-        """What BGP put into the leaves' kernels, read after FRR has gone."""
+        """Run BGP until it converges. Returns the routes that are in the leaves' kernels after FRR has ended."""
         for leaf, pid in self._pids.items():
-            with in_namespace(pid), IPRoute() as routing:
-                self._add_devices(routing, leaf, mtu_bytes)
+            with in_namespace(pid), IPRoute() as ipr:
+                self._add_devices(ipr, leaf, mtu_bytes)
             frr.make_private_folders(pid)
-        with ExitStack() as bgpds, ExitStack() as zebras:  # zebra goes first, or it would remove a dead bgpd's routes
+        with ExitStack() as bgpds, ExitStack() as zebras:  # kill zebra first, or it would remove bgpd's routes
             for leaf in self._pids:
-                zebras.callback(self._start(leaf, "zebra", "").kill)
-            self._wait(self._silent_zebras, "FRR's zebra did not start")
+                zebras.callback(self._start_daemon(leaf, "zebra", "").kill)
+            self._wait_until_none(self._zebras_not_ready, "FRR's zebra did not start")
             for leaf, address in self._addresses.items():
                 neighbours = [self._addresses[other] for other in self._pids if (leaf, other) in self._sessions]
-                bgpds.callback(self._start(leaf, "bgpd", frr.bgp_configuration(address, neighbours)).kill)
-            self._wait(self._missing_routes, "BGP EVPN did not converge")
+                bgpds.callback(self._start_daemon(leaf, "bgpd", frr.bgp_configuration(address, neighbours)).kill)
+            self._wait_until_none(self._missing_routes, "BGP EVPN did not converge")
         return [route for leaf in self._pids for route in self._read_routes(leaf)]
 
-    def _add_devices(self, routing: Any, leaf: str, mtu_bytes: int) -> None:
-        routing.link("set", index=_LOOPBACK, state="up")
-        routing.addr("add", index=_LOOPBACK, address=self._addresses[leaf], prefixlen=32)
+    def _add_devices(self, ipr: Any, leaf: str, mtu_bytes: int) -> None:
+        ipr.link("set", index=_LOOPBACK, state="up")
+        ipr.addr("add", index=_LOOPBACK, address=self._addresses[leaf], prefixlen=32)
         for tenant in self._plan.tenants:
             ports = [self._host_ports[host] for host in tenant.hosts if self._host_ports[host].node == leaf]
             if hosts := {numbering.macvlan_name(port.index): tenant_mac(self._plan, port.peer) for port in ports}:
                 add_segment(tenant.vni, self._addresses[leaf], mtu_bytes, hosts)
 
-    def _start(self, leaf: str, name: str, configuration: str) -> frr.Daemon:
+    def _start_daemon(self, leaf: str, name: str, configuration: str) -> frr.Daemon:
         self._daemons.append(frr.Daemon(leaf, self._pids[leaf], name, configuration))
         return self._daemons[-1]
 
-    def _wait(self, complaints: Callable[[], list[str]], failure: str) -> None:
+    def _wait_until_none(self, list_pending: Callable[[], list[str]], failure: str) -> None:
         timeout_s = TIMEOUT_S + _TIMEOUT_PER_VTEP_S * len(self._pids)
         deadline_s = time.monotonic() + timeout_s
-        while pending := complaints():
+        while pending := list_pending():
             for daemon in self._daemons:
                 daemon.raise_if_ended()
             if time.monotonic() > deadline_s:
                 raise CannotRunError(f"{failure} within {timeout_s:.0f} s: {listed(pending)}. Or use --engine sim.")
             time.sleep(_POLL_S)
 
-    def _silent_zebras(self) -> list[str]:
+    def _zebras_not_ready(self) -> list[str]:
         return [f"{leaf} has no socket" for leaf, pid in self._pids.items() if not frr.zebra_listens(pid)]
 
     def _missing_routes(self) -> list[str]:
-        """Those of the first leaf that lacks any."""
+        """Describe what is missing on the first leaf that lacks any route."""
         for leaf in self._pids:
-            if missing := self._wanted_routes(leaf) - set(self._read_routes(leaf)):
-                silent = {route.vtep for route in missing}
-                return [f"{leaf} lacks routes from {other}" for other, at in self._addresses.items() if at in silent]
+            if missing := self._expected_routes(leaf) - set(self._read_routes(leaf)):
+                missing_vteps = {route.vtep for route in missing}
+                return [
+                    f"{leaf} lacks routes from {other}"
+                    for other, address in self._addresses.items()
+                    if address in missing_vteps
+                ]
         return []
 
-    def _wanted_routes(self, leaf: str) -> set[LearntRoute]:
+    def _expected_routes(self, leaf: str) -> set[LearntRoute]:
         return {
-            LearntRoute(leaf, tenant.vni, mac, self._addresses[home])
+            LearntRoute(leaf, tenant.vni, mac, self._addresses[host_leaf])
             for tenant in self._plan.tenants
             if any(self._host_ports[host].node == leaf for host in tenant.hosts)
             for host in tenant.hosts
-            if (leaf, home := self._host_ports[host].node) in self._sessions
+            if (leaf, host_leaf := self._host_ports[host].node) in self._sessions
             for mac in (None, tenant_mac(self._plan, host))
         }
 
     def _read_routes(self, leaf: str) -> list[LearntRoute]:
-        """A MAC counts once the bridge sends it to the VXLAN device, and that knows its VTEP."""
+        """A MAC counts as learnt once the bridge forwards it to the VXLAN device, and that device knows its VTEP."""
         with in_namespace(self._pids[leaf]):
-            entries = json.loads(_batch("bridge", ["fdb show"]))
+            entries = json.loads(_run_batch("bridge", ["fdb show"]))
         bridged = {(entry["ifname"], entry["mac"]) for entry in entries if "master" in entry}
         routes = []
         for entry in entries:

@@ -1,7 +1,7 @@
 """Builds a Plan's nodes and links with Mininet, and configures them with pyroute2.
 
-It runs only inside a run's own namespaces, and removes nothing: all of it ends with the process.
-Port N's cable is the veth `ethN`. On a switch, the macvlan `portN` stacked on it holds the address and the qdiscs.
+This runs only inside a run's own namespaces. It never tears anything down, because all of it ends with the process.
+Port N's link is the veth `ethN`. On a switch, the macvlan `portN` stacked on that holds the address and the qdiscs.
 """
 
 import socket
@@ -41,22 +41,31 @@ _SYSCTLS = {
 
 class _UnconfiguredIntf(Intf):  # type: ignore[misc]
     def config(self, **_: Any) -> None:
-        """Left to pyroute2: Mininet would use ifconfig, and ignore its failures."""
+        """Do nothing. pyroute2 configures the interface, because Mininet would use ifconfig and ignore its failures."""
 
 
 class _VethLink(Link):  # type: ignore[misc]
     @classmethod
     def makeIntfPair(cls, name1: str, name2: str, mac1: str, mac2: str, node1: Any, node2: Any, **_: Any) -> None:
-        """As Mininet's, but with chosen interface numbers, which pyroute2 cannot set for a peer."""
+        """Create the pair with chosen interface indices. This runs `ip`, because pyroute2 cannot set a peer's index."""
 
-        def end(name: str, mac: str, node: Any) -> list[str]:
+        def end_arguments(name: str, mac: str, node: Any) -> list[str]:
             ifindex = numbering.veth_ifindex(int(name.removeprefix("eth")))
             return f"name {name} index {ifindex} address {mac} mtu {MTU_BYTES} netns {node.pid}".split()
 
-        command = ["ip", "link", "add", *end(name1, mac1, node1), "type", "veth", "peer", *end(name2, mac2, node2)]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        if done.returncode:
-            raise OSError(f"could not make a veth pair: {done.stderr.strip()}")
+        command = [
+            "ip",
+            "link",
+            "add",
+            *end_arguments(name1, mac1, node1),
+            "type",
+            "veth",
+            "peer",
+            *end_arguments(name2, mac2, node2),
+        ]
+        process = subprocess.run(command, capture_output=True, text=True, check=False)
+        if process.returncode:
+            raise OSError(f"could not make a veth pair: {process.stderr.strip()}")
 
 
 class MininetFabric:
@@ -67,8 +76,8 @@ class MininetFabric:
         self._ports_by_node: dict[str, list[PortPlan]] = defaultdict(list)
         for port in plan.ports:
             self._ports_by_node[port.node].append(port)
-        self.veth_sockets: dict[int, socket.socket] = {}  # these send straight onto the wire,
-        self.macvlan_sockets: dict[int, socket.socket] = {}  # and these through a switch port's queues
+        self.veth_sockets: dict[int, socket.socket] = {}  # by port; these send straight onto the link
+        self.macvlan_sockets: dict[int, socket.socket] = {}  # by port; these send through a switch's queues
         self.pause_qdiscs: dict[tuple[int, int], qdiscs.PauseQdisc] = {}  # by port and priority
         self._netlinks: list[socket.socket] = []
 
@@ -81,39 +90,40 @@ class MininetFabric:
             one, other = port.index, port.index + 1
             names = {"intfName1": numbering.veth_name(one), "intfName2": numbering.veth_name(other)}
             self.net.addLink(port.node, port.peer, addr1=port_mac(one), addr2=port_mac(other), **names)
-        routes, pinned = main_routes(plan), flow_table_ports(plan)
+        routes, flow_ports = main_routes(plan), flow_table_ports(plan)
         for node, ports in self._ports_by_node.items():
-            with self.routing(node) as routing:
+            with self.iproute(node) as ipr:
                 if ports[0].switch is None:
-                    self._set_up_host(routing, ports[0])
+                    self._set_up_host(ipr, ports[0])
                 else:
-                    self._add_ports(routing, ports)
-                    self._add_routes(routing, node, routes, pinned)
-        self._activate()
+                    self._add_ports(ipr, ports)
+                    self._add_routes(ipr, node, routes, flow_ports)
+        self._activate_links()
         self.learnt_routes: list[LearntRoute] | None = None
         if plan.tenants:
             overlay = EvpnOverlay(plan, {node: self.net[node].pid for node in self._ports_by_node})
             self.learnt_routes = overlay.bring_up(MTU_BYTES - roce.VXLAN_BYTES)
         for switch in plan.switches:
-            with self.routing(switch.name) as routing:
-                self._add_queues(routing, self._ports_by_node[switch.name])
+            with self.iproute(switch.name) as ipr:
+                self._add_queues(ipr, self._ports_by_node[switch.name])
 
     @contextmanager
-    def routing(self, node: str) -> Iterator[Any]:
-        with in_namespace(self.net[node].pid), IPRoute() as routing:
-            yield routing
+    def iproute(self, node: str) -> Iterator[Any]:
+        """Enter a node's network namespace, and yield a pyroute2 handle on it."""
+        with in_namespace(self.net[node].pid), IPRoute() as ipr:
+            yield ipr
 
     def flush(self, ports: list[PortPlan]) -> None:
         """Let these ports' queues empty at once, paused or not."""
         for port in ports:
-            with self.routing(port.node) as routing:
-                qdiscs.flush_queues(routing, port, self._plan.priorities)
+            with self.iproute(port.node) as ipr:
+                qdiscs.flush_queues(ipr, port, self._plan.priorities)
             for priority in self._plan.priorities:
-                self.pause_qdiscs[port.index, priority].set(shut=False)
+                self.pause_qdiscs[port.index, priority].set_paused(False)
             self.wake_qdisc(port.index, 0)
 
     def wake_qdisc(self, port: int, wire_bytes: int) -> None:
-        """Wake a port's qdisc with a frame that takes this much link time, and that the dequeue hook swallows."""
+        """Wake a port's qdisc with a dummy frame of this size, which the BPF program discards at dequeue."""
         frame_bytes = min(max(wire_bytes - qdiscs.OVERHEAD_BYTES, 16), MTU_BYTES)
         self.macvlan_sockets[port].send(
             (bytes(12) + layout.WAKEUP_ETHERTYPE.to_bytes(2, "big")).ljust(frame_bytes, b"\0")
@@ -123,60 +133,60 @@ class MininetFabric:
         for netlink in self._netlinks:
             qdiscs.raise_netlink_error(netlink)
 
-    def _set_up_host(self, routing: Any, port: PortPlan) -> None:
+    def _set_up_host(self, ipr: Any, port: PortPlan) -> None:
         ifindex = numbering.veth_ifindex(port.index)
-        routing.link("set", index=ifindex, state="up")
-        qdiscs.attach_hooks(routing, ifindex, ingress=self._programs["receive"])
+        ipr.link("set", index=ifindex, state="up")
+        qdiscs.attach_hooks(ipr, ifindex, ingress=self._programs["receive"])
         self.veth_sockets[port.index] = packet_socket(numbering.veth_name(port.index))
 
-    def _add_ports(self, routing: Any, ports: list[PortPlan]) -> None:
+    def _add_ports(self, ipr: Any, ports: list[PortPlan]) -> None:
         for port in ports:
-            cable, queue = numbering.veth_ifindex(port.index), numbering.macvlan_ifindex(port.index)
+            veth, macvlan = numbering.veth_ifindex(port.index), numbering.macvlan_ifindex(port.index)
             name = numbering.macvlan_name(port.index)
-            routing.link("set", index=cable, state="up")
-            routing.link("add", ifname=name, index=queue, kind="macvlan", link=cable, macvlan_mode="passthru")
-            routing.link("set", index=queue, state="up")
-            if port.peer in self._plan.tenant_of:  # it is bridged
+            ipr.link("set", index=veth, state="up")
+            ipr.link("add", ifname=name, index=macvlan, kind="macvlan", link=veth, macvlan_mode="passthru")
+            ipr.link("set", index=macvlan, state="up")
+            if port.peer in self._plan.tenant_of:  # a tenant's port is bridged, and needs no address
                 continue
             peer_ip = port_ip(self._plan.ports[port.peer_port])
-            routing.addr("add", index=queue, local=port_ip(port), address=peer_ip, prefixlen=32)
-            routing.neigh("add", ifindex=queue, dst=peer_ip, lladdr=port_mac(port.peer_port), state=PERMANENT_NEIGHBOUR)
+            ipr.addr("add", index=macvlan, local=port_ip(port), address=peer_ip, prefixlen=32)
+            ipr.neigh("add", ifindex=macvlan, dst=peer_ip, lladdr=port_mac(port.peer_port), state=PERMANENT_NEIGHBOUR)
 
-    def _add_queues(self, routing: Any, ports: list[PortPlan]) -> None:
+    def _add_queues(self, ipr: Any, ports: list[PortPlan]) -> None:
         netlink = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
         self._netlinks.append(netlink)
         for port in ports:
-            cable, queue = numbering.veth_ifindex(port.index), numbering.macvlan_ifindex(port.index)
-            qdiscs.attach_hooks(routing, cable, ingress=self._programs["receive"], egress=self._programs["dequeue"])
-            qdiscs.attach_hooks(routing, queue, egress=self._programs["enqueue"])
-            qdiscs.add_queues(routing, port, self._plan.priorities, self._dilation)
+            veth, macvlan = numbering.veth_ifindex(port.index), numbering.macvlan_ifindex(port.index)
+            qdiscs.attach_hooks(ipr, veth, ingress=self._programs["receive"], egress=self._programs["dequeue"])
+            qdiscs.attach_hooks(ipr, macvlan, egress=self._programs["enqueue"])
+            qdiscs.add_queues(ipr, port, self._plan.priorities, self._dilation)
             for priority in self._plan.priorities:
                 self.pause_qdiscs[port.index, priority] = qdiscs.PauseQdisc(port, priority, netlink)
-                qdiscs.add_red_markers(routing, port, priority)
+                qdiscs.add_red_markers(ipr, port, priority)
             self.veth_sockets[port.index] = packet_socket(numbering.veth_name(port.index))
             self.macvlan_sockets[port.index] = packet_socket(numbering.macvlan_name(port.index))
 
-    def _add_routes(self, routing: Any, switch: str, routes: dict[tuple[str, str], PortPlan], pinned: set[int]) -> None:
+    def _add_routes(self, ipr: Any, switch: str, routes: dict[tuple[str, str], PortPlan], flow_ports: set[int]) -> None:
         def via(port: PortPlan) -> dict[str, Any]:
             return {"gateway": port_ip(self._plan.ports[port.peer_port]), "oif": numbering.macvlan_ifindex(port.index)}
 
         for (node, address), port in routes.items():
             if node == switch and address != via(port)["gateway"]:
-                routing.route("add", dst=f"{address}/32", **via(port))
+                ipr.route("add", dst=f"{address}/32", **via(port))
         for port in self._ports_by_node[switch]:
-            if port.index in pinned:
+            if port.index in flow_ports:
                 table = numbering.routing_table(port.index)
-                routing.route("add", dst="198.18.0.0/15", table=table, **via(port))
-                routing.rule("add", fwmark=table, table=table, priority=table % 30_000)
+                ipr.route("add", dst="198.18.0.0/15", table=table, **via(port))
+                ipr.rule("add", fwmark=table, table=table, priority=table % 30_000)
 
-    def _activate(self) -> None:
-        """A device starts to send only when the kernel has noticed its carrier, which asking for it hastens."""
+    def _activate_links(self) -> None:
+        """A device sends only once the kernel has noticed its carrier. Reading the link's state forces that."""
         for node, ports in self._ports_by_node.items():
-            with self.routing(node) as routing:
+            with self.iproute(node) as ipr:
                 for port in ports:
-                    routing.link("get", index=numbering.veth_ifindex(port.index))
+                    ipr.link("get", index=numbering.veth_ifindex(port.index))
                     if port.switch is not None:
-                        routing.link("get", index=numbering.macvlan_ifindex(port.index))
+                        ipr.link("get", index=numbering.macvlan_ifindex(port.index))
 
 
 def _set_sysctls() -> None:

@@ -20,7 +20,7 @@ def check_frr() -> Requirement:
     name, remedy = "FRR, for `overlay: evpn`", "run: sudo apt-get install --no-install-recommends frr"
     if missing := [daemon for daemon in ("zebra", "bgpd") if not os.access(DAEMONS_FOLDER / daemon, os.X_OK)]:
         return Requirement(name, f"{' and '.join(missing)} not found in {DAEMONS_FOLDER}", remedy)
-    import pwd  # Unix only, and the module is imported everywhere
+    import pwd  # Unix only, and this module is imported on every system
 
     try:
         pwd.getpwnam(_USER)
@@ -53,12 +53,12 @@ class Daemon:
     def __init__(self, node: str, node_pid: int, name: str, configuration: str) -> None:
         self._label = f"{name} on {node}"
         stem = f"{_STATE_FOLDER}/{name}"
-        _seen_from_outside(node_pid, f"{stem}.conf").write_text(configuration)
-        _seen_from_outside(node_pid, f"{stem}.conf").chmod(0o644)
+        _path_in_node(node_pid, f"{stem}.conf").write_text(configuration)
+        _path_in_node(node_pid, f"{stem}.conf").chmod(0o644)
         options = f"-u {_USER} -g {_USER} -f {stem}.conf -i {stem}.pid -z {_ZEBRA_SOCKET} --vty_socket {_STATE_FOLDER}"
         self._output = tempfile.TemporaryFile()  # noqa: SIM115 (closed by kill)
         self._process = subprocess.Popen(
-            [*_entering(node_pid), str(DAEMONS_FOLDER / name), *options.split(), "-P", "0"],
+            [*_nsenter(node_pid), str(DAEMONS_FOLDER / name), *options.split(), "-P", "0"],
             stdin=subprocess.DEVNULL,
             stdout=self._output,
             stderr=subprocess.STDOUT,
@@ -71,31 +71,31 @@ class Daemon:
             raise OSError(f"FRR's {self._label} ended with status {self._process.returncode}. {detail}".strip())
 
     def kill(self) -> None:
-        """Asked politely, it would withdraw its routes."""
+        """Use SIGKILL, because on SIGTERM the daemon would withdraw its routes."""
         self._process.kill()
         self._process.wait()
         self._output.close()
 
 
 def make_private_folders(node_pid: int) -> None:
-    """Each node has a mount namespace of its own, so FRR's sockets and logs stay in it and end with it."""
+    """Mount tmpfs over FRR's folders in the node's mount namespace, so that its sockets and logs end with the node."""
     for folder in filter(os.path.isdir, ("/run", "/var/tmp", "/var/lib/frr")):
-        command = [*_entering(node_pid), "mount", "--no-mtab", "-t", "tmpfs", "tmpfs", folder]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        if done.returncode:
-            raise OSError(f"could not give FRR a private {folder}: {done.stderr.strip()}")
-    state = _seen_from_outside(node_pid, _STATE_FOLDER)
+        command = [*_nsenter(node_pid), "mount", "--no-mtab", "-t", "tmpfs", "tmpfs", folder]
+        process = subprocess.run(command, capture_output=True, text=True, check=False)
+        if process.returncode:
+            raise OSError(f"could not give FRR a private {folder}: {process.stderr.strip()}")
+    state = _path_in_node(node_pid, _STATE_FOLDER)
     state.mkdir()
     shutil.chown(state, _USER, _USER)
 
 
 def zebra_listens(node_pid: int) -> bool:
-    return _seen_from_outside(node_pid, _ZEBRA_SOCKET).exists()
+    return _path_in_node(node_pid, _ZEBRA_SOCKET).exists()
 
 
-def _entering(node_pid: int) -> list[str]:
+def _nsenter(node_pid: int) -> list[str]:
     return ["nsenter", "--target", str(node_pid), "--net", "--mount", "--"]
 
 
-def _seen_from_outside(node_pid: int, path: str) -> Path:
+def _path_in_node(node_pid: int, path: str) -> Path:
     return Path(f"/proc/{node_pid}/root{path}")

@@ -1,7 +1,7 @@
-"""The kernel's RED qdisc, as a marker that never drops.
+"""The kernel's random early detection (RED) qdisc, set up to mark and never to drop.
 
-pyroute2 does not know `red`, and would send it without options and aim it at the root. So this module is also the
-plugin that teaches it: `options` and `get_parameters` are the names that pyroute2 looks for.
+pyroute2 does not know `red`: it would send no options, and attach the qdisc at the root. So this module is also a
+pyroute2 plugin for it. `options` and `get_parameters` are the names that pyroute2 looks for.
 """
 
 import sys
@@ -17,7 +17,7 @@ from emu.plan.red import PROBABILITY_ONE
 _NO_LIMIT_BYTES = 0xFFFFFFFF
 # Without NODROP, RED drops a chosen packet that is not ECT, after the BPF program has charged the buffer for it.
 _ECN, _NODROP, _ALL_FLAGS = 1, 8, 0xF
-# RED ages its average by this table once it has been asked for a frame and had none. The gate above it peeks first.
+# RED uses this table to age its average after a dequeue finds it empty. That never happens: the TBF above peeks first.
 _UNUSED_IDLE_TABLE = bytes(256)
 
 
@@ -55,24 +55,27 @@ def get_parameters(request: dict[str, Any]) -> dict[str, Any]:
 tcmsg.plugins["red"] = sys.modules[__name__]
 
 
-def add_red(routing: Any, ifindex: int, handle: int, parent: int, marker: EcnPlan) -> None:
-    routing.tc("add", "red", ifindex, handle, parent=parent, marker=marker)
-    found = next(each for each in routing.get_qdiscs(ifindex) if each["handle"] == handle)
-    check_taken(found, parent, marker)
+def add_red(ipr: Any, ifindex: int, handle: int, parent: int, marker: EcnPlan) -> None:
+    ipr.tc("add", "red", ifindex, handle, parent=parent, marker=marker)
+    qdisc = next(candidate for candidate in ipr.get_qdiscs(ifindex) if candidate["handle"] == handle)
+    verify_settings(qdisc, parent, marker)
 
 
-def check_taken(qdisc: Any, parent: int, marker: EcnPlan) -> None:
-    """A kernel passes over an attribute that it does not know: before 5.7, the flags."""
-    taken, flags = qdisc.get_nested("TCA_OPTIONS", "TCA_RED_PARMS"), qdisc.get_nested("TCA_OPTIONS", "TCA_RED_FLAGS")
-    readings = {
-        **{name: (taken[name], value) for name, value in _parameters(marker).items() if name != "flags"},
+def verify_settings(qdisc: Any, parent: int, marker: EcnPlan) -> None:
+    """Check what the kernel applied. It ignores attributes that it does not know, such as the flags before 5.7."""
+    parameters, flags = (
+        qdisc.get_nested("TCA_OPTIONS", "TCA_RED_PARMS"),
+        qdisc.get_nested("TCA_OPTIONS", "TCA_RED_FLAGS"),
+    )
+    comparisons = {
+        **{name: (parameters[name], value) for name, value in _parameters(marker).items() if name != "flags"},
         "max_P": (qdisc.get_nested("TCA_OPTIONS", "TCA_RED_MAX_P"), _max_p(marker)),
         "the flags ecn and nodrop": (flags["bits"] if flags else 0, _ECN | _NODROP),
         "its parent": (qdisc["parent"], parent),
     }
-    for name, (reading, wanted) in readings.items():
-        if reading != wanted:
-            raise OSError(f"RED took {name} as {reading}, not {wanted}")
+    for name, (actual, expected) in comparisons.items():
+        if actual != expected:
+            raise OSError(f"RED took {name} as {actual}, not {expected}")
 
 
 def _parameters(marker: EcnPlan) -> dict[str, Any]:
@@ -89,5 +92,5 @@ def _parameters(marker: EcnPlan) -> dict[str, Any]:
 
 
 def _max_p(marker: EcnPlan) -> int:
-    """The kernel reads 0 as `not given`."""
+    """Pmax in fixed point. It is at least 1, because the kernel takes 0 to mean that none was given."""
     return min(max(int(marker.pmax * PROBABILITY_ONE), 1), PROBABILITY_ONE - 1)

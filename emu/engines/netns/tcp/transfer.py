@@ -18,7 +18,7 @@ _POLL_NS: Final = 1_000_000  # the kernel's timers tick no faster
 
 
 class KernelTcp(Timer):
-    """As a timer, it collects what the kernel's own timers sent, for as long as any connection is running."""
+    """Makes the connections. While any is running, it also polls for the packets that the kernel's timers send."""
 
     def __init__(self, events: EventQueue, sockets: TcpSockets, senders: dict[bytes, int], dilation: Dilation) -> None:
         super().__init__()
@@ -35,7 +35,7 @@ class KernelTcp(Timer):
         sender = KernelSender(plan, workload, self._stacks[tuns[plan.src]], pair, self._dilation.factor)
         receiver = KernelReceiver(plan, workload, self._stacks[tuns[plan.dst]], pair)
         self._events.schedule(self, self._events.now_ps)
-        return _KernelTransfer(plan, sender, receiver, workload)
+        return _KernelConnection(plan, sender, receiver, workload)
 
     def fire(self) -> None:
         for tun, _ in self._readable.poll(0):
@@ -44,7 +44,7 @@ class KernelTcp(Timer):
             self._events.schedule(self, self._events.now_ps + self._dilation.fabric_ps(_POLL_NS))
 
 
-class _KernelTransfer(Connection):
+class _KernelConnection(Connection):
     def __init__(
         self, plan: ConnectionPlan, sender: KernelSender, receiver: KernelReceiver, workload: Workload
     ) -> None:
