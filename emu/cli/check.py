@@ -70,7 +70,7 @@ def check(
         with TerminalProgress() as progress, studies.make_pool(in_real_time, jobs, progress) as pool:
             checker.announce(pool, progress)
             checker.run(pool, progress, lambda spec, stem: studies.with_capture(spec, options, folder, stem))
-        record = checker.record()
-        studies.save_and_report(record, folder, options.as_json)
-    if record.deciding.verdict == "fail":
+        result = checker.result()
+        studies.save_and_report(result, folder, options.as_json)
+    if result.deciding.verdict == "fail":
         raise typer.Exit(EXIT_FAILED)

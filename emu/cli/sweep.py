@@ -46,7 +46,7 @@ def sweep(
     """
     from emu.cli.shared import studies
     from emu.runner.dask_pool import DaskPool
-    from emu.studies.sweep.grid import Grid, read_axes, read_shard
+    from emu.studies.sweep.grid import Grid, parse_axes, parse_shard
     from emu.studies.sweep.sweeper import Sweeper
 
     if not over and not options.seeds:
@@ -60,7 +60,7 @@ def sweep(
             "--jobs and --pcap"
         )
     engine_names = [engine.name for engine in engines]
-    sweeper = Sweeper(Grid(spec, read_axes(over or []), engine_names, options.seeds or 1), read_shard(shard))
+    sweeper = Sweeper(Grid(spec, parse_axes(over or []), engine_names, options.seeds or 1), parse_shard(shard))
     for engine in real_time_engines:
         engine.estimate(sweeper.plan, options.dilation)  # refuses now what this machine cannot run
     with sweeper.folder(options.out) if options.writes_files else nullcontext() as folder:
@@ -73,8 +73,8 @@ def sweep(
                     sweeper.run(pool, folder, options.capture(), progress)
         except KeyboardInterrupt:
             progress.note("Interrupted." + " Run the same command again to resume." * bool(folder))
-            studies.save_and_report(sweeper.record(), folder, options.as_json)
+            studies.save_and_report(sweeper.result(), folder, options.as_json)
             raise typer.Exit(EXIT_INTERRUPTED) from None
-        studies.save_and_report(sweeper.record(), folder, options.as_json)
+        studies.save_and_report(sweeper.result(), folder, options.as_json)
     if sweeper.failures:
         raise typer.Exit(EXIT_FAILED)

@@ -31,7 +31,7 @@ class WorkerPool:
     def close(self) -> None:
         pass
 
-    def runs(self, jobs: Sequence[RunSpec], label: str, progress: Progress) -> Iterator[tuple[int, Run]]:
+    def run_all(self, jobs: Sequence[RunSpec], label: str, progress: Progress) -> Iterator[tuple[int, Run]]:
         """For a caller that needs them all, and so cannot go on after a failure."""
         progress.begin(label)
         for done, (position, outcome) in enumerate(self.outcomes(jobs), 1):

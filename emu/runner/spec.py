@@ -41,12 +41,12 @@ class RunSpec:
     has_full_series: bool = True  # if not, its series have few samples, which can halve the time of a short run
     version: str = __version__
 
-    def changed(self, source: str, values: dict[str, object]) -> "RunSpec":
+    def with_settings(self, source: str, values: dict[str, object]) -> "RunSpec":
         settings = tuple((key, YamlNode.from_python(value, source)) for key, value in values.items())
         return replace(self, settings=self.settings + settings)
 
     def with_seed(self, seed: int) -> "RunSpec":
-        return self.changed("--seed", {"seed": seed})
+        return self.with_settings("--seed", {"seed": seed})
 
     def load(self) -> Variant:
         return plan_variants(self.source, [self.variant], self.settings)[0]
@@ -93,4 +93,4 @@ def _load_with_files(job: RunSpec) -> Variant:
                 path.parent.mkdir()
                 path.write_bytes(content)
             paths[key] = str(path)
-        return job.changed("a shipped file", paths).load()
+        return job.with_settings("a shipped file", paths).load()

@@ -1,1 +1,1 @@
-"""Studies made of many runs: check, sweep and tune, and the export of what they found."""
+"""Studies, which are made of many runs: check, sweep and tune, and the export of the thresholds that they find."""

@@ -1,4 +1,4 @@
-"""Which of a scenario's connections stand for its RoCE traffic."""
+"""Selects the connections that represent a scenario's RoCE traffic."""
 
 from collections import Counter
 
@@ -6,43 +6,56 @@ from emu.plan.connections import ConnectionPlan
 from emu.plan.enums import Transport
 from emu.plan.model import Plan
 
-_OF_MARKS = frozenset({"cnp", "ecn_echo"})
-_ENDLESS_BYTES = 10**15
+_ECN_SIGNALS = frozenset({"cnp", "ecn_echo"})
+_ENDLESS_FLOW_BYTES = 10**15
 
 
-def heeds_marks(connection: ConnectionPlan) -> bool:
-    return not _OF_MARKS.isdisjoint(connection.nic.signals)
+def reacts_to_ecn(connection: ConnectionPlan) -> bool:
+    return not _ECN_SIGNALS.isdisjoint(connection.nic.signals)
 
 
 def between_hosts(plan: Plan) -> list[ConnectionPlan]:
-    """Those that cross a switch, from one host to another."""
-    return [each for each in plan.connections if len(each.path) > 1 and plan.reducers.isdisjoint((each.src, each.dst))]
+    """The connections that go from one host to another through a switch."""
+    return [
+        connection
+        for connection in plan.connections
+        if len(connection.path) > 1 and plan.reducers.isdisjoint((connection.src, connection.dst))
+    ]
 
 
 def roce_between_hosts(plan: Plan) -> list[ConnectionPlan]:
-    return [each for each in between_hosts(plan) if each.transport is Transport.ROCE]
+    return [connection for connection in between_hosts(plan) if connection.transport is Transport.ROCE]
 
 
 def typical_connection(plan: Plan) -> ConnectionPlan:
-    """One of the entry that ECN thresholds bear on most: RoCE that heeds marks, is marked, and has the most data."""
-    entry_bytes, first = Counter[int](), dict[int, ConnectionPlan]()
-    for each in plan.connections:
-        entry_bytes[each.entry] += each.size_bytes or _ENDLESS_BYTES
-        first.setdefault(each.entry, each)
+    """A connection of the traffic entry that ECN thresholds affect most.
 
-    def weight(each: ConnectionPlan) -> tuple[bool, bool, bool, int]:
-        is_marked = any(plan.ports[index].marker_of(each.nic) for index in each.path)
-        return each.transport is Transport.ROCE, heeds_marks(each), is_marked, entry_bytes[each.entry]
+    In order of importance, that entry is RoCE, reacts to ECN, crosses a port that marks it, and has the most data.
+    """
+    entry_bytes, first_of_entry = Counter[int](), dict[int, ConnectionPlan]()
+    for connection in plan.connections:
+        entry_bytes[connection.entry] += connection.size_bytes or _ENDLESS_FLOW_BYTES
+        first_of_entry.setdefault(connection.entry, connection)
 
-    return max(first.values(), key=weight)
+    def relevance(connection: ConnectionPlan) -> tuple[bool, bool, bool, int]:
+        is_marked = any(plan.ports[index].marker_of(connection.nic) for index in connection.path)
+        return (
+            connection.transport is Transport.ROCE,
+            reacts_to_ecn(connection),
+            is_marked,
+            entry_bytes[connection.entry],
+        )
+
+    return max(first_of_entry.values(), key=relevance)
 
 
 def tcp_priorities(plan: Plan) -> frozenset[int]:
-    """Those that carry only TCP, whose drops are how it learns of congestion."""
-    found: dict[bool, set[int]] = {True: set(), False: set()}
-    for each in plan.connections:
-        data, acks, cnps = plan.ports[each.path[-1]].priorities_of(each.nic)
-        found[each.transport is Transport.TCP] |= (
-            {data, acks} if each.transport is Transport.TCP else {data, acks, cnps}
-        )
-    return frozenset(found[True] - found[False])
+    """The priorities that carry only TCP. Drops there are normal, because they are how TCP detects congestion."""
+    tcp, others = set[int](), set[int]()
+    for connection in plan.connections:
+        data, acks, cnps = plan.ports[connection.path[-1]].priorities_of(connection.nic)
+        if connection.transport is Transport.TCP:
+            tcp |= {data, acks}
+        else:
+            others |= {data, acks, cnps}
+    return frozenset(tcp - others)

@@ -8,12 +8,12 @@ from emu.studies.schema.check import CheckResult
 from emu.studies.schema.sweep import SweepResult
 from emu.studies.schema.tune import TuneResult
 
-_STUDIES: tuple[type[CheckResult | SweepResult | TuneResult], ...] = (CheckResult, SweepResult, TuneResult)
+_STUDY_TYPES: tuple[type[CheckResult | SweepResult | TuneResult], ...] = (CheckResult, SweepResult, TuneResult)
 
 
 def load_study_or_result(path: Path) -> CheckResult | SweepResult | TuneResult | StoredResult:
-    """Whatever a command stored in this folder, or in this file."""
-    for study in _STUDIES:
-        if path.name == study.file or (not (path / RESULT_FILE).exists() and (path / study.file).exists()):
-            return load_record(study, path if path.name == study.file else path / study.file)
+    """`path` is a folder that a command wrote, or the JSON file in it."""
+    for study_type in _STUDY_TYPES:
+        if path.name == study_type.file or (not (path / RESULT_FILE).exists() and (path / study_type.file).exists()):
+            return load_record(study_type, path if path.name == study_type.file else path / study_type.file)
     return load_result(path)

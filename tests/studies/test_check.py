@@ -79,7 +79,7 @@ def test_a_kmin_that_pfc_never_lets_the_queue_reach_fails_and_a_run_shows_the_pa
         ("switch.ecn.kmax=3MB", "marking-before-pause", "warn", "never reaches Kmax"),
         ("nic.dscp=10", "classes", "fail", "a lossy class"),
         ("switch.ecn=off", "classes", "warn", "lossless but not marked"),
-        ("nic.cnp_dscp=26", "classes", "warn", "a pause can hold them"),
+        ("nic.cnp_dscp=26", "classes", "warn", "a pause can delay them"),
         ("switch.pfc=off", "classes", "warn", "no PFC"),
     ],
 )
@@ -156,7 +156,7 @@ def test_a_proposal_that_has_no_effect_says_so():
     misspelt = proposal(
         "--switch-config", sonic(), "--proposed", saved({"WRED_PROFILE": {"LOSLESS": ramp}}, "new.json")
     )
-    assert "In the model, the proposal changes nothing." in misspelt["notes"]
+    assert "The proposal changes no setting that emu models." in misspelt["notes"]
     overruled = proposal("--set", "switch.ecn.kmin=5KB", "--proposed", sonic())
     assert any("overrules leaf.json on switch.ecn.kmin" in note for note in overruled["notes"])
 

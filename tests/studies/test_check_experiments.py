@@ -44,7 +44,7 @@ def test_a_change_that_slows_other_traffic_fails_though_the_own_traffic_is_unhar
         < min(losses["bursts", "fct_p99_us"], losses["alltoall", "collective_time_us"])
     )
     assert re.search(r"Workload +Figure +Today +Proposed +Difference", shown).start() < shown.index("Does ")
-    assert shown.count("No port waits, by way of others, for itself") == 1
+    assert shown.count("the routes form no cycle of ports") == 1
 
     alone = invoke("check", saved(LASTING), *files, *QUICK, "--own-traffic-only").stdout
     assert "judged on your own traffic alone" in alone.splitlines()[1]
@@ -98,7 +98,7 @@ def test_a_remedy_passes_the_check_that_it_is_for():
 def test_no_remedy_is_suggested_where_none_helps():
     cut = saved(incast(2, size="10MB", duration="50us") | FABRIC)
     finding = by_name(printed("check", cut, *QUICK, "--own-traffic-only", status=1))["own-traffic"]
-    assert finding["remedy"].startswith("None is suggested")
+    assert finding["remedy"].startswith("None found")
 
 
 def test_tcps_drops_in_its_own_class_are_no_failure():
@@ -106,7 +106,7 @@ def test_tcps_drops_in_its_own_class_are_no_failure():
     switch = {"buffer": "1MB", "scheduler": {"weights": {3: 90, 0: 10}}}
     scenario = saved(LASTING | {"traffic": traffic, "switch": switch, "duration": "20ms"})
     finding = by_name(printed("check", scenario, *QUICK, "--own-traffic-only"))["own-traffic"]
-    assert (finding["verdict"], "packets of TCP's class" in finding["finding"]) == ("pass", True)
+    assert (finding["verdict"], "packets were lost in TCP's class" in finding["finding"]) == ("pass", True)
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ def test_tcps_drops_in_its_own_class_are_no_failure():
         [{"pattern": "all_reduce", "size": "100KB", "algorithm": "in-network"}],
     ],
 )
-def test_the_suite_heeds_marks_whatever_the_scenario_sends(traffic):
+def test_the_suite_reacts_to_ecn_whatever_the_scenario_sends(traffic):
     files = (
         "--switch-config",
         marking("today.json", 300_000, 1_500_000, 20),
@@ -147,4 +147,4 @@ def test_pauses_are_measured_on_a_victim_of_another_tenant():
     traffic = [{"from": "h1", "to": "h3"}, {"from": "h2", "to": "h4"}]
     scenario = LASTING | {"fabric": fabric, "traffic": traffic, "switch": {"buffer": "2MB", "ecn": "off"}}
     victim = by_name(printed("check", saved(scenario), *QUICK, "--own-traffic-only"))["victim"]
-    assert victim["finding"].startswith(("A flow that was added from h1 to h2", "A flow that was added from h2 to h1"))
+    assert victim["finding"].startswith(("A victim flow added from h1 to h2", "A victim flow added from h2 to h1"))

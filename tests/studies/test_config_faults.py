@@ -109,7 +109,7 @@ def test_every_nic_of_a_host_must_reach_the_lossless_class(tos, status):
 def test_an_interface_with_other_pfc_than_the_first_is_named():
     line = "mlnx_qos -i eth{} --trust dscp --pfc 0,0,0,{},0,0,0,0\n".format
     nics = saved(line(0, 1) + line(1, 0), "nic.txt")
-    assert "'eth1' has another" in faults(eos(*GPUS, *UPLINKS), "--nic-config", nics)["classes"]["finding"]
+    assert "'eth1' has a different" in faults(eos(*GPUS, *UPLINKS), "--nic-config", nics)["classes"]["finding"]
 
 
 @pytest.mark.parametrize(

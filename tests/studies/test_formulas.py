@@ -25,7 +25,7 @@ def test_a_sound_file_passes_once_its_open_values_are_given():
         (link("spine2", None), "ports", "no PFC for RoCE and no ECN marking"),
         (link("spine2", "PFC"), "ports", "has no ECN marking"),
         (link("spine2", "ECN"), "ports", "has no PFC"),
-        (link("spine2", trust="cos"), "ports", "no trust in the DSCP"),
+        (link("spine2", trust="cos"), "ports", "DSCP trust turned off"),
         (link("spine2", mtu=1500), "mtu", "1,500 bytes"),
         (link("spine2", mtu=None), "mtu", "1,500 bytes"),
         (link("gpu-node-9", None), "ports", "no PFC"),

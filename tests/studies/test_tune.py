@@ -34,7 +34,7 @@ def test_the_guides_commands_run_and_its_change_is_an_improvement():
     for each in own:
         assert each["present"]["pause_fraction"] > 0.5 > 0.01 > each["candidate"]["pause_fraction"]
         assert not set(each["candidate"]["seeds"]) & set(tuning["trials"][0]["performance"][0]["seeds"])
-    assert tuning["conclusion"][0].startswith("This change is a cure that has a cost")
+    assert tuning["conclusion"][0].startswith("This change fixes a problem, but at a cost")
     verdicts = [{each["name"]: each["verdict"] for each in side["checks"]} for side in (ticket, ticket["proposed"])]
     assert [each["victim"] for each in verdicts] == ["warn", "pass"]
     assert ticket["proposed"]["port_thresholds"] == tuning["recommended_by_port"]
@@ -64,8 +64,8 @@ def test_several_scenarios_and_dcqcns_parameters_are_tuned_together_on_any_numbe
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"nic": {"cc": "timely"}}, "no flow heeds"),
-        ({"switch": {"ecn": {"priorities": [5]}}}, "reach none"),
+        ({"nic": {"cc": "timely"}}, "no flow reacts to ECN"),
+        ({"switch": {"ecn": {"priorities": [5]}}}, "apply to none"),
     ],
 )
 def test_thresholds_that_would_change_nothing_are_not_searched(changes, words):

@@ -43,7 +43,7 @@ def test_late_marking_is_cured_and_the_cost_is_stated_first():
     assert (tuning["outcome"], tuning["present"]["turns_ecn_off"]) == ("better", True)
     assert "a victim flow" in tuning["cures"]
     worst = max(each["loss"] for each in tuning["differences"] if each["metric"] != "busbw_gbytes_s")
-    assert tuning["conclusion"][0].startswith("This change is a cure that has a cost")
+    assert tuning["conclusion"][0].startswith("This change fixes a problem, but at a cost")
     assert f" by {worst:.0%}," in tuning["conclusion"][0]
     assert mean(scenario, "pause_fraction", {}) > 0.5 > 0.01 > mean(scenario, "pause_fraction", tuning["settings"])
     searched, fresh = tuning["trials"][0]["performance"][0], tuning["confirmations"][0]["candidate"]

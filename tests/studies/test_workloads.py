@@ -11,23 +11,23 @@ from emu.runner.spec import RunSpec
 from emu.scenario.source import ScenarioSource
 from emu.studies.schema.performance import Measurement, Performance
 from emu.studies.workloads.comparison import Comparison, compare
-from emu.studies.workloads.fixture import bench_of
-from emu.studies.workloads.metrics import figures_of
-from emu.studies.workloads.run_cache import Sampler
+from emu.studies.workloads.fixture import make_fixture
+from emu.studies.workloads.metrics import extract_metrics
+from emu.studies.workloads.run_cache import RunCache
 from emu.studies.workloads.suite import standard_suite
-from emu.studies.workloads.workload import Setup, Workload
+from emu.studies.workloads.workload import FabricConfig, StudyWorkload
 from tests.support.common import incast, run, saved
 
 ONE_FLOW = {"from": "h2", "to": "h1", "size": "1MB"}
 
 
-def setup_of(scenario):
-    return Setup((RunSpec(ScenarioSource.from_file(saved(scenario)), "default", ()),), (1,))
+def config_of(scenario):
+    return FabricConfig((RunSpec(ScenarioSource.from_file(saved(scenario)), "default", ()),), (1,))
 
 
 def suite_of(fabric, **keys):
-    setup = setup_of({"fabric": fabric, "traffic": ONE_FLOW, "nic": {"mtu": 4096}} | keys)
-    return setup, standard_suite(bench_of(setup.jobs[0].load()), setup)
+    config = config_of({"fabric": fabric, "traffic": ONE_FLOW, "nic": {"mtu": 4096}} | keys)
+    return config, standard_suite(make_fixture(config.specs[0].load()), config)
 
 
 @pytest.mark.parametrize(
@@ -41,31 +41,31 @@ def suite_of(fabric, **keys):
     ],
 )
 def test_the_suite_has_all_five_kinds_on_any_fabric_and_crosses_its_top_tier(fabric, keys):
-    setup, suite = suite_of(fabric, **keys)
-    assert {each.kind for each in suite} == {"incast", "bursts", "alltoall", "poisson", "two-flows"}
-    plan = setup.job(next(each for each in suite if each.kind == "alltoall")).load().plan
-    hosts = {each.src for each in plan.connections}
+    config, suite = suite_of(fabric, **keys)
+    assert {item.kind for item in suite} == {"incast", "bursts", "alltoall", "poisson", "two-flows"}
+    plan = config.spec_for(next(item for item in suite if item.kind == "alltoall")).load().plan
+    hosts = {item.src for item in plan.connections}
     assert len(hosts) == min(len(plan.hosts), 32)
     assert len(plan.connections) == 3 * len(hosts) * (len(hosts) - 1)
-    assert max(len(each.path) for each in plan.connections) == (
+    assert max(len(item.path) for item in plan.connections) == (
         6 if "fat_tree" in fabric else 4 if "leaves" in fabric else 2
     )
 
 
 @pytest.mark.parametrize("oversubscription", [1, 4])
 def test_the_poisson_mix_loads_the_busiest_link_by_30_percent(oversubscription):
-    setup, suite = suite_of({"leaves": 2, "hosts_per_leaf": 4, "oversubscription": oversubscription})
-    poisson, sampler = next(each for each in suite if each.kind == "poisson"), Sampler(WorkerPool(), Progress())
+    config, suite = suite_of({"leaves": 2, "hosts_per_leaf": 4, "oversubscription": oversubscription})
+    poisson, cache = next(item for item in suite if item.kind == "poisson"), RunCache(WorkerPool(), Progress())
     link = "leaf1>spine1" if oversubscription > 1 else "leaf1>h1"
-    runs = [sampler.whole_run(setup, poisson, step) for step in range(3)]
-    assert fmean(port.utilization for each in runs for port in each.ports if port.name == link) == approx(0.3, abs=0.06)
+    runs = [cache.full_run(config, poisson, offset) for offset in range(3)]
+    assert fmean(port.utilization for item in runs for port in item.ports if port.name == link) == approx(0.3, abs=0.06)
 
 
 def test_each_port_speed_gets_its_own_incast():
     _, suite = suite_of(
         {"hosts_per_leaf": 5, "rate": "400G", "per_link": [{"between": ["h4", "leaf1"], "rate": "100G"}]}
     )
-    assert [each.changes["traffic"][0]["to"] for each in suite if each.kind == "incast"] == ["h1", "h4"]
+    assert [item.changes["traffic"][0]["to"] for item in suite if item.kind == "incast"] == ["h1", "h4"]
 
 
 def test_each_entry_has_its_own_figures_and_they_are_the_runs():
@@ -76,7 +76,7 @@ def test_each_entry_has_its_own_figures_and_they_are_the_runs():
     ]
     done = run({"fabric": {"hosts_per_leaf": 4}, "duration": "1ms", "traffic": traffic})
     one, two, small, long = done.flows
-    assert figures_of(done) == {
+    assert extract_metrics(done) == {
         ("big", "fct_p99_us"): max(one.fct_us, two.fct_us),
         ("big", "fct_mean_us"): approx((one.fct_us + two.fct_us) / 2),
         ("small", "fct_p99_us"): small.fct_us,
@@ -86,7 +86,7 @@ def test_each_entry_has_its_own_figures_and_they_are_the_runs():
 
 def test_an_unfinished_flow_counts_with_the_time_that_it_had():
     traffic = {"pattern": "incast", "from": "h1..h2", "to": "h3", "size": "10MB"}
-    assert figures_of(run(incast(duration="50us", traffic=traffic)))["", "fct_p99_us"] == 50
+    assert extract_metrics(run(incast(duration="50us", traffic=traffic)))["", "fct_p99_us"] == 50
 
 
 def performance(values, metric="fct_p99_us", **keys):
@@ -122,15 +122,15 @@ def test_one_wild_seed_does_not_decide_a_tail_latency():
 
 def test_only_a_workload_that_is_too_close_to_call_or_has_rare_mishaps_gets_more_seeds():
     class Scripted:
-        def fetch(self, *_):
+        def run_missing(self, *_):
             pass
 
-        def performance(self, setup, workloads, seeds_on):
-            swing = {"steady": 0, "rare": 0, "noisy": 20}[workloads[0].name] * (setup == "after")
-            values = [100 + swing * (-1) ** step for step in seeds_on]
+        def performance(self, config, workloads, seed_offsets):
+            swing = {"steady": 0, "rare": 0, "noisy": 20}[workloads[0].name] * (config == "after")
+            values = [100 + swing * (-1) ** offset for offset in seed_offsets]
             return [performance(values, scenario=workloads[0].name, kind=workloads[0].kind)]
 
-    workloads = [Workload("steady", "incast"), Workload("rare", "bursts"), Workload("noisy", "poisson")]
-    found = compare(Scripted(), "before", "after", workloads, range(4), "", limit=0.1, most_seeds=64)
+    workloads = [StudyWorkload("steady", "incast"), StudyWorkload("rare", "bursts"), StudyWorkload("noisy", "poisson")]
+    found = compare(Scripted(), "before", "after", workloads, range(4), "", limit=0.1, max_seeds=64)
     # With a standard deviation of 20%, the margin falls below 10% between 16 and 32 seeds.
-    assert [each.seeds for each in found.differences] == [4, 16, 32]
+    assert [item.seeds for item in found.differences] == [4, 16, 32]

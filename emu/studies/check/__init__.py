@@ -1,1 +1,1 @@
-"""`emu check`: judges a configuration by formula and by experiment."""
+"""`emu check`: checks a configuration, first with formulas and then by running experiments."""

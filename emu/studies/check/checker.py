@@ -1,4 +1,4 @@
-"""Checks a configuration, or today's beside a proposed one: by formula at once, and then by experiment."""
+"""Checks a configuration, and optionally compares a proposed one with it: first by formula, then by experiment."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,51 +10,53 @@ from emu.runner.runner import timestamp, versions
 from emu.runner.spec import RunSpec
 from emu.scenario.source import base_seed
 from emu.studies.check import proposal
-from emu.studies.check.experiments import Experiments
-from emu.studies.check.formula_check import FormulaCheck
+from emu.studies.check.experiments import ExperimentChecks
+from emu.studies.check.formula_check import FormulaChecks
 from emu.studies.check.remedies import Remedies
 from emu.studies.schema.check import VERDICTS, CheckResult, Proposal
 from emu.studies.schema.performance import Performance
 from emu.studies.thresholds.in_plan import thresholds_by_port, thresholds_by_switch
 from emu.studies.workloads.comparison import Comparison, compare
-from emu.studies.workloads.run_cache import Sampler
-from emu.studies.workloads.workload import Setup
+from emu.studies.workloads.run_cache import RunCache
+from emu.studies.workloads.workload import FabricConfig
 from emu.wording import counted, wall_time
 
-_MOST_SEEDS = 24  # for a workload whose slowdown is too near the limit to call
+_MAX_SEEDS = 24  # for a workload whose slowdown is so near the limit that noise could decide
 
 
-class _Side:
-    def __init__(self, job: RunSpec) -> None:
-        self.job = job
-        self.setup = Setup((job,), (base_seed(job.tree()),))
-        self._formulas = FormulaCheck(job)
+class _CheckedConfig:
+    """One configuration, the current or the proposed, and the findings about it so far."""
+
+    def __init__(self, spec: RunSpec) -> None:
+        self.spec = spec
+        self.config = FabricConfig((spec,), (base_seed(spec.tree()),))
+        self._formulas = FormulaChecks(spec)
         self.variant = self._formulas.variant
         self.findings = list(self._formulas.findings)
         self.workloads: list[Performance] = []
 
-    def run(self, experiments: Experiments, sampler: Sampler, seeds_on: range, with_remedies: bool) -> None:
+    def run(self, experiments: ExperimentChecks, cache: RunCache, seed_offsets: range, with_remedies: bool) -> None:
         assert self.variant is not None
         remedies = None
-        for experiment in experiments.listed(self.setup, any(port.pfc for port in self.variant.plan.ports)):
-            finding = experiment.judge(sampler, self.setup, seeds_on)
-            if with_remedies and finding.verdict != "pass" and finding.name != "expectations":
-                remedies = remedies or Remedies(sampler, self.setup, self.variant, experiments.workloads, seeds_on)
+        for experiment in experiments.applicable_to(self.config, any(port.pfc for port in self.variant.plan.ports)):
+            finding = experiment.run(cache, self.config, seed_offsets)
+            if with_remedies and finding.verdict != "pass" and experiment.has_remedies:
+                remedies = remedies or Remedies(cache, self.config, self.variant, experiments.workloads, seed_offsets)
                 finding.remedy = remedies.for_finding(experiment, finding)
             self.findings.append(finding)
-        self.workloads = sampler.performance(self.setup, experiments.workloads, seeds_on)
+        self.workloads = cache.performance(self.config, experiments.workloads, seed_offsets)
 
     def assessment(self) -> dict[str, Any]:
         findings, variant = self._formulas.with_assumptions(self.findings), self.variant
-        unbuilt = ["No experiment was run, because no switch can be built with this buffer."]
+        unbuildable_notes = ["No experiment was run, because the buffer is too small to build the switches."]
         return {
-            "verdict": max((each.verdict for each in findings), key=VERDICTS.index, default="pass"),
+            "verdict": max((finding.verdict for finding in findings), key=VERDICTS.index, default="pass"),
             "checks": findings,
-            "notes": list(variant.plan.notes) if variant else unbuilt,
+            "notes": list(variant.plan.notes) if variant else unbuildable_notes,
             "thresholds": thresholds_by_switch(variant.plan) if variant else {},
             "port_thresholds": thresholds_by_port(variant.plan) if variant else {},
             "scenario": variant.scenario.as_document() if variant else None,
-            "changed_keys": self.job.source.switch_keys(self.job.variant, self.job.settings),
+            "changed_keys": self.spec.source.switch_keys(self.spec.variant, self.spec.settings),
             "workloads": self.workloads,
             "imports": self._formulas.imports,
         }
@@ -62,80 +64,93 @@ class _Side:
 
 class Checker:
     def __init__(
-        self, today: RunSpec, proposed: RunSpec | None, seed_count: int, by_experiment: bool, own_traffic_only: bool
+        self,
+        current: RunSpec,
+        proposed: RunSpec | None,
+        seed_count: int,
+        with_experiments: bool,
+        own_traffic_only: bool,
     ) -> None:
-        """The checks by formula are done at once."""
-        self._sides = [_Side(job) for job in (today, proposed) if job]
-        self._built = [side for side in self._sides if side.variant]
-        self._seeds_on = range(seed_count)
-        self._experiments: Experiments | None = None
+        """Does the checks by formula at once. `run` does the experiments."""
+        self._configs = [_CheckedConfig(spec) for spec in (current, proposed) if spec]
+        self._buildable = [checked for checked in self._configs if checked.variant]
+        self._seed_offsets = range(seed_count)
+        self._experiments: ExperimentChecks | None = None
         self._comparison: Comparison | None = None
-        if by_experiment and self._built and (variant := self._built[0].variant):
-            self._experiments = Experiments(self._built[0].setup, variant, own_traffic_only)
-        name = today.tree().find(("name",))
+        if with_experiments and self._buildable and (variant := self._buildable[0].variant):
+            self._experiments = ExperimentChecks(self._buildable[0].config, variant, own_traffic_only)
+        name = current.tree().find(("name",))
         self.name = str(name.value) if name else ""
 
-    def announce(self, workers: WorkerPool, progress: Progress) -> None:
+    def announce(self, pool: WorkerPool, progress: Progress) -> None:
         if self._experiments is None:
             return
         wall_s = 0.0
         for workload, count in self._experiments.typical_workloads():
-            job = self._built[0].setup.job(workload)
-            wall_s += count * ENGINES[job.engine].estimate(job.load().plan, job.dilation).wall_s
-        wall_s *= len(self._built) * -(-len(self._seeds_on) // workers.size)
-        seeds = counted(len(self._seeds_on), "seed")
+            spec = self._buildable[0].config.spec_for(workload)
+            wall_s += count * ENGINES[spec.engine].estimate(spec.load().plan, spec.dilation).wall_s
+        wall_s *= len(self._buildable) * -(-len(self._seed_offsets) // pool.size)
+        seeds = counted(len(self._seed_offsets), "seed")
         progress.note(f"Expected time: about {wall_time(wall_s)} for experiments on {seeds}, and more to try remedies.")
 
-    def run(self, workers: WorkerPool, progress: Progress, captured: Callable[[RunSpec, str], RunSpec]) -> None:
-        """`captured` adds to a job whatever capture is wanted of it, under a name."""
-        experiments, seeds_on = self._experiments, self._seeds_on
+    def run(self, pool: WorkerPool, progress: Progress, with_capture: Callable[[RunSpec, str], RunSpec]) -> None:
+        """`with_capture` adds to a run the capture that the user asked for, if any, under the given file name."""
+        experiments, seed_offsets = self._experiments, self._seed_offsets
         if experiments is None:
             return
-        sampler, setups = Sampler(workers, progress), [side.setup for side in self._built]
-        for side, title in zip(self._sides, ("today", "proposed"), strict=False):
-            if side.variant and (job := captured(side.job, title)).capture:
-                sampler.whole_run(side.setup, experiments.own, 0, job)
-        sampler.fetch(
-            setups,
+        cache, configs = RunCache(pool, progress), [checked.config for checked in self._buildable]
+        for checked, title in zip(self._configs, ("today", "proposed"), strict=False):
+            if checked.variant and (spec := with_capture(checked.spec, title)).capture:
+                cache.full_run(checked.config, experiments.own, 0, spec)
+        cache.run_missing(
+            configs,
             experiments.workloads,
-            seeds_on,
+            seed_offsets,
             "your own traffic" + " and the standard suite" * bool(experiments.suite),
         )
-        experiments.add_victim(sampler, setups, seeds_on)
+        experiments.add_victim(cache, configs, seed_offsets)
         # A real-time engine is too slow for runs that nobody asked for.
-        on_sim = ENGINES[self._sides[0].job.engine].in_virtual_time
-        for side in self._built:
-            side.run(experiments, sampler, seeds_on, with_remedies=on_sim and side is self._sides[-1])
-        if len(setups) == 2:
-            label = "the workloads whose slowdown is near the limit"
+        in_virtual_time = ENGINES[self._configs[0].spec.engine].in_virtual_time
+        for checked in self._buildable:
+            checked.run(
+                experiments, cache, seed_offsets, with_remedies=in_virtual_time and checked is self._configs[-1]
+            )
+        if len(configs) == 2:
+            label = "the comparison with the current configuration"
             self._comparison = compare(
-                sampler, setups[0], setups[1], experiments.workloads, seeds_on, label, most_seeds=_MOST_SEEDS * on_sim
+                cache,
+                configs[0],
+                configs[1],
+                experiments.workloads,
+                seed_offsets,
+                label,
+                max_seeds=_MAX_SEEDS * in_virtual_time,
             )
 
-    def record(self) -> CheckResult:
-        today = self._sides[0]
-        first_seed = today.setup.first_seeds[0]
+    def result(self) -> CheckResult:
+        current = self._configs[0]
+        first_seed = current.config.base_seeds[0]
         return CheckResult(
             name=self.name,
             created=timestamp(),
             versions=versions(),
-            variant=today.job.variant,
-            engine=today.job.engine,
-            seeds=[first_seed + step for step in self._seeds_on] if self._experiments else [],
+            variant=current.spec.variant,
+            engine=current.spec.engine,
+            seeds=[first_seed + offset for offset in self._seed_offsets] if self._experiments else [],
             own_traffic_only=self._experiments is not None and not self._experiments.suite,
-            proposed=self._proposal(*self._sides) if len(self._sides) > 1 else None,
-            **today.assessment(),
+            proposed=self._proposal(*self._configs) if len(self._configs) > 1 else None,
+            **current.assessment(),
         )
 
-    def _proposal(self, today: _Side, proposed: _Side) -> Proposal:
-        documents = [side.variant.scenario.as_document() for side in self._built if side.variant]
+    def _proposal(self, current: _CheckedConfig, proposed: _CheckedConfig) -> Proposal:
+        documents = [checked.variant.scenario.as_document() for checked in self._buildable if checked.variant]
         changes_nothing = len(documents) == 2 and documents[0] == documents[1]
         if comparison := self._comparison:
-            today.workloads, proposed.workloads = comparison.before, comparison.after
-            cured = proposal.cured_failures(today.findings, proposed.findings)
-            proposed.findings.append(proposal.slowdown(comparison, cured))
+            current.workloads, proposed.workloads = comparison.before, comparison.after
+            fixed = proposal.fixed_failures(current.findings, proposed.findings)
+            proposed.findings.append(proposal.check_slowdown(comparison, fixed))
         elif len(documents) == 2 and not changes_nothing:
-            proposed.findings.append(proposal.unmeasured())
-        record = Proposal(**proposed.assessment(), differences=comparison.differences if comparison else [])
-        record.notes += ["In the model, the proposal changes nothing."] * changes_nothing
-        return record
+            proposed.findings.append(proposal.slowdown_not_measured())
+        assessment = Proposal(**proposed.assessment(), differences=comparison.differences if comparison else [])
+        assessment.notes += ["The proposal changes no setting that emu models."] * changes_nothing
+        return assessment

@@ -1,27 +1,27 @@
-"""What the checks by experiment share: their questions, and how they tell a range over seeds."""
+"""What the checks by experiment share: their questions, and how they show values over several seeds."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from emu.studies.schema.check import CheckVerdict, Evidence, Finding
-from emu.studies.workloads.run_cache import Sample
+from emu.studies.workloads.run_cache import RunStats
 
 QUESTIONS = {
-    "slowdown": "Does the change slow any workload?",
-    "own-traffic": "Does the scenario's own traffic get through, its opening burst included?",
+    "slowdown": "Does the proposed change slow down any workload?",
+    "own-traffic": "Does the scenario's own traffic get through, including its initial burst?",
     "expectations": "Are the scenario's expectations met?",
-    "victim": "What do that traffic's pauses take from a victim flow?",
+    "victim": "Do PFC pauses slow down an unrelated (victim) flow?",
     "standard-suite": "Does the standard suite of other traffic get through?",
-    "fan-in": "From what fan-in do pauses begin?",
-    "two-flows": "Do two flows still fill the link?",
-    "stopped-receiver": "Does the fabric stay lossless when a receiver stops, with the slowest allowed peers?",
+    "fan-in": "How many senders to one receiver (fan-in) does it take to cause pauses?",
+    "two-flows": "Can two competing flows still fill a link?",
+    "stopped-receiver": "Does the fabric stay lossless if a receiver stops, with the slowest allowed PFC reaction?",
 }
-Columns = dict[str, tuple[Sequence[float], Callable[[float], str]]]  # by title: a value per seed, and how to show it
-percent = "{:.1%}".format
-count = "{:,.0f}".format
+Columns = dict[str, tuple[Sequence[float], Callable[[float], str]]]  # by column title: a value per seed, and its format
+format_percent = "{:.1%}".format
+format_count = "{:,.0f}".format
 
 
-def by_experiment(
+def experiment_finding(
     name: str, verdict: CheckVerdict, finding: str, evidence: Evidence | None = None, **figures: Any
 ) -> Finding:
     return Finding(
@@ -35,14 +35,14 @@ def by_experiment(
     )
 
 
-def span(values: Sequence[float], show: Callable[[float], str]) -> str:
+def format_range(values: Sequence[float], show: Callable[[float], str]) -> str:
+    """Such as `3% to 5%`, or one value if the lowest and the highest look the same."""
     low, high = show(min(values)), show(max(values))
     return low if low == high else f"{low} to {high}"
 
 
-def per_seed(samples: Sequence[Sample], columns: Columns) -> Evidence:
+def per_seed_table(runs: Sequence[RunStats], columns: Columns) -> Evidence:
     rows = [
-        [str(sample.seed), *(show(values[number]) for values, show in columns.values())]
-        for number, sample in enumerate(samples)
+        [str(run.seed), *(show(values[number]) for values, show in columns.values())] for number, run in enumerate(runs)
     ]
     return Evidence(header=["Seed", *columns], rows=rows)

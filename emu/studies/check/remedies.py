@@ -1,4 +1,4 @@
-"""Tries a few plain changes on a finding that did not pass, and suggests one only if runs show that it helps."""
+"""Tries a few simple changes for a check that did not pass, and suggests one only if runs show that it helps."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -6,70 +6,80 @@ from collections.abc import Iterator, Sequence
 from emu.errors import InputError
 from emu.plan.enums import Transport
 from emu.planner.experiment import Variant
-from emu.studies.check.experiments import Experiment
+from emu.studies.check.experiments import ExperimentCheck
 from emu.studies.schema.check import Finding
-from emu.studies.thresholds.space import Space
-from emu.studies.workloads.comparison import GAIN, SLOWDOWN, compare, describe_change
-from emu.studies.workloads.run_cache import Sampler
-from emu.studies.workloads.workload import Setup, Workload
+from emu.studies.thresholds.space import SearchSpace
+from emu.studies.workloads.comparison import MAX_SLOWDOWN, MIN_GAIN, compare, describe_change
+from emu.studies.workloads.run_cache import RunCache
+from emu.studies.workloads.workload import FabricConfig, StudyWorkload
 from emu.wording import counted
 
-# Kmin, Kmax and Pmax as multiples of the present values: marking sooner and later, by a little and then by much.
-_STEPS = ((0.5, 0.5, 1), (2, 2, 1), (0.25, 0.25, 2), (4, 8, 0.25), (0.1, 0.1, 4))
-_MOST_COSTED = 2
-# Anything else is traffic that the design may never carry, for which no other traffic should pay.
-_WORTH_A_COST = ("own-traffic", "victim")
+# Kmin, Kmax and Pmax as multiples of the current values: marking earlier and later, by a little and then by a lot.
+_THRESHOLD_FACTORS = ((0.5, 0.5, 1), (2, 2, 1), (0.25, 0.25, 2), (4, 8, 0.25), (0.1, 0.1, 4))
+_MAX_COSTLY_CHANGES = 2
+# The other checks use traffic that the fabric may never carry, so their remedies must not slow other traffic.
+_CHECKS_WORTH_A_SLOWDOWN = ("own-traffic", "victim")
 
 
 class Remedies:
     def __init__(
-        self, sampler: Sampler, setup: Setup, variant: Variant, workloads: Sequence[Workload], seeds_on: range
+        self,
+        cache: RunCache,
+        config: FabricConfig,
+        variant: Variant,
+        workloads: Sequence[StudyWorkload],
+        seed_offsets: range,
     ) -> None:
-        self._sampler = sampler
-        self._setup = setup
+        self._cache = cache
+        self._config = config
         self._workloads = workloads
-        self._seeds_on = seeds_on
+        self._seed_offsets = seed_offsets
         self._changes = []
-        for settings in _changes(setup, variant):
+        for settings in _candidate_changes(config, variant):
             try:
-                (changed := setup.changed(settings)).jobs[0].load()
+                (changed := config.with_settings(settings)).specs[0].load()
             except InputError:  # such as more headroom than the buffer has
                 continue
             self._changes.append((settings, changed))
 
-    def for_finding(self, experiment: Experiment, finding: Finding) -> str:
+    def for_finding(self, experiment: ExperimentCheck, finding: Finding) -> str:
         too_costly: list[str] = []
-        for settings, setup in self._changes:
-            if len(too_costly) < _MOST_COSTED and self._clears(experiment, setup):
-                comparison = compare(self._sampler, self._setup, setup, self._workloads, self._seeds_on, "a remedy")
-                worst = next(iter(comparison.losses(GAIN)), None)
-                if comparison.stranded() or comparison.new_drops():
+        for settings, config in self._changes:
+            if len(too_costly) < _MAX_COSTLY_CHANGES and self._passes(experiment, config):
+                comparison = compare(self._cache, self._config, config, self._workloads, self._seed_offsets, "a remedy")
+                worst = next(iter(comparison.losses(MIN_GAIN)), None)
+                if comparison.newly_unfinished() or comparison.newly_dropping():
                     continue
-                if worst and worst.loss > SLOWDOWN and finding.name not in _WORTH_A_COST:
+                if worst and worst.loss > MAX_SLOWDOWN and finding.name not in _CHECKS_WORTH_A_SLOWDOWN:
                     too_costly.append(describe_change(worst))
                     continue
-                change = " ".join(f"--set {shlex.quote(f'{key}={value}')}" for key, value in settings.items())
+                options = " ".join(f"--set {shlex.quote(f'{key}={value}')}" for key, value in settings.items())
                 if worst is None:
-                    return f"Runs with {change} pass this check, and no workload gets more than {GAIN:.0%} worse."
-                needed = "".join(f" --set {key}={value}" for key, value in settings.items() if "switch.ecn" not in key)
+                    return f"Runs with {options} pass this check, and no workload gets more than {MIN_GAIN:.0%} worse."
+                other_options = "".join(
+                    f" --set {key}={value}" for key, value in settings.items() if "switch.ecn" not in key
+                )
                 return (
-                    f"Runs with {change} pass this check, but {describe_change(worst)}. "
-                    f"`emu tune{needed}` searches for thresholds that cost less."
+                    f"Runs with {options} pass this check, but {describe_change(worst)}. "
+                    f"`emu tune{other_options}` searches for thresholds that cost less."
                 )
         if too_costly:
-            return f"None is suggested. A change that passes this check harms other traffic: {too_costly[0]}."
-        tried = counted(len(self._changes), "plain change")
-        return f"None is suggested: of {tried} that were run, none passes this check."
+            return f"None found. A change that passes this check would slow other traffic: {too_costly[0]}."
+        tried = counted(len(self._changes), "simple change")
+        return f"None found. emu tried {tried}, and none passes this check."
 
-    def _clears(self, experiment: Experiment, setup: Setup) -> bool:
-        """One seed is enough to rule most out."""
+    def _passes(self, experiment: ExperimentCheck, config: FabricConfig) -> bool:
+        """Tries one seed first, which is enough to rule out most changes."""
         try:
-            return all(experiment.passes(self._sampler, setup, each) for each in (self._seeds_on[:1], self._seeds_on))
+            return all(
+                experiment.passes(self._cache, config, offsets)
+                for offsets in (self._seed_offsets[:1], self._seed_offsets)
+            )
         except InputError:
             return False
 
 
-def _changes(setup: Setup, variant: Variant) -> Iterator[dict[str, str]]:
+def _candidate_changes(config: FabricConfig, variant: Variant) -> Iterator[dict[str, str]]:
     plan = variant.plan
     pfcs = [port.pfc for port in plan.ports if port.pfc]
     if not pfcs:
@@ -78,10 +88,12 @@ def _changes(setup: Setup, variant: Variant) -> Iterator[dict[str, str]]:
         yield {"switch.pfc.headroom": "auto"}
     if any(switch.shared_headroom_bytes is not None for switch in plan.switches):
         yield {"switch.pfc.headroom_pool": "null"}
-    lacks_control = any(each.transport is Transport.ROCE and each.nic.algorithm == "none" for each in plan.connections)
-    of_nics = {"nic.cc": "dcqcn"} if lacks_control else {}
-    space = Space(setup, [variant])
-    points = [*(space.scaled(*factors) for factors in _STEPS), *space.published()[:1]]
-    if of_nics:
-        yield of_nics
-    yield from (space.settings(point) | of_nics for point in points)
+    lacks_control = any(
+        connection.transport is Transport.ROCE and connection.nic.algorithm == "none" for connection in plan.connections
+    )
+    nic_settings = {"nic.cc": "dcqcn"} if lacks_control else {}
+    space = SearchSpace(config, [variant])
+    points = [*(space.scaled(*factors) for factors in _THRESHOLD_FACTORS), *space.published()[:1]]
+    if nic_settings:
+        yield nic_settings
+    yield from (space.settings(point) | nic_settings for point in points)

@@ -13,11 +13,15 @@ VERDICTS: tuple[CheckVerdict, ...] = ("pass", "warn", "fail")
 
 
 class Evidence(StoredModel):
+    """A table of the measurements behind a finding."""
+
     header: list[str]
     rows: list[list[str]]
 
 
 class Finding(StoredModel):
+    """The outcome of one check."""
+
     name: str
     question: str
     by: Literal["formula", "experiment"]
@@ -30,21 +34,23 @@ class Finding(StoredModel):
 
 
 class Assessment(StoredModel):
-    """Of one configuration."""
+    """All the findings about one configuration."""
 
     verdict: CheckVerdict
     checks: list[Finding]
     notes: list[str]
     thresholds: dict[str, Thresholds | None]  # by switch
     port_thresholds: dict[str, Thresholds | None] = Field(default_factory=dict)  # by port; the first release had none
-    scenario: dict[str, Any] | None  # None if no switch can be built as it says
-    changed_keys: list[str] = Field(default_factory=list)  # those below `switch` that the variant or --set gave
+    scenario: dict[str, Any] | None  # None if the switches' buffers are too small to build them
+    changed_keys: list[str] = Field(default_factory=list)  # the keys under `switch` that the variant or --set gave
     workloads: list[Performance] = Field(default_factory=list)
 
 
 class Proposal(Assessment):
+    """The assessment of a proposed configuration."""
+
     imports: list[dict[str, Any]]
-    differences: list[Difference] = Field(default_factory=list)  # from today
+    differences: list[Difference] = Field(default_factory=list)  # from the current configuration
 
 
 class CheckResult(Study, Assessment):
@@ -57,4 +63,5 @@ class CheckResult(Study, Assessment):
 
     @property
     def deciding(self) -> Assessment:
+        """The assessment that decides the exit status: the proposal's, if there is one."""
         return self.proposed or self

@@ -10,7 +10,7 @@ WorkloadKind = Literal["own", "victim", "incast", "bursts", "alltoall", "poisson
 
 
 class Measurement(StoredModel):
-    """One figure that users feel. See `metrics.py` for the names."""
+    """One metric of a workload, such as a completion time. workloads/metrics.py lists the metrics."""
 
     part: str  # a traffic entry or a size; empty if the workload has only one part
     metric: str
@@ -18,7 +18,7 @@ class Measurement(StoredModel):
 
 
 class Performance(StoredModel):
-    """Of one workload, over several seeds: the mean, and the range."""
+    """How one workload performed over several seeds. A single number is the mean over the seeds."""
 
     scenario: str  # the workload's name
     kind: WorkloadKind = "own"
@@ -40,7 +40,7 @@ class Performance(StoredModel):
 
 
 class Difference(StoredModel):
-    """One figure under two sets of values, as means over the same seeds."""
+    """One metric under two configurations, as means over the same seeds."""
 
     workload: str
     kind: WorkloadKind
@@ -48,6 +48,6 @@ class Difference(StoredModel):
     metric: str
     before: float
     after: float
-    loss: float  # the relative change, positive if it is for the worse
+    loss: float  # the relative change; positive means worse
     standard_error: float  # of the loss
     seeds: int

@@ -17,6 +17,8 @@ class Study(StoredModel):
 
 
 class Thresholds(StoredModel):
+    """The ECN marking curve of one queue: the probability rises from 0 at Kmin to Pmax at Kmax."""
+
     kmin_bytes: int
     kmax_bytes: int
     pmax: float

@@ -7,7 +7,7 @@ from emu.studies.schema.study import Study
 
 class SweepResult(Study):
     file: ClassVar[str] = "sweep.json"
-    fingerprint: str  # of all that the points share
+    fingerprint: str  # a digest of the settings and files that all points share
     variant: str
     keys: list[str]
     rows: list[dict[str, Any]]

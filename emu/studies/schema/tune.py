@@ -12,16 +12,20 @@ TuneGoal = Literal["any", "busbw", "step-time", "queue"]  # `queue` is in tuning
 
 
 class Trial(StoredModel):
+    """One set of values that the search tried."""
+
     settings: dict[str, str]  # as --set takes them
     performance: list[Performance]
-    on_front: bool = False
-    thresholds: dict[str, Thresholds] = Field(default_factory=dict)  # those that it changes, by tier and port speed
+    on_front: bool = False  # on the Pareto front: no other trial is better in every respect
+    thresholds: dict[str, Thresholds] = Field(default_factory=dict)  # the changed ones, by tier and port speed
     published_as: str | None = None
     turns_ecn_off: bool = False
     rejected_because: str | None = None
 
 
 class Confirmation(StoredModel):
+    """One workload under the current values and the chosen ones, on seeds that the search did not use."""
+
     present: Performance
     candidate: Performance
     faults: list[str]
@@ -33,20 +37,20 @@ class TuneResult(Study):
     own_traffic_only: bool = False
     outcome: Literal["better", "nothing-better", "not-confirmed"]
     conclusion: list[str]
-    thresholds: dict[str, Thresholds | None]  # the present ones, by switch
-    port_thresholds: dict[str, Thresholds | None] = Field(default_factory=dict)  # the present ones, by port
-    recommended: Thresholds | None  # None too if ports are to have different values
+    thresholds: dict[str, Thresholds | None]  # the current ones, by switch
+    port_thresholds: dict[str, Thresholds | None] = Field(default_factory=dict)  # the current ones, by port
+    recommended: Thresholds | None  # also None if different ports get different values
     recommended_by_port: dict[str, Thresholds | None] = Field(default_factory=dict)  # for every port, changed or not
-    settings: dict[str, str]  # all that is recommended, as --set takes it
+    settings: dict[str, str]  # the recommended settings, as --set takes them
     present: Trial
     trials: list[Trial]
     confirmations: list[Confirmation]
     differences: list[Difference] = Field(default_factory=list)  # of the last confirmation on sim
-    cures: str | None = None  # the harm for which the recommended values may slow other workloads
+    cures: str | None = None  # the problem that the recommended values fix, which may cost other workloads
     pool_bytes: int
     priority: int
 
     @property
     def ran_no_workloads(self) -> bool:
-        """True of the first release's tunings, which sought a short queue on the scenario's own traffic."""
+        """True for a result of the first release, which only minimised the queue under the scenario's traffic."""
         return not self.port_thresholds

@@ -1,1 +1,1 @@
-"""`emu sweep`: runs a grid of settings."""
+"""`emu sweep`: runs a scenario with every combination of some settings."""

@@ -1,4 +1,4 @@
-"""The points of a sweep, and the folder that keeps each as soon as it has finished."""
+"""The points of a sweep, and the store that saves each point as soon as it has finished."""
 
 import hashlib
 import json
@@ -25,10 +25,10 @@ MAX_POINTS = 100_000
 POINTS_FOLDER = "points"
 _POINT_FORMAT = 1
 Row = dict[str, Any]
-Axes = dict[str, list[str]]  # by dotted key, its values as they were written
+Axes = dict[str, list[str]]  # each dotted key's values, as the user wrote them
 
 
-def read_axes(arguments: Sequence[str]) -> Axes:
+def parse_axes(arguments: Sequence[str]) -> Axes:
     axes: Axes = {}
     for argument in arguments:
         key, equals, values = (part.strip() for part in normalize_text(argument).partition("="))
@@ -36,16 +36,18 @@ def read_axes(arguments: Sequence[str]) -> Axes:
             raise InputError(f"--over {argument}: expected KEY=V1,V2,..., such as switch.ecn.kmin=50KB,100KB")
         if key in axes:
             raise InputError(f"--over {key} is given twice: list all its values in one")
-        axes[key] = list(dict.fromkeys(_split(values)))
+        axes[key] = list(dict.fromkeys(_split_values(values)))
         if re.search(r"\d,0\d\d(?!\d)", values):
-            raise InputError(f"--over {argument}: commas part the values: write numbers without a thousands separator")
+            raise InputError(
+                f"--over {argument}: commas separate the values, so write numbers without a thousands separator"
+            )
         if "" in axes[key]:
-            raise InputError(f"--over {argument}: a value is empty: remove the spare comma")
+            raise InputError(f"--over {argument}: a value is empty: remove the extra comma")
     return axes
 
 
-def _split(values: str) -> Iterator[str]:
-    """At the commas that lie outside brackets and quotes."""
+def _split_values(values: str) -> Iterator[str]:
+    """Split at the commas that are outside brackets and quotes."""
     depth, quote, start = 0, "", 0
     for position, character in enumerate(values):
         if quote or character in "\"'":
@@ -58,8 +60,8 @@ def _split(values: str) -> Iterator[str]:
     yield values[start:].strip()
 
 
-def read_shard(text: str) -> tuple[int, int]:
-    """0 stands for the last, so that an array may count from 0 or from 1."""
+def parse_shard(text: str) -> tuple[int, int]:
+    """Returns the shard's index from 0, and the count. 0/N means N/N, so a batch array may count from 0 or from 1."""
     number, _, count = text.partition("/")
     with suppress(ValueError):
         if 0 <= int(number) <= int(count) > 0:
@@ -68,14 +70,14 @@ def read_shard(text: str) -> tuple[int, int]:
 
 
 @dataclass(frozen=True)
-class Point:
-    identity: Row
-    job: RunSpec
-    name: str  # of all that decides its result
+class GridPoint:
+    coordinates: Row
+    spec: RunSpec
+    name: str  # a digest of everything that decides the point's result
 
     @property
     def label(self) -> str:
-        return " ".join(f"{key}={value}" for key, value in self.identity.items() if key not in ("variant", "engine"))
+        return " ".join(f"{key}={value}" for key, value in self.coordinates.items() if key not in ("variant", "engine"))
 
 
 def _digest(*parts: object) -> str:
@@ -85,35 +87,37 @@ def _digest(*parts: object) -> str:
 class Grid:
     def __init__(self, base: RunSpec, axes: Axes, engines: Sequence[str], seeds: int) -> None:
         if seeds > 1 and "seed" in axes:
-            raise InputError("--seeds and --over seed= say the same thing: remove one")
+            raise InputError("--seeds and --over seed= both set the seeds: remove one of them")
         count = prod(map(len, axes.values())) * seeds * len(engines)
         if count > MAX_POINTS:
             raise InputError(f"this grid has {count:,} points, and the limit is {MAX_POINTS:,}")
         self._file_digests: dict[Path, str] = {}
         self.keys = [key for key in axes if key != "seed"]
-        outline = base.changed("--over", dict.fromkeys(sorted(self.keys), "*"))
-        self.fingerprint = self._digest_of(outline, outline.tree())
-        self.points: list[Point] = []
+        template = base.with_settings("--over", dict.fromkeys(sorted(self.keys), "*"))
+        self.fingerprint = self._digest_of(template, template.tree())
+        self.points: list[GridPoint] = []
         for values in product(*axes.values()):
             written = dict(zip(axes, values, strict=True))
             nodes = {
                 key: yaml_tree.parse_yaml(text, f"--over {key}={text}", numbered=False) for key, text in written.items()
             }
-            job = base.changed("--over", dict(nodes))
-            tree = job.tree()
-            first_seed, settings_digest = base_seed(tree), self._digest_of(job, tree)
+            spec = base.with_settings("--over", dict(nodes))
+            tree = spec.tree()
+            first_seed, settings_digest = base_seed(tree), self._digest_of(spec, tree)
             for engine, seed in product(engines, range(first_seed, first_seed + seeds)):
-                identity = written | {"variant": base.variant, "engine": engine, "seed": seed}
-                name = _digest(settings_digest, identity)
-                self.points.append(Point(identity, replace(job.with_seed(seed), engine=engine), name))
+                coordinates = written | {"variant": base.variant, "engine": engine, "seed": seed}
+                name = _digest(settings_digest, coordinates)
+                self.points.append(GridPoint(coordinates, replace(spec.with_seed(seed), engine=engine), name))
 
-    def _digest_of(self, job: RunSpec, tree: YamlNode) -> str:
-        """Of all that decides a run, but for its seed and engine."""
+    def _digest_of(self, spec: RunSpec, tree: YamlNode) -> str:
+        """A digest of everything that decides a run, except its seed and engine."""
         settings = {key: value for key, value in tree.to_python().items() if key not in ("seed", "description")}
-        return _digest(settings, self._files_of(job, tree), list(job.source.plugins.files.values()), __version__)
+        return _digest(
+            settings, self._data_file_digests(spec, tree), list(spec.source.plugins.files.values()), __version__
+        )
 
-    def _files_of(self, job: RunSpec, tree: YamlNode) -> list[str]:
-        paths = [path for path in job.source.data_files(tree).values() if is_input_file(path)]
+    def _data_file_digests(self, spec: RunSpec, tree: YamlNode) -> list[str]:
+        paths = [path for path in spec.source.data_files(tree).values() if is_input_file(path)]
         for path in paths:
             if path not in self._file_digests:
                 try:
@@ -124,12 +128,12 @@ class Grid:
 
 
 class PointStore:
-    """A file per point, so that shards can share the folder, and a kill loses none that had finished."""
+    """Keeps one file per point, so that shards can share a folder and a killed sweep loses no finished point."""
 
     def __init__(self, folder: ResultFolder | None) -> None:
         self._folder = folder
 
-    def find(self, point: Point) -> Row | None:
+    def find(self, point: GridPoint) -> Row | None:
         if self._folder is None:
             return None
         try:
@@ -138,7 +142,7 @@ class PointStore:
         except (OSError, ValueError, KeyError, TypeError):
             return None
 
-    def keep(self, point: Point, row: Row) -> None:
+    def save(self, point: GridPoint, row: Row) -> None:
         if self._folder is not None:
             content = json.dumps({"format": _POINT_FORMAT, "row": row})
             self._folder.write(f"{POINTS_FOLDER}/{point.name}.json", content.encode())

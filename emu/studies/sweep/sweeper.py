@@ -1,4 +1,4 @@
-"""Runs the points of a grid that its folder does not hold yet."""
+"""Runs those points of a grid that the sweep's folder does not hold yet."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,36 +14,36 @@ from emu.runner.pool import WorkerPool
 from emu.runner.runner import timestamp, versions
 from emu.runner.spec import RunFailure, RunOutcome
 from emu.studies.schema.sweep import SweepResult
-from emu.studies.sweep.grid import Grid, Point, PointStore, Row
+from emu.studies.sweep.grid import Grid, GridPoint, PointStore, Row
 from emu.wire.capture import CaptureOptions
 from emu.wording import counted
 
-_MOST_POINTS_TRIED = 200
-_MOST_FAILURES_TOLD = 10
+_MAX_POINTS_TO_VALIDATE = 200
+_MAX_FAILURES_SHOWN = 10
 
 
 class Sweeper:
     def __init__(self, grid: Grid, shard: tuple[int, int]) -> None:
-        """Refuses a grid of which no point can be loaded, as with a misspelt key."""
+        """Raises InputError if no point of the grid can be loaded, as happens with a misspelt key."""
         self._grid = grid
-        self._own = grid.points[shard[0] :: shard[1]]
+        self._shard_points = grid.points[shard[0] :: shard[1]]
         self._rows: dict[str, Row] = {}
-        self.ran = self.kept = 0
+        self._run_count = self._reused_count = 0
         errors = []
-        for point in grid.points[:: len(grid.points) // _MOST_POINTS_TRIED + 1]:
+        for point in grid.points[:: len(grid.points) // _MAX_POINTS_TO_VALIDATE + 1]:
             try:
-                variant = point.job.load()
+                variant = point.spec.load()
                 break
             except InputError as error:
                 errors.append(error)
         else:
             raise errors[0]
         self.plan = variant.plan
-        self._record = SweepResult(
+        self._result = SweepResult(
             name=variant.scenario.name,
             created=timestamp(),
             versions=versions(),
-            imports=point.job.source.imports.documents(variant.plan),
+            imports=point.spec.source.imports.documents(variant.plan),
             fingerprint=grid.fingerprint,
             variant=variant.name,
             keys=grid.keys,
@@ -53,15 +53,15 @@ class Sweeper:
 
     @contextmanager
     def folder(self, out: Path | None) -> Iterator[ResultFolder]:
-        """Without `out` it is named for the fingerprint, so that the same command finds it again."""
-        path = out or Path("results", f"{slug(self._record.name)}-sweep-{self._grid.fingerprint[:8]}")
+        """Without `out`, the folder is named after the fingerprint, so that the same command finds it again."""
+        path = out or Path("results", f"{slug(self._result.name)}-sweep-{self._grid.fingerprint[:8]}")
         with shared_folder(path) as folder:
             if not (path / SweepResult.file).exists():
                 self._claim(folder)
             if load_record(SweepResult, path / SweepResult.file).fingerprint != self._grid.fingerprint:
                 raise InputError(
-                    f"--out {path}: its points are of another scenario, or this one with other settings, files, "
-                    "plugins or another emu. They are never mixed: name a new folder"
+                    f"--out {path}: this folder holds a sweep of another scenario, or one with different settings, "
+                    "files, plugins or version of emu. Points of different sweeps are never mixed: name a new folder"
                 )
             yield folder
 
@@ -69,61 +69,62 @@ class Sweeper:
         try:
             refuse_if_taken(folder.path)
         except InputError:
-            if not (folder.path / SweepResult.file).exists():  # else another shard was quicker
+            # If the file exists, another shard has just claimed the folder.
+            if not (folder.path / SweepResult.file).exists():
                 raise
         else:
-            folder.write(SweepResult.file, self._record.model_dump_json().encode())
+            folder.write(SweepResult.file, self._result.model_dump_json().encode())
 
     def run(
-        self, workers: WorkerPool, folder: ResultFolder | None, capture: CaptureOptions | None, progress: Progress
+        self, pool: WorkerPool, folder: ResultFolder | None, capture: CaptureOptions | None, progress: Progress
     ) -> None:
         store = PointStore(folder)
-        self._take_stored(store)
-        missing = [point for point in self._own if point.name not in self._rows]
-        self.kept = len(self._own) - len(missing)
-        earlier = f", of which {self.kept:,} had finished" * bool(self.kept)
+        self._load_stored(store)
+        missing = [point for point in self._shard_points if point.name not in self._rows]
+        self._reused_count = len(self._shard_points) - len(missing)
+        earlier = f", of which {self._reused_count:,} had finished" * bool(self._reused_count)
         progress.note(
-            f"{counted(len(self._own), 'point')}{earlier}. Running {len(missing):,}, {workers.size} at a time."
+            f"{counted(len(self._shard_points), 'point')}{earlier}. Running {len(missing):,}, {pool.size} at a time."
         )
-        jobs = [
-            replace(point.job, capture=(capture, folder.path, f"{CAPTURES_FOLDER}/{point.name}.pcapng"))
+        specs = [
+            replace(point.spec, capture=(capture, folder.path, f"{CAPTURES_FOLDER}/{point.name}.pcapng"))
             if capture and folder
-            else point.job
+            else point.spec
             for point in missing
         ]
         progress.begin("the sweep")
         try:
-            for position, outcome in workers.outcomes(jobs):
+            for position, outcome in pool.outcomes(specs):
                 point = missing[position]
                 row = self._rows[point.name] = _row(point, outcome)
-                self.ran += 1
+                self._run_count += 1
                 if row["error"] is None:
-                    store.keep(point, row)
-                elif len(self.failures) <= _MOST_FAILURES_TOLD:
+                    store.save(point, row)
+                elif len(self.failures) <= _MAX_FAILURES_SHOWN:
                     progress.note(f"Failed: {point.label}: {row['error']}")
-                progress.advance(self.ran / len(missing))
+                progress.advance(self._run_count / len(missing))
         finally:
-            self._take_stored(store)  # what other shards have added meanwhile
+            self._load_stored(store)  # the points that other shards have finished meanwhile
 
     @property
     def failures(self) -> list[Row]:
         return [row for row in self._rows.values() if row["error"] is not None]
 
-    def record(self) -> SweepResult:
-        """With a row for each point of the whole grid that has one by now."""
+    def result(self) -> SweepResult:
+        """The sweep so far, with a row for every finished point of the whole grid."""
         rows = [self._rows[point.name] for point in self._grid.points if point.name in self._rows]
-        return self._record.model_copy(update={"rows": rows})
+        return self._result.model_copy(update={"rows": rows})
 
-    def _take_stored(self, store: PointStore) -> None:
+    def _load_stored(self, store: PointStore) -> None:
         for point in self._grid.points:
             if point.name not in self._rows and (row := store.find(point)):
-                self._rows[point.name] = point.identity | without_speed_if_unfinished(row)
+                self._rows[point.name] = point.coordinates | without_speed_if_unfinished(row)
 
 
-def _row(point: Point, outcome: RunOutcome) -> Row:
+def _row(point: GridPoint, outcome: RunOutcome) -> Row:
     if isinstance(outcome, RunFailure) or not outcome.valid:
         error = outcome.message if isinstance(outcome, RunFailure) else f"the run is invalid: {outcome.faults[0]}"
-        return point.identity | dict.fromkeys([*Summary.model_fields, "passed"]) | {"error": error}
-    row = point.identity | outcome.summary.model_dump() | {"passed": outcome.passed, "error": None}
+        return point.coordinates | dict.fromkeys([*Summary.model_fields, "passed"]) | {"error": error}
+    row = point.coordinates | outcome.summary.model_dump() | {"passed": outcome.passed, "error": None}
     row = without_speed_if_unfinished(row)
     return row | {"capture": outcome.capture.file} if outcome.capture else row

@@ -1,1 +1,1 @@
-"""The ECN thresholds that a study may try."""
+"""The ECN thresholds that check and tune may try."""

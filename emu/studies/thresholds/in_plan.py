@@ -6,16 +6,18 @@ from emu.studies.schema.study import Thresholds
 
 
 def thresholds_by_port(plan: Plan) -> dict[str, Thresholds | None]:
-    """Those that mark RoCE's class at each switch port, by the port's name, such as leaf1>h3."""
+    """The thresholds for RoCE's priority at each switch port, by the port's name, such as leaf1>h3."""
     nic = typical_connection(plan).nic
     markers = {port.name: port.marker_of(nic) for port in plan.ports if port.switch}
     return {
-        name: Thresholds(kmin_bytes=each.kmin_bytes, kmax_bytes=each.kmax_bytes, pmax=each.pmax) if each else None
-        for name, each in markers.items()
+        name: Thresholds(kmin_bytes=marker.kmin_bytes, kmax_bytes=marker.kmax_bytes, pmax=marker.pmax)
+        if marker
+        else None
+        for name, marker in markers.items()
     }
 
 
 def thresholds_by_switch(plan: Plan) -> dict[str, Thresholds | None]:
-    """Those of each switch's first port."""
+    """The thresholds of each switch's first port."""
     by_port = thresholds_by_port(plan)
     return {port.node: by_port[port.name] for port in reversed(plan.ports) if port.switch}

@@ -1,4 +1,4 @@
-"""Thresholds that vendors have published, which `emu tune` shows beside its own points. None is advice."""
+"""ECN thresholds that vendors have published. `emu tune` tries them for comparison; they are not recommendations."""
 
 from emu.studies.schema.study import Thresholds
 

@@ -1,4 +1,4 @@
-"""The values that may be tried: round ones that the switches can hold, for each tier and port speed."""
+"""The search space: round threshold values that the switches can be configured with, for each tier and port speed."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -17,12 +17,12 @@ from emu.studies.schema.study import Thresholds
 from emu.studies.thresholds.in_plan import thresholds_by_port
 from emu.studies.thresholds.published import PUBLISHED
 from emu.studies.thresholds.rounding import round_for_switch
-from emu.studies.workloads.workload import Setup
+from emu.studies.workloads.workload import FabricConfig
 
 _TWO_JUMBO_FRAMES_BYTES = 18_000
-_HIGHEST_KMIN_BYTES = 8_000_000
-_KMAX_OVER_KMIN = (1.0, 60.0)
-_PMAX = (0.01, 1.0)
+_MAX_KMIN_BYTES = 8_000_000
+_KMAX_TO_KMIN_RANGE = (1.0, 60.0)
+_PMAX_RANGE = (0.01, 1.0)
 _DCQCN_RANGES = {
     "additive_step": (10**6, 10**9, exact_rate),
     "hyper_step": (10**7, 5 * 10**9, exact_rate),
@@ -30,10 +30,12 @@ _DCQCN_RANGES = {
     "decrease_interval": (10**6, 100 * 10**6, exact_time),
     "cnp_interval": (10**6, 50 * 10**6, exact_time),
 }
-_PROBE = Thresholds(kmin_bytes=1, kmax_bytes=2, pmax=0.5)
+_PROBE_THRESHOLDS = Thresholds(kmin_bytes=1, kmax_bytes=2, pmax=0.5)
 
 
 class PortGroup(NamedTuple):
+    """The switch ports of one tier and speed, which get the same thresholds."""
+
     tier: str
     rate_bps: int
 
@@ -42,26 +44,29 @@ class PortGroup(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Point:
-    thresholds: Mapping[PortGroup, Thresholds] = field(default_factory=dict)  # other groups stay as they are
+class SearchPoint:
+    """One set of values to try."""
+
+    thresholds: Mapping[PortGroup, Thresholds] = field(default_factory=dict)  # other groups keep their values
     dcqcn: Mapping[str, int] = field(default_factory=dict)
     published_as: str | None = None
 
 
-def _rounded(amount: float, step: int) -> int:
-    """To two digits, and to whole steps."""
+def _round(amount: float, step: int) -> int:
+    """Round to two significant digits, and then to a whole number of steps."""
     return max(round(float(f"{amount:.2g}") / step), 1) * step
 
 
-def _lowest_kmin_bytes(rate_bps: int, rtt_ps: int) -> int:
+def _min_kmin_bytes(rate_bps: int, rtt_ps: int) -> int:
     """A seventh of the bandwidth-delay product, which is DCTCP's rule, and at least two jumbo frames.
 
-    Modelled NICs pace perfectly, so thresholds of a few frames would look good here and fail on real, burstier ones.
+    The model's NICs pace perfectly, so a threshold of a few frames would do well here and badly with real, burstier
+    NICs.
     """
     return max(rate_bps * rtt_ps // (8 * SECOND * 7), _TWO_JUMBO_FRAMES_BYTES)
 
 
-def _keys_of(thresholds: Thresholds, where: str = "") -> dict[str, str]:
+def _as_settings(thresholds: Thresholds, where: str = "") -> dict[str, str]:
     return {
         f"{where}switch.ecn.kmin": exact_size(thresholds.kmin_bytes),
         f"{where}switch.ecn.kmax": exact_size(thresholds.kmax_bytes),
@@ -69,124 +74,148 @@ def _keys_of(thresholds: Thresholds, where: str = "") -> dict[str, str]:
     }
 
 
-class Space:
-    def __init__(self, present: Setup, variants: Sequence[Variant], with_dcqcn: bool = False) -> None:
-        self._present = present
+class SearchSpace:
+    def __init__(self, current: FabricConfig, variants: Sequence[Variant], with_dcqcn: bool = False) -> None:
+        self._current = current
         plans = [variant.plan for variant in variants]
         parameters = variants[0].scenario.nic.cc.parameters
         self._dcqcn = {key: round(parameters[key]) for key in _DCQCN_RANGES if with_dcqcn}
-        self._groups_of = [list(dict.fromkeys(_groups_by_port(plan).values())) for plan in plans]
-        found: dict[PortGroup, list[Thresholds | None]] = defaultdict(list)
-        self._files: dict[PortGroup, tuple[list[dict[str, object]], str]] = {}
-        for job, plan in zip(present.jobs, plans, strict=True):
-            imports, by_port = job.source.imports.documents(plan), thresholds_by_port(plan)
+        self._groups_by_scenario = [list(dict.fromkeys(_groups_by_port(plan).values())) for plan in plans]
+        by_group: dict[PortGroup, list[Thresholds | None]] = defaultdict(list)
+        self._rounding_context: dict[PortGroup, tuple[list[dict[str, object]], str]] = {}
+        for spec, plan in zip(current.specs, plans, strict=True):
+            imports, by_port = spec.source.imports.documents(plan), thresholds_by_port(plan)
             for name, group in _groups_by_port(plan).items():
-                found[group].append(by_port[name])
-                self._files.setdefault(group, (imports, name.partition(">")[0]))
-        self.groups = list(found)
-        self._usual = {group: _most_usual(values) for group, values in found.items()}
-        values = [each for own in found.values() for each in own]
-        self._is_uniform = len({group.rate_bps for group in found}) == 1 and all(each == values[0] for each in values)
+                by_group[group].append(by_port[name])
+                self._rounding_context.setdefault(group, (imports, name.partition(">")[0]))
+        self.groups = list(by_group)
+        self._current_by_group = {group: _most_common(values) for group, values in by_group.items()}
+        values = [thresholds for in_group in by_group.values() for thresholds in in_group]
+        self._is_uniform = len({group.rate_bps for group in by_group}) == 1 and all(
+            thresholds == values[0] for thresholds in values
+        )
         ports = [port for plan in plans for port in plan.ports if port.switch]
         limits = [xoff_level_bytes(port) or port.switch.pool_bytes[port.slice] // 2 for port in ports if port.switch]
-        self._highest_bytes = min(2 * min(limits), _HIGHEST_KMIN_BYTES)
+        self._max_kmin_bytes = min(2 * min(limits), _MAX_KMIN_BYTES)
         self._rtt_ps = max(plan.longest_rtt_ps for plan in plans)
-        self._plain_keys_reach_all = all(
-            all(each == _PROBE for each in thresholds_by_port(job.load().plan).values())
-            for job in present.changed(*[_keys_of(_PROBE)] * len(plans)).jobs
+        self._global_keys_reach_all_ports = all(
+            all(thresholds == _PROBE_THRESHOLDS for thresholds in thresholds_by_port(spec.load().plan).values())
+            for spec in current.with_settings(*[_as_settings(_PROBE_THRESHOLDS)] * len(plans)).specs
         )
-        self.congested = self.groups
+        self.congested_groups = self.groups
 
-    def narrow_to(self, congested: set[tuple[str, int]]) -> None:
-        """No run can tell what would suit ports at which no queue forms, so they keep their values."""
-        self.congested = [group for group in self.groups if group in congested] or self.groups
+    def narrow_to(self, congested_groups: set[tuple[str, int]]) -> None:
+        """Vary only the groups at which a queue formed. Runs show nothing about the others, which keep their values."""
+        self.congested_groups = [group for group in self.groups if group in congested_groups] or self.groups
 
     @property
-    def _changing(self) -> list[PortGroup]:
-        """A fabric that has one profile for one speed is first tried with one profile."""
-        return self.groups if self._is_uniform else self.congested
+    def _varied_groups(self) -> list[PortGroup]:
+        """A fabric with one port speed and the same thresholds everywhere is first tried with uniform thresholds."""
+        return self.groups if self._is_uniform else self.congested_groups
 
-    def settings(self, point: Point, scenario: int | None = None) -> dict[str, str]:
-        """As --set takes them: for all the scenarios, or only those that apply to one."""
+    def settings(self, point: SearchPoint, scenario: int | None = None) -> dict[str, str]:
+        """The point as --set takes it: the settings for all scenarios, or those that apply to one."""
         values = [point.thresholds.get(group) for group in self.groups]
         settings: dict[str, str] = {}
-        if self._plain_keys_reach_all and values[0] and all(each == values[0] for each in values):
-            settings = _keys_of(values[0])
+        if self._global_keys_reach_all_ports and values[0] and all(value == values[0] for value in values):
+            settings = _as_settings(values[0])
         else:
-            for group in self.groups if scenario is None else self._groups_of[scenario]:
-                settings |= _keys_of(point.thresholds[group], f"{group}/") if group in point.thresholds else {}
+            for group in self.groups if scenario is None else self._groups_by_scenario[scenario]:
+                settings |= _as_settings(point.thresholds[group], f"{group}/") if group in point.thresholds else {}
         return settings | {f"nic.cc.{key}": _DCQCN_RANGES[key][2](value) for key, value in point.dcqcn.items()}
 
-    def setup(self, point: Point) -> Setup:
-        return self._present.changed(*(self.settings(point, number) for number in range(len(self._groups_of))))
+    def config(self, point: SearchPoint) -> FabricConfig:
+        return self._current.with_settings(
+            *(self.settings(point, number) for number in range(len(self._groups_by_scenario)))
+        )
 
-    def probe(self) -> Setup:
-        """Marks from the first byte, wherever thresholds can be set."""
-        return self.setup(Point(dict.fromkeys(self.groups, _PROBE)))
+    def probe(self) -> FabricConfig:
+        """A configuration that marks from the first byte, to find out which ports the thresholds reach."""
+        return self.config(SearchPoint(dict.fromkeys(self.groups, _PROBE_THRESHOLDS)))
 
-    def published(self) -> list[Point]:
-        """Rounded to what the switches can hold. Where that changes them much, they lose the vendor's name.
+    def published(self) -> list[SearchPoint]:
+        """The vendors' values, rounded for the switches, except any that are the current values.
 
-        The present values are left out.
+        A point keeps its vendor's name only if rounding changes Kmin by less than a tenth.
         """
         points = []
         for name, values in PUBLISHED.items():
-            held = {group: round_for_switch(values, *self._files[group]) for group in self._changing}
-            is_near = all(abs(each.kmin_bytes / values.kmin_bytes - 1) < 0.1 for each in held.values())
-            if not (self._is_uniform and all(each == self._usual[group] for group, each in held.items())):
-                points.append(Point(held, published_as=name if is_near else None))
+            rounded = {group: round_for_switch(values, *self._rounding_context[group]) for group in self._varied_groups}
+            is_near = all(abs(thresholds.kmin_bytes / values.kmin_bytes - 1) < 0.1 for thresholds in rounded.values())
+            if not (
+                self._is_uniform
+                and all(thresholds == self._current_by_group[group] for group, thresholds in rounded.items())
+            ):
+                points.append(SearchPoint(rounded, published_as=name if is_near else None))
         return points
 
-    def scaled(self, kmin: float, kmax: float, pmax: float, *, only: PortGroup | None = None) -> Point:
-        """The present values, times these."""
-        return self._moved(Point(), [only] if only else self._changing, kmin, kmax, pmax)
+    def scaled(self, kmin: float, kmax: float, pmax: float, *, only: PortGroup | None = None) -> SearchPoint:
+        """The current thresholds, multiplied by these factors."""
+        return self._scale(SearchPoint(), [only] if only else self._varied_groups, kmin, kmax, pmax)
 
-    def anywhere(self, rng: Random) -> Point:
-        """Faster ports get the same values, or values in proportion to their speed."""
-        slowest_bps = min(group.rate_bps for group in self._changing)
-        lowest_bytes = _lowest_kmin_bytes(slowest_bps, self._rtt_ps)
-        kmin_bytes = _log_uniform(rng, lowest_bytes, max(self._highest_bytes, 2 * lowest_bytes))
-        ratio, pmax, power = _log_uniform(rng, *_KMAX_OVER_KMIN), _log_uniform(rng, *_PMAX), round(rng.random())
-        factors = {group: (group.rate_bps / slowest_bps) ** power for group in self._changing}
-        dcqcn = {key: _rounded(_log_uniform(rng, low, high), 10**6) for key, (low, high, _) in _DCQCN_RANGES.items()}
-        return Point(
-            {group: self._held(group, kmin_bytes * f, kmin_bytes * f * ratio, pmax) for group, f in factors.items()},
+    def random_point(self, rng: Random) -> SearchPoint:
+        """A random point. Faster ports get either the same values, or values in proportion to their speed."""
+        slowest_bps = min(group.rate_bps for group in self._varied_groups)
+        min_bytes = _min_kmin_bytes(slowest_bps, self._rtt_ps)
+        kmin_bytes = _log_uniform(rng, min_bytes, max(self._max_kmin_bytes, 2 * min_bytes))
+        ratio, pmax, power = (
+            _log_uniform(rng, *_KMAX_TO_KMIN_RANGE),
+            _log_uniform(rng, *_PMAX_RANGE),
+            round(rng.random()),
+        )
+        factors = {group: (group.rate_bps / slowest_bps) ** power for group in self._varied_groups}
+        dcqcn = {key: _round(_log_uniform(rng, low, high), 10**6) for key, (low, high, _) in _DCQCN_RANGES.items()}
+        return SearchPoint(
+            {
+                group: self._round_thresholds(group, kmin_bytes * factor, kmin_bytes * factor * ratio, pmax)
+                for group, factor in factors.items()
+            },
             dcqcn if self._dcqcn else {},
         )
 
-    def near(self, point: Point, rng: Random, reach: float, only: PortGroup | None) -> Point:
-        """Each value moves by a factor of about `reach`. A group that moves alone may go back to its present values."""
-        groups = [only] if only else self._changing
+    def random_neighbour(
+        self, point: SearchPoint, rng: Random, max_factor: float, only: PortGroup | None
+    ) -> SearchPoint:
+        """A random neighbour: each value changes by a factor of up to about `max_factor`.
+
+        With `only`, just that group changes, and it sometimes goes back to its current values.
+        """
+        groups = [only] if only else self._varied_groups
         if only and rng.random() < 0.2:
-            return Point({group: values for group, values in point.thresholds.items() if group != only}, point.dcqcn)
-        both, kmin, kmax, pmax = (_log_uniform(rng, 1 / reach, reach) for _ in range(4))
-        moved = self._moved(point, groups, both * kmin**0.5, both * kmax**0.5, pmax**2)
+            return SearchPoint(
+                {group: values for group, values in point.thresholds.items() if group != only}, point.dcqcn
+            )
+        both, kmin, kmax, pmax = (_log_uniform(rng, 1 / max_factor, max_factor) for _ in range(4))
+        moved = self._scale(point, groups, both * kmin**0.5, both * kmax**0.5, pmax**2)
         dcqcn = {}
         for key, value in (point.dcqcn or self._dcqcn).items():
             low, high, _ = _DCQCN_RANGES[key]
-            dcqcn[key] = _rounded(min(max(value * _log_uniform(rng, 1 / reach, reach), low), high), 10**6)
+            dcqcn[key] = _round(min(max(value * _log_uniform(rng, 1 / max_factor, max_factor), low), high), 10**6)
         return replace(moved, dcqcn=dcqcn)
 
-    def _moved(self, point: Point, groups: Sequence[PortGroup], kmin: float, kmax: float, pmax: float) -> Point:
+    def _scale(
+        self, point: SearchPoint, groups: Sequence[PortGroup], kmin: float, kmax: float, pmax: float
+    ) -> SearchPoint:
         thresholds = dict(point.thresholds)
         for group in groups:
-            was = thresholds.get(group) or self._usual[group] or next(iter(PUBLISHED.values()))
-            thresholds[group] = self._held(
-                group, max(was.kmin_bytes, 1000) * kmin, max(was.kmax_bytes, 2000) * kmax, was.pmax * pmax
+            base = thresholds.get(group) or self._current_by_group[group] or next(iter(PUBLISHED.values()))
+            thresholds[group] = self._round_thresholds(
+                group, max(base.kmin_bytes, 1000) * kmin, max(base.kmax_bytes, 2000) * kmax, base.pmax * pmax
             )
-        return Point(thresholds, point.dcqcn)
+        return SearchPoint(thresholds, point.dcqcn)
 
-    def _held(self, group: PortGroup, kmin_bytes: float, kmax_bytes: float, pmax: float) -> Thresholds:
-        floor_bytes = _lowest_kmin_bytes(group.rate_bps, self._rtt_ps)
-        if usual := self._usual[group]:
-            floor_bytes = min(floor_bytes, usual.kmin_bytes)  # so that a Kmin below it can be raised by a little
-        low_bytes = _rounded(max(kmin_bytes, floor_bytes), 1000)
+    def _round_thresholds(self, group: PortGroup, kmin_bytes: float, kmax_bytes: float, pmax: float) -> Thresholds:
+        floor_bytes = _min_kmin_bytes(group.rate_bps, self._rtt_ps)
+        if current := self._current_by_group[group]:
+            # A Kmin that is below the floor already can be raised in small steps.
+            floor_bytes = min(floor_bytes, current.kmin_bytes)
+        low_bytes = _round(max(kmin_bytes, floor_bytes), 1000)
         wanted = Thresholds(
             kmin_bytes=low_bytes,
-            kmax_bytes=max(_rounded(kmax_bytes, 1000), _rounded(low_bytes * 1.1, 1000)),
-            pmax=min(_rounded(pmax * 100, 1), 100) / 100,
+            kmax_bytes=max(_round(kmax_bytes, 1000), _round(low_bytes * 1.1, 1000)),
+            pmax=min(_round(pmax * 100, 1), 100) / 100,
         )
-        return round_for_switch(wanted, *self._files[group])
+        return round_for_switch(wanted, *self._rounding_context[group])
 
 
 def _groups_by_port(plan: Plan) -> dict[str, PortGroup]:
@@ -194,8 +223,8 @@ def _groups_by_port(plan: Plan) -> dict[str, PortGroup]:
     return {port.name: PortGroup(tier_of(port.node), port.rate_bps) for port in ports}
 
 
-def _most_usual(values: Sequence[Thresholds | None]) -> Thresholds | None:
-    counts = Counter(each.model_dump_json() for each in values if each)
+def _most_common(values: Sequence[Thresholds | None]) -> Thresholds | None:
+    counts = Counter(thresholds.model_dump_json() for thresholds in values if thresholds)
     return Thresholds.model_validate_json(counts.most_common(1)[0][0]) if counts else None
 
 

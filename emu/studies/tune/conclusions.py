@@ -1,122 +1,142 @@
-"""What `emu tune` tells the operator."""
+"""The sentences in which `emu tune` states its recommendation."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from emu.engines.registry import NETNS
 from emu.scenario.units import format_size
 from emu.studies.schema.performance import Difference
 from emu.studies.schema.study import Thresholds
-from emu.studies.tune.evaluation import Criteria
-from emu.studies.tune.problems import Harm
+from emu.studies.tune.evaluation import Evaluator
+from emu.studies.tune.problems import Problem
 from emu.studies.tune.search import Candidate
-from emu.studies.workloads.comparison import GAIN, describe_change, worst_per_workload
-from emu.studies.workloads.workload import Setup
+from emu.studies.workloads.comparison import MIN_GAIN, describe_change, first_per_workload
+from emu.studies.workloads.workload import FabricConfig
 from emu.wording import counted, listed
 
-_MOST_GAINS_TOLD = 3
-_MUCH_MORE = 0.03  # of the mean gain over all workloads
-_NEAR = 0.25
+_MAX_GAINS_SHOWN = 3
+_MIN_EXTRA_BENEFIT = 0.03  # a trade-off is mentioned if its mean gain over all workloads is higher by this much
+_MAX_TRADE_OFF_LOSS = 0.25
 
 
 def describe_thresholds(by_place: Mapping[str, Thresholds | None], names_places: bool = False) -> str:
     """Such as `100 KB / 400 KB / 20% at leaf1; no marking at spine1`."""
     places = defaultdict(list)
-    for name, each in by_place.items():
-        told = each and f"{format_size(each.kmin_bytes)} / {format_size(each.kmax_bytes)} / {each.pmax * 100:g}%"
-        places[told or "no marking"].append(name)
+    for name, thresholds in by_place.items():
+        text = (
+            thresholds
+            and f"{format_size(thresholds.kmin_bytes)} / {format_size(thresholds.kmax_bytes)} / "
+            f"{thresholds.pmax * 100:g}%"
+        )
+        places[text or "no marking"].append(name)
     return "; ".join(
-        told + f" at {listed(names)}" * (names_places or len(places) > 1) for told, names in places.items()
+        text + f" at {listed(names)}" * (names_places or len(places) > 1) for text, names in places.items()
     )
 
 
 def describe_settings(thresholds: Mapping[str, Thresholds], settings: Mapping[str, str]) -> str:
-    of_nics = [f"{key.rpartition('.')[2]} {value}" for key, value in settings.items() if key.startswith("nic.")]
-    return ", ".join([describe_thresholds(thresholds, "switch.ecn.kmin" not in settings), *of_nics])
+    nic_settings = [f"{key.rpartition('.')[2]} {value}" for key, value in settings.items() if key.startswith("nic.")]
+    return ", ".join([describe_thresholds(thresholds, "switch.ecn.kmin" not in settings), *nic_settings])
 
 
-def _values_of(candidate: Candidate) -> str:
+def _describe_values(candidate: Candidate) -> str:
     by_group = {str(group): values for group, values in candidate.point.thresholds.items()}
     return f"Kmin / Kmax / Pmax {describe_settings(by_group, candidate.settings)}"
 
 
-def harms_told(harms: Sequence[Harm], setup: Setup, seeds_on: range) -> str:
-    return "; ".join(harm.told(setup, seeds_on) for harm in harms)
+def describe_problems(problems: Sequence[Problem], config: FabricConfig, seed_offsets: range) -> str:
+    return "; ".join(problem.describe(config, seed_offsets) for problem in problems)
 
 
-def _changes_told(differences: Sequence[Difference]) -> str:
+def _describe_changes(differences: Sequence[Difference]) -> str:
     return "; ".join(map(describe_change, differences))
 
 
-def recommending(chosen: Candidate, criteria: Criteria, engines: Sequence[str]) -> list[str]:
-    judgement = chosen.latest
-    seeds_on, losses = judgement.seeds_on, judgement.comparison.losses(criteria.tolerance)
+def recommend_change(chosen: Candidate, evaluator: Evaluator, ran_on_netns: bool) -> list[str]:
+    evaluation = chosen.latest
+    seed_offsets, losses = evaluation.seed_offsets, evaluation.comparison.losses(evaluator.tolerance)
     sentences = []
     if losses:
-        sentences.append(f"This change is a cure that has a cost: {_changes_told(worst_per_workload(losses))}.")
-    sentences.append(f"Recommended: {_values_of(chosen)}.")
+        sentences.append(
+            f"This change fixes a problem, but at a cost: {_describe_changes(first_per_workload(losses))}."
+        )
+    sentences.append(f"Recommended: {_describe_values(chosen)}.")
     if "switch.ecn.kmin" not in chosen.settings:
-        sentences[-1] += " Any other ports keep their values."
-    if judgement.cured:
-        sentences.append(f"Today, {harms_told(judgement.cured, criteria.present, seeds_on)}.")
-        sentences.append(f"With these values, {harms_told(judgement.cured, chosen.setup, seeds_on)}.")
-        sentences += ["Of the cures that were tried, this one costs the other workloads least."] * bool(losses)
-    if left := [harm for harm in criteria.harms if harm not in judgement.cured]:
-        sentences.append(f"No thresholds that were tried cure this: {harms_told(left, chosen.setup, seeds_on)}.")
-    if gains := worst_per_workload(
-        [each for each in judgement.gains if not (judgement.cured and each.kind == "victim")]
+        sentences[-1] += " All other ports keep their values."
+    if evaluation.fixed:
+        sentences.append(
+            f"With the current values, {describe_problems(evaluation.fixed, evaluator.current, seed_offsets)}."
+        )
+        sentences.append(
+            f"With the recommended values, {describe_problems(evaluation.fixed, chosen.config, seed_offsets)}."
+        )
+        sentences += ["Of the fixes that were tried, this one slows the other workloads least."] * bool(losses)
+    if unfixed := [problem for problem in evaluator.problems if problem not in evaluation.fixed]:
+        sentences.append(
+            "None of the thresholds that were tried fixes this problem: "
+            f"{describe_problems(unfixed, chosen.config, seed_offsets)}."
+        )
+    if gains := first_per_workload(
+        [gain for gain in evaluation.gains if not (evaluation.fixed and gain.kind == "victim")]
     ):
-        sentences.append(f"Gains: {_changes_told(gains[:_MOST_GAINS_TOLD])}.")
+        sentences.append(f"Gains: {_describe_changes(gains[:_MAX_GAINS_SHOWN])}.")
     if not losses:
-        sentences.append(f"No workload that was run gets more than {criteria.tolerance * 100:g}% worse.")
-    sentences += _if_ecn_is_off("These values", chosen.setup, criteria, seeds_on)
-    on_netns = ", and your own traffic on netns" * (NETNS.name in engines)
-    return [*sentences, f"These figures were confirmed on seeds that the search never used{on_netns}."]
+        sentences.append(f"No workload that was run gets more than {evaluator.tolerance * 100:g}% worse.")
+    sentences += _ecn_off_warning("These values", chosen.config, evaluator, seed_offsets)
+    on_netns = ", and your own traffic was also confirmed on netns" * ran_on_netns
+    return [*sentences, f"These figures were confirmed on seeds that the search did not use{on_netns}."]
 
 
-def keeping(
-    found: Sequence[Candidate], unconfirmed: Candidate | None, criteria: Criteria, seeds_on: range
+def recommend_keeping(
+    candidates: Sequence[Candidate], unconfirmed: Candidate | None, evaluator: Evaluator, seed_offsets: range
 ) -> list[str]:
     if unconfirmed:
-        fault = unconfirmed.latest.fault
-        sentences = [f"Keep your values. The best point, {_values_of(unconfirmed)}, was not confirmed: {fault}."]
-    else:
-        aim = {"busbw": "the bus bandwidth", "step-time": "the step time"}
+        objection = unconfirmed.latest.objection
         sentences = [
-            f"Keep your values. Of {counted(len(found), 'point')}, none improved "
-            f"{aim.get(criteria.goal, 'a completion time, tail latency or throughput')} by {GAIN:.0%} without making "
-            f"a workload more than {criteria.tolerance * 100:g}% worse."
+            f"Keep your values. The best point, {_describe_values(unconfirmed)}, was not confirmed: {objection}."
         ]
-    if criteria.harms:
+    else:
+        goal_text = {"busbw": "the bus bandwidth", "step-time": "the step time"}
+        sentences = [
+            f"Keep your values. Of {counted(len(candidates), 'point')} tried, none improved "
+            f"{goal_text.get(evaluator.goal, 'a completion time, tail latency or throughput')} by {MIN_GAIN:.0%} "
+            "without "
+            "making "
+            f"a workload more than {evaluator.tolerance * 100:g}% worse."
+        ]
+    if evaluator.problems:
         sentences.append(
-            f"Your values do harm all the same: {harms_told(criteria.harms, criteria.present, seeds_on)}. "
-            "No cure was found among thresholds: `emu check` looks at PFC, headroom and buffers too."
+            "Your values do cause a problem, however: "
+            f"{describe_problems(evaluator.problems, evaluator.current, seed_offsets)}. "
+            "None of the thresholds that were tried fixes it. `emu check` also examines PFC, headroom and buffers."
         )
-    return sentences + _if_ecn_is_off("Your values", criteria.present, criteria, seeds_on)
+    return sentences + _ecn_off_warning("Your values", evaluator.current, evaluator, seed_offsets)
 
 
-def near_miss(found: Sequence[Candidate], recommended: Candidate | None, criteria: Criteria) -> list[str]:
-    """A point that gains much more, at a cost that its owner may well accept."""
-    floor = _MUCH_MORE + (recommended.searched.comparison.benefit() if recommended else 0)
-    near = [
-        each
-        for each in found
-        if each.searched.comparison.benefit() > floor
-        and (losses := each.latest.comparison.losses(criteria.tolerance))
-        and losses[0].loss < _NEAR
-        and each.latest.gains
+def mention_trade_off(
+    candidates: Sequence[Candidate], recommended: Candidate | None, evaluator: Evaluator
+) -> list[str]:
+    """Mention a rejected point that gains much more, at a cost that the user may be willing to accept."""
+    floor = _MIN_EXTRA_BENEFIT + (recommended.in_search.comparison.benefit() if recommended else 0)
+    trade_offs = [
+        candidate
+        for candidate in candidates
+        if candidate.in_search.comparison.benefit() > floor
+        and (losses := candidate.latest.comparison.losses(evaluator.tolerance))
+        and losses[0].loss < _MAX_TRADE_OFF_LOSS
+        and candidate.latest.gains
     ]
-    if not near or criteria.harms:
+    if not trade_offs or evaluator.problems:
         return []
-    best = max(near, key=lambda each: each.searched.comparison.benefit())
+    best = max(trade_offs, key=lambda candidate: candidate.in_search.comparison.benefit())
     return [
-        f"With {_values_of(best)}, {describe_change(best.latest.gains[0])}, but "
-        f"{describe_change(best.latest.comparison.judged[0])}. To search among such trades, give --tolerance {_NEAR:.0%}."
+        f"With {_describe_values(best)}, {describe_change(best.latest.gains[0])}, but "
+        f"{describe_change(best.latest.comparison.ranked[0])}. To allow such trade-offs, give --tolerance "
+        f"{_MAX_TRADE_OFF_LOSS:.0%}."
     ]
 
 
-def _if_ecn_is_off(subject: str, setup: Setup, criteria: Criteria, seeds_on: range) -> list[str]:
-    names = [workload.name for workload in criteria.unmarked(setup, seeds_on)]
+def _ecn_off_warning(subject: str, config: FabricConfig, evaluator: Evaluator, seed_offsets: range) -> list[str]:
+    names = [workload.name for workload in evaluator.unmarked_workloads(config, seed_offsets)]
     if not names:
         return []
-    return [f"{subject} amount to turning ECN off for {listed(names)}, whose queue is marked too late or never."]
+    return [f"{subject} amount to turning ECN off for {listed(names)}: packets are marked too late, or never."]

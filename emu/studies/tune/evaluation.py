@@ -1,7 +1,7 @@
-"""When other values are better than the present ones.
+"""Decides whether other values are better than the current ones.
 
 Some completion time, tail latency or throughput must improve by 5%, and none may get worse by more than the tolerance.
-Only values that cure a harm are allowed to cost more.
+Only values that fix a problem (see problems.py) may cost more.
 """
 
 from collections.abc import Sequence
@@ -10,124 +10,154 @@ from statistics import fmean
 
 from emu.studies.schema.performance import Difference
 from emu.studies.schema.tune import TuneGoal
-from emu.studies.tune.problems import Harm
-from emu.studies.workloads.comparison import GAIN, Comparison, compare, describe_change, log_loss, margin
-from emu.studies.workloads.run_cache import Sampler
-from emu.studies.workloads.victim import PAUSE_WORTH_A_RUN
-from emu.studies.workloads.workload import Setup, Workload
+from emu.studies.tune.problems import Problem
+from emu.studies.workloads.comparison import MIN_GAIN, Comparison, compare, describe_change, error_margin, log_loss
+from emu.studies.workloads.run_cache import RunCache
+from emu.studies.workloads.victim import VICTIM_TEST_PAUSE_FRACTION
+from emu.studies.workloads.workload import FabricConfig, StudyWorkload
 from emu.wording import listed
 
 _GOAL_METRICS = {"busbw": "collective_time_us", "step-time": "step_time_us"}
-_PENALTY = 3  # what the search gives up in benefit, for each unit by which a loss passes the tolerance
-_MOST_DOUBT = 0.35  # a tail latency on two seeds can be out by this much
-_MOSTLY_PAUSED = 0.5
-_WORTH_OF_ECN = 0.02  # in merit: of two points that do as well, the one that still marks is the safer
-_SHORTER_QUEUE = 0.8
+_EXCESS_LOSS_PENALTY = 3  # score lost for each unit by which a loss exceeds the tolerance
+_MAX_ERROR_MARGIN = 0.35  # a tail latency measured on two seeds can be wrong by this much
+_PFC_DOMINATED_FRACTION = 0.5
+_ECN_OFF_PENALTY = 0.02  # of two points that perform equally, the one that still marks is safer
+_SHORTER_QUEUE_RATIO = 0.8
 
 
 @dataclass(frozen=True)
-class Judgement:
+class Evaluation:
+    """How one configuration compares with the current one, on one range of seeds."""
+
     comparison: Comparison
-    seeds_on: range
-    gains: list[Difference]  # those that count toward the goal
-    cured: list[Harm]
-    relief: int  # summed over the harms
-    fault: str | None  # why it cannot be recommended, as a clause
-    merit: float
-    is_hopeful: bool = True  # whether more seeds may yet show it to be sound
+    seed_offsets: range
+    gains: list[Difference]  # the improvements that count toward the goal
+    fixed: list[Problem]
+    fix_level: int  # the sum of each problem's FixLevel
+    objection: str | None  # a clause that says why the configuration cannot be recommended
+    score: float
+    is_promising: bool = True  # whether more seeds might still show that it can be recommended
 
     @property
     def rank(self) -> tuple[int, float]:
-        """The greater is the better."""
-        return self.relief, self.merit
+        """A sort key. Higher is better."""
+        return self.fix_level, self.score
 
 
 @dataclass(frozen=True)
-class Criteria:
-    sampler: Sampler
-    present: Setup
-    workloads: Sequence[Workload]
-    harms: Sequence[Harm]
+class Evaluator:
+    cache: RunCache
+    current: FabricConfig
+    workloads: Sequence[StudyWorkload]
+    problems: Sequence[Problem]
     tolerance: float
     goal: TuneGoal
 
-    def judge(
-        self, setup: Setup, seeds_on: range, label: str, most_seeds: int = 0, must_be_sure: bool = False
-    ) -> Judgement:
-        """If it must be sure, a loss that may be twice the tolerance is a fault too."""
-        self.sampler.fetch([self.present, setup], self.workloads, seeds_on, label)
-        reliefs = {harm: harm.relief(setup, seeds_on) for harm in self.harms}
-        cured = [harm for harm, relief in reliefs.items() if relief]
+    def evaluate(
+        self, config: FabricConfig, seed_offsets: range, label: str, max_seeds: int = 0, strict: bool = False
+    ) -> Evaluation:
+        """With `strict`, it is also an objection if noise could hide a loss of twice the tolerance."""
+        self.cache.run_missing([self.current, config], self.workloads, seed_offsets, label)
+        fix_levels = {problem: problem.fix_level(config, seed_offsets) for problem in self.problems}
+        fixed = [problem for problem, fix_level in fix_levels.items() if fix_level]
         comparison = compare(
-            self.sampler, self.present, setup, self.workloads, seeds_on, label, self.tolerance, most_seeds * (not cured)
+            self.cache,
+            self.current,
+            config,
+            self.workloads,
+            seed_offsets,
+            label,
+            self.tolerance,
+            max_seeds * (not fixed),
         )
-        wanted = _GOAL_METRICS.get(self.goal)
-        gains = [each for each in comparison.gains() if not wanted or (each.kind, each.metric) == ("own", wanted)]
-        fault = self._breakage(comparison)
-        lost_ecn = _WORTH_OF_ECN * len(self.unmarked(setup, seeds_on)) / len(self._lasting)
-        if cured and not fault:
-            merit = comparison.benefit() / 10 - comparison.cost() - lost_ecn
-            return Judgement(comparison, seeds_on, gains, cured, sum(reliefs.values()), None, merit)
-        fault = fault or self._side_effect(comparison)
-        aimed = [each for each in comparison.judged if not wanted or (each.kind, each.metric) == ("own", wanted)]
-        benefit = -fmean(map(log_loss, aimed)) if wanted and aimed else comparison.benefit()
-        excesses = (each.loss - min(margin(each), _MOST_DOUBT) - self.tolerance for each in comparison.judged)
+        goal_metric = _GOAL_METRICS.get(self.goal)
+        gains = [
+            difference
+            for difference in comparison.gains()
+            if not goal_metric or (difference.kind, difference.metric) == ("own", goal_metric)
+        ]
+        objection = self._new_failure(comparison)
+        ecn_penalty = (
+            _ECN_OFF_PENALTY * len(self.unmarked_workloads(config, seed_offsets)) / len(self._sustained_workloads)
+        )
+        if fixed and not objection:
+            score = comparison.benefit() / 10 - comparison.cost() - ecn_penalty
+            return Evaluation(comparison, seed_offsets, gains, fixed, sum(fix_levels.values()), None, score)
+        objection = objection or self._side_effect(comparison)
+        toward_goal = [
+            difference
+            for difference in comparison.ranked
+            if not goal_metric or (difference.kind, difference.metric) == ("own", goal_metric)
+        ]
+        benefit = -fmean(map(log_loss, toward_goal)) if goal_metric and toward_goal else comparison.benefit()
+        excesses = (
+            difference.loss - min(error_margin(difference), _MAX_ERROR_MARGIN) - self.tolerance
+            for difference in comparison.ranked
+        )
         excess = max([0, *excesses])
-        is_hopeful = not fault and not excess and any(-each.loss >= GAIN for each in aimed)
-        merit = benefit - _PENALTY * excess - bool(fault) - lost_ecn
-        fault = self._slowdown(comparison, must_be_sure) or fault or self._no_gain(comparison, gains)
-        return Judgement(comparison, seeds_on, gains, [], 0, fault, merit, is_hopeful)
+        is_promising = not objection and not excess and any(-difference.loss >= MIN_GAIN for difference in toward_goal)
+        score = benefit - _EXCESS_LOSS_PENALTY * excess - bool(objection) - ecn_penalty
+        objection = self._slowdown(comparison, strict) or objection or self._no_gain(comparison, gains)
+        return Evaluation(comparison, seed_offsets, gains, [], 0, objection, score, is_promising)
 
     @property
-    def _lasting(self) -> list[Workload]:
-        """The workloads whose queues last, or without the suite the user's own."""
-        lasting = [each for each in self.workloads if each.kind in ("incast", "two-flows")]
-        return lasting or [each for each in self.workloads if each.kind == "own"]
+    def _sustained_workloads(self) -> list[StudyWorkload]:
+        """The workloads that keep a queue for a long time. Without the suite, the scenario's own traffic."""
+        sustained = [workload for workload in self.workloads if workload.kind in ("incast", "two-flows")]
+        return sustained or [workload for workload in self.workloads if workload.kind == "own"]
 
-    def unmarked(self, setup: Setup, seeds_on: range) -> list[Workload]:
-        """Those of them whose queues are never marked, or only once PFC has taken over."""
+    def unmarked_workloads(self, config: FabricConfig, seed_offsets: range) -> list[StudyWorkload]:
+        """The sustained workloads whose queues are never marked, or only after PFC has taken over."""
         return [
             workload
-            for workload in self._lasting
+            for workload in self._sustained_workloads
             if all(
-                each.congested and (not each.summary.ce_marks or each.pause_fraction > _MOSTLY_PAUSED)
-                for each in self.sampler.samples(setup, workload, seeds_on)
+                run.congested_groups and (not run.summary.ce_marks or run.pause_fraction > _PFC_DOMINATED_FRACTION)
+                for run in self.cache.runs(config, workload, seed_offsets)
             )
         ]
 
-    def turns_ecn_off(self, setup: Setup, seeds_on: range) -> bool:
-        return self.unmarked(setup, seeds_on) == self._lasting
+    def turns_ecn_off(self, config: FabricConfig, seed_offsets: range) -> bool:
+        return self.unmarked_workloads(config, seed_offsets) == self._sustained_workloads
 
     @staticmethod
-    def _breakage(comparison: Comparison) -> str | None:
-        """What not even a cure may do."""
-        if stranded := comparison.stranded():
-            return f"{listed(stranded)} would no longer finish"
-        if dropping := comparison.new_drops():
+    def _new_failure(comparison: Comparison) -> str | None:
+        """An objection that rules out even a configuration that fixes a problem."""
+        if newly_unfinished := comparison.newly_unfinished():
+            return f"{listed(newly_unfinished)} would no longer finish"
+        if dropping := comparison.newly_dropping():
             return f"{listed(dropping)} would begin to drop packets"
         return None
 
     @staticmethod
     def _side_effect(comparison: Comparison) -> str | None:
         for old, new in zip(comparison.before, comparison.after, strict=True):
-            if old.kind == "own" and old.pause_fraction <= PAUSE_WORTH_A_RUN < new.pause_fraction:
-                return f"{new.scenario} would be paused for {new.pause_fraction:.0%} of the time, and hold up others"
-        if starved := comparison.starved():
-            return f"the flows of {listed(starved)} would share less evenly"
+            if old.kind == "own" and old.pause_fraction <= VICTIM_TEST_PAUSE_FRACTION < new.pause_fraction:
+                return (
+                    f"{new.scenario} would be paused for {new.pause_fraction:.0%} of the time, which would delay "
+                    "other traffic"
+                )
+        if less_fair := comparison.less_fair():
+            return f"the flows of {listed(less_fair)} would share the bandwidth less evenly"
         return None
 
-    def _slowdown(self, comparison: Comparison, must_be_sure: bool) -> str | None:
+    def _slowdown(self, comparison: Comparison, strict: bool) -> str | None:
         if losses := comparison.losses(self.tolerance):
             return describe_change(losses[0])
-        for each in comparison.judged if must_be_sure else ():
-            if each.loss + margin(each) > self.tolerance + max(self.tolerance, GAIN):
-                return f"{describe_change(each)}, and varies too much over {each.seeds} seeds to rule out a larger loss"
+        for difference in comparison.ranked if strict else ():
+            if difference.loss + error_margin(difference) > self.tolerance + max(self.tolerance, MIN_GAIN):
+                return (
+                    f"{describe_change(difference)}, and varies too much over {difference.seeds} seeds to rule out a "
+                    "larger loss"
+                )
         return None
 
     def _no_gain(self, comparison: Comparison, gains: Sequence[Difference]) -> str | None:
         if gains:
             return None
-        what = {"busbw": "the bus bandwidth does not improve", "step-time": "the step time does not improve"}
-        fault = f"{what.get(self.goal, 'no completion time, tail latency or throughput improves')} by {GAIN:.0%}"
-        is_shorter = comparison.after[0].queue_p99_bytes < _SHORTER_QUEUE * comparison.before[0].queue_p99_bytes
-        return fault + ", and a shorter queue is no gain by itself" * is_shorter
+        by_goal = {"busbw": "the bus bandwidth does not improve", "step-time": "the step time does not improve"}
+        objection = (
+            f"{by_goal.get(self.goal, 'no completion time, tail latency or throughput improves')} by {MIN_GAIN:.0%}"
+        )
+        is_shorter = comparison.after[0].queue_p99_bytes < _SHORTER_QUEUE_RATIO * comparison.before[0].queue_p99_bytes
+        return objection + ", and a shorter queue is no gain by itself" * is_shorter

@@ -1,95 +1,107 @@
-"""The two harms that are worth curing at a cost to other traffic: drops, and pauses that take much from a victim."""
+"""The two problems that are worth fixing at a cost to other traffic: drops, and pauses that harm a victim flow."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from enum import IntEnum
 from statistics import fmean
 
-from emu.studies.workloads.comparison import GAIN
-from emu.studies.workloads.run_cache import Sampler
-from emu.studies.workloads.victim import HARMFUL_PAUSE, LASTING_PAUSE, MUCH, Fate, Victim
-from emu.studies.workloads.workload import Setup, Workload
+from emu.studies.workloads.comparison import MIN_GAIN
+from emu.studies.workloads.run_cache import RunCache
+from emu.studies.workloads.victim import (
+    HARMFUL_GOODPUT_LOSS,
+    HARMFUL_PAUSE_FRACTION,
+    SUSTAINED_PAUSE_FRACTION,
+    Victim,
+    VictimStats,
+)
+from emu.studies.workloads.workload import FabricConfig, StudyWorkload
 
-_FEW_DROPS = 0.1  # of those that there were
+_MAX_REMAINING_DROPS = 0.1  # a partial fix leaves at most this share of the drops
 
 
-class Relief(IntEnum):
+class FixLevel(IntEnum):
+    """How well a configuration fixes a problem."""
+
     NONE = 0
-    MOST = 1
-    ALL = 2
+    PARTIAL = 1
+    FULL = 2
 
 
-class Harm(ABC):
-    """Something that the user's own traffic suffers, or causes, under the present settings."""
+class Problem(ABC):
+    """Something that the scenario's own traffic suffers or causes with the current settings."""
 
-    def __init__(self, sampler: Sampler, present: Setup, own: Workload) -> None:
-        self._sampler = sampler
-        self._present = present
+    def __init__(self, cache: RunCache, current: FabricConfig, own: StudyWorkload) -> None:
+        self._cache = cache
+        self._current = current
         self.own = own
 
     @abstractmethod
-    def is_there(self, seeds_on: range) -> bool: ...
+    def exists(self, seed_offsets: range) -> bool: ...
 
     @abstractmethod
-    def relief(self, setup: Setup, seeds_on: range) -> Relief: ...
+    def fix_level(self, config: FabricConfig, seed_offsets: range) -> FixLevel: ...
 
     @abstractmethod
-    def told(self, setup: Setup, seeds_on: range) -> str:
-        """How it stands under these settings, as a clause."""
+    def describe(self, config: FabricConfig, seed_offsets: range) -> str:
+        """A clause that says how bad the problem is with this configuration."""
 
 
-class Drops(Harm):
-    def _mean(self, setup: Setup, seeds_on: range) -> float:
-        return fmean(sample.drop_count for sample in self._sampler.samples(setup, self.own, seeds_on))
+class DropProblem(Problem):
+    def _mean_drops(self, config: FabricConfig, seed_offsets: range) -> float:
+        return fmean(run.drop_count for run in self._cache.runs(config, self.own, seed_offsets))
 
-    def is_there(self, seeds_on: range) -> bool:
-        return self._mean(self._present, seeds_on) > 0
+    def exists(self, seed_offsets: range) -> bool:
+        return self._mean_drops(self._current, seed_offsets) > 0
 
-    def relief(self, setup: Setup, seeds_on: range) -> Relief:
-        if not self.is_there(seeds_on):
-            return Relief.NONE
-        left = self._mean(setup, seeds_on)
-        return Relief.ALL if not left else Relief(left <= _FEW_DROPS * self._mean(self._present, seeds_on))
+    def fix_level(self, config: FabricConfig, seed_offsets: range) -> FixLevel:
+        if not self.exists(seed_offsets):
+            return FixLevel.NONE
+        remaining = self._mean_drops(config, seed_offsets)
+        return (
+            FixLevel.FULL
+            if not remaining
+            else FixLevel(remaining <= _MAX_REMAINING_DROPS * self._mean_drops(self._current, seed_offsets))
+        )
 
-    def told(self, setup: Setup, seeds_on: range) -> str:
-        drops = self._mean(setup, seeds_on)
-        amount = "nothing" if not drops else f"{drops:,.0f} packets a run" if drops > 1.5 else "a packet now and then"
+    def describe(self, config: FabricConfig, seed_offsets: range) -> str:
+        drops = self._mean_drops(config, seed_offsets)
+        amount = "nothing" if not drops else f"{drops:,.0f} packets per run" if drops > 1.5 else "a packet now and then"
         return f"{self.own.name} drops {amount}"
 
 
-class Pauses(Harm):
-    def __init__(self, sampler: Sampler, present: Setup, own: Workload, victim: Victim) -> None:
-        super().__init__(sampler, present, own)
+class PauseProblem(Problem):
+    def __init__(self, cache: RunCache, current: FabricConfig, own: StudyWorkload, victim: Victim) -> None:
+        super().__init__(cache, current, own)
         self._victim = victim
 
-    def _fate(self, setup: Setup, seeds_on: range) -> Fate:
-        return self._victim.fate(self._sampler.samples(setup, self._victim.workload, seeds_on))
+    def _victim_stats(self, config: FabricConfig, seed_offsets: range) -> VictimStats:
+        return self._victim.stats(self._cache.runs(config, self._victim.workload, seed_offsets))
 
-    def is_there(self, seeds_on: range) -> bool:
-        return self._fate(self._present, seeds_on).is_harmed
+    def exists(self, seed_offsets: range) -> bool:
+        return self._victim_stats(self._current, seed_offsets).is_harmed
 
-    def relief(self, setup: Setup, seeds_on: range) -> Relief:
-        before, after = self._fate(self._present, seeds_on), self._fate(setup, seeds_on)
+    def fix_level(self, config: FabricConfig, seed_offsets: range) -> FixLevel:
+        before, after = self._victim_stats(self._current, seed_offsets), self._victim_stats(config, seed_offsets)
         gain = fmean(after.goodput_gbps) / max(fmean(before.goodput_gbps), 1e-9) - 1
-        alone = [sample.pause_fraction for sample in self._sampler.samples(setup, self.own, seeds_on)]
-        paused = max(*after.pause_fraction, *alone)
-        if paused < LASTING_PAUSE / 2 and gain > GAIN:  # with a margin for seeds that were not run
-            return Relief.ALL
-        return Relief(paused < HARMFUL_PAUSE and gain > MUCH)
+        without_victim = [run.pause_fraction for run in self._cache.runs(config, self.own, seed_offsets)]
+        paused = max(*after.pause_fraction, *without_victim)
+        if paused < SUSTAINED_PAUSE_FRACTION / 2 and gain > MIN_GAIN:  # with a margin for seeds that were not run
+            return FixLevel.FULL
+        return FixLevel(paused < HARMFUL_PAUSE_FRACTION and gain > HARMFUL_GOODPUT_LOSS)
 
-    def told(self, setup: Setup, seeds_on: range) -> str:
-        fate = self._fate(setup, seeds_on)
+    def describe(self, config: FabricConfig, seed_offsets: range) -> str:
+        stats = self._victim_stats(config, seed_offsets)
         return (
             f"beside {self.own.name}, a victim flow from {self._victim.src} to {self._victim.dst} is paused for "
-            f"{fmean(fate.pause_fraction):.1%} of the time, and gets {fmean(fate.goodput_gbps):.1f} Gb/s of a fair "
-            f"{fate.fair_gbps:.1f}"
+            f"{fmean(stats.pause_fraction):.1%} of the time, and gets {fmean(stats.goodput_gbps):.1f} Gb/s against a "
+            f"fair share of {stats.fair_gbps:.1f} Gb/s"
         )
 
 
-def harms_of(
-    sampler: Sampler, present: Setup, own: Sequence[Workload], victims: Sequence[Victim], seeds_on: range
-) -> list[Harm]:
+def find_problems(
+    cache: RunCache, current: FabricConfig, own: Sequence[StudyWorkload], victims: Sequence[Victim], seed_offsets: range
+) -> list[Problem]:
     """`own` has one workload per scenario, in order."""
-    possible: list[Harm] = [Drops(sampler, present, each) for each in own]
-    possible += [Pauses(sampler, present, own[each.workload.scenario], each) for each in victims]
-    return [harm for harm in possible if harm.is_there(seeds_on)]
+    possible: list[Problem] = [DropProblem(cache, current, workload) for workload in own]
+    possible += [PauseProblem(cache, current, own[victim.workload.scenario], victim) for victim in victims]
+    return [problem for problem in possible if problem.exists(seed_offsets)]

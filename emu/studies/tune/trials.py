@@ -1,80 +1,95 @@
-"""The points of a search as they are stored: each with its figures, and the reason why it was not recommended."""
+"""Turns a search's candidates into stored trials, each with its metrics and the reason why it was not recommended."""
 
 from collections.abc import Sequence
 from statistics import geometric_mean
 
 from emu.studies.schema.performance import Performance
 from emu.studies.schema.tune import Trial
-from emu.studies.tune.evaluation import Criteria
+from emu.studies.tune.evaluation import Evaluator
 from emu.studies.tune.search import Candidate
 from emu.studies.workloads.comparison import describe_change
 from emu.studies.workloads.metrics import METRICS
 
 
-def recorded(
-    found: Sequence[Candidate], recommended: Candidate | None, criteria: Criteria, seeds_on: range
+def make_trials(
+    candidates: Sequence[Candidate], recommended: Candidate | None, evaluator: Evaluator, seed_offsets: range
 ) -> tuple[Trial, list[Trial]]:
-    """The present values, and the trials."""
-    present = Trial(
+    """Returns the current values as a trial, and a trial for each candidate."""
+    current = Trial(
         settings={},
-        performance=criteria.sampler.performance(criteria.present, criteria.workloads, seeds_on),
-        turns_ecn_off=criteria.turns_ecn_off(criteria.present, seeds_on),
+        performance=evaluator.cache.performance(evaluator.current, evaluator.workloads, seed_offsets),
+        turns_ecn_off=evaluator.turns_ecn_off(evaluator.current, seed_offsets),
     )
     tried = [
         Trial(
-            settings=each.settings,
-            performance=each.searched.comparison.after,
-            thresholds={str(group): values for group, values in each.point.thresholds.items()},
-            published_as=each.point.published_as,
-            turns_ecn_off=criteria.turns_ecn_off(each.setup, seeds_on),
-            rejected_because=None if each is recommended else _reason(each, found, recommended, criteria),
+            settings=candidate.settings,
+            performance=candidate.in_search.comparison.after,
+            thresholds={str(group): values for group, values in candidate.point.thresholds.items()},
+            published_as=candidate.point.published_as,
+            turns_ecn_off=evaluator.turns_ecn_off(candidate.config, seed_offsets),
+            rejected_because=None
+            if candidate is recommended
+            else _rejection_reason(candidate, candidates, recommended, evaluator),
         )
-        for each in found
+        for candidate in candidates
     ]
-    _mark_front([present, *tried])
-    return present, tried
+    _mark_pareto_front([current, *tried])
+    return current, tried
 
 
-def _reason(candidate: Candidate, found: Sequence[Candidate], recommended: Candidate | None, criteria: Criteria) -> str:
-    own = candidate.latest
-    if recommended and own.relief < recommended.latest.relief:
-        left = next((harm for harm in recommended.latest.cured if harm not in own.cured), recommended.latest.cured[0])
-        return (
-            own.fault if own.cured and own.fault else f"it is no full cure: {left.told(candidate.setup, own.seeds_on)}"
+def _rejection_reason(
+    candidate: Candidate, candidates: Sequence[Candidate], recommended: Candidate | None, evaluator: Evaluator
+) -> str:
+    latest = candidate.latest
+    if recommended and latest.fix_level < recommended.latest.fix_level:
+        unfixed = next(
+            (problem for problem in recommended.latest.fixed if problem not in latest.fixed),
+            recommended.latest.fixed[0],
         )
-    if own.fault:
-        return own.fault
-    if not recommended or own.rank > recommended.searched.rank:
-        failed = [each for each in found if each.retried and each.retried.fault]
-        like = min(failed, key=lambda each: abs(each.searched.merit - own.merit), default=None)
-        because = f", since a point that did about as well then failed: {like.latest.fault}" if like else ""
+        return (
+            latest.objection
+            if latest.fixed and latest.objection
+            else f"it does not fully fix the problem: {unfixed.describe(candidate.config, latest.seed_offsets)}"
+        )
+    if latest.objection:
+        return latest.objection
+    if not recommended or latest.rank > recommended.in_search.rank:
+        failed = [other for other in candidates if other.in_selection and other.in_selection.objection]
+        similar = min(failed, key=lambda other: abs(other.in_search.score - latest.score), default=None)
+        because = f", because a similar point failed on them: {similar.latest.objection}" if similar else ""
         return f"it was not tried on more seeds{because}"
-    if own.cured and (losses := own.comparison.losses(criteria.tolerance)):
-        return f"it cures too, but costs more over all workloads: {describe_change(losses[0])}"
-    return "over all workloads, it gains no more than the recommended point"
+    if latest.fixed and (losses := latest.comparison.losses(evaluator.tolerance)):
+        return f"it also fixes the problem, but costs more across all workloads: {describe_change(losses[0])}"
+    return "across all workloads, it gains no more than the recommended point"
 
 
 def headline_metric(performance: Performance) -> tuple[str, float]:
     """The metric that best sums up a workload, and its geometric mean over the parts."""
-    metrics = [each.metric for each in performance.measurements]
+    metrics = [measurement.metric for measurement in performance.measurements]
     if not metrics:
         return "goodput_gbps", performance.goodput_gbps
     metric = "small_fct_p99_us" if performance.kind == "poisson" and "small_fct_p99_us" in metrics else metrics[0]
     return metric, geometric_mean(
-        max(METRICS[metric].mean(each.values), 1e-9) for each in performance.measurements if each.metric == metric
+        max(METRICS[metric].mean(measurement.values), 1e-9)
+        for measurement in performance.measurements
+        if measurement.metric == metric
     )
 
 
-def _mark_front(trials: Sequence[Trial]) -> None:
-    """Those that no other beats in own traffic, bursts, the all-to-all, small flows and pause time at once."""
+def _mark_pareto_front(trials: Sequence[Trial]) -> None:
+    """Flag the trials that no other beats on own traffic, bursts, all-to-all, small flows and pauses at once."""
 
     def costs_of(trial: Trial) -> list[float]:
-        shown = [each for each in trial.performance if each.kind in ("own", "bursts", "alltoall", "poisson")]
+        shown = [
+            performance
+            for performance in trial.performance
+            if performance.kind in ("own", "bursts", "alltoall", "poisson")
+        ]
         costs = [-value if METRICS[metric].higher_is_better else value for metric, value in map(headline_metric, shown)]
         return [*(float(f"{cost:.2g}") for cost in costs), round(shown[0].pause_fraction, 2)]
 
     costs = list(map(costs_of, trials))
-    for trial, own in zip(trials, costs, strict=True):
+    for trial, trial_costs in zip(trials, costs, strict=True):
         trial.on_front = not any(
-            other != own and all(a <= b for a, b in zip(other, own, strict=True)) for other in costs
+            other != trial_costs and all(a <= b for a, b in zip(other, trial_costs, strict=True)) for other in costs
         )

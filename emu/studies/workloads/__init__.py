@@ -1,1 +1,1 @@
-"""The traffic by which check and tune judge settings, and the comparison of its figures."""
+"""The workloads with which check and tune test a configuration, and the comparison of their metrics."""

@@ -1,4 +1,4 @@
-"""Sets two setups side by side on the same seeds, with more seeds wherever noise could decide the verdict."""
+"""Compares two configurations on the same seeds, and adds seeds wherever noise could decide the verdict."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,16 +7,16 @@ from statistics import fmean, stdev
 
 from emu.studies.schema.performance import Difference, Performance
 from emu.studies.workloads.metrics import METRICS
-from emu.studies.workloads.run_cache import Sampler
-from emu.studies.workloads.workload import Setup, Workload
+from emu.studies.workloads.run_cache import RunCache
+from emu.studies.workloads.workload import FabricConfig, StudyWorkload
 from emu.wording import counted
 
-GAIN = 0.05  # the least improvement that is worth a change
-SLOWDOWN = 0.10  # beyond this, `check` fails a change
-_TRUSTED_ERROR = 0.05
+MIN_GAIN = 0.05  # the smallest improvement that is worth a change
+MAX_SLOWDOWN = 0.10  # `emu check` fails a change that makes a workload worse by more than this
+_HALF_WEIGHT_ERROR = 0.05  # a difference with this standard error gets half weight
 # One stray mark can make a burst four times as long, so a few seeds that agree prove little.
-_LEAST_SEEDS = {"bursts": 16, "own": 6}
-_JAIN_SLACK = 0.05
+_MIN_SEEDS_BY_KIND = {"bursts": 16, "own": 6}
+_MAX_FAIRNESS_DROP = 0.05  # the largest fall in Jain's fairness index that is tolerated
 
 
 @dataclass(frozen=True)
@@ -28,76 +28,83 @@ class Comparison:
     @classmethod
     def of(cls, before: list[Performance], after: list[Performance]) -> "Comparison":
         pairs = zip(before, after, strict=True)
-        return cls(before, after, [each for pair in pairs for each in _differences(*pair)])
+        return cls(before, after, [difference for pair in pairs for difference in _differences(*pair)])
 
     @property
-    def judged(self) -> list[Difference]:
-        """From the worst loss to the best gain."""
-        judged = (each for each in self.differences if METRICS[each.metric].is_judged)
-        return sorted(judged, key=lambda each: -each.loss)
+    def ranked(self) -> list[Difference]:
+        """The differences that count in a verdict, from the worst loss to the best gain."""
+        ranked = (difference for difference in self.differences if METRICS[difference.metric].counts_in_verdict)
+        return sorted(ranked, key=lambda difference: -difference.loss)
 
     def losses(self, limit: float) -> list[Difference]:
-        return [each for each in self.judged if each.loss > limit]
+        return [difference for difference in self.ranked if difference.loss > limit]
 
     def gains(self) -> list[Difference]:
-        """The best first. Each is too large to be noise."""
-        return [each for each in self.judged[::-1] if -each.loss >= max(GAIN, margin(each))]
+        """The improvements that are too large to be noise, best first."""
+        return [
+            difference
+            for difference in self.ranked[::-1]
+            if -difference.loss >= max(MIN_GAIN, error_margin(difference))
+        ]
 
     def benefit(self) -> float:
-        """The mean improvement, on a log scale. Own traffic counts as much as all the rest, and noise for little."""
+        """The mean improvement, on a log scale.
+
+        The scenario's own traffic weighs as much as all other workloads together, and a noisy difference weighs less.
+        """
         by_kind: dict[str, list[float]] = {}
-        for each in self.judged:
-            by_kind.setdefault(each.kind, []).append(
-                -log_loss(each) / (1 + (each.standard_error / _TRUSTED_ERROR) ** 2)
+        for difference in self.ranked:
+            by_kind.setdefault(difference.kind, []).append(
+                -log_loss(difference) / (1 + (difference.standard_error / _HALF_WEIGHT_ERROR) ** 2)
             )
         own = by_kind.pop("own", [0.0])
         return (fmean(own) + fmean(map(fmean, by_kind.values() or [own]))) / 2
 
     def cost(self) -> float:
-        """The same for the losses alone, which no gain makes up for."""
+        """The losses on a log scale, summed over the kinds of workload. Gains do not offset them."""
         by_kind: dict[str, list[float]] = {}
-        for each in self.judged:
-            by_kind.setdefault(each.kind, []).append(max(log_loss(each), 0))
+        for difference in self.ranked:
+            by_kind.setdefault(difference.kind, []).append(max(log_loss(difference), 0))
         return sum(map(fmean, by_kind.values()))
 
-    def stranded(self) -> list[str]:
-        """The workloads that get through before, and not after."""
+    def newly_unfinished(self) -> list[str]:
+        """The names of the workloads that finish before the change, and not after it."""
         pairs = zip(self.before, self.after, strict=True)
         return [new.scenario for old, new in pairs if new.unfinished and not old.unfinished and old.kind != "victim"]
 
-    def new_drops(self) -> list[str]:
+    def newly_dropping(self) -> list[str]:
         return [new.scenario for old, new in zip(self.before, self.after, strict=True) if new.drops and not old.drops]
 
-    def starved(self) -> list[str]:
-        """The user's own workloads in which the same throughput is shared much less evenly."""
+    def less_fair(self) -> list[str]:
+        """The names of the scenarios whose own flows share the bandwidth much less evenly after the change."""
         return [
             new.scenario
             for old, new in zip(self.before, self.after, strict=True)
-            if old.kind == "own" and (old.jain or 0) - (new.jain or 0) > _JAIN_SLACK
+            if old.kind == "own" and (old.jain or 0) - (new.jain or 0) > _MAX_FAIRNESS_DROP
         ]
 
 
-def margin(difference: Difference) -> float:
-    """How far the true loss may lie from the measured one: about a 95% interval of Student's t."""
+def error_margin(difference: Difference) -> float:
+    """How far the true loss may be from the measured one: about a 95% interval of Student's t."""
     return 2 * difference.standard_error * (1 + 1.8 / max(difference.seeds - 1, 1))
 
 
 def log_loss(difference: Difference) -> float:
-    """Halving a throughput counts as doubling a time does."""
+    """The loss on a log scale, so that half the throughput counts the same as twice the time."""
     ratio = max(difference.after, 1e-9) / difference.before
     return -log(ratio) if METRICS[difference.metric].higher_is_better else log(ratio)
 
 
 def _differences(before: Performance, after: Performance) -> Iterator[Difference]:
-    later = {(each.part, each.metric): each.values for each in after.measurements}
+    values_after = {(measurement.part, measurement.metric): measurement.values for measurement in after.measurements}
     for old in before.measurements:
-        metric, new_values = METRICS[old.metric], later.get((old.part, old.metric))
+        metric, new_values = METRICS[old.metric], values_after.get((old.part, old.metric))
         old_mean = metric.mean(old.values)
         if new_values is None or not old_mean:
             continue
         ratio = metric.mean(new_values) / old_mean
         pairs = zip(metric.deviations(new_values), metric.deviations(old.values), strict=True)
-        residuals = [new - ratio * was for new, was in pairs]
+        residuals = [new - ratio * previous for new, previous in pairs]
         yield Difference(
             workload=before.scenario,
             kind=before.kind,
@@ -112,35 +119,44 @@ def _differences(before: Performance, after: Performance) -> Iterator[Difference
 
 
 def compare(
-    sampler: Sampler,
-    before: Setup,
-    after: Setup,
-    workloads: Sequence[Workload],
-    seeds_on: range,
+    cache: RunCache,
+    before: FabricConfig,
+    after: FabricConfig,
+    workloads: Sequence[StudyWorkload],
+    seed_offsets: range,
     label: str,
-    limit: float = SLOWDOWN,
-    most_seeds: int = 0,
+    limit: float = MAX_SLOWDOWN,
+    max_seeds: int = 0,
 ) -> Comparison:
-    """A workload's seeds are doubled, up to `most_seeds`, while a figure of it may lie on either side of the limit."""
-    seeds = dict.fromkeys(workloads, seeds_on)
+    """A workload's seeds are doubled, up to `max_seeds`, while noise could put a loss on either side of `limit`."""
+    seeds = dict.fromkeys(workloads, seed_offsets)
     pending = list(workloads)
     while True:
-        sampler.fetch([before, after], pending, seeds_on, f"{label}, on {counted(len(seeds_on), 'seed')}")
+        cache.run_missing([before, after], pending, seed_offsets, f"{label}, on {counted(len(seed_offsets), 'seed')}")
         comparison = Comparison.of(
-            *([sampler.performance(setup, [each], seeds[each])[0] for each in workloads] for setup in (before, after))
+            *(
+                [cache.performance(config, [workload], seeds[workload])[0] for workload in workloads]
+                for config in (before, after)
+            )
         )
-        judged = comparison.judged
-        unsure = {each.workload for each in judged if abs(each.loss - limit) < margin(each)}
-        unsure |= {each.workload for each in judged if each.seeds < _LEAST_SEEDS.get(each.kind, 0)}
-        is_settled = any(each.loss - limit > margin(each) for each in judged)
-        pending = [each for each in pending if each.name in unsure]
-        if is_settled or not pending or 2 * len(seeds_on) > most_seeds:
+        ranked = comparison.ranked
+        undecided = {
+            difference.workload for difference in ranked if abs(difference.loss - limit) < error_margin(difference)
+        }
+        undecided |= {
+            difference.workload
+            for difference in ranked
+            if difference.seeds < _MIN_SEEDS_BY_KIND.get(difference.kind, 0)
+        }
+        has_clear_loss = any(difference.loss - limit > error_margin(difference) for difference in ranked)
+        pending = [workload for workload in pending if workload.name in undecided]
+        if has_clear_loss or not pending or 2 * len(seed_offsets) > max_seeds:
             return comparison
-        seeds_on = range(seeds_on.start, seeds_on.start + 2 * len(seeds_on))
-        seeds |= dict.fromkeys(pending, seeds_on)
+        seed_offsets = range(seed_offsets.start, seed_offsets.start + 2 * len(seed_offsets))
+        seeds |= dict.fromkeys(pending, seed_offsets)
 
 
-def figure_name(workload: str, part: str, metric: str) -> str:
+def _metric_title(workload: str, part: str, metric: str) -> str:
     """Such as `completion time of the 6-to-1 bursts (64KB)`."""
     return f"{METRICS[metric].title} of {workload}" + f" ({part})" * bool(part)
 
@@ -149,15 +165,15 @@ def describe_change(difference: Difference) -> str:
     """Such as `the completion time of the all-to-all (4MB) rises by 29%, from 510 us to 658 us`."""
     show, change = METRICS[difference.metric].show, difference.after / difference.before - 1
     return (
-        f"the {figure_name(difference.workload, difference.part, difference.metric)} "
+        f"the {_metric_title(difference.workload, difference.part, difference.metric)} "
         f"{'rises' if change > 0 else 'falls'} by {abs(change):.0%}, "
         f"from {show(difference.before)} to {show(difference.after)}"
     )
 
 
-def worst_per_workload(differences: Sequence[Difference]) -> list[Difference]:
-    """The first of each workload, in a list that is sorted."""
+def first_per_workload(differences: Sequence[Difference]) -> list[Difference]:
+    """The first difference of each workload, so the largest if the list is sorted."""
     first: dict[str, Difference] = {}
-    for each in differences:
-        first.setdefault(each.workload, each)
+    for difference in differences:
+        first.setdefault(difference.workload, difference)
     return list(first.values())

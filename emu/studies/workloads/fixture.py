@@ -1,4 +1,4 @@
-"""A scenario's fabric as a test bench: its own switches and NICs, under other traffic."""
+"""Uses a scenario's fabric, with its own switch and NIC settings, as a fixture for incasts and other test traffic."""
 
 from collections import Counter, defaultdict
 from itertools import cycle, islice
@@ -15,29 +15,30 @@ from emu.scenario.schema.traffic import Traffic
 from emu.scenario.units import exact_rate, exact_time
 from emu.studies.connections import between_hosts, roce_between_hosts, typical_connection
 
-LEAST_FAN_IN_TRIED = 64
-MOST_FAN_IN_TRIED = 512
+# The fan-in check goes up to the fabric's own number of senders, but keeps within these bounds.
+_MIN_TOP_FAN_IN = 64
+_MAX_TOP_FAN_IN = 512
 Changes = dict[str, object]
 
 
 def class_and_controller(entry: Traffic) -> dict[str, Any]:
-    """The keys that make another traffic entry be treated as this one is."""
+    """The keys that give another traffic entry the same priority and congestion control as this one."""
     return {"dscp": entry.dscp, "vlan_priority": entry.vlan_priority, "cc": entry.cc and entry.cc.document}
 
 
-def bench_of(variant: Variant) -> "Bench | None":
-    """None if no two hosts are joined by a switch. Any fabric can be tried with RoCE, whatever its scenario sends."""
+def make_fixture(variant: Variant) -> "IncastFixture | None":
+    """None if no switch joins two hosts. The fixture sends RoCE even if the scenario does not."""
     plan = variant.plan
-    pairs = [(each.src, each.dst) for each in roce_between_hosts(plan) or between_hosts(plan)]
+    pairs = [(connection.src, connection.dst) for connection in roce_between_hosts(plan) or between_hosts(plan)]
     if not pairs and plan.switches:
         router, first = Router(plan.ports, plan.seed), plan.connections[0]
         receiver = first.dst if first.src in plan.reducers else first.src
         pairs = [(host, receiver) for host in plan.hosts if host != receiver and router.reaches(host, receiver)]
-    return Bench(variant, list(dict.fromkeys(pairs))) if pairs and plan.switches else None
+    return IncastFixture(variant, list(dict.fromkeys(pairs))) if pairs and plan.switches else None
 
 
-class Bench:
-    """Where the fabric has too few hosts for an incast, more are added beside the scenario's senders."""
+class IncastFixture:
+    """If the fabric has too few hosts for an incast, more are added to the switches of the scenario's senders."""
 
     def __init__(self, variant: Variant, pairs: list[tuple[str, str]]) -> None:
         """`pairs` are the scenario's senders and receivers."""
@@ -45,23 +46,23 @@ class Bench:
         plan = self._plan = variant.plan
         self._ports = {port.node: port for port in plan.ports if port.switch is None}
         self.receiver = Counter(dst for _, dst in pairs).most_common(1)[0][0]
-        self._own_senders = [src for src, dst in pairs if dst == self.receiver]
+        self._scenario_senders = [src for src, dst in pairs if dst == self.receiver]
         router = Router(plan.ports, plan.seed)
         others = [host for host in plan.hosts if host != self.receiver and router.reaches(host, self.receiver)]
-        self._senders = list(dict.fromkeys(self._own_senders + others))
-        self.own_fan_in = max(len(self._own_senders), 2)
+        self._senders = list(dict.fromkeys(self._scenario_senders + others))
+        self.scenario_fan_in = max(len(self._scenario_senders), 2)
         self.fabric_fan_in = len(self._senders)
-        self.most_fan_in = min(max(self.fabric_fan_in, LEAST_FAN_IN_TRIED), MOST_FAN_IN_TRIED)
-        model = typical_connection(plan)
-        entry = self._scenario.traffic[model.entry]
-        self.qps = entry.qps if model.transport is Transport.ROCE else 1
-        self.mtu_bytes = model.nic.mtu_bytes if model.transport is Transport.ROCE else self._scenario.nic.mtu
-        self.entry = {"qps": self.qps} | (class_and_controller(entry) if model.transport is Transport.ROCE else {})
+        self.max_fan_in = min(max(self.fabric_fan_in, _MIN_TOP_FAN_IN), _MAX_TOP_FAN_IN)
+        typical = typical_connection(plan)
+        entry = self._scenario.traffic[typical.entry]
+        self.qps = entry.qps if typical.transport is Transport.ROCE else 1
+        self.mtu_bytes = typical.nic.mtu_bytes if typical.transport is Transport.ROCE else self._scenario.nic.mtu
+        self.entry = {"qps": self.qps} | (class_and_controller(entry) if typical.transport is Transport.ROCE else {})
         self.receiver_can_pause = plan.ports[self._ports[self.receiver].peer_port].pfc is not None
 
     @property
     def burst_ps(self) -> int:
-        """Long enough for two senders to fill the deepest buffer twice, and for DCQCN's timers to act."""
+        """How long an incast runs: enough for two senders to fill the deepest buffer twice, and for DCQCN to react."""
         pool_bytes = max(max(switch.pool_bytes) for switch in self._plan.switches)
         filling_ps = 2 * pool_bytes * 8 * SECOND // self.rate_bps(self.receiver)
         return min(max(round(filling_ps / MILLISECOND), 2), 20) * MILLISECOND
@@ -70,30 +71,30 @@ class Bench:
         return self._ports[host].rate_bps
 
     def receivers(self) -> list[str]:
-        """The scenario's busiest, and then a host behind each other tier and port speed."""
+        """The scenario's busiest receiver, and then one host for each other tier and port speed."""
         first: dict[tuple[str, int], str] = {}
         for host in [self.receiver, *self._senders[::-1]]:
             first.setdefault((tier_of(self._ports[host].peer), self.rate_bps(host)), host)
         return list(first.values())
 
     def senders_to(self, receiver: str) -> list[str]:
-        """The scenario's own come first."""
+        """Every other host that can reach the receiver, with the scenario's own senders first."""
         return [host for host in [*self._senders, self.receiver] if host != receiver]
 
-    def spread_hosts(self, most: int) -> list[str]:
-        """Hosts of the receiver's switch and of those numbered furthest from it, so that uplinks are loaded too."""
+    def spread_hosts(self, max_hosts: int) -> list[str]:
+        """Hosts of the receiver's switch and of the highest-numbered switches, so that uplinks carry traffic too."""
         by_switch = defaultdict(list)
         for host in dict.fromkeys([*self.receivers(), *self._senders]):
             by_switch[self._ports[host].peer].append(host)
         near, *far = by_switch
         far.sort(key=[switch.name for switch in self._plan.switches].index, reverse=True)
-        per_switch = most if self.fabric_fan_in < most or not far else most // 2
+        per_switch = max_hosts if self.fabric_fan_in < max_hosts or not far else max_hosts // 2
         chosen = [*self.receivers(), *(host for switch in (near, *far) for host in by_switch[switch][:per_switch])]
-        kept = set(list(dict.fromkeys(chosen))[:most])
+        kept = set(list(dict.fromkeys(chosen))[:max_hosts])
         return [host for host in self._plan.hosts if host in kept]
 
-    def carrying(self, traffic: list[dict[str, Any]], duration_ps: int | None = None) -> Changes:
-        """This traffic in place of the scenario's. With a duration, the first half of the run is its warmup."""
+    def with_traffic(self, traffic: list[dict[str, Any]], duration_ps: int | None = None) -> Changes:
+        """Changes that replace the scenario's traffic. With a duration, the first half of the run is warmup."""
         changes: Changes = {
             "traffic": [self.entry | entry for entry in traffic],
             "duration": duration_ps and exact_time(duration_ps),
@@ -102,28 +103,32 @@ class Bench:
             "faults": [],
             "published": [],
             "fabric.tenants": None,  # an experiment picks its hosts from the whole fabric
-            "server.gpus": 1,  # so that all of it crosses the fabric
+            "server.gpus": 1,  # so that all traffic crosses the fabric
         }
         return changes | self._as_links({}) if self._scenario.fabric.cabling == "rail" else changes
 
     def incast(self, fan_in: int, duration_ps: int, receiver: str | None = None) -> Changes:
-        """All start together at line rate."""
+        """Changes for an incast in which all senders start together at line rate."""
         receiver = receiver or self.receiver
         first_free = int(self._plan.hosts[-1][1:]) + 1
-        beside = islice(cycle(self._own_senders), max(fan_in - len(self._senders), 0))
-        twins = {f"h{first_free + number}": twin for number, twin in enumerate(beside)}
-        senders = [*self.senders_to(receiver)[:fan_in], *twins]
-        changes = self.carrying([{"pattern": "incast", "from": senders, "to": receiver}], duration_ps)
-        return changes | self._as_links(twins) if twins and first_free + len(twins) <= MAX_HOST_NUMBER else changes
+        templates = islice(cycle(self._scenario_senders), max(fan_in - len(self._senders), 0))
+        template_by_new_host = {f"h{first_free + number}": template for number, template in enumerate(templates)}
+        senders = [*self.senders_to(receiver)[:fan_in], *template_by_new_host]
+        changes = self.with_traffic([{"pattern": "incast", "from": senders, "to": receiver}], duration_ps)
+        return (
+            changes | self._as_links(template_by_new_host)
+            if template_by_new_host and first_free + len(template_by_new_host) <= MAX_HOST_NUMBER
+            else changes
+        )
 
-    def _as_links(self, twins: dict[str, str]) -> Changes:
-        """The fabric as a list of links, with each new host cabled as its twin is."""
+    def _as_links(self, template_by_new_host: dict[str, str]) -> Changes:
+        """Changes that describe the fabric as a list of links. Each new host is cabled like its template host."""
 
         def link(node: str, port: PortPlan) -> list[object]:
-            own = {"rate": exact_rate(port.rate_bps), "delay": exact_time(port.delay_ps), "loss": port.loss}
-            return [node, port.peer, own]
+            properties = {"rate": exact_rate(port.rate_bps), "delay": exact_time(port.delay_ps), "loss": port.loss}
+            return [node, port.peer, properties]
 
         links = [link(port.node, port) for port in self._plan.links if port.node not in self._plan.reducers]
-        links += [link(host, self._ports[twin]) for host, twin in twins.items()]
-        plain = {"per_link": [], "parallel_links": 1, "uplink_rate": None, "cabling": "in-order"}
-        return {"fabric.links": links} | {f"fabric.{key}": value for key, value in plain.items()}
+        links += [link(host, self._ports[template]) for host, template in template_by_new_host.items()]
+        resets = {"per_link": [], "parallel_links": 1, "uplink_rate": None, "cabling": "in-order"}
+        return {"fabric.links": links} | {f"fabric.{key}": value for key, value in resets.items()}

@@ -1,4 +1,7 @@
-"""The figures that users feel, by which thresholds are judged. A queue's depth and pause time are not among them."""
+"""The metrics by which thresholds are compared: completion time, tail latency and throughput.
+
+Queue depth and pause time are not among them, because applications do not see those directly.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +16,7 @@ from emu.scenario.schema.traffic import JOB_PATTERNS
 from emu.scenario.units import format_rate, format_time
 
 SMALL_FLOW_BYTES = 100_000  # the usual limit in datacenter transport papers
-_MOST_PARTS = 12  # beyond so many entries, those of one pattern are judged together
+_MAX_PARTS = 12  # with more traffic entries than this, the entries of one pattern form one part
 
 
 @dataclass(frozen=True)
@@ -22,64 +25,66 @@ class Metric:
     unit: str
     show: Callable[[float], str]
     higher_is_better: bool = False
-    is_judged: bool = True  # False if it only restates another
-    trimmed: float = 0  # the part of the seeds at each end that its mean leaves out
+    counts_in_verdict: bool = True  # False if the metric only restates another
+    trim_fraction: float = 0  # the share of the seeds that the mean leaves out at each end
 
     def mean(self, per_seed: Sequence[float]) -> float:
-        cut = self._cut(per_seed)
+        cut = self._trim_count(per_seed)
         return fmean(sorted(per_seed)[cut : len(per_seed) - cut])
 
     def deviations(self, per_seed: Sequence[float]) -> list[float]:
         """Values whose standard error is that of `mean`: winsorised and scaled, as in Yuen's test."""
-        cut, ordered = self._cut(per_seed), sorted(per_seed)
+        cut, ordered = self._trim_count(per_seed), sorted(per_seed)
         scale = len(ordered) / (len(ordered) - 2 * cut)
         return [scale * min(max(value, ordered[cut]), ordered[-1 - cut]) for value in per_seed]
 
-    def _cut(self, per_seed: Sequence[float]) -> int:
-        return int(self.trimmed * len(per_seed))
+    def _trim_count(self, per_seed: Sequence[float]) -> int:
+        return int(self.trim_fraction * len(per_seed))
 
 
-def _time(time_us: float) -> str:
+def _format_us(time_us: float) -> str:
     return format_time(time_us * MICROSECOND)
 
 
 METRICS = {
-    "step_time_us": Metric("step time", "us", _time),
-    "collective_time_us": Metric("completion time", "us", _time),
-    "busbw_gbytes_s": Metric("bus bandwidth", "GB/s", "{:.1f} GB/s".format, higher_is_better=True, is_judged=False),
-    "fct_p99_us": Metric("completion time", "us", _time),
-    "fct_mean_us": Metric("mean completion time", "us", _time),
-    # One chance collision of large flows can quadruple it in one seed, whatever the thresholds.
-    "small_fct_p99_us": Metric("small-flow tail latency", "us", _time, trimmed=0.2),
+    "step_time_us": Metric("step time", "us", _format_us),
+    "collective_time_us": Metric("completion time", "us", _format_us),
+    "busbw_gbytes_s": Metric(
+        "bus bandwidth", "GB/s", "{:.1f} GB/s".format, higher_is_better=True, counts_in_verdict=False
+    ),
+    "fct_p99_us": Metric("completion time", "us", _format_us),
+    "fct_mean_us": Metric("mean completion time", "us", _format_us),
+    # A chance collision of large flows can quadruple this in one seed, whatever the thresholds.
+    "small_fct_p99_us": Metric("small-flow tail latency", "us", _format_us, trim_fraction=0.2),
     "goodput_gbps": Metric("throughput", "Gb/s", lambda gbps: format_rate(gbps * 1e9), higher_is_better=True),
-    "latency_p99_us": Metric("tail latency", "us", _time),
+    "latency_p99_us": Metric("tail latency", "us", _format_us),
 }
-Figures = dict[tuple[str, str], float]  # by part and metric
+MetricValues = dict[tuple[str, str], float]  # by part and metric
 
 
-def figures_of(run: Run) -> Figures:
-    """Each traffic entry is a part of its own, so that a small one is not lost in a large one."""
+def extract_metrics(run: Run) -> MetricValues:
+    """Each traffic entry is measured as a separate part, so that a large entry cannot hide a small one."""
     entries = run.scenario["traffic"]
     parts = _part_names(entries)
     flows: dict[str, list[FlowResult]] = defaultdict(list)
     for flow in run.flows:
         if flow.entry is not None and entries[flow.entry]["pattern"] not in JOB_PATTERNS and not flow.in_warmup:
             flows[parts[flow.entry]].append(flow)
-    figures = dict(_job_figures(run, has_one_part=len(entries) == 1))
-    for part, own in flows.items():
-        figures |= {(part, metric): value for metric, value in _flow_figures(own, run.end_us)}
-    return figures
+    values = dict(_job_metrics(run, has_one_part=len(entries) == 1))
+    for part, part_flows in flows.items():
+        values |= {(part, metric): value for metric, value in _flow_metrics(part_flows, run.end_us)}
+    return values
 
 
 def _part_names(entries: Sequence[dict[str, Any]]) -> list[str]:
     if len(entries) == 1:
         return [""]
-    if len(entries) > _MOST_PARTS:
+    if len(entries) > _MAX_PARTS:
         return [*(f"{entry['pattern']} entries" for entry in entries[:-1]), entries[-1].get("name", "last entry")]
     return [entry.get("name") or f"entry {number}" for number, entry in enumerate(entries, 1)]
 
 
-def _job_figures(run: Run, has_one_part: bool) -> Iterator[tuple[tuple[str, str], float]]:
+def _job_metrics(run: Run, has_one_part: bool) -> Iterator[tuple[tuple[str, str], float]]:
     if run.training:
         if run.training.step_time_us:
             yield ("", "step_time_us"), run.training.step_time_us
@@ -91,9 +96,9 @@ def _job_figures(run: Run, has_one_part: bool) -> Iterator[tuple[tuple[str, str]
             yield (part, "busbw_gbytes_s"), row.busbw_gbytes_s
 
 
-def _flow_figures(flows: Sequence[FlowResult], end_us: float) -> Iterator[tuple[str, float]]:
+def _flow_metrics(flows: Sequence[FlowResult], end_us: float) -> Iterator[tuple[str, float]]:
     def time_us(flow: FlowResult) -> float:
-        """An unfinished flow counts with the time that it had, so that it never makes a run look faster."""
+        """An unfinished flow counts with the time it had until the end, so that it never makes a run look faster."""
         return end_us - flow.start_us if flow.fct_us is None else flow.fct_us
 
     if latencies_us := [flow.latency_p99_us for flow in flows if flow.latency_p99_us]:

@@ -14,90 +14,90 @@ from emu.result_schema.result import ExpectationResult, FlowResult, Run, Summary
 from emu.runner.pool import WorkerPool
 from emu.runner.spec import RunSpec
 from emu.studies.schema.performance import Measurement, Performance
-from emu.studies.workloads.metrics import Figures, figures_of
-from emu.studies.workloads.workload import Setup, Workload
+from emu.studies.workloads.metrics import MetricValues, extract_metrics
+from emu.studies.workloads.workload import FabricConfig, StudyWorkload
 
-_OF_LINKS = ("link_loss", "link_down")  # causes of drops that no setting of a switch can mend
-_QUEUE_FLOOR_BYTES = 20_000  # a port that never holds more than a few frames is not congested
+_LINK_DROP_CAUSES = ("link_loss", "link_down")  # no switch setting can prevent these drops
+_MIN_CONGESTED_QUEUE_BYTES = 20_000  # a port that never holds more than a few frames is not congested
 
 
 @dataclass(frozen=True)
 class LongFlow:
-    """A flow that sends through all of the measured time, and the links on its path."""
+    """A flow that sends during all of the measured time, and the state of the links on its path."""
 
     name: str
     goodput_gbps: float
-    pause_fraction: float  # of the link that was paused most
-    utilization: float  # of the busiest
+    pause_fraction: float  # of the most paused link on the path
+    utilization: float  # of the busiest link on the path
 
 
 @dataclass(frozen=True)
-class Sample:
+class RunStats:
+    """What a verdict needs from one run."""
+
     seed: int
     engine: str
     summary: Summary
-    figures: Figures
+    metrics: MetricValues
     long_flows: list[LongFlow]
-    is_all_endless: bool
-    drops: dict[tuple[str, str], int]  # those of switches, by cause and port
-    unfinished: int  # flows and jobs, connections that gave up included
-    stuck_because: str | None
+    has_only_endless_flows: bool
+    drops: dict[tuple[str, str], int]  # packets that switches dropped, by cause and port
+    unfinished: int  # flows and jobs, including connections that gave up
+    unfinished_reason: str | None
     expectations: list[ExpectationResult]
-    pause_fraction: (
-        float  # of the port that was paused most, or a victim's: after the warmup, and while there was traffic
-    )
-    whole_pause_fraction: float  # the same, warmup included
-    useful_utilization: tuple[float, float]  # of the busiest link, less resent data: after the warmup, and in all
+    pause_fraction: float  # of the most paused port, or of the victim's path: after warmup, while there was traffic
+    whole_pause_fraction: float  # of the most paused port, including the warmup
+    useful_utilization: tuple[float, float]  # of the busiest link, without retransmissions: after warmup, and overall
     peak_queue_bytes: float
-    congested: frozenset[tuple[str, int]]  # the tiers and port speeds at which a queue formed
+    congested_groups: frozenset[tuple[str, int]]  # the tiers and port speeds at which a queue formed
 
     @property
     def drop_count(self) -> int:
         return sum(self.drops.values())
 
 
-def sample_of(run: Run, workload: Workload) -> Sample:
+def summarize_run(run: Run, workload: StudyWorkload) -> RunStats:
     end_us = run.end_us
     unfinished = max(run.summary.unfinished, int(bool(run.deadlock)))
     idle_factor = end_us / _busy_us(run.flows, end_us) if workload.kind in ("bursts", "alltoall") else 1
     drops = Counter[tuple[str, str]]()
     for port in run.ports:
         for drop in port.drop_causes:
-            if drop.cause not in _OF_LINKS and drop.priority not in workload.tcp_priorities:
+            if drop.cause not in _LINK_DROP_CAUSES and drop.priority not in workload.tcp_priorities:
                 drops[drop.cause, port.name] += drop.packets
     long_flows = _long_flows(run)
     paused = next(
         (flow.pause_fraction for flow in long_flows if flow.name == workload.part), run.summary.pause_fraction or 0
     )
-    return Sample(
+    return RunStats(
         seed=run.seed,
         engine=run.engine,
         summary=run.summary,
-        figures={
+        metrics={
             (part if workload.part is None else "", metric): value
-            for (part, metric), value in figures_of(run).items()
+            for (part, metric), value in extract_metrics(run).items()
             if metric in (workload.metrics or (metric,)) and workload.part in (None, part)
         },
         long_flows=long_flows,
-        is_all_endless=bool(run.flows) and all(flow.size_bytes is None for flow in run.flows),
+        has_only_endless_flows=bool(run.flows) and all(flow.size_bytes is None for flow in run.flows),
         drops=dict(drops),
         unfinished=unfinished,
-        stuck_because=run.explanation[0] if unfinished and run.explanation else None,
+        unfinished_reason=run.explanation[0] if unfinished and run.explanation else None,
         expectations=run.expectations,
         pause_fraction=min(paused * idle_factor, 1),
         whole_pause_fraction=_whole_pause_fraction(run),
         useful_utilization=_useful_utilization(run),
         peak_queue_bytes=max((max(s.get("queue_max_bytes", [0])) for s in run.series.ports.values()), default=0),
-        congested=frozenset(
+        congested_groups=frozenset(
             (tier_of(port.node), round(port.rate_gbps * 1e9))
             for port in run.ports
-            if (port.queue_max_bytes or 0) > _QUEUE_FLOOR_BYTES
+            if (port.queue_max_bytes or 0) > _MIN_CONGESTED_QUEUE_BYTES
         ),
     )
 
 
 def _busy_us(flows: Sequence[FlowResult], end_us: float) -> float:
-    """The time in which some flow was under way."""
+    """The total time in which at least one flow was active."""
     busy_us = covered_us = 0.0
     for flow in sorted(flows, key=lambda flow: flow.start_us):
         until_us = end_us if flow.fct_us is None else flow.start_us + flow.fct_us
@@ -120,16 +120,16 @@ def _useful_utilization(run: Run) -> tuple[float, float]:
 
 def _whole_pause_fraction(run: Run) -> float:
     edges = [run.series.start_us, *run.series.time_us]
-    held_us = (
+    paused_us = (
         sum(part * (end - start) for part, start, end in zip(series["pause_fraction"], edges, edges[1:], strict=False))
         for series in run.series.ports.values()
         if "pause_fraction" in series
     )
-    return max(held_us, default=0) / (edges[-1] - edges[0])
+    return max(paused_us, default=0) / (edges[-1] - edges[0])
 
 
 def link_loads(run: Run) -> dict[tuple[str, str], tuple[float, float]]:
-    """By a link's two ends, its pause time and utilisation. Of parallel links, the greatest."""
+    """Each link's pause fraction and utilisation, by its two ends. Parallel links give their highest values."""
     loads: dict[tuple[str, str], tuple[float, float]] = {}
     for port in run.ports:
         paused, used = loads.get((port.node, port.peer), (0.0, 0.0))
@@ -138,76 +138,81 @@ def link_loads(run: Run) -> dict[tuple[str, str], tuple[float, float]]:
 
 
 def _long_flows(run: Run) -> list[LongFlow]:
-    loads, found = link_loads(run), []
+    loads, long_flows = link_loads(run), []
     for flow in run.flows:
         if flow.size_bytes is None and flow.iops is None and flow.start_us <= run.window_us[0]:
             paused, used = zip(*(loads[link] for link in zip(flow.path, flow.path[1:], strict=False)), strict=True)
-            found.append(LongFlow(flow.name, flow.goodput_gbps or 0, max(paused), max(used)))
-    return found
+            long_flows.append(LongFlow(flow.name, flow.goodput_gbps or 0, max(paused), max(used)))
+    return long_flows
 
 
-def performance_of(workload: Workload, samples: Sequence[Sample]) -> Performance:
+def average_runs(workload: StudyWorkload, runs: Sequence[RunStats]) -> Performance:
     def values(key: str) -> list[float]:
-        return [getattr(sample.summary, key) or 0 for sample in samples]
+        return [getattr(run.summary, key) or 0 for run in runs]
 
     def mean_if_known(key: str) -> float | None:
         return fmean(values(key)) if all(values(key)) else None
 
-    shared = [key for key in samples[0].figures if all(key in sample.figures for sample in samples)]
+    shared = [key for key in runs[0].metrics if all(key in run.metrics for run in runs)]
     return Performance(
         scenario=workload.name,
         kind=workload.kind,
-        engine=samples[0].engine,
-        seeds=[sample.seed for sample in samples],
+        engine=runs[0].engine,
+        seeds=[run.seed for run in runs],
         measurements=[
-            Measurement(part=key[0], metric=key[1], values=[sample.figures[key] for sample in samples])
-            for key in shared
+            Measurement(part=key[0], metric=key[1], values=[run.metrics[key] for run in runs]) for key in shared
         ],
         goodput_gbps=fmean(values("goodput_gbps")),
         utilization=fmean(values("utilization")),
         utilization_range=(min(values("utilization")), max(values("utilization"))),
         queue_p99_bytes=fmean(values("queue_p99_bytes")),
         queue_p99_range_bytes=(min(values("queue_p99_bytes")), max(values("queue_p99_bytes"))),
-        pause_fraction=fmean(sample.pause_fraction for sample in samples),
+        pause_fraction=fmean(run.pause_fraction for run in runs),
         pause_frames=fmean(values("pause_frames")),
-        drops=fmean(sample.drop_count for sample in samples),
-        unfinished=fmean(sample.unfinished for sample in samples),
-        jain=fmean(values("jain")) if samples[0].is_all_endless else None,
+        drops=fmean(run.drop_count for run in runs),
+        unfinished=fmean(run.unfinished for run in runs),
+        jain=fmean(values("jain")) if runs[0].has_only_endless_flows else None,
         busbw_gbytes_s=mean_if_known("busbw_gbytes_s"),
         step_time_us=mean_if_known("step_time_us"),
     )
 
 
-class Sampler:
-    """Seeds are counted from each scenario's own, so `range(3)` is that one and the next two."""
+class RunCache:
+    """A seed offset counts from the scenario's own seed, so `range(3)` is that seed and the next two."""
 
-    def __init__(self, workers: WorkerPool, progress: Progress) -> None:
-        self._workers = workers
+    def __init__(self, pool: WorkerPool, progress: Progress) -> None:
+        self._pool = pool
         self._progress = progress
-        self._samples: dict[tuple[Setup, Workload, int], Sample] = {}
+        self._stats: dict[tuple[FabricConfig, StudyWorkload, int], RunStats] = {}
 
-    def fetch(self, setups: Iterable[Setup], workloads: Iterable[Workload], seeds_on: range, label: str) -> None:
-        """Runs those that have not been run, side by side."""
-        missing = [key for key in product(setups, workloads, seeds_on) if key not in self._samples]
+    def run_missing(
+        self, configs: Iterable[FabricConfig], workloads: Iterable[StudyWorkload], seed_offsets: range, label: str
+    ) -> None:
+        """Do in parallel those of these runs that are not cached yet."""
+        missing = [key for key in product(configs, workloads, seed_offsets) if key not in self._stats]
         if missing:
-            jobs = [setup.job(workload, step) for setup, workload, step in missing]
-            for position, run in self._workers_for(jobs[0]).runs(jobs, label, self._progress):
-                self._samples[missing[position]] = sample_of(run, missing[position][1])
+            specs = [config.spec_for(workload, offset) for config, workload, offset in missing]
+            for position, run in self._pool_for(specs[0]).run_all(specs, label, self._progress):
+                self._stats[missing[position]] = summarize_run(run, missing[position][1])
 
-    def samples(self, setup: Setup, workload: Workload, seeds_on: range) -> list[Sample]:
-        self.fetch([setup], [workload], seeds_on, workload.name)
-        return [self._samples[setup, workload, step] for step in seeds_on]
+    def runs(self, config: FabricConfig, workload: StudyWorkload, seed_offsets: range) -> list[RunStats]:
+        self.run_missing([config], [workload], seed_offsets, workload.name)
+        return [self._stats[config, workload, offset] for offset in seed_offsets]
 
-    def performance(self, setup: Setup, workloads: Sequence[Workload], seeds_on: range) -> list[Performance]:
-        return [performance_of(each, self.samples(setup, each, seeds_on)) for each in workloads]
+    def performance(
+        self, config: FabricConfig, workloads: Sequence[StudyWorkload], seed_offsets: range
+    ) -> list[Performance]:
+        return [average_runs(workload, self.runs(config, workload, seed_offsets)) for workload in workloads]
 
-    def whole_run(self, setup: Setup, workload: Workload, seeds_on: int, captured_as: RunSpec | None = None) -> Run:
-        """For a caller that needs more than the sample, or a capture."""
-        job = replace(setup.job(workload, seeds_on), capture=captured_as.capture if captured_as else None)
-        ((_, run),) = self._workers_for(job).runs([job], workload.name, self._progress)
-        self._samples[setup, workload, seeds_on] = sample_of(run, workload)
+    def full_run(
+        self, config: FabricConfig, workload: StudyWorkload, seed_offset: int, capture_spec: RunSpec | None = None
+    ) -> Run:
+        """Do one run again, for a caller that needs the whole result or a capture."""
+        spec = replace(config.spec_for(workload, seed_offset), capture=capture_spec.capture if capture_spec else None)
+        ((_, run),) = self._pool_for(spec).run_all([spec], workload.name, self._progress)
+        self._stats[config, workload, seed_offset] = summarize_run(run, workload)
         return run
 
-    def _workers_for(self, job: RunSpec) -> WorkerPool:
-        """Runs on netns go one at a time, or each would disturb the other's timers."""
-        return self._workers if ENGINES[job.engine].in_virtual_time else WorkerPool()
+    def _pool_for(self, spec: RunSpec) -> WorkerPool:
+        """Runs in real time are done one at a time, because parallel runs would disturb each other's timers."""
+        return self._pool if ENGINES[spec.engine].in_virtual_time else WorkerPool()

@@ -1,4 +1,4 @@
-"""What the pauses of a user's own traffic take from a victim: a flow that is added to it, toward an idle host."""
+"""Measures how much the pauses caused by a scenario's traffic slow a victim: an added flow toward an idle host."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,18 +15,18 @@ from emu.result_schema.result import Run
 from emu.scenario.units import exact_time
 from emu.studies.connections import roce_between_hosts
 from emu.studies.workloads.fixture import class_and_controller
-from emu.studies.workloads.run_cache import Sample, link_loads
-from emu.studies.workloads.workload import Setup, Workload
+from emu.studies.workloads.run_cache import RunStats, link_loads
+from emu.studies.workloads.workload import FabricConfig, StudyWorkload
 
-NAME = "added-victim"
-PAUSE_WORTH_A_RUN = 0.05  # pauses can take little more from a victim than the time that they last
-LASTING_PAUSE, HARMFUL_PAUSE = 0.01, 0.1
-MUCH = 0.25  # of a fair share
+_FLOW_NAME = "added-victim"
+VICTIM_TEST_PAUSE_FRACTION = 0.05  # below this, no victim is added: it can lose little more than the time paused
+SUSTAINED_PAUSE_FRACTION, HARMFUL_PAUSE_FRACTION = 0.01, 0.1
+HARMFUL_GOODPUT_LOSS = 0.25  # as a share of the victim's fair rate
 
 
 @dataclass(frozen=True)
-class Fate:
-    """The victim's, per seed."""
+class VictimStats:
+    """What the victim flow got. Each list has a value per seed."""
 
     goodput_gbps: list[float]
     fair_gbps: float
@@ -34,69 +34,79 @@ class Fate:
 
     @property
     def losses(self) -> list[float]:
-        return [max(1 - got_gbps / self.fair_gbps, 0) for got_gbps in self.goodput_gbps]
+        return [max(1 - goodput_gbps / self.fair_gbps, 0) for goodput_gbps in self.goodput_gbps]
 
     @property
     def is_harmed(self) -> bool:
-        return fmean(self.pause_fraction) > HARMFUL_PAUSE and fmean(self.losses) > MUCH
+        return fmean(self.pause_fraction) > HARMFUL_PAUSE_FRACTION and fmean(self.losses) > HARMFUL_GOODPUT_LOSS
 
 
 @dataclass(frozen=True)
 class Victim:
-    workload: Workload
+    workload: StudyWorkload
     src: str
     dst: str
     fair_gbps: float
 
-    def fate(self, samples: Sequence[Sample]) -> Fate:
-        flows = [next(flow for flow in sample.long_flows if flow.name == NAME) for sample in samples]
-        return Fate([flow.goodput_gbps for flow in flows], self.fair_gbps, [flow.pause_fraction for flow in flows])
+    def stats(self, runs: Sequence[RunStats]) -> VictimStats:
+        flows = [next(flow for flow in run.long_flows if flow.name == _FLOW_NAME) for run in runs]
+        return VictimStats(
+            [flow.goodput_gbps for flow in flows], self.fair_gbps, [flow.pause_fraction for flow in flows]
+        )
 
 
-def place_victim(setup: Setup, own: Workload, run: Run) -> Victim | None:
-    """It starts at the sender whose path was paused most in this run of `own`. None if no other host can receive."""
-    job = setup.job(own)
-    variant = job.load()
+def place_victim(config: FabricConfig, own: StudyWorkload, run: Run) -> Victim | None:
+    """Add a victim flow at the sender whose path was paused most in `run`. None if no other host can receive it."""
+    spec = config.spec_for(own)
+    variant = spec.load()
     loads = link_loads(run)
 
-    def paused(connection: ConnectionPlan) -> list[float]:
+    def pause_fractions(connection: ConnectionPlan) -> list[float]:
         return [loads[port.node, port.peer][0] for port in map(variant.plan.ports.__getitem__, connection.path)]
 
-    model = max(roce_between_hosts(variant.plan), key=lambda each: (max(paused(each)), paused(each)[0]), default=None)
-    if model is None:
+    most_paused = max(
+        roce_between_hosts(variant.plan),
+        key=lambda connection: (max(pause_fractions(connection)), pause_fractions(connection)[0]),
+        default=None,
+    )
+    if most_paused is None:
         return None
-    is_held_at_its_nic = paused(model)[0] > 0.8 * max(paused(model))
-    dst = _idlest_host(variant.plan, model, model.src if is_held_at_its_nic else model.dst, loads)
+    is_paused_at_nic = pause_fractions(most_paused)[0] > 0.8 * max(pause_fractions(most_paused))
+    dst = _least_busy_host(variant.plan, most_paused, most_paused.src if is_paused_at_nic else most_paused.dst, loads)
     if dst is None:
         return None
-    entry = variant.scenario.traffic[model.entry]
-    flow = {"name": NAME, "from": model.src, "to": dst, "start": exact_time(variant.plan.first_start_ps)}
+    entry = variant.scenario.traffic[most_paused.entry]
+    flow = {"name": _FLOW_NAME, "from": most_paused.src, "to": dst, "start": exact_time(variant.plan.first_start_ps)}
     changes = {
         "traffic": [
-            *(node.to_python() for node in job.tree().nearest(("traffic",)).as_list()),
+            *(node.to_python() for node in spec.tree().nearest(("traffic",)).as_list()),
             flow | class_and_controller(entry),
         ],
         "duration": exact_time(_duration_ps(variant, run)),
         "expect": [],
         "published": [],
-        "fabric.tenants": None,  # pauses hold up every tenant
+        "fabric.tenants": None,  # so that any host can be chosen: pauses affect every tenant
     }
-    workload = replace(own, name=f"a victim beside {own.name}", kind="victim", changes=changes, part=NAME)
-    plan = setup.job(workload).load().plan
-    return Victim(workload, model.src, dst, fair_goodputs_gbps(plan)[NAME])
+    workload = replace(own, name=f"a victim beside {own.name}", kind="victim", changes=changes, part=_FLOW_NAME)
+    plan = config.spec_for(workload).load().plan
+    return Victim(workload, most_paused.src, dst, fair_goodputs_gbps(plan)[_FLOW_NAME])
 
 
-def _idlest_host(
-    plan: Plan, model: ConnectionPlan, beside: str, loads: dict[tuple[str, str], tuple[float, float]]
+def _least_busy_host(
+    plan: Plan, most_paused: ConnectionPlan, neighbour: str, loads: dict[tuple[str, str], tuple[float, float]]
 ) -> str | None:
     switch_of = {port.node: port.peer for port in plan.ports if port.switch is None}
     router = Router(plan.ports, plan.seed)
-    hosts = [host for host in plan.hosts if host not in (model.src, model.dst) and router.reaches(host, model.src)]
+    hosts = [
+        host
+        for host in plan.hosts
+        if host not in (most_paused.src, most_paused.dst) and router.reaches(host, most_paused.src)
+    ]
 
-    def busyness(host: str) -> tuple[float, bool]:
-        return round(loads[switch_of[host], host][1], 1), switch_of[host] != switch_of[beside]
+    def load(host: str) -> tuple[float, bool]:
+        return round(loads[switch_of[host], host][1], 1), switch_of[host] != switch_of[neighbour]
 
-    return min(hosts, key=busyness, default=None)
+    return min(hosts, key=load, default=None)
 
 
 def _duration_ps(variant: Variant, run: Run) -> int:
@@ -105,11 +115,11 @@ def _duration_ps(variant: Variant, run: Run) -> int:
 
 
 def fair_goodputs_gbps(plan: Plan) -> dict[str, float]:
-    """By flow, if every link were shared evenly among the queue pairs that are active at the busiest time."""
-    active = {each.index: each for each in peak_connections(plan)}
-    active |= {each.index: each for each in plan.connections if each.size_bytes is None}
+    """Each flow's goodput if every link were shared evenly among the queue pairs active at the busiest time."""
+    active = {connection.index: connection for connection in peak_connections(plan)}
+    active |= {connection.index: connection for connection in plan.connections if connection.size_bytes is None}
     fair_gbps: dict[str, float] = {}
-    for each, rate_bps in zip(active.values(), fair_rates_bps(plan, list(active.values())), strict=True):
-        payload_gbps = rate_bps * each.nic.mtu_bytes / each.nic.full_wire_bytes / 1e9
-        fair_gbps[each.name] = fair_gbps.get(each.name, 0) + payload_gbps
+    for connection, rate_bps in zip(active.values(), fair_rates_bps(plan, list(active.values())), strict=True):
+        payload_gbps = rate_bps * connection.nic.mtu_bytes / connection.nic.full_wire_bytes / 1e9
+        fair_gbps[connection.name] = fair_gbps.get(connection.name, 0) + payload_gbps
     return fair_gbps

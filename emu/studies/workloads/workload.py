@@ -1,4 +1,4 @@
-"""Traffic to judge settings by, and the settings that are judged. Any workload runs under any setup."""
+"""A workload is the traffic of a test, and a configuration is the settings under test. Any pair of them can be run."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -6,36 +6,38 @@ from dataclasses import dataclass, field, replace
 from emu.runner.spec import RunSpec
 from emu.studies.schema.performance import WorkloadKind
 
-SOURCE = "an experiment"
+_SOURCE = "an experiment"
 OWN_TRAFFIC = "your own traffic"
 
 
 @dataclass(frozen=True, eq=False)
-class Workload:
+class StudyWorkload:
+    """Traffic that runs on a scenario's fabric: the scenario's own, or traffic that replaces it."""
+
     name: str
     kind: WorkloadKind
-    scenario: int = 0  # the position of the scenario whose fabric it runs on
-    changes: Mapping[str, object] = field(default_factory=dict)  # to that scenario
-    metrics: tuple[str, ...] | None = None  # those that count, if not all
-    part: str | None = None  # the one that counts, if not all
-    tcp_priorities: frozenset[int] = frozenset()  # drops in these do not count
+    scenario: int = 0  # the index of the scenario whose fabric is used
+    changes: Mapping[str, object] = field(default_factory=dict)  # settings that are changed in that scenario
+    metrics: tuple[str, ...] | None = None  # the metrics to compare; None means all
+    part: str | None = None  # the traffic entry to measure; None means all
+    tcp_priorities: frozenset[int] = frozenset()  # drops at these priorities are not counted
 
 
 @dataclass(frozen=True, eq=False)
-class Setup:
-    """Settings of switches and NICs, as a job for each scenario."""
+class FabricConfig:
+    """The settings of the switches and NICs, as one run of each scenario in the study."""
 
-    jobs: tuple[RunSpec, ...]
-    first_seeds: tuple[int, ...]
+    specs: tuple[RunSpec, ...]
+    base_seeds: tuple[int, ...]
 
-    def changed(self, *per_scenario: Mapping[str, str]) -> "Setup":
-        jobs = zip(self.jobs, per_scenario, strict=True)
-        return replace(self, jobs=tuple(job.changed(SOURCE, dict(settings)) for job, settings in jobs))
+    def with_settings(self, *per_scenario: Mapping[str, str]) -> "FabricConfig":
+        specs = zip(self.specs, per_scenario, strict=True)
+        return replace(self, specs=tuple(spec.with_settings(_SOURCE, dict(settings)) for spec, settings in specs))
 
-    def on(self, engine: str) -> "Setup":
-        return replace(self, jobs=tuple(replace(job, engine=engine) for job in self.jobs))
+    def on_engine(self, engine: str) -> "FabricConfig":
+        return replace(self, specs=tuple(replace(spec, engine=engine) for spec in self.specs))
 
-    def job(self, workload: Workload, seeds_on: int = 0) -> RunSpec:
-        """With a seed so much higher than its scenario's own."""
-        job = self.jobs[workload.scenario].changed(SOURCE, dict(workload.changes))
-        return replace(job.with_seed(self.first_seeds[workload.scenario] + seeds_on), has_full_series=False)
+    def spec_for(self, workload: StudyWorkload, seed_offset: int = 0) -> RunSpec:
+        """The run of a workload under this configuration. `seed_offset` is added to the scenario's own seed."""
+        spec = self.specs[workload.scenario].with_settings(_SOURCE, dict(workload.changes))
+        return replace(spec.with_seed(self.base_seeds[workload.scenario] + seed_offset), has_full_series=False)

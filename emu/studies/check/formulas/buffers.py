@@ -1,4 +1,4 @@
-"""Whether each port's headroom is enough for its link, and whether all of it leaves a pool."""
+"""Checks that each port's PFC headroom is enough for its link, and that the total leaves enough of the shared pool."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,94 +11,102 @@ from emu.plan.ports import PfcPlan, PortPlan
 from emu.planner.topology import METRES_PER_SECOND
 from emu.scenario.units import format_rate, format_size, format_time
 from emu.studies.check.formulas.design import Design
-from emu.studies.check.formulas.findings import by_formula, doubted, resting_on
+from emu.studies.check.formulas.findings import add_caveat, flag_assumptions, formula_finding
 from emu.studies.schema.check import Finding
 from emu.vendors.apply.roles import SURELY_ROCE, TO_HOSTS, TO_SWITCHES
 from emu.wording import counted
 
-_HEADROOM = "switch.pfc.headroom"
+_HEADROOM_KEY = "switch.pfc.headroom"
 _CABLE_KEYS = ("fabric.cable", "fabric.delay", "fabric.per_link", "fabric.links", "fabric.file")
 
 
 def check_headroom(design: Design) -> list[Finding]:
-    kinds = {port.pfc: port for port in reversed(design.plan.ports) if port.pfc}
-    findings = [_of_port(design, port, pfc) for pfc, port in kinds.items()]
-    if kinds and _HEADROOM not in design.changed_keys:
-        findings += _of_files(design, next(iter(kinds)).headroom_model)
-    return sorted(findings, key=lambda each: each.figures["headroom_bytes"] / each.figures["needed_bytes"])
+    port_by_pfc = {port.pfc: port for port in reversed(design.plan.ports) if port.pfc}
+    findings = [_check_scenario_port(design, port, pfc) for pfc, port in port_by_pfc.items()]
+    if port_by_pfc and _HEADROOM_KEY not in design.changed_keys:
+        findings += _check_file_ports(design, next(iter(port_by_pfc)).headroom_model)
+    return sorted(findings, key=lambda finding: finding.figures["headroom_bytes"] / finding.figures["needed_bytes"])
 
 
-def _of_port(design: Design, port: PortPlan, pfc: PfcPlan) -> Finding:
+def _check_scenario_port(design: Design, port: PortPlan, pfc: PfcPlan) -> Finding:
     needed_bytes = max(pfc.headroom_model.safe_bytes, pfc.needed_headroom_bytes)
-    finding = _headroom(design.title_of(port), port.name, pfc.headroom_bytes, needed_bytes, pfc.headroom_model)
+    finding = _headroom_finding(design.title_of(port), port.name, pfc.headroom_bytes, needed_bytes, pfc.headroom_model)
     if finding.figures["headroom_bytes"] < pfc.headroom_model.bytes_in(2 * port.delay_ps) + max_response_bytes(
         port.rate_bps
     ):
         advice = " To see the drops, run with --set nic.cc=none --set switch.pfc.response_time=worst."
         finding = finding.model_copy(update={"remedy": f"{finding.remedy}{advice}"})
     assumed = {}
-    if design.origins.assumes(port, _HEADROOM):
-        assumed[_HEADROOM] = ("an assumed headroom", "SIZE")
-    if finding.verdict == "pass" and design.origins.assumes(port, "switch.cell"):  # larger cells only need more
+    if design.sources.is_assumed(port, _HEADROOM_KEY):
+        assumed[_HEADROOM_KEY] = ("an assumed headroom", "SIZE")
+    if finding.verdict == "pass" and design.sources.is_assumed(port, "switch.cell"):  # larger cells only need more
         assumed["switch.cell"] = (f"assumed cells of {pfc.headroom_model.cell_bytes} B", "SIZE")
-    is_cable_to_blame = replace(pfc.headroom_model, delay_ps=0).safe_bytes <= pfc.headroom_bytes < needed_bytes
-    if is_cable_to_blame and design.origins.assumes(port, *_CABLE_KEYS):
+    fails_only_for_cable = replace(pfc.headroom_model, delay_ps=0).safe_bytes <= pfc.headroom_bytes < needed_bytes
+    if fails_only_for_cable and design.sources.is_assumed(port, *_CABLE_KEYS):
         finding = finding.model_copy(update={"verdict": "warn"})
         assumed["fabric.cable"] = (f"an assumed cable of {port.delay_ps * METRES_PER_SECOND / SECOND:.0f} m", "LENGTH")
-    return resting_on(finding, assumed)
+    return flag_assumptions(finding, assumed)
 
 
-def _of_files(design: Design, usual: HeadroomModel) -> Iterator[Finding]:
-    """Each port's headroom against the speed and cable that its file states. Only faults are told."""
+def _check_file_ports(design: Design, typical_model: HeadroomModel) -> Iterator[Finding]:
+    """Check each file port's headroom against the speed and cable that the file states. Yields only problems."""
     for port in design.file_ports:
-        facts = port.facts
-        if not (facts["lossless"] and facts["headroom_bytes"] is not None and facts["rate_bps"]):
+        properties = port.properties
+        if not (properties["lossless"] and properties["headroom_bytes"] is not None and properties["rate_bps"]):
             continue
-        needs = replace(
-            usual,
-            rate_bps=facts["rate_bps"],
-            delay_ps=round((facts["cable_m"] or 0) * SECOND / METRES_PER_SECOND),
-            port_mtu_bytes=facts["mtu_bytes"] or DEFAULT_PORT_MTU_BYTES,
+        model = replace(
+            typical_model,
+            rate_bps=properties["rate_bps"],
+            delay_ps=round((properties["cable_m"] or 0) * SECOND / METRES_PER_SECOND),
+            port_mtu_bytes=properties["mtu_bytes"] or DEFAULT_PORT_MTU_BYTES,
         )
-        finding = _headroom(f"{port.name} in {port.file}", port.name, facts["headroom_bytes"], needs.safe_bytes, needs)
+        finding = _headroom_finding(
+            f"{port.name} in {port.file}", port.name, properties["headroom_bytes"], model.safe_bytes, model
+        )
         if finding.verdict == "pass":
             continue
         if port.is_modelled or port.role in (*SURELY_ROCE, *TO_HOSTS, *TO_SWITCHES):
             yield finding
         else:
             unsure = finding.model_copy(update={"verdict": "warn"})
-            yield doubted(unsure, "The file does not say whether RoCE goes there.", None)
+            yield add_caveat(unsure, "The file does not show whether this port carries RoCE.", None)
 
 
-def _headroom(title: str, name: str, headroom_bytes: int, needed_bytes: int, needs: HeadroomModel) -> Finding:
-    response_bytes, cable_bytes = max_response_bytes(needs.rate_bps), round(needs.bytes_in(2 * needs.delay_ps))
+def _headroom_finding(title: str, name: str, headroom_bytes: int, needed_bytes: int, model: HeadroomModel) -> Finding:
+    response_bytes, cable_bytes = max_response_bytes(model.rate_bps), round(model.bytes_in(2 * model.delay_ps))
     figures: dict[str, Any] = {
         "port": name,
         "headroom_bytes": headroom_bytes,
         "needed_bytes": needed_bytes,
-        "needed_for_full_frames_bytes": needs.full_frames_bytes(response_bytes),
+        "needed_for_full_frames_bytes": model.full_frames_bytes(response_bytes),
         "cable_bytes": cable_bytes,
         "peer_response_bytes": response_bytes,
-        "port_mtu_bytes": needs.port_mtu_bytes,
-        "cell_waste": needs.small_frame_factor,
+        "port_mtu_bytes": model.port_mtu_bytes,
+        "cell_waste": model.small_frame_factor,
     }
-    waste = f", all times {needs.small_frame_factor} for small frames in {needs.cell_bytes} B cells" * (
-        needs.cell_bytes > 1
+    waste = (
+        f". The sum is multiplied by {model.small_frame_factor} because small frames fill {model.cell_bytes} B cells "
+        "only partly" * (model.cell_bytes > 1)
     )
     finding = (
         f"{title} has {format_size(headroom_bytes)} of headroom, and needs {format_size(needed_bytes)} at "
-        f"{format_rate(needs.rate_bps)}: {format_size(cable_bytes)} on the cable ({format_time(needs.delay_ps)} each "
-        f"way), {format_size(response_bytes)} while the slowest allowed peer reacts, a frame of the port's MTU "
-        f"({needs.port_mtu_bytes:,} B) and the switch's own delay{waste}."
+        f"{format_rate(model.rate_bps)}. That covers {format_size(cable_bytes)} in flight on the cable "
+        f"({format_time(model.delay_ps)} each "
+        f"way), {format_size(response_bytes)} sent while the slowest allowed neighbour reacts, one frame of the "
+        "port's MTU "
+        f"({model.port_mtu_bytes:,} B) and the switch's own delay{waste}."
     )
     if headroom_bytes >= needed_bytes:
-        return by_formula("headroom", "pass", finding, **figures)
+        return formula_finding("headroom", "pass", finding, **figures)
     if headroom_bytes >= cable_bytes + response_bytes:
-        finding += " RoCE's full frames may just fit, but the worst mix of sizes overflows it, and is dropped."
+        finding += (
+            " Full-size RoCE frames may just fit, but the worst mix of frame sizes overflows the headroom, and "
+            "packets are dropped."
+        )
     else:
-        finding += " It overflows after a pause, and lossless packets are dropped."
+        finding += " The headroom overflows after a pause, and lossless packets are dropped."
     remedy = f"Give each such port at least {needed_bytes:,} bytes of headroom."
-    return by_formula("headroom", "fail", finding, remedy, **figures)
+    return formula_finding("headroom", "fail", finding, remedy, **figures)
 
 
 def check_budget(design: Design) -> list[Finding]:
@@ -106,21 +114,26 @@ def check_budget(design: Design) -> list[Finding]:
     for port in design.plan.ports:
         if port.pfc:
             by_slice[port.node, port.slice].append((port, port.pfc))
-    busy = {index for outlet in design.first_users for index in design.feeders[outlet]}
+    busy = {index for egress_port in design.first_connection_by_egress for index in design.feeders[egress_port]}
     findings = []
     for ports in by_slice.values():
         first, switch = ports[0][0], ports[0][0].switch
         takes_from_pool = (
-            switch and switch.shared_headroom_bytes is None and design.origins.assumes(first, "switch.pool")
+            switch and switch.shared_headroom_bytes is None and design.sources.is_assumed(first, "switch.pool")
         )
-        is_assumed = takes_from_pool and any(design.origins.assumes(port, _HEADROOM) for port, _ in ports)
+        is_headroom_assumed = takes_from_pool and any(
+            design.sources.is_assumed(port, _HEADROOM_KEY) for port, _ in ports
+        )
         findings.append(
-            resting_on(_budget(ports, busy), {_HEADROOM: ("an assumed headroom", "SIZE")} if is_assumed else {})
+            flag_assumptions(
+                _budget_finding(ports, busy),
+                {_HEADROOM_KEY: ("an assumed headroom", "SIZE")} if is_headroom_assumed else {},
+            )
         )
     return sorted(findings, key=lambda finding: finding.figures["pool_bytes"])
 
 
-def _budget(ports: list[tuple[PortPlan, PfcPlan]], all_busy: set[int]) -> Finding:
+def _budget_finding(ports: list[tuple[PortPlan, PfcPlan]], all_busy: set[int]) -> Finding:
     first, first_pfc = ports[0]
     switch = first.switch
     assert switch is not None
@@ -134,39 +147,60 @@ def _budget(ports: list[tuple[PortPlan, PfcPlan]], all_busy: set[int]) -> Findin
         "ports": count,
         "idle_ports": switch.idle_ports,
     }
-    whose = counted(count * slices, "port") + f" ({switch.idle_ports} idle)" * bool(switch.idle_ports)
+    port_count = counted(count * slices, "port") + f" ({switch.idle_ports} idle)" * bool(switch.idle_ports)
     shared = "shared " * (switch.shared_headroom_bytes is not None)
     finding = (
-        f"Of the {format_size(switch.buffer_bytes)} of {switch.name}, {format_size(switch.headroom_bytes)} is "
-        f"{shared}headroom for {whose}, and the pool has {format_size(pool_bytes)}{' per slice' * (slices > 1)}."
+        f"{switch.name} has a buffer of {format_size(switch.buffer_bytes)}. Of that, "
+        f"{format_size(switch.headroom_bytes)} is "
+        f"{shared}headroom for {port_count}, and the shared pool has "
+        f"{format_size(pool_bytes)}{' per slice' * (slices > 1)}."
     )
     if switch.shared_headroom_bytes is not None:
         busy = [pfc for port, pfc in ports if port.index in all_busy]
-        busy_bytes = sum(map(_taken_bytes, busy))
+        busy_bytes = sum(map(_shared_headroom_use_bytes, busy))
         idle_bytes = sum(
-            each.count * len(each.pfc.priorities) * _taken_bytes(each.pfc) for each in switch.idle_groups if each.pfc
+            group.count * len(group.pfc.priorities) * _shared_headroom_use_bytes(group.pfc)
+            for group in switch.idle_groups
+            if group.pfc
         )
-        all_bytes = sum(len(pfc.priorities) * _taken_bytes(pfc) for _, pfc in ports) + idle_bytes // slices
+        all_bytes = (
+            sum(len(pfc.priorities) * _shared_headroom_use_bytes(pfc) for _, pfc in ports) + idle_bytes // slices
+        )
         figures |= {"needed_by_busy_ports_bytes": busy_bytes, "needed_by_all_ports_bytes": all_bytes}
         if switch.shared_headroom_bytes < busy_bytes:
             finding += f" If the {counted(len(busy), 'busy port')} pause together, they need {format_size(busy_bytes)}."
-            remedy = f"Raise the shared headroom to at least {busy_bytes * slices:,} bytes, or packets are dropped."
-            return by_formula("buffer-budget", "fail", finding, remedy, **figures)
+            remedy = (
+                f"Raise the shared headroom to at least {busy_bytes * slices:,} bytes. Otherwise packets will be "
+                "dropped."
+            )
+            return formula_finding("buffer-budget", "fail", finding, remedy, **figures)
         if switch.shared_headroom_bytes < all_bytes:
-            finding += f" It runs out if every port and lossless priority pauses at once ({format_size(all_bytes)})."
-            remedy = "That is a common bet. Raise the shared headroom if one incast can span the whole switch."
-            return by_formula("buffer-budget", "warn", finding, remedy, **figures)
-    promised_bytes = sum(pfc.xoff_bytes or 0 for _, pfc in ports) + (first_pfc.xoff_bytes or 0) * (count - len(ports))
-    if promised_bytes > pool_bytes:
-        finding += f" Their static XOFF levels add up to {format_size(promised_bytes)}, so the pool runs out first."
+            finding += (
+                " The shared headroom runs out if every port and lossless priority pauses at once, which needs "
+                f"{format_size(all_bytes)}."
+            )
+            remedy = "Oversubscribing the shared headroom is common. Raise it if one incast can span the whole switch."
+            return formula_finding("buffer-budget", "warn", finding, remedy, **figures)
+    total_xoff_bytes = sum(pfc.xoff_bytes or 0 for _, pfc in ports) + (first_pfc.xoff_bytes or 0) * (count - len(ports))
+    if total_xoff_bytes > pool_bytes:
+        finding += (
+            f" The ports' static XOFF (pause) thresholds add up to {format_size(total_xoff_bytes)}, so the pool runs "
+            "out first."
+        )
         remedy = f"Lower XOFF to {pool_bytes // count:,} bytes, or use a dynamic threshold."
-        return by_formula("buffer-budget", "warn", finding, remedy, **figures)
+        return formula_finding("buffer-budget", "warn", finding, remedy, **figures)
     if 2 * switch.headroom_bytes > switch.buffer_bytes:
         remedy = "Share the headroom among the ports, or turn PFC off on those that carry no RoCE."
-        return by_formula("buffer-budget", "warn", f"{finding} That leaves less than half.", remedy, **figures)
-    return by_formula("buffer-budget", "pass", finding, **figures)
+        return formula_finding(
+            "buffer-budget",
+            "warn",
+            f"{finding} The headroom leaves less than half of the buffer for the pool.",
+            remedy,
+            **figures,
+        )
+    return formula_finding("buffer-budget", "pass", finding, **figures)
 
 
-def _taken_bytes(pfc: PfcPlan) -> int:
-    """Of the shared headroom, by one priority of a port that pauses."""
+def _shared_headroom_use_bytes(pfc: PfcPlan) -> int:
+    """How much of the shared headroom one priority of one port uses while it is paused."""
     return pfc.headroom_model.full_frames_bytes(max_response_bytes(pfc.headroom_model.rate_bps))

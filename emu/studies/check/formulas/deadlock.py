@@ -1,10 +1,10 @@
-"""Whether the routes let ports wait for each other in a cycle."""
+"""Checks whether the routes allow a PFC deadlock: a cycle of ports in which each waits for the next."""
 
 from collections.abc import Iterator
 
 from emu.plan.pfc_dependencies import find_cycle, pause_dependencies
 from emu.studies.check.formulas.design import Design
-from emu.studies.check.formulas.findings import by_formula
+from emu.studies.check.formulas.findings import formula_finding
 from emu.studies.schema.check import Finding
 from emu.wording import listed
 
@@ -16,12 +16,14 @@ def check(design: Design) -> Iterator[Finding]:
     cycle = [plan.ports[index] for index, _ in find_cycle(pause_dependencies(plan))]
     names = [port.name for port in cycle]
     if not cycle:
-        yield by_formula("deadlock", "pass", "No port waits, by way of others, for itself.", cycle=None)
+        yield formula_finding(
+            "deadlock", "pass", "No: the routes form no cycle of ports that could pause each other.", cycle=None
+        )
         return
-    finding = f"The routes make a cycle of ports that each wait for the next under PFC: {', '.join(names)}."
-    remedy = "Route so that no cycle forms, as up-then-down routing does."
-    if guarded := [port.name for port in cycle if port.watchdog]:
-        finding += f" The watchdog of {listed(guarded)} breaks a deadlock, by dropping packets."
-        yield by_formula("deadlock", "warn", finding, remedy, cycle=names)
+    finding = f"Yes: the routes form a cycle in which each port can be paused by the next: {', '.join(names)}."
+    remedy = "Change the routes so that they form no cycle. Up-down routing never forms one."
+    if with_watchdog := [port.name for port in cycle if port.watchdog]:
+        finding += f" The PFC watchdog of {listed(with_watchdog)} breaks a deadlock by dropping packets."
+        yield formula_finding("deadlock", "warn", finding, remedy, cycle=names)
     else:
-        yield by_formula("deadlock", "fail", finding, f"{remedy} A PFC watchdog limits the harm.", cycle=names)
+        yield formula_finding("deadlock", "fail", finding, f"{remedy} A PFC watchdog limits the harm.", cycle=names)

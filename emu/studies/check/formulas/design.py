@@ -1,4 +1,4 @@
-"""What the checks by formula judge: a Plan, the ports that its traffic may cross, and the files that it came from."""
+"""The input of the checks by formula: a Plan, the ports that its traffic may cross, and the files that it came from."""
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
@@ -15,8 +15,8 @@ from emu.plan.ports import PortPlan
 from emu.plan.queue_pair import QueuePairSettings
 from emu.planner.router import Router
 from emu.results.metrics.measure import feeding_ports
-from emu.studies.check.formulas.findings import doubted
-from emu.studies.check.formulas.value_sources import Origins
+from emu.studies.check.formulas.findings import add_caveat
+from emu.studies.check.formulas.value_sources import ValueSources
 from emu.studies.schema.check import Finding
 from emu.vendors.apply.roles import WITHOUT_ROCE, Role
 
@@ -25,92 +25,94 @@ MARK_DRIVEN = ("dcqcn", "dctcp")
 
 @dataclass(frozen=True)
 class FilePort:
-    """An entry of a switch file's `roce.interfaces`."""
+    """A port of an imported switch configuration: an entry of the import document's `roce.interfaces`."""
 
     file: str
     name: str
     role: Role
-    facts: dict[str, Any]
-    is_modelled: bool  # whether a port of the scenario has its settings
-    is_unnamed: bool = False  # it stands for the ports that the file does not name
+    properties: dict[str, Any]
+    is_modelled: bool  # whether a port of the scenario takes its settings from this one
+    is_unnamed: bool = False  # whether it stands for all the ports that the file does not name
 
 
 @dataclass
-class Crossing:
-    """The switch ports that the data of connections with the same settings may cross, by index."""
+class CrossedPorts:
+    """The indexes of the switch ports that data may cross, for connections with the same NIC settings."""
 
     nic: QueuePairSettings
-    inlets: dict[int, None] = field(default_factory=dict)
-    outlets: dict[int, None] = field(default_factory=dict)
+    ingress: dict[int, None] = field(default_factory=dict)
+    egress: dict[int, None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Design:
     plan: Plan
     imports: list[dict[str, Any]]
-    origins: Origins
-    changed_keys: Container[str]  # those that the variant or --set gives everywhere, above the files
+    sources: ValueSources
+    changed_keys: Container[str]  # the keys that the variant or --set gives everywhere, overriding the files
 
     @cached_property
-    def roce(self) -> list[ConnectionPlan]:
-        return [each for each in self.plan.connections if each.transport is Transport.ROCE]
+    def roce_connections(self) -> list[ConnectionPlan]:
+        return [connection for connection in self.plan.connections if connection.transport is Transport.ROCE]
 
     @cached_property
     def feeders(self) -> dict[int, dict[int, int]]:
         return feeding_ports(self.plan)
 
     @cached_property
-    def first_users(self) -> dict[int, ConnectionPlan]:
-        """By the index of each switch port that RoCE's data leaves by."""
-        users: dict[int, ConnectionPlan] = {}
-        for connection in self.roce:
+    def first_connection_by_egress(self) -> dict[int, ConnectionPlan]:
+        """For each switch port that sends RoCE data, by index, the first connection that uses it."""
+        first: dict[int, ConnectionPlan] = {}
+        for connection in self.roce_connections:
             for _, index in forwarding.consecutive_ports(self.plan, connection):
-                users.setdefault(index, connection)
-        return users
+                first.setdefault(index, connection)
+        return first
 
     @cached_property
-    def crossings(self) -> list[Crossing]:
+    def crossed_by_nic(self) -> list[CrossedPorts]:
         by_nic: dict[int, list[ConnectionPlan]] = defaultdict(list)
-        for connection in self.roce:
+        for connection in self.roce_connections:
             by_nic[id(connection.nic)].append(connection)
-        return [self.crossing_of(alike) for alike in by_nic.values()]
+        return [self.ports_crossed_by(connections) for connections in by_nic.values()]
 
     @cached_property
     def _router(self) -> Router:
         return Router(self.plan.ports, self.plan.seed)
 
-    def crossing_of(self, connections: Sequence[ConnectionPlan]) -> Crossing:
-        """Every shortest path counts, since another hash would choose another."""
-        plan, crossing = self.plan, Crossing(connections[0].nic)
+    def ports_crossed_by(self, connections: Sequence[ConnectionPlan]) -> CrossedPorts:
+        """Every shortest path counts, because a different ECMP hash would choose a different one."""
+        plan, crossed_ports = self.plan, CrossedPorts(connections[0].nic)
         sending: dict[int, None] = {}
         seen = set()
-        for each in connections:
-            sending |= dict.fromkeys(forwarding.possible_ports(plan, each))
-            last = plan.ports[each.path[-1]].node
-            frontier = [] if each.has_explicit_route else [plan.ports[each.path[0]].peer]
+        for connection in connections:
+            sending |= dict.fromkeys(forwarding.possible_ports(plan, connection))
+            last = plan.ports[connection.path[-1]].node
+            frontier = [] if connection.has_explicit_route else [plan.ports[connection.path[0]].peer]
             for switch in frontier:
-                if switch not in (last, each.dst) and (switch, last) not in seen:
+                if switch not in (last, connection.dst) and (switch, last) not in seen:
                     seen.add((switch, last))
-                    onward = self._router.next_hops(switch, each.dst)
+                    onward = self._router.next_hops(switch, connection.dst)
                     sending |= dict.fromkeys(port.index for port in onward)
                     frontier += [port.peer for port in onward]
-        crossing.outlets = {index: None for index in sending if plan.ports[index].switch}
-        crossing.inlets = {peer_port(index): None for index in sending if plan.ports[peer_port(index)].switch}
-        return crossing
+        crossed_ports.egress = {index: None for index in sending if plan.ports[index].switch}
+        crossed_ports.ingress = {peer_port(index): None for index in sending if plan.ports[peer_port(index)].switch}
+        return crossed_ports
 
     @cached_property
     def file_ports(self) -> list[FilePort]:
-        """All that may carry RoCE, whether or not the scenario has them."""
-        found = []
+        """Every port of the imported files that may carry RoCE, even if the scenario does not use it."""
+        ports = []
         for document in self.imports:
             if "roce" not in document or document["roce"]["changes_marking_only"]:
                 continue
             modelled = {row["settings_of"] for row in document["mapping"]}
             unnamed = {row["settings_of"] for row in document["mapping"] if row["matched_by"] == "default"}
-            for name, facts in document["roce"]["interfaces"].items():
-                port = FilePort(document["file"], name, Role(facts["role"]), facts, name in modelled, name in unnamed)
-                found += [port] * (port.role not in WITHOUT_ROCE or port.is_modelled)
-        return found
+            for name, properties in document["roce"]["interfaces"].items():
+                port = FilePort(
+                    document["file"], name, Role(properties["role"]), properties, name in modelled, name in unnamed
+                )
+                ports += [port] * (port.role not in WITHOUT_ROCE or port.is_modelled)
+        return ports
 
     @cached_property
     def _file_names(self) -> dict[str, str]:
@@ -118,16 +120,16 @@ class Design:
         return {row["port"]: f"{row['interface']} in {file}" for file, row in rows if row["interface"]}
 
     def title_of(self, port: PortPlan) -> str:
-        """Its name, and the file's for it."""
+        """The port's name, followed by its name in the imported file if it has one."""
         return f"{port.name} ({self._file_names[port.name]})" if port.name in self._file_names else port.name
 
-    def for_known_nics(self, findings: Iterable[Finding]) -> list[Finding]:
-        """The formulas take the NICs to answer marks as the model's do, which a programmable one need not."""
+    def flag_programmable_nics(self, findings: Iterable[Finding]) -> list[Finding]:
+        """The formulas assume that NICs react to marks as modelled, which a programmable NIC may not."""
         file = next((document["file"] for document in self.imports if document.get("is_programmable")), None)
         if file is None:
             return list(findings)
         reason = (
-            f"The NICs in {file} have programmable congestion control, so they may run another algorithm than "
-            "the modelled one."
+            f"The NICs in {file} have programmable congestion control, so they may run a different algorithm from the "
+            "one that emu models."
         )
-        return [doubted(finding, reason, "Find out on the NICs which algorithm runs.") for finding in findings]
+        return [add_caveat(finding, reason, "Check on the NICs which algorithm they run.") for finding in findings]

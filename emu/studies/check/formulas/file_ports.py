@@ -1,72 +1,91 @@
-"""Examines every port of the imported files, whether or not the scenario has it or its traffic crosses it."""
+"""Checks every port of the imported files, even one that the scenario does not have or its traffic does not cross."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from emu.studies.check.formulas.design import MARK_DRIVEN, Design, FilePort
-from emu.studies.check.formulas.findings import by_formula, has, named
+from emu.studies.check.formulas.findings import formula_finding, join_names, names_with_verb
 from emu.studies.schema.check import CheckVerdict, Finding
 from emu.vendors.apply.roles import SURELY_ROCE, Role
 from emu.vendors.base.model import ALL_PORTS
 from emu.wording import counted, listed
 
-_Test = Callable[[FilePort], bool]
-_DESCRIBE = "Give each a description that names its neighbour or its use, such as spine1, gpu or mgmt."
+_PortTest = Callable[[FilePort], bool]
+_DESCRIPTION_REMEDY = (
+    "Give each of these ports a description that names its neighbour or its use, such as spine1, gpu or mgmt."
+)
 
 
 def check(design: Design) -> Iterator[Finding]:
     ports = design.file_ports
-    lacks = _lacks(design)
-    sure = [port for port in ports if lacks[id(port)] and carries_roce(port, ports, lambda each: not lacks[id(each)])]
-    unsure = [port for port in ports if lacks[id(port)] and port not in sure and port.role is not Role.UNKNOWN]
+    missing = _missing_settings(design)
+    with_roce = [
+        port for port in ports if missing[id(port)] and carries_roce(port, ports, lambda other: not missing[id(other)])
+    ]
+    maybe_with_roce = [
+        port for port in ports if missing[id(port)] and port not in with_roce and port.role is not Role.UNKNOWN
+    ]
     groups: tuple[tuple[CheckVerdict, list[FilePort], str], ...] = (
-        ("fail", sure, "Give each the QoS settings of the other links."),
-        ("warn", unsure, "If they carry RoCE, give each the QoS settings of the other links."),
+        ("fail", with_roce, "Give these ports the QoS settings of the other links."),
+        ("warn", maybe_with_roce, "If they carry RoCE, give these ports the QoS settings of the other links."),
     )
     for verdict, faulty, remedy in groups:
         if faulty:
-            finding = " ".join(_sentences(faulty, lacks, ", unlike the other links"))
-            yield by_formula("ports", verdict, finding, remedy, ports=[port.name for port in faulty])
-    alike = [port for port in ports if not lacks[id(port)]]
-    by_tag = [port for port in alike if port.facts["trust"] == "vlan" and port.facts["lossless"]]
-    if by_tag and not all(each.nic.vlan_priorities for each in design.roce):
-        file, names = next(iter(names_by_file(by_tag).items()))
-        finding = f"In {file}, {has(names)} no trust in the DSCP. It is assumed that the NICs tag RoCE's frames."
+            finding = " ".join(_describe_missing(faulty, missing, ", unlike the other links"))
+            yield formula_finding("ports", verdict, finding, remedy, ports=[port.name for port in faulty])
+    complete = [port for port in ports if not missing[id(port)]]
+    trusting_vlan = [port for port in complete if port.properties["trust"] == "vlan" and port.properties["lossless"]]
+    if trusting_vlan and not all(connection.nic.vlan_priorities for connection in design.roce_connections):
+        file, names = next(iter(names_by_file(trusting_vlan).items()))
+        finding = (
+            f"In {file}, {names_with_verb(names)} trust set to the VLAN priority instead of the DSCP. emu assumes "
+            "that the NICs add a VLAN tag to RoCE frames."
+        )
         remedy = "If they do, give --set nic.vlan_priority=PRIORITY. If not, have the ports trust the DSCP."
-        yield by_formula("ports", "warn", finding, remedy, ports=names)
-    if len(alike) > 1:
-        finding = f"No link lacks what the others have, of the {len(alike)} that may carry RoCE."
-        yield by_formula("ports", "pass", finding)
+        yield formula_finding("ports", "warn", finding, remedy, ports=names)
+    if len(complete) > 1:
+        finding = (
+            f"Yes: none of the {len(complete)} links that may carry RoCE lacks a QoS setting that the others have."
+        )
+        yield formula_finding("ports", "pass", finding)
 
 
 def check_roles(design: Design) -> Iterator[Finding]:
-    """A port's role matters where its settings differ from the others'."""
+    """A port's role, meaning what it is connected to, matters only if its settings differ from the other ports'."""
     unknown = [port for port in design.file_ports if port.role is Role.UNKNOWN and port.name != ALL_PORTS]
     if not unknown:
         return
-    lacks = _lacks(design)
-    lacking = [port for port in unknown if lacks[id(port)]]
-    odd = _odd_ones([port for port in unknown if not lacks[id(port)]])
-    sentences = [f"{each} The file does not say what is there." for each in _sentences(lacking, lacks, "")]
-    for file, names in names_by_file(odd).items():
+    missing = _missing_settings(design)
+    lacking = [port for port in unknown if missing[id(port)]]
+    outliers = _outliers([port for port in unknown if not missing[id(port)]])
+    sentences = [
+        f"{sentence} The file does not show what is connected there."
+        for sentence in _describe_missing(lacking, missing, "")
+    ]
+    for file, names in names_by_file(outliers).items():
         sentences.append(
-            f"In {file}, {has(names)} other thresholds or another MTU than the ports of the same speed, and no known "
-            "role, so the scenario's ports are matched with them in order."
+            f"In {file}, {names_with_verb(names)} different thresholds or a different MTU from the other ports of the "
+            "same speed. With no known role, they are matched to the scenario's ports in order."
         )
     if sentences:
-        finding = f"The role of {counted(len(lacking + odd), 'port')} is unknown. {' '.join(sentences)}"
-        yield by_formula("port-roles", "warn", finding, _DESCRIBE, ports=[port.name for port in lacking + odd])
+        finding = f"The role of {counted(len(lacking + outliers), 'port')} is unknown. {' '.join(sentences)}"
+        yield formula_finding(
+            "port-roles", "warn", finding, _DESCRIPTION_REMEDY, ports=[port.name for port in lacking + outliers]
+        )
     names = [port.name for port in unknown]
-    finding = f"The role of {listed(names)} is unknown, but ports of one speed have the same settings."
-    yield by_formula("port-roles", "pass", finding, ports=names)
+    finding = (
+        f"The role of {listed(names)} is unknown, but that does not matter here: all ports of the same speed have the "
+        "same settings."
+    )
+    yield formula_finding("port-roles", "pass", finding, ports=names)
 
 
-def carries_roce(port: FilePort, ports: Sequence[FilePort], is_sound: _Test) -> bool:
-    """Whether it plainly does. Storage or servers whose ports all lack the settings may well use TCP."""
+def carries_roce(port: FilePort, ports: Sequence[FilePort], is_correct: _PortTest) -> bool:
+    """Whether the port clearly carries RoCE. If all ports of its role lack the settings, they may well use TCP."""
     if port.is_modelled or port.role in SURELY_ROCE:
         return True
-    is_plain = port.role not in (Role.UNKNOWN, Role.PEER_LINK)
-    return is_plain and any(each.role is port.role and is_sound(each) for each in ports)
+    has_clear_role = port.role not in (Role.UNKNOWN, Role.PEER_LINK)
+    return has_clear_role and any(other.role is port.role and is_correct(other) for other in ports)
 
 
 def names_by_file(ports: Sequence[FilePort]) -> dict[str, list[str]]:
@@ -77,37 +96,48 @@ def names_by_file(ports: Sequence[FilePort]) -> dict[str, list[str]]:
     return names
 
 
-def _lacks(design: Design) -> dict[int, tuple[str, ...]]:
-    """By each port's id, what it lacks of that which some other link has, and which --set does not give to all."""
+def _missing_settings(design: Design) -> dict[int, tuple[str, ...]]:
+    """By each port's id, the settings that it lacks although another link has them and --set does not give them."""
     ports, changed = design.file_ports, design.changed_keys
-    tests: dict[str, _Test] = {}
+    tests: dict[str, _PortTest] = {}
     if "switch.pfc" not in changed and "switch.pfc.priorities" not in changed:
-        tests["no PFC for RoCE"] = lambda port: bool(port.facts["lossless"])
-    if "switch.ecn" not in changed and any(each.nic.algorithm in MARK_DRIVEN for each in design.roce):
-        tests["no ECN marking for RoCE"] = lambda port: bool(port.facts["marks"])
+        tests["no PFC for RoCE"] = lambda port: bool(port.properties["lossless"])
+    if "switch.ecn" not in changed and any(
+        connection.nic.algorithm in MARK_DRIVEN for connection in design.roce_connections
+    ):
+        tests["no ECN marking for RoCE"] = lambda port: bool(port.properties["marks"])
     tests = {words: test for words, test in tests.items() if any(map(test, ports))}
 
     def classification(port: FilePort) -> Iterator[str]:
-        if port.facts["ignores_dscp"]:
-            yield "no trust in the DSCP"
-        elif port.facts["ingress_queue"] != port.facts["queue"]:
-            yield f"a DSCP map that sends RoCE to queue {port.facts['ingress_queue']}, not {port.facts['queue']}"
+        if port.properties["ignores_dscp"]:
+            yield "DSCP trust turned off"
+        elif port.properties["ingress_queue"] != port.properties["queue"]:
+            yield (
+                f"a DSCP map that sends RoCE to queue {port.properties['ingress_queue']}, not "
+                f"{port.properties['queue']}"
+            )
 
-    return {id(p): (*(words for words, test in tests.items() if not test(p)), *classification(p)) for p in ports}
+    return {
+        id(port): (*(words for words, test in tests.items() if not test(port)), *classification(port)) for port in ports
+    }
 
 
-def _sentences(ports: Sequence[FilePort], lacks: dict[int, tuple[str, ...]], ending: str) -> Iterator[str]:
-    for faults in dict.fromkeys(lacks[id(port)] for port in ports):
-        for file, names in names_by_file([port for port in ports if lacks[id(port)] == faults]).items():
-            yield f"In {file}, {has(names)} {named(faults)}{ending}."
+def _describe_missing(ports: Sequence[FilePort], missing: dict[int, tuple[str, ...]], ending: str) -> Iterator[str]:
+    for settings_missing in dict.fromkeys(missing[id(port)] for port in ports):
+        for file, names in names_by_file([port for port in ports if missing[id(port)] == settings_missing]).items():
+            yield f"In {file}, {names_with_verb(names)} {join_names(settings_missing)}{ending}."
 
 
-def _odd_ones(ports: Sequence[FilePort]) -> list[FilePort]:
+def _outliers(ports: Sequence[FilePort]) -> list[FilePort]:
     def settings(port: FilePort) -> str:
-        marking = port.facts["marking"]
-        return repr([port.facts["mtu_bytes"], marking and [marking[key]["value"] for key in ("kmin", "kmax", "pmax")]])
+        marking = port.properties["marking"]
+        return repr(
+            [port.properties["mtu_bytes"], marking and [marking[key]["value"] for key in ("kmin", "kmax", "pmax")]]
+        )
 
     by_speed: dict[tuple[str, int | None], Counter[str]] = defaultdict(Counter)
     for port in ports:
-        by_speed[port.file, port.facts["rate_bps"]][settings(port)] += 1
-    return [port for port in ports if settings(port) != by_speed[port.file, port.facts["rate_bps"]].most_common()[0][0]]
+        by_speed[port.file, port.properties["rate_bps"]][settings(port)] += 1
+    return [
+        port for port in ports if settings(port) != by_speed[port.file, port.properties["rate_bps"]].most_common()[0][0]
+    ]

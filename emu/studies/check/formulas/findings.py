@@ -1,4 +1,4 @@
-"""What every check by formula answers with."""
+"""What the checks by formula share: their questions, and helpers that build findings."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -7,19 +7,21 @@ from emu.studies.schema.check import VERDICTS, CheckVerdict, Finding
 
 QUESTIONS = {
     "classes": "Does RoCE travel in a class that is lossless and marked?",
-    "ports": "Does every link in the imported files treat RoCE as the others do?",
-    "port-roles": "Is it known what each port of the imported files leads to?",
+    "ports": "Does every link in the imported files treat RoCE in the same way?",
+    "port-roles": "Do the imported files show what each port is connected to?",
     "mtu": "Do the packets fit every port's MTU?",
-    "profile": "Is the imported profile in force as it is modelled?",
-    "marking-before-pause": "Does marking start before pause?",
-    "headroom": "Is the headroom enough for the cable, the MTU and the peer's reaction?",
-    "buffer-budget": "Does the buffer budget add up?",
-    "deadlock": "Can the routes deadlock?",
+    "profile": "Does the imported ECN profile work the way that emu models it?",
+    "marking-before-pause": "Does ECN marking start before PFC pauses?",
+    "headroom": "Is the PFC headroom enough for the cable, the MTU and the neighbour's reaction time?",
+    "buffer-budget": "Is the buffer large enough for the headroom and the shared pool?",
+    "deadlock": "Can the routes cause a PFC deadlock?",
 }
-_MOST_NAMED = 16
+_MAX_NAMES = 16
 
 
-def by_formula(name: str, verdict: CheckVerdict, finding: str, remedy: str | None = None, **figures: Any) -> Finding:
+def formula_finding(
+    name: str, verdict: CheckVerdict, finding: str, remedy: str | None = None, **figures: Any
+) -> Finding:
     return Finding(
         name=name,
         question=QUESTIONS[name],
@@ -32,12 +34,12 @@ def by_formula(name: str, verdict: CheckVerdict, finding: str, remedy: str | Non
 
 
 def worst(findings: Iterable[Finding]) -> Finding | None:
-    """The first of those with the worst verdict."""
+    """The first finding that has the worst verdict."""
     return max(findings, key=lambda finding: VERDICTS.index(finding.verdict), default=None)
 
 
-def doubted(finding: Finding, reason: str, remedy: str | None, **figures: Any) -> Finding:
-    """A verdict is never better than its evidence, so this one is no pass."""
+def add_caveat(finding: Finding, reason: str, remedy: str | None, **figures: Any) -> Finding:
+    """Add a reason for doubt to a finding. A verdict is never better than its evidence, so a pass becomes a warning."""
     changes = {
         "verdict": "warn" if finding.verdict == "pass" else finding.verdict,
         "finding": f"{finding.finding} {reason}",
@@ -47,21 +49,25 @@ def doubted(finding: Finding, reason: str, remedy: str | None, **figures: Any) -
     return finding.model_copy(update=changes)
 
 
-def resting_on(finding: Finding, assumed: dict[str, tuple[str, str]]) -> Finding:
-    """`assumed` has for each such key its value in words, and a placeholder for the real one."""
+def flag_assumptions(finding: Finding, assumed: dict[str, tuple[str, str]]) -> Finding:
+    """`assumed` maps each assumed key to its value in words, and to a placeholder for the real value."""
     if not assumed:
         return finding
-    reason = f"This rests on {named([words for words, _ in assumed.values()])}, which the configuration does not give."
+    reason = (
+        f"This verdict depends on {join_names([words for words, _ in assumed.values()])}, which the configuration "
+        "does not give."
+    )
     options = " ".join(f"--set {key}={placeholder}" for key, (_, placeholder) in assumed.items())
-    return doubted(finding, reason, f"Look up the real values, and give {options}.", assumed=list(assumed))
+    return add_caveat(finding, reason, f"Look up the real values, and give them with {options}.", assumed=list(assumed))
 
 
-def named(names: Sequence[str]) -> str:
-    """An operator must find each of these ports, so more are spelt out than in other lists."""
-    if len(names) > _MOST_NAMED:
-        return f"{', '.join(names[: _MOST_NAMED - 1])} and {len(names) - _MOST_NAMED + 1:,} more"
+def join_names(names: Sequence[str]) -> str:
+    """Like `wording.listed`, but shows more names, because an operator must find each of these ports."""
+    if len(names) > _MAX_NAMES:
+        return f"{', '.join(names[: _MAX_NAMES - 1])} and {len(names) - _MAX_NAMES + 1:,} more"
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
 
 
-def has(names: Sequence[str]) -> str:
-    return f"{named(names)} {'has' if len(names) == 1 else 'have'}"
+def names_with_verb(names: Sequence[str]) -> str:
+    """Such as `Ethernet1 has`, or `Ethernet1 and Ethernet2 have`."""
+    return f"{join_names(names)} {'has' if len(names) == 1 else 'have'}"

@@ -1,4 +1,4 @@
-"""Whether an imported profile marks as it is modelled, and whether marking starts before PFC pauses."""
+"""Checks that an imported ECN profile marks as emu models it, and that marking starts before PFC pauses."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from emu.plan.ports import EcnPlan, PortPlan
 from emu.results.metrics.measure import xoff_level_bytes
 from emu.scenario.units import format_size
 from emu.studies.check.formulas.design import Design
-from emu.studies.check.formulas.findings import by_formula, named, resting_on
+from emu.studies.check.formulas.findings import flag_assumptions, formula_finding, join_names
 from emu.studies.schema.check import CheckVerdict, Finding
 from emu.vendors.apply.roles import WITHOUT_ROCE
 from emu.vendors.base.model import ALL_PORTS, UNNAMED_PORTS
@@ -19,40 +19,50 @@ _TITLES = {"kmin": "Kmin", "kmax": "Kmax", "pmax": "Pmax"}
 
 
 def check_profiles(design: Design) -> Iterator[Finding]:
-    """Listed only if at fault."""
+    """Yields only problems, so the report leaves this check out if there are none."""
     for document in design.imports:
         interfaces = document.get("roce", {}).get("interfaces", {})
-        for name, facts in interfaces.items():
-            if facts["marking"] and facts["role"] not in WITHOUT_ROCE:
+        for name, properties in interfaces.items():
+            if properties["marking"] and properties["role"] not in WITHOUT_ROCE:
                 place = UNNAMED_PORTS if name == ALL_PORTS else name
-                at = f" at {place}" * any(each["marking"] != facts["marking"] for each in interfaces.values())
-                yield from _profile(design, document["file"], at, facts)
+                at = f" at {place}" * any(other["marking"] != properties["marking"] for other in interfaces.values())
+                yield from _check_profile(design, document["file"], at, properties)
         for doubt in document.get("doubts", ()):
-            yield by_formula("profile", "warn", f"{document['file']}: {doubt}", "Check PFC's state on the switch.")
+            yield formula_finding("profile", "warn", f"{document['file']}: {doubt}", "Check PFC's state on the switch.")
         rows = [row for row in document["unread"] if not row["is_minor"]]
         if rows:
-            unread = named([f"`{row['keyword']}` (line {row['lines'][0]})" for row in rows])
-            finding = f"{document['file']} has QoS settings that emu left out, which may change the result: {unread}."
+            unread = join_names([f"`{row['keyword']}` (line {row['lines'][0]})" for row in rows])
+            finding = (
+                f"{document['file']} has QoS settings that emu did not apply, which may change the result: {unread}."
+            )
             remedy = "Check those lines for mistakes, and judge their effect yourself."
-            yield by_formula("profile", "warn", finding, remedy)
+            yield formula_finding("profile", "warn", finding, remedy)
 
 
-def _profile(design: Design, file: str, at: str, facts: dict[str, Any]) -> Iterator[Finding]:
-    marking = facts["marking"]
+def _check_profile(design: Design, file: str, at: str, properties: dict[str, Any]) -> Iterator[Finding]:
+    marking = properties["marking"]
     if marking["drops"]["value"]:
         finding = f"In {file}, the profile of RoCE's queue{at} drops packets, which emu does not model."
-        yield by_formula("profile", "fail", finding, "Have it mark instead: `emu export` writes the flags.")
-    if assumed := [key for key in facts["assumed"] if f"switch.ecn.{key}" not in design.changed_keys]:
-        values = named([f"{_TITLES[key]} ({_assumed_value(marking[key])})" for key in assumed])
+        yield formula_finding(
+            "profile", "fail", finding, "Configure it to mark instead. `emu export` prints the lines for that."
+        )
+    if assumed := [key for key in properties["assumed"] if f"switch.ecn.{key}" not in design.changed_keys]:
+        values = join_names([f"{_TITLES[key]} ({_assumed_value(marking[key])})" for key in assumed])
         finding = f"In {file}, RoCE's profile{at} sets only some of its values. These are assumed: {values}."
-        remedy = "Check that the file is whole, and state every value in it."
-        yield by_formula("profile", "warn", finding, remedy, assumed=[f"switch.ecn.{key}" for key in assumed])
+        remedy = "Check that the file is complete, and state every value in it."
+        yield formula_finding("profile", "warn", finding, remedy, assumed=[f"switch.ecn.{key}" for key in assumed])
     if not marking["ports"]:
-        finding = f"{file} declares RoCE's profile, and attaches it to no port. It is modelled as if it did."
-        yield by_formula("profile", "warn", finding, "Attach it, or check the whole running configuration.")
+        finding = (
+            f"{file} declares RoCE's ECN profile, but attaches it to no port. emu models it as if it were attached."
+        )
+        yield formula_finding(
+            "profile", "warn", finding, "Attach the profile, or import the whole running configuration."
+        )
     if marking["weight"] and marking["weight"]["value"]:
-        finding = f"In {file}, RoCE's profile{at} marks on an average, and so later than is modelled."
-        yield by_formula("profile", "warn", finding, "Set its weight to 0.")
+        finding = (
+            f"In {file}, RoCE's profile{at} marks on the average queue length, so it marks later than emu's model does."
+        )
+        yield formula_finding("profile", "warn", finding, "Set the profile's averaging weight to 0.")
 
 
 def _assumed_value(sourced: dict[str, Any]) -> str:
@@ -63,66 +73,81 @@ def _assumed_value(sourced: dict[str, Any]) -> str:
 
 def check(design: Design) -> list[Finding]:
     ports = design.plan.ports
-    used = [ports[index] for index in design.first_users]
-    congestible = [port for port in used if sum(ports[i].rate_bps for i in design.feeders[port.index]) > port.rate_bps]
-    findings = [finding for port in congestible or used if (finding := _at(design, port, bool(congestible)))]
-    findings.sort(key=lambda each: each.figures["queue_at_xoff_bytes"] - each.figures["kmax_bytes"])
-    return design.for_known_nics(findings)
+    used = [ports[index] for index in design.first_connection_by_egress]
+    congestible = [
+        port for port in used if sum(ports[index].rate_bps for index in design.feeders[port.index]) > port.rate_bps
+    ]
+    findings = [finding for port in congestible or used if (finding := _check_port(design, port, bool(congestible)))]
+    findings.sort(key=lambda finding: finding.figures["queue_at_xoff_bytes"] - finding.figures["kmax_bytes"])
+    return design.flag_programmable_nics(findings)
 
 
-def _at(design: Design, port: PortPlan, can_congest: bool) -> Finding | None:
-    nic = design.first_users[port.index].nic
+def _check_port(design: Design, port: PortPlan, can_congest: bool) -> Finding | None:
+    nic = design.first_connection_by_egress[port.index].nic
     feeders = [
         feeder for index in design.feeders[port.index] if (feeder := design.plan.ports[index]).is_lossless_for(nic)
     ]
     marker = port.markers[feeders[0].priorities_of(nic)[0]] if feeders else None
     if marker is None or nic.algorithm in _DEAF_TO_MARKS:
         return None
-    per_slice, reach = Counter(feeder.slice for feeder in feeders), defaultdict[int, int](int)
+    per_slice, max_queue_by_slice = Counter(feeder.slice for feeder in feeders), defaultdict[int, int](int)
     for feeder in feeders:
-        reach[feeder.slice] += xoff_level_bytes(feeder, per_slice[feeder.slice]) or 0
-    lowest = min(reach, key=reach.__getitem__)
-    reach_bytes, alone_bytes = reach[lowest], min(xoff_level_bytes(feeder) or 0 for feeder in feeders)
+        max_queue_by_slice[feeder.slice] += xoff_level_bytes(feeder, per_slice[feeder.slice]) or 0
+    limiting_slice = min(max_queue_by_slice, key=max_queue_by_slice.__getitem__)
+    max_queue_bytes, alone_bytes = (
+        max_queue_by_slice[limiting_slice],
+        min(xoff_level_bytes(feeder) or 0 for feeder in feeders),
+    )
     figures: dict[str, Any] = {
         "port": port.name,
         "kmin_bytes": marker.kmin_bytes,
         "kmax_bytes": marker.kmax_bytes,
-        "queue_at_xoff_bytes": reach_bytes,
+        "queue_at_xoff_bytes": max_queue_bytes,
         "xoff_alone_bytes": alone_bytes,
     }
     kmin, kmax = format_size(marker.kmin_bytes), format_size(marker.kmax_bytes)
-    reached = (
-        f"the queue at {design.title_of(port)} holds {format_size(reach_bytes)} when PFC pauses the "
-        f"{counted(per_slice[lowest], 'port')} that it is fed by"
+    queue_at_pause = (
+        f"the queue at {design.title_of(port)} holds {format_size(max_queue_bytes)} when PFC pauses the "
+        f"{counted(per_slice[limiting_slice], 'port')} feeding it"
     )
-    assumed = _assumed(design, port, marker, feeders)
+    assumed = _assumed_values(design, port, marker, feeders)
     verdict: CheckVerdict = "warn"
-    if marker.kmin_bytes >= reach_bytes:
-        # No alpha lets a queue pass the pool.
-        is_beyond_pool = port.switch is not None and marker.kmin_bytes >= port.switch.pool_bytes[lowest]
+    if marker.kmin_bytes >= max_queue_bytes:
+        # Whatever the PFC alpha, a queue cannot grow beyond the pool.
+        is_beyond_pool = port.switch is not None and marker.kmin_bytes >= port.switch.pool_bytes[limiting_slice]
         is_certain = "switch.ecn.kmin" not in assumed and (is_beyond_pool or "switch.pfc.alpha" not in assumed)
         verdict = "fail" if can_congest and is_certain else "warn"
-        finding = f"Kmin, {kmin}, is above what PFC lets the queue reach: {reached}. Pauses come instead of marks."
+        finding = (
+            f"Kmin ({kmin}) is above what PFC lets the queue reach: {queue_at_pause}. Senders are paused before any "
+            "packet is marked."
+        )
         finding += " This traffic cannot fill that queue." * (not can_congest)
-    elif marker.kmax_bytes > reach_bytes:
-        finding = f"Marking starts at Kmin, {kmin}, but never reaches Kmax, {kmax}: {reached}."
+    elif marker.kmax_bytes > max_queue_bytes:
+        finding = f"Marking starts at Kmin ({kmin}), but the queue never reaches Kmax ({kmax}): {queue_at_pause}."
     elif marker.kmin_bytes >= alone_bytes:
         alone = format_size(alone_bytes)
-        finding = f"Kmin, {kmin}, is above the {alone} at which one port alone is paused: {reached}."
+        finding = (
+            f"Kmin ({kmin}) is above the {alone} at which PFC pauses a single sending port. With every sending port "
+            f"active, {queue_at_pause}."
+        )
     else:
         verdict = "pass"
-        finding = f"Marking starts at Kmin, {kmin}, and is total at Kmax, {kmax}, while {reached}."
-    remedy = None if verdict == "pass" else "`emu tune` finds out whether other thresholds do better, and which."
-    return resting_on(by_formula("marking-before-pause", verdict, finding, remedy, **figures), assumed)
+        finding = (
+            f"Yes: marking starts at Kmin ({kmin}) and covers every packet above Kmax ({kmax}), while {queue_at_pause}."
+        )
+    remedy = None if verdict == "pass" else "Run `emu tune` to search for better thresholds."
+    return flag_assumptions(formula_finding("marking-before-pause", verdict, finding, remedy, **figures), assumed)
 
 
-def _assumed(design: Design, port: PortPlan, marker: EcnPlan, feeders: list[PortPlan]) -> dict[str, tuple[str, str]]:
+def _assumed_values(
+    design: Design, port: PortPlan, marker: EcnPlan, feeders: list[PortPlan]
+) -> dict[str, tuple[str, str]]:
     assumed = {}
     for key, size_bytes in (("kmin", marker.kmin_bytes), ("kmax", marker.kmax_bytes)):
-        if design.origins.assumes(port, f"switch.ecn.{key}"):
+        if design.sources.is_assumed(port, f"switch.ecn.{key}"):
             assumed[f"switch.ecn.{key}"] = (f"an assumed {_TITLES[key]} of {format_size(size_bytes)}", "SIZE")
     for feeder in feeders:
-        if feeder.pfc and design.origins.assumes(feeder, "switch.pfc.alpha", "switch.pfc.xoff"):
-            level = f"alpha of {feeder.pfc.alpha:g}" if feeder.pfc.alpha else "level"
+        if feeder.pfc and design.sources.is_assumed(feeder, "switch.pfc.alpha", "switch.pfc.xoff"):
+            level = f"alpha of {feeder.pfc.alpha:g}" if feeder.pfc.alpha else "threshold"
             return assumed | {"switch.pfc.alpha": (f"an assumed PFC {level}", "ALPHA")}
     return assumed
