@@ -1,100 +1,117 @@
-"""Who sends what to whom in a collective.
+"""The layout of a collective: which node sends which piece of the data to which other.
 
-The data is cut into equal pieces. Each is summed up a tree of nodes to its root, and then copied down a tree from
-there. Either part may be missing, and a ring is a tree without branches. Nodes and pieces are numbers from 0.
+The data is cut into equal pieces. Each piece is reduced (summed) up a tree of nodes to its root, and then broadcast
+down a tree from there. Either step may be missing, and a ring is a tree without branches. Nodes, pieces and channels
+are numbered from 0.
 """
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
-ROOT = -1
-ABSENT = -2
-Link = tuple[int, int, int]  # from a node, to a node, on a channel
+ROOT = -1  # as a node's parent: the node is the root of the tree
+ABSENT = -2  # as a node's parent: the node is not in the tree
+Edge = tuple[int, int, int]  # the sending node, the receiving node and the channel
 
 
-class Layout:
-    pieces: int
+class Layout(ABC):
+    """Each subclass is a frozen dataclass, whose methods only look things up in its fields."""
 
-    def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and vars(other) == vars(self)
+    @property
+    @abstractmethod
+    def pieces(self) -> int:
+        """How many pieces each node's data is cut into."""
 
-    def __hash__(self) -> int:
-        return hash((type(self), self.pieces))
-
+    @abstractmethod
     def channel_of(self, piece: int) -> int:
-        raise NotImplementedError
+        """The channel that carries the piece."""
 
+    @abstractmethod
     def initial_pieces(self, node: int) -> Sequence[int]:
-        """The pieces for which it waits for no other node."""
-        raise NotImplementedError
+        """The pieces that the node can send without waiting for another node."""
 
     def reduce_inputs(self, piece: int, node: int) -> int:
-        """How many send it their sums."""
+        """How many nodes send the node a partial sum of the piece."""
         return 1
 
     def reduce_to(self, piece: int, node: int) -> int:
-        """Where it sends its sum, or ROOT if that is the whole."""
+        """Where the node sends its partial sum, or ROOT if its sum is the final one."""
         return ROOT
 
+    @abstractmethod
     def broadcast_to(self, piece: int, node: int) -> Sequence[int]:
-        """Where it sends the whole."""
-        raise NotImplementedError
+        """Where the node sends the final value of the piece."""
 
+    @abstractmethod
     def completed_pieces(self, node: int) -> int:
-        """Of how many pieces it ever holds the whole."""
-        raise NotImplementedError
+        """Of how many pieces the node holds the final value at some time."""
 
-    def links(self) -> dict[Link, int]:
-        """How many pieces cross each."""
-        raise NotImplementedError
+    @abstractmethod
+    def pieces_by_edge(self) -> dict[Edge, int]:
+        """How many pieces each node sends to each other on each channel."""
 
 
+@dataclass(frozen=True)
 class Rings(Layout):
     """A ring per channel, with a piece per node. Piece `channel * nodes + n` has node n as its root."""
 
-    def __init__(self, orders: Sequence[Sequence[int]], sums: bool, copies: bool) -> None:
-        self._nodes = len(orders[0])
-        self._next = [dict(zip(order, [*order[1:], order[0]], strict=True)) for order in orders]
-        self._previous = [{after: node for node, after in ring.items()} for ring in self._next]
-        self._sums = sums
-        self._copies = copies
-        self.pieces = len(orders) * self._nodes
+    orders: tuple[tuple[int, ...], ...]  # by channel: the nodes in the ring's order
+    reduces: bool
+    broadcasts: bool
+
+    @cached_property
+    def pieces(self) -> int:
+        return len(self.orders) * self._nodes
 
     def channel_of(self, piece: int) -> int:
         return piece // self._nodes
 
     def initial_pieces(self, node: int) -> Sequence[int]:
-        roots = [ring[node] if self._sums else node for ring in self._previous]
+        roots = [ring[node] if self.reduces else node for ring in self._predecessors]
         return [channel * self._nodes + root for channel, root in enumerate(roots)]
 
     def reduce_to(self, piece: int, node: int) -> int:
-        return ROOT if node == piece % self._nodes else self._next[piece // self._nodes][node]
+        return ROOT if node == piece % self._nodes else self._successors[piece // self._nodes][node]
 
     def broadcast_to(self, piece: int, node: int) -> Sequence[int]:
-        following = self._next[piece // self._nodes][node]
-        return (following,) if self._copies and following != piece % self._nodes else ()
+        successor = self._successors[piece // self._nodes][node]
+        return (successor,) if self.broadcasts and successor != piece % self._nodes else ()
 
     def completed_pieces(self, node: int) -> int:
-        return self.pieces if self._copies else len(self._next)
+        return self.pieces if self.broadcasts else len(self.orders)
 
-    def links(self) -> dict[Link, int]:
-        pieces = (self._nodes - 1) * (self._sums + self._copies)
-        return {(*ends, channel): pieces for channel, ring in enumerate(self._next) for ends in ring.items()}
+    def pieces_by_edge(self) -> dict[Edge, int]:
+        pieces = (self._nodes - 1) * (self.reduces + self.broadcasts)
+        return {(*ends, channel): pieces for channel, ring in enumerate(self._successors) for ends in ring.items()}
+
+    @cached_property
+    def _nodes(self) -> int:
+        return len(self.orders[0])
+
+    @cached_property
+    def _successors(self) -> list[dict[int, int]]:
+        return [dict(zip(order, [*order[1:], order[0]], strict=True)) for order in self.orders]
+
+    @cached_property
+    def _predecessors(self) -> list[dict[int, int]]:
+        return [{successor: node for node, successor in ring.items()} for ring in self._successors]
 
 
+@dataclass(frozen=True)
 class Trees(Layout):
-    """A tree per piece, given as each node's parent, and used both ways. The channels take them in turn."""
+    """A tree per piece, used to reduce and then to broadcast. The trees are divided evenly among the channels."""
 
-    def __init__(self, parents: Sequence[Sequence[int]], channels: int) -> None:
-        self._parents = parents
-        self._channels = channels
-        self._children: list[list[list[int]]] = [[[] for _ in tree] for tree in parents]
-        for piece, node, parent in self._edges():
-            self._children[piece][parent].append(node)
-        self.pieces = len(parents)
+    parents: tuple[tuple[int, ...], ...]  # by piece and node
+    channels: int
+
+    @cached_property
+    def pieces(self) -> int:
+        return len(self.parents)
 
     def channel_of(self, piece: int) -> int:
-        return piece * self._channels // self.pieces
+        return piece * self.channels // self.pieces
 
     def initial_pieces(self, node: int) -> Sequence[int]:
         return [piece for piece, children in enumerate(self._children) if not children[node]]
@@ -103,69 +120,84 @@ class Trees(Layout):
         return len(self._children[piece][node])
 
     def reduce_to(self, piece: int, node: int) -> int:
-        return self._parents[piece][node]
+        return self.parents[piece][node]
 
     def broadcast_to(self, piece: int, node: int) -> Sequence[int]:
         return self._children[piece][node]
 
     def completed_pieces(self, node: int) -> int:
-        return sum(tree[node] != ABSENT for tree in self._parents)
+        return sum(tree[node] != ABSENT for tree in self.parents)
 
-    def links(self) -> dict[Link, int]:
-        both_ways = ((piece, ends) for piece, a, b in self._edges() for ends in ((a, b), (b, a)))
+    def pieces_by_edge(self) -> dict[Edge, int]:
+        both_ways = ((piece, ends) for piece, a, b in self._branches() for ends in ((a, b), (b, a)))
         return Counter((*ends, self.channel_of(piece)) for piece, ends in both_ways)
 
-    def _edges(self) -> Iterator[tuple[int, int, int]]:
-        for piece, tree in enumerate(self._parents):
+    @cached_property
+    def _children(self) -> list[list[list[int]]]:
+        """By piece and node."""
+        children: list[list[list[int]]] = [[[] for _ in tree] for tree in self.parents]
+        for piece, node, parent in self._branches():
+            children[piece][parent].append(node)
+        return children
+
+    def _branches(self) -> Iterator[tuple[int, int, int]]:
+        for piece, tree in enumerate(self.parents):
             yield from ((piece, node, parent) for node, parent in enumerate(tree) if parent >= 0)
 
 
+@dataclass(frozen=True)
 class AllToAll(Layout):
-    """Each node has a piece per channel for each node. Piece `channel * nodes + n` of a node is for node n.
+    """Each node has a piece per channel for every node. Its piece `channel * nodes + n` is for node n.
 
-    The pieces of all nodes are numbered in a row. Each node starts with its next neighbour's, to spread the load.
+    The pieces of all nodes are numbered in one sequence. To spread the load, each node sends to its successor first.
     """
 
-    def __init__(self, nodes: int, channels: int) -> None:
-        self._nodes = nodes
-        self._channels = channels
-        self.pieces = channels * nodes
+    nodes: int
+    channels: int
+
+    @cached_property
+    def pieces(self) -> int:
+        return self.channels * self.nodes
 
     def channel_of(self, piece: int) -> int:
-        return piece % self.pieces // self._nodes
+        return piece % self.pieces // self.nodes
 
     def initial_pieces(self, node: int) -> Sequence[int]:
-        peers = [(node + step) % self._nodes for step in range(1, self._nodes)]
-        return [node * self.pieces + each * self._nodes + peer for peer in peers for each in range(self._channels)]
+        peers, first = [(node + step) % self.nodes for step in range(1, self.nodes)], node * self.pieces
+        return [first + channel * self.nodes + peer for peer in peers for channel in range(self.channels)]
 
     def broadcast_to(self, piece: int, node: int) -> Sequence[int]:
-        return (piece % self._nodes,) if node == piece // self.pieces else ()
+        return (piece % self.nodes,) if node == piece // self.pieces else ()
 
     def completed_pieces(self, node: int) -> int:
-        return 2 * self._channels * (self._nodes - 1)
+        return 2 * self.channels * (self.nodes - 1)
 
-    def links(self) -> dict[Link, int]:
-        nodes = range(self._nodes)
-        return {(a, b, channel): 1 for a in nodes for b in nodes if a != b for channel in range(self._channels)}
+    def pieces_by_edge(self) -> dict[Edge, int]:
+        nodes = range(self.nodes)
+        return {(a, b, channel): 1 for a in nodes for b in nodes if a != b for channel in range(self.channels)}
 
 
+@dataclass(frozen=True)
 class PointToPoint(Layout):
-    """From node 0 to node 1, a piece per channel."""
+    """Node 0 sends node 1 a piece on each channel."""
 
-    def __init__(self, channels: int) -> None:
-        self.pieces = channels
+    channels: int
+
+    @property
+    def pieces(self) -> int:
+        return self.channels
 
     def channel_of(self, piece: int) -> int:
         return piece
 
     def initial_pieces(self, node: int) -> Sequence[int]:
-        return () if node else range(self.pieces)
+        return () if node else range(self.channels)
 
     def broadcast_to(self, piece: int, node: int) -> Sequence[int]:
         return () if node else (1,)
 
     def completed_pieces(self, node: int) -> int:
-        return self.pieces
+        return self.channels
 
-    def links(self) -> dict[Link, int]:
-        return {(0, 1, channel): 1 for channel in range(self.pieces)}
+    def pieces_by_edge(self) -> dict[Edge, int]:
+        return {(0, 1, channel): 1 for channel in range(self.channels)}

@@ -1,4 +1,4 @@
-"""Which ports wait for which under PFC. It follows from the routes alone, and a cycle in it can deadlock."""
+"""Which queues wait for which under PFC. The graph follows from the routes alone, and a cycle in it can deadlock."""
 
 from collections import defaultdict
 from collections.abc import Container
@@ -10,26 +10,30 @@ from emu.plan import forwarding
 from emu.plan.model import Plan
 
 Queue = tuple[int, int]  # a port and a priority
+_DATA, _ACKS, _CNPS = range(3)  # positions in PortPlan.priorities_of
 
 
 def pause_dependencies(plan: Plan) -> dict[Queue, set[Queue]]:
-    """For each queue that its peer may pause, the peer's queues that its packets go on to, ACKs and CNPs included."""
-    onward: dict[Queue, set[Queue]] = defaultdict(set)
+    """For each queue that the next switch may pause, that switch's queues which its packets go on to.
+
+    ACKs and CNPs count as well as data.
+    """
+    dependencies: dict[Queue, set[Queue]] = defaultdict(set)
     for connection in plan.connections:
         sends_data_back = connection.verb == roce.READ or connection.storage is not None
-        for back, kinds in ((False, [0]), (True, [0] * sends_data_back + [1, 2])):
-            for port, following in forwarding.consecutive_ports(plan, connection, back):
-                inlet = plan.ports[peer_port(port)]
-                priorities = inlet.priorities_of(connection.nic)  # of data, ACKs and CNPs
+        for reverse, kinds in ((False, [_DATA]), (True, [_DATA] * sends_data_back + [_ACKS, _CNPS])):
+            for port, next_port in forwarding.consecutive_ports(plan, connection, reverse):
+                ingress = plan.ports[peer_port(port)]
+                priorities = ingress.priorities_of(connection.nic)
                 for priority in (priorities[kind] for kind in kinds):
-                    if inlet.pfc and priority in inlet.pfc.priorities:
-                        onward[port, priority].add((following, priority))
-    return dict(onward)
+                    if ingress.pfc and priority in ingress.pfc.priorities:
+                        dependencies[port, priority].add((next_port, priority))
+    return dict(dependencies)
 
 
-def find_cycle(waits: dict[Queue, set[Queue]], among: Container[Queue] | None = None) -> list[Queue]:
-    """Each waits for the next, and the last for the first. Empty if there is none."""
-    graph = {queue: sorted(onward) for queue, onward in waits.items() if among is None or queue in among}
+def find_cycle(dependencies: dict[Queue, set[Queue]], among: Container[Queue] | None = None) -> list[Queue]:
+    """Queues of which each waits for the next, and the last for the first. Empty if there is no cycle."""
+    graph = {queue: sorted(onward) for queue, onward in dependencies.items() if among is None or queue in among}
     try:
         TopologicalSorter(graph).prepare()
     except CycleError as error:

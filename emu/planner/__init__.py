@@ -1,1 +1,1 @@
-"""Turns a Scenario into a Plan: topology, routes, ports, buffers and connections."""
+"""Turns a Scenario into a Plan. Start at build.py, which calls each step in order."""

@@ -1,4 +1,4 @@
-"""Which flows count toward completion times, and for how long traffic is offered, where flows arrive over time."""
+"""For flows that arrive over time: which count toward completion times, and when the arrivals end."""
 
 from collections.abc import Sequence
 
@@ -7,13 +7,18 @@ from emu.scenario.schema.scenario import Scenario
 
 
 def plan_arrivals(scenario: Scenario, connections: Sequence[ConnectionPlan]) -> ArrivalsPlan:
-    """Bursts or a trace that start wholly within the warmup are all there is to time, so they count."""
+    """Flows that start during the warm-up are left out of the completion times.
+
+    The exception is a burst or trace entry whose flows all start then, which would leave nothing to measure.
+    """
     poisson = {position: entry for position, entry in enumerate(scenario.traffic) if entry.pattern == "poisson"}
-    going_on = {each.entry for each in connections if each.start_ps >= scenario.warmup}
-    arriving = {*poisson, *(entry for entry in going_on if scenario.traffic[entry].pattern in ("burst", "trace"))}
+    past_warmup = {connection.entry for connection in connections if connection.start_ps >= scenario.warmup}
+    arriving = {*poisson, *(entry for entry in past_warmup if scenario.traffic[entry].pattern in ("burst", "trace"))}
     return ArrivalsPlan(
         warmup_flows=frozenset(
-            each.flow for each in connections if each.entry in arriving and each.start_ps < scenario.warmup
+            connection.flow
+            for connection in connections
+            if connection.entry in arriving and connection.start_ps < scenario.warmup
         ),
         poisson_entries=frozenset(poisson),
         poisson_end_ps=max((entry.until or scenario.duration or 0 for entry in poisson.values()), default=None),

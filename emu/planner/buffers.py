@@ -13,10 +13,10 @@ from emu.scenario.yaml_tree import SettingError
 from emu.wording import counted
 
 
-def slices_of(peers: Sequence[str], topology: Topology, settings: Switch) -> list[int]:
-    """The slice of the port that faces each peer."""
-    placed = _placed_peers(topology, settings) if settings.slice_of else {}
-    return [placed.get(peer, position * settings.slices // len(peers)) for position, peer in enumerate(peers)]
+def assign_slices(peers: Sequence[str], topology: Topology, settings: Switch) -> list[int]:
+    """The buffer slice of the port that faces each peer. Unless `slice_of` says otherwise, ports are divided evenly."""
+    slices = _explicit_slices(topology, settings) if settings.slice_of else {}
+    return [slices.get(peer, position * settings.slices // len(peers)) for position, peer in enumerate(peers)]
 
 
 def plan_switch(
@@ -25,15 +25,17 @@ def plan_switch(
     frame_bytes: int,
     pfcs: Sequence[PfcPlan | None],
     slices: Sequence[int],
-    idle: Sequence[IdlePortsPlan],
+    idle_groups: Sequence[IdlePortsPlan],
 ) -> SwitchPlan:
-    """`pfcs` and `slices` are per port that has a link."""
-    idle_ports = sum(each.count for each in idle)
-    idle_bytes = sum(each.count * each.pfc.headroom_bytes * len(each.pfc.priorities) for each in idle if each.pfc)
-    own_bytes = [0 if pfc is None else pfc.headroom_bytes * len(pfc.priorities) for pfc in pfcs]
+    """`pfcs` and `slices` have an item for each port with a link. The pool must hold a frame of `frame_bytes`."""
+    idle_ports = sum(group.count for group in idle_groups)
+    idle_bytes = sum(
+        group.count * group.pfc.headroom_bytes * len(group.pfc.priorities) for group in idle_groups if group.pfc
+    )
+    port_bytes = [0 if pfc is None else pfc.headroom_bytes * len(pfc.priorities) for pfc in pfcs]
     shared_bytes = _shared_headroom_bytes(settings) if any(pfcs) else None
     reserved_bytes = [
-        sum(size for size, its_slice in zip(own_bytes, slices, strict=True) if its_slice == number)
+        sum(size for size, port_slice in zip(port_bytes, slices, strict=True) if port_slice == number)
         + idle_bytes // settings.slices
         if shared_bytes is None
         else shared_bytes
@@ -47,7 +49,7 @@ def plan_switch(
         pools = [settings.pool // settings.slices] * settings.slices
     frame_bytes = round_up_to_cells(frame_bytes, settings.cell)
     if min(pools) < frame_bytes:
-        raise _too_small(name, settings, max(reserved_bytes), frame_bytes, len(pfcs), idle_ports)
+        raise _buffer_too_small(name, settings, max(reserved_bytes), frame_bytes, len(pfcs), idle_ports)
     return SwitchPlan(
         name=name,
         buffer_bytes=buffer_bytes,
@@ -58,12 +60,12 @@ def plan_switch(
         shared_headroom_bytes=shared_bytes,
         headroom_bytes=sum(reserved_bytes),
         idle_ports=idle_ports,
-        idle_groups=tuple(idle),
+        idle_groups=tuple(idle_groups),
     )
 
 
 def _shared_headroom_bytes(settings: Switch) -> int | None:
-    """Per slice."""
+    """The size of each slice's headroom pool, or None if each port has its own headroom."""
     amount = settings.pfc.headroom_pool if settings.pfc else None
     if isinstance(amount, float):
         if settings.buffer is None:
@@ -73,21 +75,22 @@ def _shared_headroom_bytes(settings: Switch) -> int | None:
     return None if amount is None else amount // settings.slices
 
 
-def _too_small(
+def _buffer_too_small(
     name: str, settings: Switch, headroom_bytes: int, frame_bytes: int, cabled_ports: int, idle_ports: int
 ) -> SettingError:
     if settings.buffer is None:
         return SettingError(f"the pool of {name} does not hold one frame: raise it", ("switch", "pool"))
     owner = name if settings.slices == 1 else f"a slice of {name}"
-    shared = settings.pfc is not None and settings.pfc.headroom_pool is not None
+    is_shared = settings.pfc is not None and settings.pfc.headroom_pool is not None
     ports = counted((cabled_ports + idle_ports) // settings.slices, "port") + f", {idle_ports} idle" * bool(idle_ports)
-    needs = "its shared headroom" if shared else f"the headroom of its {ports}"
-    needs = f"{needs} ({format_size(headroom_bytes)}) and " if headroom_bytes else ""
-    key = "headroom_pool" if shared else "headroom"
-    least_bytes = (headroom_bytes + frame_bytes / settings.pool_share) * settings.slices
+    headroom = "its shared headroom" if is_shared else f"the headroom of its {ports}"
+    headroom = f"{headroom} ({format_size(headroom_bytes)}) and " if headroom_bytes else ""
+    key = "headroom_pool" if is_shared else "headroom"
+    slice_bytes = settings.buffer // settings.slices
+    min_bytes = (headroom_bytes + frame_bytes / settings.pool_share) * settings.slices
     return SettingError(
-        f"the buffer of {owner} ({format_size(settings.buffer // settings.slices)}) is smaller than {needs}one frame: "
-        f"raise switch.buffer above {format_size(least_bytes)}" + f", or lower switch.pfc.{key}" * bool(needs),
+        f"the buffer of {owner} ({format_size(slice_bytes)}) is smaller than {headroom}one frame: "
+        f"raise switch.buffer above {format_size(min_bytes)}" + f", or lower switch.pfc.{key}" * bool(headroom),
         ("switch", "buffer"),
         ("switch", "pfc", key),
         ("switch", "ports"),
@@ -97,9 +100,10 @@ def _too_small(
     )
 
 
-def _placed_peers(topology: Topology, settings: Switch) -> dict[str, int]:
+def _explicit_slices(topology: Topology, settings: Switch) -> dict[str, int]:
+    """The slices that `slice_of` gives, by peer and numbered from 0."""
     nodes = dict.fromkeys(topology.hosts + topology.switches)
-    placed = {}
+    slices = {}
     for key, number in settings.slice_of.items():
         path = ("switch", "slice_of", key)
         if number > settings.slices:
@@ -111,5 +115,5 @@ def _placed_peers(topology: Topology, settings: Switch) -> dict[str, int]:
         for peer in peers:
             if peer not in nodes:
                 raise SettingError(f"the fabric has no node {peer}: {suggest(peer, nodes)}", path)
-            placed[peer] = number - 1
-    return placed
+            slices[peer] = number - 1
+    return slices

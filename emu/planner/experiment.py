@@ -10,7 +10,6 @@ from emu.errors import InputError
 from emu.plan.model import Plan
 from emu.plan.ports import PortPlan
 from emu.planner.build import make_plan
-from emu.planner.collectives.layout import SEND
 from emu.planner.ports import ports_without_settings
 from emu.planner.topology import build_topology
 from emu.scenario.expectations import Expectation, MetricRef
@@ -112,7 +111,9 @@ def _check_expected_rows(variant: Variant, tree: YamlNode, plans: dict[str, Plan
             plan = plans.get(figure.variant or variant.name)
             if plan is None or figure.table == "summary":
                 continue
-            collectives = [collective for job in plan.jobs for collective in job.collectives if collective.op != SEND]
+            collectives = [
+                collective for job in plan.jobs for collective in job.collectives if not collective.is_point_to_point
+            ]
             tables: dict[str, Sequence[Any]] = {"flows": plan.connections, "ports": plan.ports}
             names = [row.name for row in tables.get(figure.table, collectives)]
             if not matching(figure.row, names):

@@ -1,4 +1,4 @@
-"""Finds the switch and NIC settings in force at a node or port, with the `overrides` that apply laid on in order."""
+"""Finds the switch and NIC settings of each node and port, after applying the scenario's `overrides` in order."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -14,22 +14,21 @@ from emu.scenario.schema.switch import Switch
 from emu.scenario.yaml_tree import KeyPath, SettingError
 from emu.wording import counted
 
-OverrideResolver = Callable[
-    [str, tuple[int, ...]], Any
-]  # `switch` or `nic`, with the overrides at these positions applied
+# Returns the section `switch` or `nic`, with the overrides at the given positions applied.
+OverrideResolver = Callable[[str, tuple[int, ...]], Any]
 PORT_KEYS = (
     *("switch.ecn", "switch.pfc", "switch.lossy_alpha", "switch.scheduler", "switch.queue_trigger"),
     *("switch.dscp_map", "switch.trust", "switch.vlan_priority_map", "switch.port_mtu"),
 )
-# A node, with one of a speed, a peer, or a peer and the number of a parallel link, if only some of its ports are meant.
-_Place = tuple[str] | tuple[str, int] | tuple[str, str] | tuple[str, str, int]
+# What an override applies to: a node, or only its ports of one speed, to one peer, or on one parallel link to a peer.
+_Scope = tuple[str] | tuple[str, int] | tuple[str, str] | tuple[str, str, int]
 
 
 class Overrides:
     def __init__(self, scenario: Scenario, topology: Topology, resolve: OverrideResolver | None) -> None:
         self._scenario = scenario
         self._resolve = resolve and cache(resolve)
-        self._positions: dict[_Place, list[int]] = defaultdict(list)
+        self._positions: dict[_Scope, list[int]] = defaultdict(list)
         self._nodes = topology.switches + topology.hosts
         self._hosts = set(topology.hosts)
         self._rates: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))  # by node and peer
@@ -40,94 +39,97 @@ class Overrides:
         for position, override in enumerate(scenario.overrides):
             self._register(position, override)
 
-    def of_port(self, port: PortPlan) -> Switch:
-        """Its switch's settings too, which are the same at every port."""
+    def switch_at(self, port: PortPlan) -> Switch:
+        """The settings at a switch port. Those that are not in PORT_KEYS are the same at every port of the switch."""
         positions = self.matching_overrides(port)
         return self._resolve("switch", positions) if positions and self._resolve else self._scenario.switch
 
     def matching_overrides(self, port: PortPlan) -> tuple[int, ...]:
-        """Those of the overrides that apply."""
+        """The positions in `overrides` of those that apply to the port."""
         node, peer = port.node, port.peer
-        return self._at((node,), (node, port.rate_bps), (node, peer), (node, peer, port.link_member or 1))
+        return self._positions_for((node,), (node, port.rate_bps), (node, peer), (node, peer, port.link_member or 1))
 
-    def of_host(self, name: str) -> Nic:
-        positions = self._at((name,), *((name, rate_bps) for rate_bps in self._speeds_of(name)))
+    def nic_of(self, name: str) -> Nic:
+        positions = self._positions_for((name,), *((name, rate_bps) for rate_bps in self._speeds_of(name)))
         return self._resolve("nic", positions) if positions and self._resolve else self._scenario.nic
 
-    def _at(self, *places: _Place) -> tuple[int, ...]:
-        return tuple(sorted({position for place in places for position in self._positions.get(place, ())}))
+    def _positions_for(self, *scopes: _Scope) -> tuple[int, ...]:
+        return tuple(sorted({position for scope in scopes for position in self._positions.get(scope, ())}))
 
     def _register(self, position: int, override: dict[str, Any]) -> None:
-        path = ("overrides", position)
+        key_path = ("overrides", position)
         where = override.get("where")
         if not where:
-            raise SettingError("this key is required: name a tier, a node, a port or a port speed", (*path, "where"))
+            raise SettingError(
+                "this key is required: name a tier, a node, a port or a port speed", (*key_path, "where")
+            )
         if len(override) == 1:
-            raise SettingError("this sets nothing: add a key such as switch.ecn", path)
+            raise SettingError("this sets nothing: add a key such as switch.ecn", key_path)
         targets = map(str, where if isinstance(where, list) else [where])
-        places = [place for target in targets for place in self._places(target.strip(), (*path, "where"))]
-        for place in places:
-            self._positions[place].append(position)
-        of_switches = [place for place in places if place[0] not in self._hosts]
+        scopes = [scope for target in targets for scope in self._scopes(target.strip(), (*key_path, "where"))]
+        for scope in scopes:
+            self._positions[scope].append(position)
+        switch_scopes = [scope for scope in scopes if scope[0] not in self._hosts]
         for key, value in override.items():
             section = key.partition(".")[0]
             if key == "where":
                 continue
             if section not in ("switch", "nic"):
-                raise SettingError("an override takes keys that start with `switch.` or `nic.`", (*path, key))
-            if not (of_switches if section == "switch" else len(of_switches) < len(places)):
+                raise SettingError("an override takes keys that start with `switch.` or `nic.`", (*key_path, key))
+            if not (switch_scopes if section == "switch" else len(switch_scopes) < len(scopes)):
                 kind = "switch" if section == "switch" else "host"
-                raise SettingError(f"`where: {where}` holds no {kind}, so this would have no effect", (*path, key))
+                raise SettingError(f"`where: {where}` holds no {kind}, so this would have no effect", (*key_path, key))
             full_keys = [f"switch.{name}" for name in value] if key == "switch" and isinstance(value, dict) else [key]
-            of_ports = section == "switch" and any(len(place) > 1 for place in of_switches)
-            if of_ports and not all(f"{full}.".startswith(tuple(f"{k}." for k in PORT_KEYS)) for full in full_keys):
+            is_per_port = section == "switch" and any(len(scope) > 1 for scope in switch_scopes)
+            if is_per_port and not all(f"{full}.".startswith(tuple(f"{k}." for k in PORT_KEYS)) for full in full_keys):
                 message = f"a port or a port speed can set only {', '.join(PORT_KEYS)} and NIC keys"
-                raise SettingError(message, (*path, key))
-            if of_ports and "headroom_pool" in f"{key} {value}":
-                raise SettingError("the headroom pool belongs to a whole switch, not to a port", (*path, key))
+                raise SettingError(message, (*key_path, key))
+            if is_per_port and "headroom_pool" in f"{key} {value}":
+                raise SettingError("the headroom pool belongs to a whole switch, not to a port", (*key_path, key))
 
-    def _places(self, target: str, path: KeyPath) -> list[_Place]:
+    def _scopes(self, target: str, key_path: KeyPath) -> list[_Scope]:
+        """Read one target of `where`, such as `leaf1>spine1`, `leaf@400G`, `spine` or `400G`."""
         if ">" in target:
-            return self._ports(target, path)
+            return self._port_scopes(target, key_path)
         if "@" in target:
-            return self._at_speed(target, path)
+            return self._scopes_at_speed(target, key_path)
         if nodes := self._matching(target):
             return [(node,) for node in nodes]
         rates = {rate_bps: None for node in self._nodes for rate_bps in self._speeds_of(node)}
-        if (rate_bps := _rate_of(target)) not in rates:
+        if (rate_bps := _rate_or_zero(target)) not in rates:
             known = [*dict.fromkeys(map(tier_of, self._nodes)), *map(units.exact_rate, rates), *self._nodes]
             message = f"this fabric has no tier, node or port speed '{target}': {suggest(target, known)}"
-            raise SettingError(message, path)
+            raise SettingError(message, key_path)
         return [(node, rate_bps) for node in self._nodes if rate_bps in self._speeds_of(node)]
 
-    def _at_speed(self, target: str, path: KeyPath) -> list[_Place]:
+    def _scopes_at_speed(self, target: str, key_path: KeyPath) -> list[_Scope]:
         name, _, speed = (part.strip() for part in target.partition("@"))
         if not (nodes := self._matching(name)):
             known = [*dict.fromkeys(map(tier_of, self._nodes)), *self._nodes]
-            raise SettingError(f"this fabric has no tier or node '{name}': {suggest(name, known)}", path)
-        rate_bps = _rate_of(speed)
-        found: list[_Place] = [(node, rate_bps) for node in nodes if rate_bps in self._speeds_of(node)]
-        if not found:
+            raise SettingError(f"this fabric has no tier or node '{name}': {suggest(name, known)}", key_path)
+        rate_bps = _rate_or_zero(speed)
+        scopes: list[_Scope] = [(node, rate_bps) for node in nodes if rate_bps in self._speeds_of(node)]
+        if not scopes:
             rates = sorted({rate_bps for node in nodes for rate_bps in self._speeds_of(node)})
             raise SettingError(
-                f"{name} has no port at '{speed}': use {' or '.join(map(units.exact_rate, rates))}", path
+                f"{name} has no port at '{speed}': use {' or '.join(map(units.exact_rate, rates))}", key_path
             )
-        return found
+        return scopes
 
-    def _ports(self, target: str, path: KeyPath) -> list[_Place]:
+    def _port_scopes(self, target: str, key_path: KeyPath) -> list[_Scope]:
         near, _, far = (part.strip() for part in target.partition(">"))
         far, colon, number = (part.strip() for part in far.partition(":"))
         peers = self._matching(far)
         switches = [node for node in self._matching(near) if node not in self._hosts]
         pairs = [(node, peer) for node in switches for peer in self._rates[node] if peer in peers]
         if not pairs:
-            raise SettingError(f"no switch port leads from {near} to {far}", path)
+            raise SettingError(f"no switch port leads from {near} to {far}", key_path)
         if not colon or number == "*":
             return [*pairs]
-        most = max(len(self._rates[node][peer]) for node, peer in pairs)
-        if number not in map(str, range(1, most + 1)):
-            message = f"{near} has {counted(most, 'link')} to {far}, numbered from 1: there is no link '{number}'"
-            raise SettingError(message, path)
+        members = max(len(self._rates[node][peer]) for node, peer in pairs)
+        if number not in map(str, range(1, members + 1)):
+            message = f"{near} has {counted(members, 'link')} to {far}, numbered from 1: there is no link '{number}'"
+            raise SettingError(message, key_path)
         return [(node, peer, int(number)) for node, peer in pairs]
 
     def _nodes_matching(self, target: str) -> dict[str, None]:
@@ -137,8 +139,8 @@ class Overrides:
         return {rate_bps for rates in self._rates[node].values() for rate_bps in rates}
 
 
-def _rate_of(text: str) -> int:
-    """0, which no link has, if it is no rate."""
+def _rate_or_zero(text: str) -> int:
+    """Text that is not a rate gives 0, which matches no link."""
     try:
         return units.parse_rate(text)
     except ValueError:

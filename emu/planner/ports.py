@@ -20,70 +20,74 @@ from emu.plan.ports import (
     SwitchPlan,
     WatchdogPlan,
 )
-from emu.planner.buffers import plan_switch, slices_of
+from emu.planner.buffers import assign_slices, plan_switch
 from emu.planner.overrides import Overrides
 from emu.planner.topology import METRES_PER_SECOND, Topology
 from emu.scenario.schema.switch import Ecn, IdlePorts, Scheduler, Switch
 
+_LINK_FIELDS = ("index", "node", "peer", "rate_bps", "delay_ps", "loss", "link_member")
+
 
 class PortPlanner:
     def __init__(self, topology: Topology, overrides: Overrides, mtu_bytes: int, frame_bytes: int) -> None:
-        """The sizes are the largest of any payload and any frame."""
+        """`mtu_bytes` is the largest payload of any host, and `frame_bytes` the largest frame."""
         self._topology = topology
         self._overrides = overrides
         self._nodes = {*topology.hosts, *topology.switches}  # a reducer is neither
         self._mtu_bytes = mtu_bytes
         self._frame_bytes = frame_bytes
         self._ports = ports_without_settings(topology)
-        # Thousands of ports share a few settings.
+        # Thousands of ports share a few settings, so each result is computed once.
         self._pfc = cache(self._plan_pfc)
-        self._treatment = cache(self._plan_treatment)
-        self._settings: dict[int, Switch] = {}
+        self._template = cache(self._plan_template)
+        self._settings: dict[int, Switch] = {}  # by `_settings_key`
 
     def plan(self) -> tuple[list[SwitchPlan], list[PortPlan]]:
         ports_by_switch: dict[str, list[PortPlan]] = {name: [] for name in self._topology.switches}
         for port in self._ports:
             ports_by_switch.get(port.node, []).append(port)
-        switches = [self._plan_switch(name, own) for name, own in ports_by_switch.items()]
+        switches = [self._plan_switch(name, ports) for name, ports in ports_by_switch.items()]
         for port in self._ports:
             if port.switch is None:  # a NIC is set up to classify as its switch does
-                far = self._ports[port.peer_port]
+                switch_port = self._ports[port.peer_port]
                 self._ports[port.index] = replace(
-                    port, priority_map=far.priority_map, vlan_priority_map=far.vlan_priority_map
+                    port, priority_map=switch_port.priority_map, vlan_priority_map=switch_port.vlan_priority_map
                 )
         return switches, self._ports
 
-    def _plan_switch(self, name: str, own: list[PortPlan]) -> SwitchPlan:
-        of_ports = [self._overrides.of_port(port) for port in own]
-        # Only a port with PFC knows of the headroom pool.
-        settings = next((each for each in of_ports if each.pfc and each.pfc.headroom_pool is not None), of_ports[0])
-        keys = list(map(self._key, of_ports))
-        pfcs = [self._pfc(key, port.rate_bps, port.delay_ps) for key, port in zip(keys, own, strict=True)]
-        slices = slices_of([port.peer for port in own], self._topology, settings)
-        switch = plan_switch(name, settings, self._frame_bytes, pfcs, slices, self._plan_idle(settings, own, keys))
-        for port, key, pfc, number in zip(own, keys, pfcs, slices, strict=True):
-            part_bytes = None
+    def _plan_switch(self, name: str, ports: list[PortPlan]) -> SwitchPlan:
+        port_settings = [self._overrides.switch_at(port) for port in ports]
+        # The switch-wide headroom pool appears only in the settings of ports that have PFC.
+        settings = next(filter(_has_headroom_pool, port_settings), port_settings[0])
+        keys = list(map(self._settings_key, port_settings))
+        pfcs = [self._pfc(key, port.rate_bps, port.delay_ps) for key, port in zip(keys, ports, strict=True)]
+        slices = assign_slices([port.peer for port in ports], self._topology, settings)
+        idle_groups = self._plan_idle_ports(settings, ports, keys)
+        switch = plan_switch(name, settings, self._frame_bytes, pfcs, slices, idle_groups)
+        for port, key, pfc, port_slice in zip(ports, keys, pfcs, slices, strict=True):
+            limit_bytes = None
             if settings.sharing == "static":
-                part_bytes = switch.pool_bytes[number] // (slices.count(number) + switch.idle_ports // settings.slices)
-                pfc = pfc and replace(pfc, alpha=None, xoff_bytes=min(pfc.xoff_bytes or part_bytes, part_bytes))
+                slice_ports = slices.count(port_slice) + switch.idle_ports // settings.slices
+                limit_bytes = switch.pool_bytes[port_slice] // slice_ports
+                pfc = pfc and replace(pfc, alpha=None, xoff_bytes=min(pfc.xoff_bytes or limit_bytes, limit_bytes))
             self._ports[port.index] = replace(
-                self._treatment(key),
+                self._template(key),
                 **{field: getattr(port, field) for field in _LINK_FIELDS},
                 switch=switch,
-                slice=number,
+                slice=port_slice,
                 pfc=pfc,
-                queue_limit_bytes=part_bytes,
+                queue_limit_bytes=limit_bytes,
             )
         return switch
 
-    def _plan_idle(self, settings: Switch, own: list[PortPlan], keys: list[int]) -> list[IdlePortsPlan]:
-        """Unless it is described, an idle port is like the most usual of the others, and never has a longer cable."""
+    def _plan_idle_ports(self, settings: Switch, ports: list[PortPlan], keys: list[int]) -> list[IdlePortsPlan]:
+        """By default an idle port copies the most common PFC port, but its cable is no longer than the fabric's."""
         groups = list(settings.idle or ())
-        if (plain_count := (settings.ports or 0) - len(own) - sum(group.count for group in groups)) > 0:
-            groups.append(IdlePorts(count=plain_count))
+        if (undescribed_count := (settings.ports or 0) - len(ports) - sum(group.count for group in groups)) > 0:
+            groups.append(IdlePorts(count=undescribed_count))
         if not groups:
             return []
-        pausing = [(port, key) for port, key in zip(own, keys, strict=True) if self._settings[key].pfc]
+        pausing = [(port, key) for port, key in zip(ports, keys, strict=True) if self._settings[key].pfc]
         counts = Counter((key, port.rate_bps, port.delay_ps) for port, key in pausing if port.peer in self._nodes)
         if not counts:
             return [IdlePortsPlan(group.count, None) for group in groups]
@@ -91,39 +95,41 @@ class PortPlanner:
         delay_ps = min(delay_ps, self._topology.default_delay_ps or delay_ps)
         plans = []
         for group in groups:
-            own_delay_ps = delay_ps if group.cable is None else round(group.cable * SECOND / METRES_PER_SECOND)
-            pfc = self._pfc(key, group.rate or rate_bps, own_delay_ps)
+            group_delay_ps = delay_ps if group.cable is None else round(group.cable * SECOND / METRES_PER_SECOND)
+            pfc = self._pfc(key, group.rate or rate_bps, group_delay_ps)
             assert pfc is not None
             priorities = pfc.priorities if group.priorities is None else tuple(group.priorities)
             headroom_bytes = pfc.headroom_bytes if group.headroom is None else group.headroom
             plans.append(IdlePortsPlan(group.count, replace(pfc, priorities=priorities, headroom_bytes=headroom_bytes)))
         return plans
 
-    def _key(self, settings: Switch) -> int:
+    def _settings_key(self, settings: Switch) -> int:
+        """A cache key for the settings, which are not hashable themselves."""
         self._settings[id(settings)] = settings
         return id(settings)
 
-    def _plan_treatment(self, key: int) -> PortPlan:
-        """All that a port takes from its settings alone."""
+    def _plan_template(self, key: int) -> PortPlan:
+        """A port with every field that follows from the settings alone. The caller replaces its `_LINK_FIELDS`."""
         settings = self._settings[key]
         watchdog, trigger_bytes = settings.pfc and settings.pfc.watchdog, settings.queue_trigger
-        gap_bytes = 2 * round_up_to_cells(self._frame_bytes, settings.cell)
+        end_bytes = max((trigger_bytes or 0) - self._hysteresis_bytes(settings), 0)
+        vlan_priority_map = tuple(settings.vlan_priority_map.get(tag, tag) for tag in range(roce.PRIORITIES))
         return replace(
             self._ports[0],
             priority_map=settings.priority_map,
-            vlan_priority_map=tuple(settings.vlan_priority_map.get(each, each) for each in range(roce.PRIORITIES))
-            if settings.trust == "vlan"
-            else None,
+            vlan_priority_map=vlan_priority_map if settings.trust == "vlan" else None,
             quanta_bytes=_quanta_bytes(settings.scheduler),
             lossy_alpha=settings.lossy_alpha,
             mtu_bytes=settings.port_mtu or UNLIMITED_MTU_BYTES,
             ecn=_plan_ecn(settings.ecn, None, self._frame_bytes),
             markers=tuple(_plan_ecn(settings.ecn, priority, self._frame_bytes) for priority in range(roce.PRIORITIES)),
             watchdog=WatchdogPlan(watchdog.detect, watchdog.restore) if watchdog else None,
-            microburst_monitor=MicroburstMonitorPlan(trigger_bytes, max(trigger_bytes - gap_bytes, 0))
-            if trigger_bytes
-            else None,
+            microburst_monitor=MicroburstMonitorPlan(trigger_bytes, end_bytes) if trigger_bytes else None,
         )
+
+    def _hysteresis_bytes(self, settings: Switch) -> int:
+        """The default gap between an upper threshold and its lower one: two full frames."""
+        return 2 * round_up_to_cells(self._frame_bytes, settings.cell)
 
     def _plan_pfc(self, key: int, rate_bps: int, delay_ps: int) -> PfcPlan | None:
         settings = self._settings[key]
@@ -131,7 +137,7 @@ class PortPlanner:
         if pfc is None:
             return None
         port_mtu_bytes = settings.port_mtu or DEFAULT_PORT_MTU_BYTES
-        needs = HeadroomModel(
+        model = HeadroomModel(
             rate_bps, delay_ps, settings.latency, settings.cell, port_mtu_bytes, self._mtu_bytes, self._frame_bytes
         )
         response_ps = pfc.response_time
@@ -140,26 +146,26 @@ class PortPlanner:
         if pfc.xoff is not None and pfc.xon is not None:
             gap_bytes = pfc.xoff - pfc.xon
         else:
-            gap_bytes = (
-                2 * round_up_to_cells(self._frame_bytes, settings.cell) if pfc.resume_gap is None else pfc.resume_gap
-            )
-        needed_bytes = needs.worst_case_bytes(needs.bytes_in(response_ps))
+            gap_bytes = self._hysteresis_bytes(settings) if pfc.resume_gap is None else pfc.resume_gap
+        needed_bytes = model.worst_case_bytes(model.bytes_in(response_ps))
         return PfcPlan(
             priorities=tuple(pfc.priorities),
             alpha=pfc.alpha,
             xoff_bytes=pfc.xoff,
             resume_gap_bytes=gap_bytes,
-            headroom_bytes=max(needs.safe_bytes, needed_bytes) if pfc.headroom is None else pfc.headroom,
+            headroom_bytes=max(model.safe_bytes, needed_bytes) if pfc.headroom is None else pfc.headroom,
             needed_headroom_bytes=needed_bytes,
             response_ps=response_ps,
-            headroom_model=needs,
+            headroom_model=model,
         )
 
 
-_LINK_FIELDS = ("index", "node", "peer", "rate_bps", "delay_ps", "loss", "link_member")
+def _has_headroom_pool(settings: Switch) -> bool:
+    return settings.pfc is not None and settings.pfc.headroom_pool is not None
 
 
 def ports_without_settings(topology: Topology) -> list[PortPlan]:
+    """Both ports of each link, numbered as in `emu.core.numbering`, with only their `_LINK_FIELDS` set."""
     links_between, seen = Counter(frozenset(link.ends) for link in topology.links), Counter[frozenset[str]]()
     ports: list[PortPlan] = []
     for link in topology.links:
@@ -172,7 +178,7 @@ def ports_without_settings(topology: Topology) -> list[PortPlan]:
 
 
 def _plan_ecn(ecn: Ecn | None, priority: int | None, frame_bytes: int) -> EcnPlan | None:
-    """A priority's marker, or without one the thresholds that hold unless a priority has its own."""
+    """A priority's ECN settings, or None if it is not marked. With no `priority`, the port's default settings."""
     if ecn is None or (priority is not None and priority not in (*ecn.priorities, *ecn.per_priority)):
         return None
     ramp = ecn if priority is None else ecn.per_priority.get(priority, ecn)
@@ -181,8 +187,8 @@ def _plan_ecn(ecn: Ecn | None, priority: int | None, frame_bytes: int) -> EcnPla
 
 
 def _quanta_bytes(scheduler: Scheduler) -> tuple[int, ...]:
-    least = min(scheduler.weights.values(), default=1)
+    min_weight = min(scheduler.weights.values(), default=1)
     return tuple(
-        0 if priority in scheduler.strict else QUANTUM_BYTES * scheduler.weights.get(priority, least) // least
+        0 if priority in scheduler.strict else QUANTUM_BYTES * scheduler.weights.get(priority, min_weight) // min_weight
         for priority in range(roce.PRIORITIES)
     )

@@ -1,7 +1,7 @@
 """`overlay: evpn`: which hosts belong to which tenant, and which links carry the tunnel.
 
-Every switch with hosts is a VTEP. A path names no switch twice, so a frame is in the tunnel on exactly the links that
-join two switches.
+Every switch with hosts is a VXLAN tunnel endpoint (VTEP). No path visits a switch twice, so a frame is in the tunnel on
+exactly the links that join two switches.
 """
 
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ def plan_tenants(fabric: Fabric, topology: Topology) -> tuple[TenantPlan, ...]:
     chosen_vnis = {tenant.vni for tenant in fabric.tenants.values()}
     free_vnis = (vni for vni in count(_FIRST_VNI) if vni not in chosen_vnis)
     known = dict.fromkeys(topology.hosts)
-    owners: dict[str, str] = {}
+    tenant_names: dict[str, str] = {}
     by_vni: dict[int, TenantPlan] = {}
     for name, tenant in fabric.tenants.items():
         vni, key = tenant.vni or next(free_vnis), (*_TENANTS, name, "hosts")
@@ -48,20 +48,21 @@ def plan_tenants(fabric: Fabric, topology: Topology) -> tuple[TenantPlan, ...]:
         for host in hosts:
             if host not in known:
                 raise SettingError(f"the fabric has no host {host}: {suggest(host, known)}", key)
-            if host in owners:
-                raise SettingError(f"{host} is already in the tenant {owners[host]}: name each host once", key)
-            owners[host] = name
+            if host in tenant_names:
+                raise SettingError(f"{host} is already in the tenant {tenant_names[host]}: name each host once", key)
+            tenant_names[host] = name
         by_vni[vni] = TenantPlan(name, vni, tuple(hosts))
-    if left_out := [host for host in known if host not in owners]:
-        raise SettingError(f"no tenant has {listed(left_out)}: put each host in one", _TENANTS)
+    if unassigned := [host for host in known if host not in tenant_names]:
+        raise SettingError(f"no tenant has {listed(unassigned)}: put each host in one", _TENANTS)
     return tuple(by_vni.values())
 
 
-def refuse_what_cannot_cross(ports: Sequence[PortPlan], connections: Sequence[ConnectionPlan]) -> None:
+def check_evpn_supports(ports: Sequence[PortPlan], connections: Sequence[ConnectionPlan]) -> None:
+    """Refuse the settings that cannot work across the tunnel."""
     no_tag = "does not work under `overlay: evpn`, where frames between leaves have no VLAN tag: use DSCP"
     if any(port.vlan_priority_map for port in ports):
         raise SettingError(f"`trust: vlan` {no_tag}", ("switch", "trust"), _OVERLAY)
-    if tagged := next((each for each in connections if each.nic.vlan_priorities), None):
+    if tagged := next((connection for connection in connections if connection.nic.vlan_priorities), None):
         keys = ("traffic", tagged.entry, "vlan_priority"), ("nic", "vlan_priority")
         raise SettingError(f"`vlan_priority` {no_tag}", *keys, _OVERLAY)
     if any(port.sends_cnps for port in ports):
@@ -81,16 +82,16 @@ def with_tunnels(ports: Sequence[PortPlan]) -> list[PortPlan]:
 
 
 class TenantIsolation:
-    """Nothing routes between tenants."""
+    """Refuses traffic between tenants, because nothing routes between them."""
 
     def __init__(self, tenants: Sequence[TenantPlan]) -> None:
-        self._owners = {host: tenant.name for tenant in tenants for host in tenant.hosts}
+        self._tenant_of = {host: tenant.name for tenant in tenants for host in tenant.hosts}
 
     def check(self, position: int, src: str, dst: str) -> None:
-        """`position` is that of the traffic entry."""
-        if self._owners.get(src) != self._owners.get(dst):
+        """`position` is the index of the flow's entry in `traffic`."""
+        if self._tenant_of.get(src) != self._tenant_of.get(dst):
             raise SettingError(
-                f"{src} is in the tenant {self._owners[src]} and {dst} in {self._owners[dst]}, and tenants cannot "
-                "reach each other: keep `from` and `to` within one tenant",
+                f"{src} is in the tenant {self._tenant_of[src]} and {dst} in {self._tenant_of[dst]}, and tenants "
+                "cannot reach each other: keep `from` and `to` within one tenant",
                 ("traffic", position, "to"),
             )

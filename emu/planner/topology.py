@@ -1,4 +1,4 @@
-"""The fabric as a graph of named nodes, each in a tier."""
+"""Builds the fabric as a graph of named hosts and switches: leaf-spine, fat tree, or a list of links."""
 
 import re
 from collections import Counter
@@ -14,9 +14,9 @@ from emu.scenario.schema.scenario import Fabric, LinkSettings, ListedLink
 from emu.scenario.wildcards import matching
 from emu.scenario.yaml_tree import KeyPath, SettingError
 
-METRES_PER_SECOND = 1.98e8
-_SHAPES = (("leaves", "spines", "hosts_per_leaf"), ("fat_tree",), ("links",), ("file",))
-Pairs = list[tuple[str, str]]
+METRES_PER_SECOND = 1.98e8  # the speed of a signal in a cable
+_KEYS_BY_SHAPE = (("leaves", "spines", "hosts_per_leaf"), ("fat_tree",), ("links",), ("file",))
+NodePairs = list[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Topology:
     hosts: list[str]
     switches: list[str]
     links: list[Link]
-    default_delay_ps: int = 0  # that of a link with none of its own; 0 if the fabric has no such value
+    default_delay_ps: int = 0  # of a link that gives no delay or cable; 0 if the fabric sets none
 
 
 def is_host(name: str) -> bool:
@@ -45,13 +45,14 @@ def tier_of(name: str) -> str:
 
 
 def reducer_of(switch: str) -> str:
+    """The name of the node that does in-network reduction inside a switch."""
     return f"{switch}-reducer"
 
 
 def with_reducers(topology: Topology, reducers: Container[str]) -> Topology:
-    """Each hangs on a link without delay, as fast as all its switch's others together."""
+    """Attach each reducer to its switch by a link with no delay, as fast as all the switch's other links together."""
     links = [
-        Link((reducer_of(switch), switch), sum(each.rate_bps for each in topology.links if switch in each.ends), 0, 0.0)
+        Link((reducer_of(switch), switch), sum(link.rate_bps for link in topology.links if switch in link.ends), 0, 0.0)
         for switch in topology.switches
         if reducer_of(switch) in reducers
     ]
@@ -59,10 +60,10 @@ def with_reducers(topology: Topology, reducers: Container[str]) -> Topology:
 
 
 def nodes_matching(target: str, nodes: list[str]) -> list[str]:
-    """By name, by a pattern with `*`, by tier, or by a range of hosts that all exist."""
-    found = matching(target, nodes) or [node for node in nodes if tier_of(node) == target]
-    if found or ".." not in target:
-        return found
+    """The nodes that a name, a pattern with `*`, a tier or a range selects. A range must exist in full."""
+    matches = matching(target, nodes) or [node for node in nodes if tier_of(node) == target]
+    if matches or ".." not in target:
+        return matches
     try:
         named = parse_node_names(target)
     except ValueError:
@@ -70,21 +71,21 @@ def nodes_matching(target: str, nodes: list[str]) -> list[str]:
     return named if set(named) <= set(nodes) else []
 
 
-def joined_by(targets: Sequence[str], links: Sequence[Link]) -> set[tuple[str, str]]:
-    """The pairs of linked nodes, of which the first matches the first target and the second the other."""
+def linked_pairs(targets: Sequence[str], links: Sequence[Link]) -> set[tuple[str, str]]:
+    """Each pair of linked nodes that match the two targets, in the same order."""
     nodes = list(dict.fromkeys(node for link in links for node in link.ends))
     one, other = (set(nodes_matching(target, nodes)) for target in targets)
     return {(a, b) for link in links for a, b in (link.ends, link.ends[::-1]) if a in one and b in other}
 
 
 def build_topology(fabric: Fabric, gpus: int, folder: Path, notes: list[str]) -> Topology:
-    """`gpus` are those of a server."""
-    given = [[key for key in keys if getattr(fabric, key) is not None] for keys in _SHAPES]
-    shapes = [keys[0] for keys in given if keys]
+    """`gpus` is the number in each server. Remarks on a topology file are added to `notes`."""
+    given_keys = [[key for key in keys if getattr(fabric, key) is not None] for keys in _KEYS_BY_SHAPE]
+    shapes = [keys[0] for keys in given_keys if keys]
     if len(shapes) > 1:
         paths = [("fabric", key) for key in shapes]
         raise SettingError(f"{shapes[0]} and {shapes[1]} each describe a whole fabric: remove one", *paths)
-    if fabric.cabling == "rail" and not given[0]:
+    if fabric.cabling == "rail" and not given_keys[0]:
         raise SettingError("rails are for a fabric of leaves and spines: use `in-order`", ("fabric", "cabling"))
     listed = _listed_links(fabric, folder, notes)
     pairs = [link.between for link in listed] or (
@@ -100,16 +101,18 @@ def build_topology(fabric: Fabric, gpus: int, folder: Path, notes: list[str]) ->
     for position, pair in enumerate(pairs):
         is_trunk = hosts.isdisjoint(pair)
         link = Link(pair, uplink_rate_bps if is_trunk else fabric.rate, delay_ps, fabric.loss)
-        links += [_adjusted(link, listed[position]) if listed else link] * (fabric.parallel_links if is_trunk else 1)
+        links += [_with_settings(link, listed[position]) if listed else link] * (
+            fabric.parallel_links if is_trunk else 1
+        )
     for position, settings in enumerate(fabric.per_link):
-        joined = joined_by(settings.between, links)
-        chosen = [n for n, link in enumerate(links) if link.ends in joined or link.ends[::-1] in joined]
-        if not chosen:
+        joined = linked_pairs(settings.between, links)
+        indexes = [n for n, link in enumerate(links) if link.ends in joined or link.ends[::-1] in joined]
+        if not indexes:
             raise SettingError(f"no link joins {' and '.join(settings.between)}", ("fabric", "per_link", position))
         if settings.model_fields_set == {"between"}:
             raise SettingError("this sets nothing: add rate, delay, cable or loss", ("fabric", "per_link", position))
-        for number in chosen:
-            links[number] = _adjusted(links[number], settings)
+        for index in indexes:
+            links[index] = _with_settings(links[index], settings)
     switches = [node for node in nodes if node not in hosts]
     return Topology(sorted(hosts, key=lambda host: int(host[1:])), switches, links, delay_ps)
 
@@ -118,7 +121,7 @@ def _delay_ps(settings: Fabric | LinkSettings) -> int:
     return round(settings.cable * SECOND / METRES_PER_SECOND) if settings.cable is not None else settings.delay or 0
 
 
-def _adjusted(link: Link, settings: LinkSettings) -> Link:
+def _with_settings(link: Link, settings: LinkSettings) -> Link:
     return replace(
         link,
         rate_bps=settings.rate or link.rate_bps,
@@ -127,8 +130,8 @@ def _adjusted(link: Link, settings: LinkSettings) -> Link:
     )
 
 
-def _uplink_rate_bps(fabric: Fabric, pairs: Pairs, hosts: set[str]) -> int:
-    """Oversubscription is the fullest edge switch's capacity toward hosts, over its capacity away from them."""
+def _uplink_rate_bps(fabric: Fabric, pairs: NodePairs, hosts: set[str]) -> int:
+    """Oversubscription is an edge switch's downlink capacity over its uplink capacity, where that is highest."""
     if fabric.oversubscription is None:
         return fabric.uplink_rate or fabric.rate
     downlinks = Counter(node for pair in pairs if not hosts.isdisjoint(pair) for node in pair if node not in hosts)
@@ -146,7 +149,7 @@ def _check_size(nodes: int, links: int, *paths: KeyPath) -> None:
         raise SettingError(f"{links:,} links pass the limit of {MAX_LINKS:,}", *paths)
 
 
-def _leaf_spine(fabric: Fabric, gpus: int) -> Pairs:
+def _leaf_spine(fabric: Fabric, gpus: int) -> NodePairs:
     hosts_key, leaves_key = ("fabric", "hosts_per_leaf"), ("fabric", "leaves")
     if not fabric.hosts_per_leaf:
         raise SettingError("this key is required: give it with leaves and spines, or else fat_tree or links", hosts_key)
@@ -161,16 +164,16 @@ def _leaf_spine(fabric: Fabric, gpus: int) -> Pairs:
         )
     hosts = sum(hosts_per_leaf)
     _check_size(hosts + leaves + spines, hosts + leaves * spines, hosts_key, leaves_key, ("fabric", "spines"))
-    homes = [f"leaf{leaf}" for leaf, count in enumerate(hosts_per_leaf, 1) for _ in range(count)]
+    host_leaves = [f"leaf{leaf}" for leaf, count in enumerate(hosts_per_leaf, 1) for _ in range(count)]
     if fabric.cabling == "rail":
-        homes = _rail_homes(hosts_per_leaf, gpus)
-    return [(f"h{number}", leaf) for number, leaf in enumerate(homes, 1)] + [
+        host_leaves = _rail_leaves(hosts_per_leaf, gpus)
+    return [(f"h{number}", leaf) for number, leaf in enumerate(host_leaves, 1)] + [
         (f"leaf{leaf}", f"spine{spine}") for leaf in range(1, leaves + 1) for spine in range(1, spines + 1)
     ]
 
 
-def _rail_homes(hosts_per_leaf: list[int], gpus: int) -> list[str]:
-    """Leaves come in sets of one per GPU of a server. Each takes that GPU of as many servers as it has room for."""
+def _rail_leaves(hosts_per_leaf: list[int], gpus: int) -> list[str]:
+    """The leaf of each host. Leaves come in sets of `gpus`, and leaf n of a set connects GPU n of its servers."""
     if gpus == 1 or len(hosts_per_leaf) % gpus or len(set(hosts_per_leaf)) > 1:
         message = (
             f"rails need servers of several GPUs, and equal leaves in sets of one per GPU. Here server.gpus is {gpus}, "
@@ -181,7 +184,7 @@ def _rail_homes(hosts_per_leaf: list[int], gpus: int) -> list[str]:
     return [f"leaf{server // hosts_per_leaf[0] * gpus + rail + 1}" for server in servers for rail in range(gpus)]
 
 
-def _fat_tree(k: int) -> Pairs:
+def _fat_tree(k: int) -> NodePairs:
     """k pods of k/2 edge and k/2 aggregation switches, under (k/2)^2 cores."""
     if k % 2:
         raise SettingError(f"a fat tree's k is even: use {k - 1} or {k + 1}", ("fabric", "fat_tree"))

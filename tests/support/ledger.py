@@ -5,6 +5,7 @@ from math import lcm
 
 from emu.datapath.collectives.chunk import ChunkStage
 from emu.datapath.collectives.collective import Collective
+from emu.plan.collectives import Trees
 
 
 class Hold(ChunkStage):
@@ -27,7 +28,7 @@ class Ledger:
         self._in_flight = []
         by_rails = plan.algorithm in ("hierarchical", "in-network")
         self._rails = set(map(id, plan.phases[1])) if by_rails else set()
-        self._shards = {host: (n, g.ranks) for g in plan.phases[0] * by_rails for n, host in enumerate(g.nodes)}
+        self._shards = {host: (n, g.rank_count) for g in plan.phases[0] * by_rails for n, host in enumerate(g.nodes)}
         cuts = [self._shard_of(group)[1] * group.layout.pieces * group.chunks for group in plan.groups]
         self.cells = lcm(len(plan.ranks), *cuts)
         self._buffers = defaultdict(lambda: [[] for _ in range(self.cells)])
@@ -79,9 +80,9 @@ class Ledger:
         """In all-to-all, each end keeps a message in the share of its peer. In a ring, it lies in its root's."""
         group = parcel.round.group.plan
         pieces, place = group.layout.pieces, parcel.piece
-        if type(group.layout).__name__ != "Trees":
-            share = peer if self._plan.op == "alltoall" else parcel.piece % group.ranks
-            place = share * (pieces // group.ranks) + group.layout.channel_of(parcel.piece)
+        if not isinstance(group.layout, Trees):
+            share = peer if self._plan.op == "alltoall" else parcel.piece % group.rank_count
+            place = share * (pieces // group.rank_count) + group.layout.channel_of(parcel.piece)
         shard, shards = self._shard_of(group)
         length = self.cells // (shards * pieces * group.chunks)
         first = ((shard * pieces + place) * group.chunks + parcel.chunk) * length

@@ -23,7 +23,7 @@ class Collective:
         self._seats: dict[str, list[tuple[Group, int]]] = {rank: [] for rank in plan.ranks}
         for each in plan.groups:
             group = Group(each, self, stops_of)
-            for node in range(each.ranks):
+            for node in range(each.rank_count):
                 seats = self._seats[each.nodes[node]]
                 group.next_seats.append(len(seats) + 1)
                 seats.append((group, node))
@@ -82,7 +82,7 @@ class Round:
     def __init__(self, group: Group, number: int) -> None:
         self.group = group
         self._number = number
-        self._ranks = self._busy_ranks = group.plan.ranks
+        self._ranks = self._busy_ranks = group.plan.rank_count
         self._held: dict[int, list[Chunk]] = {node: [] for node in range(self._ranks)}  # for those yet to enter
         self._missing_wholes = [group.layout.completed_pieces(node) * group.chunks for node in range(self._ranks)]
         self._missing_sums: dict[tuple[int, int, int], int] = {}

@@ -20,14 +20,16 @@ from emu.scenario.yaml_tree import SettingError
 from emu.wording import counted
 
 _TOO_MANY_QUEUE_PAIRS = f"this passes the limit of {limits.MAX_FLOWS:,} queue pairs: use fewer ranks, channels or qps"
-_CHUNK_BYTES = 512 * 1024
-_LONGEST_COMPUTE_PS = 10**6 * SECOND
+_DEFAULT_CHUNK_BYTES = 512 * 1024
+_MAX_COMPUTE_PS = 10**6 * SECOND
 
 
 def plan_server(scenario: Scenario, topology: Topology) -> ServerPlan:
     server = scenario.server
     if len(topology.hosts) % server.gpus:
-        message = f"each GPU is a host, and the fabric's {len(topology.hosts):,} do not make whole servers of this many"
+        message = (
+            f"each GPU is a host, and the fabric's {len(topology.hosts):,} hosts do not make whole servers of this size"
+        )
         raise SettingError(message, ("server", "gpus"))
     return ServerPlan(
         server_of={host: position // server.gpus for position, host in enumerate(topology.hosts)},
@@ -42,9 +44,9 @@ def plan_server(scenario: Scenario, topology: Topology) -> ServerPlan:
 def plan_jobs(
     scenario: Scenario, topology: Topology, server: ServerPlan
 ) -> tuple[list[JobPlan], dict[int, list[FlowSpec]]]:
-    """The jobs, and their flows by entry. The limits hold for all jobs together, and are checked as each is made."""
+    """The jobs, and their flows by position in `traffic`. The size limits apply to all jobs together."""
     jobs: list[JobPlan] = []
-    demands: dict[int, list[FlowSpec]] = {}
+    flows: dict[int, list[FlowSpec]] = {}
     queue_pairs = instructions = 0
     for position, entry in enumerate(scenario.traffic):
         if entry.pattern not in JOB_PATTERNS:
@@ -52,7 +54,7 @@ def plan_jobs(
         if entry.pattern == "training" and any(job.training for job in jobs):
             message = "a result has one `training`: give this job's traffic as collectives instead"
             raise SettingError(message, ("traffic", position, "pattern"))
-        taken = {each.name for job in jobs for each in job.collectives}
+        taken = {collective.name for job in jobs for collective in job.collectives}
         planner = _JobPlanner(scenario, position, entry, topology, server)
         jobs.append(planner.plan(taken))
         planner.check_size(jobs[-1])
@@ -60,48 +62,50 @@ def plan_jobs(
         if instructions > limits.MAX_JOB_INSTRUCTIONS:
             message = f"the collectives pass the limit of {limits.MAX_JOB_INSTRUCTIONS // 2:,} rounds between them"
             raise SettingError(message, ("traffic", position, "repeat"))
-        demands[position] = []
-        for demand in _demands_of(jobs[-1], entry, server):
-            demands[position].append(demand)
-            if (queue_pairs := queue_pairs + len(demand.subflows)) > limits.MAX_FLOWS:
+        flows[position] = []
+        for flow in _flows_of(jobs[-1], entry, server):
+            flows[position].append(flow)
+            if (queue_pairs := queue_pairs + len(flow.subflows)) > limits.MAX_FLOWS:
                 raise SettingError(_TOO_MANY_QUEUE_PAIRS, ("traffic", position))
-    return jobs, demands
+    return jobs, flows
 
 
 def check_scales(scenario: Scenario, topology: Topology, plan: Plan) -> Plan:
-    """Refuse a scale that would distort a step's time, and note the collectives whose own times it would."""
+    """Refuse a scale that would distort a step's time, and record the collectives whose own times it distorts."""
     jobs = list(plan.jobs)
     for number, job in enumerate(plan.jobs):
         if job.scale < 1:
             entry = scenario.traffic[job.entry].model_copy(update={"scale": None})
-            whole = _JobPlanner(scenario, job.entry, entry, topology, plan.server).plan(set())
-            judge = ScaleChecker(plan, whole, entry.chunk or _CHUNK_BYTES, entry.overlap is not False)
-            judge.refuse(job.scale)
-            jobs[number] = replace(job, distorted_collectives=judge.distorted(job.scale))
+            unscaled = _JobPlanner(scenario, job.entry, entry, topology, plan.server).plan(set())
+            checker = ScaleChecker(plan, unscaled, entry.chunk or _DEFAULT_CHUNK_BYTES, entry.overlap is not False)
+            checker.check(job.scale)
+            jobs[number] = replace(job, distorted_collectives=checker.distorted_collectives(job.scale))
     return replace(plan, jobs=tuple(jobs)) if any(job.distorted_collectives for job in jobs) else plan
 
 
-def _demands_of(job: JobPlan, entry: Traffic, server: ServerPlan) -> Iterator[FlowSpec]:
-    """One per pair of hosts in different servers. Each message is split over the queue pairs of its channel."""
-    messages: dict[Channel, Counter[int]] = defaultdict(Counter)  # by size
+def _flows_of(job: JobPlan, entry: Traffic, server: ServerPlan) -> Iterator[FlowSpec]:
+    """A flow per pair of hosts in different servers. Each message is split over the queue pairs of its channel."""
+    messages: dict[Channel, Counter[int]] = defaultdict(Counter)  # counted by size
     for collective in job.collectives:
         for group in collective.groups:
-            for lane, count in group.channel_messages():
-                if not server.in_same_server(*lane[:2]):
-                    messages[lane][group.message_bytes] += count * collective.rounds
+            for channel, count in group.channel_messages():
+                if not server.in_same_server(*channel[:2]):
+                    messages[channel][group.message_bytes] += count * collective.rounds
     channels: dict[tuple[str, str], list[int]] = defaultdict(list)
-    for src, dst, channel in messages:
-        channels[src, dst].append(channel)
-    for (src, dst), own in channels.items():
-        subflows = tuple(each for channel in own for each in _strands(messages[src, dst, channel], entry.qps, channel))
+    for src, dst, number in messages:
+        channels[src, dst].append(number)
+    for (src, dst), numbers in channels.items():
+        subflows = tuple(subflow for n in numbers for subflow in _subflows(messages[src, dst, n], entry.qps, n))
         name = f"{entry.name}-{src}-{dst}" if entry.name else None
-        yield FlowSpec(src, dst, sum(each.size_bytes or 0 for each in subflows), job.start_ps, name, subflows=subflows)
+        yield FlowSpec(
+            src, dst, sum(subflow.size_bytes or 0 for subflow in subflows), job.start_ps, name, subflows=subflows
+        )
 
 
-def _strands(counts: Counter[int], qps: int, channel: int) -> Iterator[Subflow]:
-    pairs = min(qps, *counts)
-    for number in range(pairs):
-        parts = [((size + number) // pairs, count) for size, count in counts.items()]
+def _subflows(counts: Counter[int], qps: int, channel: int) -> Iterator[Subflow]:
+    queue_pairs = min(qps, *counts)
+    for number in range(queue_pairs):
+        parts = [((size + number) // queue_pairs, count) for size, count in counts.items()]
         yield Subflow(sum(size * count for size, count in parts), max(parts)[0], channel)
 
 
@@ -113,7 +117,7 @@ class _JobPlanner:
         self._position = position
         self._entry = entry
         self._hosts = topology.hosts
-        chunk_bytes = entry.chunk or _CHUNK_BYTES
+        chunk_bytes = entry.chunk or _DEFAULT_CHUNK_BYTES
         scaled_bytes = scaled_chunk_bytes(chunk_bytes, entry.scale or 1)
         self._planner = CollectivePlanner(topology, server, Chunking(entry.channels, scaled_bytes, chunk_bytes))
 
@@ -123,31 +127,33 @@ class _JobPlanner:
         try:
             if entry.pattern == "training":
                 return TrainingPlanner(entry, self._position, ranks, self._scenario.server.tflops, self._planner).plan()
-            return self._repeated(ranks, taken_names)
+            return self._plan_collective(ranks, taken_names)
         except ValueError as error:
             raise self._error(str(error), "algorithm") from None
 
     def _error(self, message: str, *keys: str) -> SettingError:
         return SettingError(message, ("traffic", self._position, *keys))
 
-    def _repeated(self, ranks: list[str], taken_names: set[str]) -> JobPlan:
+    def _plan_collective(self, ranks: list[str], taken_names: set[str]) -> JobPlan:
         entry, rounds = self._entry, self._entry.repeat or 1
-        servers = self._named(entry.receivers, "to") if entry.receivers else []
+        parameter_servers = self._named_hosts(entry.receivers, "to") if entry.receivers else []
         if entry.ranks is None:
-            ranks = [host for host in ranks if host not in servers]
-        if not ranks or len({*ranks, *servers}) < 2:
+            ranks = [host for host in ranks if host not in parameter_servers]
+        if not ranks or len({*ranks, *parameter_servers}) < 2:
             raise self._error("a collective needs at least two hosts", "ranks")
         name = entry.name or entry.pattern
         name += f"-{self._position + 1}" * (name in taken_names)
-        collective = self._planner.plan(name, entry.pattern, ranks, entry.size or 0, rounds, entry.algorithm, servers)
+        collective = self._planner.plan(
+            name, entry.pattern, ranks, entry.size or 0, rounds, entry.algorithm, parameter_servers
+        )
         programs = dict.fromkeys(ranks, ((LAUNCH, 0), (AWAIT, 0)) * rounds)
         return JobPlan(self._position, entry.start, entry.transport == "tcp", (collective,), programs)
 
     def _ranks(self) -> list[str]:
-        """A number stands for the first so many hosts."""
+        """`ranks` names hosts, or is a number N that stands for the first N hosts."""
         value = self._entry.ranks
         if not str(value).strip().isdecimal():
-            return self._named(value, "ranks")
+            return self._named_hosts(value, "ranks")
         count = int(str(value).strip()[:20])
         if not 0 < count <= len(self._hosts):
             raise self._error(
@@ -157,7 +163,7 @@ class _JobPlanner:
             )
         return self._hosts[:count]
 
-    def _named(self, value: object, key: str) -> list[str]:
+    def _named_hosts(self, value: object, key: str) -> list[str]:
         if value in (None, "all"):
             return self._hosts
         try:
@@ -176,34 +182,38 @@ class _JobPlanner:
     def _check_settings(self, ranks: int) -> None:
         entry, scenario = self._entry, self._scenario
         if scenario.duration is not None and entry.start >= scenario.duration:
-            raise self._error(f"the run ends before it, at {units.exact_time(scenario.duration)}", "start")
+            raise self._error(f"the run ends before this job starts, at {units.exact_time(scenario.duration)}", "start")
         if entry.algorithm == "in-network" and (entry.transport == "tcp" or scenario.fabric.overlay != "none"):
             raise self._error("a switch sums only RoCE, outside any tunnel: use another algorithm", "algorithm")
-        if ranks * self._peers(ranks) * (entry.channels or 1) * entry.qps > limits.MAX_FLOWS:
+        if ranks * self._peers_per_rank(ranks) * (entry.channels or 1) * entry.qps > limits.MAX_FLOWS:
             raise self._error(_TOO_MANY_QUEUE_PAIRS)
 
-    def _peers(self, ranks: int) -> int:
-        """How many each rank sends to, where that grows with the job. Rings and trees are counted once planned."""
+    def _peers_per_rank(self, ranks: int) -> int:
+        """How many hosts each rank sends to, if that grows with the job. Rings and trees are counted after planning."""
         entry = self._entry
         if entry.pattern == "parameter_server":
-            return len(self._named(entry.receivers, "to"))
+            return len(self._named_hosts(entry.receivers, "to"))
         if entry.pattern == "alltoall":
             return ranks - 1
         return max(min(entry.parallel.expert, ranks) - self._scenario.server.gpus, 0) if entry.parallel else 0
 
     def check_size(self, job: JobPlan) -> None:
         if (training := job.training) and (
-            training.compute_ps * training.steps * training.parallel["pipeline"] > _LONGEST_COMPUTE_PS
+            training.compute_ps * training.steps * training.parallel["pipeline"] > _MAX_COMPUTE_PS
         ):
             raise self._error("this would compute for over a million seconds: use more ranks, or `scale`", "model")
         groups = [group for collective in job.collectives for group in collective.groups]
         messages = job.messages
         waiting = max(
-            (len(each.layout.initial_pieces(each.ranks - 1)) * each.ranks * each.chunks for each in groups), default=0
+            (
+                len(group.layout.initial_pieces(group.rank_count - 1)) * group.rank_count * group.chunks
+                for group in groups
+            ),
+            default=0,
         )
         for count, limit in ((messages, limits.MAX_JOB_MESSAGES), (waiting, limits.MAX_WAITING_MESSAGES)):
             if count > limit:
-                less = "a smaller `scale`" if job.training else "a smaller size"
+                remedy = "a smaller `scale`" if job.training else "a smaller size"
                 when = " at once" * (count != messages)
                 message = f"this makes {count:,} messages{when}, and the limit is {limit:,}"
-                raise self._error(f"{message}: use {less}, a larger `chunk` or fewer channels")
+                raise self._error(f"{message}: use {remedy}, a larger `chunk` or fewer channels")

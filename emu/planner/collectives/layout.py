@@ -1,4 +1,4 @@
-"""Lays a collective out on its ranks: which rings, trees or pairs it uses, given their servers and switches."""
+"""Chooses a collective's rings, trees or pairs, from its algorithm and from where its ranks are in the fabric."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,15 +10,15 @@ from emu.plan.collectives import ABSENT, ROOT, AllToAll, Layout, PointToPoint, R
 from emu.plan.jobs import CollectivePlan, GroupPlan, ServerPlan
 from emu.planner.topology import Topology, reducer_of
 
-SEND = "send"
-_DEFAULT_ALGORITHMS = {"alltoall": "direct", "parameter_server": "direct", SEND: "direct"}
-_LEAST_SCALED_CHUNK_BYTES = 16 * 1024  # smaller ones would cost more time to run, and gain nothing
+POINT_TO_POINT_OP = "send"
+_DEFAULT_ALGORITHMS = {"alltoall": "direct", "parameter_server": "direct", POINT_TO_POINT_OP: "direct"}
+_MIN_SCALED_CHUNK_BYTES = 16 * 1024  # smaller chunks would take longer to simulate, and gain no accuracy
 Phases = list[list[GroupPlan]]
 
 
 def scaled_chunk_bytes(chunk_bytes: int, scale: float) -> int:
-    """Rounded up, or a piece of whole chunks would take one more."""
-    return max(ceil(chunk_bytes * scale), min(chunk_bytes, _LEAST_SCALED_CHUNK_BYTES))
+    """Rounds up, so that scaling adds no chunk to a piece that is a whole number of chunks."""
+    return max(ceil(chunk_bytes * scale), min(chunk_bytes, _MIN_SCALED_CHUNK_BYTES))
 
 
 @dataclass(frozen=True)
@@ -27,15 +27,15 @@ class Chunking:
 
     channels: int | None
     chunk_bytes: int
-    inner_chunk_bytes: int  # for a group that lies within one server
+    intra_server_chunk_bytes: int  # for a group whose ranks are all in one server
 
 
 class CollectivePlanner:
-    """Raises ValueError where the ranks do not suit the algorithm."""
+    """Plans one collective at a time. Raises ValueError if the ranks do not suit the algorithm."""
 
-    def __init__(self, topology: Topology, server: ServerPlan, cut: Chunking) -> None:
-        self._server = server
-        self._cut = cut
+    def __init__(self, topology: Topology, server: ServerPlan, chunking: Chunking) -> None:
+        self._server_plan = server
+        self._chunking = chunking
         self._peers: dict[str, dict[str, None]] = defaultdict(dict)
         for one, other in (link.ends for link in topology.links):
             self._peers[one][other] = self._peers[other][one] = None
@@ -48,78 +48,93 @@ class CollectivePlanner:
         size_bytes: int,
         rounds: int,
         algorithm: str | None = None,
-        servers: Sequence[str] = (),
+        parameter_servers: Sequence[str] = (),
     ) -> CollectivePlan:
-        """`servers` are a parameter server's hosts."""
+        """`parameter_servers` are the hosts that sum the data of the op `parameter_server`."""
         algorithm = algorithm or _DEFAULT_ALGORITHMS.get(op, "ring")
-        channels = self._cut.channels or 1
+        channels = self._chunking.channels or 1
         if algorithm in ("hierarchical", "in-network"):
-            phases = self._by_rails(ranks, size_bytes, algorithm == "in-network")
+            phases = self._hierarchical(ranks, size_bytes, algorithm == "in-network")
         elif algorithm == "tree":
             phases = [[self._double_trees(ranks, size_bytes)]]
         elif algorithm == "ring":
             phases = [[self._rings(ranks, size_bytes, op != "all_gather", op != "reduce_scatter")]]
         elif op == "parameter_server":
-            phases = [[self._stars(ranks, size_bytes, servers)]]
+            phases = [[self._parameter_server_stars(ranks, size_bytes, parameter_servers)]]
         else:
-            layout = PointToPoint(channels) if op == SEND else AllToAll(len(ranks), channels)
+            layout = PointToPoint(channels) if op == POINT_TO_POINT_OP else AllToAll(len(ranks), channels)
             phases = [[self._group(ranks, layout, size_bytes)]]
         return CollectivePlan(name, op, algorithm, size_bytes, tuple(ranks), tuple(map(tuple, phases)), rounds)
 
-    def _group(self, ranks: Sequence[str], layout: Layout, size_bytes: int, helpers: Sequence[str] = ()) -> GroupPlan:
+    def _group(
+        self, ranks: Sequence[str], layout: Layout, size_bytes: int, extra_nodes: Sequence[str] = ()
+    ) -> GroupPlan:
         """Pieces and messages are padded to equal sizes."""
-        is_inner = not helpers and len(self._by_server(ranks)) == 1
+        is_intra_server = not extra_nodes and len(self._by_server(ranks)) == 1
         piece_bytes = -(-size_bytes // layout.pieces)
-        chunks = -(-piece_bytes // (self._cut.inner_chunk_bytes if is_inner else self._cut.chunk_bytes))
-        return GroupPlan((*ranks, *helpers), len(ranks), layout, chunks, -(-piece_bytes // chunks))
+        chunks = -(
+            -piece_bytes // (self._chunking.intra_server_chunk_bytes if is_intra_server else self._chunking.chunk_bytes)
+        )
+        return GroupPlan((*ranks, *extra_nodes), len(ranks), layout, chunks, -(-piece_bytes // chunks))
 
     def _by_server(self, ranks: Sequence[str]) -> list[list[int]]:
+        """The positions in `ranks`, grouped by server."""
         nodes: dict[int, list[int]] = defaultdict(list)
         for node, host in enumerate(ranks):
-            nodes[self._server.server_of[host]].append(node)
+            nodes[self._server_plan.server_of[host]].append(node)
         return list(nodes.values())
 
     def _channels_for(self, servers: list[list[int]]) -> range:
-        """A channel leaves a server by one NIC, so by default there is one for each that every server has."""
-        return range(self._cut.channels or (min(map(len, servers)) if len(servers) > 1 else 1))
+        """Each channel leaves a server by one NIC. By default there are as many as the emptiest server has ranks."""
+        return range(self._chunking.channels or (min(map(len, servers)) if len(servers) > 1 else 1))
 
-    def _rings(self, ranks: Sequence[str], size_bytes: int, sums: bool, copies: bool) -> GroupPlan:
+    def _rings(self, ranks: Sequence[str], size_bytes: int, reduces: bool, broadcasts: bool) -> GroupPlan:
         """Every other server is crossed backwards, so that a ring enters each on the rail on which it left the last."""
         servers = self._by_server(ranks)
         orders = [
-            [node for n, own in enumerate(servers) for node in _rotated(own, channel + 1)[:: 1 if n % 2 else -1]]
+            [
+                node
+                for n, members in enumerate(servers)
+                for node in _rotated(members, channel + 1)[:: 1 if n % 2 else -1]
+            ]
             for channel in self._channels_for(servers)
         ]
-        return self._group(ranks, Rings(orders, sums, copies), size_bytes)
+        return self._group(ranks, Rings(tuple(map(tuple, orders)), reduces, broadcasts), size_bytes)
 
     def _double_trees(self, ranks: Sequence[str], size_bytes: int) -> GroupPlan:
-        """Two binary trees of servers, in which the leaves of one are the other's inner nodes. A server is a chain."""
+        """Two binary trees of servers per channel. The leaves of one are the inner nodes of the other.
+
+        Inside each server, the ranks form a chain.
+        """
         servers = self._by_server(ranks)
         channels = self._channels_for(servers)
         trees = []
         for channel in channels:
-            chains = [_rotated(own, channel) for own in servers]
+            chains = [_rotated(members, channel) for members in servers]
             for order in (chains, chains[::-1]):
                 parents = {below: above for chain in order for above, below in pairwise(chain)}
                 parents |= {chain[0]: order[(n - 1) // 2][0] if n else ROOT for n, chain in enumerate(order)}
                 trees.append([parents[node] for node in range(len(ranks))])
-        return self._group(ranks, Trees(trees, len(channels)), size_bytes)
+        return self._group(ranks, Trees(tuple(map(tuple, trees)), len(channels)), size_bytes)
 
-    def _stars(self, ranks: Sequence[str], size_bytes: int, servers: Sequence[str]) -> GroupPlan:
-        helpers = [host for host in servers if host not in ranks]
-        channels = self._cut.channels or 1
+    def _parameter_server_stars(
+        self, ranks: Sequence[str], size_bytes: int, parameter_servers: Sequence[str]
+    ) -> GroupPlan:
+        """A tree per parameter server, with every rank as its child."""
+        extra_nodes = [host for host in parameter_servers if host not in ranks]
+        channels = self._chunking.channels or 1
         trees = [
             [
                 ROOT if node == root else root if node < len(ranks) else ABSENT
-                for node in range(len(ranks) + len(helpers))
+                for node in range(len(ranks) + len(extra_nodes))
             ]
-            for root in map([*ranks, *helpers].index, servers)
+            for root in map([*ranks, *extra_nodes].index, parameter_servers)
         ]
-        return self._group(ranks, Trees(trees * channels, channels), size_bytes, helpers)
+        return self._group(ranks, Trees(tuple(map(tuple, trees)) * channels, channels), size_bytes, extra_nodes)
 
-    def _by_rails(self, ranks: Sequence[str], size_bytes: int, in_network: bool) -> Phases:
+    def _hierarchical(self, ranks: Sequence[str], size_bytes: int, in_network: bool) -> Phases:
         """Reduce-scatter in each server, all-reduce along each rail, and all-gather in each server."""
-        servers = [[ranks[node] for node in own] for own in self._by_server(ranks)]
+        servers = [[ranks[node] for node in members] for members in self._by_server(ranks)]
         if len(counts := set(map(len, servers))) > 1:
             raise ValueError(
                 f"this algorithm needs as many ranks in each server, and they hold {min(counts)} to {max(counts)}: "
@@ -128,49 +143,56 @@ class CollectivePlanner:
         rails = list(zip(*servers, strict=True)) if len(servers) > 1 else []
         shard_bytes = -(-size_bytes // len(servers[0]))
         return [
-            [self._rings(own, size_bytes, True, False) for own in servers if len(own) > 1],
+            [self._rings(members, size_bytes, True, False) for members in servers if len(members) > 1],
             [
                 self._switch_trees(rail, shard_bytes, n) if in_network else self._rings(rail, shard_bytes, True, True)
                 for n, rail in enumerate(rails)
             ],
-            [self._rings(own, size_bytes, False, True) for own in servers if len(own) > 1],
+            [self._rings(members, size_bytes, False, True) for members in servers if len(members) > 1],
         ]
 
     def _switch_trees(self, ranks: Sequence[str], size_bytes: int, rail: int) -> GroupPlan:
-        """Each rank's switch sums its own ranks, and so on by shortest paths to one that is nearest to them all."""
-        homes = [next(iter(self._peers[host])) for host in ranks]
-        if any(home in self._server.server_of for home in homes):
+        """In-network reduction. Edge switches sum their ranks, and the sums meet at a switch nearest to them all."""
+        edges = [next(iter(self._peers[host])) for host in ranks]
+        if any(edge in self._server_plan.server_of for edge in edges):
             raise ValueError("these ranks are cabled to each other, so there is no switch to sum for them")
-        reaches = [self._hops_from(home) for home in dict.fromkeys(homes)]
-        farthest = {node: max(hops[node] for hops in reaches) for node in reaches[0] if all(node in h for h in reaches)}
+        distances = [self._distances_from(edge) for edge in dict.fromkeys(edges)]
+        farthest = {
+            node: max(hops[node] for hops in distances) for node in distances[0] if all(node in h for h in distances)
+        }
         if not farthest:
             raise ValueError("no switch reaches all these ranks: add a spine or a link that joins them")
-        least = min(farthest.values())
-        tops = [node for node, hops in farthest.items() if hops == least]
-        channels = self._cut.channels or 1
-        trees = [self._toward(tops[(rail * channels + channel) % len(tops)], homes) for channel in range(channels)]
+        min_distance = min(farthest.values())
+        roots = [node for node, hops in farthest.items() if hops == min_distance]
+        channels = self._chunking.channels or 1
+        trees = [
+            self._tree_toward(roots[(rail * channels + channel) % len(roots)], edges) for channel in range(channels)
+        ]
         switches = list(dict.fromkeys(switch for tree in trees for switch in tree))
         node_of = {switch: len(ranks) + number for number, switch in enumerate(switches)} | {"": ROOT}
         parents = [
-            [node_of[home] for home in homes] + [node_of[tree[each]] if each in tree else ABSENT for each in switches]
+            [node_of[edge] for edge in edges]
+            + [node_of[tree[switch]] if switch in tree else ABSENT for switch in switches]
             for tree in trees
         ]
-        return self._group(ranks, Trees(parents, channels), size_bytes, list(map(reducer_of, switches)))
+        return self._group(
+            ranks, Trees(tuple(map(tuple, parents)), channels), size_bytes, list(map(reducer_of, switches))
+        )
 
-    def _hops_from(self, start: str) -> dict[str, int]:
-        """To each switch that it reaches."""
+    def _distances_from(self, start: str) -> dict[str, int]:
+        """The hops from the switch `start` to each switch that it reaches."""
         hops, frontier = {start: 0}, [start]
         for switch in frontier:
             for peer in self._peers[switch]:
-                if peer not in hops and peer not in self._server.server_of:
+                if peer not in hops and peer not in self._server_plan.server_of:
                     hops[peer] = hops[switch] + 1
                     frontier.append(peer)
         return hops
 
-    def _toward(self, root: str, homes: Sequence[str]) -> dict[str, str]:
-        """The parent of each switch on the ways from these to the root. The root's has no name."""
-        hops, parents = self._hops_from(root), {root: ""}
-        for switch in homes:
+    def _tree_toward(self, root: str, edges: Sequence[str]) -> dict[str, str]:
+        """The parent of each switch on shortest paths from `edges` to `root`. The root's parent is ""."""
+        hops, parents = self._distances_from(root), {root: ""}
+        for switch in edges:
             while switch not in parents:
                 parents[switch] = next(peer for peer in self._peers[switch] if hops.get(peer) == hops[switch] - 1)
                 switch = parents[switch]

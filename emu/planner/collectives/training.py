@@ -1,7 +1,8 @@
 """Turns a model's size into each rank's program for a training step.
 
-Ranks count through tensor, then data, then pipeline parallelism. Experts are spread over neighbouring data replicas.
-A stage's layers are taken in blocks: each computes, and then communicates for all its layers at once.
+Ranks are numbered with the tensor shard changing fastest, then the data replica, then the pipeline stage. Experts are
+spread over neighbouring data replicas. A stage's layers are grouped in blocks. Each block computes, and then
+communicates for all its layers at once.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,16 +11,18 @@ from math import ceil
 
 from emu.core.time import SECOND
 from emu.plan.jobs import AWAIT, COMPUTE, LAUNCH, CollectivePlan, Instruction, JobPlan, TrainingPlan
-from emu.planner.collectives.layout import SEND, CollectivePlanner
+from emu.planner.collectives.layout import POINT_TO_POINT_OP, CollectivePlanner
 from emu.scenario.limits import MAX_JOB_INSTRUCTIONS
 from emu.scenario.schema.jobs import Parallel
 from emu.scenario.schema.traffic import Traffic
 from emu.scenario.yaml_tree import SettingError
 
-_BLOCKS = 8
-_JOB_SAMPLES = 1_000_000
-_EXCHANGES_PER_LAYER = 2  # each way: after attention and after the feed-forward part, or to the experts and back
-Place = tuple[int, int, int]  # a pipeline stage, a data replica and a tensor shard
+GRADIENTS, EXPERT_GRADIENTS = "gradients", "expert gradients"  # the names of the collectives that sum gradients
+_MAX_DEFAULT_BLOCKS = 8
+_DEFAULT_JOB_SAMPLES = 1_000_000
+# In each pass, forward or backward: after attention and after the feed-forward part, or to the experts and back.
+_EXCHANGES_PER_LAYER = 2
+_Coordinates = tuple[int, int, int]  # a pipeline stage, a data replica and a tensor shard
 
 
 class TrainingPlanner:
@@ -32,29 +35,31 @@ class TrainingPlanner:
         parallel = entry.parallel or Parallel()
         self._tensor, self._stages, self._expert = parallel.tensor, parallel.pipeline, parallel.expert
         self._replicas = self._count_replicas(parallel, len(ranks))
-        places = product(range(self._stages), range(self._replicas), range(self._tensor))
-        self._hosts: dict[Place, str] = dict(zip(places, ranks, strict=True))
+        members = product(range(self._stages), range(self._replicas), range(self._tensor))
+        self._hosts: dict[_Coordinates, str] = dict(zip(members, ranks, strict=True))
         self._scale, self._steps = entry.scale or 1.0, entry.steps or 1
         self._micro_batches = entry.micro_batches or 1
         layers = self._model.layers / self._stages
-        self._blocks = entry.blocks or min(ceil(layers), _BLOCKS)
+        self._blocks = entry.blocks or min(ceil(layers), _MAX_DEFAULT_BLOCKS)
         self._layers_per_block = layers / self._blocks
         self._tokens = (entry.micro_batch or 1) * self._model.sequence
         self._forward_ps, self._backward_ps = self._block_times_ps(tflops)
         self._collectives: list[CollectivePlan] = []
-        self._numbers: dict[tuple[str, ...], int] = {}
+        self._indexes: dict[tuple[str, ...], int] = {}
 
     def plan(self) -> JobPlan:
         passes = self._steps * self._micro_batches * self._blocks
         if 10 * passes * len(self._hosts) > MAX_JOB_INSTRUCTIONS:
-            raise self._error("so many steps, micro-batches and blocks are too many to hold: use fewer", "blocks")
-        programs = {host: tuple(self._step(place)) * self._steps for place, host in self._hosts.items()}
+            raise self._error(
+                "steps, micro-batches and blocks together make a program too long to hold: use fewer", "blocks"
+            )
+        programs = {host: tuple(self._step(coordinates)) * self._steps for coordinates, host in self._hosts.items()}
         model = self._model
         training = TrainingPlan(
             steps=self._steps,
             compute_ps=(self._forward_ps + self._backward_ps) * self._blocks * self._micro_batches,
             samples_per_step=self._replicas * self._micro_batches * (self._entry.micro_batch or 1),
-            job_samples=self._entry.job_samples or _JOB_SAMPLES,
+            job_samples=self._entry.job_samples or _DEFAULT_JOB_SAMPLES,
             parallel={"data": self._replicas, "tensor": self._tensor, "pipeline": self._stages, "expert": self._expert},
             gradient_bytes=round(self._gradient_bytes(1 - model.expert_share + model.expert_share / self._expert)),
         )
@@ -67,11 +72,11 @@ class TrainingPlanner:
         return SettingError(message, ("traffic", self._position, *keys))
 
     def _count_replicas(self, parallel: Parallel, ranks: int) -> int:
-        each = parallel.tensor * parallel.pipeline
-        replicas = parallel.data or max(round(ranks / each), 1)
-        if replicas * each != ranks:
+        ranks_per_replica = parallel.tensor * parallel.pipeline
+        replicas = parallel.data or max(round(ranks / ranks_per_replica), 1)
+        if (needed := replicas * ranks_per_replica) != ranks:
             message = (
-                f"data {replicas} x tensor {parallel.tensor} x pipeline {parallel.pipeline} takes {replicas * each:,} "
+                f"data {replicas} x tensor {parallel.tensor} x pipeline {parallel.pipeline} takes {needed:,} "
                 f"ranks, and there are {ranks:,}: change these or `ranks`"
             )
             raise self._error(message, "parallel")
@@ -83,7 +88,10 @@ class TrainingPlanner:
         return replicas
 
     def _block_times_ps(self, tflops: float) -> tuple[int, int]:
-        """Forward, a token takes two operations per parameter. Backward as many, and again for those that learn."""
+        """The forward and backward times of one block.
+
+        Forward, a token takes two operations per parameter. Backward it takes as many, plus two per trainable one.
+        """
         model = self._model
         active = model.parameters * (1 - model.expert_share * (1 - model.active_experts / model.experts))
         operations = 2 * active * self._tokens / (self._tensor * self._stages * self._blocks)
@@ -94,66 +102,73 @@ class TrainingPlanner:
         model = self._model
         return model.parameters * share * model.trainable * model.value_size / (self._tensor * self._stages)
 
-    def _step(self, place: Place) -> Iterator[Instruction]:
+    def _step(self, coordinates: _Coordinates) -> Iterator[Instruction]:
         """Once the pipeline has filled, each stage alternates between one forward and one backward pass."""
         count = self._micro_batches
-        ahead = min(self._stages - 1 - place[0], count)
-        gradients = self._gradients(place)
-        launches = [(LAUNCH, number) for number in gradients]
+        warmup_passes = min(self._stages - 1 - coordinates[0], count)
+        gradients = self._gradients(coordinates)
+        launches = [(LAUNCH, index) for index in gradients]
         overlaps = self._entry.overlap is not False
-        forward, backward = (list(self._pass(place, direction, [])) for direction in (1, -1))
-        last_backward = list(self._pass(place, -1, launches * overlaps))
-        yield from forward * ahead
-        for number in range(count):
-            yield from forward * (number + ahead < count)
-            yield from backward if number + 1 < count else last_backward
+        forward, backward = (list(self._pass(coordinates, direction, [])) for direction in (1, -1))
+        last_backward = list(self._pass(coordinates, -1, launches * overlaps))
+        yield from forward * warmup_passes
+        for micro_batch in range(count):
+            yield from forward * (micro_batch + warmup_passes < count)
+            yield from backward if micro_batch + 1 < count else last_backward
         yield from launches * (self._blocks * (not overlaps))
-        yield from ((AWAIT, number) for number in gradients)
+        yield from ((AWAIT, index) for index in gradients)
 
-    def _pass(self, place: Place, direction: int, after_each_block: list[Instruction]) -> Iterator[Instruction]:
-        stage, replica, shard = place
-        behind, ahead = ((stage + step, replica, shard) for step in (-direction, direction))
-        if behind in self._hosts:
-            yield from _blocking(self._handover(behind, place))
+    def _pass(
+        self, coordinates: _Coordinates, direction: int, after_each_block: list[Instruction]
+    ) -> Iterator[Instruction]:
+        """One micro-batch's pass through a stage. `direction` is 1 for forward, and -1 for backward."""
+        stage, replica, shard = coordinates
+        previous, following = ((stage + step, replica, shard) for step in (-direction, direction))
+        if previous in self._hosts:
+            yield from _blocking(self._stage_transfer(previous, coordinates))
         block = [(COMPUTE, self._forward_ps if direction > 0 else self._backward_ps)]
-        block += [instruction for number in self._exchanges(place) for instruction in _blocking(number)]
+        block += [instruction for index in self._exchanges(coordinates) for instruction in _blocking(index)]
         yield from (block + after_each_block) * self._blocks
-        if ahead in self._hosts:
-            yield LAUNCH, self._handover(place, ahead)
+        if following in self._hosts:
+            yield LAUNCH, self._stage_transfer(coordinates, following)
 
     def _activation_bytes(self) -> int:
         return self._tokens * self._model.hidden * self._model.value_size
 
-    def _handover(self, sender: Place, receiver: Place) -> int:
+    def _stage_transfer(self, sender: _Coordinates, receiver: _Coordinates) -> int:
         size_bytes = self._activation_bytes() / self._tensor
-        return self._number("pipeline", SEND, [sender, receiver], size_bytes, self._micro_batches)
+        return self._collective_index(
+            "pipeline", POINT_TO_POINT_OP, [sender, receiver], size_bytes, self._micro_batches
+        )
 
-    def _exchanges(self, place: Place) -> Iterator[int]:
-        stage, replica, shard = place
+    def _exchanges(self, coordinates: _Coordinates) -> Iterator[int]:
+        """The collectives of tensor and expert parallelism that follow each block."""
+        stage, replica, shard = coordinates
         size_bytes = _EXCHANGES_PER_LAYER * self._layers_per_block * self._activation_bytes()
         rounds = 2 * self._blocks * self._micro_batches
         if self._tensor > 1:
-            shards = [(stage, replica, each) for each in range(self._tensor)]
-            yield self._number("tensor", "all_reduce", shards, size_bytes, rounds)
+            shards = [(stage, replica, other) for other in range(self._tensor)]
+            yield self._collective_index("tensor", "all_reduce", shards, size_bytes, rounds)
         if self._expert > 1:
             first = replica - replica % self._expert
-            holders = [(stage, each, shard) for each in range(first, first + self._expert)]
+            holders = [(stage, other, shard) for other in range(first, first + self._expert)]
             routed_bytes = size_bytes * self._model.active_experts / self._tensor
-            yield self._number("expert", "alltoall", holders, routed_bytes, rounds)
+            yield self._collective_index("expert", "alltoall", holders, routed_bytes, rounds)
 
-    def _gradients(self, place: Place) -> list[int]:
+    def _gradients(self, coordinates: _Coordinates) -> list[int]:
         """An expert's gradients are summed only among the replicas that hold it."""
-        stage, replica, shard = place
-        apart = self._model.expert_share if self._expert > 1 else 0
+        stage, replica, shard = coordinates
+        expert_share = self._model.expert_share if self._expert > 1 else 0
+        expert_holders = range(replica % self._expert, self._replicas, self._expert)
         parts = [
-            ("gradients", 1 - apart, range(self._replicas)),
-            ("expert gradients", apart / self._expert, range(replica % self._expert, self._replicas, self._expert)),
+            (GRADIENTS, 1 - expert_share, range(self._replicas)),
+            (EXPERT_GRADIENTS, expert_share / self._expert, expert_holders),
         ]
         return [
-            self._number(
+            self._collective_index(
                 name,
                 "all_reduce",
-                [(stage, each, shard) for each in replicas],
+                [(stage, other, shard) for other in replicas],
                 self._gradient_bytes(share) / self._blocks,
                 self._blocks,
                 self._entry.algorithm,
@@ -162,17 +177,24 @@ class TrainingPlanner:
             if share and len(replicas) > 1
         ]
 
-    def _number(
-        self, name: str, op: str, places: list[Place], size_bytes: float, per_step: int, algorithm: str | None = None
+    def _collective_index(
+        self,
+        name: str,
+        op: str,
+        members: list[_Coordinates],
+        size_bytes: float,
+        per_step: int,
+        algorithm: str | None = None,
     ) -> int:
-        key = (name, self._hosts[places[0]], self._hosts[places[1]])
-        if key not in self._numbers:
-            self._numbers[key] = len(self._collectives)
-            ranks, scaled_bytes = [self._hosts[place] for place in places], ceil(size_bytes * self._scale)
+        """The collective's index in the job. It is planned when the first of its members asks."""
+        key = (name, self._hosts[members[0]], self._hosts[members[1]])
+        if key not in self._indexes:
+            self._indexes[key] = len(self._collectives)
+            ranks, scaled_bytes = [self._hosts[coordinates] for coordinates in members], ceil(size_bytes * self._scale)
             self._collectives.append(
                 self._planner.plan(name, op, ranks, scaled_bytes, per_step * self._steps, algorithm)
             )
-        return self._numbers[key]
+        return self._indexes[key]
 
 
 def _blocking(collective: int) -> list[Instruction]:

@@ -1,4 +1,4 @@
-"""Rough estimates of the load that a Plan offers, for sizing a run and its progress bar. No result depends on them."""
+"""Rough estimates of the load that a Plan offers, for sizing a run, drawing its progress bar and explaining it."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -12,74 +12,78 @@ from emu.planner.estimates.ideal_time import packet_runs
 
 
 def top_rates_bps(plan: Plan, connections: Sequence[ConnectionPlan]) -> list[float]:
-    """What each sends before anything slows it: its host's link, shared among that host's connections."""
+    """Each connection's rate before anything slows it: an equal share of its host's link, up to its own `rate`."""
     per_host = Counter(connection.src for connection in connections)
-    return [min(_cap_bps(plan, each), plan.ports[each.path[0]].rate_bps / per_host[each.src]) for each in connections]
+    return [
+        min(_cap_bps(plan, connection), plan.ports[connection.path[0]].rate_bps / per_host[connection.src])
+        for connection in connections
+    ]
 
 
 def limits_own_rate(plan: Plan, connection: ConnectionPlan) -> bool:
-    """Whether a window or congestion control will soon hold it to what the fabric carries."""
+    """Whether a window or congestion control will soon hold the connection to what the fabric carries."""
     nic = connection.nic
     if "cnp" in nic.signals and plan.ports[connection.path[-1]].marker_of(nic):
         return True
     return bool(nic.window_bytes) or any(signal != "cnp" for signal in nic.signals)
 
 
-def _is_restrained(plan: Plan, connection: ConnectionPlan) -> bool:
-    return plan.ports[peer_port(connection.path[0])].is_lossless_for(connection.nic) or limits_own_rate(
-        plan, connection
-    )
+def _is_flow_controlled(plan: Plan, connection: ConnectionPlan) -> bool:
+    first_ingress = plan.ports[peer_port(connection.path[0])]
+    return first_ingress.is_lossless_for(connection.nic) or limits_own_rate(plan, connection)
 
 
 def fair_rates_bps(plan: Plan, connections: Sequence[ConnectionPlan]) -> list[float]:
-    """Max-min fair rates while all are active. With nothing to slow them, senders stay at their top rates."""
-    if not all(_is_restrained(plan, connection) for connection in connections):
+    """The max-min fair rates while all are active, or the top rates if any has neither PFC nor rate control."""
+    if not all(_is_flow_controlled(plan, connection) for connection in connections):
         return top_rates_bps(plan, connections)
     rates = {connection.index: 0.0 for connection in connections}
     spare_bps = {port.index: float(port.rate_bps) for port in plan.ports}
-    parts = {connection.index: forwarding.load_shares(plan, connection) for connection in connections}
+    shares = {connection.index: forwarding.load_shares(plan, connection) for connection in connections}
     rising = list(connections)
     while rising:
-        users: dict[int, float] = defaultdict(float)
+        load: dict[int, float] = defaultdict(float)
         for connection in rising:
-            for index, part in parts[connection.index].items():
-                users[index] += part
+            for index, share in shares[connection.index].items():
+                load[index] += share
         step_bps = min(
-            min(spare_bps[index] / count for index, count in users.items()),
+            min(spare_bps[index] / total_share for index, total_share in load.items()),
             min(_cap_bps(plan, connection) - rates[connection.index] for connection in rising),
         )
-        for index, count in users.items():
-            spare_bps[index] -= step_bps * count
+        for index, total_share in load.items():
+            spare_bps[index] -= step_bps * total_share
         for connection in rising:
             rates[connection.index] += step_bps
         rising = [
             connection
             for connection in rising
             if rates[connection.index] < _cap_bps(plan, connection) - 1
-            and all(spare_bps[index] > 1 for index in parts[connection.index])
+            and all(spare_bps[index] > 1 for index in shares[connection.index])
         ]
     return list(rates.values())
 
 
 def _lifetimes(plan: Plan) -> Iterator[tuple[ConnectionPlan, int]]:
-    """Each connection in order of start, and about when it ends, if links serve them one after another."""
+    """Each connection in order of start, with roughly when it ends if each link serves one connection at a time."""
     link_free_ps: dict[int, int] = defaultdict(int)
     for connection in sorted(plan.connections, key=lambda connection: connection.start_ps):
         if connection.size_bytes is None:
             yield connection, plan.duration_ps or 0
             continue
-        message_bytes = sum(size * count for size, count in packet_runs(connection, connection.message_bytes))
+        message_bytes = sum(
+            size * total_share for size, total_share in packet_runs(connection, connection.message_bytes)
+        )
         wire_bytes = message_bytes * connection.size_bytes // connection.message_bytes
         end_ps = connection.start_ps + round(wire_bytes * 8 * SECOND / _cap_bps(plan, connection))
-        for index, part in forwarding.load_shares(plan, connection).items():
+        for index, share in forwarding.load_shares(plan, connection).items():
             start_ps = max(link_free_ps[index], connection.start_ps)
-            link_free_ps[index] = start_ps + round(wire_bytes * part) * 8 * SECOND // plan.ports[index].rate_bps
+            link_free_ps[index] = start_ps + round(wire_bytes * share) * 8 * SECOND // plan.ports[index].rate_bps
             end_ps = max(end_ps, link_free_ps[index])
         yield connection, end_ps + plan.base_rtt_ps(connection)
 
 
 def busy_time_ps(plan: Plan) -> int:
-    """About how long packets will be moving: idle time between flows does not count."""
+    """Roughly how long packets will be moving. Idle time between flows does not count."""
     busy_ps = covered_ps = 0
     for connection, end_ps in _lifetimes(plan):
         busy_ps += max(end_ps - max(covered_ps, connection.start_ps), 0)
@@ -90,14 +94,15 @@ def busy_time_ps(plan: Plan) -> int:
 def peak_connections(plan: Plan) -> list[ConnectionPlan]:
     """The connections that are active together when most hosts are sending."""
     active: list[tuple[ConnectionPlan, int]] = []
-    busiest: list[ConnectionPlan] = []
-    most_hosts = 0
+    peak: list[ConnectionPlan] = []
+    max_hosts = 0
     for connection, end_ps in _lifetimes(plan):
-        active = [each for each in active if each[1] > connection.start_ps] + [(connection, end_ps)]
-        hosts = len({each.src for each, _ in active})
-        if (hosts, len(active)) > (most_hosts, len(busiest)):
-            most_hosts, busiest = hosts, [each for each, _ in active]
-    return busiest
+        active = [(other, until_ps) for other, until_ps in active if until_ps > connection.start_ps]
+        active.append((connection, end_ps))
+        hosts = len({other.src for other, _ in active})
+        if (hosts, len(active)) > (max_hosts, len(peak)):
+            max_hosts, peak = hosts, [other for other, _ in active]
+    return peak
 
 
 def _cap_bps(plan: Plan, connection: ConnectionPlan) -> float:

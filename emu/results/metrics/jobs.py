@@ -9,7 +9,6 @@ from emu.core.time import MICROSECOND, SECOND
 from emu.errors import InputError
 from emu.plan.jobs import JobPlan
 from emu.plan.model import Plan
-from emu.planner.collectives.layout import SEND
 from emu.recording.model import Recording
 from emu.recording.traffic_stats import JobStats
 from emu.result_schema.jobs import CollectiveResult, TrainingResult
@@ -30,7 +29,7 @@ def _rows_of(job: JobPlan, tally: JobStats) -> Iterator[CollectiveResult]:
     """A row is the mean over a training job's groups that do the same thing, and is scaled back up."""
     alike: dict[str, list[int]] = defaultdict(list)
     for number, collective in enumerate(job.collectives):
-        if collective.op != SEND:
+        if not collective.is_point_to_point:
             alike[collective.name].append(number)
     for name, numbers in alike.items():
         first = job.collectives[numbers[0]]
@@ -85,7 +84,7 @@ def training_result(plan: Plan, recording: Recording) -> TrainingResult | None:
             }
         return TrainingResult(
             gpus=len(job.programs),
-            parallel=training.parallel,
+            parallel=dict(training.parallel),
             scale=job.scale,
             gradient_bytes=training.gradient_bytes,
             compute_us=training.compute_ps / job.scale / MICROSECOND,

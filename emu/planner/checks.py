@@ -1,0 +1,81 @@
+"""Refuses combinations of settings that only show in the finished Plan, because they depend on the paths."""
+
+from emu.plan import forwarding
+from emu.plan.enums import FaultKind
+from emu.plan.model import Plan
+from emu.scenario.yaml_tree import SettingError
+
+
+def check_plan(plan: Plan) -> None:
+    """Raises SettingError for the first problem."""
+    _check_paths_survive_failures(plan)
+    _check_slow_receivers_have_pfc(plan)
+    _check_senders_accept_switch_cnps(plan)
+    _check_telemetry_has_one_path(plan)
+
+
+def _check_paths_survive_failures(plan: Plan) -> None:
+    """Senders wait for a link that is repaired. If it never is, and there is no other path, they could only give up."""
+    last = len(plan.routing.periods) - 1
+    down_ports = plan.routing.periods[last].down_ports
+    if not down_ports:
+        return
+    for connection in plan.connections:
+        if all(down_ports.isdisjoint(plan.path_of(queue_pair, last)) for queue_pair in connection.queue_pairs):
+            continue
+        failed_ports = down_ports.intersection(connection.path + connection.return_path)
+        position = max(n for n, fault in enumerate(plan.faults) if not failed_ports.isdisjoint(fault.ports))
+        effect = f"breaks the route of {connection.name}" if connection.has_explicit_route else "cuts the fabric in two"
+        message = (
+            f"this failure {effect}, and nothing leads from {connection.src} to {connection.dst} any more: "
+            "repair the link with `until`, or give the fabric another path"
+        )
+        raise SettingError(message, ("faults", position, "link"))
+
+
+def _check_slow_receivers_have_pfc(plan: Plan) -> None:
+    """A slow receiver drops nothing, so pauses are its only way to hold senders back."""
+    for position, fault in enumerate(plan.faults):
+        if fault.kind is not FaultKind.SLOW_RECEIVER:
+            continue
+        for connection in plan.connections:
+            last_hop = plan.ports[connection.path[-1]]
+            if last_hop.peer_port in fault.ports and not last_hop.is_lossless_for(connection.nic):
+                message = (
+                    f"this fault acts through pauses, and {connection.name} reaches {connection.dst} in a class "
+                    "without PFC"
+                )
+                raise SettingError(message, ("faults", position, "kind"))
+
+
+def _check_senders_accept_switch_cnps(plan: Plan) -> None:
+    """A switch that sends CNPs marks nothing, which leaves a sender that reads only echoed marks with no signal."""
+    for connection in plan.connections:
+        nic = connection.nic
+        if "ecn_echo" not in nic.signals or "cnp" in nic.signals:
+            continue
+        markers = (plan.ports[index].marker_of(nic) for index in connection.path[1:])
+        if any(marker and marker.sends_cnps for marker in markers):
+            problem = (
+                "which needs marks and ignores CNPs: use `receiver`"
+                if nic.controller_type.needs
+                else "which may read marks from its ACKs, and ignores CNPs: use `receiver`, or if it needs no "
+                'marks, declare its signals, as in `needs = ["rtt"]`'
+            )
+            raise SettingError(f"{connection.name} runs {nic.algorithm}, {problem}", ("switch", "ecn", "notify"))
+
+
+def _check_telemetry_has_one_path(plan: Plan) -> None:
+    """A hop's load is the difference between two readings of a port's counter, so both must come from the same port."""
+    if not plan.routing.mode.is_multipath or plan.routing.flowlet_gap_ps:
+        return
+    for connection in plan.connections:
+        nic = connection.nic
+        if "telemetry" in nic.controller_type.needs and len(forwarding.load_shares(plan, connection)) > len(
+            connection.path
+        ):
+            message = (
+                f"{connection.name} runs {nic.algorithm}, which follows the counters of one path, and its packets "
+                "would take several: use `ecmp` or a `flowlet_gap`, or another algorithm"
+            )
+            raise SettingError(message, ("fabric", "routing"))

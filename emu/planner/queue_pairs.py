@@ -1,0 +1,92 @@
+"""Resolves the settings of a connection's queue pairs, from its traffic entry and the NIC that sends its data."""
+
+from emu.cc.cubic import Cubic
+from emu.core import roce
+from emu.plan.queue_pair import QueuePairSettings
+from emu.scenario.algorithms import read_algorithm
+from emu.scenario.schema.scenario import Fabric, Nic
+from emu.scenario.schema.traffic import Traffic
+from emu.scenario.yaml_tree import SettingError
+
+_DEFAULT_ACK_EVERY = 16
+_NO_CONTROL = read_algorithm("none", {})
+
+
+def verb_of(entry: Traffic) -> int:
+    """The RDMA operation that carries the data. To serve a write, a storage target READs the initiator's memory."""
+    return roce.READ if entry.operation == "write" else roce.VERBS[entry.verb]
+
+
+def plan_queue_pair(entry: Traffic, position: int, nic: Nic, fabric: Fabric) -> QueuePairSettings:
+    """The settings of both ends. `position` is the entry's index in `traffic`."""
+    if entry.transport == "tcp":
+        if fabric.overlay != "none":
+            message = f"TCP is not carried under `overlay: {fabric.overlay}`: remove one of the two"
+            raise SettingError(message, ("traffic", position, "transport"), ("fabric", "overlay"))
+        return _tcp_settings(entry, nic)
+    settings = _roce_settings(entry, nic, fabric)
+    if verb_of(entry) == roce.READ:
+        _check_needs_no_acks(settings, entry, position, nic)
+    if settings.shares_rate_limiter:
+        _check_can_share_rate_limiter(settings, entry, position)
+    return settings
+
+
+def _tcp_settings(entry: Traffic, nic: Nic) -> QueuePairSettings:
+    dscp = entry.dscp or 0
+    return QueuePairSettings(
+        mtu_bytes=nic.mtu,
+        ack_every=1,
+        dscp=dscp,
+        ack_dscp=dscp,
+        cnp_dscp=dscp,  # TCP sends no CNPs, so no queue must be set up for them
+        timeout_ps=nic.timeout,
+        retries=nic.retries,
+        algorithm=entry.cc.name if entry.cc else Cubic.name,
+        controller_type=entry.cc.controller_type if entry.cc else Cubic,
+    )
+
+
+def _roce_settings(entry: Traffic, nic: Nic, fabric: Fabric) -> QueuePairSettings:
+    is_tunnelled = fabric.overlay == "vxlan"
+    algorithm = _NO_CONTROL if entry.pattern == "probe" else entry.cc or nic.cc
+    vlan_priority = nic.vlan_priority if entry.vlan_priority is None else entry.vlan_priority
+    dscp = nic.dscp if entry.dscp is None else entry.dscp
+    return QueuePairSettings(
+        mtu_bytes=nic.mtu,
+        ack_every=nic.ack_every or (1 if "telemetry" in algorithm.controller_type.needs else _DEFAULT_ACK_EVERY),
+        dscp=dscp,
+        ack_dscp=dscp if nic.ack_dscp is None else nic.ack_dscp,
+        cnp_dscp=nic.cnp_dscp,
+        timeout_ps=nic.timeout,
+        retries=nic.retries,
+        algorithm=algorithm.name,
+        controller_type=algorithm.controller_type,
+        parameters=algorithm.parameters,
+        window_bytes=nic.window,
+        shares_rate_limiter=nic.rate_limiter == "destination" and entry.pattern != "probe",
+        selective_repeat=nic.recovery != "go-back-n",
+        reorder_wait_ps=nic.reorder_wait if nic.recovery == "out-of-order" else 0,
+        vlan_priorities=None if vlan_priority is None else (vlan_priority, nic.cnp_vlan_priority),
+        tunnel_bytes=roce.VXLAN_BYTES * is_tunnelled + roce.VLAN_TAG_BYTES * (vlan_priority is not None),
+        outer_dscp=fabric.vxlan.outer_dscp if is_tunnelled else None,
+    )
+
+
+def _check_needs_no_acks(settings: QueuePairSettings, entry: Traffic, position: int, nic: Nic) -> None:
+    needs_acks = {
+        settings.algorithm: settings.uses_acks,
+        "nic.window": settings.window_bytes,
+        nic.recovery: settings.selective_repeat,
+    }
+    if feature := next((name for name, needs in needs_acks.items() if needs), None):
+        key, remedy = ("operation", "a storage write uses them") if entry.operation else ("verb", "use write or send")
+        message = f"READ responses are not acknowledged, and {feature} needs ACKs: {remedy}"
+        raise SettingError(message, ("traffic", position, key))
+
+
+def _check_can_share_rate_limiter(settings: QueuePairSettings, entry: Traffic, position: int) -> None:
+    if settings.uses_acks or entry.rate:
+        reason = f"{settings.algorithm} follows one queue pair's ACKs" if settings.uses_acks else "`rate` caps one flow"
+        message = f"{reason}, so it cannot share a rate limiter: use `rate_limiter: qp`"
+        raise SettingError(message, ("nic", "rate_limiter"), ("traffic", position))
