@@ -91,9 +91,9 @@ def test_a_route_that_is_none_is_refused(route, words):
         ({"kind": "pause_storm", "host": "h9"}, "no host h9"),
         ({"kind": "slow_receiver", "host": "h1"}, "rate: this key is required"),
         ({"kind": "pause_storm", "host": "h1", "loss": 1}, "belongs to the fault loss"),
-        ({"kind": "pause_storm", "host": "h1", "start": "2ms"}, "the run ends before it"),
+        ({"kind": "pause_storm", "host": "h1", "start": "2ms"}, "the run ends before this fault starts"),
         ({"kind": "pause_storm", "host": "h1", "start": "9us", "until": "8us"}, "after `start`"),
-        ([{"kind": "pause_storm", "host": "h1"}] * 2, "already holds there"),
+        ([{"kind": "pause_storm", "host": "h1"}] * 2, "is still active there"),
     ],
 )
 def test_a_fault_that_cannot_happen_is_refused(faults, words):
