@@ -49,12 +49,13 @@ def run_variant(
 
 
 def _roce_marking(plan: Plan, changed_keys: list[str]) -> RoceMarking:
-    nic = next((each for each in plan.connections if each.transport is Transport.ROCE), plan.connections[0]).nic
+    roce_connections = (connection for connection in plan.connections if connection.transport is Transport.ROCE)
+    nic = next(roce_connections, plan.connections[0]).nic
     ports = [port for port in plan.ports if port.switch]
     markers = {port.name: port.marker_of(nic) for port in ports}
     return RoceMarking(
         priority=(ports or plan.ports)[0].priorities_of(nic)[0],
-        ports={name: (each.kmin_bytes, each.kmax_bytes, each.pmax) if each else None for name, each in markers.items()},
+        ports={name: (ecn.kmin_bytes, ecn.kmax_bytes, ecn.pmax) if ecn else None for name, ecn in markers.items()},
         changed_keys=changed_keys,
     )
 
@@ -95,7 +96,7 @@ class Runner:
     def __init__(
         self, experiment: Experiment, engine: str, seeds: int, dilation: int | None, capture: CaptureOptions | None
     ) -> None:
-        """Refuses at once whatever is wrong with the options."""
+        """Raises at once if an option is wrong, so that no result folder is made for it."""
         check_options(engine, seeds, dilation)
         self._experiment = experiment
         self._variants = experiment.planned_variants()
@@ -110,18 +111,22 @@ class Runner:
         self._dilation = dilation
         self._capture = capture
         self._next_save_s = 0.0
-        self._finished: list[tuple[Run, Variant]] = []  # with the present seed
+        self._finished: list[tuple[Run, Variant]] = []  # for the current seed
         self.lookahead = Lookahead()
-        for variant in self._variants if capture else ():
-            assert capture is not None
-            capture.request(variant.plan, Path())
-        used = {connection.nic.algorithm for variant in self._variants for connection in variant.plan.connections}
+        if capture:
+            for plan in self.plans:
+                capture.request(plan, Path())  # raises if the options do not fit the Plan
+        used_algorithms = {
+            connection.nic.algorithm for variant in self._variants for connection in variant.plan.connections
+        }
         self.result = StoredResult(
             name=experiment.name,
             description=self._variants[0].scenario.description,
             created=timestamp(),
             versions=versions(),
-            plugins={name: source for name, source in experiment.source.plugins.sources.items() if name in used},
+            plugins={
+                name: source for name, source in experiment.source.plugins.sources.items() if name in used_algorithms
+            },
             imports=experiment.source.imports.documents(self._variants[0].plan),
             variants=[variant.name for variant in self._variants],
             roce_marking={
@@ -146,27 +151,28 @@ class Runner:
         if reason := interpreted_reason():
             progress.note(f"The hot path is interpreted, and so much slower: {reason}.")
         stems = unique_slugs([variant.name for variant in self._variants])
-        for seeds_on in range(self._seeds):
+        for seed_offset in range(self._seeds):
             self._finished = []
-            variants = self._experiment.planned_variants(seeds_on)
-            for variant, stem, following in zip_longest(variants, stems, variants[1:]):
-                is_plain = self._engines == [SIM] and not (self._capture or progress.is_live)
-                if following and is_plain and self.lookahead.offer(following):
-                    progress.note(f"{following.name} runs on a second core meanwhile, and shows no progress.")
+            variants = self._experiment.planned_variants(seed_offset)
+            for variant, stem, next_variant in zip_longest(variants, stems, variants[1:]):
+                may_look_ahead = self._engines == [SIM] and not (self._capture or progress.is_live)
+                if next_variant and may_look_ahead and self.lookahead.offer(next_variant):
+                    progress.note(f"{next_variant.name} runs on a second core meanwhile, and shows no progress.")
                 for engine in self._engines:
-                    self._keep(self._run_or_fall_back(variant, stem, engine, folder, progress), variant)
-                    self._save_if_cheap(folder)
+                    self._add_run(self._run_or_fall_back(variant, stem, engine, folder, progress), variant)
+                    self._save_if_due(folder)
         self.result.complete = True
 
     def keep_finished(self) -> None:
         """After an interruption, adds what the second core had finished."""
         for run in self.lookahead.ready():
-            self._keep(run, next(variant for variant in self._variants if variant.name == run.variant))
+            self._add_run(run, next(variant for variant in self._variants if variant.name == run.variant))
 
-    def _keep(self, run: Run, variant: Variant) -> None:
+    def _add_run(self, run: Run, variant: Variant) -> None:
+        """Earlier runs are judged again, because their expectations may refer to this variant."""
         self._finished.append((run, variant))
-        for each, its_variant in self._finished:
-            verdicts.judge(each, its_variant, [kin for kin, _ in self._finished])
+        for finished_run, finished_variant in self._finished:
+            verdicts.judge(finished_run, finished_variant, [sibling for sibling, _ in self._finished])
         self.result.runs.append(run)
 
     def _announce_or_fall_back(self, engine: Engine, progress: Progress) -> None:
@@ -223,8 +229,8 @@ class Runner:
         capture = (self._capture, folder.path, capture_file) if folder and self._capture else None
         return self.lookahead.take(variant) or run_variant(variant, engine.name, self._dilation, capture, progress)
 
-    def _save_if_cheap(self, folder: ResultFolder | None) -> None:
-        """After every run, unless runs are so short that saving would take more than a tenth of the time."""
+    def _save_if_due(self, folder: ResultFolder | None) -> None:
+        """Save after every run, unless runs are so short that saving would take more than a tenth of the time."""
         started_s = time.monotonic()
         if folder and started_s >= self._next_save_s:
             folder.save(self.result.settled())

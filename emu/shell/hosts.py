@@ -12,45 +12,45 @@ _MTU_BYTES = 1500
 _LOOPBACK = 1
 
 
-def address_of(plan: Plan, host: str) -> str:
+def host_address(plan: Plan, host: str) -> str:
     return tenant_ip(plan, host) if plan.tenants else host_ip(host)
 
 
 def connect_hosts(plan: Plan, fabric: MininetFabric) -> None:
     for port in plan.ports:
         if port.switch is None:
-            _connect(plan, fabric, port)
+            _configure_host(plan, fabric, port)
     if not plan.tenants:
-        _complete_routes(plan, fabric)
+        _add_missing_routes(plan, fabric)
 
 
-def _connect(plan: Plan, fabric: MininetFabric, port: PortPlan) -> None:
-    cable, host = numbering.veth_ifindex(port.index), port.node
+def _configure_host(plan: Plan, fabric: MininetFabric, port: PortPlan) -> None:
+    veth, host = numbering.veth_ifindex(port.index), port.node
     neighbours = {port_ip(plan.ports[port.peer_port]): port_mac(port.peer_port)}
     with fabric.iproute(host) as ipr:
         ipr.link("set", index=_LOOPBACK, state="up")
-        ipr.link("set", index=cable, gso_max_segs=1)
-        ipr.addr("add", index=cable, address=address_of(plan, host), prefixlen=32)
-        way = {"gateway": next(iter(neighbours)), "flags": ["onlink"]}
+        ipr.link("set", index=veth, gso_max_segs=1)
+        ipr.addr("add", index=veth, address=host_address(plan, host), prefixlen=32)
+        next_hop = {"gateway": next(iter(neighbours)), "flags": ["onlink"]}
         if plan.tenants:
-            ipr.link("set", index=cable, address=tenant_mac(plan, host))
-            neighbours = {tenant_ip(plan, each): tenant_mac(plan, each) for each in plan.tenant_of[host].hosts}
-            way = {"scope": "link"}
+            ipr.link("set", index=veth, address=tenant_mac(plan, host))
+            neighbours = {tenant_ip(plan, peer): tenant_mac(plan, peer) for peer in plan.tenant_of[host].hosts}
+            next_hop = {"scope": "link"}
         for address, mac in neighbours.items():
-            ipr.neigh("add", ifindex=cable, dst=address, lladdr=mac, state=PERMANENT_NEIGHBOUR)
-        # It is narrower than the route of the scenario's own TCP, whose sockets are bound to their device.
-        ipr.route("add", dst="198.18.0.0/16", oif=cable, metrics={"mtu": _MTU_BYTES}, **way)
+            ipr.neigh("add", ifindex=veth, dst=address, lladdr=mac, state=PERMANENT_NEIGHBOUR)
+        # This prefix is longer than the one that leads to the tun device. The scenario's TCP is bound to that device.
+        ipr.route("add", dst="198.18.0.0/16", oif=veth, metrics={"mtu": _MTU_BYTES}, **next_hop)
         if not plan.tenants:
-            ipr.route("add", dst="198.19.0.0/16", oif=cable, **way)
+            ipr.route("add", dst="198.19.0.0/16", oif=veth, **next_hop)
 
 
-def _complete_routes(plan: Plan, fabric: MininetFabric) -> None:
-    """The run itself has routes only where its traffic goes."""
-    known, router = main_routes(plan), Router(plan.ports, plan.seed)
+def _add_missing_routes(plan: Plan, fabric: MininetFabric) -> None:
+    """Let every switch reach every host. A run by itself has routes only where its traffic goes."""
+    existing, router = main_routes(plan), Router(plan.ports, plan.seed)
     for switch in plan.switches:
         with fabric.iproute(switch.name) as ipr:
             for host in plan.hosts:
-                if (switch.name, host_ip(host)) in known or not router.switch_reaches(switch.name, host):
+                if (switch.name, host_ip(host)) in existing or not router.switch_reaches(switch.name, host):
                     continue
                 port = router.next_hops(switch.name, host)[0]
                 if port.peer != host:

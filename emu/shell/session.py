@@ -1,4 +1,4 @@
-"""The shell inside a run's own namespaces: this process drives the fabric, and a child of it holds the prompt."""
+"""Runs the shell inside the new namespaces. This process drives the fabric, and a child process holds the prompt."""
 
 import os
 import signal
@@ -21,7 +21,7 @@ from emu.report.terminal import make_console, print_bullets
 from emu.scenario.plugin_errors import reporting_plugin_errors
 from emu.scenario.units import format_rate
 from emu.shell.controls import Controls
-from emu.shell.hosts import address_of, connect_hosts
+from emu.shell.hosts import connect_hosts, host_address
 from emu.shell.planning import ShellPlan
 from emu.shell.prompt import Prompt
 from emu.wording import counted
@@ -29,35 +29,36 @@ from emu.wording import counted
 
 class _InteractiveTestbed(Testbed):
     def may_skip_time(self) -> bool:
-        """A person is watching."""
+        """Never: the user expects time to pass evenly."""
         return False
 
     def process_reports(self) -> None:
-        # Anyone at the prompt can send a frame that looks like RoCE, and belongs to no queue pair.
+        # Anyone at the prompt can send a frame that looks like RoCE but belongs to no queue pair.
         with suppress(LookupError, struct.error):
             super().process_reports()
 
 
-def run_session(shell: ShellPlan, factor: int, cpu: int, take_over_interrupts: Callable[[], None]) -> None:
-    # The BPF programs take no locks, so every frame must start from one CPU: the nodes' shells inherit this one.
+def run_session(shell: ShellPlan, dilation: int, cpu: int, take_over_interrupts: Callable[[], None]) -> None:
+    # The BPF programs take no locks, so every frame must start from one CPU. The nodes' shells inherit this affinity.
     os.sched_setaffinity(0, {cpu})
-    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the prompt's. Ignoring it would pass to the nodes
+    # Ctrl-C belongs to the prompt. SIG_IGN is not used here, because the nodes' shells would inherit it.
+    signal.signal(signal.SIGINT, lambda *_: None)
     plan = shell.plan
-    testbed = _InteractiveTestbed(plan, Dilation(factor))
+    testbed = _InteractiveTestbed(plan, Dilation(dilation))
     connect_hosts(plan, testbed.fabric)
     controls = Controls(testbed, shell)
     take_over_interrupts()
-    own_end, prompts_end = Pipe()
+    driver_pipe, prompt_pipe = Pipe()
     if not os.fork():
-        own_end.close()
-        _prompt(testbed, shell, prompts_end)
-    prompts_end.close()
+        driver_pipe.close()
+        _run_prompt(testbed, shell, prompt_pipe, list(controls.commands))
+    prompt_pipe.close()
 
     def housekeeping() -> bool:
-        controls.glimpse(driver.wall_ns)
+        controls.sample_if_due(driver.wall_ns)
         try:
-            if own_end.poll():
-                own_end.send(controls.perform(*own_end.recv()))
+            if driver_pipe.poll():
+                driver_pipe.send(controls.execute(*driver_pipe.recv()))
         except (EOFError, OSError):
             return False
         return True
@@ -67,23 +68,23 @@ def run_session(shell: ShellPlan, factor: int, cpu: int, take_over_interrupts: C
         driver.run_until_done()
 
 
-def _prompt(testbed: Testbed, shell: ShellPlan, driver: Connection) -> NoReturn:
+def _run_prompt(testbed: Testbed, shell: ShellPlan, driver: Connection, driver_commands: list[str]) -> NoReturn:
     try:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         setLogLevel("output")
         lg.handlers[0].setStream(sys.stdout)  # Mininet writes the nodes' output to standard error
-        plan, factor, net = testbed.plan, testbed.dilation.factor, testbed.fabric.net
+        plan, dilation, net = testbed.plan, testbed.dilation.factor, testbed.fabric.net
         for host in plan.hosts:
-            net[host].defaultIntf().ip = address_of(plan, host)
+            net[host].defaultIntf().ip = host_address(plan, host)
         rate_bps = plan.ports[plan.connections[0].path[0]].rate_bps
         sentences = [
-            f"{shell.name} is running, with {counted(shell.own_flows, 'flow')}. Type help, or try flows and counters.",
-            f"Outside tools such as ping, iperf and tcpdump see wall time, in which this fabric is {factor:,} times "
-            f"slower: {format_rate(rate_bps)} is {format_rate(rate_bps / factor)} to them. Their packets wait in the "
+            f"{shell.name} is running, with {counted(shell.scenario_flow_count, 'flow')}. Type help, or try flows and counters.",
+            f"Outside tools such as ping, iperf and tcpdump see wall time, in which this fabric is {dilation:,} times "
+            f"slower: {format_rate(rate_bps)} is {format_rate(rate_bps / dilation)} to them. Their packets wait in the "
             "switches' queues, but meet no cable delay. The shell's own commands and emu's reports give fabric time.",
         ]
         print_bullets(make_console(), sentences, bullet="")
-        Prompt(net, plan, factor, driver)
+        Prompt(net, plan, dilation, driver, driver_commands)
     except BaseException:
         traceback.print_exc()
     finally:

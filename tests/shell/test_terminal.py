@@ -103,7 +103,7 @@ def test_the_shell_runs_tools_and_flows_and_changes_thresholds_and_leaves_nothin
         assert "no flow runs from h2 to h1" in shell.ask("stop h2 h1")
         assert "Stopped h1-h3" in shell.ask("stop h1 h3")
         assert "no flow 'h9'" in shell.ask("stop h9")
-        assert "no command here" in shell.ask("dpctl dump-flows")
+        assert "not a command here" in shell.ask("dpctl dump-flows")
         shell.ask("h2 sleep 600 &")
         shell.child.sendeof()
         assert shell.exit_status() == 0
