@@ -6,6 +6,7 @@ from typing import Protocol
 
 from emu.engines.progress import Progress
 from emu.errors import CannotRunError
+from emu.plan.controller import ControllerClasses
 from emu.plan.model import Plan
 from emu.recording.model import Recording
 from emu.wire.capture import CaptureRequest
@@ -71,8 +72,18 @@ class Engine(Protocol):
     def estimate(self, plan: Plan, dilation: int | None = None) -> Estimate:
         """Predict a run's wall time. Raises CannotRunError if the engine cannot run the Plan on this machine."""
 
-    def run(self, plan: Plan, dilation: int | None, capture: CaptureRequest | None, progress: Progress) -> Recording:
-        """Run the Plan. If `dilation` is None, an engine that needs one chooses it."""
+    def run(
+        self,
+        plan: Plan,
+        controllers: ControllerClasses,
+        dilation: int | None,
+        capture: CaptureRequest | None,
+        progress: Progress,
+    ) -> Recording:
+        """Run the Plan with the controller classes that it names.
+
+        If `dilation` is None, an engine that needs one chooses it.
+        """
 
 
 def raise_if_refused(engine: Engine, plan: Plan) -> None:

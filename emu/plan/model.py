@@ -1,7 +1,8 @@
 """The Plan: a scenario with every setting resolved per port and per connection. Engines follow it and decide nothing.
 
 A Plan is plain data: numbers, strings, enums, containers and frozen dataclasses of those. It can be compared, and
-pickled for another process. Its properties and methods only derive figures from its fields.
+pickled for another process. Its properties and methods only derive figures from its fields. It holds no code:
+`emu.plan.controller` says how an engine gets the classes of its congestion controllers.
 
 Ports, connections and queue pairs are referred to by index. `emu.core.numbering` says how they are numbered.
 """
@@ -10,7 +11,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 
-from emu.cc.base import Controller
 from emu.core import roce
 from emu.core.numbering import connection_index, is_at_destination, peer_port, source_queue_pair
 from emu.core.time import wire_time_ps
@@ -126,12 +126,6 @@ class Plan:
         settings = [(port.index, port.pfc) for port in self.ports]
         settings += [(index, self.ports[peer_port(index)].pfc) for index in faulty_hosts]
         return [(index, priority) for index, pfc in settings if pfc for priority in pfc.priorities]
-
-    def make_controller(self, queue_pair: int) -> Controller:
-        connection = self.connection_of(queue_pair)
-        path = self.path_of(queue_pair)
-        line_rate_bps = float(self.ports[path[self.ports[path[0]].node in self.reducers]].rate_bps)
-        return connection.nic.make_controller(line_rate_bps, self.base_rtt_ps(connection), self.longest_rtt_ps)
 
     # The run's timeline
 

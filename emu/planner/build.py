@@ -70,7 +70,7 @@ def make_plan(scenario: Scenario, folder: Path = Path(), resolve: OverrideResolv
 
 def _nic_notes(scenario: Scenario, connections: Sequence[ConnectionPlan]) -> Iterator[str]:
     nics = {id(connection.nic): connection.nic for connection in connections}.values()
-    if any("telemetry" in nic.controller_type.needs and nic.ack_every > 1 for nic in nics):
+    if any("telemetry" in nic.cc.needs and nic.ack_every > 1 for nic in nics):
         yield "Telemetry comes back only on ACKs, so HPCC shares unevenly with nic.ack_every above 1."
     if scenario.nic.reorder_wait != Nic().reorder_wait and not any(nic.reorder_wait_ps for nic in nics):
         yield "nic.reorder_wait has no effect unless nic.recovery is out-of-order."

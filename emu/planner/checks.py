@@ -52,17 +52,17 @@ def _check_senders_accept_switch_cnps(plan: Plan) -> None:
     """A switch that sends CNPs marks nothing, which leaves a sender that reads only echoed marks with no signal."""
     for connection in plan.connections:
         nic = connection.nic
-        if "ecn_echo" not in nic.signals or "cnp" in nic.signals:
+        if "ecn_echo" not in nic.cc.signals or "cnp" in nic.cc.signals:
             continue
         markers = (plan.ports[index].marker_of(nic) for index in connection.path[1:])
         if any(marker and marker.sends_cnps for marker in markers):
             problem = (
                 "which needs marks and ignores CNPs: use `receiver`"
-                if nic.controller_type.needs
+                if nic.cc.needs
                 else "which may read marks from its ACKs, and ignores CNPs: use `receiver`, or if it needs no "
                 'marks, declare its signals, as in `needs = ["rtt"]`'
             )
-            raise SettingError(f"{connection.name} runs {nic.algorithm}, {problem}", ("switch", "ecn", "notify"))
+            raise SettingError(f"{connection.name} runs {nic.cc.name}, {problem}", ("switch", "ecn", "notify"))
 
 
 def _check_telemetry_has_one_path(plan: Plan) -> None:
@@ -71,11 +71,9 @@ def _check_telemetry_has_one_path(plan: Plan) -> None:
         return
     for connection in plan.connections:
         nic = connection.nic
-        if "telemetry" in nic.controller_type.needs and len(forwarding.load_shares(plan, connection)) > len(
-            connection.path
-        ):
+        if "telemetry" in nic.cc.needs and len(forwarding.load_shares(plan, connection)) > len(connection.path):
             message = (
-                f"{connection.name} runs {nic.algorithm}, which follows the counters of one path, and its packets "
+                f"{connection.name} runs {nic.cc.name}, which follows the counters of one path, and its packets "
                 "would take several: use `ecmp` or a `flowlet_gap`, or another algorithm"
             )
             raise SettingError(message, ("fabric", "routing"))

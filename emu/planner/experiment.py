@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from emu.errors import InputError
+from emu.plan.controller import ControllerClasses
 from emu.plan.model import Plan
 from emu.plan.ports import PortPlan
 from emu.planner.build import make_plan
+from emu.planner.controllers import find_controller_classes
 from emu.planner.ports import ports_without_settings
 from emu.planner.topology import build_topology
 from emu.scenario.expectations import Expectation, MetricRef
@@ -29,6 +31,7 @@ class Variant:
     name: str
     scenario: Scenario
     plan: Plan
+    controllers: ControllerClasses
     expectations: tuple[Expectation, ...]
     quotients: tuple[tuple[MetricRef, ...], ...]  # the metrics to compare with each entry of `published`
 
@@ -101,7 +104,10 @@ def _plan_variant(source: ScenarioSource, name: str, tree: YamlNode) -> Variant:
     if notes := [*masked_setting_notes(tree), *source.imports.notes(plan)]:
         plan = replace(plan, notes=(*plan.notes, *dict.fromkeys(notes)))
     expectations = read_expectations(scenario, tree, source.variant_names)
-    return Variant(name, scenario, plan, expectations, read_quotients(scenario, tree, source.variant_names))
+    controllers = find_controller_classes(plan, source.plugins)
+    return Variant(
+        name, scenario, plan, controllers, expectations, read_quotients(scenario, tree, source.variant_names)
+    )
 
 
 def _check_expected_rows(variant: Variant, tree: YamlNode, plans: dict[str, Plan]) -> None:

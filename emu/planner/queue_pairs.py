@@ -1,15 +1,17 @@
 """Resolves the settings of a connection's queue pairs, from its traffic entry and the NIC that sends its data."""
 
-from emu.cc.cubic import Cubic
 from emu.core import roce
+from emu.plan.enums import Transport
 from emu.plan.queue_pair import QueuePairSettings
-from emu.scenario.algorithms import read_algorithm
+from emu.planner.controllers import plan_controller
 from emu.scenario.schema.scenario import Fabric, Nic
 from emu.scenario.schema.traffic import Traffic
+from emu.scenario.schema.transport import read_cc
 from emu.scenario.yaml_tree import SettingError
 
 _DEFAULT_ACK_EVERY = 16
-_NO_CONTROL = read_algorithm("none", {})
+_NO_CONTROL = read_cc("none", Transport.ROCE, {})
+_DEFAULT_TCP_CONTROL = read_cc("cubic", Transport.TCP, {})
 
 
 def verb_of(entry: Traffic) -> int:
@@ -42,27 +44,24 @@ def _tcp_settings(entry: Traffic, nic: Nic) -> QueuePairSettings:
         cnp_dscp=dscp,  # TCP sends no CNPs, so no queue must be set up for them
         timeout_ps=nic.timeout,
         retries=nic.retries,
-        algorithm=entry.cc.name if entry.cc else Cubic.name,
-        controller_type=entry.cc.controller_type if entry.cc else Cubic,
+        cc=plan_controller(entry.cc or _DEFAULT_TCP_CONTROL, Transport.TCP),
     )
 
 
 def _roce_settings(entry: Traffic, nic: Nic, fabric: Fabric) -> QueuePairSettings:
     is_tunnelled = fabric.overlay == "vxlan"
-    algorithm = _NO_CONTROL if entry.pattern == "probe" else entry.cc or nic.cc
+    cc = plan_controller(_NO_CONTROL if entry.pattern == "probe" else entry.cc or nic.cc, Transport.ROCE)
     vlan_priority = nic.vlan_priority if entry.vlan_priority is None else entry.vlan_priority
     dscp = nic.dscp if entry.dscp is None else entry.dscp
     return QueuePairSettings(
         mtu_bytes=nic.mtu,
-        ack_every=nic.ack_every or (1 if "telemetry" in algorithm.controller_type.needs else _DEFAULT_ACK_EVERY),
+        ack_every=nic.ack_every or (1 if "telemetry" in cc.needs else _DEFAULT_ACK_EVERY),
         dscp=dscp,
         ack_dscp=dscp if nic.ack_dscp is None else nic.ack_dscp,
         cnp_dscp=nic.cnp_dscp,
         timeout_ps=nic.timeout,
         retries=nic.retries,
-        algorithm=algorithm.name,
-        controller_type=algorithm.controller_type,
-        parameters=algorithm.parameters,
+        cc=cc,
         window_bytes=nic.window,
         shares_rate_limiter=nic.rate_limiter == "destination" and entry.pattern != "probe",
         selective_repeat=nic.recovery != "go-back-n",
@@ -75,7 +74,7 @@ def _roce_settings(entry: Traffic, nic: Nic, fabric: Fabric) -> QueuePairSetting
 
 def _check_needs_no_acks(settings: QueuePairSettings, entry: Traffic, position: int, nic: Nic) -> None:
     needs_acks = {
-        settings.algorithm: settings.uses_acks,
+        settings.cc.name: settings.cc.uses_acks,
         "nic.window": settings.window_bytes,
         nic.recovery: settings.selective_repeat,
     }
@@ -86,7 +85,9 @@ def _check_needs_no_acks(settings: QueuePairSettings, entry: Traffic, position: 
 
 
 def _check_can_share_rate_limiter(settings: QueuePairSettings, entry: Traffic, position: int) -> None:
-    if settings.uses_acks or entry.rate:
-        reason = f"{settings.algorithm} follows one queue pair's ACKs" if settings.uses_acks else "`rate` caps one flow"
+    if settings.cc.uses_acks or entry.rate:
+        reason = (
+            f"{settings.cc.name} follows one queue pair's ACKs" if settings.cc.uses_acks else "`rate` caps one flow"
+        )
         message = f"{reason}, so it cannot share a rate limiter: use `rate_limiter: qp`"
         raise SettingError(message, ("nic", "rate_limiter"), ("traffic", position))

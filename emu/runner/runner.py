@@ -41,7 +41,7 @@ def run_variant(
     progress.watch(plan, in_virtual_time=ENGINES[engine].in_virtual_time)
     with ResultFolder(capture[1]).writing(capture[2]) if capture else nullcontext() as path:
         request = capture[0].request(plan, path.absolute()) if capture and path else None
-        recording = ENGINES[engine].run(plan, dilation, request, progress)
+        recording = ENGINES[engine].run(plan, variant.controllers, dilation, request, progress)
     progress.advance(1.0)
     run = measure(variant, engine, recording, capture[2] if capture else "")
     run.explanation = explain(plan, recording, run)
@@ -117,7 +117,7 @@ class Runner:
             for plan in self.plans:
                 capture.request(plan, Path())  # raises if the options do not fit the Plan
         used_algorithms = {
-            connection.nic.algorithm for variant in self._variants for connection in variant.plan.connections
+            connection.nic.cc.name for variant in self._variants for connection in variant.plan.connections
         }
         self.result = StoredResult(
             name=experiment.name,

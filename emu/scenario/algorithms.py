@@ -36,6 +36,7 @@ class Algorithm:
     controller_type: type[Controller]
     parameters: dict[str, float]
     document: dict[str, Any]  # every setting, as a scenario would give it
+    profile: str = ""
 
 
 def parameter_kind(default: object) -> tuple[Callable[[object], Any], Callable[[Any], Any]]:
@@ -66,6 +67,7 @@ def read_algorithm(value: object, plugins: Mapping[str, type[Controller]]) -> Al
         hint = fields.suggest(name, [*BUILT_IN, *plugins])
         raise FieldError(f"unknown algorithm '{name}': {hint} (one of your own needs --plugin FILE)", ("name",))
     document: dict[str, Any] = {"name": name}
+    profile = ""
     if controller_type is dcqcn.Dcqcn:
         profile = document["profile"] = str(settings.pop("profile", _DEFAULT_PROFILE)).lower()
         if profile not in dcqcn.PROFILES:
@@ -87,4 +89,4 @@ def read_algorithm(value: object, plugins: Mapping[str, type[Controller]]) -> Al
         if amount > _LARGEST_VALUE or (least and amount < read(least)):
             raise FieldError(f"{setting} is out of range" + (f": use {least} or more" if least else ""), (key,))
         parameters[key], document[key] = float(amount), write(amount)
-    return Algorithm(name, controller_type, parameters, document)
+    return Algorithm(name, controller_type, parameters, document, profile)

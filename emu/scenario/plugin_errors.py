@@ -2,12 +2,11 @@
 
 import inspect
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from types import FunctionType
 
 from emu.errors import ControllerError, InputError
-from emu.plan.model import Plan
 
 
 def user_methods(controller_type: type) -> list[FunctionType]:
@@ -29,12 +28,11 @@ def as_controller_error(error: Exception, files: list[str]) -> InputError | None
 
 
 @contextmanager
-def reporting_plugin_errors(plan: Plan) -> Iterator[None]:
+def reporting_plugin_errors(controller_classes: Iterable[type]) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        types = {connection.nic.controller_type for connection in plan.connections}
-        files = [method.__code__.co_filename for each in types for method in user_methods(each)]
+        files = [method.__code__.co_filename for each in controller_classes for method in user_methods(each)]
         if blamed := as_controller_error(error, files):
             raise blamed from error
         if files and isinstance(error, AttributeError | TypeError):

@@ -6,6 +6,7 @@ from itertools import permutations
 from typing import Any
 
 from emu.errors import CannotRunError
+from emu.plan.controller import ControllerClasses
 from emu.plan.enums import FaultKind
 from emu.plan.model import Plan
 from emu.planner.experiment import plan_variants
@@ -23,6 +24,7 @@ _DURATION = "3600s"
 class ShellPlan:
     name: str
     plan: Plan
+    controllers: ControllerClasses
     scenario_flow_count: int  # these come first in `plan.flows`, and the spares follow
 
 
@@ -54,7 +56,7 @@ def plan_shell(source: ScenarioSource, variant: str, settings: Sequence[Setting]
         for connection in endless.plan.connections
     )
     plan = replace(endless.plan, ports=ports, connections=connections)
-    return ShellPlan(original.scenario.name, plan, len(original.plan.flows))
+    return ShellPlan(original.scenario.name, plan, endless.controllers, len(original.plan.flows))
 
 
 def _explicit_end(plan: Plan, position: int, entry: Traffic) -> dict[str, YamlNode]:

@@ -44,7 +44,7 @@ def run_session(shell: ShellPlan, dilation: int, cpu: int, take_over_interrupts:
     # Ctrl-C belongs to the prompt. SIG_IGN is not used here, because the nodes' shells would inherit it.
     signal.signal(signal.SIGINT, lambda *_: None)
     plan = shell.plan
-    testbed = _InteractiveTestbed(plan, Dilation(dilation))
+    testbed = _InteractiveTestbed(plan, shell.controllers, Dilation(dilation))
     connect_hosts(plan, testbed.fabric)
     controls = Controls(testbed, shell)
     take_over_interrupts()
@@ -64,7 +64,7 @@ def run_session(shell: ShellPlan, dilation: int, cpu: int, take_over_interrupts:
         return True
 
     driver = Driver(testbed, housekeeping)
-    with reporting_plugin_errors(plan), realtime(cpu):
+    with reporting_plugin_errors(shell.controllers.values()), realtime(cpu):
         driver.run_until_done()
 
 

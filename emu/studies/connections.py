@@ -11,7 +11,7 @@ _ENDLESS_FLOW_BYTES = 10**15
 
 
 def reacts_to_ecn(connection: ConnectionPlan) -> bool:
-    return not _ECN_SIGNALS.isdisjoint(connection.nic.signals)
+    return not _ECN_SIGNALS.isdisjoint(connection.nic.cc.signals)
 
 
 def between_hosts(plan: Plan) -> list[ConnectionPlan]:

@@ -10,7 +10,7 @@ from emu.core import roce
 from emu.core.packet import Packet
 from emu.engines.progress import Progress
 from emu.engines.sim.engine import Simulation
-from tests.support.common import US, plan_of
+from tests.support.common import US, variant_of
 
 VERBS = ["write", "send", "read"]
 
@@ -24,7 +24,8 @@ class Pair:
         }
         self.sent = []
         self._lose, self._mark, self._counts = lose, mark, defaultdict(int)
-        self._simulation = Simulation(plan_of(scenario, plugins=plugins))
+        variant = variant_of(scenario, plugins=plugins)
+        self._simulation = Simulation(variant.plan, variant.controllers)
         self._simulation.fabric.on_frame = self._on_frame
         for port in self._simulation.fabric.ports:
             port.tapped = True

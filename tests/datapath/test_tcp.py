@@ -12,7 +12,7 @@ from emu.core.time import SECOND
 from emu.engines.base import Requirement
 from emu.engines.progress import Progress
 from emu.engines.sim.engine import Simulation
-from tests.support.common import US, command, incast, plan_of, port, refusal, run, saved, says, tshark
+from tests.support.common import US, command, incast, plan_of, port, refusal, run, saved, says, tshark, variant_of
 
 MSS = 1024
 WIRE_BYTES = MSS + 90
@@ -45,7 +45,8 @@ class Pair:
         scenario = tcp(1, segments * MSS, {"cc": "reno"}) | {"fabric": {"links": [["h1", "h2"]], "delay": "50us"}}
         self.data, self.acks = [], []
         self._lose, self._mark = lose, mark
-        simulation = Simulation(plan_of(scenario))
+        variant = variant_of(scenario)
+        simulation = Simulation(variant.plan, variant.controllers)
         simulation.fabric.on_frame = self._on_frame
         for each in simulation.fabric.ports:
             each.tapped = True

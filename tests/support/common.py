@@ -30,8 +30,12 @@ def run(scenario, engine="sim", **options):
     return only
 
 
+def variant_of(scenario, **options):
+    return emu.load(scenario, **options).planned_variants()[0]
+
+
 def plan_of(scenario, **options):
-    return emu.load(scenario, **options).planned_variants()[0].plan
+    return variant_of(scenario, **options).plan
 
 
 def refusal(scenario, **options):

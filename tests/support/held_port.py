@@ -10,6 +10,7 @@ from emu.engines.netns.driver.testbed import Testbed
 from emu.engines.netns.isolation import run_isolated
 from emu.engines.progress import Progress
 from emu.engines.sim import engine as sim
+from emu.planner.controllers import find_controller_classes
 from emu.wire.crafting import craft_pause
 
 
@@ -17,7 +18,7 @@ def run_held(engine, plan, host, pauses, capture=None):
     """`pauses` holds (time in ps, quanta)."""
     port = next(port.index for port in plan.ports if port.node == host)
     if engine == "sim":
-        simulation = sim.Simulation(plan)
+        simulation = sim.Simulation(plan, find_controller_classes(plan))
         for time_ps, quanta in pauses:
             simulation.events.schedule(Callback(partial(simulation.fabric.ports[port].send_pause, 3, quanta)), time_ps)
         return simulation.run(Progress(), capture)
@@ -31,7 +32,7 @@ def run_held(engine, plan, host, pauses, capture=None):
 
 
 def on_netns(plan, factor, cpu, port, pauses, capture):
-    testbed = Testbed(plan, Dilation(factor), capture)
+    testbed = Testbed(plan, find_controller_classes(plan), Dilation(factor), capture)
 
     def send(frame):
         testbed.fabric.veth_sockets[port].send(frame)

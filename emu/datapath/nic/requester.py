@@ -48,7 +48,7 @@ class Requester(Timer):
         self._timeouts_in_a_row: i64 = 0
         self._awaiting_reread = False
         self._overtaking_ack_seq: i64 = 0  # of an ACK that came before the responses to an earlier READ
-        self._tells_controller = queue_pair.settings.uses_acks
+        self._tells_controller = queue_pair.settings.cc.uses_acks
         self._stopwatch = RttSampler()
         self._unasked_packets: i64 = 0  # sent since the last that asked for an ACK
         self._ack = Ack()

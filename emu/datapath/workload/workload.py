@@ -12,6 +12,7 @@ from emu.datapath.collectives.channel_connection import ChannelConnection
 from emu.datapath.collectives.job import Job
 from emu.datapath.collectives.servers import Servers
 from emu.datapath.connection import Connection
+from emu.datapath.controllers import make_controller
 from emu.datapath.nic.nic import Nic
 from emu.datapath.nic.rate_limiter import RateLimiter
 from emu.datapath.workload.faults import Faults
@@ -22,15 +23,17 @@ from emu.datapath.workload.roce_transfer import Transfer
 from emu.datapath.workload.storage import StorageSession
 from emu.datapath.workload.zero_windows import ClosedWindows
 from emu.plan.connections import ConnectionPlan
+from emu.plan.controller import ControllerClasses
 from emu.plan.enums import Transport
 from emu.plan.model import Plan
 from emu.recording.traffic_stats import FlowStats
 
 
 class Workload(Timer):
-    def __init__(self, plan: Plan, events: EventQueue, network: Network) -> None:
+    def __init__(self, plan: Plan, controllers: ControllerClasses, events: EventQueue, network: Network) -> None:
         super().__init__()
         self._plan = plan
+        self._controllers = controllers
         self.events = events
         self._network = network
         self.window_start_ps = plan.window_start_ps
@@ -86,11 +89,13 @@ class Workload(Timer):
     def limiter_of(self, endpoint: int) -> RateLimiter:
         """One that is shared lasts as long as any of its queue pairs."""
         plan = self._plan.connection_of(endpoint)
-        key = (plan.src, plan.dst, plan.nic.dscp, plan.nic.algorithm)
+        key = (plan.src, plan.dst, plan.nic.dscp, plan.nic.cc.name)
         shared = plan.nic.shares_rate_limiter and not is_at_destination(endpoint)
         if shared and key in self._shared_limiters and self._shared_limiters[key].members:
             return self._shared_limiters[key]
-        limiter = RateLimiter(self.events, self._plan.make_controller(endpoint), plan.nic.window_bytes)
+        limiter = RateLimiter(
+            self.events, make_controller(self._plan, self._controllers, endpoint), plan.nic.window_bytes
+        )
         if shared:
             self._shared_limiters[key] = limiter
         return limiter

@@ -11,6 +11,7 @@ from emu.engines.netns.preflight import machine, sizing
 from emu.engines.netns.worker import Worker
 from emu.engines.progress import Progress
 from emu.errors import CannotRunError, InputError
+from emu.plan.controller import ControllerClasses
 from emu.plan.enums import Transport
 from emu.plan.model import Plan
 from emu.recording.model import LiveSample, Recording
@@ -34,9 +35,9 @@ class NetnsEngine(Engine):
 
     def inaccuracy(self, plan: Plan) -> Limitation | None:
         for connection in plan.connections:
-            if connection.transport is Transport.TCP and connection.nic.algorithm in _WALL_CLOCK_TCP_ALGORITHMS:
+            if connection.transport is Transport.TCP and connection.nic.cc.name in _WALL_CLOCK_TCP_ALGORITHMS:
                 return Limitation(
-                    f"the kernel's {connection.nic.algorithm} keeps wall time, which is not dilated, "
+                    f"the kernel's {connection.nic.cc.name} keeps wall time, which is not dilated, "
                     "so on netns it behaves as if the path were far longer.",
                     workaround="Compare the engines with `cc: reno`",
                 )
@@ -49,7 +50,14 @@ class NetnsEngine(Engine):
         factor = self.choose_dilation(plan, dilation)
         return Estimate(sizing.estimate_wall_s(plan, factor), factor)
 
-    def run(self, plan: Plan, dilation: int | None, capture: CaptureRequest | None, progress: Progress) -> Recording:
+    def run(
+        self,
+        plan: Plan,
+        controllers: ControllerClasses,
+        dilation: int | None,
+        capture: CaptureRequest | None,
+        progress: Progress,
+    ) -> Recording:
         """A run at a dilation that the user chose is not repeated, even if it is invalid."""
         factor, max_factor = self.choose_dilation(plan, dilation), limits.max_dilation(plan)
         repeats = 0
@@ -57,7 +65,7 @@ class NetnsEngine(Engine):
             is_last = dilation is not None or repeats + 1 == MAX_ATTEMPTS or factor * _MIN_SLOWDOWN > max_factor
             grace_ps = repeat_grace_ps(plan) if repeats else 0
             with claim_cpu() as cpu:
-                worker = Worker(plan, Dilation(factor, grace_ps), cpu, capture, is_last, progress.is_live)
+                worker = Worker(plan, controllers, Dilation(factor, grace_ps), cpu, capture, is_last, progress.is_live)
                 recording = run_isolated_with_reports(worker.run, partial(_forward_report, progress))
             recording.fidelity["repeats"] = repeats
             # A stray frame has nothing to do with speed, and a repeat could hide it.

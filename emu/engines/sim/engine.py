@@ -21,9 +21,11 @@ from emu.engines.progress import Progress
 from emu.engines.recorder import Recorder
 from emu.engines.sim.cost import packet_hops
 from emu.engines.standstill import StandstillDetector
+from emu.plan.controller import ControllerClasses
 from emu.plan.model import Plan
 from emu.plan.red import uses_red
 from emu.planner.build import make_plan
+from emu.planner.controllers import find_controller_classes
 from emu.planner.estimates.offered_load import busy_time_ps
 from emu.recording.model import PortRecord, PriorityRecord, PriorityTotals, QueueRecord, Recording, Snapshot
 from emu.scenario.plugin_errors import reporting_plugin_errors
@@ -62,10 +64,17 @@ class SimEngine(Engine):
         raise_if_refused(self, plan)
         return Estimate(packet_hops(plan) / _measure_hops_per_s())
 
-    def run(self, plan: Plan, dilation: int | None, capture: CaptureRequest | None, progress: Progress) -> Recording:
+    def run(
+        self,
+        plan: Plan,
+        controllers: ControllerClasses,
+        dilation: int | None,
+        capture: CaptureRequest | None,
+        progress: Progress,
+    ) -> Recording:
         raise_if_refused(self, plan)
-        with reporting_plugin_errors(plan):
-            return Simulation(plan).run(progress, capture)
+        with reporting_plugin_errors(controllers.values()):
+            return Simulation(plan, controllers).run(progress, capture)
 
 
 @cache
@@ -75,17 +84,17 @@ def _measure_hops_per_s() -> float:
     document = {"name": "trial", "duration": "2ms", "fabric": {"hosts_per_leaf": 4}, "traffic": traffic}
     plan = make_plan(Scenario.model_validate(document))
     started_s = time.perf_counter()
-    Simulation(plan).run(Progress())
+    Simulation(plan, find_controller_classes(plan)).run(Progress())
     return packet_hops(plan) / (time.perf_counter() - started_s)
 
 
 class Simulation:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, controllers: ControllerClasses) -> None:
         self.plan = plan
         self.events = EventQueue()
         interval_ps = min(busy_time_ps(plan) // _QUEUE_SAMPLES | 1, _LONGEST_SAMPLE_INTERVAL_PS)
         self.fabric = SimFabric(plan, self.events, interval_ps)
-        self.workload = Workload(plan, self.events, self.fabric)
+        self.workload = Workload(plan, controllers, self.events, self.fabric)
         for index, nic in self.workload.nics.items():
             self.fabric.ports[index].nic = nic
         self.fabric.is_standstill = StandstillDetector(plan, self.workload, self.fabric.ports).is_standstill

@@ -210,7 +210,7 @@ class ScaleChecker:
             ):
                 return _CONGESTION_CONTROL_SLOWDOWN if self._uses_tcp else _RETRANSMISSION_SLOWDOWN
             is_marked = any(plan.ports[index].marker_of(nic) for index in contended)
-            if any(is_marked or signal not in ("cnp", "ecn_echo") for signal in nic.signals):
+            if any(is_marked or signal not in ("cnp", "ecn_echo") for signal in nic.cc.signals):
                 return _CONGESTION_CONTROL_SLOWDOWN
         return _PFC_SLOWDOWN
 
@@ -220,13 +220,13 @@ class ScaleChecker:
         is_multipath = forwarding.is_multipath(plan, connection.src_qp)
         if is_multipath and not nic.reorder_wait_ps:
             return _RETRANSMISSION_SLOWDOWN, "its packets are reordered and then resent, which costs a whole step more"
-        if "telemetry" in nic.signals:
+        if "telemetry" in nic.cc.signals:
             slowdown = _RETRANSMISSION_SLOWDOWN if is_multipath else _CONGESTION_CONTROL_SLOWDOWN
-            return slowdown, f"{nic.algorithm} slows even a lone sender, at a pace that is not scaled"
+            return slowdown, f"{nic.cc.name} slows even a lone sender, at a pace that is not scaled"
         if nic.window_bytes:
             bdp_bytes = plan.ports[connection.path[0]].rate_bps * plan.base_rtt_ps(connection) / (8 * SECOND)
             if nic.window_bytes < 2 * bdp_bytes:
                 return 2 * bdp_bytes / nic.window_bytes, "nic.window holds a whole step back, and is not scaled"
-        if nic.uses_acks:
-            return _ACK_CLOCK_SLOWDOWN, f"{nic.algorithm} follows the round trip, which is not scaled"
+        if nic.cc.uses_acks:
+            return _ACK_CLOCK_SLOWDOWN, f"{nic.cc.name} follows the round trip, which is not scaled"
         return None

@@ -23,9 +23,9 @@ def top_rates_bps(plan: Plan, connections: Sequence[ConnectionPlan]) -> list[flo
 def limits_own_rate(plan: Plan, connection: ConnectionPlan) -> bool:
     """Whether a window or congestion control will soon hold the connection to what the fabric carries."""
     nic = connection.nic
-    if "cnp" in nic.signals and plan.ports[connection.path[-1]].marker_of(nic):
+    if "cnp" in nic.cc.signals and plan.ports[connection.path[-1]].marker_of(nic):
         return True
-    return bool(nic.window_bytes) or any(signal != "cnp" for signal in nic.signals)
+    return bool(nic.window_bytes) or any(signal != "cnp" for signal in nic.cc.signals)
 
 
 def _is_flow_controlled(plan: Plan, connection: ConnectionPlan) -> bool:

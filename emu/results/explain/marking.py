@@ -56,7 +56,7 @@ def _why_no_rate_cut(plan: Plan, run: Run, algorithms: list[str]) -> str:
         depth = f"the deepest queue, at {port.name}, reached {format_size(peak_bytes)}"
     else:
         depth = "no packet left a switch with another queued behind it" if max_queue_bytes else "no queue formed"
-    if not all(set(nic.signals) <= _ECN_SIGNALS for nic in nics):
+    if not all(set(nic.cc.signals) <= _ECN_SIGNALS for nic in nics):
         return f"{depth}, and congestion control ({listed(algorithms)}) detected no congestion"
     if port.ecn is None:
         return "ECN is off, so no switch marks packets"

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from emu.cc.dcqcn import PaperDcqcn
+from emu.cc.dcqcn import PROFILES, PaperDcqcn
 from emu.core.numbering import peer_port
 from emu.plan.model import Plan
 from emu.plan.ports import PortPlan
@@ -53,7 +53,7 @@ def _explain_idle_time(run: Run, bottleneck: Bottleneck, utilization: float) -> 
         f"Congestion control slowed the senders so much that the bottleneck, {bottleneck.port.name}, was idle for "
         f"{1 - utilization:.0%} of the time.",
     )
-    if bottleneck.connections[0].nic.controller_type is PaperDcqcn and bottleneck.port.rate_bps > 40e9:
+    if PROFILES.get(bottleneck.connections[0].nic.cc.profile) is PaperDcqcn and bottleneck.port.rate_bps > 40e9:
         yield "DCQCN's `paper` profile was tuned for 40 Gb/s links, and raises its rate too slowly for faster ones."
 
 

@@ -123,7 +123,7 @@ def _flow_result(
         dst=first.dst,
         entry=first.entry,
         path=[first.src, *(plan.ports[index].peer for index in first.path)],
-        cc=first.nic.algorithm,
+        cc=first.nic.cc.name,
         qps=len(flow),
         size_bytes=sum(connection.size_bytes or 0 for connection in flow) or None,
         start_us=first.start_ps / MICROSECOND,

@@ -15,11 +15,10 @@ _TCP_ALGORITHMS: dict[str, type[Controller]] = {controller.name: controller for 
 _ROCE_KEYS = ("verb", "message_size", "first_psn")
 
 
-def _read_cc(value: object, info: ValidationInfo) -> Algorithm:
-    """RoCE and TCP have different algorithms, so `transport` must be validated before `cc`."""
-    plugins: Mapping[str, type[Controller]] = info.context["plugins"] if info.context else {}
+def read_cc(value: object, transport: str | None, plugins: Mapping[str, type[Controller]]) -> Algorithm:
+    """RoCE and TCP have different algorithms."""
     name = str(value.get("name", "") if isinstance(value, dict) else value).lower()
-    if info.data.get("transport") != "tcp":
+    if transport != "tcp":
         if name in _TCP_ALGORITHMS and name not in plugins:
             raise ValueError(f"{name} is TCP's: give it in a traffic entry that has `transport: tcp`")
         return read_algorithm(value, plugins)
@@ -28,8 +27,13 @@ def _read_cc(value: object, info: ValidationInfo) -> Algorithm:
     return read_algorithm(value, _TCP_ALGORITHMS)
 
 
+def _validate_cc(value: object, info: ValidationInfo) -> Algorithm:
+    """`transport` must be validated before `cc`."""
+    return read_cc(value, info.data.get("transport"), info.context["plugins"] if info.context else {})
+
+
 AlgorithmSetting = Annotated[
-    InstanceOf[Algorithm], BeforeValidator(_read_cc), PlainSerializer(lambda algorithm: algorithm.document)
+    InstanceOf[Algorithm], BeforeValidator(_validate_cc), PlainSerializer(lambda algorithm: algorithm.document)
 ]
 
 

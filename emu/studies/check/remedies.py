@@ -89,7 +89,7 @@ def _candidate_changes(config: FabricConfig, variant: Variant) -> Iterator[dict[
     if any(switch.shared_headroom_bytes is not None for switch in plan.switches):
         yield {"switch.pfc.headroom_pool": "null"}
     lacks_control = any(
-        connection.transport is Transport.ROCE and connection.nic.algorithm == "none" for connection in plan.connections
+        connection.transport is Transport.ROCE and connection.nic.cc.name == "none" for connection in plan.connections
     )
     nic_settings = {"nic.cc": "dcqcn"} if lacks_control else {}
     space = SearchSpace(config, [variant])

@@ -18,7 +18,7 @@ from emu.engines.progress import Progress
 from emu.engines.registry import NETNS, SIM
 from emu.results.explain.explanation import explain
 from emu.results.metrics.measure import measure
-from tests.support.common import command, incast, invoke, need, plan_of, refusal, says
+from tests.support.common import command, incast, invoke, need, plan_of, refusal, says, variant_of
 from tests.support.explained import wrong_figures
 
 KEY = "switch.ecn.marker: red"
@@ -152,7 +152,8 @@ def test_sim_refuses_it_before_any_variant_runs(engine_name):
 def test_sim_refuses_it_on_a_single_port():
     override = {"where": "leaf1>h3", "switch.ecn.marker": "red"}
     with pytest.raises(emu.CannotRunError, match=KEY):
-        SIM.run(plan_of(incast(size=1, overrides=[override])), None, None, Progress())
+        variant = variant_of(incast(size=1, overrides=[override]))
+        SIM.run(variant.plan, variant.controllers, None, None, Progress())
 
 
 def on_a_kernel_without_red():
@@ -173,7 +174,8 @@ def test_a_kernel_without_it_is_refused_with_the_way_forward(engine_name, monkey
 
 def marked_by_a_switch(scenario):
     """Counters to stand in for a run under RED."""
-    return SIM.run(plan_of(scenario, set={"switch.ecn.marker": "switch"}), None, None, Progress())
+    variant = variant_of(scenario, set={"switch.ecn.marker": "switch"})
+    return SIM.run(variant.plan, variant.controllers, None, None, Progress())
 
 
 def test_auto_stays_on_netns_though_the_run_is_long_and_invalid(monkeypatch):

@@ -7,6 +7,7 @@ from emu.core.events import EventQueue
 from emu.core.numbering import connection_index, peer_port
 from emu.core.packet import HopTelemetry, Packet
 from emu.core.time import NEVER
+from emu.datapath.controllers import make_controller
 from emu.datapath.microburst import MicroburstMonitor
 from emu.datapath.workload.workload import Workload
 from emu.engines.netns.bpf import layout, loader
@@ -22,6 +23,7 @@ from emu.engines.netns.tcp.endpoints import read_tcp
 from emu.engines.netns.tcp.sockets import TcpSockets
 from emu.engines.netns.tcp.transfer import KernelTcp
 from emu.engines.port_records import add_pause_and_burst_counters
+from emu.plan.controller import ControllerClasses
 from emu.plan.model import Plan
 from emu.recording.model import PortRecord, PriorityTotals, Snapshot
 from emu.wire import headers
@@ -31,18 +33,20 @@ _SENDER_KEY = slice(26, 36)  # the IP addresses and the source port
 
 
 class Testbed:
-    def __init__(self, plan: Plan, dilation: Dilation, capture: CaptureRequest | None = None) -> None:
+    def __init__(
+        self, plan: Plan, controllers: ControllerClasses, dilation: Dilation, capture: CaptureRequest | None = None
+    ) -> None:
         self.plan = plan
         self.dilation = dilation
         self.bpf = BpfSwitch(plan, dilation, capture)
-        self.bpf.control.telemetry_bth_offset = _telemetry_bth_offset(plan)
+        self.bpf.control.telemetry_bth_offset = _telemetry_bth_offset(plan, controllers)
         self.fabric = MininetFabric(plan, dilation, self.bpf.programs)
         self.clock = RunClock(self.bpf.control)
         self.events = EventQueue()
         self._senders = senders_by_key(plan)
         self._tcp = KernelTcp(self.events, TcpSockets(plan, dilation, self.fabric.iproute), self._senders, dilation)
         self._packet_io = PacketIo(plan, self.events, self.fabric.veth_sockets, self.bpf, self._tcp)
-        self.workload = Workload(plan, self.events, self._packet_io)
+        self.workload = Workload(plan, controllers, self.events, self._packet_io)
         self.switch_cnps = SwitchCnpSender(
             plan, self.workload, self._packet_io.frame_builder, self.fabric.macvlan_sockets
         )
@@ -224,9 +228,9 @@ def _latencies_to_queues_ps(plan: Plan) -> dict[int, int]:
     return latencies_ps
 
 
-def _telemetry_bth_offset(plan: Plan) -> int:
+def _telemetry_bth_offset(plan: Plan, controllers: ControllerClasses) -> int:
     """Where RoCE's base transport header (BTH) starts in a frame, or 0 if no controller wants telemetry."""
     for connection in plan.connections:
-        if plan.make_controller(connection.src_qp).wants_telemetry:
+        if make_controller(plan, controllers, connection.src_qp).wants_telemetry:
             return headers.ETHERNET_BYTES + connection.nic.tunnel_bytes + headers.IP_UDP_BYTES
     return 0

@@ -12,6 +12,7 @@ from emu.engines.netns.driver.testbed import Testbed
 from emu.engines.netns.preflight.sizing import PacketCost
 from emu.plan.model import Plan
 from emu.planner.build import make_plan
+from emu.planner.controllers import find_controller_classes
 from emu.scenario.schema.scenario import Scenario
 
 _DILATION = 1200
@@ -43,7 +44,7 @@ def _incast_plan(sender_rate: str, receiver_link_rate: str) -> Plan:
 
 def _measure_cost_s(plan: Plan, cpu: int) -> float:
     """CPU time per packet: the median over short intervals, so that one stall does not count."""
-    testbed = Testbed(plan, Dilation(_DILATION))
+    testbed = Testbed(plan, find_controller_classes(plan), Dilation(_DILATION))
     samples: list[tuple[float, int]] = []  # CPU time, and packets sent so far
 
     def housekeeping() -> bool:

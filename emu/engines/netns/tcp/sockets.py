@@ -113,7 +113,7 @@ class TcpSockets:
     def _open_socket(self, host: str, plan: ConnectionPlan) -> socket.socket:
         with self._iproute(host):
             sock = socket.socket(socket.AF_INET, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
-        _choose_algorithm(sock, plan.nic.algorithm)
+        _choose_algorithm(sock, plan.nic.cc.name)
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, _DEVICE.encode())
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, plan.nic.mtu_bytes + _TIMESTAMP_OPTION_BYTES)
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

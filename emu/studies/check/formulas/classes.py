@@ -43,7 +43,7 @@ class _ClassCheck:
         yield from self._check_pfc()
         yield from self._check_marking()
         nic, first = self._nic, self._ingress[0]
-        for port in self._ingress if nic.algorithm != "none" else ():
+        for port in self._ingress if nic.cc.name != "none" else ():
             if port.pfc and (cnps := port.priorities_of(nic)[2]) in port.pfc.priorities:
                 finding = (
                     f"At {port.node}, Congestion Notification Packets (CNPs) use the lossless priority {cnps}, so a "
@@ -57,7 +57,7 @@ class _ClassCheck:
             f"{self._describe_mapping(first)}, which is {treatment}. ACKs use priority {acks}, and Congestion "
             f"Notification Packets (CNPs) use priority {cnps}."
         )
-        if nic.algorithm == "none":
+        if nic.cc.name == "none":
             finding += " The NICs have no congestion control, so only PFC slows them down."
         yield self._finding_at(first, "pass", finding)
 
@@ -97,7 +97,7 @@ class _ClassCheck:
 
     def _check_marking(self) -> Iterator[Finding]:
         unmarked = [port for port in self._egress if not self._is_marked(port)]
-        if not unmarked or self._nic.algorithm not in MARK_DRIVEN:
+        if not unmarked or self._nic.cc.name not in MARK_DRIVEN:
             return
         remedy = "an ECN profile to that queue, and enable it."
         if len(unmarked) < len(self._egress):

@@ -103,7 +103,7 @@ def _missing_settings(design: Design) -> dict[int, tuple[str, ...]]:
     if "switch.pfc" not in changed and "switch.pfc.priorities" not in changed:
         tests["no PFC for RoCE"] = lambda port: bool(port.properties["lossless"])
     if "switch.ecn" not in changed and any(
-        connection.nic.algorithm in MARK_DRIVEN for connection in design.roce_connections
+        connection.nic.cc.name in MARK_DRIVEN for connection in design.roce_connections
     ):
         tests["no ECN marking for RoCE"] = lambda port: bool(port.properties["marks"])
     tests = {words: test for words, test in tests.items() if any(map(test, ports))}

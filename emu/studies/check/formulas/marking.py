@@ -88,7 +88,7 @@ def _check_port(design: Design, port: PortPlan, can_congest: bool) -> Finding | 
         feeder for index in design.feeders[port.index] if (feeder := design.plan.ports[index]).is_lossless_for(nic)
     ]
     marker = port.markers[feeders[0].priorities_of(nic)[0]] if feeders else None
-    if marker is None or nic.algorithm in _DEAF_TO_MARKS:
+    if marker is None or nic.cc.name in _DEAF_TO_MARKS:
         return None
     per_slice, max_queue_by_slice = Counter(feeder.slice for feeder in feeders), defaultdict[int, int](int)
     for feeder in feeders:

@@ -1,0 +1,30 @@
+"""How a Plan describes congestion control, without holding any code.
+
+A Plan names each algorithm, and records the properties that its class declares. The classes themselves travel beside
+the Plan as `ControllerClasses`: the planner finds them, and an engine is given both.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from emu.cc.base import Controller
+from emu.plan.enums import Transport
+
+ControllerKey = tuple[Transport, str, str]  # a ControllerPlan's transport, name and profile
+ControllerClasses = Mapping[ControllerKey, type[Controller]]
+
+
+@dataclass(frozen=True)
+class ControllerPlan:
+    transport: Transport  # RoCE and TCP each have algorithms of their own
+    name: str
+    profile: str  # empty if the algorithm has no profiles
+    parameters: Mapping[str, float]
+    needs: tuple[str, ...]  # the congestion signals that the class declares; a plugin may declare none
+    signals: tuple[str, ...]  # `needs`, or if that is empty, every signal that the class has a hook for
+    uses_acks: bool  # whether the class has an `on_ack` hook
+
+    @property
+    def key(self) -> ControllerKey:
+        """Where its class is in `ControllerClasses`."""
+        return self.transport, self.name, self.profile

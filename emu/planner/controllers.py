@@ -1,0 +1,40 @@
+"""Describes congestion-control algorithms for a Plan, and finds the classes that a Plan names."""
+
+from collections.abc import Mapping
+
+from emu.cc.base import Controller
+from emu.plan.controller import ControllerClasses, ControllerPlan
+from emu.plan.enums import Transport
+from emu.plan.model import Plan
+from emu.scenario.algorithms import Algorithm
+from emu.scenario.schema.transport import read_cc
+
+
+def plan_controller(algorithm: Algorithm, transport: Transport) -> ControllerPlan:
+    controller_class = algorithm.controller_type
+    uses_acks = controller_class.on_ack is not Controller.on_ack
+    hooked_signals = (
+        *["cnp"] * (controller_class.on_cnp is not Controller.on_cnp),
+        *["ecn_echo", "rtt", "telemetry"] * uses_acks,
+        *["loss"] * (controller_class.on_loss is not Controller.on_loss),
+    )
+    needs = tuple(sorted(controller_class.needs))  # a plugin may give a set
+    return ControllerPlan(
+        transport=transport,
+        name=algorithm.name,
+        profile=algorithm.profile,
+        parameters=algorithm.parameters,
+        needs=needs,
+        signals=needs or hooked_signals,
+        uses_acks=uses_acks,
+    )
+
+
+def find_controller_classes(plan: Plan, plugins: Mapping[str, type[Controller]] | None = None) -> ControllerClasses:
+    """The class of each algorithm in the Plan. `plugins` are needed only if the Plan was made with some."""
+    classes = {}
+    for key in dict.fromkeys(connection.nic.cc.key for connection in plan.connections):
+        transport, name, profile = key
+        setting = {"name": name, "profile": profile} if profile else name
+        classes[key] = read_cc(setting, transport, {} if plugins is None else plugins).controller_type
+    return classes
