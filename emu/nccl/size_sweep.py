@@ -12,13 +12,14 @@ from emu.planner.experiment import Variant, plan_variants
 from emu.result_schema.jobs import NcclLog
 from emu.scenario.fields import suggest
 from emu.scenario.limits import MAX_VARIANTS
-from emu.scenario.schema.traffic import COLLECTIVES, JOB_PATTERNS
+from emu.scenario.patterns import PATTERNS, is_job_pattern
+from emu.scenario.patterns.collectives import Collective
 from emu.scenario.source import ScenarioSource, Setting
 from emu.scenario.units import exact_size, parse_size
 from emu.scenario.yaml_tree import YamlNode
 from emu.wording import counted
 
-OPS = tuple(op for op in COLLECTIVES if op != "parameter_server")
+OPS = {name: cls for name, cls in PATTERNS.classes.items() if issubclass(cls, Collective) and cls.in_nccl_tests}
 _DEFAULT_SIZE_BYTES = 32 * 2**20
 _MAX_AUTO_WALL_S = 30  # a log's sizes are run only up to this time, unless -b and -e ask for more
 _SOURCE = "emu nccl"
@@ -72,8 +73,8 @@ class SizeSweep:
         self._settings = [*((key, YamlNode.from_python(value, _SOURCE)) for key, value in emptied.items()), *settings]
         traffic = source.tree(self._variant, ()).find(("traffic",))
         entries = [] if traffic is None else [traffic] if isinstance(traffic.value, dict) else traffic.as_list()
-        own = next((each.value for each in entries if each.nearest(("pattern",)).value in JOB_PATTERNS), None)
-        kept = (*_KEPT_KEYS, *["algorithm"] * (op == "all_reduce"))
+        own = next((each.value for each in entries if is_job_pattern(each.nearest(("pattern",)).value)), None)
+        kept = (*_KEPT_KEYS, *["algorithm"] * ("algorithm" in OPS[op].model_fields))
         self._entry: dict[str, Any] = {key: own[key] for key in kept if isinstance(own, dict) and key in own}
         self._groups: list[dict[str, Any]] = [{}]  # the keys of each entry that runs beside the others
 
@@ -125,7 +126,9 @@ class SizeSweep:
 
     def round_sizes(self, sizes_bytes: Sequence[int]) -> list[int]:
         """Down, as nccl-tests does, to whole floats or to shares of 16 bytes a rank. Those that vanish are left out."""
-        step_bytes = 4 if self._op == "all_reduce" else _SHARE_STEP_BYTES * len(self.load(1).plan.jobs[0].programs)
+        step_bytes = (
+            _SHARE_STEP_BYTES * len(self.load(1).plan.jobs[0].programs) if OPS[self._op].has_share_per_rank else 4
+        )
         sizes = sorted({size // step_bytes * step_bytes for size in sizes_bytes} - {0})
         if not sizes:
             raise InputError(f"the smallest {self._op} among these ranks has {step_bytes:,} bytes: raise -e")

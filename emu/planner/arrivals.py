@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from emu.plan.connections import ArrivalsPlan, ConnectionPlan
+from emu.scenario.patterns.poisson import Poisson
 from emu.scenario.schema.scenario import Scenario
 
 
@@ -11,9 +12,9 @@ def plan_arrivals(scenario: Scenario, connections: Sequence[ConnectionPlan]) -> 
 
     The exception is a burst or trace entry whose flows all start then, which would leave nothing to measure.
     """
-    poisson = {position: entry for position, entry in enumerate(scenario.traffic) if entry.pattern == "poisson"}
+    poisson = {position: entry for position, entry in enumerate(scenario.traffic) if isinstance(entry, Poisson)}
     past_warmup = {connection.entry for connection in connections if connection.start_ps >= scenario.warmup}
-    arriving = {*poisson, *(entry for entry in past_warmup if scenario.traffic[entry].pattern in ("burst", "trace"))}
+    arriving = {*poisson, *(entry for entry in past_warmup if scenario.traffic[entry].arrives_over_time)}
     return ArrivalsPlan(
         warmup_flows=frozenset(
             connection.flow

@@ -3,6 +3,7 @@
 from collections import Counter
 from functools import cache
 from pathlib import Path
+from random import Random
 
 from emu.core import roce
 from emu.core.seeds import derive_seed
@@ -11,38 +12,34 @@ from emu.plan.enums import Transport
 from emu.plan.ports import PortPlan
 from emu.plan.queue_pair import QueuePairSettings
 from emu.planner.overrides import Overrides
-from emu.planner.patterns.expansion import Expansion, FlowSpec, Subflow
-from emu.planner.queue_pairs import plan_queue_pair, verb_of
+from emu.planner.queue_pairs import plan_queue_pair
 from emu.planner.router import Router
 from emu.planner.tenants import TenantIsolation
 from emu.planner.topology import is_host
 from emu.scenario.limits import MAX_FLOWS, MAX_MESSAGE_BYTES, MAX_WAITING_MESSAGES
+from emu.scenario.patterns.base import FlowPattern, TrafficEntry
+from emu.scenario.patterns.context import FlowSpec, Subflow, TrafficContext
+from emu.scenario.patterns.storage import Storage
 from emu.scenario.schema.scenario import Scenario
-from emu.scenario.schema.traffic import Traffic
 from emu.scenario.yaml_tree import SettingError
 
 _ENDLESS_MESSAGE_BYTES = 2**20
-_DEFAULT_QUEUE_DEPTH = 8
 _FIRST_UDP_PORT = 0xC000
 _UDP_PORTS = 0x4000
 _PSN_MULTIPLIER = 40_503  # spreads the first PSNs of consecutive connections apart
 
 
-def _storage_of(entry: Traffic) -> StoragePlan | None:
-    return (
-        StoragePlan(entry.queue_depth or _DEFAULT_QUEUE_DEPTH, entry.service_time or 0)
-        if entry.pattern == "storage"
-        else None
-    )
+def _storage_of(entry: TrafficEntry) -> StoragePlan | None:
+    return StoragePlan(entry.queue_depth, entry.service_time) if isinstance(entry, Storage) else None
 
 
-def _initial_commands(entry: Traffic) -> int:
+def _initial_commands(entry: TrafficEntry) -> int:
     """The most storage commands that one flow of this entry posts at its start."""
     storage = _storage_of(entry)
     return storage.queue_depth * entry.qps if storage else 0
 
 
-def _split_flow(entry: Traffic, flow: FlowSpec) -> list[Subflow]:
+def _split_flow(entry: TrafficEntry, flow: FlowSpec) -> list[Subflow]:
     """Divide a flow evenly among the entry's `qps` connections."""
     count = min(entry.qps, flow.size_bytes or entry.qps)
     sizes = [flow.size_bytes and (flow.size_bytes + number) // count for number in range(count)]
@@ -90,8 +87,10 @@ class ConnectionPlanner:
         flows_by_entry = []
         connections = commands = 0
         for position, entry in enumerate(scenario.traffic):
-            expansion = Expansion(scenario, position, self._host_rates, folder, notes)
-            flows = job_flows[position] if position in job_flows else list(expansion.flows())
+            if isinstance(entry, FlowPattern):
+                flows = list(entry.checked_flows(self._context(position, folder, notes)))
+            else:
+                flows = job_flows[position]
             flows_by_entry.append(flows)
             connections += sum(len(flow.subflows) or entry.qps for flow in flows)
             if connections > MAX_FLOWS:
@@ -105,6 +104,19 @@ class ConnectionPlanner:
             hint = "raise its load or lengthen it" if scenario.traffic else "add {pattern: flow, from: h1, to: h2}"
             raise SettingError(f"the traffic makes no flow: {hint}", ("traffic",))
         return flows_by_entry
+
+    def _context(self, position: int, folder: Path, notes: list[str]) -> TrafficContext:
+        scenario = self._scenario
+        return TrafficContext(
+            position=position,
+            host_rates_bps=self._host_rates,
+            duration_ps=scenario.duration,
+            mtu_bytes=scenario.nic.mtu,
+            qps=scenario.traffic[position].qps,
+            folder=folder,
+            notes=notes,
+            rng=Random(derive_seed(scenario.seed, "traffic", position)),
+        )
 
     def _configuring_host(self, flow: FlowSpec) -> str:
         """The host whose NIC settings both ends follow: the sender, unless that is a reducer inside a switch."""
@@ -139,7 +151,7 @@ class ConnectionPlanner:
                     name=name,
                     src=src,
                     dst=dst,
-                    verb=verb_of(entry),
+                    verb=roce.VERBS[entry.data_verb],
                     size_bytes=subflow.size_bytes,
                     message_bytes=subflow.message_bytes,
                     start_ps=flow.start_ps,
@@ -149,7 +161,7 @@ class ConnectionPlanner:
                     udp_port=udp_port,
                     path=self._path(position, flow, udp_port),
                     return_path=self._router.path(dst, src, udp_port),
-                    transport=Transport.RAW if entry.pattern == "probe" else Transport(entry.transport),
+                    transport=Transport.RAW if entry.sends_raw_frames else Transport(entry.transport),
                     storage=_storage_of(entry),
                     has_explicit_route=entry.route is not None,
                     channel=subflow.channel,
@@ -165,8 +177,8 @@ class ConnectionPlanner:
         except ValueError as error:
             raise SettingError(str(error), ("traffic", position, "route")) from None
 
-    def _unique_name(self, position: int, entry: Traffic, flow: FlowSpec) -> str:
-        if entry.name is not None and entry.pattern == "flow":
+    def _unique_name(self, position: int, entry: TrafficEntry, flow: FlowSpec) -> str:
+        if entry.name is not None and not entry.name_is_prefix:
             if entry.name in self._names:
                 raise SettingError(f"another flow is named '{entry.name}': rename one", ("traffic", position, "name"))
             return entry.name

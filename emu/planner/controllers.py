@@ -7,7 +7,7 @@ from emu.plan.controller import ControllerClasses, ControllerPlan
 from emu.plan.enums import Transport
 from emu.plan.model import Plan
 from emu.scenario.algorithms import Algorithm
-from emu.scenario.schema.transport import read_cc
+from emu.scenario.patterns.transport import read_cc
 
 
 def plan_controller(algorithm: Algorithm, transport: Transport) -> ControllerPlan:

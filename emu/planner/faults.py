@@ -3,20 +3,16 @@
 from collections.abc import Sequence
 
 from emu.core.numbering import peer_port
-from emu.core.time import MICROSECOND
 from emu.plan.enums import FaultKind
 from emu.plan.faults import FaultPlan
 from emu.plan.ports import PortPlan
 from emu.planner.topology import Topology, linked_pairs
 from emu.scenario.fields import parse_node_names, suggest
+from emu.scenario.schema.faults import Fault, HostFault, LinkDown, LinkFault, LinkLoss, SlowReceiver
 from emu.scenario.schema.scenario import Scenario
-from emu.scenario.schema.traffic import Fault
 from emu.scenario.units import exact_time
 from emu.scenario.yaml_tree import KeyPath, SettingError
 from emu.wording import counted
-
-_DEFAULT_XOFF_BYTES = 100_000
-_DEFAULT_DETECT_PS = 100 * MICROSECOND
 
 
 def plan_faults(scenario: Scenario, topology: Topology, ports: Sequence[PortPlan]) -> list[FaultPlan]:
@@ -26,7 +22,7 @@ def plan_faults(scenario: Scenario, topology: Topology, ports: Sequence[PortPlan
         if scenario.duration is not None and fault.start >= scenario.duration:
             message = f"the run ends before this fault starts, at {exact_time(scenario.duration)}: start it sooner"
             raise SettingError(message, (*key_path, "start"), ("duration",))
-        affected = _link_ports(fault, topology, ports, key_path) if fault.link else _host_ports(fault, ports, key_path)
+        affected = _affected_ports(fault, topology, ports, key_path)
         for earlier in faults:
             ends_ps = [end_ps for end_ps in (earlier.end_ps, fault.until) if end_ps is not None]
             overlaps = not ends_ps or max(earlier.start_ps, fault.start) < min(ends_ps)
@@ -40,17 +36,23 @@ def plan_faults(scenario: Scenario, topology: Topology, ports: Sequence[PortPlan
                 ports=tuple(affected),
                 start_ps=fault.start,
                 end_ps=fault.until,
-                loss=fault.loss or 0.0,
-                rate_bps=fault.rate or 0,
-                xoff_bytes=fault.xoff or _DEFAULT_XOFF_BYTES,
-                detect_ps=_DEFAULT_DETECT_PS * (kind is FaultKind.LINK_DOWN) if fault.detect is None else fault.detect,
+                loss=fault.loss if isinstance(fault, LinkLoss) else 0.0,
+                rate_bps=fault.rate if isinstance(fault, SlowReceiver) else 0,
+                xoff_bytes=fault.xoff if isinstance(fault, SlowReceiver) else 0,
+                detect_ps=fault.detect if isinstance(fault, LinkDown) else 0,
             )
         )
     return faults
 
 
-def _link_ports(fault: Fault, topology: Topology, ports: Sequence[PortPlan], key_path: KeyPath) -> list[int]:
-    assert fault.link is not None
+def _affected_ports(fault: Fault, topology: Topology, ports: Sequence[PortPlan], key_path: KeyPath) -> list[int]:
+    if isinstance(fault, HostFault):
+        return _host_ports(fault, ports, key_path)
+    assert isinstance(fault, LinkFault)
+    return _link_ports(fault, topology, ports, key_path)
+
+
+def _link_ports(fault: LinkFault, topology: Topology, ports: Sequence[PortPlan], key_path: KeyPath) -> list[int]:
     node_pairs = linked_pairs(fault.link, topology.links)
     if not node_pairs:
         names = dict.fromkeys(f"[{port.node}, {port.peer}]" for port in ports)
@@ -64,7 +66,7 @@ def _link_ports(fault: Fault, topology: Topology, ports: Sequence[PortPlan], key
     return affected
 
 
-def _host_ports(fault: Fault, ports: Sequence[PortPlan], key_path: KeyPath) -> list[int]:
+def _host_ports(fault: HostFault, ports: Sequence[PortPlan], key_path: KeyPath) -> list[int]:
     by_host = {port.node: port.index for port in ports if port.switch is None}
     try:
         hosts = list(dict.fromkeys(parse_node_names(fault.host)))

@@ -4,9 +4,10 @@ from emu.core import roce
 from emu.plan.enums import Transport
 from emu.plan.queue_pair import QueuePairSettings
 from emu.planner.controllers import plan_controller
+from emu.scenario.patterns.base import TrafficEntry
+from emu.scenario.patterns.storage import Storage
+from emu.scenario.patterns.transport import read_cc
 from emu.scenario.schema.scenario import Fabric, Nic
-from emu.scenario.schema.traffic import Traffic
-from emu.scenario.schema.transport import read_cc
 from emu.scenario.yaml_tree import SettingError
 
 _DEFAULT_ACK_EVERY = 16
@@ -14,12 +15,7 @@ _NO_CONTROL = read_cc("none", Transport.ROCE, {})
 _DEFAULT_TCP_CONTROL = read_cc("cubic", Transport.TCP, {})
 
 
-def verb_of(entry: Traffic) -> int:
-    """The RDMA operation that carries the data. To serve a write, a storage target READs the initiator's memory."""
-    return roce.READ if entry.operation == "write" else roce.VERBS[entry.verb]
-
-
-def plan_queue_pair(entry: Traffic, position: int, nic: Nic, fabric: Fabric) -> QueuePairSettings:
+def plan_queue_pair(entry: TrafficEntry, position: int, nic: Nic, fabric: Fabric) -> QueuePairSettings:
     """The settings of both ends. `position` is the entry's index in `traffic`."""
     if entry.transport == "tcp":
         if fabric.overlay != "none":
@@ -27,14 +23,14 @@ def plan_queue_pair(entry: Traffic, position: int, nic: Nic, fabric: Fabric) -> 
             raise SettingError(message, ("traffic", position, "transport"), ("fabric", "overlay"))
         return _tcp_settings(entry, nic)
     settings = _roce_settings(entry, nic, fabric)
-    if verb_of(entry) == roce.READ:
+    if roce.VERBS[entry.data_verb] == roce.READ:
         _check_needs_no_acks(settings, entry, position, nic)
     if settings.shares_rate_limiter:
         _check_can_share_rate_limiter(settings, entry, position)
     return settings
 
 
-def _tcp_settings(entry: Traffic, nic: Nic) -> QueuePairSettings:
+def _tcp_settings(entry: TrafficEntry, nic: Nic) -> QueuePairSettings:
     dscp = entry.dscp or 0
     return QueuePairSettings(
         mtu_bytes=nic.mtu,
@@ -48,9 +44,9 @@ def _tcp_settings(entry: Traffic, nic: Nic) -> QueuePairSettings:
     )
 
 
-def _roce_settings(entry: Traffic, nic: Nic, fabric: Fabric) -> QueuePairSettings:
+def _roce_settings(entry: TrafficEntry, nic: Nic, fabric: Fabric) -> QueuePairSettings:
     is_tunnelled = fabric.overlay == "vxlan"
-    cc = plan_controller(_NO_CONTROL if entry.pattern == "probe" else entry.cc or nic.cc, Transport.ROCE)
+    cc = plan_controller(_NO_CONTROL if entry.sends_raw_frames else entry.cc or nic.cc, Transport.ROCE)
     vlan_priority = nic.vlan_priority if entry.vlan_priority is None else entry.vlan_priority
     dscp = nic.dscp if entry.dscp is None else entry.dscp
     return QueuePairSettings(
@@ -63,7 +59,7 @@ def _roce_settings(entry: Traffic, nic: Nic, fabric: Fabric) -> QueuePairSetting
         retries=nic.retries,
         cc=cc,
         window_bytes=nic.window,
-        shares_rate_limiter=nic.rate_limiter == "destination" and entry.pattern != "probe",
+        shares_rate_limiter=nic.rate_limiter == "destination" and not entry.sends_raw_frames,
         selective_repeat=nic.recovery != "go-back-n",
         reorder_wait_ps=nic.reorder_wait if nic.recovery == "out-of-order" else 0,
         vlan_priorities=None if vlan_priority is None else (vlan_priority, nic.cnp_vlan_priority),
@@ -72,19 +68,21 @@ def _roce_settings(entry: Traffic, nic: Nic, fabric: Fabric) -> QueuePairSetting
     )
 
 
-def _check_needs_no_acks(settings: QueuePairSettings, entry: Traffic, position: int, nic: Nic) -> None:
+def _check_needs_no_acks(settings: QueuePairSettings, entry: TrafficEntry, position: int, nic: Nic) -> None:
     needs_acks = {
         settings.cc.name: settings.cc.uses_acks,
         "nic.window": settings.window_bytes,
         nic.recovery: settings.selective_repeat,
     }
     if feature := next((name for name, needs in needs_acks.items() if needs), None):
-        key, remedy = ("operation", "a storage write uses them") if entry.operation else ("verb", "use write or send")
+        key, remedy = (
+            ("operation", "a storage write uses them") if isinstance(entry, Storage) else ("verb", "use write or send")
+        )
         message = f"READ responses are not acknowledged, and {feature} needs ACKs: {remedy}"
         raise SettingError(message, ("traffic", position, key))
 
 
-def _check_can_share_rate_limiter(settings: QueuePairSettings, entry: Traffic, position: int) -> None:
+def _check_can_share_rate_limiter(settings: QueuePairSettings, entry: TrafficEntry, position: int) -> None:
     if settings.cc.uses_acks or entry.rate:
         reason = (
             f"{settings.cc.name} follows one queue pair's ACKs" if settings.cc.uses_acks else "`rate` caps one flow"

@@ -200,7 +200,10 @@ def _fat_tree(k: int) -> NodePairs:
 def _listed_links(fabric: Fabric, folder: Path, notes: list[str]) -> list[ListedLink]:
     key = "links" if fabric.file is None else "file"
     try:
-        links = fabric.links or [] if fabric.file is None else load_links(folder, fabric.file, notes)
+        if fabric.file is None:
+            links = fabric.links or []
+        else:
+            links = load_links(folder, fabric.file, notes, ListedLink.model_validate)
     except ValueError as error:
         raise SettingError(str(error), ("fabric", key)) from None
     _check_size(len({node for link in links for node in link.between}), len(links), ("fabric", key))

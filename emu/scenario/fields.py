@@ -3,15 +3,17 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, WrapSerializer, model_validator
+from pydantic.fields import FieldInfo
 
+from emu.core import roce
 from emu.core.time import SECOND
 from emu.scenario import units
-from emu.scenario.limits import MAX_NAME_LENGTH, MAX_NODES
+from emu.scenario.limits import MAX_DURATION_PS, MAX_NAME_LENGTH, MAX_NODES
 from emu.scenario.yaml_tree import KeyPath
 
 _OFF = ("off", "false", "no", "none", "disabled")
@@ -52,6 +54,12 @@ def suggest(word: str, known: Iterable[str], most: int = 16) -> str:
     return "choose from " + ", ".join(names[:most]) + (", ..." if len(names) > most else "")
 
 
+def require_map(value: object, keys: Sequence[str]) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError(f"expected a map with keys such as {', '.join(keys[:3])}, not {units.describe(value)}")
+    return value
+
+
 class SchemaModel(BaseModel):
     """A map with a fixed set of keys. A subclass's docstring describes each, for scripts/reference."""
 
@@ -60,15 +68,18 @@ class SchemaModel(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, data: Any) -> Any:
-        known = [field.alias or name for name, field in cls.model_fields.items()]
-        data = cls.from_shorthand(data)
-        if not isinstance(data, dict):
-            raise ValueError(f"expected a map with keys such as {', '.join(known[:3])}, not {units.describe(data)}")
+        known = list(cls.fields_by_key())
+        data = require_map(cls.from_shorthand(data), known)
         for key in data:
             if key not in known:
                 hint = "put a space after the colon" if ":" in key else suggest(key, known)
                 raise FieldError(f"unknown key: {hint}", (key,))
         return cls.with_defaults(data)
+
+    @classmethod
+    def fields_by_key(cls) -> dict[str, FieldInfo]:
+        """The fields, by the keys that a scenario uses for them."""
+        return {field.alias or name: field for name, field in cls.model_fields.items()}
 
     @classmethod
     def from_shorthand(cls, data: Any) -> Any:
@@ -208,16 +219,18 @@ READ_SWITCHABLE = BeforeValidator(_read_switchable)
 WRITE_OFF = WrapSerializer(lambda value, serialize: "off" if value is None else serialize(value))
 
 BufferSize = Annotated[int, size(0, 10**10), AS_SIZE]
-Time = Annotated[int, bounded(units.parse_time, 0, 3600 * SECOND, units.exact_time), AS_TIME]
+Time = Annotated[int, bounded(units.parse_time, 0, MAX_DURATION_PS, units.exact_time), AS_TIME]
 Delay = Annotated[int, bounded(units.parse_time, 0, SECOND, units.exact_time), AS_TIME]
-Period = Annotated[int, bounded(units.parse_time, 100_000, 3600 * SECOND, units.exact_time), AS_TIME]
+Period = Annotated[int, bounded(units.parse_time, 100_000, MAX_DURATION_PS, units.exact_time), AS_TIME]
 Rate = Annotated[int, bounded(units.parse_rate, 10**5, 10**13, units.exact_rate), AS_RATE]
 Probability = Annotated[float, BeforeValidator(units.parse_probability)]
 Alpha = Annotated[float, bounded(units.parse_ratio, 1 / 1024, 1024)]
 Dscp = Annotated[int, count(0, 63)]
+Priority = Annotated[int, count(0, roce.PRIORITIES - 1)]
 Cable = Annotated[
     float, bounded(units.parse_length, 0, 10**7, "{}m".format), PlainSerializer(lambda metres: f"{metres!r}m")
 ]
 Text = Annotated[str, BeforeValidator(parse_text)]
 Name = Annotated[str, BeforeValidator(parse_name)]
 NodeName = Annotated[str, BeforeValidator(parse_node_name)]
+LinkEnds = Annotated[tuple[Text, Text], BeforeValidator(parse_node_pair)]

@@ -1,5 +1,8 @@
 """Bounds on input, checked before anything of that size is built. docs/reference/limits.md lists them."""
 
+from emu.core.time import SECOND
+
+MAX_DURATION_PS = 3600 * SECOND
 MAX_FILE_BYTES = 2_000_000
 MAX_DATA_FILE_BYTES = 100_000_000
 MAX_LINE_LENGTH = 1_000_000  # in a data file

@@ -11,6 +11,7 @@ from emu.scenario.files.text import normalize_text, read_text
 from emu.scenario.imported_settings import ImportedSettings
 from emu.scenario.limits import MAX_FILE_BYTES, MAX_NAME_LENGTH, MAX_VARIANTS
 from emu.scenario.merging import VariantSettings, with_overrides
+from emu.scenario.patterns import PATTERNS
 from emu.scenario.plugins import Plugins, PluginSource
 from emu.scenario.shipped import find_scenario, is_shipped
 from emu.scenario.units import describe, parse_count
@@ -86,7 +87,8 @@ class ScenarioSource:
         entries: list[KeyPath] = [("traffic", position) for position in range(len(tree.list_at("traffic")))]
         if traffic is not None and isinstance(traffic.value, dict):
             entries = [("traffic",)]
-        paths = [("fabric", "file"), *((*entry, key) for entry in entries for key in ("file", "sizes"))]
+        keys = dict.fromkeys(key for pattern in PATTERNS.classes.values() for key in pattern.data_file_keys)
+        paths = [("fabric", "file"), *((*entry, key) for entry in entries for key in keys)]
         nodes = {".".join(map(str, path)): tree.find(path) for path in paths}
         return {key: self.folder / node.value for key, node in nodes.items() if node and isinstance(node.value, str)}
 

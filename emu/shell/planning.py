@@ -11,7 +11,6 @@ from emu.plan.enums import FaultKind
 from emu.plan.model import Plan
 from emu.planner.experiment import plan_variants
 from emu.planner.router import Router
-from emu.scenario.schema.traffic import Traffic
 from emu.scenario.source import ScenarioSource, Setting
 from emu.scenario.yaml_tree import YamlNode
 
@@ -36,7 +35,8 @@ def plan_shell(source: ScenarioSource, variant: str, settings: Sequence[Setting]
     entries: list[Any] = [traffic] if isinstance(traffic.value, dict) else traffic.as_list()
     # Bursts and Poisson arrivals that ran until the scenario's end still stop there.
     for position, entry in enumerate(original.scenario.traffic):
-        end_keys = _explicit_end(original.plan, position, entry)
+        ends = entry.keys_to_end_by(original.plan.duration_ps) if original.plan.duration_ps else {}
+        end_keys = {key: YamlNode.from_python(value, _SOURCE) for key, value in ends.items()}
         entries[position] = replace(entries[position], value=entries[position].value | end_keys)
     changes: dict[str, Any] = {
         "duration": _DURATION,
@@ -57,18 +57,6 @@ def plan_shell(source: ScenarioSource, variant: str, settings: Sequence[Setting]
     )
     plan = replace(endless.plan, ports=ports, connections=connections)
     return ShellPlan(original.scenario.name, plan, endless.controllers, len(original.plan.flows))
-
-
-def _explicit_end(plan: Plan, position: int, entry: Traffic) -> dict[str, YamlNode]:
-    if entry.pattern == "poisson" and entry.until is None:
-        return {"until": YamlNode.from_python(f"{plan.duration_ps}ps", _SOURCE)}
-    if entry.pattern == "burst" and entry.repeat is None:
-        return {
-            "repeat": YamlNode.from_python(
-                len({connection.start_ps for connection in plan.connections if connection.entry == position}), _SOURCE
-            )
-        }
-    return {}
 
 
 def _spare_flows(plan: Plan) -> list[dict[str, str]]:

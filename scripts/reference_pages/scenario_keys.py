@@ -1,42 +1,86 @@
-"""docs/reference/scenario-keys.md"""
+"""Writes docs/reference/scenario-keys.md: a table of keys for each map, traffic pattern and kind of fault."""
 
 import inspect
 
 from emu.scenario import fields, units
 from emu.scenario.schema.scenario import Scenario
-from reference_pages.models import container_of, inner_model, keys_of, page, parts_of
+from reference_pages.scenario_models import descriptions_of, introduction_of, keys_of, specific_keys_of
 
-KINDS = {units.parse_probability: "0 to 100%", fields.parse_flag: "`true`, `false`"}
+OPENING = """\
+# Scenario keys
 
+This page lists every key of a scenario file. [Scenarios](../guides/scenarios.md) explains how to write one, and the
+[glossary](glossary.md) explains the terms. `scripts/reference` makes this page from the code.
 
-def takes(field):
-    for part in parts_of(field) if not inner_model(field) and container_of(field) is not dict else ():
-        if isinstance(part, fields.Choices):
-            return ", ".join(f"`{name}`" for name in part.names)
-        if isinstance(part, fields.Bounds):
-            return " to ".join(
-                f"{end:.3g}" if isinstance(end, float) else part.show(end) for end in (part.low, part.high)
-            )
-        if inspect.isfunction(part) and part in KINDS:
-            return KINDS[part]
-    return ""
-
-
-def default_of(model, key):
-    field = keys_of(model)[key]
-    if field.is_required():
-        return "required" if (model, key) != (Scenario, "name") else ""
-    name = next(name for name, each in model.model_fields.items() if each is field)
-    value = model.model_construct().model_dump(mode="json", include={name})[name]
-    value = value.get("name") if isinstance(value, dict) else value
-    return "" if value in (None, "", []) else f"`{value:g}`" if isinstance(value, float) else f"`{value}`"
+A time needs a unit (`ns`, `us`, `ms` or `s`), and so does a rate (`Mbps` or `Gbps`). A size without a unit is in bytes:
+`KB`, `MB` and `GB` are powers of 1,000, and `KiB`, `MiB` and `GiB` are powers of 1,024. A probability or a share is
+written `0.2` or `20%`. In a heading, `[]` stands for each entry of a list, and `*` for each key of a map."""
+VALUES_BY_PARSER = {units.parse_probability: "0 to 100%", fields.parse_flag: "`true`, `false`"}
 
 
 def render():
-    return page(
-        "Scenario keys",
-        "[Scenarios](../guides/scenarios.md) has the file's rules. A default that depends on the pattern is in brackets.",
-        Scenario,
-        ["Key", "Takes", "Default", "Meaning"],
-        lambda model, key: [takes(keys_of(model)[key]), default_of(model, key)],
-    )
+    return "\n\n".join([OPENING, *_sections(Scenario, "")]) + "\n"
+
+
+def _sections(model, path):
+    yield f"## `{path}`" if path else "## The top level"
+    yield introduction_of(model)
+    keys = keys_of(model)
+    # A scenario's name is filled in from its file's before it is validated.
+    yield _table(_row(key, is_filled_in=(model, key.name) == (Scenario, "name")) for key in keys)
+    yield from _nested_sections(keys, path)
+
+
+def _nested_sections(keys, parent):
+    for key in keys:
+        path = f"{parent}.{key.name}".lstrip(".") + {list: "[]", dict: ".*"}.get(key.container, "")
+        if key.union:
+            yield from _union_sections(key.union, path)
+        elif key.model:
+            yield from _sections(key.model, path)
+
+
+def _union_sections(union, path):
+    yield f"## `{path}`"
+    yield introduction_of(union.base)
+    links = ", ".join(f"[`{name}`](#{union.tag_key}-{name})" for name in union.classes)
+    default = f"`{getattr(union.default, union.tag_key)}`" if union.default else "required"
+    tag_row = [f"`{union.tag_key}`", links, default, descriptions_of(union.base)[union.tag_key]]
+    yield _table([tag_row, *map(_row, keys_of(union.base, union))])
+    for name, model in union.classes.items():
+        yield f"### `{union.tag_key}: {name}`"
+        yield introduction_of(model)
+        yield _table(map(_row, specific_keys_of(model, union)))
+        if unused := getattr(model, "unused_keys", ()):
+            yield f"Common keys that it does not take: {', '.join(f'`{key}`' for key in unused)}."
+    for model in union.classes.values():
+        yield from _nested_sections(specific_keys_of(model, union), path)
+
+
+def _table(rows):
+    lines = ["| " + " | ".join(row) + " |" for row in rows]
+    return "\n".join(["| Key | Values | Default | Meaning |", "|---|---|---|---|", *lines])
+
+
+def _row(key, is_filled_in=False):
+    default = "required" if key.is_required and not is_filled_in else _default(key)
+    return [f"`{key.name}`", _values(key), default, key.description]
+
+
+def _values(key):
+    for part in key.parts if not key.model and key.container is not dict else ():
+        if isinstance(part, fields.Choices):
+            return ", ".join(f"`{name}`" for name in part.names)
+        if isinstance(part, fields.Bounds):
+            ends = (f"{end:.3g}" if isinstance(end, float) else part.show(end) for end in (part.low, part.high))
+            return " to ".join(ends)
+        if inspect.isfunction(part) and part in VALUES_BY_PARSER:
+            return VALUES_BY_PARSER[part]
+    return ""
+
+
+def _default(key):
+    value = key.default.get("name") if isinstance(key.default, dict) else key.default
+    if value in (None, "", []):
+        return ""
+    return f"`{value:g}`" if isinstance(value, float) else f"`{str(value).lower() if value is True else value}`"

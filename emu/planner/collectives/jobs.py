@@ -10,17 +10,18 @@ from emu.plan.model import Plan
 from emu.planner.collectives.layout import Chunking, CollectivePlanner, scaled_chunk_bytes
 from emu.planner.collectives.scaling import ScaleChecker
 from emu.planner.collectives.training import TrainingPlanner
-from emu.planner.patterns.expansion import FlowSpec, Subflow
 from emu.planner.topology import Topology
 from emu.scenario import limits, units
 from emu.scenario.fields import parse_node_names
+from emu.scenario.patterns.base import JobPattern
+from emu.scenario.patterns.collectives import AllToAll, Collective, ParameterServer
+from emu.scenario.patterns.context import FlowSpec, Subflow
+from emu.scenario.patterns.training import Training
 from emu.scenario.schema.scenario import Scenario
-from emu.scenario.schema.traffic import JOB_PATTERNS, Traffic
 from emu.scenario.yaml_tree import SettingError
 from emu.wording import counted
 
 _TOO_MANY_QUEUE_PAIRS = f"this passes the limit of {limits.MAX_FLOWS:,} queue pairs: use fewer ranks, channels or qps"
-_DEFAULT_CHUNK_BYTES = 512 * 1024
 _MAX_COMPUTE_PS = 10**6 * SECOND
 
 
@@ -49,16 +50,16 @@ def plan_jobs(
     flows: dict[int, list[FlowSpec]] = {}
     queue_pairs = instructions = 0
     for position, entry in enumerate(scenario.traffic):
-        if entry.pattern not in JOB_PATTERNS:
+        if not isinstance(entry, JobPattern):
             continue
-        if entry.pattern == "training" and any(job.training for job in jobs):
+        if isinstance(entry, Training) and any(job.training for job in jobs):
             message = "a result has one `training`: give this job's traffic as collectives instead"
             raise SettingError(message, ("traffic", position, "pattern"))
         taken = {collective.name for job in jobs for collective in job.collectives}
         planner = _JobPlanner(scenario, position, entry, topology, server)
         jobs.append(planner.plan(taken))
         planner.check_size(jobs[-1])
-        instructions += 2 * (entry.repeat or 0)
+        instructions += 2 * entry.repeat if isinstance(entry, Collective) else 0
         if instructions > limits.MAX_JOB_INSTRUCTIONS:
             message = f"the collectives pass the limit of {limits.MAX_JOB_INSTRUCTIONS // 2:,} rounds between them"
             raise SettingError(message, ("traffic", position, "repeat"))
@@ -74,16 +75,17 @@ def check_scales(scenario: Scenario, topology: Topology, plan: Plan) -> Plan:
     """Refuse a scale that would distort a step's time, and record the collectives whose own times it distorts."""
     jobs = list(plan.jobs)
     for number, job in enumerate(plan.jobs):
-        if job.scale < 1:
-            entry = scenario.traffic[job.entry].model_copy(update={"scale": None})
-            unscaled = _JobPlanner(scenario, job.entry, entry, topology, plan.server).plan(set())
-            checker = ScaleChecker(plan, unscaled, entry.chunk or _DEFAULT_CHUNK_BYTES, entry.overlap is not False)
+        entry = scenario.traffic[job.entry]
+        if isinstance(entry, Training) and entry.scale < 1:
+            full_size = entry.model_copy(update={"scale": 1.0})
+            unscaled = _JobPlanner(scenario, job.entry, full_size, topology, plan.server).plan(set())
+            checker = ScaleChecker(plan, unscaled, entry.chunk, entry.overlap)
             checker.check(job.scale)
             jobs[number] = replace(job, distorted_collectives=checker.distorted_collectives(job.scale))
     return replace(plan, jobs=tuple(jobs)) if any(job.distorted_collectives for job in jobs) else plan
 
 
-def _flows_of(job: JobPlan, entry: Traffic, server: ServerPlan) -> Iterator[FlowSpec]:
+def _flows_of(job: JobPlan, entry: JobPattern, server: ServerPlan) -> Iterator[FlowSpec]:
     """A flow per pair of hosts in different servers. Each message is split over the queue pairs of its channel."""
     messages: dict[Channel, Counter[int]] = defaultdict(Counter)  # counted by size
     for collective in job.collectives:
@@ -111,32 +113,31 @@ def _subflows(counts: Counter[int], qps: int, channel: int) -> Iterator[Subflow]
 
 class _JobPlanner:
     def __init__(
-        self, scenario: Scenario, position: int, entry: Traffic, topology: Topology, server: ServerPlan
+        self, scenario: Scenario, position: int, entry: JobPattern, topology: Topology, server: ServerPlan
     ) -> None:
         self._scenario = scenario
         self._position = position
         self._entry = entry
         self._hosts = topology.hosts
-        chunk_bytes = entry.chunk or _DEFAULT_CHUNK_BYTES
-        scaled_bytes = scaled_chunk_bytes(chunk_bytes, entry.scale or 1)
-        self._planner = CollectivePlanner(topology, server, Chunking(entry.channels, scaled_bytes, chunk_bytes))
+        scaled_bytes = scaled_chunk_bytes(entry.chunk, entry.scale if isinstance(entry, Training) else 1)
+        self._planner = CollectivePlanner(topology, server, Chunking(entry.channels, scaled_bytes, entry.chunk))
 
     def plan(self, taken_names: set[str]) -> JobPlan:
         entry, ranks = self._entry, self._ranks()
         self._check_settings(len(ranks))
         try:
-            if entry.pattern == "training":
+            if isinstance(entry, Training):
                 return TrainingPlanner(entry, self._position, ranks, self._scenario.server.tflops, self._planner).plan()
-            return self._plan_collective(ranks, taken_names)
+            assert isinstance(entry, Collective)
+            return self._plan_collective(entry, ranks, taken_names)
         except ValueError as error:
             raise self._error(str(error), "algorithm") from None
 
     def _error(self, message: str, *keys: str) -> SettingError:
         return SettingError(message, ("traffic", self._position, *keys))
 
-    def _plan_collective(self, ranks: list[str], taken_names: set[str]) -> JobPlan:
-        entry, rounds = self._entry, self._entry.repeat or 1
-        parameter_servers = self._named_hosts(entry.receivers, "to") if entry.receivers else []
+    def _plan_collective(self, entry: Collective, ranks: list[str], taken_names: set[str]) -> JobPlan:
+        parameter_servers = self._named_hosts(entry.servers, "to") if isinstance(entry, ParameterServer) else []
         if entry.ranks is None:
             ranks = [host for host in ranks if host not in parameter_servers]
         if not ranks or len({*ranks, *parameter_servers}) < 2:
@@ -144,9 +145,9 @@ class _JobPlanner:
         name = entry.name or entry.pattern
         name += f"-{self._position + 1}" * (name in taken_names)
         collective = self._planner.plan(
-            name, entry.pattern, ranks, entry.size or 0, rounds, entry.algorithm, parameter_servers
+            name, entry.pattern, ranks, entry.size, entry.repeat, entry.all_reduce_algorithm, parameter_servers
         )
-        programs = dict.fromkeys(ranks, ((LAUNCH, 0), (AWAIT, 0)) * rounds)
+        programs = dict.fromkeys(ranks, ((LAUNCH, 0), (AWAIT, 0)) * entry.repeat)
         return JobPlan(self._position, entry.start, entry.transport == "tcp", (collective,), programs)
 
     def _ranks(self) -> list[str]:
@@ -183,7 +184,8 @@ class _JobPlanner:
         entry, scenario = self._entry, self._scenario
         if scenario.duration is not None and entry.start >= scenario.duration:
             raise self._error(f"the run ends before this job starts, at {units.exact_time(scenario.duration)}", "start")
-        if entry.algorithm == "in-network" and (entry.transport == "tcp" or scenario.fabric.overlay != "none"):
+        sums_in_switches = entry.all_reduce_algorithm == "in-network"
+        if sums_in_switches and (entry.transport == "tcp" or scenario.fabric.overlay != "none"):
             raise self._error("a switch sums only RoCE, outside any tunnel: use another algorithm", "algorithm")
         if ranks * self._peers_per_rank(ranks) * (entry.channels or 1) * entry.qps > limits.MAX_FLOWS:
             raise self._error(_TOO_MANY_QUEUE_PAIRS)
@@ -191,11 +193,13 @@ class _JobPlanner:
     def _peers_per_rank(self, ranks: int) -> int:
         """How many hosts each rank sends to, if that grows with the job. Rings and trees are counted after planning."""
         entry = self._entry
-        if entry.pattern == "parameter_server":
-            return len(self._named_hosts(entry.receivers, "to"))
-        if entry.pattern == "alltoall":
+        if isinstance(entry, ParameterServer):
+            return len(self._named_hosts(entry.servers, "to"))
+        if isinstance(entry, AllToAll):
             return ranks - 1
-        return max(min(entry.parallel.expert, ranks) - self._scenario.server.gpus, 0) if entry.parallel else 0
+        if isinstance(entry, Training):
+            return max(min(entry.parallel.expert, ranks) - self._scenario.server.gpus, 0)
+        return 0
 
     def check_size(self, job: JobPlan) -> None:
         if (training := job.training) and (

@@ -13,13 +13,11 @@ from emu.core.time import SECOND
 from emu.plan.jobs import AWAIT, COMPUTE, LAUNCH, CollectivePlan, Instruction, JobPlan, TrainingPlan
 from emu.planner.collectives.layout import POINT_TO_POINT_OP, CollectivePlanner
 from emu.scenario.limits import MAX_JOB_INSTRUCTIONS
-from emu.scenario.schema.jobs import Parallel
-from emu.scenario.schema.traffic import Traffic
+from emu.scenario.patterns.training import Parallelism, Training
 from emu.scenario.yaml_tree import SettingError
 
 GRADIENTS, EXPERT_GRADIENTS = "gradients", "expert gradients"  # the names of the collectives that sum gradients
 _MAX_DEFAULT_BLOCKS = 8
-_DEFAULT_JOB_SAMPLES = 1_000_000
 # In each pass, forward or backward: after attention and after the feed-forward part, or to the experts and back.
 _EXCHANGES_PER_LAYER = 2
 _Coordinates = tuple[int, int, int]  # a pipeline stage, a data replica and a tensor shard
@@ -27,22 +25,21 @@ _Coordinates = tuple[int, int, int]  # a pipeline stage, a data replica and a te
 
 class TrainingPlanner:
     def __init__(
-        self, entry: Traffic, position: int, ranks: Sequence[str], tflops: float, planner: CollectivePlanner
+        self, entry: Training, position: int, ranks: Sequence[str], tflops: float, planner: CollectivePlanner
     ) -> None:
-        assert entry.model is not None
         self._entry, self._model, self._position = entry, entry.model, position
         self._planner = planner
-        parallel = entry.parallel or Parallel()
+        parallel = entry.parallel
         self._tensor, self._stages, self._expert = parallel.tensor, parallel.pipeline, parallel.expert
         self._replicas = self._count_replicas(parallel, len(ranks))
         members = product(range(self._stages), range(self._replicas), range(self._tensor))
         self._hosts: dict[_Coordinates, str] = dict(zip(members, ranks, strict=True))
-        self._scale, self._steps = entry.scale or 1.0, entry.steps or 1
-        self._micro_batches = entry.micro_batches or 1
+        self._scale, self._steps = entry.scale, entry.steps
+        self._micro_batches = entry.micro_batches
         layers = self._model.layers / self._stages
         self._blocks = entry.blocks or min(ceil(layers), _MAX_DEFAULT_BLOCKS)
         self._layers_per_block = layers / self._blocks
-        self._tokens = (entry.micro_batch or 1) * self._model.sequence
+        self._tokens = entry.micro_batch * self._model.sequence
         self._forward_ps, self._backward_ps = self._block_times_ps(tflops)
         self._collectives: list[CollectivePlan] = []
         self._indexes: dict[tuple[str, ...], int] = {}
@@ -58,8 +55,8 @@ class TrainingPlanner:
         training = TrainingPlan(
             steps=self._steps,
             compute_ps=(self._forward_ps + self._backward_ps) * self._blocks * self._micro_batches,
-            samples_per_step=self._replicas * self._micro_batches * (self._entry.micro_batch or 1),
-            job_samples=self._entry.job_samples or _DEFAULT_JOB_SAMPLES,
+            samples_per_step=self._replicas * self._micro_batches * self._entry.micro_batch,
+            job_samples=self._entry.job_samples,
             parallel={"data": self._replicas, "tensor": self._tensor, "pipeline": self._stages, "expert": self._expert},
             gradient_bytes=round(self._gradient_bytes(1 - model.expert_share + model.expert_share / self._expert)),
         )
@@ -71,7 +68,7 @@ class TrainingPlanner:
     def _error(self, message: str, *keys: str) -> SettingError:
         return SettingError(message, ("traffic", self._position, *keys))
 
-    def _count_replicas(self, parallel: Parallel, ranks: int) -> int:
+    def _count_replicas(self, parallel: Parallelism, ranks: int) -> int:
         ranks_per_replica = parallel.tensor * parallel.pipeline
         replicas = parallel.data or max(round(ranks / ranks_per_replica), 1)
         if (needed := replicas * ranks_per_replica) != ranks:
@@ -108,7 +105,7 @@ class TrainingPlanner:
         warmup_passes = min(self._stages - 1 - coordinates[0], count)
         gradients = self._gradients(coordinates)
         launches = [(LAUNCH, index) for index in gradients]
-        overlaps = self._entry.overlap is not False
+        overlaps = self._entry.overlap
         forward, backward = (list(self._pass(coordinates, direction, [])) for direction in (1, -1))
         last_backward = list(self._pass(coordinates, -1, launches * overlaps))
         yield from forward * warmup_passes

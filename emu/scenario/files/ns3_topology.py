@@ -1,16 +1,20 @@
 """The topology file of the ns-3 RDMA model. Node N becomes hN, or sN if it is listed as a switch."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import ValidationError
 
 from emu.scenario import units
 from emu.scenario.files.data_file import DataFile, LayoutError
 from emu.scenario.limits import MAX_LINKS, MAX_NODES
-from emu.scenario.schema.scenario import ListedLink
+
+_Link = TypeVar("_Link")
 
 
-def load_links(folder: Path, name: str, notes: list[str]) -> list[ListedLink]:
+def load_links(folder: Path, name: str, notes: list[str], make_link: Callable[[object], _Link]) -> list[_Link]:
+    """`make_link` validates one link, given as an entry of `fabric.links` would be."""
     file = DataFile.read(folder, name)
     rows = file.words()
     number, cells = next(rows, (1, []))
@@ -35,7 +39,7 @@ def load_links(folder: Path, name: str, notes: list[str]) -> list[ListedLink]:
             if max(ends) >= nodes:
                 raise ValueError(f"there is no node {max(ends)}: the file declares {nodes}, numbered from 0")
             names = [switch_names.get(end, f"h{end}") for end in ends]
-            links.append(ListedLink.model_validate([*names, {"rate": cells[2], "delay": cells[3], "loss": cells[4]}]))
+            links.append(make_link([*names, {"rate": cells[2], "delay": cells[3], "loss": cells[4]}]))
     except ValidationError as error:
         raise file.error(number, error.errors()[0]["ctx"]["error"]) from None
     except ValueError as error:

@@ -12,9 +12,11 @@ from emu.scenario.fields import (
     Delay,
     Dscp,
     FieldError,
+    LinkEnds,
     Name,
     NodeName,
     Period,
+    Priority,
     Probability,
     Rate,
     SchemaModel,
@@ -25,10 +27,12 @@ from emu.scenario.fields import (
     count,
     parse_node_pair,
 )
-from emu.scenario.schema.jobs import Server
-from emu.scenario.schema.switch import Priority, Switch
-from emu.scenario.schema.traffic import Fault, Traffic
-from emu.scenario.schema.transport import AlgorithmSetting
+from emu.scenario.patterns import PATTERNS
+from emu.scenario.patterns.base import TrafficEntry
+from emu.scenario.patterns.transport import AlgorithmSetting
+from emu.scenario.schema.faults import FAULT_KINDS, Fault
+from emu.scenario.schema.server import Server
+from emu.scenario.schema.switch import Switch
 from emu.scenario.units import exact_time
 
 SCENARIO_FORMAT = 1
@@ -87,7 +91,7 @@ class LinkSettings(SchemaModel):
     loss: As for the fabric
     """
 
-    between: Annotated[tuple[Text, Text], BeforeValidator(parse_node_pair)]
+    between: LinkEnds
     rate: Rate | None = None
     delay: Delay | None = None
     cable: Cable | None = None
@@ -243,8 +247,8 @@ class Scenario(SchemaModel):
     name: The file's name unless given
     description: Shown by `emu list` and in the report
     duration: In fabric time. Leave it out to run until all traffic has finished
-    warmup: Rates, queues and pause time are [measured](../reference/metrics.md#what-is-measured) after this, and so are the
-        completion times of flows that arrive over time
+    warmup: Rates, queues and pause time are [measured](../reference/metrics.md#what-is-measured) after this, and so are
+        the completion times of flows that arrive over time
     seed: It fixes paths, random traffic and every draw
     fabric: Nodes and links
     switch: Every switch's settings
@@ -269,8 +273,8 @@ class Scenario(SchemaModel):
     nic: Nic = Nic()
     server: Server = Server()
     overrides: Annotated[list[dict[str, Any]], BeforeValidator(as_list)] = Field(default_factory=list)
-    traffic: Annotated[list[Traffic], BeforeValidator(as_list)]
-    faults: Annotated[list[Fault], BeforeValidator(as_list)] = Field(default_factory=list)
+    traffic: Annotated[list[Annotated[TrafficEntry, PATTERNS]], BeforeValidator(as_list)]
+    faults: Annotated[list[Annotated[Fault, FAULT_KINDS]], BeforeValidator(as_list)] = Field(default_factory=list)
     expect: Annotated[list[Text], BeforeValidator(as_list)] = Field(default_factory=list)
     published: Annotated[list[Published], BeforeValidator(as_list)] = Field(default_factory=list)
     variants: None = None  # taken out by the loader; named here so that a misspelling of it gets its hint

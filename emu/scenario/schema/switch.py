@@ -9,7 +9,18 @@ from emu.core import roce
 from emu.core.time import MILLISECOND, NANOSECOND
 from emu.plan import red
 from emu.scenario import fields, limits, units
-from emu.scenario.fields import Alpha, BufferSize, Delay, FieldError, Period, Probability, SchemaModel, choice, count
+from emu.scenario.fields import (
+    Alpha,
+    BufferSize,
+    Delay,
+    FieldError,
+    Period,
+    Priority,
+    Probability,
+    SchemaModel,
+    choice,
+    count,
+)
 from emu.scenario.units import exact_size
 
 PROFILES: dict[str, dict[str, Any]] = {
@@ -58,7 +69,6 @@ def _read_size_or_share(value: object) -> int | float:
     return units.parse_probability(value) if str(value).strip().endswith("%") else units.parse_size(value)
 
 
-Priority = Annotated[int, count(0, roce.PRIORITIES - 1)]
 Priorities = Annotated[list[int], BeforeValidator(lambda value: read_numbers(value, roce.PRIORITIES))]
 SizeOrShare = Annotated[
     Any,

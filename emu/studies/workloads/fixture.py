@@ -11,7 +11,7 @@ from emu.planner.experiment import Variant
 from emu.planner.router import Router
 from emu.planner.topology import tier_of
 from emu.scenario.limits import MAX_HOST_NUMBER
-from emu.scenario.schema.traffic import Traffic
+from emu.scenario.patterns.base import TrafficEntry
 from emu.scenario.units import exact_rate, exact_time
 from emu.studies.connections import between_hosts, roce_between_hosts, typical_connection
 
@@ -21,7 +21,7 @@ _MAX_TOP_FAN_IN = 512
 Changes = dict[str, object]
 
 
-def class_and_controller(entry: Traffic) -> dict[str, Any]:
+def class_and_controller(entry: TrafficEntry) -> dict[str, Any]:
     """The keys that give another traffic entry the same priority and congestion control as this one."""
     return {"dscp": entry.dscp, "vlan_priority": entry.vlan_priority, "cc": entry.cc and entry.cc.document}
 

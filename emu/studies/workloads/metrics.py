@@ -12,7 +12,7 @@ from typing import Any
 from emu.core.time import MICROSECOND
 from emu.result_schema.result import FlowResult, Run
 from emu.results.metrics.measure import nearest_rank
-from emu.scenario.schema.traffic import JOB_PATTERNS
+from emu.scenario.patterns import is_job_pattern
 from emu.scenario.units import format_rate, format_time
 
 SMALL_FLOW_BYTES = 100_000  # the usual limit in datacenter transport papers
@@ -68,7 +68,7 @@ def extract_metrics(run: Run) -> MetricValues:
     parts = _part_names(entries)
     flows: dict[str, list[FlowResult]] = defaultdict(list)
     for flow in run.flows:
-        if flow.entry is not None and entries[flow.entry]["pattern"] not in JOB_PATTERNS and not flow.in_warmup:
+        if flow.entry is not None and not is_job_pattern(entries[flow.entry]["pattern"]) and not flow.in_warmup:
             flows[parts[flow.entry]].append(flow)
     values = dict(_job_metrics(run, has_one_part=len(entries) == 1))
     for part, part_flows in flows.items():

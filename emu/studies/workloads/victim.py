@@ -110,7 +110,7 @@ def _least_busy_host(
 
 
 def _duration_ps(variant: Variant, run: Run) -> int:
-    last_arrival_ps = max(entry.until or 0 for entry in variant.scenario.traffic)
+    last_arrival_ps = variant.plan.arrivals.poisson_end_ps or 0
     return variant.plan.duration_ps or max(ceil(run.end_us) * MICROSECOND, last_arrival_ps)
 
 

@@ -16,9 +16,10 @@ from emu.plan.ports import PortPlan
 from emu.planner.experiment import fabric_ports
 from emu.planner.topology import METRES_PER_SECOND, is_host, nodes_matching
 from emu.scenario import units
-from emu.scenario.fields import parse_flag, parse_node_names
+from emu.scenario.fields import parse_flag
 from emu.scenario.imported_settings import ImportedSettings
 from emu.scenario.merging import VariantSettings, merge_setting, with_overrides
+from emu.scenario.patterns.storage import storage_targets
 from emu.scenario.schema.scenario import DEFAULT_DSCP
 from emu.scenario.shipped import is_shipped
 from emu.scenario.yaml_tree import Precedence, YamlNode
@@ -383,14 +384,4 @@ def _gives_length(tree: YamlNode) -> Callable[[PortPlan], bool]:
 
 def _storage_hosts(root: YamlNode) -> set[str]:
     """The targets of the scenario's own storage traffic. They keep their ports under whatever traffic is set."""
-    traffic, hosts = root.find(("traffic",)), set()
-    for entry in traffic.as_list() if traffic else []:
-        words = {key: str(node.value).lower() for key, node in entry.leaves()}
-        if words.get("pattern") == "storage":
-            with suppress(ValueError):
-                hosts.update(
-                    parse_node_names(
-                        entry.nearest(("to" if words.get("operation") == "write" else "from",)).to_python()
-                    )
-                )
-    return hosts
+    return {host for entry in root.list_at("traffic") for host in storage_targets(entry)}

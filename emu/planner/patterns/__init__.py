@@ -1,1 +1,0 @@
-"""Traffic patterns: each turns one traffic entry into flows."""
