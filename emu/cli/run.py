@@ -1,5 +1,6 @@
 """`emu run`."""
 
+from contextlib import closing
 from typing import Annotated
 
 import typer
@@ -37,5 +38,5 @@ def run(
     seeds = 1 if options.seeds is None else options.seeds
     runner = Runner(experiment, options.engine.value, seeds, options.dilation, options.capture())
     runner.lookahead = background_worker = BackgroundWorker(RunSpec(source, source.variant_names[0], tuple(changes)))
-    with background_worker:
+    with closing(background_worker):
         run_and_report(runner, options, print_result, live)

@@ -1,1 +1,1 @@
-"""Runs variants and seeds on the engines: in this process, on a pool of workers, or on Dask."""
+"""Runs variants and seeds on the engines: in this process, in worker processes, or on a Dask cluster."""

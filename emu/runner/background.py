@@ -1,40 +1,56 @@
-"""While `emu run` does one long variant on `sim`, a second core does the next."""
+"""While `emu run` does one long variant on `sim`, a worker process does the next one on a second core."""
 
+from concurrent.futures import Future
 from dataclasses import replace
-from multiprocessing.connection import Connection
+from typing import NamedTuple
 
 from emu.engines.sim.cost import packet_hops
+from emu.errors import CannotRunError
 from emu.planner.experiment import Variant
 from emu.result_schema.result import Run
-from emu.runner.pool import ProcessPool, usable_cores
 from emu.runner.runner import Lookahead
-from emu.runner.spec import RunFailure, RunSpec
+from emu.runner.spec import RunFailure, RunOutcome, RunSpec
+from emu.runner.worker_process import WorkerProcess, usable_cores
 
-_FEWEST_PACKET_HOPS = 30e6  # about 20 s, against a second to start the process
+_MIN_PACKET_HOPS = 30e6  # about 20 s of work, against the second that it takes to start a process
 
 
-class BackgroundWorker(ProcessPool, Lookahead):
-    def __init__(self, job: RunSpec) -> None:
-        super().__init__(1)
-        self._job = job
-        self._held: tuple[Variant, Connection] | None = None
+class _PendingRun(NamedTuple):
+    variant: Variant
+    worker: WorkerProcess
+    future: Future[RunOutcome]
+
+
+class BackgroundWorker(Lookahead):
+    def __init__(self, spec: RunSpec) -> None:
+        """`spec` gives the scenario and its settings. Each offer sets the variant and the seed."""
+        self._spec = spec
+        self._pending: _PendingRun | None = None
 
     def offer(self, variant: Variant) -> bool:
-        if self._held or usable_cores() < 2 or packet_hops(variant.plan) < _FEWEST_PACKET_HOPS:
+        if self._pending or usable_cores() < 2 or packet_hops(variant.plan) < _MIN_PACKET_HOPS:
             return False
-        self._held = (variant, self._start())
-        self._held[1].send(replace(self._job, variant=variant.name).with_seed(variant.plan.seed))
+        try:
+            worker = WorkerProcess()
+        except CannotRunError:
+            return False
+        spec = replace(self._spec, variant=variant.name).with_seed(variant.plan.seed)
+        self._pending = _PendingRun(variant, worker, worker.submit(spec))
         return True
 
     def ready(self) -> list[Run]:
-        run = self.take(self._held[0]) if self._held and self._held[1].poll() else None
+        run = self.take(self._pending.variant) if self._pending and self._pending.future.done() else None
         return [run] if run else []
 
     def take(self, variant: Variant) -> Run | None:
-        if self._held is None or self._held[0] is not variant:
+        if self._pending is None or self._pending.variant is not variant:
             return None
-        (_, pipe), self._held = self._held, None
-        outcome = self._receive(pipe)
+        outcome = self._pending.worker.outcome(self._pending.future)
         self.close()
-        # The command then does it itself, and so meets any error in the usual way.
+        # After a failure the command does the run itself, and so reports any error in the usual way.
         return None if isinstance(outcome, RunFailure) else outcome
+
+    def close(self) -> None:
+        if self._pending:
+            self._pending.worker.close()
+        self._pending = None

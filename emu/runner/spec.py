@@ -1,5 +1,6 @@
-"""One run as plain data, so that any process can do it, on this machine or another."""
+"""Describes one run as plain data, so that any process on any machine can do it."""
 
+import pickle
 import sys
 import tempfile
 from contextlib import redirect_stdout
@@ -36,12 +37,14 @@ class RunSpec:
     settings: tuple[Setting, ...]
     engine: str = SIM.name
     dilation: int | None = None
-    capture: tuple[CaptureOptions, Path, str] | None = None  # with the result's folder, and the file's name in it
-    files: dict[str, bytes] = field(default_factory=dict)  # by the key that names each, for a machine without them
-    has_full_series: bool = True  # if not, its series have few samples, which can halve the time of a short run
+    # The options, the result's folder, and the file's name in it.
+    capture: tuple[CaptureOptions, Path, str] | None = None
+    files: dict[str, bytes] = field(default_factory=dict)  # data files for a remote worker, by the key that names each
+    has_full_series: bool = True  # without full time series, a short run can take half the time
     version: str = __version__
 
     def with_settings(self, source: str, values: dict[str, object]) -> "RunSpec":
+        """`source` names the settings' origin in error messages."""
         settings = tuple((key, YamlNode.from_python(value, source)) for key, value in values.items())
         return replace(self, settings=self.settings + settings)
 
@@ -55,24 +58,27 @@ class RunSpec:
         return self.source.tree(self.variant, self.settings)
 
     def named_files(self) -> dict[str, Path]:
-        """The data files that it reads, by the key that names each. One that is missing fails the job later."""
+        """The data files that the run reads, by the key that names each. A missing file fails the run later."""
         try:
             return {key: path for key, path in self.source.data_files(self.tree()).items() if is_input_file(path)}
         except EmuError:
             return {}
 
 
-def execute(job: RunSpec) -> RunOutcome:
-    """Never raises: one job's failure must not end the others."""
+def execute(spec: RunSpec) -> RunOutcome:
+    """Never raises, because one run's failure must not end the others."""
     try:
-        if job.version != __version__:
-            raise CannotRunError(f"a worker has emu {__version__}, and this command {job.version}: install the same")
+        if spec.version != __version__:
+            raise CannotRunError(
+                f"a worker has emu {__version__}, but this command is emu {spec.version}: install the same version on "
+                "both"
+            )
         # What a user's controller prints must not reach the command's JSON.
         with redirect_stdout(sys.stderr):
-            variant = _load_with_files(job) if job.files else job.load()
-            if not job.has_full_series:
+            variant = _load_with_files(spec) if spec.files else spec.load()
+            if not spec.has_full_series:
                 variant = replace(variant, plan=replace(variant.plan, max_samples=0))
-            run = run_variant(variant, job.engine, job.dilation, job.capture, Progress())
+            run = run_variant(variant, spec.engine, spec.dilation, spec.capture, Progress())
         verdicts.judge(run, variant, [run])
         return run
     except EmuError as error:
@@ -81,16 +87,21 @@ def execute(job: RunSpec) -> RunOutcome:
         return RunFailure(f"the run failed: {error!r}", CannotRunError.exit_status)
 
 
-def _load_with_files(job: RunSpec) -> Variant:
-    tree = job.tree()
-    with as_caller():  # who must be able to read them
+def execute_pickled(pickled_spec: bytes, files: dict[str, bytes]) -> RunOutcome:
+    """The task that a worker gets. A spec travels as bytes, so that a Dask scheduler needs no emu to pass it on."""
+    return execute(replace(pickle.loads(pickled_spec), files=files))
+
+
+def _load_with_files(spec: RunSpec) -> Variant:
+    tree = spec.tree()
+    with as_caller():  # the files are read back as the calling user
         scratch = tempfile.TemporaryDirectory()
     with scratch as folder:
         paths: dict[str, object] = {}
-        for number, (key, content) in enumerate(job.files.items()):
-            path = Path(folder, str(number), job.source.data_files(tree)[key].name)
+        for number, (key, content) in enumerate(spec.files.items()):
+            path = Path(folder, str(number), spec.source.data_files(tree)[key].name)
             with as_caller():
                 path.parent.mkdir()
                 path.write_bytes(content)
             paths[key] = str(path)
-        return job.with_settings("a shipped file", paths).load()
+        return spec.with_settings("a file sent to the worker", paths).load()

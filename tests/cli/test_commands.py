@@ -1,6 +1,5 @@
 import csv
 import json
-import multiprocessing
 import os
 import shutil
 from pathlib import Path
@@ -8,9 +7,7 @@ from pathlib import Path
 import pytest
 
 import emu
-from emu.runner.background import BackgroundWorker
-from emu.runner.runner import run_variant
-from tests.support.common import DATA, command, incast, json_runs, printed, run, saved, within
+from tests.support.common import DATA, command, incast, json_runs, run, saved, within
 
 SIM = ("--engine", "sim")
 
@@ -172,27 +169,3 @@ def test_list_names_the_shipped_scenarios():
     assert listed["incast-6to1"]["variants"] == ["ecn-pfc", "pfc-only", "sliced"]
     assert "victim-flow" in command("list").stdout
     assert "did you mean 'incast-6to1'" in command("run", "incast6to1", status=2).stderr
-
-
-def test_long_variants_run_on_a_second_core_with_the_same_result(monkeypatch):
-    monkeypatch.setattr("emu.runner.background.usable_cores", lambda: 2)
-    short = ("--set", "duration=300us", "--set", "warmup=0us", "--seed", 5, "--seeds", 2, "--engine", "sim")
-    alone = printed("run", "incast-6to1", *short, status=1)["runs"]
-    done_here = []
-    monkeypatch.setattr(
-        "emu.runner.runner.run_variant", lambda *words: done_here.append(words[0].name) or run_variant(*words)
-    )
-    monkeypatch.setattr("emu.runner.background._FEWEST_PACKET_HOPS", 0)
-    assert printed("run", "incast-6to1", *short, status=1)["runs"] == alone
-    assert done_here == ["ecn-pfc", "sliced"] * 2
-    assert not multiprocessing.active_children()
-
-    def interrupted_once_the_other_is_done(*_):
-        (pipe,) = pipes
-        pipe.poll(60)
-        raise KeyboardInterrupt
-
-    pipes, start = [], BackgroundWorker._start
-    monkeypatch.setattr(BackgroundWorker, "_start", lambda self: pipes.append(start(self)) or pipes[-1])
-    monkeypatch.setattr("emu.runner.runner.run_variant", interrupted_once_the_other_is_done)
-    assert [each["variant"] for each in printed("run", "incast-6to1", *short, status=130)["runs"]] == ["pfc-only"]

@@ -90,7 +90,7 @@ def test_a_point_that_is_wrong_or_kills_its_process_is_reported_and_the_rest_go_
     Path("go").touch()
     done = command(*gated("1,many,13,2"), "--json", status=1)
     errors = [row["error"] for row in json.loads(done.stdout)["rows"]]
-    assert (errors[0], errors[3], errors[2]) == (None, None, "its process died with status 7")
+    assert (errors[0], errors[3], errors[2]) == (None, None, "the worker process died with status 7")
     assert "nic.cc.point" in errors[1]
     assert "Failed: nic.cc.point=13" in done.stderr
 

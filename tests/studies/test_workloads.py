@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from emu.engines.progress import Progress
-from emu.runner.pool import WorkerPool
+from emu.runner.pool import SerialPool
 from emu.runner.spec import RunSpec
 from emu.scenario.source import ScenarioSource
 from emu.studies.schema.performance import Measurement, Performance
@@ -55,7 +55,7 @@ def test_the_suite_has_all_five_kinds_on_any_fabric_and_crosses_its_top_tier(fab
 @pytest.mark.parametrize("oversubscription", [1, 4])
 def test_the_poisson_mix_loads_the_busiest_link_by_30_percent(oversubscription):
     config, suite = suite_of({"leaves": 2, "hosts_per_leaf": 4, "oversubscription": oversubscription})
-    poisson, cache = next(item for item in suite if item.kind == "poisson"), RunCache(WorkerPool(), Progress())
+    poisson, cache = next(item for item in suite if item.kind == "poisson"), RunCache(SerialPool(), Progress())
     link = "leaf1>spine1" if oversubscription > 1 else "leaf1>h1"
     runs = [cache.full_run(config, poisson, offset) for offset in range(3)]
     assert fmean(port.utilization for item in runs for port in item.ports if port.name == link) == approx(0.3, abs=0.06)

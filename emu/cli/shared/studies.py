@@ -11,9 +11,10 @@ from emu.errors import InputError
 from emu.report.studies.terminal import print_study
 from emu.report.terminal import make_console, print_line
 from emu.results.storage import CAPTURES_FOLDER, ResultFolder
-from emu.runner.pool import ProcessPool, WorkerPool, usable_cores
+from emu.runner.pool import ProcessPool, SerialPool, WorkerPool
 from emu.runner.runner import check_options
 from emu.runner.spec import RunSpec
+from emu.runner.worker_process import usable_cores
 from emu.scenario.imported_settings import ImportedSettings
 from emu.studies.schema.check import CheckResult
 from emu.studies.schema.sweep import SweepResult
@@ -47,7 +48,7 @@ def make_pool(in_real_time: bool, size: int | None, progress: Progress) -> Worke
     """Runs in real time are done one at a time, because parallel runs would disturb each other's timers."""
     if reason := interpreted_reason():
         progress.note(f"emu's per-packet code is not compiled, so runs are much slower: {reason}.")
-    return WorkerPool() if in_real_time else ProcessPool(size or usable_cores())
+    return SerialPool() if in_real_time else ProcessPool(size or usable_cores())
 
 
 def save_and_report(

@@ -11,7 +11,7 @@ from emu.engines.progress import Progress
 from emu.engines.registry import ENGINES
 from emu.planner.topology import tier_of
 from emu.result_schema.result import ExpectationResult, FlowResult, Run, Summary
-from emu.runner.pool import WorkerPool
+from emu.runner.pool import SerialPool, WorkerPool
 from emu.runner.spec import RunSpec
 from emu.studies.schema.performance import Measurement, Performance
 from emu.studies.workloads.metrics import MetricValues, extract_metrics
@@ -215,4 +215,4 @@ class RunCache:
 
     def _pool_for(self, spec: RunSpec) -> WorkerPool:
         """Runs in real time are done one at a time, because parallel runs would disturb each other's timers."""
-        return self._pool if ENGINES[spec.engine].in_virtual_time else WorkerPool()
+        return self._pool if ENGINES[spec.engine].in_virtual_time else SerialPool()
