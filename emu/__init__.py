@@ -13,8 +13,10 @@ if TYPE_CHECKING:
     from emu._api import Result, load, load_result, run
     from emu.cc.base import Ack, Context, Controller
     from emu.planner.experiment import Experiment
-    from emu.result_schema.fabric import PortResult
-    from emu.result_schema.result import FlowResult, Run, Summary
+    from emu.result_schema.flows import FlowResult
+    from emu.result_schema.ports import PortResult
+    from emu.result_schema.run import Run
+    from emu.result_schema.summary import Summary
 
 __all__ = [
     "Ack",

@@ -11,8 +11,11 @@ from emu.engines.progress import Progress
 from emu.errors import InputError
 from emu.planner.experiment import Experiment
 from emu.report.csv import data_frame
-from emu.result_schema.fabric import PortResult
-from emu.result_schema.result import FlowResult, Run, StoredResult, Summary
+from emu.result_schema.flows import FlowResult
+from emu.result_schema.ports import PortResult
+from emu.result_schema.result import StoredResult
+from emu.result_schema.run import Run
+from emu.result_schema.summary import Summary
 from emu.results import storage
 from emu.runner.runner import Runner
 from emu.scenario import yaml_tree

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import emu
 from emu.errors import EmuError
-from emu.result_schema.result import Run
+from emu.result_schema.run import Run
 from emu.results.storage import ResultFolder
 
 INCAST = {"pattern": "incast", "from": "h1..h3", "to": "h4", "size": "500KB"}

@@ -7,7 +7,7 @@ import typer
 
 from emu.cli.shared.options import ReadableSystem, UnitOptions, expand_options
 from emu.cli.shared.output import JsonFlag, print_json
-from emu.report.tables import import_table
+from emu.report.import_tables import import_table
 from emu.report.terminal import make_console, print_bullets, print_table, safe_text
 from emu.vendors.registry import SWITCH_VENDORS
 

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from emu.cli.shared.output import JsonFlag, print_json
+from emu.report.json_output import json_document
 from emu.report.terminal import make_console, print_line, print_result
 from emu.result_schema.result import StoredResult
-from emu.results.aggregate import json_document
 from emu.results.storage import ResultFolder
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from emu.labs.definition import Prediction, Question
 from emu.labs.schema import Mark
-from emu.scenario.expectations import read_amount
+from emu.scenario.expectations import parse_amount, parse_quotient
 
 Truth = int | float | str
 _DSCP_NUDGE = "A DSCP is the upper six bits of the DS byte, from 0 to 63"
@@ -60,7 +60,7 @@ def _readings(text: str, question: Question, truth: Truth) -> list[Truth]:
     readings: list[Truth] = []
     if question.figure:
         with suppress(ValueError):
-            readings.append(read_amount(plain, question.figure))
+            readings.append(parse_amount(plain, parse_quotient(question.figure, ())[-1].unit))
         if re.fullmatch(r"\d{1,3}(\.\d+)?", plain) and truth <= 1:
             readings.append(float(plain) / 100)
     elif number := re.search(r"\((0x[\da-f]{1,9}|\d{1,12})\)\s*$|^(0x[\da-f]{1,9}|\d{1,12})\b", plain, re.I | re.A):

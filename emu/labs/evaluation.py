@@ -18,7 +18,7 @@ from emu.labs.sandbox import seccomp
 from emu.labs.sandbox.proxy import remote_controllers
 from emu.labs.schema import Mark, Report
 from emu.planner.experiment import plan_variants
-from emu.result_schema.result import ExpectationResult, Run
+from emu.result_schema.run import ExpectationResult, Run
 from emu.results import verdicts
 from emu.runner.runner import run_variant
 from emu.scenario import yaml_tree
@@ -123,14 +123,14 @@ def _fault(lab: Lab, message: str) -> InputError:
 
 def _verdict(lab: Lab, text: str, run: Run) -> ExpectationResult:
     try:
-        return verdicts.verdict_of(parse_expectation(text, ()), run, {})
+        return verdicts.check_expectation(parse_expectation(text, ()), run, {})
     except ValueError as error:
         raise _fault(lab, str(error)) from None
 
 
 def _figure(lab: Lab, text: str, run: Run) -> float | None:
     try:
-        return verdicts.quotient_of(parse_quotient(text, ()), run, {})
+        return verdicts.evaluate_quotient(parse_quotient(text, ()), run, {})
     except ValueError as error:
         raise _fault(lab, str(error)) from None
 

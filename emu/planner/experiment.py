@@ -113,7 +113,7 @@ def _plan_variant(source: ScenarioSource, name: str, tree: YamlNode) -> Variant:
 def _check_expected_rows(variant: Variant, tree: YamlNode, plans: dict[str, Plan]) -> None:
     """An expectation about a flow or port that does not exist would fail only after the whole run."""
     for node, expectation in zip(tree.list_at("expect"), variant.expectations, strict=True):
-        for figure in expectation.figures:
+        for figure in expectation.metrics:
             plan = plans.get(figure.variant or variant.name)
             if plan is None or figure.table == "summary":
                 continue

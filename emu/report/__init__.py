@@ -1,1 +1,1 @@
-"""Views of a Result: terminal, plots, HTML and CSV."""
+"""Views of a stored result: terminal, plots, HTML, CSV and `--json`. Each is drawn from the result alone."""

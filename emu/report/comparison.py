@@ -6,10 +6,11 @@ from typing import Any
 
 from rich.console import Console
 
+from emu.report.json_output import json_document
 from emu.report.tables import ABSENT, Table
 from emu.report.terminal import print_bullets, print_side_by_side, print_table
 from emu.result_schema.result import StoredResult
-from emu.results.aggregate import RunGroup, group_runs, json_document
+from emu.results.aggregate import RunGroup, group_runs
 from emu.results.differences import differing_settings
 
 _MAX_SETTING_ROWS = 30

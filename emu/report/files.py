@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 from emu.report import csv, html
 from emu.report.plots import comparisons, diagrams, jobs, style
 from emu.report.plots import run as plots
-from emu.result_schema.result import Run, StoredResult
+from emu.result_schema.result import StoredResult
+from emu.result_schema.run import Run
 from emu.results.aggregate import RunGroup, group_runs
 from emu.results.storage import PLUGINS_FOLDER, REPORT_FILE, ResultFolder, unique_slugs
 
@@ -33,7 +34,7 @@ def write_reports(result: StoredResult, folder: ResultFolder) -> Path:
             for group, stem in zip(groups, stems, strict=True)
         ]
     page = html.render(
-        "report.html.j2", result=result, groups=groups, most_rows=_MOST_ROWS, overview=overview, pictures=pictures
+        "report.html.j2", result=result, groups=groups, max_rows=_MOST_ROWS, overview=overview, pictures=pictures
     )
     folder.write(REPORT_FILE, page.encode(errors="replace"))
     return folder.path / REPORT_FILE

@@ -8,9 +8,8 @@ import jinja2
 import yaml
 from matplotlib.axes import Axes
 
-from emu.report import tables
+from emu.report import import_tables, run_tables, side_by_side
 from emu.report.plots import style
-from emu.report.port_mapping import mapping_table
 from emu.results.storage import PLOTS_FOLDER, ResultFolder
 
 
@@ -41,8 +40,7 @@ def render(template: str, **values: object) -> str:
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.globals["figures"] = tables
-    environment.globals["mapping_table"] = mapping_table
+    environment.globals.update(import_tables=import_tables, run_tables=run_tables, side_by_side=side_by_side)
     environment.globals["as_yaml"] = lambda scenario: yaml.safe_dump(
         scenario, sort_keys=False, allow_unicode=True, default_flow_style=None
     )

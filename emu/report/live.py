@@ -6,7 +6,8 @@ from emu.plan.model import Plan
 from emu.plan.ports import PortPlan
 from emu.recording.model import LiveSample, Snapshot
 from emu.report.tables import Table
-from emu.results.metrics import series
+from emu.results.metrics import intervals
+from emu.results.metrics.series import congestion_score
 from emu.scenario.units import format_size
 
 
@@ -17,7 +18,7 @@ def bar(fraction: float, cells: int) -> str:
 
 def flow_rates_gbps(before: LiveSample, after: LiveSample) -> dict[int, float]:
     pairs = zip(after.flows, before.snapshot.delivered_bytes, after.snapshot.delivered_bytes, strict=True)
-    return {flow: series.gbps(now - then, before.snapshot, after.snapshot) for flow, then, now in pairs}
+    return {flow: intervals.gbps(now - then, before.snapshot, after.snapshot) for flow, then, now in pairs}
 
 
 def flow_table(plan: Plan, before: LiveSample, after: LiveSample, most: int, cells: int) -> Table:
@@ -35,7 +36,7 @@ def flow_table(plan: Plan, before: LiveSample, after: LiveSample, most: int, cel
 
 def busiest_ports(plan: Plan, now: Snapshot, most: int) -> list[PortPlan]:
     """Those that have queued or been paused most so far, in the fabric's order, so that rows keep their places."""
-    ranked = sorted(plan.ports, key=lambda port: series.congestion_score(now, port), reverse=True)
+    ranked = sorted(plan.ports, key=lambda port: congestion_score(now, port), reverse=True)
     return sorted((port for port in ranked[:most] if now.wire_bytes[port.index]), key=lambda port: port.index)
 
 
@@ -43,9 +44,9 @@ def port_table(ports: Sequence[PortPlan], before: Snapshot, after: Snapshot, ful
     """A queue of `full_bytes` fills its bar."""
     rows = []
     for port in ports:
-        queue_bytes = series.queue_mean_bytes(before, after, port.index)
-        paused = series.pause_fraction(before, after, port.index)
-        busy = series.utilization(before, after, port)
+        queue_bytes = intervals.queue_mean_bytes(before, after, port.index)
+        paused = intervals.pause_fraction(before, after, port.index)
+        busy = intervals.utilization(before, after, port)
         queue = [bar(queue_bytes / full_bytes, cells), f"{format_size(queue_bytes):>7}"] if port.switch else ["", ""]
         rows.append([port.name, f"{busy:4.0%}", *queue, bar(paused, cells), f"{paused:4.0%}"])
     return Table(["Port", "Busy", "", "Queue", "", "Paused"], rows)

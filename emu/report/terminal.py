@@ -9,7 +9,8 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from emu.report import tables as figures
+from emu.report import run_tables, side_by_side
+from emu.report.tables import UNFINISHED, Table
 from emu.result_schema.result import StoredResult
 from emu.results.aggregate import RunGroup, group_runs
 
@@ -18,7 +19,7 @@ VERDICT_STYLES = {
     "INVALID": "bold red",
     "INCOMPLETE": "bold red",
     "FAILED": "bold red",
-    figures.UNFINISHED: "red",
+    UNFINISHED: "red",
     "as expected": "green",
     "PASS": "green",
     "WARN": "yellow",
@@ -50,11 +51,11 @@ def print_bullets(console: Console, sentences: Sequence[str], style: str = "", b
         print_line(console, "\n".join(lines), style)
 
 
-def print_table(console: Console, *tables: figures.Table, left_columns: int = 1) -> None:
+def print_table(console: Console, *tables: Table, left_columns: int = 1) -> None:
     console.print(as_rich_table(*tables, left_columns=left_columns))
 
 
-def as_rich_table(*tables: figures.Table, left_columns: int = 1) -> RichTable:
+def as_rich_table(*tables: Table, left_columns: int = 1) -> RichTable:
     """Tables with the same columns, as sections of one."""
     shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for number, title in enumerate(tables[0].header):
@@ -72,8 +73,8 @@ def print_side_by_side(console: Console, groups: Sequence[RunGroup]) -> None:
     for first in range(0, len(groups), per_table):
         some = groups[first : first + per_table]
         console.print()
-        print_table(console, figures.share_table(some), figures.summary_table(some))
-        if (slowdowns := figures.slowdown_table(some)).rows:
+        print_table(console, side_by_side.share_table(some), side_by_side.summary_table(some))
+        if (slowdowns := side_by_side.slowdown_table(some)).rows:
             console.print()
             print_table(console, slowdowns)
     if with_spread:
@@ -88,10 +89,10 @@ def print_result(console: Console, result: StoredResult) -> None:
         print_bullets(console, [result.incomplete_notice], "bold red", "")
     groups = group_runs(result.runs, result.complete)
     print_side_by_side(console, groups)
-    if (published := figures.published_table(groups)).rows:
+    if (published := side_by_side.published_table(groups)).rows:
         console.print()
         print_table(console, published, left_columns=3)
-    if (engines := figures.engine_table(result.runs)).rows:
+    if (engines := side_by_side.engine_table(result.runs)).rows:
         console.print()
         print_table(console, engines)
     for group in groups:
@@ -103,9 +104,9 @@ def _print_explanation(console: Console, group: RunGroup) -> None:
     console.print()
     console.print(safe_text(group.label + f", seed {first.seed}" * (len(group.runs) > 1), "bold"))
     print_bullets(console, first.explanation)
-    print_bullets(console, figures.complaints(group), "red")
+    print_bullets(console, side_by_side.unmet_expectations(group), "red")
     if first.capture:
-        print_bullets(console, [figures.capture_sentence(first)])
+        print_bullets(console, [run_tables.describe_capture(first.capture)])
     if first.capture and not first.capture.drops_only:
         console.print()
-        print_table(console, figures.capture_table(first), left_columns=2)
+        print_table(console, run_tables.capture_table(first.capture), left_columns=2)

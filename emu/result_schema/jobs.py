@@ -1,74 +1,94 @@
-"""A result's rows about collectives and training."""
+"""A run's results for collectives and training, and the nccl-tests log that they may be compared with."""
 
+from typing import Annotated
+
+from emu.result_schema.keys import Column, Key, Metric, Unit
 from emu.result_schema.stored_model import StoredModel
 
 
 class CollectiveResult(StoredModel):
-    """In training, a row is the mean of the groups that do the same thing, scaled back up.
-
-    name, op, algorithm, ranks, groups, size_bytes: As planned. `ranks` are those of one group
-    rounds: That each group completed
-    time_us: The mean of a round: until its last rank has the result, from when the last launched it or the round before
-        ended. `null`, as are the bandwidths, where a `scale` could put it more than 10% off
-    algbw_gbytes_s: Size over time, with a GB of 10^9 bytes
-    busbw_gbytes_s: That times 2(n-1)/n for `all_reduce`, 1 for `parameter_server`, and else (n-1)/n
+    """One row per collective. In training, a row is the mean over all groups of ranks that run the same collective, and
+    its sizes and times are scaled back up. An expectation names a key as `collectives.NAME.KEY`.
     """
 
-    name: str
-    op: str
-    algorithm: str
-    ranks: int
-    groups: int
-    rounds: int
-    size_bytes: int
-    time_us: float | None
-    algbw_gbytes_s: float | None
-    busbw_gbytes_s: float | None
+    name: Annotated[str, Key("The collective's name", column=Column("Collective", 10))]
+    op: Annotated[str, Key("The operation, such as `all_reduce`", column=Column("Operation", 20))]
+    algorithm: Annotated[str, Key("The algorithm, such as `ring`", column=Column("Algorithm", 30))]
+    ranks: Annotated[int, Key("The number of ranks in one group", Unit.COUNT, Column("Ranks", 40))]
+    groups: Annotated[int, Key("The number of groups that ran the collective", Unit.COUNT)]
+    rounds: Annotated[int, Key("How often each group completed the collective", Unit.COUNT, Column("Rounds", 50))]
+    size_bytes: Annotated[int, Key("The collective's size", Unit.BYTES, Column("Size", 60))]
+    time_us: Annotated[
+        float | None,
+        Metric(
+            "The mean time of a round. A round starts when the last rank has launched it and the previous round is "
+            "over, and ends when the last rank has the result. The time and the bandwidths are `null` if a `scale` "
+            "could make them more than 10% wrong",
+            Unit.MICROSECONDS,
+            Column("Time", 70),
+        ),
+    ]
+    algbw_gbytes_s: Annotated[
+        float | None,
+        Metric(
+            "The algorithm bandwidth: the size divided by the time. A GB is 10^9 bytes",
+            Unit.GBYTES_PER_S,
+            Column("Algorithm bandwidth", 80),
+        ),
+    ]
+    busbw_gbytes_s: Annotated[
+        float | None,
+        Metric(
+            "The bus bandwidth: the algorithm bandwidth times a factor. With n ranks, the factor is 2(n-1)/n for "
+            "`all_reduce`, 1 for `parameter_server`, and (n-1)/n for the other operations",
+            Unit.GBYTES_PER_S,
+            Column("Bus bandwidth", 90),
+        ),
+    ]
 
 
 class TrainingResult(StoredModel):
-    """Times and sizes are scaled back up.
+    """The results of a training job. If the job ran at a smaller `scale`, its times and sizes are scaled back up."""
 
-    step_time_us: From the start until the last rank has finished, over `steps`
-    compute_us, gpu_utilization: The time of a step in which a GPU computes, and its part of the whole
-    samples_per_s, job_hours: From `samples_per_step` and `job_samples`
-    gpus, parallel, scale, samples_per_step, job_samples: As planned
-    gradient_bytes: One GPU's
-    """
-
-    step_time_us: float | None = None
-    gpu_utilization: float | None = None
-    samples_per_s: float | None = None
-    job_hours: float | None = None
-    gpus: int
-    parallel: dict[str, int]
-    scale: float
-    gradient_bytes: int
-    compute_us: float
-    samples_per_step: int
-    job_samples: int
+    step_time_us: Annotated[
+        float | None,
+        Metric(
+            "The time of one step: from the job's start until its last rank has finished, divided by `steps`",
+            Unit.MICROSECONDS,
+        ),
+    ] = None
+    gpu_utilization: Annotated[float | None, Metric("`compute_us` divided by `step_time_us`", Unit.FRACTION)] = None
+    samples_per_s: Annotated[
+        float | None,
+        Metric("The training throughput: `samples_per_step` divided by the time of a step", Unit.PER_SECOND),
+    ] = None
+    job_hours: Annotated[float | None, Metric("The time to train on `job_samples` at that throughput", Unit.HOURS)] = (
+        None
+    )
+    gpus: Annotated[int, Key("The number of GPUs", Unit.COUNT)]
+    parallel: Annotated[dict[str, int], Key("The degree of each kind of parallelism", Unit.COUNT)]
+    scale: Annotated[float, Key("The factor by which sizes and times were scaled down for the run", Unit.RATIO)]
+    gradient_bytes: Annotated[int, Key("The size of one GPU's gradients", Unit.BYTES)]
+    compute_us: Annotated[float, Key("The time that a GPU spends computing in one step", Unit.MICROSECONDS)]
+    samples_per_step: Annotated[int, Key("The samples that all GPUs together process in one step", Unit.COUNT)]
+    job_samples: Annotated[int, Key("The samples in the whole job", Unit.COUNT)]
 
 
 class NcclRow(StoredModel):
-    """One size, out of place.
+    """The log's out-of-place results for one size."""
 
-    size_bytes, time_us, busbw_gbytes_s: As printed
-    """
-
-    size_bytes: int
-    time_us: float
-    busbw_gbytes_s: float
+    size_bytes: Annotated[int, Key("The size that the log gives", Unit.BYTES)]
+    time_us: Annotated[float, Key("The time that the log gives", Unit.MICROSECONDS)]
+    busbw_gbytes_s: Annotated[float, Key("The bus bandwidth that the log gives", Unit.GBYTES_PER_S)]
 
 
 class NcclLog(StoredModel):
-    """What a real run of nccl-tests measured.
+    """What nccl-tests measured on real hardware."""
 
-    file, ranks, gpus_per_server, rows: As far as the log tells. `ranks` are those of one group
-    groups: That each ran the operation at the same time, under `NCCL_TESTS_SPLIT`
-    """
-
-    file: str
-    ranks: int | None
-    groups: int = 1
-    gpus_per_server: int | None
-    rows: list[NcclRow]
+    file: Annotated[str, Key("The log's file name")]
+    ranks: Annotated[int | None, Key("The number of ranks in one group, if the log tells", Unit.COUNT)]
+    groups: Annotated[
+        int, Key("The number of groups that ran the operation at the same time, under `NCCL_TESTS_SPLIT`", Unit.COUNT)
+    ] = 1
+    gpus_per_server: Annotated[int | None, Key("The number of GPUs in a server, if the log tells", Unit.COUNT)]
+    rows: Annotated[list[NcclRow], Key("One row per size")]

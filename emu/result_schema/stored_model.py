@@ -1,7 +1,10 @@
-"""The base of all that is stored. Its keys are a contract: add to them, with defaults, and rename nothing."""
+"""The base class of everything that emu stores as JSON."""
 
 from pydantic import BaseModel, ConfigDict
 
 
 class StoredModel(BaseModel):
-    model_config = ConfigDict(extra="allow", defer_build=True)  # keys that a later release added survive
+    """Stored keys are a contract: never rename one, and give a new one a default, so that older files still open."""
+
+    # Keys that a later release added are kept. Validators are built on first use, to keep start-up quick.
+    model_config = ConfigDict(extra="allow", defer_build=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from emu.result_schema.result import Run
+from emu.result_schema.run import Run
 
 _PROSE = ("name", "description", "expect")
 

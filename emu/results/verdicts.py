@@ -1,12 +1,12 @@
-"""Judges a run's expectations, and finds our figure for each published one."""
+"""Checks a run against its scenario's expectations, and computes the values that go beside published ones."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise, product
 from statistics import fmean
 
 from emu.planner.experiment import Variant
-from emu.result_schema.result import ExpectationResult, PublishedComparison, Run
+from emu.result_schema.run import ExpectationResult, PublishedComparison, Run
 from emu.scenario.expectations import Expectation, MetricRef
 from emu.scenario.wildcards import matching
 
@@ -17,81 +17,100 @@ _COMPARISONS: dict[str, Callable[[float, float], bool]] = {
     ">=": operator.ge,
     "!=": operator.ne,
 }
-_ROUNDING = 1e-9
+_ROUNDING_TOLERANCE = 1e-9
 
 
 def judge(run: Run, variant: Variant, runs: Sequence[Run]) -> None:
-    """Set the run's verdicts, and whether it passed. Other variants' figures come from the same engine and seed."""
-    # The last of each variant counts, so the closest kin go last.
-    kin = sorted(runs, key=lambda other: (other.engine == run.engine, other.seed == run.seed))
-    by_variant = {other.variant: other for other in kin}
-    expectations = variant.expectations
+    """Set the run's `published`, `expectations` and `passed`.
+
+    An expectation that names another variant takes that variant's run from `runs`, on the same engine and seed if any.
+    """
+    best_match_last = sorted(runs, key=lambda other: (other.engine == run.engine, other.seed == run.seed))
+    runs_by_variant = {other.variant: other for other in best_match_last}
     run.published = [
-        PublishedComparison(**dict(published), ours=quotient_of(figures, run, by_variant))
-        for published, figures in zip(variant.scenario.published, variant.quotients, strict=True)
+        PublishedComparison(**dict(published), ours=evaluate_quotient(metrics, run, runs_by_variant))
+        for published, metrics in zip(variant.scenario.published, variant.quotients, strict=True)
     ]
-    run.expectations = [verdict_of(expectation, run, by_variant) for expectation in expectations]
-    own = [figure for each in expectations for figure in each.figures if figure.variant in (None, run.variant)]
+    run.expectations = [check_expectation(expectation, run, runs_by_variant) for expectation in variant.expectations]
+    run.passed = all(outcome.met is not False for outcome in run.expectations) and _unfinished_was_expected(
+        run, variant
+    )
+
+
+def _unfinished_was_expected(run: Run, variant: Variant) -> bool:
+    """Whether each unfinished flow, if there is any, is one that an expectation allows for."""
+    metrics = [
+        metric
+        for expectation in variant.expectations
+        for metric in expectation.metrics
+        if metric.variant in (None, run.variant)
+    ]
+    if any(metric.key == "unfinished" for metric in metrics):
+        return True
     dead = {key: [flow.name for flow in run.flows if getattr(flow, key)] for key in ("failed", "cut_off")}
-    foreseen = {name for figure in own if figure.key in dead for name in matching(figure.row, dead[figure.key])}
-    if variant.plan.faults and any((figure.table, figure.key) == ("flows", "goodput_gbps") for figure in own):
-        foreseen |= set(dead["cut_off"])  # its author has staged an outage, and said what the flows must get in it
-    met = all(verdict.met is not False for verdict in run.expectations)
-    run.passed = met and (run.summary.unfinished == len(foreseen) or any(each.key == "unfinished" for each in own))
+    expected = {name for metric in metrics if metric.key in dead for name in matching(metric.row, dead[metric.key])}
+    if variant.plan.faults and any((metric.table, metric.key) == ("flows", "goodput_gbps") for metric in metrics):
+        expected |= set(dead["cut_off"])  # the scenario stages an outage, and says what the flows must get during it
+    return run.summary.unfinished == len(expected)
 
 
-def quotient_of(figures: Sequence[MetricRef], run: Run, by_variant: dict[str, Run]) -> float | None:
-    """Of a figure that has several rows, the mean."""
+def evaluate_quotient(metrics: Sequence[MetricRef], run: Run, runs_by_variant: Mapping[str, Run]) -> float | None:
+    """The value of one metric, or of one divided by another. A metric that matches several rows gives their mean."""
     means = []
-    for figure in figures:
-        source = run if figure.variant is None else by_variant.get(figure.variant)
-        known = [value for value in _values(figure, source) if value is not None] if source else []
+    for metric in metrics:
+        source = run if metric.variant is None else runs_by_variant.get(metric.variant)
+        known = [value for value in _values_of(metric, source) if value is not None] if source else []
         if not known:
             return None
-        means.append(fmean(known) * figure.factor)
-    return means[0] if len(means) == 1 else means[0] / means[1] if means[1] else None
+        means.append(fmean(known) * metric.factor)
+    if len(means) == 1:
+        return means[0]
+    return means[0] / means[1] if means[1] else None
 
 
-def verdict_of(expectation: Expectation, run: Run, by_variant: dict[str, Run]) -> ExpectationResult:
-    sides: list[list[float]] = []
-    found, measured = [], []
+def check_expectation(expectation: Expectation, run: Run, runs_by_variant: Mapping[str, Run]) -> ExpectationResult:
+    """A term that matches several rows must satisfy the comparison in every one of them."""
+    values_by_term: list[list[float]] = []
+    texts, lowest_values = [], []
     for term in expectation.terms:
         if not isinstance(term, MetricRef):
-            sides.append([term])
+            values_by_term.append([term])
             continue
-        source = run if term.variant is None else by_variant.get(term.variant)
+        source = run if term.variant is None else runs_by_variant.get(term.variant)
         if source is None:
             return ExpectationResult(expect=expectation.text, met=None, found=f"the variant {term.variant} was not run")
-        values = _values(term, source)
+        values = _values_of(term, source)
         known = [value for value in values if value is not None]
         if not known or len(known) < len(values):
             return ExpectationResult(expect=expectation.text, met=False, found=f"{term.key} has no value")
         low, high = min(known), max(known)
-        found.append(_show(low) if low == high else f"{_show(low)} to {_show(high)}")
-        measured.append(low)
-        sides.append([value * term.factor for value in set(known)])
+        texts.append(_format(low) if low == high else f"{_format(low)} to {_format(high)}")
+        lowest_values.append(low)
+        values_by_term.append([value * term.factor for value in set(known)])
     met = all(
         _holds(left, comparison, right, expectation.tolerance)
-        for comparison, pair in zip(expectation.comparisons, pairwise(sides), strict=True)
+        for comparison, pair in zip(expectation.comparisons, pairwise(values_by_term), strict=True)
         for left, right in product(*pair)
     )
-    is_ratio = len(found) == len(sides) == 2 and all(len(side) == 1 for side in sides) and measured[1]
-    ratio = f", a ratio of {measured[0] / measured[1]:.4g}" if is_ratio else ""
-    return ExpectationResult(expect=expectation.text, met=met, found=" and ".join(found) + ratio)
+    compares_two_values = len(texts) == len(values_by_term) == 2 and all(len(values) == 1 for values in values_by_term)
+    ratio = (
+        f", a ratio of {lowest_values[0] / lowest_values[1]:.4g}" if compares_two_values and lowest_values[1] else ""
+    )
+    return ExpectationResult(expect=expectation.text, met=met, found=" and ".join(texts) + ratio)
 
 
-def _values(figure: MetricRef, run: Run) -> list[float | None]:
-    if figure.table == "summary":
-        return [getattr(run.summary, figure.key)]
-    rows = {row.name: row for row in getattr(run, figure.table)}
-    return [getattr(rows[name], figure.key) for name in matching(figure.row, rows)]
+def _values_of(metric: MetricRef, run: Run) -> list[float | None]:
+    if metric.table == "summary":
+        return [getattr(run.summary, metric.key)]
+    rows = {row.name: row for row in getattr(run, metric.table)}
+    return [getattr(rows[name], metric.key) for name in matching(metric.row, rows)]
 
 
 def _holds(left: float, comparison: str, right: float, tolerance: float) -> bool:
     if comparison == "==":
-        return abs(left - right) <= tolerance + _ROUNDING
+        return abs(left - right) <= tolerance + _ROUNDING_TOLERANCE
     return _COMPARISONS[comparison](left, right)
 
 
-def _show(value: float) -> str:
+def _format(value: float) -> str:
     return f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from emu.engines.sim.cost import packet_hops
 from emu.errors import CannotRunError
 from emu.planner.experiment import Variant
-from emu.result_schema.result import Run
+from emu.result_schema.run import Run
 from emu.runner.runner import Lookahead
 from emu.runner.spec import RunFailure, RunOutcome, RunSpec
 from emu.runner.worker_process import WorkerProcess, usable_cores

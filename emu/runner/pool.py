@@ -7,7 +7,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 from emu.engines.progress import Progress
 from emu.errors import CannotRunError, InputError
-from emu.result_schema.result import Run
+from emu.result_schema.run import Run
 from emu.runner.spec import RunFailure, RunOutcome, RunSpec, execute
 from emu.runner.worker_process import WorkerProcess
 

@@ -16,7 +16,8 @@ from emu.errors import CannotRunError, InputError
 from emu.plan.enums import Transport
 from emu.plan.model import Plan
 from emu.planner.experiment import Experiment, Variant
-from emu.result_schema.result import RoceMarking, Run, StoredResult
+from emu.result_schema.result import RoceMarking, StoredResult
+from emu.result_schema.run import Run
 from emu.results import verdicts
 from emu.results.explain.explanation import explain
 from emu.results.metrics.measure import measure

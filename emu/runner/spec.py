@@ -11,7 +11,7 @@ from emu.engines.progress import Progress
 from emu.engines.registry import SIM
 from emu.errors import CannotRunError, EmuError
 from emu.planner.experiment import Variant, plan_variants
-from emu.result_schema.result import Run
+from emu.result_schema.run import Run
 from emu.results import verdicts
 from emu.runner.runner import run_variant
 from emu.scenario.source import ScenarioSource, Setting

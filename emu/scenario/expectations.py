@@ -1,59 +1,52 @@
-"""Expectations such as `jain >= 0.98` or `flows.*.share == 16.7% +- 3%`: parsed here, and judged in `results`."""
+"""Parses expectations, such as `jain >= 0.98` or `flows.*.share == 16.7% +- 3%`. `results.verdicts` checks them.
+
+An expectation may name any result key that `result_schema` defines as a `Metric`.
+"""
 
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from emu.core.time import MICROSECOND
+from emu.result_schema.flows import FlowResult
+from emu.result_schema.jobs import CollectiveResult, TrainingResult
+from emu.result_schema.keys import Unit, metrics_of
+from emu.result_schema.ports import PortResult
+from emu.result_schema.stored_model import StoredModel
+from emu.result_schema.summary import Summary
 from emu.scenario import units
 from emu.scenario.fields import suggest
 
-_LATENCY = ("iops", "latency_us", "latency_p50_us", "latency_p99_us", "latency_p999_us")
-_TRAINING = ("step_time_us", "gpu_utilization", "samples_per_s", "job_hours")
-FIGURES = {
-    "summary": (
-        *("jain", "goodput_gbps", "utilization", "queue_mean_bytes", "queue_p99_bytes", "pause_fraction", "drops"),
-        *("ce_marks", "cnps", "retransmits", "unfinished", "fct_mean_us", "fct_p99_us", "pause_frames"),
-        *("slowdown_mean", "slowdown_p50", "slowdown_p99", "resent_bytes", "watchdog_trips", "notification_us"),
-        *("out_of_order", "stalled_us", "recovery_us", "collective_time_us", "busbw_gbytes_s", "message_latency_us"),
-        *_TRAINING,
-        *_LATENCY,
-    ),
-    "flows": (
-        *("goodput_gbps", "share", "fct_us", "slowdown", "ideal_fct_us", "delivered_bytes", "retransmits"),
-        *(
-            "timeouts",
-            "ce_received",
-            "cnps_received",
-            "rate_cuts",
-            "resent_bytes",
-            "failed",
-            "cut_off",
-            "out_of_order",
-            "stalled_us",
-        ),
-        *_LATENCY,
-    ),
-    "ports": (
-        *("utilization", "queue_mean_bytes", "queue_p99_bytes", "queue_max_bytes", "pause_fraction", "drops"),
-        *("ce_marks", "sent_bytes", "pause_frames", "ingress_peak_bytes", "pauses", "longest_pause_us"),
-    ),
-    "collectives": ("time_us", "algbw_gbytes_s", "busbw_gbytes_s"),
+_TABLES: dict[str, type[StoredModel]] = {
+    "summary": Summary,
+    "flows": FlowResult,
+    "ports": PortResult,
+    "collectives": CollectiveResult,
 }
-# A port's name holds a `>`, so its figure is taken whole before the text is split at comparisons.
-_TOKEN = re.compile(r"(ports\.[\w.*-]+>[\w.*:-]+)|(<=|>=|==|!=|<|>)")
-_NUMBER = re.compile(r"[\d.+-]")
+# For each unit in which a number may be written with a suffix: its parser, and how many of that parser's units it is.
+_SUFFIX_PARSERS: dict[Unit, tuple[Callable[[str], int], float]] = {
+    Unit.GBPS: (units.parse_rate, 1e9),
+    Unit.BYTES: (units.parse_size, 1),
+    Unit.MICROSECONDS: (units.parse_time, MICROSECOND),
+}
+# A port's name contains `>`, so it is matched first, and that `>` is not taken for a comparison.
+_PORT_OR_COMPARISON = re.compile(r"(ports\.[\w.*-]+>[\w.*:-]+)|(<=|>=|==|!=|<|>)")
+_NUMBER_START = re.compile(r"[\d.+-]")
 
 
 @dataclass(frozen=True)
 class MetricRef:
-    """A value in a result, or with `*` in its row every value that matches."""
+    """Refers to a value in a result, such as `2 * variants.pfc.flows.h1-h2.share`."""
 
     table: str
-    row: str
+    row: str  # empty for the summary; with a `*`, it refers to every row that matches
     key: str
-    variant: str | None = None
+    variant: str | None = None  # None for the run that is being checked
     factor: float = 1.0
+
+    @property
+    def unit(self) -> Unit:
+        return metrics_of(_TABLES[self.table])[self.key].unit
 
 
 @dataclass(frozen=True)
@@ -64,76 +57,79 @@ class Expectation:
     tolerance: float = 0.0
 
     @property
-    def figures(self) -> list[MetricRef]:
+    def metrics(self) -> list[MetricRef]:
         return [term for term in self.terms if isinstance(term, MetricRef)]
 
 
 def parse_expectation(text: str, variants: Iterable[str]) -> Expectation:
     claim, _, tolerance = (part.strip() for part in text.replace("±", "+-").replace("+/-", "+-").partition("+-"))
-    comparisons = [match for match in _TOKEN.finditer(claim) if match[2]]
+    comparisons = [match for match in _PORT_OR_COMPARISON.finditer(claim) if match[2]]
     if not comparisons:
-        raise ValueError(f"'{text}' compares nothing: write it like `jain >= 0.98` or `drops == 0`")
+        raise ValueError(f"'{text}' has no comparison: write it like `jain >= 0.98` or `drops == 0`")
     edges = [0, *(edge for match in comparisons for edge in match.span()), len(claim)]
-    words = [claim[start:end].strip() for start, end in zip(edges[::2], edges[1::2], strict=True)]
-    figures = [_figure(word, list(variants)) for word in words]
-    key = next((figure.key for figure in figures if figure), None)
-    if key is None:
-        raise ValueError(f"'{text}' names no figure of the result")
+    terms = [claim[start:end].strip() for start, end in zip(edges[::2], edges[1::2], strict=True)]
+    metrics = [_parse_metric(term, list(variants)) for term in terms]
+    unit = next((metric.unit for metric in metrics if metric), None)
+    if unit is None:
+        raise ValueError(f"'{text}' names no result key: write it like `jain >= 0.98` or `drops == 0`")
     if tolerance and [match[2] for match in comparisons] != ["=="]:
-        raise ValueError("a tolerance goes with ==, as in `flows.*.share == 25% +- 3%`")
+        raise ValueError("a tolerance can only follow a single ==, as in `flows.*.share == 25% +- 3%`")
     return Expectation(
         text=text,
-        terms=tuple(figure or read_amount(word, key) for word, figure in zip(words, figures, strict=True)),
+        terms=tuple(metric or parse_amount(term, unit) for term, metric in zip(terms, metrics, strict=True)),
         comparisons=tuple(match[2] for match in comparisons),
-        tolerance=read_amount(tolerance, key) if tolerance else 0.0,
+        tolerance=parse_amount(tolerance, unit) if tolerance else 0.0,
     )
 
 
 def parse_quotient(text: str, variants: Iterable[str]) -> tuple[MetricRef, ...]:
-    """One figure, or one over another."""
-    figures = [_figure(word.strip(), list(variants)) for word in text.split("/")]
-    if len(figures) > 2 or not all(figures):
-        raise ValueError(f"expected a figure, or one over another as in `drops / variants.NAME.drops`, not '{text}'")
-    return tuple(filter(None, figures))
+    """Parse one metric, or one metric divided by another."""
+    metrics = [_parse_metric(term.strip(), list(variants)) for term in text.split("/")]
+    if len(metrics) > 2 or not all(metrics):
+        raise ValueError(
+            f"expected a result key, or one divided by another as in `drops / variants.NAME.drops`, not '{text}'"
+        )
+    return tuple(filter(None, metrics))
 
 
-def _figure(word: str, variants: list[str]) -> MetricRef | None:
+def parse_amount(text: str, unit: Unit) -> float:
+    """Parse a number into this unit. The text may have a suffix of its own, such as `2ms` for microseconds."""
+    if unit in _SUFFIX_PARSERS and not text[-1:].isdigit():
+        parse, scale = _SUFFIX_PARSERS[unit]
+        return parse(text) / scale
+    return units.parse_ratio(text)
+
+
+def _parse_metric(text: str, variants: list[str]) -> MetricRef | None:
+    """Return None if the text is a number."""
     factor = 1.0
-    if scaled := re.fullmatch(r"([\d.]+%?)\s*\*\s*(.+)", word):
-        factor, word = units.parse_ratio(scaled[1]), scaled[2]
-    elif not word or _NUMBER.match(word):
+    if scaled := re.fullmatch(r"([\d.]+%?)\s*\*\s*(.+)", text):
+        factor, text = units.parse_ratio(scaled[1]), scaled[2]
+    elif not text or _NUMBER_START.match(text):
         return None
-    variant = None
-    if word.startswith("variants."):
-        word = word.removeprefix("variants.")
-        variant = max((name for name in variants if word.startswith(f"{name}.")), key=len, default=None)
-        if variant is None:
-            name = word.partition(".")[0]
-            raise ValueError(f"unknown variant '{name}': {suggest(name, variants)}")
-        word = word.removeprefix(f"{variant}.")
-    word = word.removeprefix("training.") if word.removeprefix("training.") in _TRAINING else word
-    table, _, rest = word.partition(".") if "." in word else ("summary", "", word)
-    if table not in FIGURES:
-        raise ValueError(f"unknown table '{table}': {suggest(table, [*FIGURES, 'variants'])}")
+    variant, text = _split_variant(text, variants)
+    if text.removeprefix("training.") in metrics_of(TrainingResult):
+        text = text.removeprefix("training.")  # the summary holds a copy of each
+    table, _, rest = text.partition(".") if "." in text else ("summary", "", text)
+    if table not in _TABLES:
+        raise ValueError(f"unknown table '{table}': {suggest(table, [*_TABLES, 'variants'])}")
     row, _, key = rest.rpartition(".")
-    if key not in FIGURES[table]:
-        raise ValueError(f"unknown figure '{key}': {suggest(key, FIGURES[table])}")
+    if key not in (accepted := metrics_of(_TABLES[table])):
+        raise ValueError(f"unknown result key '{key}': {suggest(key, list(accepted))}")
     if bool(row) == (table == "summary"):
         raise ValueError(
-            f"write {key} alone, flows.NAME.KEY, collectives.NAME.KEY or ports.NODE>PEER.KEY, not '{word}'"
+            f"write {key} alone, flows.NAME.KEY, collectives.NAME.KEY or ports.NODE>PEER.KEY, not '{text}'"
         )
     return MetricRef(table, row, key, variant, factor)
 
 
-def read_amount(word: str, key: str) -> float:
-    """A number in the unit that the key's name carries; it may bring a unit of its own."""
-    parsers: dict[str, tuple[Callable[[str], int], float]] = {
-        "gbps": (units.parse_rate, 1e9),
-        "bytes": (units.parse_size, 1),
-        "us": (units.parse_time, MICROSECOND),
-    }
-    unit = key.rpartition("_")[2]
-    if unit in parsers and not word[-1:].isdigit():
-        parse, scale = parsers[unit]
-        return parse(word) / scale
-    return units.parse_ratio(word)
+def _split_variant(text: str, variants: list[str]) -> tuple[str | None, str]:
+    """Split off a leading `variants.NAME.`. A variant's name may contain dots, so the longest match wins."""
+    if not text.startswith("variants."):
+        return None, text
+    text = text.removeprefix("variants.")
+    variant = max((name for name in variants if text.startswith(f"{name}.")), key=len, default=None)
+    if variant is None:
+        name = text.partition(".")[0]
+        raise ValueError(f"unknown variant '{name}': {suggest(name, variants)}")
+    return variant, text.removeprefix(f"{variant}.")

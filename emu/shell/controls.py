@@ -13,7 +13,7 @@ from emu.planner.topology import nodes_matching
 from emu.recording.model import LiveSample
 from emu.report import live
 from emu.report.tables import Table
-from emu.results.metrics import series
+from emu.results.metrics import intervals
 from emu.scenario import units
 from emu.scenario.fields import suggest
 from emu.scenario.wildcards import matching
@@ -75,8 +75,8 @@ class Controls:
             classes = [self._testbed.bpf.traffic_class(port.index, priority) for priority in range(layout.PRIORITIES)]
             marks = sum(traffic_class.ce_marks for traffic_class in classes)
             drops = sum(sum(traffic_class.drops) for traffic_class in classes)
-            busy, paused = series.utilization(*span, port), series.pause_fraction(*span, port.index)
-            queue = units.format_size(series.queue_mean_bytes(*span, port.index)) if port.switch else "-"
+            busy, paused = intervals.utilization(*span, port), intervals.pause_fraction(*span, port.index)
+            queue = units.format_size(intervals.queue_mean_bytes(*span, port.index)) if port.switch else "-"
             rows.append([port.name, f"{busy:.0%}", queue, f"{paused:.0%}", f"{marks:,}", f"{drops:,}"])
         return [Table(["Port", "Busy", "Queue", "Paused", "CE marks", "Drops"], rows), *notes]
 

@@ -222,7 +222,7 @@ def test_a_result_holds_a_scenario_that_runs_the_same():
         (job("all_reduce", gpus=4, fabric={"leaves": 3, "hosts_per_leaf": 4, "cabling": "rail"}), "one per GPU"),
         (job("alltoall", entry={"algorithm": "tree"}), "belongs to the pattern all_reduce or training"),
         (job("parameter_server"), "to: this key is required"),
-        (job("alltoall", published={"what": "a", "figure": "busbw", "theirs": 1, "source": "b"}), "unknown figure"),
+        (job("alltoall", published={"what": "a", "figure": "busbw", "theirs": 1, "source": "b"}), "unknown result key"),
     ],
 )
 def test_what_cannot_run_is_refused_by_name(scenario, words):

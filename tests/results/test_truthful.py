@@ -174,7 +174,7 @@ def test_variants_and_compared_results_give_no_time_where_flows_were_unfinished(
     variants = {"late": {"switch.ecn": {"kmin": "2MB", "kmax": "4MB"}}, "early": {"switch.ecn": {"kmin": 0, "kmax": 0}}}
     ran = invoke("run", saved(SHORT_RUN | {"variants": variants}), "--engine", "sim", "--out", "out", status=1)
     for text in (ran.stdout, invoke("compare", "out").stdout):
-        line = next(line for line in text.splitlines() if "Completion, mean" in line)
+        line = next(line for line in text.splitlines() if "Mean completion time" in line)
         assert line.split()[-2:] == ["us", "unfinished"]
     late, early = (each["summary"] for each in json.loads(Path("out/result.json").read_text())["runs"])
     assert late["fct_p99_us"] and late["fct_mean_us"]

@@ -11,9 +11,9 @@ from emu.cli.shared.options import RunOptions
 from emu.cli.shared.output import print_json
 from emu.cli.shared.progress import TerminalProgress
 from emu.errors import EXIT_FAILED, EXIT_INTERRUPTED, CannotRunError, EmuError
+from emu.report.json_output import json_document
 from emu.report.terminal import make_console, print_line
 from emu.result_schema.result import StoredResult
-from emu.results.aggregate import json_document
 from emu.results.storage import ResultFolder, new_result_folder
 from emu.runner.runner import Runner
 

@@ -11,7 +11,8 @@ from matplotlib.ticker import LogLocator, PercentFormatter
 
 from emu.report.plots.style import COLOURS, add_legend, new_axes, new_panels, shorten
 from emu.results.aggregate import RunGroup
-from emu.results.metrics.completion import percentile, timed_flows
+from emu.results.metrics.completion import timed_flows
+from emu.results.metrics.statistics import percentile_with_unfinished
 
 _MOST_NAMED_FLOWS = 10
 _FLOWS_IN_A_CLASS = 25
@@ -63,7 +64,9 @@ def plot_slowdowns(groups: Sequence[RunGroup]) -> Axes | None:
         classes = [flows[len(flows) * n // count : len(flows) * (n + 1) // count] for n in range(count)]
         sizes_kb = [each[len(each) // 2][0] / 1000 for each in classes]
         for fraction, style in ((0.5, "--"), (0.99, "o-")):
-            slowdowns = [percentile([slowdown for _, slowdown in each], fraction) or nan for each in classes]
+            slowdowns = [
+                percentile_with_unfinished([slowdown for _, slowdown in each], fraction) or nan for each in classes
+            ]
             (line,) = axes.plot(sizes_kb, slowdowns, style, color=colour, linewidth=1.2, markersize=3)
         lines.append(line)
     if not any(flow.slowdown for group in groups for run in group.runs for flow in timed_flows(run.flows)):

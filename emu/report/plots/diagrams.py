@@ -12,7 +12,7 @@ from matplotlib.ticker import PercentFormatter
 
 from emu.report.plots.run import deepest_port
 from emu.report.plots.style import COLOURS, new_axes
-from emu.result_schema.result import Run
+from emu.result_schema.run import Run
 from emu.scenario.units import format_size
 from emu.wording import listed
 

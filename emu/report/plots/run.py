@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from emu.report.plots.style import COLOURS, add_legend, new_axes, shorten, time_axes
-from emu.result_schema.fabric import PortResult
-from emu.result_schema.result import Run
+from emu.result_schema.ports import PortResult
+from emu.result_schema.run import Run
 from emu.scenario.units import format_size
 
 _MOST_NAMED_FLOWS = 10

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from emu.report import csv, html
 from emu.report.plots import style
 from emu.report.studies import advice_plots, check_tables, sweep_plots, sweep_tables, tune_tables, workload_tables
-from emu.results.metrics.completion import without_speed_if_unfinished
+from emu.results.aggregate import without_speed_if_unfinished
 from emu.results.storage import ResultFolder
 from emu.studies.schema.check import CheckResult
 from emu.studies.schema.sweep import SweepResult

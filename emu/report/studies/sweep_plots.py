@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
 from emu.report.plots.style import COLOURS, add_legend, new_axes, new_panels, shorten
-from emu.report.studies import sweep_tables as figures
+from emu.report.studies import sweep_tables
 from emu.report.tables import UNFINISHED
 from emu.studies.schema.sweep import SweepResult
 
@@ -19,22 +19,23 @@ _MOST_TICKS = 12
 
 def plot_heat_maps(sweep: SweepResult, keys: Sequence[str]) -> Axes | None:
     """Over one key or two. Each cell is the mean over the seeds, and over any other keys."""
-    columns = figures.swept_columns(sweep)
+    columns = sweep_tables.result_columns(sweep)
     if not columns:
         return None
-    cells = figures.cells_of(sweep, keys)
+    cells = sweep_tables.group_rows(sweep, keys)
     across = list(dict.fromkeys(values[-1] for values in cells))
     down = list(dict.fromkeys(values[:-1] for values in cells))
-    others = [key for key in figures.swept_keys(sweep) if key not in keys]
+    others = [key for key in sweep_tables.swept_keys(sweep) if key not in keys]
     title = f"By {' and '.join(keys)}" + f", averaged over {', '.join(others)}" * bool(others)
     panels = new_panels(title, -(-len(columns) // 2), 2, min(1.1 + 0.3 * len(down), 3.5))
-    for axes, (name, key, show) in zip(panels, columns, strict=False):
+    for axes, result_column in zip(panels, columns, strict=False):
+        key = result_column.key
         grid = [[_mean(cells.get((*row, column), []), key) for column in across] for row in down]
-        _draw_heat_map(axes, grid, show)
+        _draw_heat_map(axes, grid, result_column.format)
         for (*row, column), own in cells.items():
-            if figures.is_unfinished(own, key):
+            if sweep_tables.is_withheld(own, key):
                 _mark_unfinished(axes, across.index(column), down.index(tuple(row)), _is_labelled(grid))
-        axes.set_title(name + " (grey: unfinished)" * figures.is_unfinished(sweep.rows, key))
+        axes.set_title(result_column.label + " (grey: unfinished)" * sweep_tables.is_withheld(sweep.rows, key))
         for axis, labels in ((axes.xaxis, across), (axes.yaxis, [" ".join(row) for row in down])):
             step = -(-len(labels) // _MOST_TICKS)
             axis.set_ticks(range(0, len(labels), step), [shorten(label) for label in labels[::step]], fontsize=7.5)
@@ -48,14 +49,16 @@ def plot_heat_maps(sweep: SweepResult, keys: Sequence[str]) -> Axes | None:
 
 def plot_scaling(sweep: SweepResult) -> Axes | None:
     """A job's pace by its number of ranks, with a line for each value of the other keys."""
-    keys = figures.swept_keys(sweep)
+    keys = sweep_tables.swept_keys(sweep)
     across = next((key for key in keys if key.endswith(".ranks")), None)
     trains = any(row.get("samples_per_s") for row in sweep.rows)
     figure, label = ("samples_per_s", "Samples a second") if trains else ("busbw_gbytes_s", "Bus bandwidth (GB/s)")
     if across is None or not all(str(row[across]).isdecimal() for row in sweep.rows):
         return None
     curves: dict[str, list[tuple[int, float]]] = {}
-    for (ranks, *others), rows in figures.cells_of(sweep, [across, *(key for key in keys if key != across)]).items():
+    for (ranks, *others), rows in sweep_tables.group_rows(
+        sweep, [across, *(key for key in keys if key != across)]
+    ).items():
         if not isnan(mean := _mean(rows, figure)):
             curves.setdefault(", ".join(others) or sweep.variant, []).append((int(ranks), mean))
     if not curves:
@@ -76,7 +79,7 @@ def plot_scaling(sweep: SweepResult) -> Axes | None:
 
 def _mean(rows: list[dict[str, Any]], key: str) -> float:
     known = [row[key] for row in rows if row.get(key) is not None]
-    return fmean(known) if known and not figures.is_unfinished(rows, key) else nan
+    return fmean(known) if known and not sweep_tables.is_withheld(rows, key) else nan
 
 
 def _is_labelled(grid: list[list[float]]) -> bool:

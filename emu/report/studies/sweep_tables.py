@@ -1,57 +1,66 @@
-"""The table of a sweep, as plain text for the terminal and for HTML."""
+"""The table of a sweep, as text for the terminal and for HTML."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from emu.report.tables import SUMMARY_COLUMNS, UNFINISHED, Table, mean_cell
-from emu.results.aggregate import sample_stats
-from emu.results.metrics.completion import SPEED_FIGURES
+from emu.report.columns import KeyColumn, columns_of
+from emu.report.tables import UNFINISHED, Table, mean_cell
+from emu.result_schema.keys import Traffic
+from emu.result_schema.summary import Summary
+from emu.results.aggregate import needs_all_flows_finished, sample_stats
 from emu.studies.schema.sweep import SweepResult
 
-JOB_FIGURES = ("step_time_us", "samples_per_s", "gpu_utilization", "busbw_gbytes_s", "collective_time_us")
-SWEPT_FIGURES = ("utilization", "queue_p99_bytes", "pause_fraction", "jain", "drops", "fct_p99_us")
-LATENCY_FIGURES = ("iops", "latency_p50_us", "latency_p99_us")
 
-
-def cells_of(sweep: SweepResult, keys: Sequence[str]) -> dict[tuple[str, ...], list[dict[str, Any]]]:
-    """The rows that share their values of these keys."""
-    cells = defaultdict(list)
+def group_rows(sweep: SweepResult, keys: Sequence[str]) -> dict[tuple[str, ...], list[dict[str, Any]]]:
+    """The sweep's rows, grouped by their values of these scenario keys."""
+    groups = defaultdict(list)
     for row in sweep.rows:
-        cells[tuple(str(row[key]) for key in keys)].append(row)
-    return cells
+        groups[tuple(str(row[key]) for key in keys)].append(row)
+    return groups
 
 
 def swept_keys(sweep: SweepResult) -> list[str]:
+    """The scenario keys that the sweep varied, and the engine if it varied too."""
     return [*sweep.keys, *["engine"] * (len({row["engine"] for row in sweep.rows}) > 1)] or ["seed"]
 
 
-def swept_columns(sweep: SweepResult) -> list[tuple[str, str, Any]]:
-    shown = {key: (title, key, show) for title, key, show in SUMMARY_COLUMNS}
-    known = {key for row in sweep.rows for key, value in row.items() if value is not None}
-    of_jobs = [key for key in (*JOB_FIGURES, *LATENCY_FIGURES) if key in known]
-    others = [key for key in SWEPT_FIGURES if key in known and not (of_jobs and key in ("jain", "fct_p99_us"))]
-    unfinished = ["unfinished"] * any(row.get("unfinished") for row in sweep.rows)
-    return [shown[key] for key in of_jobs + others + unfinished]
-
-
-def is_unfinished(rows: Sequence[dict[str, Any]], key: str) -> bool:
-    """Whether a cell's figure is one of speed, and any of its points left flows unfinished."""
-    return key in SPEED_FIGURES and any(row.get("unfinished") for row in rows)
-
-
-def _sweep_cell(rows: Sequence[dict[str, Any]], key: str, show: Any) -> str:
-    return UNFINISHED if is_unfinished(rows, key) else mean_cell(sample_stats(row.get(key) for row in rows), show)
-
-
-def sweep_table(sweep: SweepResult, most: int) -> Table:
-    keys, columns = swept_keys(sweep), swept_columns(sweep)
-    cells = cells_of(sweep, keys)
-    rows = [
-        [*values, "FAILED"]
-        if all(row["error"] for row in own)
-        else [*values, *(_sweep_cell(own, key, show) for _, key, show in columns)]
-        for values, own in list(cells.items())[:most]
+def result_columns(sweep: SweepResult) -> list[KeyColumn]:
+    """The summary keys that define a sweep column, and for which this sweep has values."""
+    candidates = [
+        (placement, column)
+        for column in columns_of(Summary)
+        if (placement := column.definition.sweep)
+        and any(column.is_worth_showing(row.get(column.key)) for row in sweep.rows)
     ]
-    more = [[f"and {len(cells) - most:,} more: see sweep.csv"]] * (len(cells) > most)
-    return Table([*keys, *([title for title, _, _ in columns] or [""])], rows + more)
+    has_application = any(placement.traffic is Traffic.APPLICATION for placement, _ in candidates)
+    return [
+        column
+        for placement, column in sorted(candidates, key=lambda candidate: candidate[0].position)
+        if not (has_application and placement.traffic is Traffic.PLAIN_FLOWS)
+    ]
+
+
+def is_withheld(rows: Sequence[dict[str, Any]], key: str) -> bool:
+    """Whether the mean of this key over these rows is withheld, because one of them left flows unfinished."""
+    return needs_all_flows_finished(key) and any(row.get("unfinished") for row in rows)
+
+
+def sweep_table(sweep: SweepResult, max_rows: int) -> Table:
+    keys, columns = swept_keys(sweep), result_columns(sweep)
+    groups = group_rows(sweep, keys)
+    table_rows = [
+        [*values, "FAILED"]
+        if all(row["error"] for row in rows)
+        else [*values, *(_cell(rows, column) for column in columns)]
+        for values, rows in list(groups.items())[:max_rows]
+    ]
+    if len(groups) > max_rows:
+        table_rows.append([f"and {len(groups) - max_rows:,} more: see sweep.csv"])
+    return Table([*keys, *([column.label for column in columns] or [""])], table_rows)
+
+
+def _cell(rows: Sequence[dict[str, Any]], column: KeyColumn) -> str:
+    if is_withheld(rows, column.key):
+        return UNFINISHED
+    return mean_cell(sample_stats(row.get(column.key) for row in rows), column.format)

@@ -2,8 +2,7 @@
 
 from rich.console import Console
 
-from emu.report.studies import check_tables, tune_tables
-from emu.report.studies import sweep_tables as figures
+from emu.report.studies import check_tables, sweep_tables, tune_tables
 from emu.report.studies.workload_tables import OWN_TRAFFIC_ONLY, workload_table
 from emu.report.terminal import VERDICT_STYLES, print_bullets, print_line, print_table, safe_text
 from emu.scenario.source import DEFAULT_VARIANT
@@ -62,8 +61,10 @@ def _print_sweep(console: Console, sweep: SweepResult) -> None:
     if sweep.incomplete_notice:
         print_line(console, sweep.incomplete_notice, "bold red")
     console.print()
-    print_table(console, figures.sweep_table(sweep, _MOST_SWEEP_ROWS), left_columns=len(figures.swept_keys(sweep)))
-    if len(figures.cells_of(sweep, figures.swept_keys(sweep))) < len(sweep.rows):
+    print_table(
+        console, sweep_tables.sweep_table(sweep, _MOST_SWEEP_ROWS), left_columns=len(sweep_tables.swept_keys(sweep))
+    )
+    if len(sweep_tables.group_rows(sweep, sweep_tables.swept_keys(sweep))) < len(sweep.rows):
         print_line(console, "\nMean \N{PLUS-MINUS SIGN} standard deviation over the seeds.")
     if late := sum(bool(row.get("unfinished")) for row in sweep.rows):
         told = f"{counted(late, 'point')} of {len(sweep.rows):,} left flows unfinished, so they have no times"

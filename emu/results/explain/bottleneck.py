@@ -8,7 +8,7 @@ from emu.plan.connections import ConnectionPlan
 from emu.plan.model import Plan
 from emu.plan.ports import PortPlan
 from emu.planner.estimates.offered_load import top_rates_bps
-from emu.result_schema.result import Run
+from emu.result_schema.run import Run
 
 
 @dataclass(frozen=True)

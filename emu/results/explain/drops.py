@@ -6,8 +6,8 @@ from emu.plan.enums import Transport
 from emu.plan.model import Plan
 from emu.plan.ports import PortPlan
 from emu.plan.queue_pair import QueuePairSettings
-from emu.result_schema.fabric import DropCount
-from emu.result_schema.result import Run
+from emu.result_schema.ports import DropCount
+from emu.result_schema.run import Run
 from emu.results.explain.bottleneck import connections_by_port
 from emu.results.explain.ordering import Cause, CauseKind, Sentence, cause_if
 from emu.results.explain.tcp import explain_tcp_retransmissions, flows_of_transport

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from emu.plan.model import Plan
 from emu.recording.model import Recording
-from emu.result_schema.result import Run
+from emu.result_schema.run import Run
 from emu.results.explain.bottleneck import find_bottleneck
 from emu.results.explain.drops import explain_drops
 from emu.results.explain.jobs import explain_jobs

@@ -6,7 +6,7 @@ from emu.core.time import MICROSECOND
 from emu.plan.model import Plan
 from emu.recording.model import Recording
 from emu.result_schema.jobs import CollectiveResult, TrainingResult
-from emu.result_schema.result import Run
+from emu.result_schema.run import Run
 from emu.scenario.units import format_rate, format_size, format_time
 from emu.wording import MAX_LISTED, counted, listed
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from emu.core.time import wire_time_ps
 from emu.plan.model import Plan
-from emu.result_schema.result import Run
+from emu.result_schema.run import Run
 from emu.results.explain.bottleneck import Bottleneck
 from emu.results.explain.drops import describe_classification
 from emu.results.explain.ordering import CauseKind, Sentence, cause_if

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from emu.core.time import MICROSECOND
-from emu.result_schema.result import Run
+from emu.result_schema.run import Run
 from emu.scenario.units import format_time
 from emu.wording import counted, listed
 

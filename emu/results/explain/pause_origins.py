@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from emu.plan.enums import FaultKind
 from emu.plan.model import Plan
 from emu.plan.ports import PortPlan
-from emu.result_schema.fabric import PauseTree
-from emu.result_schema.result import Run
+from emu.result_schema.pause_trees import PauseTree
+from emu.result_schema.run import Run
 from emu.results.explain.ordering import Cause, CauseKind, Sentence, cause_if
 from emu.scenario.units import format_rate
 from emu.wording import MAX_LISTED, counted, listed

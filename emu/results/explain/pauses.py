@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from emu.plan.model import Plan
-from emu.result_schema.result import Run
+from emu.result_schema.run import Run
 from emu.results.explain.bottleneck import Bottleneck
 from emu.scenario.units import format_size
 from emu.wording import counted, ranges

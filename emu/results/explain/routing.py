@@ -10,7 +10,7 @@ from emu.plan.connections import ConnectionPlan
 from emu.plan.enums import FaultKind, RoutingMode, Transport
 from emu.plan.model import Plan
 from emu.plan.ports import PortPlan
-from emu.result_schema.result import Run
+from emu.result_schema.run import Run
 from emu.results.explain.bottleneck import Bottleneck, flows_are_concurrent
 from emu.results.explain.ordering import CauseKind, Sentence, cause_if
 from emu.scenario.units import format_rate, format_time

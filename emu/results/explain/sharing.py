@@ -7,11 +7,12 @@ from emu.cc.dcqcn import PROFILES, PaperDcqcn
 from emu.core.numbering import peer_port
 from emu.plan.model import Plan
 from emu.plan.ports import PortPlan
-from emu.result_schema.result import Run
+from emu.planner.estimates.xoff import feeding_ports
+from emu.result_schema.run import Run
 from emu.results.explain.bottleneck import Bottleneck
 from emu.results.explain.ordering import Cause, CauseKind, Sentence, cause_if
 from emu.results.explain.tcp import explain_starvation
-from emu.results.metrics.measure import feeding_ports, jain_index
+from emu.results.metrics.statistics import jain_index
 from emu.wording import counted, listed
 
 _FAIR_JAIN_INDEX = 0.95

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from emu.core.time import MICROSECOND
 from emu.plan.connections import ConnectionPlan
 from emu.plan.model import Plan
-from emu.result_schema.result import FlowResult, Run
+from emu.result_schema.flows import FlowResult
+from emu.result_schema.run import Run
 from emu.results.explain.ordering import CauseKind, Sentence, cause_if
 from emu.scenario.units import format_rate, format_size, format_time
 from emu.wording import counted

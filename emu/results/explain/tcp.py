@@ -7,7 +7,8 @@ from emu.plan.connections import ConnectionPlan
 from emu.plan.enums import Transport
 from emu.plan.model import Plan
 from emu.plan.ports import PortPlan
-from emu.result_schema.result import FlowResult, Run
+from emu.result_schema.flows import FlowResult
+from emu.result_schema.run import Run
 from emu.scenario.units import format_size, format_time
 from emu.wording import counted, listed
 

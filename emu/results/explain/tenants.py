@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from emu.result_schema.result import Run
+from emu.result_schema.run import Run
 from emu.results.metrics.tenants import MAC_ROUTE_TYPE, VTEP_ROUTE_TYPE
 from emu.wording import counted, listed
 

@@ -8,7 +8,7 @@ from emu.plan import forwarding
 from emu.plan.enums import Transport
 from emu.plan.model import Plan
 from emu.recording.model import Recording
-from emu.result_schema.result import Run
+from emu.result_schema.run import Run
 from emu.results.explain.ordering import Cause, CauseKind, Sentence, cause_if
 from emu.scenario.units import format_time
 from emu.wording import counted, listed

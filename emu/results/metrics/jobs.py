@@ -1,4 +1,4 @@
-"""The figures of collectives and of training. Bandwidths are as nccl-tests defines them."""
+"""Computes the results of collectives and of training. Bandwidths follow the definitions of nccl-tests."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -12,30 +12,31 @@ from emu.plan.model import Plan
 from emu.recording.model import Recording
 from emu.recording.traffic_stats import JobStats
 from emu.result_schema.jobs import CollectiveResult, TrainingResult
+from emu.result_schema.keys import metrics_of
 
-_MOST_RECOVERY = 0.02  # of a scaled step
+_MAX_RECOVERY_FRACTION = 0.02  # of the time of a scaled job
 
 
 def bus_factor(op: str, ranks: int) -> float:
-    """What each rank must send, over the collective's size."""
+    """The data that each rank must send, divided by the collective's size."""
     return 1.0 if op == "parameter_server" else (ranks - 1) / ranks * (2 if op == "all_reduce" else 1)
 
 
-def collective_results(plan: Plan, recording: Recording) -> list[CollectiveResult]:
-    return [row for job, tally in zip(plan.jobs, recording.jobs, strict=True) for row in _rows_of(job, tally)]
+def measure_collectives(plan: Plan, recording: Recording) -> list[CollectiveResult]:
+    return [row for job, stats in zip(plan.jobs, recording.jobs, strict=True) for row in _measure_job(job, stats)]
 
 
-def _rows_of(job: JobPlan, tally: JobStats) -> Iterator[CollectiveResult]:
-    """A row is the mean over a training job's groups that do the same thing, and is scaled back up."""
-    alike: dict[str, list[int]] = defaultdict(list)
+def _measure_job(job: JobPlan, stats: JobStats) -> Iterator[CollectiveResult]:
+    """Collectives of the same name, which different groups of ranks run, share a row. Its values are scaled back up."""
+    numbers_by_name: dict[str, list[int]] = defaultdict(list)
     for number, collective in enumerate(job.collectives):
         if not collective.is_point_to_point:
-            alike[collective.name].append(number)
-    for name, numbers in alike.items():
+            numbers_by_name[collective.name].append(number)
+    for name, numbers in numbers_by_name.items():
         first = job.collectives[numbers[0]]
-        rounds = sum(tally.rounds[number] for number in numbers)
+        rounds = sum(stats.rounds[number] for number in numbers)
         is_timed = rounds and name not in job.distorted_collectives
-        time_ps = sum(tally.total_ps[number] for number in numbers) / rounds if is_timed else None
+        time_ps = sum(stats.total_ps[number] for number in numbers) / rounds if is_timed else None
         algbw = first.size_bytes * SECOND / time_ps / 1e9 if time_ps else None
         yield CollectiveResult(
             name=name,
@@ -51,16 +52,16 @@ def _rows_of(job: JobPlan, tally: JobStats) -> Iterator[CollectiveResult]:
         )
 
 
-def refuse_scaled_recoveries(plan: Plan, recording: Recording) -> None:
-    """A wait for a timeout or a resend is not scaled, so scaling back up would multiply it."""
-    for job, tally in zip(plan.jobs, recording.jobs, strict=True):
-        if job.scale == 1 or tally.end_ps is None:
+def refuse_scaled_retransmissions(plan: Plan, recording: Recording) -> None:
+    """The wait for a timeout or a retransmission is not scaled down, so scaling the result up would multiply it."""
+    for job, stats in zip(plan.jobs, recording.jobs, strict=True):
+        if job.scale == 1 or stats.end_ps is None:
             continue
         for (first, *_), flow in zip(plan.flows, recording.flows, strict=True):
             if first.entry != job.entry or not (flow.timeouts or flow.naks):
                 continue
             waited_ps = flow.timeouts * first.nic.timeout_ps + flow.naks * plan.base_rtt_ps(first)
-            if waited_ps > _MOST_RECOVERY * (tally.end_ps - job.start_ps):
+            if waited_ps > _MAX_RECOVERY_FRACTION * (stats.end_ps - job.start_ps):
                 raise InputError(
                     f"traffic.{job.entry}.scale: {first.name} had to resend packets, and the time that this takes is "
                     "not scaled, so the step's time could be off by more than 10%. The smallest scale that is safe "
@@ -68,15 +69,15 @@ def refuse_scaled_recoveries(plan: Plan, recording: Recording) -> None:
                 )
 
 
-def training_result(plan: Plan, recording: Recording) -> TrainingResult | None:
-    for job, tally in zip(plan.jobs, recording.jobs, strict=True):
+def measure_training(plan: Plan, recording: Recording) -> TrainingResult | None:
+    for job, stats in zip(plan.jobs, recording.jobs, strict=True):
         if (training := job.training) is None:
             continue
-        figures: dict[str, Any] = {}
-        if tally.end_ps is not None:
-            step_ps = max(tally.end_ps - job.start_ps, 1) / training.steps
+        timing: dict[str, Any] = {}
+        if stats.end_ps is not None:
+            step_ps = max(stats.end_ps - job.start_ps, 1) / training.steps
             samples_per_s = training.samples_per_step * SECOND * job.scale / step_ps
-            figures = {
+            timing = {
                 "step_time_us": step_ps / job.scale / MICROSECOND,
                 "gpu_utilization": training.compute_ps / step_ps,
                 "samples_per_s": samples_per_s,
@@ -90,21 +91,23 @@ def training_result(plan: Plan, recording: Recording) -> TrainingResult | None:
             compute_us=training.compute_ps / job.scale / MICROSECOND,
             samples_per_step=training.samples_per_step,
             job_samples=training.job_samples,
-            **figures,
+            **timing,
         )
     return None
 
 
-def summary_figures(
-    collectives: Sequence[CollectiveResult], training: TrainingResult | None, recording: Recording
+def job_summary_keys(
+    recording: Recording, collectives: Sequence[CollectiveResult], training: TrainingResult | None
 ) -> dict[str, Any]:
-    quickest_ps = min(filter(None, (job.min_message_latency_ps for job in recording.jobs)), default=None)
-    figures = {"message_latency_us": quickest_ps and quickest_ps / MICROSECOND}
+    """The summary's values for jobs, by result key."""
+    latency_ps = min(filter(None, (job.min_message_latency_ps for job in recording.jobs)), default=None)
+    values = {"message_latency_us": latency_ps and latency_ps / MICROSECOND}
     if training is not None:
-        return figures | training.model_dump(include={"step_time_us", "gpu_utilization", "samples_per_s", "job_hours"})
-    if not all(row.time_us for row in collectives) or not collectives or any(j.end_ps is None for j in recording.jobs):
-        return figures
-    return figures | {
+        return values | training.model_dump(include=set(metrics_of(TrainingResult)))
+    all_finished = all(job.end_ps is not None for job in recording.jobs)
+    if not (collectives and all_finished and all(row.time_us for row in collectives)):
+        return values
+    return values | {
         "collective_time_us": fmean(row.time_us or 0 for row in collectives),
         "busbw_gbytes_s": fmean(row.busbw_gbytes_s or 0 for row in collectives),
     }

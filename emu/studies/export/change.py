@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from emu.errors import InputError
-from emu.result_schema.result import Run, StoredResult
+from emu.result_schema.result import StoredResult
+from emu.result_schema.run import Run
 from emu.studies.schema.check import CheckResult
 from emu.studies.schema.study import Thresholds
 from emu.studies.schema.sweep import SweepResult

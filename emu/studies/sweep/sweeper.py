@@ -7,8 +7,8 @@ from pathlib import Path
 
 from emu.engines.progress import Progress
 from emu.errors import InputError
-from emu.result_schema.result import Summary
-from emu.results.metrics.completion import without_speed_if_unfinished
+from emu.result_schema.summary import Summary
+from emu.results.aggregate import without_speed_if_unfinished
 from emu.results.storage import CAPTURES_FOLDER, ResultFolder, load_record, refuse_if_taken, shared_folder, slug
 from emu.runner.pool import WorkerPool
 from emu.runner.runner import timestamp, versions

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from emu.core.time import SECOND
 from emu.plan.model import Plan
+from emu.planner.estimates.xoff import xoff_level_bytes
 from emu.planner.experiment import Variant
 from emu.planner.topology import tier_of
-from emu.results.metrics.measure import xoff_level_bytes
 from emu.scenario.units import exact_rate, exact_size, exact_time
 from emu.studies.schema.study import Thresholds
 from emu.studies.thresholds.in_plan import thresholds_by_port

@@ -10,8 +10,9 @@ from statistics import fmean
 from typing import Any
 
 from emu.core.time import MICROSECOND
-from emu.result_schema.result import FlowResult, Run
-from emu.results.metrics.measure import nearest_rank
+from emu.result_schema.flows import FlowResult
+from emu.result_schema.run import Run
+from emu.results.metrics.statistics import nearest_rank
 from emu.scenario.patterns import is_job_pattern
 from emu.scenario.units import format_rate, format_time
 

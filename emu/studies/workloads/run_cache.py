@@ -10,7 +10,9 @@ from emu.core import roce
 from emu.engines.progress import Progress
 from emu.engines.registry import ENGINES
 from emu.planner.topology import tier_of
-from emu.result_schema.result import ExpectationResult, FlowResult, Run, Summary
+from emu.result_schema.flows import FlowResult
+from emu.result_schema.run import ExpectationResult, Run
+from emu.result_schema.summary import Summary
 from emu.runner.pool import SerialPool, WorkerPool
 from emu.runner.spec import RunSpec
 from emu.studies.schema.performance import Measurement, Performance

@@ -11,7 +11,7 @@ from emu.plan.model import Plan
 from emu.planner.estimates.offered_load import fair_rates_bps, peak_connections
 from emu.planner.experiment import Variant
 from emu.planner.router import Router
-from emu.result_schema.result import Run
+from emu.result_schema.run import Run
 from emu.scenario.units import exact_time
 from emu.studies.connections import roce_between_hosts
 from emu.studies.workloads.fixture import class_and_controller

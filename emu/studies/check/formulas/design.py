@@ -13,8 +13,8 @@ from emu.plan.enums import Transport
 from emu.plan.model import Plan
 from emu.plan.ports import PortPlan
 from emu.plan.queue_pair import QueuePairSettings
+from emu.planner.estimates.xoff import feeding_ports
 from emu.planner.router import Router
-from emu.results.metrics.measure import feeding_ports
 from emu.studies.check.formulas.findings import add_caveat
 from emu.studies.check.formulas.value_sources import ValueSources
 from emu.studies.schema.check import Finding

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from emu.plan.ports import EcnPlan, PortPlan
-from emu.results.metrics.measure import xoff_level_bytes
+from emu.planner.estimates.xoff import xoff_level_bytes
 from emu.scenario.units import format_size
 from emu.studies.check.formulas.design import Design
 from emu.studies.check.formulas.findings import flag_assumptions, formula_finding, join_names

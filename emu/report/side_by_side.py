@@ -1,0 +1,127 @@
+"""The tables that show groups of runs side by side: one group for each variant and engine."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from emu.report.columns import columns_of, format_number, format_percent, format_time_us
+from emu.report.tables import ABSENT, UNFINISHED, Table, mean_cell
+from emu.result_schema.run import Run
+from emu.result_schema.summary import Summary
+from emu.results.aggregate import RunGroup, SampleStats, engine_differences, sample_stats
+from emu.scenario.units import format_size
+
+SUMMARY_CAPTION = "Utilisation, queue depth and pause time are those of the port where each was highest."
+_MAX_LISTED_FLOWS = 24
+_MAX_LISTED_JOB_FLOWS = 8
+
+
+def _table(corner: str, groups: Sequence[RunGroup], rows: list[list[str]]) -> Table:
+    return Table([corner, *(group.label for group in groups)], rows)
+
+
+def summary_table(groups: Sequence[RunGroup]) -> Table:
+    rows = []
+    for column in columns_of(Summary):
+        if any(column.is_worth_showing(getattr(run.summary, column.key)) for group in groups for run in group.runs):
+            cells = [
+                UNFINISHED if group.withholds(column.key) else mean_cell(group.summary_stats(column.key), column.format)
+                for group in groups
+            ]
+            rows.append([column.label, *cells])
+    return _table("", groups, [*rows, ["Verdict", *map(_verdict, groups)]])
+
+
+def _verdict(group: RunGroup) -> str:
+    if not all(run.valid for run in group.runs):
+        return "INVALID"
+    if not group.is_complete:
+        return "INCOMPLETE"
+    if not all(run.passed for run in group.runs):
+        return "FAILED"
+    met = [outcome.met for run in group.runs for outcome in run.expectations]
+    return "as expected" if met and all(met) else "valid"
+
+
+def unmet_expectations(group: RunGroup) -> list[str]:
+    """A sentence for each expectation that a run of the group did not meet, or could not check."""
+    return [
+        f"{'Not met' if outcome.met is False else 'Not checked'}{f' with seed {run.seed}' * (len(group.runs) > 1)}: "
+        f"{outcome.expect} (found: {outcome.found})"
+        for run in group.runs
+        for outcome in run.expectations
+        if not outcome.met
+    ]
+
+
+def share_table(groups: Sequence[RunGroup]) -> Table:
+    """Each flow's share and goodput, or its latency if all flows are probes. Empty if there are too many flows."""
+    shares, rates = ([group.flow_stats(key) for group in groups] for key in ("share", "goodput_gbps"))
+    names = list(dict.fromkeys(name for by_flow in shares for name in by_flow))
+    all_are_jobs = all(group.runs[0].collectives or group.runs[0].training for group in groups)
+    if not names or (all_are_jobs and len(names) > _MAX_LISTED_JOB_FLOWS):
+        return _table("", groups, [])
+    if all(flow.frame_bytes for group in groups for flow in group.runs[0].flows):
+        latencies = [group.flow_stats("latency_us") for group in groups]
+        rows = [[name, *(mean_cell(by_flow.get(name), format_time_us) for by_flow in latencies)] for name in names]
+        return _table("Latency", groups, rows)
+    if len(names) > _MAX_LISTED_FLOWS:
+        return _table("", groups, [])
+    rows = [
+        [name, *(_share_cell(share.get(name), rate.get(name)) for share, rate in zip(shares, rates, strict=True))]
+        for name in names
+    ]
+    return _table("Flow", groups, rows)
+
+
+def _share_cell(share: SampleStats | None, goodput: SampleStats | None) -> str:
+    if share is None or goodput is None or share.stdev is not None:
+        return mean_cell(share, format_percent)
+    return f"{format_percent(share.mean)} {goodput.mean:5.1f} Gb/s"
+
+
+def slowdown_table(groups: Sequence[RunGroup]) -> Table:
+    """Empty unless the flows fall into several size classes."""
+    sizes_bytes = sorted({row.up_to_bytes for group in groups for run in group.runs for row in run.slowdown_by_size})
+    rows = [
+        [f"up to {format_size(size_bytes)}", *(_slowdown_cell(group, size_bytes) for group in groups)]
+        for size_bytes in sizes_bytes
+    ]
+    return _table("Slowdown p50 / p95 / p99", groups, rows if len(rows) > 1 else [])
+
+
+def _slowdown_cell(group: RunGroup, up_to_bytes: int) -> str:
+    rows = [row for run in group.runs for row in run.slowdown_by_size if row.up_to_bytes == up_to_bytes]
+    if not rows:
+        return ABSENT
+    percentiles = [[getattr(row, key) for row in rows] for key in ("p50", "p95", "p99")]
+    means = [f"{fmean(values):.1f}" for values in percentiles if None not in values]
+    return " / ".join(means + [UNFINISHED] * (len(means) < len(percentiles)))
+
+
+def published_table(groups: Sequence[RunGroup]) -> Table:
+    rows = []
+    for group in groups:
+        for number, published in enumerate(group.runs[0].published):
+            ours = mean_cell(sample_stats(run.published[number].ours for run in group.runs), format_number)
+            rows.append([group.label, published.what, published.source, published.theirs, ours])
+    return Table(["Variant", "Published measurement", "Source", "Theirs", "Ours"], rows)
+
+
+def engine_table(runs: Sequence[Run]) -> Table:
+    """Empty unless a variant ran on both engines."""
+    rows = [
+        [
+            difference.variant,
+            _percentage_points(difference.share),
+            _percentage_points(difference.pause_fraction),
+            ABSENT
+            if difference.queue_mean_bytes is None
+            else f"{format_size(difference.queue_mean_bytes)} of {format_size(difference.of_queue_bytes or 0)}",
+        ]
+        for difference in engine_differences(runs)
+    ]
+    return Table(["Largest difference between netns and sim", "Flow share", "Pause time", "Mean queue depth"], rows)
+
+
+def _percentage_points(fraction: float | None) -> str:
+    return ABSENT if fraction is None else f"{fraction * 100:.1f} points"

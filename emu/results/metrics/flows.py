@@ -1,0 +1,79 @@
+"""Computes the table of flows."""
+
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from typing import Any
+
+from emu.core.time import MICROSECOND, SECOND
+from emu.plan.connections import ConnectionPlan
+from emu.plan.enums import Transport
+from emu.plan.model import Plan
+from emu.planner.estimates.ideal_time import IdealTimes
+from emu.recording.model import Recording
+from emu.recording.traffic_stats import LatencyHistogram
+from emu.result_schema.flows import FlowResult
+from emu.results.metrics import intervals
+
+_LATENCY_PERCENTILES = {"latency_p50_us": 0.5, "latency_p99_us": 0.99, "latency_p999_us": 0.999}
+
+
+def measure_flows(plan: Plan, recording: Recording) -> list[FlowResult]:
+    ideal_times = IdealTimes(plan)
+    flows = [_measure_flow(plan, connections, recording, ideal_times) for connections in plan.flows]
+    total_gbps = sum(flow.goodput_gbps or 0 for flow in flows)
+    for flow in flows:
+        flow.share = (flow.goodput_gbps or 0) / total_gbps if total_gbps else None
+    return flows
+
+
+def latency_keys(histograms: Iterable[LatencyHistogram | None]) -> dict[str, Any]:
+    """The mean and percentiles of all these latencies together, by result key. Empty if there are none."""
+    merged = reduce(LatencyHistogram.joined, filter(None, histograms), LatencyHistogram())
+    if not merged.count:
+        return {}
+    percentiles = {key: merged.percentile_ps(fraction) / MICROSECOND for key, fraction in _LATENCY_PERCENTILES.items()}
+    return {"latency_us": merged.total_ps / merged.count / MICROSECOND, **percentiles}
+
+
+def _measure_flow(
+    plan: Plan, connections: Sequence[ConnectionPlan], recording: Recording, ideal_times: IdealTimes
+) -> FlowResult:
+    first, start, end = connections[0], recording.window_start, recording.window_end
+    stats = recording.flows[first.flow]
+    fct_ps = None if stats.unfinished_connections else stats.last_end_ps - first.start_ps
+    ideal_ps = ideal_times.fct_ps(connections, recording.samples[-1].time_ps if fct_ps is None else stats.last_end_ps)
+    iops = None
+    if first.storage and stats.latencies and start:
+        iops = stats.latencies.count * SECOND / (end.time_ps - start.time_ps)
+    return FlowResult(
+        name=first.name,
+        src=first.src,
+        dst=first.dst,
+        entry=first.entry,
+        path=[first.src, *(plan.ports[index].peer for index in first.path)],
+        cc=first.nic.cc.name,
+        qps=len(connections),
+        size_bytes=sum(connection.size_bytes or 0 for connection in connections) or None,
+        start_us=first.start_ps / MICROSECOND,
+        goodput_gbps=intervals.gbps(recording.window_bytes[first.flow], start, end) if start else None,
+        share=None,
+        fct_us=fct_ps and fct_ps / MICROSECOND,
+        ideal_fct_us=ideal_ps and ideal_ps / MICROSECOND,
+        slowdown=fct_ps / ideal_ps if fct_ps and ideal_ps else None,
+        delivered_bytes=stats.delivered_bytes,
+        retransmits=stats.retransmits,
+        resent_bytes=stats.resent_bytes,
+        timeouts=stats.timeouts,
+        out_of_order=stats.out_of_order,
+        stalled_us=recording.stalls.by_flow_ps[first.flow] / MICROSECOND if recording.stalls else None,
+        ce_received=stats.ce_received,
+        cnps_received=stats.cnps_received,
+        rate_cuts=stats.rate_cuts,
+        naks=stats.naks,
+        base_rtt_us=max(map(plan.base_rtt_ps, connections)) / MICROSECOND,
+        failed=stats.failed,
+        in_warmup=first.flow in plan.arrivals.warmup_flows,
+        frame_bytes=first.message_bytes if first.transport is Transport.RAW else None,
+        iops=iops,
+        **(latency_keys([stats.latencies]) if stats.latencies else {}),
+    )
