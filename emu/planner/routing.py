@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import permutations
 
 from emu.core.time import NEVER
 from emu.plan.connections import ConnectionPlan
 from emu.plan.enums import FaultKind, RoutingMode
 from emu.plan.faults import FaultPlan
+from emu.plan.model import Plan
 from emu.plan.ports import PortPlan
 from emu.plan.routing import NextHopTable, RoutingPeriod, RoutingPlan
 from emu.planner.router import Router
@@ -37,6 +39,20 @@ def plan_routing(
     return replace(
         routing, periods=(*routing.periods, *later_periods), next_hops=tables.next_hops, distances=tables.distances
     )
+
+
+def vtep_paths(plan: Plan) -> dict[tuple[str, str], tuple[int, ...]]:
+    """A shortest path between each pair of leaves that can reach each other, for their BGP session.
+
+    Only `netns` runs BGP, so these are computed on request and are not in the Plan.
+    """
+    router = Router(plan.ports, plan.seed)
+    host_by_leaf = {port.peer: port.node for port in plan.host_ports.values()}
+    return {
+        (one, other): router.path(host_by_leaf[one], host_by_leaf[other], 0)[1:-1]
+        for one, other in permutations(host_by_leaf, 2)
+        if router.reaches(host_by_leaf[one], host_by_leaf[other])
+    }
 
 
 def _down_ports_over_time(faults: Sequence[FaultPlan]) -> Iterator[tuple[int, frozenset[int]]]:

@@ -12,15 +12,15 @@ def test_a_fat_tree_has_its_textbook_shape():
     plan = plan_of({"fabric": {"fat_tree": 6}, "traffic": PERMUTATION})
     assert len(plan.hosts) == 54
     assert Counter(switch.name.rstrip("0123456789") for switch in plan.switches) == {"edge": 18, "agg": 18, "core": 9}
-    assert set(Counter(each.node for each in plan.ports if each.switch).values()) == {6}
-    assert {len(each.path) for each in plan.connections} <= {2, 4, 6}
+    assert set(Counter(egress.node for egress in plan.ports if egress.switch).values()) == {6}
+    assert {len(connection.path) for connection in plan.connections} <= {2, 4, 6}
 
 
 def test_tiers_hash_with_seeds_of_their_own_so_every_core_is_used():
     """With one hash for both tiers, an edge's first uplink would lead only to its aggregation switch's first."""
     traffic = [{"from": "h1", "to": "h16", "size": "200KB", "qps": 64}]
     result = run({"fabric": {"fat_tree": 4}, "traffic": traffic})
-    to_cores = [each.sent_bytes for each in result.ports if each.node in ("agg1", "agg2") and "core" in each.peer]
+    to_cores = [row.sent_bytes for row in result.ports if row.node in ("agg1", "agg2") and "core" in row.peer]
     assert len(to_cores) == 4
     assert min(to_cores) > 20_000
 
@@ -32,15 +32,15 @@ def test_data_takes_the_planned_path_over_parallel_links_of_a_fat_tree(engine):
         expected.update(dict.fromkeys(connection.path, 20_000 + 20 * 82 + 16))
         expected.update(dict.fromkeys(connection.return_path, 2 * 86))
     result = run(scenario, engine)
-    assert [each.sent_bytes for each in result.ports] == [expected[each.index] for each in plan.ports]
-    assert {each.link for each in result.ports} == {None, 1, 2}
+    assert [egress.sent_bytes for egress in result.ports] == [expected[egress.index] for egress in plan.ports]
+    assert {row.link for row in result.ports} == {None, 1, 2}
 
 
 def test_oversubscription_sets_the_uplink_rate():
     plan = plan_of(
         {"fabric": {"leaves": 2, "spines": 2, "hosts_per_leaf": 6, "oversubscription": "3:1"}, "traffic": PERMUTATION}
     )
-    assert {each.rate_bps for each in plan.ports if each.peer.startswith("spine")} == {100 * 10**9}
+    assert {egress.rate_bps for egress in plan.ports if egress.peer.startswith("spine")} == {100 * 10**9}
 
 
 def test_overrides_apply_by_tier_node_and_speed_in_order():
@@ -55,13 +55,13 @@ def test_overrides_apply_by_tier_node_and_speed_in_order():
         "traffic": PERMUTATION,
     }
     plan = plan_of(scenario)
-    ecn = {each.name: each.ecn and (each.ecn.kmin_bytes, each.ecn.kmax_bytes) for each in plan.ports}
+    ecn = {egress.name: egress.ecn and (egress.ecn.kmin_bytes, egress.ecn.kmax_bytes) for egress in plan.ports}
     assert ecn["leaf1>h1"] == (100_000, 400_000)
     assert ecn["leaf1>spine1"] == (100_000, 1_600_000)
     assert ecn["spine1>leaf1"] == (7_000, 1_600_000)
     assert ecn["leaf2>spine1"] is None
     assert [switch.buffer_bytes for switch in plan.switches] == [16_000_000, 16_000_000, 32_000_000]
-    assert [each.nic.mtu_bytes for each in plan.connections] == [4096, 4096, 1024, 1024]
+    assert [connection.nic.mtu_bytes for connection in plan.connections] == [4096, 4096, 1024, 1024]
 
 
 def test_an_override_takes_effect(engine):

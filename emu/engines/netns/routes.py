@@ -6,14 +6,13 @@ The kernel's own ECMP is not used, because its hash would choose other paths tha
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import permutations
 from socket import inet_aton
 
 from emu.core.numbering import peer_port
 from emu.plan import forwarding
 from emu.plan.model import Plan
 from emu.plan.ports import PortPlan
-from emu.planner.router import Router
+from emu.planner.routing import vtep_paths
 from emu.wire.addresses import host_ip, tenant_ip, vtep_ip
 
 
@@ -32,17 +31,6 @@ def _routed_hops(plan: Plan) -> Iterator[_Hop]:
         destination = vtep_ip(plan, last.node) if plan.tenants else host_ip(last.peer)
         for port in ports[1:-1] if plan.tenants else ports[1:]:
             yield _Hop(sender, destination, port)
-
-
-def vtep_paths(plan: Plan) -> dict[tuple[str, str], tuple[int, ...]]:
-    """A shortest path between each pair of leaves that can reach each other, for their BGP session."""
-    router = Router(plan.ports, plan.seed)
-    host_by_leaf = {port.peer: port.node for port in plan.ports if port.switch is None}
-    return {
-        (one, other): router.path(host_by_leaf[one], host_by_leaf[other], 0)[1:-1]
-        for one, other in permutations(host_by_leaf, 2)
-        if router.reaches(host_by_leaf[one], host_by_leaf[other])
-    }
 
 
 def main_routes(plan: Plan) -> dict[tuple[str, str], PortPlan]:

@@ -15,11 +15,11 @@ from typing import Any
 from pyroute2 import IPRoute
 
 from emu.engines.netns.bpf import numbering
-from emu.engines.netns.routes import vtep_paths
 from emu.engines.netns.setup import frr
 from emu.engines.netns.setup.namespace import in_namespace
 from emu.errors import CannotRunError
 from emu.plan.model import Plan
+from emu.planner.routing import vtep_paths
 from emu.recording.model import LearntRoute
 from emu.wire.addresses import VXLAN_UDP_PORT, tenant_mac, vtep_ip
 from emu.wording import listed

@@ -1,23 +1,14 @@
-"""Training steps against the textbook formulas, and tuning and sweeping for them."""
-
-from pathlib import Path
+"""Training steps against the textbook formulas."""
 
 import pytest
 from pytest import approx
 
-from tests.support.common import invoke, plan_of, printed, refusal, run, saved, says
+from tests.planner.collectives.support import training
+from tests.support.common import plan_of, refusal, run, says
 
 LINK_BYTES_PER_US = 12_500 * 4096 / (4096 + 82)
-MODEL = {"parameters": "8M", "layers": 8, "hidden": 128, "sequence": 500}
 COMPUTE_US = 6 * 8e6 * 500 / 10e12 * 1e6  # of one sample on one GPU
 ACTIVATION_BYTES = 500 * 128 * 2
-
-
-def training(hosts=4, model=None, server=None, **keys):
-    entry = {"pattern": "training", "model": MODEL | (model or {}), "chunk": "32KiB", **keys}
-    fabric = {"hosts_per_leaf": max(hosts, 2), "delay": "100ns"}
-    scenario = {"fabric": fabric, "server": {"tflops": 10, **(server or {})}, "nic": {"mtu": 4096, "cc": "none"}}
-    return scenario | {"traffic": [entry | {"ranks": hosts}]}
 
 
 def sent_bytes(result, src):
@@ -34,7 +25,7 @@ def test_one_gpu_only_computes():
 
 def test_overlap_hides_all_but_the_last_blocks_gradients():
     all_reduce_us = 1.5 * 16e6 / LINK_BYTES_PER_US
-    apart, together = (run(training(overlap=each, server={"tflops": 5})).training for each in (False, True))
+    apart, together = (run(training(overlap=overlap, server={"tflops": 5})).training for overlap in (False, True))
     assert apart.step_time_us == approx(2 * COMPUTE_US + all_reduce_us, rel=0.005)
     assert together.step_time_us == approx(2 * COMPUTE_US + all_reduce_us / 8, rel=0.005)
     assert together.gpu_utilization == approx(2 * COMPUTE_US / together.step_time_us)
@@ -93,7 +84,7 @@ def test_all_four_kinds_at_once_finish_and_can_be_run_again():
 
 
 def test_a_scaled_step_is_scaled_back_and_says_so():
-    whole, scaled = (run(training(scale=each, server={"step_overhead": "20us"})) for each in (1, "1/8"))
+    whole, scaled = (run(training(scale=scale, server={"step_overhead": "20us"})) for scale in (1, "1/8"))
     assert scaled.training.step_time_us == approx(whole.training.step_time_us, rel=0.02)
     assert scaled.collectives[0].size_bytes == whole.collectives[0].size_bytes
     assert scaled.packets.sent < whole.packets.sent / 6
@@ -104,58 +95,6 @@ def test_the_plan_of_1024_gpus_has_a_flow_for_each_and_no_message():
     plan = plan_of("training-1024gpu", variants=["roce"])
     assert len(plan.flows) == len(plan.hosts) == 1024
     assert plan.connections[0].size_bytes == approx(2 * 127 / 128 * 26e9 / 128 / 8, rel=0.001)
-
-
-def test_a_sweep_over_gpus_plots_scaling():
-    over = [
-        "--over",
-        "traffic.0.ranks=8,16",
-        "--over",
-        "traffic.0.transport=tcp,roce",
-        "--set",
-        "traffic.0.scale=1/2000",
-    ]
-    rows = printed("sweep", "training-roce-vs-tcp", *over, "--out", "out")["rows"]
-    alone, _, tcp, roce = (row["samples_per_s"] for row in rows)
-    assert alone < tcp < roce < 2 * alone
-    assert Path("out/plots/scaling.png").exists()
-
-
-@pytest.mark.parametrize(("goal", "words"), [("busbw", "completion time"), ("step-time", "step time")])
-def test_tune_finds_thresholds_that_speed_a_job_up(goal, words):
-    """Marks from the first byte on make DCQCN starve an all-to-all."""
-    model = {"experts": 8, "expert_share": 0.99, "parameters": "100K", "layers": 1, "hidden": 512}
-    scenario = training(8, model, parallel={"expert": 8}) | {"nic": {"mtu": 4096}}
-    scenario |= {"switch": {"ecn": {"kmin": 0, "kmax": 0}}}
-    scenario["fabric"] |= {"hosts_per_leaf": 4, "leaves": 2}
-    if goal == "busbw":
-        scenario["traffic"] = [{"pattern": "alltoall", "size": "1MB"}]
-    tuning = printed(
-        "tune", saved(scenario), "--goal", goal, "--trials", 6, "--engine", "sim", "--own-traffic-only", "--out", "out"
-    )
-    assert (tuning["goal"], tuning["outcome"]) == (goal, "better")
-    assert f"{words} of your own traffic falls" in tuning["conclusion"][1]
-    assert words in Path("out/tune.html").read_text()
-
-
-def test_a_goal_needs_its_kind_of_job():
-    assert (
-        "needs traffic with `pattern: training`"
-        in invoke("tune", "incast-6to1", "--goal", "step-time", status=2).stderr
-    )
-    assert "use --goal step-time" in invoke("tune", saved(training()), "--goal", "busbw", status=2).stderr
-
-
-def test_a_job_that_does_not_finish_cannot_be_tuned():
-    scenario = saved(training() | {"nic": {"mtu": 4096}, "duration": "10us"})
-    assert "does not finish" in invoke("tune", scenario, "--goal", "step-time", "--engine", "sim", status=2).stderr
-
-
-def test_check_takes_a_job_on_rails():
-    scenario = training(4, server={"gpus": 2}, algorithm="ring", scale=0.1) | {"nic": {"mtu": 4096}}
-    scenario["fabric"] = {"leaves": 2, "hosts_per_leaf": 2, "cabling": "rail", "routing": "adaptive"}
-    checks = printed("check", saved(scenario), "--seeds", 1, "--set", "switch.buffer=32MB")["checks"]
-    assert {"own-traffic", "fan-in"} <= {each["name"] for each in checks}
 
 
 @pytest.mark.parametrize(

@@ -23,22 +23,22 @@ def smallest_scale(scenario):
 
 
 def random_step(seed):
-    draw = random.Random(seed)
-    leaves, parallel = draw.choice([1, 2, 4]), draw.choice([{}, {}, {"tensor": 2}, {"pipeline": 2}, {"expert": 2}])
-    fabric = {"leaves": leaves, "hosts_per_leaf": 8 // leaves, "rate": draw.choice(["100G", "400G"])}
-    fabric |= {"cable": draw.choice(["3m", "100m"]), "loss": draw.choice([0, 0, 0, 1e-10, 1e-4])}
-    model = {"parameters": "20M", "layers": 4, "hidden": 256, "sequence": draw.choice([256, 2048])}
-    server = {"gpus": draw.choice([1, 2, 4]), "tflops": draw.choice([3, 30]), "step_overhead": draw.choice([0, "7us"])}
-    algorithm = draw.choice(["ring", "tree", "hierarchical", "in-network"])
+    rng = random.Random(seed)
+    leaves, parallel = rng.choice([1, 2, 4]), rng.choice([{}, {}, {"tensor": 2}, {"pipeline": 2}, {"expert": 2}])
+    fabric = {"leaves": leaves, "hosts_per_leaf": 8 // leaves, "rate": rng.choice(["100G", "400G"])}
+    fabric |= {"cable": rng.choice(["3m", "100m"]), "loss": rng.choice([0, 0, 0, 1e-10, 1e-4])}
+    model = {"parameters": "20M", "layers": 4, "hidden": 256, "sequence": rng.choice([256, 2048])}
+    server = {"gpus": rng.choice([1, 2, 4]), "tflops": rng.choice([3, 30]), "step_overhead": rng.choice([0, "7us"])}
+    algorithm = rng.choice(["ring", "tree", "hierarchical", "in-network"])
     return step(
         fabric=fabric,
         keys={"seed": seed, "server": server},
         model=model | ({"experts": 2, "expert_share": 0.5} if "expert" in parallel else {}),
         parallel=parallel,
         algorithm=algorithm,
-        overlap=draw.random() < 0.7,
-        micro_batches=draw.choice([1, 3]),
-        transport=draw.choice(["roce", "roce", "roce" if algorithm == "in-network" else "tcp"]),
+        overlap=rng.random() < 0.7,
+        micro_batches=rng.choice([1, 3]),
+        transport=rng.choice(["roce", "roce", "roce" if algorithm == "in-network" else "tcp"]),
     )
 
 
@@ -102,4 +102,4 @@ def test_a_collective_that_computing_hides_has_no_time_where_the_scale_would_dis
     assert near.collectives[0].time_us == approx(whole.collectives[0].time_us, rel=0.1)
     assert far.summary.step_time_us == approx(whole.summary.step_time_us, rel=0.1)
     assert (far.collectives[0].time_us, far.collectives[0].busbw_gbytes_s) == (None, None)
-    assert any("No time is given for the gradients traffic" in each for each in far.explanation)
+    assert any("No time is given for the gradients traffic" in sentence for sentence in far.explanation)
