@@ -81,12 +81,12 @@ def run(
     dilation: int | None = None,
     **options: Any,
 ) -> Result:
-    """Run a scenario and return its result. It writes no files: `Result.save` does.
+    """Run a scenario and return its result. No files are written: call `Result.save` for that.
 
-    `scenario` is what `load` returned, or what `load` takes, along with its options.
+    `scenario` is an Experiment from `load`, or anything that `load` accepts. In the second case, `options` go to `load`.
     """
     if isinstance(scenario, Experiment) and options:
-        raise InputError(f"this scenario is loaded already: give {', '.join(options)} to emu.load")
+        raise InputError(f"this scenario is already loaded: give {', '.join(options)} to emu.load")
     experiment = scenario if isinstance(scenario, Experiment) else load(scenario, **options)
     runner = Runner(experiment, engine, seeds, dilation, None)
     runner.run(None, _NotesOnStandardError())
@@ -109,7 +109,7 @@ class _NotesOnStandardError(Progress):
 
 def _as_node(value: Any, source: str) -> yaml_tree.YamlNode:
     try:
-        text = json.dumps(value, default=lambda each: dict(each) if isinstance(each, Mapping) else str(each))
+        text = json.dumps(value, default=lambda item: dict(item) if isinstance(item, Mapping) else str(item))
     except (TypeError, ValueError) as error:
         raise InputError(f"{source}: {error}") from None
     return yaml_tree.parse_yaml(text, source, numbered=False)

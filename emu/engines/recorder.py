@@ -92,7 +92,9 @@ class Recorder:
             samples=self._samples,
             ports=ports,
             flows=[self._workload.tally(flow) for flow in self._flows],
-            window_bytes=[end - start for start, end in zip(self._window_start_bytes, end_bytes, strict=False)],
+            window_delivered_bytes=[
+                end - start for start, end in zip(self._window_start_bytes, end_bytes, strict=False)
+            ],
             sampled_flows=self._sampled_flows,
             jobs=[job.tally() for job in self._workload.jobs.values()],
             stalls=stalls,

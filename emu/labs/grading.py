@@ -13,7 +13,7 @@ from emu.labs.definition import Lab, load_lab, read_student
 from emu.labs.evaluation import Rules, Work, judge
 from emu.labs.schema import HandIn, Report
 from emu.report.csv import as_csv
-from emu.results.storage import load_record, shared_folder
+from emu.results.storage import load_model, shared_folder
 from emu.scenario.limits import MAX_FILE_BYTES
 from emu.sudo import as_caller
 
@@ -82,7 +82,7 @@ def _fill(row: Row, path: Path, labs: dict[str, Path], rules: Rules) -> None:
         raise InputError("this is an archive: unpack it")
     if path.is_symlink() or not path.is_file() or path.stat().st_size > _LARGEST_BYTES:
         raise InputError("this is no hand-in: it is a link, a special file or far too large")
-    hand_in = load_record(HandIn, path, "a hand-in")
+    hand_in = load_model(HandIn, path, "a hand-in")
     row |= {"student": read_student(hand_in.student), "lab": hand_in.lab[:100], "checked": hand_in.created[:40]}
     lab = load_lab(hand_in.lab, row["student"], labs)
     report = judge(lab, Work(hand_in.predictions, hand_in.answers, hand_in.files), rules)

@@ -11,7 +11,7 @@ from emu.labs.answer_sheet import ANSWERS_FILE, blank_sheet, read_sheet
 from emu.labs.definition import LAB_FILE, Lab, find_labs, load_lab, read_student
 from emu.labs.evaluation import Work
 from emu.labs.schema import HandIn, Report, Ticket
-from emu.results.storage import RESULT_FILE, load_record, shared_folder, slug
+from emu.results.storage import RESULT_FILE, load_model, shared_folder, slug
 from emu.runner.runner import timestamp
 from emu.scenario.files.text import read_text
 from emu.scenario.limits import MAX_FILE_BYTES
@@ -25,7 +25,7 @@ _LEFT_OUT = ("__pycache__", "results", STARTER_FOLDER, LAB_FILE, ANSWERS_FILE)
 
 def folder_for(lab: Lab) -> Path:
     """The present one, if the student is in the lab's already."""
-    here = load_record(Ticket, Path(TICKET_FILE)) if os.path.exists(TICKET_FILE) else None
+    here = load_model(Ticket, Path(TICKET_FILE)) if os.path.exists(TICKET_FILE) else None
     return Path() if here and here.lab == lab.name else Path(lab.name)
 
 
@@ -34,7 +34,7 @@ def start(lab: Lab, folder: Path) -> list[str]:
     is_own = find_labs().get(lab.name) != lab.folder
     ticket = Ticket(lab=lab.name, student=lab.student, labs=str(lab.folder) if is_own else None)
     if (folder / TICKET_FILE).exists():
-        earlier = load_record(Ticket, folder / TICKET_FILE)
+        earlier = load_model(Ticket, folder / TICKET_FILE)
         if (earlier.lab, earlier.student) != (lab.name, lab.student):
             raise InputError(f"{folder} holds {earlier.student}'s work on {earlier.lab}: start in another folder")
     elif os.path.lexists(folder) and not (folder.is_dir() and not any(folder.iterdir())):
@@ -80,7 +80,7 @@ def open_folder(place: Path, lab_folders: Sequence[Path]) -> tuple[Lab, Path]:
     if len(found) != 1:
         how = "name one of them" if found else "make one with `emu lab start NAME --student ID`, or name it"
         raise InputError(f"{place.resolve()} {'holds several labs' if found else 'is no folder of a lab'}: {how}")
-    ticket = load_record(Ticket, found[0] / TICKET_FILE)
+    ticket = load_model(Ticket, found[0] / TICKET_FILE)
     remembered = [Path(ticket.labs)] if ticket.labs and os.path.isdir(ticket.labs) else []
     if ticket.labs and not remembered and not lab_folders:
         raise InputError(f"this lab came from {ticket.labs}, which is not there: name its folder with --labs DIR")

@@ -1,4 +1,7 @@
-"""What an engine hands back: raw counters and samples, in plain data. Metrics are derived from these alone."""
+"""What an engine returns: raw counters and samples, as plain data. Every result is computed from these and the Plan.
+
+The *window* is the measurement window: from the end of the warmup to the end of the run, or of its Poisson arrivals.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -21,6 +24,8 @@ DROP_CAUSES = (
 
 @dataclass(slots=True)
 class PriorityTotals:
+    """Running totals of one priority at one port."""
+
     wire_bytes: int = 0
     queue_byte_ps: float = 0.0
     paused_ps: int = 0
@@ -28,12 +33,12 @@ class PriorityTotals:
 
 @dataclass
 class Snapshot:
-    """Running totals at one instant, by port or by followed flow."""
+    """Running totals at one instant. The lists are indexed by port, except the last two, which are by sampled flow."""
 
     time_ps: int
     wire_bytes: list[int]
     queue_byte_ps: list[float]  # the integral of the queue's depth over time
-    queue_peak_bytes: list[int]  # no total: the deepest since the snapshot before
+    queue_peak_bytes: list[int]  # not a total: the greatest depth since the previous snapshot
     paused_ps: list[int]
     # By port and priority. Only the snapshots at the window's two ends, and the last one, have these.
     priorities: dict[tuple[int, int], PriorityTotals] = field(default_factory=dict)
@@ -43,23 +48,24 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class LiveSample:
-    """Of a run that is still going."""
+    """A snapshot of a run that is still going, for the live view and the shell."""
 
-    flows: list[int]  # those that the snapshot covers
+    flows: list[int]  # the flows that the snapshot covers
     snapshot: Snapshot
 
 
 @dataclass(frozen=True, slots=True)
 class QueueRecord:
-    """Over the measured window."""
+    """The depth of one queue during the window."""
 
     p99_bytes: int = 0
     max_bytes: int = 0
-    histogram: tuple[tuple[int, float], ...] = ()  # the fraction of the time spent below each size, and not the last
+    # Pairs of a depth, and the fraction of the time spent below that depth and not below the previous one.
+    histogram: tuple[tuple[int, float], ...] = ()
 
     @classmethod
-    def of(cls, weights: Sequence[int], max_bytes: int) -> "QueueRecord":
-        """From the weights of a fine histogram."""
+    def from_histogram(cls, weights: Sequence[int], max_bytes: int) -> "QueueRecord":
+        """`weights` holds the time spent in each bucket of `core.histogram`."""
         if not max_bytes:
             return _EMPTY_QUEUE
         return cls(min(histogram.percentile(weights, 0.99), max_bytes), max_bytes, histogram.power_of_two_bins(weights))
@@ -74,13 +80,13 @@ class PriorityRecord:
     ce_marks: int = 0
     pauses: int = 0
     longest_pause_ps: int = 0
-    paused_since_ps: int = NEVER  # if it was still paused at the end
+    paused_since_ps: int = NEVER  # when its pause began, if the priority was still paused at the end
     watchdog_trips: int = 0
 
 
 @dataclass
 class Microburst:
-    """A time in which a port's queues were over their trigger."""
+    """A period in which a port's queues were deeper than `switch.queue_trigger`."""
 
     start_ps: int
     end_ps: int
@@ -92,12 +98,12 @@ class Microburst:
 class PortRecord:
     queue: QueueRecord = _EMPTY_QUEUE
     priorities: dict[int, PriorityRecord] = field(default_factory=dict)
-    over_kmin_ps: int = NEVER  # when a queue first was
+    over_kmin_ps: int = NEVER  # when one of its queues first rose above Kmin
     microbursts: list[Microburst] = field(default_factory=list)
-    microburst_count: int = 0
-    marking_peak_bytes: int = 0  # the deepest that the marker ever saw a queue
-    ingress_peak_bytes: int = 0
-    xoff_at_peak_bytes: int = 0
+    microburst_count: int = 0  # including those that the list has no room for
+    marking_peak_bytes: int = 0  # the greatest queue depth at a marking decision
+    ingress_peak_bytes: int = 0  # the most that the switch buffered from this port, in one lossless priority
+    xoff_at_peak_bytes: int = 0  # the XOFF threshold at that moment
     pause_frames: int = 0  # XOFF, refresh and XON, sent by this port
     drops: dict[tuple[int, str], int] = field(default_factory=dict)  # by priority and cause
 
@@ -117,11 +123,14 @@ class PacketAccounting:
 
     @property
     def lost(self) -> int:
+        """The packets that are not accounted for. The run is invalid unless this is zero."""
         return self.sent - self.delivered - self.dropped - self.in_flight
 
 
 @dataclass
 class CaptureRecord:
+    """What a capture file holds, and the numbers of a marked frame, its CNP and a pause frame in it."""
+
     ports: list[str]
     drops_only: bool
     frames: int = 0
@@ -135,27 +144,29 @@ class CaptureRecord:
 
 @dataclass(frozen=True)
 class LearntRoute:
+    """An EVPN route that BGP installed on a leaf."""
+
     leaf: str
     vni: int
-    mac: str | None  # None if it says only that the VTEP has this VNI
+    mac: str | None  # None if the route says only that the VTEP has this VNI
     vtep: str
 
 
 @dataclass
 class Recording:
-    window_start: Snapshot | None  # None if the run ended before its warm-up did, or its Poisson arrivals
+    window_start: Snapshot | None  # None if the run, or its Poisson arrivals, ended during the warmup
     window_end: Snapshot  # the last sample, unless Poisson arrivals ended sooner
     samples: list[Snapshot]  # the last is the end of the run
     ports: list[PortRecord]
     flows: list[FlowStats]
-    window_bytes: list[int]  # what each flow delivered in the window
-    sampled_flows: list[int]  # those that snapshots cover
+    window_delivered_bytes: list[int]  # by flow
+    sampled_flows: list[int]  # the flows that the snapshots cover
     cnps: int
     accounting: PacketAccounting
     jobs: list[JobStats] = field(default_factory=list)
     stalls: StallStats | None = None  # None unless links lose packets or fail
-    stalled: bool = False  # nothing moved any more, for pauses
+    ended_in_standstill: bool = False  # pauses had stopped all traffic for good
     capture: CaptureRecord | None = None
     learnt_routes: list[LearntRoute] | None = None  # None unless BGP ran
     fidelity: dict[str, float] = field(default_factory=dict)
-    faults: list[str] = field(default_factory=list)  # why the run is invalid
+    invalid_reasons: list[str] = field(default_factory=list)  # empty if the run is valid

@@ -1,4 +1,4 @@
-"""What the traffic counts: per flow, summed over its connections, and per job."""
+"""The counters of flows and jobs."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -9,32 +9,34 @@ from emu.core.time import NANOSECOND, NEVER
 
 @dataclass
 class LatencyHistogram:
-    """Of the operations or frames that ended in the measured window, in memory that does not grow with their number."""
+    """The latencies of the storage commands or probe frames that ended in the measurement window, in bounded memory."""
 
     count: int = 0
     total_ps: int = 0
-    weights: Counter[int] = field(default_factory=Counter)  # by the histogram's bucket of nanoseconds
+    buckets: Counter[int] = field(default_factory=Counter)  # counts, by the `core.histogram` bucket of the nanoseconds
 
     def add(self, latency_ps: int) -> None:
         self.count += 1
         self.total_ps += latency_ps
-        self.weights[histogram.bucket_of(latency_ps // NANOSECOND)] += 1
+        self.buckets[histogram.bucket_of(latency_ps // NANOSECOND)] += 1
 
-    def joined(self, other: "LatencyHistogram | None") -> "LatencyHistogram":
+    def merged_with(self, other: "LatencyHistogram | None") -> "LatencyHistogram":
         other = other or LatencyHistogram()
-        return LatencyHistogram(self.count + other.count, self.total_ps + other.total_ps, self.weights + other.weights)
+        return LatencyHistogram(self.count + other.count, self.total_ps + other.total_ps, self.buckets + other.buckets)
 
     def percentile_ps(self, fraction: float) -> int:
-        weights = [self.weights[bucket] for bucket in range(max(self.weights, default=0) + 1)]
-        return histogram.percentile(weights, fraction) * NANOSECOND
+        counts = [self.buckets[bucket] for bucket in range(max(self.buckets, default=0) + 1)]
+        return histogram.percentile(counts, fraction) * NANOSECOND
 
 
 @dataclass(slots=True)
 class FlowStats:
+    """The counters of one flow, summed over its connections."""
+
     unfinished_connections: int
     last_end_ps: int = 0
     failed: bool = False
-    window_closed: bool = False  # when one of its connections ended, or the run did
+    window_closed: bool = False  # a connection had a congestion window of zero when it or the run ended
     delivered_bytes: int = 0
     retransmits: int = 0
     resent_bytes: int = 0
@@ -50,15 +52,17 @@ class FlowStats:
 
 @dataclass
 class StallStats:
+    """A stall is a period in which a connection delivers nothing, because it waits for a retransmission."""
+
     longest_ps: int = 0
-    all_ended: bool = True  # else a connection gave up, or was still stalled at the end
-    total_ps: int = 0  # in which any connection was stalled
-    by_flow_ps: Counter[int] = field(default_factory=Counter)  # summed over its connections
+    all_ended: bool = True  # False if a connection gave up, or was still stalled at the end
+    total_ps: int = 0  # the time in which at least one connection was stalled
+    by_flow_ps: Counter[int] = field(default_factory=Counter)  # summed over the flow's connections
 
 
 @dataclass
 class JobStats:
-    end_ps: int | None  # None if it did not finish
-    rounds: list[int]  # per collective: how often it was completed,
-    total_ps: list[int]  # and the time that those took
-    min_message_latency_ps: int | None  # of those that crossed the fabric
+    end_ps: int | None  # None if the job did not finish
+    rounds: list[int]  # by collective: how many rounds it completed
+    total_ps: list[int]  # by collective: the time that those rounds took
+    min_message_latency_ps: int | None  # of the messages that crossed the fabric

@@ -1,1 +1,1 @@
-"""From an engine's raw Recording to the stored Result."""
+"""Turns an engine's Recording into a result: its metrics, explanation and verdicts, and its folder on disk."""

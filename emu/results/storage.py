@@ -1,4 +1,4 @@
-"""The result folder. No earlier result is ever overwritten, and no file is ever left half written."""
+"""Writes and reads result folders. An earlier result is never overwritten, and no file is left half written."""
 
 import json
 import os
@@ -24,33 +24,33 @@ REPORT_FILE = "report.html"
 PLOTS_FOLDER = "plots"
 PLUGINS_FOLDER = "plugins"
 CAPTURES_FOLDER = "captures"
-_TABLES = ("summary", "flows", "ports", "priorities", "events", "collectives", "slowdown", "series")
-_OUR_NAMES = (
+_CSV_TABLES = ("summary", "flows", "ports", "priorities", "events", "collectives", "slowdown", "series")
+_RESERVED_NAMES = (
     *(RESULT_FILE, REPORT_FILE, PLOTS_FOLDER, PLUGINS_FOLDER),
-    *(f"{name}.csv" for name in (*_TABLES, "sweep", "trials")),
+    *(f"{name}.csv" for name in (*_CSV_TABLES, "sweep", "trials")),
     *(f"{study}.{kind}" for study in ("check", "sweep", "tune") for kind in ("json", "html")),
 )
-_Record = TypeVar("_Record", bound=StoredModel)
+_Model = TypeVar("_Model", bound=StoredModel)
 
 
 def slug(name: str) -> str:
-    """A file name that stays inside its folder, on any file system."""
+    """Turn any name into a file name that is safe on every file system, and cannot leave its folder."""
     return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:60] or "run"
 
 
 def unique_slugs(names: list[str]) -> list[str]:
     slugs: list[str] = []
     for stem in map(slug, names):
-        slugs.append(next(name for name in _numbered(stem) if name not in slugs))
+        slugs.append(next(name for name in _numbered_names(stem) if name not in slugs))
     return slugs
 
 
-def _numbered(stem: str) -> Iterator[str]:
+def _numbered_names(stem: str) -> Iterator[str]:
     return (stem if number == 1 else f"{stem}-{number}" for number in count(1))
 
 
-def _hand_to_caller(path: Path) -> None:
-    """Under sudo, what we make belongs to the user who asked for it."""
+def _chown_to_sudo_user(path: Path) -> None:
+    """Under sudo, give the file to the user who ran the command."""
     uid, gid = os.environ.get("SUDO_UID", ""), os.environ.get("SUDO_GID", "")
     if uid.isdigit() and os.geteuid() == 0:
         with suppress(OSError):  # a VM's shared folder has no owners to change
@@ -58,11 +58,11 @@ def _hand_to_caller(path: Path) -> None:
 
 
 def _make_folders(path: Path) -> list[Path]:
-    """Returns the folders that were missing, outermost first."""
+    """Create a folder with its parents, and return those that were missing, outermost first."""
     missing = [folder for folder in (*reversed(path.parents), path) if not folder.is_dir()]
     for folder in missing:
         folder.mkdir(exist_ok=True)
-        _hand_to_caller(folder)
+        _chown_to_sudo_user(folder)
     return missing
 
 
@@ -72,13 +72,13 @@ class ResultFolder:
 
     @contextmanager
     def writing(self, name: str) -> Iterator[Path]:
-        """A new path to write to, which takes the name only once it is whole."""
+        """Yield a temporary path to write to, and rename it to `name` only when the writing has succeeded."""
         target = self.path / name
         partial = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
         try:
             _make_folders(target.parent)
             yield partial
-            _hand_to_caller(partial)
+            _chown_to_sudo_user(partial)
             partial.replace(target)
         except OSError as error:
             raise InputError(f"{target}: cannot write it: {error.strerror}") from None
@@ -96,8 +96,8 @@ class ResultFolder:
 
 @contextmanager
 def new_result_folder(out: Path | None, name: str) -> Iterator[ResultFolder]:
-    """`out`, or a new folder under results/, for this process alone."""
-    with _writable(lambda: _timestamped(name) if out is None else (out, _make_folders(out))) as path:
+    """Lock and yield `out`, or a new folder under results/. Refuse a folder that already holds a result."""
+    with _writable_folder(lambda: _make_timestamped_folder(name) if out is None else (out, _make_folders(out))) as path:
         refuse_if_taken(path)
         with _locked(path):
             yield ResultFolder(path)
@@ -105,21 +105,21 @@ def new_result_folder(out: Path | None, name: str) -> Iterator[ResultFolder]:
 
 @contextmanager
 def shared_folder(path: Path) -> Iterator[ResultFolder]:
-    """One that several processes may write to at once."""
-    with _writable(lambda: (path, _make_folders(path))):
+    """Yield a folder that several processes may write to at the same time."""
+    with _writable_folder(lambda: (path, _make_folders(path))):
         yield ResultFolder(path)
 
 
 def refuse_if_taken(path: Path) -> None:
-    taken = [ours for ours in _OUR_NAMES if os.path.lexists(path / ours)]
+    taken = [name for name in _RESERVED_NAMES if os.path.lexists(path / name)]
     taken += [f"{CAPTURES_FOLDER}/{capture.name}" for capture in (path / CAPTURES_FOLDER).glob("*.pcapng")]
     if taken:
         raise InputError(f"--out {path}: it already holds {taken[0]}, which is never overwritten: name a new folder")
 
 
 @contextmanager
-def _writable(make: Callable[[], tuple[Path, list[Path]]]) -> Iterator[Path]:
-    """`make` returns a folder, and those that it had to make. They are removed again if nothing was put in them."""
+def _writable_folder(make: Callable[[], tuple[Path, list[Path]]]) -> Iterator[Path]:
+    """`make` returns the folder, and the folders that it had to create. Those are removed again if they stay empty."""
     try:
         path, made = make()
     except OSError as error:
@@ -135,21 +135,21 @@ def _writable(make: Callable[[], tuple[Path, list[Path]]]) -> Iterator[Path]:
                 folder.rmdir()
 
 
-def _timestamped(name: str) -> tuple[Path, list[Path]]:
+def _make_timestamped_folder(name: str) -> tuple[Path, list[Path]]:
     parent = Path("results")
     made = _make_folders(parent)
-    candidates = _numbered(f"{slug(name)}-{time.strftime('%Y%m%d-%H%M%S')}")
+    candidates = _numbered_names(f"{slug(name)}-{time.strftime('%Y%m%d-%H%M%S')}")
     while True:
         path = parent / next(candidates)
         with suppress(FileExistsError):
             path.mkdir()
-            _hand_to_caller(path)
+            _chown_to_sudo_user(path)
             return path, [*made, path]
 
 
 @contextmanager
 def _locked(path: Path) -> Iterator[None]:
-    """The lock dies with its process, so a killed run does not block the next."""
+    """The lock is released when its process ends, so a killed run does not block the next one."""
     if sys.platform == "win32":
         yield
         return
@@ -169,11 +169,12 @@ def _locked(path: Path) -> Iterator[None]:
 
 
 def load_result(path: Path) -> StoredResult:
-    """From a result folder, or from its result.json."""
-    return load_record(StoredResult, path / RESULT_FILE if path.is_dir() else path).settled()
+    """`path` is a result folder, or its result.json."""
+    return load_model(StoredResult, path / RESULT_FILE if path.is_dir() else path).settled()
 
 
-def load_record(kind: type[_Record], file: Path, noun: str = "a result") -> _Record:
+def load_model(model: type[_Model], file: Path, noun: str = "a result") -> _Model:
+    """Read a JSON file that emu stored. `noun` says in error messages what the file should be."""
     try:
         stored = json.loads(read_input(file))
     except OSError as error:
@@ -181,11 +182,11 @@ def load_record(kind: type[_Record], file: Path, noun: str = "a result") -> _Rec
     except (ValueError, RecursionError) as error:
         raise InputError(f"{file}: this is not {noun}, or it is cut short: {error}") from None
     version = stored.get("format") if isinstance(stored, dict) else None
-    newest = kind.model_fields["format"].default
+    newest = model.model_fields["format"].default
     if isinstance(version, int) and version > newest:
-        raise InputError(f"{file}: its format is {version}, and this release reads up to {newest}: upgrade emu")
+        raise InputError(f"{file}: its format is {version}, and this release reads formats up to {newest}: upgrade emu")
     try:
-        return kind.model_validate(stored)
+        return model.model_validate(stored)
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"]))

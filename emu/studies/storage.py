@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from emu.result_schema.result import StoredResult
-from emu.results.storage import RESULT_FILE, load_record, load_result
+from emu.results.storage import RESULT_FILE, load_model, load_result
 from emu.studies.schema.check import CheckResult
 from emu.studies.schema.sweep import SweepResult
 from emu.studies.schema.tune import TuneResult
@@ -15,5 +15,5 @@ def load_study_or_result(path: Path) -> CheckResult | SweepResult | TuneResult |
     """`path` is a folder that a command wrote, or the JSON file in it."""
     for study_type in _STUDY_TYPES:
         if path.name == study_type.file or (not (path / RESULT_FILE).exists() and (path / study_type.file).exists()):
-            return load_record(study_type, path if path.name == study_type.file else path / study_type.file)
+            return load_model(study_type, path if path.name == study_type.file else path / study_type.file)
     return load_result(path)

@@ -25,9 +25,9 @@ def run_held(engine, plan, host, pauses, capture=None):
     for factor in (1500, 3000, 6000):
         with claim_cpu() as cpu:
             recording = run_isolated(partial(on_netns, plan, factor, cpu, port, pauses, capture))
-        if not recording.faults:
+        if not recording.invalid_reasons:
             break
-    assert not recording.faults
+    assert not recording.invalid_reasons
     return recording
 
 

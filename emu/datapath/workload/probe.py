@@ -72,7 +72,7 @@ class Probe(Connection):
 
     def add_stats(self, tally: FlowStats) -> None:
         super().add_stats(tally)
-        tally.latencies = self._latencies.joined(tally.latencies)
+        tally.latencies = self._latencies.merged_with(tally.latencies)
 
     def _end(self) -> None:
         self.workload.events.cancel(self._patience)

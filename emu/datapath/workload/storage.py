@@ -121,7 +121,7 @@ class StorageSession(RoceConnection):
 
     def add_stats(self, tally: FlowStats) -> None:
         super().add_stats(tally)
-        tally.latencies = self._latencies.joined(tally.latencies)
+        tally.latencies = self._latencies.merged_with(tally.latencies)
 
     def _issue(self) -> None:
         if self._unissued:

@@ -69,12 +69,12 @@ class NetnsEngine(Engine):
                 recording = run_isolated_with_reports(worker.run, partial(_forward_report, progress))
             recording.fidelity["repeats"] = repeats
             # A stray frame has nothing to do with speed, and a repeat could hide it.
-            if is_last or not recording.faults or recording.fidelity["stray_frames"]:
+            if is_last or not recording.invalid_reasons or recording.fidelity["stray_frames"]:
                 return recording
             repeats += 1
             factor = min(factor * _slowdown_after(recording), max_factor)
             progress.note(
-                f"The run fell behind: {recording.faults[0]}. "
+                f"The run fell behind: {recording.invalid_reasons[0]}. "
                 f"Repeating it at dilation {factor:,}, in about {sizing.estimate_wall_s(plan, factor):,.0f} s."
             )
 

@@ -131,9 +131,9 @@ class Simulation:
         recording = self._recorder.finish(
             ports, self.fabric.delivered_packets, self.fabric.drain(), self.fabric.switch_cnps
         )
-        recording.stalled = self.fabric.is_stalled()
+        recording.ended_in_standstill = self.fabric.is_stalled()
         if recording.accounting.lost:
-            recording.faults.append(f"the emulator itself lost {abs(recording.accounting.lost):,} packets")
+            recording.invalid_reasons.append(f"the emulator itself lost {abs(recording.accounting.lost):,} packets")
         return recording
 
     def read_ports(self, reset_peaks: bool) -> Snapshot:
@@ -185,7 +185,7 @@ def _rare_collections() -> Iterator[None]:
 def _port_record(port: Port) -> PortRecord:
     def queue_record(gauge: QueueMonitor) -> QueueRecord:
         gauge.change(port.events.now_ps, 0)
-        return QueueRecord.of(gauge.weights, gauge.window_peak_bytes)
+        return QueueRecord.from_histogram(gauge.weights, gauge.window_peak_bytes)
 
     ingress = max(port.ingresses.values(), key=lambda each: each.peak_bytes, default=None)
     record = PortRecord(

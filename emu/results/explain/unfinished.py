@@ -58,7 +58,7 @@ def _explain_standstill(plan: Plan, recording: Recording, run: Run) -> Iterator[
             + " The PFC watchdog had not yet tripped."
             * any(port.watchdog for port in plan.ports),
         )
-    elif recording.stalled:
+    elif recording.ended_in_standstill:
         yield Cause(CauseKind.UNFINISHED, "Traffic stopped with frames still queued, behind a pause that never ended.")
 
 

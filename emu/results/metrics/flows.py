@@ -28,7 +28,7 @@ def measure_flows(plan: Plan, recording: Recording) -> list[FlowResult]:
 
 def latency_keys(histograms: Iterable[LatencyHistogram | None]) -> dict[str, Any]:
     """The mean and percentiles of all these latencies together, by result key. Empty if there are none."""
-    merged = reduce(LatencyHistogram.joined, filter(None, histograms), LatencyHistogram())
+    merged = reduce(LatencyHistogram.merged_with, filter(None, histograms), LatencyHistogram())
     if not merged.count:
         return {}
     percentiles = {key: merged.percentile_ps(fraction) / MICROSECOND for key, fraction in _LATENCY_PERCENTILES.items()}
@@ -55,7 +55,7 @@ def _measure_flow(
         qps=len(connections),
         size_bytes=sum(connection.size_bytes or 0 for connection in connections) or None,
         start_us=first.start_ps / MICROSECOND,
-        goodput_gbps=intervals.gbps(recording.window_bytes[first.flow], start, end) if start else None,
+        goodput_gbps=intervals.gbps(recording.window_delivered_bytes[first.flow], start, end) if start else None,
         share=None,
         fct_us=fct_ps and fct_ps / MICROSECOND,
         ideal_fct_us=ideal_ps and ideal_ps / MICROSECOND,

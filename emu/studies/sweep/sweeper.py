@@ -9,7 +9,7 @@ from emu.engines.progress import Progress
 from emu.errors import InputError
 from emu.result_schema.summary import Summary
 from emu.results.aggregate import without_speed_if_unfinished
-from emu.results.storage import CAPTURES_FOLDER, ResultFolder, load_record, refuse_if_taken, shared_folder, slug
+from emu.results.storage import CAPTURES_FOLDER, ResultFolder, load_model, refuse_if_taken, shared_folder, slug
 from emu.runner.pool import WorkerPool
 from emu.runner.runner import timestamp, versions
 from emu.runner.spec import RunFailure, RunOutcome
@@ -58,7 +58,7 @@ class Sweeper:
         with shared_folder(path) as folder:
             if not (path / SweepResult.file).exists():
                 self._claim(folder)
-            if load_record(SweepResult, path / SweepResult.file).fingerprint != self._grid.fingerprint:
+            if load_model(SweepResult, path / SweepResult.file).fingerprint != self._grid.fingerprint:
                 raise InputError(
                     f"--out {path}: this folder holds a sweep of another scenario, or one with different settings, "
                     "files, plugins or version of emu. Points of different sweeps are never mixed: name a new folder"

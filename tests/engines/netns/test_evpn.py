@@ -183,7 +183,7 @@ def run_with_fault(inject_fault):
 @pytest.mark.netns
 def test_a_frame_that_reaches_another_tenant_makes_the_run_invalid():
     recording = run_with_fault(swap_two_hosts)
-    assert recording.faults[0] == "2 frames reached a host that they were not sent to"
+    assert recording.invalid_reasons[0] == "2 frames reached a host that they were not sent to"
     assert recording.accounting.delivered == 0
 
 

@@ -180,7 +180,7 @@ def marked_by_a_switch(scenario):
 
 def test_auto_stays_on_netns_though_the_run_is_long_and_invalid(monkeypatch):
     recording = marked_by_a_switch(with_red())
-    recording.faults = ["timers fired late"]
+    recording.invalid_reasons = ["timers fired late"]
     monkeypatch.setattr(NETNS, "choose_dilation", lambda *_: 10**7)
     monkeypatch.setattr(NETNS, "run", lambda *_: recording)
     (only,) = emu.run(with_red(), engine="auto").runs

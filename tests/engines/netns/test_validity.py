@@ -29,7 +29,7 @@ def test_a_packet_that_the_emulator_itself_loses_makes_the_run_invalid():
     recording = run_worker(plan_of(BUSY), Dilation(3000), lambda: setattr(qdiscs, "_NO_LIMIT", 20_000))
     assert recording.accounting.dropped == 0
     assert recording.fidelity["lost_packets"] > 1000
-    assert "lost" in recording.faults[0]
+    assert "lost" in recording.invalid_reasons[0]
 
 
 @pytest.mark.netns

@@ -113,7 +113,7 @@ class BpfSwitch:
         weights = self._histograms[first : first + histogram.BUCKETS].tolist()
         last_depth_ns = now_ns - max(monitor.changed_ns, self.control.window_start_ns)
         weights[histogram.bucket_of(monitor.depth_bytes)] += max(last_depth_ns, 0)
-        return QueueRecord.of(weights, peak_bytes)
+        return QueueRecord.from_histogram(weights, peak_bytes)
 
     def _configure_port(self, port: PortPlan, seed: int) -> None:
         state = self.ports[port.index]

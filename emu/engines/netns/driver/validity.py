@@ -67,7 +67,7 @@ def assess(testbed: Testbed, driver: Driver, recording: Recording) -> None:
         ),
         (driver.gave_up, "the run was stopped early because it fell too far behind"),
     ]
-    recording.faults = [fault for failed, fault in checks if failed]
+    recording.invalid_reasons = [fault for failed, fault in checks if failed]
 
 
 def _late_pause_overflowed_headroom(testbed: Testbed, recording: Recording) -> bool:
