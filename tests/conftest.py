@@ -2,23 +2,23 @@ import os
 
 import pytest
 
+from emu.engines.netns.engine import NetnsEngine
 from emu.engines.netns.preflight.machine import check_essentials
-
-LATE = "strayed from fabric time|the driver was behind|late in fabric time"
+from tests.support import repeats
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Namespace runs go one at a time, in one worker. One that emu itself declares late is tried once more."""
+    """Run the netns tests one at a time, in one worker, so that they do not disturb each other's timers."""
     for item in items:
         if item.get_closest_marker("netns"):
             item.add_marker(pytest.mark.xdist_group("netns"))
-            item.add_marker(pytest.mark.flaky(reruns=1, only_rerun=LATE))
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("netns"):
-        problems = [str(check) for check in check_essentials(measure_cost=False)[0] if check.problem]
+        requirements, _ = check_essentials(measure_cost=False)
+        problems = [str(requirement) for requirement in requirements if requirement.problem]
         if problems:
             pytest.skip(problems[0])
 
@@ -32,12 +32,47 @@ def pytest_runtest_makereport():
     return report
 
 
+def pytest_terminal_summary(terminalreporter):
+    repeats_by_test = {
+        report.nodeid: count
+        for reports in terminalreporter.stats.values()
+        for report in reports
+        for name, count in getattr(report, "user_properties", ())
+        if name == "netns_repeats"
+    }
+    if repeats_by_test:
+        total = sum(repeats_by_test.values())
+        terminalreporter.write_line(f"Late netns runs repeated: {total}, in {len(repeats_by_test)} netns tests.")
+        for test, count in sorted(repeats_by_test.items()):
+            if count:
+                terminalreporter.write_line(f"  {count} in {test}")
+
+
+@pytest.fixture(autouse=True)
+def count_netns_repeats(request, monkeypatch):
+    """The engine itself tries a late run three times in all. pytest adds no reruns, and reports the engine's."""
+    if not request.node.get_closest_marker("netns"):
+        yield
+        return
+    run = NetnsEngine.run
+
+    def run_and_count(*arguments):
+        recording = run(*arguments)
+        repeats.add(recording.fidelity["repeats"])
+        return recording
+
+    monkeypatch.setattr(NetnsEngine, "run", run_and_count)
+    repeats.take()
+    yield
+    request.node.user_properties.append(("netns_repeats", repeats.take()))
+
+
 @pytest.fixture(params=["sim", pytest.param("netns", marks=pytest.mark.netns)])
 def engine(request):
     return request.param
 
 
 @pytest.fixture(autouse=True)
-def own_folder(tmp_path, monkeypatch):
+def work_in_a_temporary_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("SUDO_UID", raising=False)

@@ -16,20 +16,7 @@ from emu.scenario.units import format_rate
 from emu.shell.hosts import host_address
 from emu.wire.addresses import port_ip
 
-_LOCAL_COMMANDS = (
-    "flows",
-    "start",
-    "stop",
-    "counters",
-    "set",
-    "ports",
-    "nodes",
-    "pingall",
-    "sh",
-    "py",
-    "source",
-    "help",
-)
+_LOCAL_COMMANDS = ("ports", "nodes", "pingall", "sh", "py", "source", "help")
 _EXIT_COMMANDS = ("exit", "quit")
 _HELP = """\
 flows                       Each flow's state and goodput

@@ -78,7 +78,8 @@ def _run_prompt(testbed: Testbed, shell: ShellPlan, driver: Connection, driver_c
             net[host].defaultIntf().ip = host_address(plan, host)
         rate_bps = plan.ports[plan.connections[0].path[0]].rate_bps
         sentences = [
-            f"{shell.name} is running, with {counted(shell.scenario_flow_count, 'flow')}. Type help, or try flows and counters.",
+            f"{shell.name} is running, with {counted(shell.scenario_flow_count, 'flow')}. "
+            "Type help, or try flows and counters.",
             f"Outside tools such as ping, iperf and tcpdump see wall time, in which this fabric is {dilation:,} times "
             f"slower: {format_rate(rate_bps)} is {format_rate(rate_bps / dilation)} to them. Their packets wait in the "
             "switches' queues, but meet no cable delay. The shell's own commands and emu's reports give fabric time.",

@@ -11,6 +11,7 @@ import pytest
 
 import emu
 from emu.cli.app import run_app
+from tests.support import repeats
 
 ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT / "tests" / "data"
@@ -66,6 +67,7 @@ def saved(scenario, name="scenario.json"):
 
 def command(*arguments, status=0, **options):
     done = subprocess.run([*EMU, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
+    repeats.add_from_notes(done.stderr)
     assert done.returncode == status, done.stdout[-2000:] + done.stderr
     assert "Traceback" not in done.stderr
     return done

@@ -7,6 +7,7 @@ from emu.engines.netns.cpus import claim_cpu
 from emu.engines.netns.dilation import Dilation
 from emu.engines.netns.driver.recording import record_run
 from emu.engines.netns.driver.testbed import Testbed
+from emu.engines.netns.engine import MAX_ATTEMPTS
 from emu.engines.netns.isolation import run_isolated
 from emu.engines.progress import Progress
 from emu.engines.sim import engine as sim
@@ -22,7 +23,8 @@ def run_held(engine, plan, host, pauses, capture=None):
         for time_ps, quanta in pauses:
             simulation.events.schedule(Callback(partial(simulation.fabric.ports[port].send_pause, 3, quanta)), time_ps)
         return simulation.run(Progress(), capture)
-    for factor in (1500, 3000, 6000):
+    for attempt in range(MAX_ATTEMPTS):
+        factor = 1500 * 2**attempt
         with claim_cpu() as cpu:
             recording = run_isolated(partial(on_netns, plan, factor, cpu, port, pauses, capture))
         if not recording.invalid_reasons:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import repeats
 from tests.support.common import command, incast, json_runs, saved
 from tests.support.processes import Running, wait_until
 
@@ -72,6 +73,8 @@ def test_two_runs_at_once_both_work_in_folders_of_their_own():
     scenario = saved(incast(size="300KB"))
     with Running(*ON_NETNS, scenario) as one, Running(*ON_NETNS, scenario) as other:
         outputs = [each.process.communicate() for each in (one, other)]
+        for _, errors in outputs:
+            repeats.add_from_notes(errors)
         assert (one.process.returncode, other.process.returncode) == (0, 0), outputs
     assert len(list(Path("results").glob("*/result.json"))) == 2
 

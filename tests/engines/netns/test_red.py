@@ -11,11 +11,12 @@ from pyroute2.netlink.rtnl.tcmsg import tcmsg
 
 import emu
 from emu.engines.base import Requirement
+from emu.engines.netns.engine import NetnsEngine
 from emu.engines.netns.isolation import run_isolated
 from emu.engines.netns.preflight import kernel, machine
 from emu.engines.netns.setup import qdiscs, red
 from emu.engines.progress import Progress
-from emu.engines.registry import NETNS, SIM
+from emu.engines.registry import SIM
 from emu.results.explain.explanation import explain
 from emu.results.metrics.measure import measure
 from tests.support.common import command, incast, invoke, need, plan_of, refusal, says, variant_of
@@ -181,8 +182,8 @@ def marked_by_a_switch(scenario):
 def test_auto_stays_on_netns_though_the_run_is_long_and_invalid(monkeypatch):
     recording = marked_by_a_switch(with_red())
     recording.invalid_reasons = ["timers fired late"]
-    monkeypatch.setattr(NETNS, "choose_dilation", lambda *_: 10**7)
-    monkeypatch.setattr(NETNS, "run", lambda *_: recording)
+    monkeypatch.setattr(NetnsEngine, "choose_dilation", lambda *_: 10**7)
+    monkeypatch.setattr(NetnsEngine, "run", lambda *_: recording)
     (only,) = emu.run(with_red(), engine="auto").runs
     assert (only.engine, only.valid) == ("netns", False)
 

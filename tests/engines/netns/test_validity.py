@@ -19,6 +19,7 @@ from emu.engines.netns.preflight import kernel, sizing
 from emu.engines.netns.preflight.userspace import check_userspace
 from emu.engines.netns.setup import qdiscs
 from tests.engines.netns.support import run_worker
+from tests.support import repeats
 from tests.support.common import command, incast, json_runs, plan_of, run, saved
 
 BUSY = incast(duration="300us", nic={"cc": "none"})
@@ -54,6 +55,7 @@ def test_a_slow_machine_gets_two_slower_repeats_and_then_auto_falls_back(monkeyp
     (result,) = emu.run(BUSY, engine=engine).runs
     notes = capsys.readouterr().err
     assert re.findall(r"Repeating it at dilation (\d+)", notes) == ["20", "40"]
+    assert repeats.take() == 2  # and taking them keeps these deliberate ones out of pytest's summary
     assert (result.engine, result.valid) == (ends_on, valid)
     assert ("Using the sim engine, because netns cannot keep up" in notes) == (engine == "auto")
 
