@@ -12,7 +12,7 @@ import yaml
 
 from emu.labs import workspace
 from emu.labs.answer_sheet import ANSWERS_FILE
-from emu.labs.definition import CONTROLLER_FILE, SCENARIO_FILE, find_labs, load_lab, read_student
+from emu.labs.definition import CONTROLLER_FILE, SCENARIO_FILE, find_labs, load_lab, parse_student_id
 from emu.labs.evaluation import compute_answer_key
 from emu.scenario import yaml_tree
 from emu.scenario.merging import merge_setting
@@ -25,16 +25,16 @@ def solve(name: str, student: str, folder: Path) -> str:
     """Returns why the answer works."""
     if folder.exists():
         sys.exit(f"{folder} exists already, and is never overwritten")
-    lab = load_lab(name, read_student(student), find_labs())
+    lab = load_lab(name, parse_student_id(student), find_labs())
     text = Template((ANSWERS / f"{name}.yaml").read_text()).substitute(lab.values)
     answer = yaml.safe_load(re.sub(r"\[(\d+) / (\d+)\]", lambda pair: f"{int(pair[1]) / int(pair[2]):.2f}", text))
     tree = yaml_tree.parse_yaml(lab.files[SCENARIO_FILE], SCENARIO_FILE)
     for key, value in answer.get("set", {}).items():
         tree = merge_setting(tree, key, yaml_tree.YamlNode.from_python(value, name), Precedence.SET_OPTION)
-    facts = compute_answer_key(lab)
+    answer_key = compute_answer_key(lab)
     workspace.start(lab, folder)
     (folder / SCENARIO_FILE).write_text(yaml.safe_dump(tree.to_python(), sort_keys=False))
-    sheet = {"predictions": facts.outcomes, "answers": facts.answers}
+    sheet = {"predictions": answer_key.outcomes, "answers": answer_key.answers}
     (folder / ANSWERS_FILE).write_text(yaml.safe_dump(sheet, sort_keys=False))
     if "controller" in answer:
         (folder / CONTROLLER_FILE).write_text((ANSWERS / answer["controller"]).read_text())

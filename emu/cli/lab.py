@@ -80,14 +80,14 @@ def start(
       emu lab start read-a-frame --student ada
     """
     from emu.labs import workspace
-    from emu.labs.definition import PAGES, find_labs, load_lab, read_student
+    from emu.labs.definition import PAGES, find_labs, load_lab, parse_student_id
 
-    lab = load_lab(name, read_student(student), find_labs(lab_folders or ()))
+    lab = load_lab(name, parse_student_id(student), find_labs(lab_folders or ()))
     folder = workspace.folder_for(lab)
     written = workspace.start(lab, folder)
     if as_json:
         print_json({"format": 1, "folder": str(folder), "student": lab.student, "written": written})
-    elif workspace.TICKET_FILE in written:
+    elif workspace.WORKSPACE_FILE in written:
         print_line(make_console(), f"Wrote {name}/ for {lab.student}. Next: cd {name}, and read {PAGES[0]}")
     else:
         restored = f"Restored {listed(written)}." if written else "Nothing was changed."
@@ -111,13 +111,13 @@ def check(
       emu lab check read-a-frame
     """
     from emu.labs import workspace
-    from emu.labs.evaluation import Rules, judge
+    from emu.labs.evaluation import RunPolicy, evaluate
     from emu.labs.terminal import print_report
 
     lab, folder = workspace.open_folder(folder, lab_folders or ())
     try:
-        work = workspace.read_work(lab, folder)
-        report = judge(lab, work, Rules())
+        submission = workspace.read_submission(lab, folder)
+        report = evaluate(lab, submission, RunPolicy())
     except InputError as error:
         raise InputError(
             f"{error}\nNo hand-in was written. Any earlier hand-in does not include your latest work."
@@ -128,7 +128,7 @@ def check(
             f"Then delete starter/{name}, and `emu lab start` will restore it."
         )
         print_line(make_console(stderr=True), warning)
-    hand_in = workspace.write_hand_in(lab, work, report, folder)
+    hand_in = workspace.write_hand_in(lab, submission, report, folder)
     if as_json:
         print_json(report.model_dump(mode="json") | {"passed": report.passed, "hand_in": str(hand_in)})
     else:
@@ -167,11 +167,11 @@ def grade(
     """
     from emu.labs import grading
     from emu.labs.definition import find_labs
-    from emu.labs.evaluation import Rules
+    from emu.labs.evaluation import RunPolicy
     from emu.labs.sandbox import seccomp
     from emu.labs.terminal import print_grades
 
-    if run_python and not seccomp.is_possible():
+    if run_python and not seccomp.is_supported():
         raise CannotRunError(
             "--run-python needs Linux on x86-64 or Arm for its sandbox: use the VM that `vagrant up` starts"
         )
@@ -185,7 +185,7 @@ def grade(
                 "Skipped these files, which are not hand-ins: "
                 f"{listed([str(path.relative_to(folder)) for path in other_files])}."
             )
-        rows = grading.grade(files, folder, labs, Rules(time_limit, run_python, quiet=True), progress)
+        rows = grading.grade(files, folder, labs, RunPolicy(time_limit, run_python, quiet=True), progress)
     if grades_file:
         grading.write_grades(rows, grades_file)
     if as_json:

@@ -1,1 +1,1 @@
-"""`emu inspect`: decodes a capture, and counts its RoCE flows and pause frames."""
+"""`emu inspect`: decodes a packet capture, and counts its RoCE flows and PFC pause frames."""

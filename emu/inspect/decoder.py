@@ -1,10 +1,10 @@
-"""Decodes one frame, through tags, tunnels and mirrors, down to a RoCEv2 packet or a pause.
+"""Decodes one frame, through VLAN tags, tunnels and mirror headers, down to a RoCEv2 packet or a pause frame.
 
 One interface can see a packet more than once: before and after a router, on two devices of Linux's `any`, or in two
-mirror sessions. What tells such copies apart is gathered on the way down, as the frame's `vantage`.
+mirror sessions. The fields that tell such copies apart (TTL, VLAN, session) are collected as the `capture_point`.
 
-A frame's size is the one that it had on the link. It comes from the UDP length, since a mirror adds to a frame or
-cuts it.
+A frame's size is its size on the original link. It comes from the UDP length, because a mirror may add headers to a
+frame or truncate it.
 """
 
 import struct
@@ -12,8 +12,8 @@ import zlib
 from dataclasses import dataclass
 
 from emu.core import roce
-from emu.inspect import encapsulations as carriers
-from emu.inspect.encapsulations import BRIDGED, IPV4, IPV6, Unread
+from emu.inspect import encapsulations
+from emu.inspect.encapsulations import ETHERNET_FRAME, IPV4, IPV6, Undecoded
 
 _NULL, ETHERNET, _LOOP, _COOKED, _COOKED_V2 = 0, 1, 108, 113, 276
 _RAW_IP = (12, 14, 101, 228, 229)
@@ -25,18 +25,19 @@ _VLAN_TAGS = (0x8100, 0x88A8, 0x9100)
 _IP_VERSIONS = {4: IPV4, 6: IPV6}
 _UDP, _GRE, _IPV6_FRAGMENT = 17, 47, 44
 _IPV6_EXTENSIONS = (0, 43, _IPV6_FRAGMENT, 60)
-_IN_IP = {4: IPV4, 41: IPV6, 143: BRIDGED}  # by IP protocol
+_IP_TUNNEL_ETHERTYPES = {4: IPV4, 41: IPV6, 143: ETHERNET_FRAME}  # by IP protocol
 _VXLAN_UDP_PORTS = (4789, 8472)  # the second is Linux's default
 _GENEVE_UDP_PORT, _SFLOW_UDP_PORT = 6081, 6343
-_SFLOW_STARTS = (struct.pack(">II", 5, 1), struct.pack(">II", 5, 2))  # on any port: its version, and IPv4 or IPv6
+# Version 5, then an IPv4 or IPv6 agent; on any UDP port.
+_SFLOW_STARTS = (struct.pack(">II", 5, 1), struct.pack(">II", 5, 2))
 _COOKED_OUTGOING = 4
-_PLAIN_PAUSE, _PRIORITY_PAUSE = 0x0001, 0x0101
+_LINK_PAUSE, _PRIORITY_PAUSE = 0x0001, 0x0101
 _CE = 0b11
 _ETHERNET_BYTES, _UDP_BYTES, _VXLAN_BYTES, _BTH_BYTES, _ICRC_BYTES = 14, 8, 8, 12, 4
-_LONGEST_EXTENSION_BYTES = 20  # that is read: an XRC READ request's
+_MAX_EXTENSION_BYTES = 20  # the most that is needed, for an XRC READ request
 _NO_OPCODE = -1
 _ICRC_SEED = zlib.crc32(b"\xff" * 8)
-_CRC_RESIDUE = 0x2144DF1C  # the CRC-32 of any bytes that end in their own
+_CRC_RESIDUE = 0x2144DF1C  # the CRC-32 of any bytes that end in their own CRC
 
 _SHORT = struct.Struct(">H").unpack_from
 _TWO_SHORTS = struct.Struct(">HH").unpack_from
@@ -46,67 +47,69 @@ _IPV6_HEADER = struct.Struct(">H4xBB32s").unpack_from
 _BTH = struct.Struct(">BB2xII").unpack_from
 _PLAIN_HEADERS = struct.Struct(">12x3sB4xHBB2x8s2xHH2xBB2xII").unpack_from
 _PLAIN_START = b"\x08\x00\x45"  # IPv4 without options
-_PLAIN_IP_AT, _PLAIN_UDP_AT, _PLAIN_BODY_AT = 14, 34, 54
+_PLAIN_IP_OFFSET, _PLAIN_UDP_OFFSET, _PLAIN_BODY_OFFSET = 14, 34, 54
 
-Vantage = tuple[int, ...]
-# Source and destination address, queue pair (None if the BTH was not kept), VNI and vantage.
-Label = tuple[bytes, int | None, int | None, Vantage]
-# Label, DSCP, CE, opcode, PSN, the length of the body (extension headers and payload), the body's start, whether the
-# ICRC is right, if that can be checked, and the frame's size without FCS. A named tuple would be slow to make.
-Roce = tuple[Label, int, bool, int, int, int, bytes, bool | None, int]
+CapturePoint = tuple[int, ...]
+# Source and destination address, queue pair (None if the BTH was not captured), VNI, and capture point.
+ObservationKey = tuple[bytes, int | None, int | None, CapturePoint]
+# Key, DSCP, CE, opcode, PSN, the length of the body (extension headers and payload), the body's first bytes,
+# whether the ICRC is right (None if unknown), and the frame's size without FCS. A named tuple would be slower.
+RocePacket = tuple[ObservationKey, int, bool, int, int, int, bytes, bool | None, int]
 
 
 @dataclass(frozen=True, slots=True)
-class Pause:
+class PauseFrame:
     sender: bytes
-    vantage: Vantage
+    capture_point: CapturePoint
     quanta: dict[int | None, int]  # by priority; None stands for the whole link, as in 802.3x
 
 
 @dataclass(frozen=True, slots=True)
-class Sflow:
+class SflowDatagram:
     datagram: bytes
 
 
-Found = Roce | Pause | Sflow | Unread | None
+Decoded = RocePacket | PauseFrame | SflowDatagram | Undecoded | None
 
 
-def decode(link_type: int, data: bytes) -> Found:
+def decode(link_type: int, data: bytes) -> Decoded:
     try:
         if link_type == ETHERNET:
-            return _walk(data, 0, BRIDGED, b"", ())
+            return _decode_headers(data, 0, ETHERNET_FRAME, b"", ())
         if link_type == _COOKED:
             direction, ethertype = _SHORT(data)[0], _SHORT(data, 14)[0]
-            return _walk(data, 16, ethertype, data[6:12], (direction == _COOKED_OUTGOING,))
+            return _decode_headers(data, 16, ethertype, data[6:12], (direction == _COOKED_OUTGOING,))
         if link_type == _COOKED_V2:
-            return _walk(data, 20, _SHORT(data)[0], data[12:18], (_WORD(data, 4)[0], data[10] == _COOKED_OUTGOING))
+            return _decode_headers(
+                data, 20, _SHORT(data)[0], data[12:18], (_WORD(data, 4)[0], data[10] == _COOKED_OUTGOING)
+            )
         if link_type in LINK_TYPES:
-            at = 0 if link_type in _RAW_IP else 4
-            return _walk(data, at, _IP_VERSIONS.get(data[at] >> 4, 0), b"", ())
+            offset = 0 if link_type in _RAW_IP else 4
+            return _decode_headers(data, offset, _IP_VERSIONS.get(data[offset] >> 4, 0), b"", ())
     except (struct.error, IndexError):
-        return carriers.CUT_SHORT
+        return encapsulations.TRUNCATED
     return None
 
 
-def decode_sample(ethertype: int, data: bytes, vantage: Vantage) -> Found:
+def decode_sample(ethertype: int, data: bytes, capture_point: CapturePoint) -> Decoded:
     try:
-        return _walk(data, 0, ethertype, b"", vantage)
+        return _decode_headers(data, 0, ethertype, b"", capture_point)
     except (struct.error, IndexError):
-        return carriers.CUT_SHORT
+        return encapsulations.TRUNCATED
 
 
-def plain_roce(data: bytes) -> Roce | None:
-    """What `decode` would find in the commonest Ethernet frame, untagged IPv4, but in one step."""
-    if len(data) < _PLAIN_BODY_AT:
+def decode_plain_roce(data: bytes) -> RocePacket | None:
+    """A fast path for the commonest frame, RoCE in untagged IPv4. It returns what `decode` would, or else None."""
+    if len(data) < _PLAIN_BODY_OFFSET:
         return None
     start, tos, fragment, ttl, protocol, addresses, port, udp_bytes, opcode, flags, qp, psn = _PLAIN_HEADERS(data)
-    icrc_at = _PLAIN_UDP_AT + udp_bytes - _ICRC_BYTES
+    icrc_offset = _PLAIN_UDP_OFFSET + udp_bytes - _ICRC_BYTES
     if (
         port != ROCE_UDP_PORT
         or start != _PLAIN_START
         or protocol != _UDP
         or fragment & 0x3FFF
-        or icrc_at < _PLAIN_BODY_AT
+        or icrc_offset < _PLAIN_BODY_OFFSET
     ):
         return None
     return (
@@ -115,135 +118,141 @@ def plain_roce(data: bytes) -> Roce | None:
         tos & _CE == _CE,
         opcode,
         psn & roce.PSN_MASK,
-        icrc_at - _PLAIN_BODY_AT - (flags >> 4 & 3),
-        data[_PLAIN_BODY_AT : _PLAIN_BODY_AT + _LONGEST_EXTENSION_BYTES],
-        _icrc_ok(data, _PLAIN_IP_AT, _PLAIN_UDP_AT, icrc_at) if icrc_at + _ICRC_BYTES <= len(data) else None,
-        icrc_at + _ICRC_BYTES,
+        icrc_offset - _PLAIN_BODY_OFFSET - (flags >> 4 & 3),
+        data[_PLAIN_BODY_OFFSET : _PLAIN_BODY_OFFSET + _MAX_EXTENSION_BYTES],
+        _icrc_ok(data, _PLAIN_IP_OFFSET, _PLAIN_UDP_OFFSET, icrc_offset)
+        if icrc_offset + _ICRC_BYTES <= len(data)
+        else None,
+        icrc_offset + _ICRC_BYTES,
     )
 
 
-def _frame_start(at: int, ethertype: int) -> int:
-    """Where the Ethernet header of what starts here lies, or would if the capture had kept it."""
-    return at if ethertype == BRIDGED else at - _ETHERNET_BYTES
+def _frame_start(offset: int, ethertype: int) -> int:
+    """The offset of the Ethernet header for what starts here, or where it would be if the capture had one."""
+    return offset if ethertype == ETHERNET_FRAME else offset - _ETHERNET_BYTES
 
 
-def _walk(data: bytes, at: int, ethertype: int, sender: bytes, vantage: Vantage) -> Found:
+def _decode_headers(data: bytes, offset: int, ethertype: int, sender: bytes, capture_point: CapturePoint) -> Decoded:
     vni = None
     ce = False
-    tunnel_end = carried_at = frame_at = _frame_start(at, ethertype)
+    tunnel_end = inner_offset = frame_offset = _frame_start(offset, ethertype)
     while True:
-        if ethertype == BRIDGED:
-            sender = data[at + 6 : at + 12]
-            (ethertype,) = _SHORT(data, at + 12)
-            at += _ETHERNET_BYTES
-        ip_at = at
+        if ethertype == ETHERNET_FRAME:
+            sender = data[offset + 6 : offset + 12]
+            (ethertype,) = _SHORT(data, offset + 12)
+            offset += _ETHERNET_BYTES
+        ip_offset = offset
         if ethertype == IPV4:
-            first, tos, fragment, ttl, protocol, addresses = _IPV4_HEADER(data, at)
+            first, tos, fragment, ttl, protocol, addresses = _IPV4_HEADER(data, offset)
             if fragment & 0x1FFF or not 0x45 <= first <= 0x4F:
                 return None
-            whole = not fragment & 0x2000
-            at += (first & 15) * 4
+            is_unfragmented = not fragment & 0x2000
+            offset += (first & 15) * 4
         elif ethertype == IPV6:
-            first, protocol, ttl, addresses = _IPV6_HEADER(data, at)
-            tos, whole = first >> 4 & 0xFF, True
-            at += 40
+            first, protocol, ttl, addresses = _IPV6_HEADER(data, offset)
+            tos, is_unfragmented = first >> 4 & 0xFF, True
+            offset += 40
             while protocol in _IPV6_EXTENSIONS:
                 if protocol == _IPV6_FRAGMENT:
-                    if _SHORT(data, at + 2)[0] >> 3:
+                    if _SHORT(data, offset + 2)[0] >> 3:
                         return None
-                    whole = False
-                protocol, at = data[at], at + 8 + 8 * data[at + 1]
+                    is_unfragmented = False
+                protocol, offset = data[offset], offset + 8 + 8 * data[offset + 1]
         elif ethertype in _VLAN_TAGS:
-            tag, ethertype = _TWO_SHORTS(data, at)
-            vantage = _deeper(vantage, tag & 0xFFF)
-            at += 4
+            tag, ethertype = _TWO_SHORTS(data, offset)
+            capture_point = _extend_point(capture_point, tag & 0xFFF)
+            offset += 4
             continue
-        elif ethertype == carriers.ARISTA and (stamp_bytes := carriers.arista_stamp_bytes(data, at)):
-            at, frame_at = at + stamp_bytes, frame_at + stamp_bytes
-            (ethertype,) = _SHORT(data, at - 2)
+        elif ethertype == encapsulations.ARISTA and (stamp_bytes := encapsulations.arista_stamp_bytes(data, offset)):
+            offset, frame_offset = offset + stamp_bytes, frame_offset + stamp_bytes
+            (ethertype,) = _SHORT(data, offset - 2)
             continue
         elif ethertype == _MAC_CONTROL:
-            return _pause(data, at, sender, vantage)
+            return _decode_pause(data, offset, sender, capture_point)
         else:
-            return carriers.unread_ethertype(ethertype)
+            return encapsulations.undecoded_ethertype(ethertype)
 
         if protocol == _GRE:
             # A mirror's own ECN bits and TTL say nothing of the frame that it carries.
-            mirrored = carriers.skip_gre(data, at)
-            if isinstance(mirrored, Unread):
+            mirrored = encapsulations.skip_gre(data, offset)
+            if isinstance(mirrored, Undecoded):
                 return mirrored
-            at, ethertype, session = mirrored
-            vantage, vni, ce = (int.from_bytes(addresses, "big"), session), None, False
-            frame_at = _frame_start(at, ethertype)
+            offset, ethertype, session = mirrored
+            capture_point, vni, ce = (int.from_bytes(addresses, "big"), session), None, False
+            frame_offset = _frame_start(offset, ethertype)
             continue
         ce = ce or tos & _CE == _CE  # an outer mark passes to the inner packet, as in RFC 6040
         if protocol != _UDP:
-            if protocol not in _IN_IP:
-                return carriers.UNREAD_IP_PROTOCOLS.get(protocol)
-            vantage, ethertype = _deeper(vantage, ttl), _IN_IP[protocol]
+            if protocol not in _IP_TUNNEL_ETHERTYPES:
+                return encapsulations.UNDECODED_IP_PROTOCOLS.get(protocol)
+            capture_point, ethertype = _extend_point(capture_point, ttl), _IP_TUNNEL_ETHERTYPES[protocol]
             continue
-        port, udp_bytes = _TWO_SHORTS(data, at + 2)
+        port, udp_bytes = _TWO_SHORTS(data, offset + 2)
         if port == ROCE_UDP_PORT:
             break
         if port in _VXLAN_UDP_PORTS:
-            ethertype, option_bytes = BRIDGED, 0
+            ethertype, option_bytes = ETHERNET_FRAME, 0
         elif port == _GENEVE_UDP_PORT:
-            ethertype, option_bytes = _SHORT(data, at + _UDP_BYTES + 2)[0], 4 * (data[at + _UDP_BYTES] & 0x3F)
-        elif port == _SFLOW_UDP_PORT or data.startswith(_SFLOW_STARTS, at + _UDP_BYTES):
-            return Sflow(data[at + _UDP_BYTES : at + udp_bytes])
+            ethertype, option_bytes = _SHORT(data, offset + _UDP_BYTES + 2)[0], 4 * (data[offset + _UDP_BYTES] & 0x3F)
+        elif port == _SFLOW_UDP_PORT or data.startswith(_SFLOW_STARTS, offset + _UDP_BYTES):
+            return SflowDatagram(data[offset + _UDP_BYTES : offset + udp_bytes])
         else:
-            return carriers.UNREAD_UDP_PORTS.get(port)
-        vni = _WORD(data, at + _UDP_BYTES + 4)[0] >> 8
-        vantage = _deeper(vantage, ttl)
-        tunnel_end, at = at + udp_bytes, at + _UDP_BYTES + _VXLAN_BYTES + option_bytes
-        carried_at = _frame_start(at, ethertype)
+            return encapsulations.UNDECODED_UDP_PORTS.get(port)
+        vni = _WORD(data, offset + _UDP_BYTES + 4)[0] >> 8
+        capture_point = _extend_point(capture_point, ttl)
+        tunnel_end, offset = offset + udp_bytes, offset + _UDP_BYTES + _VXLAN_BYTES + option_bytes
+        inner_offset = _frame_start(offset, ethertype)
 
-    body_at, icrc_at = at + _UDP_BYTES + _BTH_BYTES, at + udp_bytes - _ICRC_BYTES
-    if icrc_at < body_at:
+    body_offset, icrc_offset = offset + _UDP_BYTES + _BTH_BYTES, offset + udp_bytes - _ICRC_BYTES
+    if icrc_offset < body_offset:
         return None
-    vantage += (ttl,)
-    # A tunnel that ends before its packet does is a mirror that cuts, and was not on the packet's link.
-    is_cut_mirror = frame_at < carried_at and tunnel_end < at + udp_bytes
-    frame_bytes = at + udp_bytes - (carried_at if is_cut_mirror else frame_at)
-    if len(data) < body_at:
-        return (addresses, None, vni, vantage), tos >> 2, ce, _NO_OPCODE, 0, 0, b"", None, frame_bytes
-    opcode, flags, qp_word, psn_word = _BTH(data, at + _UDP_BYTES)
+    capture_point += (ttl,)
+    # A tunnel that ends before its inner packet does belongs to a truncating mirror, and was not on the packet's link.
+    is_truncating_mirror = frame_offset < inner_offset and tunnel_end < offset + udp_bytes
+    frame_bytes = offset + udp_bytes - (inner_offset if is_truncating_mirror else frame_offset)
+    if len(data) < body_offset:
+        return (addresses, None, vni, capture_point), tos >> 2, ce, _NO_OPCODE, 0, 0, b"", None, frame_bytes
+    opcode, flags, qp_word, psn_word = _BTH(data, offset + _UDP_BYTES)
     return (
-        (addresses, qp_word & 0xFFFFFF, vni, vantage),
+        (addresses, qp_word & 0xFFFFFF, vni, capture_point),
         tos >> 2,
         ce,
         opcode,
         psn_word & roce.PSN_MASK,
-        icrc_at - body_at - (flags >> 4 & 3),
-        data[body_at : body_at + _LONGEST_EXTENSION_BYTES],
-        _icrc_ok(data, ip_at, at, icrc_at) if whole and icrc_at + _ICRC_BYTES <= len(data) else None,
+        icrc_offset - body_offset - (flags >> 4 & 3),
+        data[body_offset : body_offset + _MAX_EXTENSION_BYTES],
+        _icrc_ok(data, ip_offset, offset, icrc_offset)
+        if is_unfragmented and icrc_offset + _ICRC_BYTES <= len(data)
+        else None,
         frame_bytes,
     )
 
 
-def _deeper(vantage: Vantage, mark: int) -> Vantage:
-    """Bounded, because it becomes a table's key and a frame can hold thousands of tags."""
-    return (*vantage[:7], mark)
+def _extend_point(capture_point: CapturePoint, field: int) -> CapturePoint:
+    """The length is bounded, because it becomes a table's key and a frame can hold thousands of tags."""
+    return (*capture_point[:7], field)
 
 
-def _icrc_ok(data: bytes, ip_at: int, udp_at: int, icrc_at: int) -> bool:
-    covered = bytearray(data[ip_at : icrc_at + _ICRC_BYTES])
-    # What a switch may change counts as all ones.
+def _icrc_ok(data: bytes, ip_offset: int, udp_offset: int, icrc_offset: int) -> bool:
+    covered = bytearray(data[ip_offset : icrc_offset + _ICRC_BYTES])
+    # The ICRC treats the fields that a switch may change as all ones.
     if covered[0] >> 4 == 4:
         covered[1] = covered[8] = covered[10] = covered[11] = 0xFF
     else:
         covered[0] |= 0x0F
         covered[1] = covered[2] = covered[3] = covered[7] = 0xFF
-    at = udp_at - ip_at
-    covered[at + 6] = covered[at + 7] = covered[at + _UDP_BYTES + 4] = 0xFF
+    offset = udp_offset - ip_offset
+    covered[offset + 6] = covered[offset + 7] = covered[offset + _UDP_BYTES + 4] = 0xFF
     return zlib.crc32(covered, _ICRC_SEED) == _CRC_RESIDUE
 
 
-def _pause(data: bytes, at: int, sender: bytes, vantage: Vantage) -> Pause | None:
-    (opcode,) = _SHORT(data, at)
-    if opcode == _PLAIN_PAUSE:
-        return Pause(sender, vantage, {None: _SHORT(data, at + 2)[0]})
+def _decode_pause(data: bytes, offset: int, sender: bytes, capture_point: CapturePoint) -> PauseFrame | None:
+    (opcode,) = _SHORT(data, offset)
+    if opcode == _LINK_PAUSE:
+        return PauseFrame(sender, capture_point, {None: _SHORT(data, offset + 2)[0]})
     if opcode != _PRIORITY_PAUSE:
         return None
-    enabled, *quanta = struct.unpack_from(">9H", data, at + 2)
-    return Pause(sender, vantage, {priority: quanta[priority] for priority in range(8) if enabled >> priority & 1})
+    enabled, *quanta = struct.unpack_from(">9H", data, offset + 2)
+    return PauseFrame(
+        sender, capture_point, {priority: quanta[priority] for priority in range(8) if enabled >> priority & 1}
+    )

@@ -1,20 +1,17 @@
-"""What one place saw of one flow: its counts, its rate, and which packets came again.
+"""What one capture point saw of one flow: its counts, its rate, and which packets were retransmitted.
 
-A packet that comes after a later one was resent if its tap has seen it before, if a NAK asked for it, or if the packets
-after it come again too. Otherwise it was overtaken on the way, as under spraying.
+A packet that arrives after one with a higher sequence number (PSN) was retransmitted if this point has seen it before,
+if a NAK asked for it, or if the packets after it arrive again too. Otherwise it was overtaken on the way, as happens
+with packet spraying.
 """
 
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from emu.inspect.opcodes import STREAMS, Meaning
+from emu.inspect.opcodes import STREAMS, OpcodeInfo
 
-if TYPE_CHECKING:
-    from emu.inspect.flows import Flow
-
-_LONGEST_GO_BACK_PSNS = 2**20  # further back lies a new connection on the same queue pair number
+_MAX_GO_BACK_PSNS = 2**20  # a larger step back means a new connection with the same queue pair number
 _REMEMBERED_GAP_PSNS = 2048
 _GAP_MASK = 2**_REMEMBERED_GAP_PSNS - 1
 _PATH_MTUS_BYTES = (256, 512, 1024, 2048, 4096)
@@ -22,7 +19,7 @@ _RETH = struct.Struct(">Q4xI")
 
 
 @dataclass(slots=True)
-class Counts:
+class FrameCounts:
     roce_frames: int = 0
     roce_bytes: int = 0
     ce_frames: int = 0
@@ -36,31 +33,30 @@ class Counts:
 
 
 @dataclass(slots=True)
-class Sampled:
-    """The traffic that a tap's samples stand for."""
+class SampledTotals:
+    """The estimated traffic that an observation's sFlow samples represent."""
 
     frames: int = 0
     size_bytes: int = 0
-    first_bytes: int = 0  # of the first datagram, which were sent before the time that is measured
+    first_bytes: int = 0  # from the first datagram; this traffic was sent before the measured time
 
 
-class Tap:
+class Observation:
     __slots__ = (
         *("_gaps", "_late", "_latest_read"),
-        *("counts", "first_ns", "flow", "high_seqs", "interface", "largest_bytes", "last_ns", "sampled"),
+        *("counts", "first_ns", "highest_seqs", "interface", "largest_bytes", "last_ns", "sampled"),
     )
 
-    def __init__(self, interface: int, flow: "Flow | None") -> None:
+    def __init__(self, interface: int) -> None:
         self.interface = interface
-        self.flow = flow  # None gathers the frames for which the table had no room
-        self.counts = Counts()
+        self.counts = FrameCounts()
         self.first_ns: int | None = None
         self.last_ns = self.largest_bytes = 0
-        self.sampled: Sampled | None = None
-        self.high_seqs: list[int | None] = [None] * len(STREAMS)
+        self.sampled: SampledTotals | None = None
+        self.highest_seqs: list[int | None] = [None] * len(STREAMS)
         self._latest_read: tuple[int, int, int] | None = None
-        self._gaps = (0, 0, 0)  # a stream, a PSN, and a bit for each PSN before that one which has not come
-        self._late = (0, 0)  # the last of a run of packets that were taken for overtaken, and their number
+        self._gaps = (0, 0, 0)  # a stream, a PSN, and a bit for each earlier PSN that has not arrived
+        self._late = (0, 0)  # the last of consecutive packets that were counted as overtaken, and their number
 
     @property
     def link_bytes(self) -> int:
@@ -70,37 +66,38 @@ class Tap:
     def has_reads(self) -> bool:
         return self._latest_read is not None
 
-    def goes_back(self, meaning: Meaning, seq: int, extension: bytes) -> bool:
-        high_seq = self.high_seqs[meaning.stream]
-        if high_seq is not None:
-            if 0 <= high_seq - seq < _LONGEST_GO_BACK_PSNS:
+    def is_out_of_sequence(self, info: OpcodeInfo, seq: int, extension: bytes) -> bool:
+        """Whether this packet repeats or precedes one that was seen. If not, it becomes the stream's highest."""
+        highest_seq = self.highest_seqs[info.stream]
+        if highest_seq is not None:
+            if 0 <= highest_seq - seq < _MAX_GO_BACK_PSNS:
                 return True
-            if 1 < seq - high_seq < _REMEMBERED_GAP_PSNS:
+            if 1 < seq - highest_seq < _REMEMBERED_GAP_PSNS:
                 stream, gap_seq, missing = self._gaps
-                is_near = stream == meaning.stream and 0 <= seq - gap_seq < _REMEMBERED_GAP_PSNS
+                is_near = stream == info.stream and 0 <= seq - gap_seq < _REMEMBERED_GAP_PSNS
                 earlier = (missing & _GAP_MASK) << seq - gap_seq if is_near else 0
-                self._gaps = (meaning.stream, seq, earlier | (1 << seq - high_seq) - 2)
-        if meaning.read_at is not None and len(extension) >= meaning.read_at + _RETH.size:
-            address, size_bytes = _RETH.unpack_from(extension, meaning.read_at)
+                self._gaps = (info.stream, seq, earlier | (1 << seq - highest_seq) - 2)
+        if info.reth_offset is not None and len(extension) >= info.reth_offset + _RETH.size:
+            address, size_bytes = _RETH.unpack_from(extension, info.reth_offset)
             read = (seq, address, size_bytes)
-            if self._latest_read and _asks_for_the_rest(self._latest_read, read):
+            if self._latest_read and _resumes_read(self._latest_read, read):
                 return True
             self._latest_read = read
-        self.high_seqs[meaning.stream] = seq
+        self.highest_seqs[info.stream] = seq
         return False
 
-    def count_late(self, meaning: Meaning, seq: int, was_asked_for: bool) -> None:
-        """Of a packet that goes back."""
+    def count_late(self, info: OpcodeInfo, seq: int, has_nak: bool) -> None:
+        """Count a packet that is out of sequence, as either retransmitted or overtaken."""
         if self.sampled:
-            return  # an agent does not keep its samples in order
+            return  # an sFlow agent does not keep its samples in order
         stream, gap_seq, missing = self._gaps
-        is_first_copy = stream == meaning.stream and gap_seq > seq and missing >> gap_seq - seq & 1
+        is_first_copy = stream == info.stream and gap_seq > seq and missing >> gap_seq - seq & 1
         if is_first_copy:
             self._gaps = (stream, gap_seq, missing ^ 1 << gap_seq - seq)
         late_seq, late_frames = self._late
         late_frames *= seq == late_seq + 1
         # A READ request skips a PSN for each response, so a gap before one says nothing.
-        if is_first_copy and not was_asked_for and meaning.read_at is None:
+        if is_first_copy and not has_nak and info.reth_offset is None:
             self.counts.overtaken_frames += 1
             self._late = (seq, late_frames + 1)
         else:
@@ -109,23 +106,28 @@ class Tap:
             self._late = (0, 0)
 
 
-def span_ns(taps: Sequence[Tap]) -> tuple[int, int] | None:
-    """When the first and the last frame came."""
-    timed = [(tap.first_ns, tap.last_ns) for tap in taps if tap.first_ns is not None]
+def span_ns(observations: Sequence[Observation]) -> tuple[int, int] | None:
+    """The times of the first frame and the last."""
+    timed = [
+        (observation.first_ns, observation.last_ns) for observation in observations if observation.first_ns is not None
+    ]
     return (min(first for first, _ in timed), max(last for _, last in timed)) if timed else None
 
 
-def rate_gbps(taps: Sequence[Tap], size_bytes: int | None = None) -> float | None:
-    """Between N time stamps only N - 1 frames are sent, so one is left out."""
-    first_ns, last_ns = span_ns(taps) or (0, 0)
+def rate_gbps(observations: Sequence[Observation], size_bytes: int | None = None) -> float | None:
+    """Only N - 1 frames are sent between N time stamps, so one frame is left out."""
+    first_ns, last_ns = span_ns(observations) or (0, 0)
     if first_ns == last_ns:
         return None
-    outside_bytes = max(tap.sampled.first_bytes if tap.sampled else tap.largest_bytes for tap in taps)
-    size_bytes = sum(tap.link_bytes for tap in taps) if size_bytes is None else size_bytes
-    return 8 * max(size_bytes - outside_bytes, 0) / (last_ns - first_ns)
+    excluded_bytes = max(
+        observation.sampled.first_bytes if observation.sampled else observation.largest_bytes
+        for observation in observations
+    )
+    size_bytes = sum(observation.link_bytes for observation in observations) if size_bytes is None else size_bytes
+    return 8 * max(size_bytes - excluded_bytes, 0) / (last_ns - first_ns)
 
 
-def _asks_for_the_rest(earlier: tuple[int, int, int], later: tuple[int, int, int]) -> bool:
-    """A READ takes a PSN per response, so one that is resumed part-way has a PSN that no request had before."""
+def _resumes_read(earlier: tuple[int, int, int], later: tuple[int, int, int]) -> bool:
+    """A READ uses one PSN per response, so a READ that is resumed part-way has a PSN that no request had before."""
     psns, skipped_bytes, grown_bytes = (new - old for old, new in zip(earlier, later, strict=True))
     return skipped_bytes == -grown_bytes and any(skipped_bytes == psns * mtu for mtu in _PATH_MTUS_BYTES)

@@ -1,10 +1,13 @@
-"""What each BTH opcode means to the counting. Its top three bits name the transport, and the rest the operation."""
+"""What the counters need to know about each opcode of the Base Transport Header (BTH).
+
+An opcode's top three bits name the transport, and the rest name the operation.
+"""
 
 from dataclasses import dataclass
 
 from emu.core import roce
 
-# A queue pair receives these runs of PSNs side by side: responses and ACKs are numbered by its own requests.
+# A queue pair receives these separate sequences of PSNs. Responses and ACKs are numbered by its own requests.
 REQUESTS, RESPONSES, ACKS, DATAGRAMS = STREAMS = range(4)
 
 _RC, _UC, _UD, _XRC = 0, 1, 3, 5
@@ -34,36 +37,36 @@ _HEADER_BYTES_BEFORE_PAYLOAD = {
 
 
 @dataclass(frozen=True, slots=True)
-class Meaning:
+class OpcodeInfo:
     stream: int
     resendable: bool = False
-    payload_at: int | None = None  # in the body; None if it carries no payload that counts as goodput
-    read_at: int | None = None  # where a READ request's RETH lies
-    acknowledges: bool = False
+    payload_offset: int | None = None  # in the body; None if it carries no payload that counts as goodput
+    reth_offset: int | None = None  # of a READ request's RDMA Extended Transport Header, in the body
+    is_ack: bool = False
 
 
-def _meaning(transport: int, operation: int) -> Meaning:
-    payload_at = _HEADER_BYTES_BEFORE_PAYLOAD.get(operation)
+def _opcode_info(transport: int, operation: int) -> OpcodeInfo:
+    payload_offset = _HEADER_BYTES_BEFORE_PAYLOAD.get(operation)
     if transport == _UD:
-        return Meaning(DATAGRAMS)
+        return OpcodeInfo(DATAGRAMS)
     if transport == _UC:
-        return Meaning(REQUESTS, payload_at=payload_at)
+        return OpcodeInfo(REQUESTS, payload_offset=payload_offset)
     if operation in (roce.ACKNOWLEDGE, _ATOMIC_ACKNOWLEDGE):
-        return Meaning(ACKS, acknowledges=True)
+        return OpcodeInfo(ACKS, is_ack=True)
     if roce.READ_RESPONSE_FIRST <= operation <= roce.READ_RESPONSE_ONLY:
-        return Meaning(RESPONSES, resendable=True, payload_at=payload_at)
+        return OpcodeInfo(RESPONSES, resendable=True, payload_offset=payload_offset)
     start = _XRC_HEADER_BYTES if transport == _XRC else 0
-    return Meaning(
+    return OpcodeInfo(
         REQUESTS,
         resendable=True,
-        payload_at=None if payload_at is None else start + payload_at,
-        read_at=start if operation == roce.READ_REQUEST else None,
+        payload_offset=None if payload_offset is None else start + payload_offset,
+        reth_offset=start if operation == roce.READ_REQUEST else None,
     )
 
 
-# Every opcode whose PSN counts something, so not the CNP's.
-MEANINGS = {
-    transport << 5 | operation: _meaning(transport, operation)
+# Every opcode that has a meaningful PSN, which the CNP's does not.
+OPCODE_INFO = {
+    transport << 5 | operation: _opcode_info(transport, operation)
     for transport in (_RC, _UC, _UD, _XRC)
     for operation in range(32)
 }

@@ -1,18 +1,20 @@
-"""Counts pause frames, and runs the timer that each sets at the far end of its link."""
+"""Counts pause frames, and follows the timer that each one sets at the other end of its link."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 
 from emu.core import roce
-from emu.inspect.decoder import Pause, Vantage
+from emu.inspect.decoder import CapturePoint, PauseFrame
 
-MOST_SENDERS = 10_000
+MAX_SENDERS = 10_000
 _QUANTUM_BITS = 8 * roce.PAUSE_QUANTUM_BYTES
 
 
 @dataclass(slots=True)
-class Timer:
-    rate_bps: int | None  # None once the time cannot be told
+class PauseCounter:
+    """The pauses that one sender sent for one priority."""
+
+    rate_bps: int | None  # None if the paused time cannot be known
     xoff_frames: int = 0
     xon_frames: int = 0
     quanta: int = 0
@@ -20,7 +22,7 @@ class Timer:
     _set_at_ns: int = 0
     _set_for_ns: float = 0
 
-    def set(self, time_ns: int | None, quanta: int) -> None:
+    def add(self, time_ns: int | None, quanta: int) -> None:
         self.xoff_frames += quanta > 0
         self.xon_frames += quanta == 0
         self.quanta += quanta
@@ -38,36 +40,36 @@ class Timer:
 
 
 @dataclass(slots=True)
-class Sender:
+class PauseSender:
     interface: int
     address: bytes
     frames: int = 0
-    timers: dict[int | None, Timer] = field(default_factory=dict)
+    timers: dict[int | None, PauseCounter] = field(default_factory=dict)
 
 
 class PauseTable:
     def __init__(self) -> None:
-        self.senders: dict[tuple[int, bytes, Vantage], Sender] = {}
+        self.senders: dict[tuple[int, bytes, CapturePoint], PauseSender] = {}
         self.frames_by_interface: Counter[int] = Counter()
         self.untracked_frames = 0
 
-    def add(self, interface: int, time_ns: int | None, pause: Pause, rate_bps: int | None) -> None:
+    def add(self, interface: int, time_ns: int | None, pause: PauseFrame, rate_bps: int | None) -> None:
         self.frames_by_interface[interface] += 1
-        key = (interface, pause.sender, pause.vantage)
+        key = (interface, pause.sender, pause.capture_point)
         sender = self.senders.get(key)
         if sender is None:
-            if len(self.senders) == MOST_SENDERS:
+            if len(self.senders) == MAX_SENDERS:
                 self.untracked_frames += 1
                 return
-            sender = self.senders[key] = Sender(interface, pause.sender)
+            sender = self.senders[key] = PauseSender(interface, pause.sender)
         sender.frames += 1
         for priority, quanta in pause.quanta.items():
             if priority not in sender.timers:
-                sender.timers[priority] = Timer(rate_bps)
-            sender.timers[priority].set(time_ns, quanta)
+                sender.timers[priority] = PauseCounter(rate_bps)
+            sender.timers[priority].add(time_ns, quanta)
 
     def distinct_frames(self) -> int:
-        most: Counter[bytes] = Counter()
+        max_frames: Counter[bytes] = Counter()
         for sender in self.senders.values():
-            most[sender.address] = max(most[sender.address], sender.frames)
-        return most.total()
+            max_frames[sender.address] = max(max_frames[sender.address], sender.frames)
+        return max_frames.total()

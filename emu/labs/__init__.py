@@ -1,1 +1,1 @@
-"""Exercises for a class: their definitions, a student's folder, and judging what is handed in."""
+"""Lab exercises for a class: their definitions, a student's folder, and the grading of hand-ins."""

@@ -1,4 +1,4 @@
-"""Takes from a student's scenario the keys that the lab allows, and from the starter all the rest."""
+"""Builds the scenario to grade: allowed keys come from the student's file, and the rest from the starter."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -6,23 +6,23 @@ from dataclasses import replace
 from emu.scenario.yaml_tree import YamlNode
 
 
-def allowed_part(starter: YamlNode, edited: YamlNode, allowed: Sequence[str]) -> tuple[YamlNode, list[str]]:
-    """The scenario to judge, and the keys whose edits it leaves out."""
-    judged = starter
+def apply_allowed_edits(starter: YamlNode, edited: YamlNode, allowed: Sequence[str]) -> tuple[YamlNode, list[str]]:
+    """Returns the scenario to grade, and the keys whose edits were ignored."""
+    merged = starter
     for key in allowed:
-        # Else a misspelt key would pass for a repair, by way of its default.
+        # Otherwise a misspelt key would take its default value, and that might count as a repair.
         if has_key(starter, key) and not has_key(edited, key):
             raise edited.error((), f"{key} is missing or misspelt: see the scenario in starter/")
-        judged = _taken(judged, edited, key.split(".")) or judged
-    return judged, [key for key in _differences(judged, edited, "") if key not in ("description", "name")]
+        merged = _copy_path(merged, edited, key.split(".")) or merged
+    return merged, [key for key in _differing_keys(merged, edited, "") if key not in ("description", "name")]
 
 
 def has_key(tree: YamlNode, key: str) -> bool:
-    return _at(tree, key.split(".")) is not None
+    return _find(tree, key.split(".")) is not None
 
 
-def _at(node: YamlNode | None, steps: list[str]) -> YamlNode | None:
-    return _at(_child(node, steps[0]), steps[1:]) if steps else node
+def _find(node: YamlNode | None, steps: list[str]) -> YamlNode | None:
+    return _find(_child(node, steps[0]), steps[1:]) if steps else node
 
 
 def _child(node: YamlNode | None, step: str) -> YamlNode | None:
@@ -35,25 +35,25 @@ def _children(node: YamlNode | None) -> dict[str, YamlNode]:
     return node.value if node is not None and isinstance(node.value, dict) else {}
 
 
-def _taken(own: YamlNode | None, edited: YamlNode | None, steps: list[str]) -> YamlNode | None:
-    """`own`, with what `edited` has at this path, or without it if that has none."""
+def _copy_path(base: YamlNode | None, edited: YamlNode | None, steps: list[str]) -> YamlNode | None:
+    """`base`, with the value that `edited` has at this path. If `edited` has none there, the key is removed."""
     if not steps:
         return edited
     if edited is not None and isinstance(edited.value, str):
-        return own
-    child = _taken(_child(own, steps[0]), _child(edited, steps[0]), steps[1:])
-    if own is not None and isinstance(own.value, list):
-        items = [child or each if step == steps[0] else each for step, each in _children(own).items()]
-        return replace(own, value=items)
+        return base
+    child = _copy_path(_child(base, steps[0]), _child(edited, steps[0]), steps[1:])
+    if base is not None and isinstance(base.value, list):
+        items = [child or node if step == steps[0] else node for step, node in _children(base).items()]
+        return replace(base, value=items)
     if child is None:
-        kept = {step: each for step, each in _children(own).items() if step != steps[0]}
-        return replace(own, value=kept) if own is not None and isinstance(own.value, dict) else own
-    return replace(own or child, value=_children(own) | {steps[0]: child})
+        kept = {step: node for step, node in _children(base).items() if step != steps[0]}
+        return replace(base, value=kept) if base is not None and isinstance(base.value, dict) else base
+    return replace(base or child, value=_children(base) | {steps[0]: child})
 
 
-def _differences(one: YamlNode | None, other: YamlNode | None, key: str) -> Iterator[str]:
+def _differing_keys(one: YamlNode | None, other: YamlNode | None, key: str) -> Iterator[str]:
     if one is not None and other is not None and type(one.value) is type(other.value) and _children(one):
         for step in _children(one) | _children(other):
-            yield from _differences(_child(one, step), _child(other, step), f"{key}.{step}".lstrip("."))
+            yield from _differing_keys(_child(one, step), _child(other, step), f"{key}.{step}".lstrip("."))
     elif (one and one.to_python()) != (other and other.to_python()):
         yield key or "the whole file"

@@ -1,4 +1,4 @@
-"""The answer sheet. It looks like YAML, but is read by lines, so that whatever follows a colon is an answer."""
+"""The answer sheet. It looks like YAML, but is read line by line, so that any text after a colon is an answer."""
 
 import re
 import textwrap
@@ -17,14 +17,14 @@ def blank_sheet(lab: Lab) -> str:
     lines = ["# Write each answer after its colon.", "", "predictions:"]
     for name, prediction in lab.settings.predictions.items():
         lines += entry(name, f"{prediction.ask} ({' | '.join(prediction.choices)})")
-    lines += ["", "# These are about the run of the starter, before any repair.", "answers:"]
+    lines += ["", "# These questions are about the starter scenario, before you change anything.", "answers:"]
     for name, question in lab.settings.questions.items():
         lines += entry(name, question.ask)
     return "\n".join([*lines, ""])
 
 
 def read_sheet(lab: Lab, text: str) -> tuple[dict[str, str], dict[str, str]]:
-    """The predictions, and the answers."""
+    """Returns the predictions and the answers, each by name."""
     asked = {"predictions": lab.settings.predictions.keys(), "answers": lab.settings.questions.keys()}
     given: dict[str, dict[str, str]] = {section: {} for section in asked}
     section = "predictions"
@@ -42,5 +42,5 @@ def read_sheet(lab: Lab, text: str) -> tuple[dict[str, str], dict[str, str]]:
         elif colon:
             raise InputError(f"{place}: there is no '{name[:40]}' under {section}: {suggest(name, asked[section])}")
         elif name:
-            raise InputError(f"{place}: write each answer on its name's line, after the colon")
+            raise InputError(f"{place}: write each answer on the same line as its name, after the colon")
     return given["predictions"], given["answers"]

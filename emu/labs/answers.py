@@ -1,75 +1,79 @@
-"""Marks predictions and answers, read as people type them or copy them from a report or from Wireshark."""
+"""Grades predictions and answers. It accepts them as people type them, or copy them from a report or from Wireshark."""
 
 import re
 import textwrap
 from contextlib import suppress
 
 from emu.labs.definition import Prediction, Question
-from emu.labs.schema import Mark
+from emu.labs.schema import GradedItem
 from emu.scenario.expectations import parse_amount, parse_quotient
 
-Truth = int | float | str
-_DSCP_NUDGE = "A DSCP is the upper six bits of the DS byte, from 0 to 63"
-_NUDGES = {
+Answer = int | float | str
+_DSCP_HINT = "A DSCP is the upper six bits of the DS byte, from 0 to 63"
+_HINTS_BY_FIELD = {
     "ecn": "Give the two bits as a decimal number, from 0 to 3",
-    "dscp": _DSCP_NUDGE,
-    "outer_dscp": _DSCP_NUDGE,
+    "dscp": _DSCP_HINT,
+    "outer_dscp": _DSCP_HINT,
     "priority": "The class-enable vector is a mask: bit N stands for priority N",
 }
 
 
-def mark_prediction(name: str, prediction: Prediction, given: str, outcome: str | None) -> Mark:
-    chosen = next((each for each in prediction.choices if _words(each) == _words(given)), None)
+def grade_prediction(name: str, prediction: Prediction, given: str, outcome: str | None) -> GradedItem:
+    chosen = next((choice for choice in prediction.choices if _words(choice) == _words(given)), None)
     if chosen is None:
-        wrong = f"'{_echo(given)}' is no choice: " if given.strip() else ""
-        return Mark(
-            kind="prediction", name=name, met=False, why=f"{wrong}choose one of {', '.join(prediction.choices)}"
+        prefix = f"'{_shorten(given)}' is not one of the choices: " if given.strip() else ""
+        return GradedItem(
+            kind="prediction", name=name, met=False, why=f"{prefix}choose one of {', '.join(prediction.choices)}"
         )
     right = chosen == outcome
-    why = f"you said {chosen}, " + ("and so it was" if right else f"and it was {outcome or 'none of them'}")
-    return Mark(kind="prediction", name=name, met=True, why=why, right=right)
+    why = f"you predicted {chosen}, " + (
+        "and that is what happened" if right else f"but the outcome was {outcome or 'none of the choices'}"
+    )
+    return GradedItem(kind="prediction", name=name, met=True, why=why, right=right)
 
 
-def mark_answer(name: str, question: Question, given: str, truth: Truth) -> Mark:
+def grade_answer(name: str, question: Question, given: str, correct: Answer) -> GradedItem:
     given = given.strip()
-    readings = _readings(given, question, truth)
+    values = _interpretations(given, question, correct)
     if not given:
-        return Mark(kind="question", name=name, met=False, why="not answered")
-    if any(_is_near(each, truth, question) for each in readings):
-        return Mark(kind="question", name=name, met=True, why=f"{_echo(given)} is right")
-    why = f"{_echo(given)} is not what the starter's run shows" if readings else f"'{_echo(given)}' is no number"
+        return GradedItem(kind="question", name=name, met=False, why="not answered")
+    if any(_matches(value, correct, question) for value in values):
+        return GradedItem(kind="question", name=name, met=True, why=f"{_shorten(given)} is right")
+    why = f"{_shorten(given)} is not what the starter's run shows" if values else f"'{_shorten(given)}' is not a number"
     lacks_unit = (question.figure or "").endswith("_bytes") and given[-1].isdigit()
-    nudge = "Without a unit such as KB, it counts as bytes" if lacks_unit else _NUDGES.get(question.field or "")
-    return Mark(kind="question", name=name, met=False, why=f"{why}. {nudge}" if nudge else why)
+    hint = "Without a unit such as KB, it counts as bytes" if lacks_unit else _HINTS_BY_FIELD.get(question.field or "")
+    return GradedItem(kind="question", name=name, met=False, why=f"{why}. {hint}" if hint else why)
 
 
 def _words(text: str) -> list[str]:
     return re.findall(r"[^\s_-]+", text.lower().replace("%", " percent"))
 
 
-def _echo(text: str) -> str:
+def _shorten(text: str) -> str:
     return textwrap.shorten(text[:200], 70, placeholder=" ...")
 
 
-def _readings(text: str, question: Question, truth: Truth) -> list[Truth]:
-    """All that it may mean. Wireshark puts a number in brackets after its name."""
-    if isinstance(truth, str):
+def _interpretations(text: str, question: Question, correct: Answer) -> list[Answer]:
+    """Every value that the text may mean. Wireshark shows a field as its name and then its number in brackets."""
+    if isinstance(correct, str):
         return list(re.findall(r"[\w:.]+", text.lower().replace("-", ":")))
-    plain = re.sub(r"^(~|about\b)\s*", "", text, flags=re.I)
-    plain = re.sub(r"(?<=\d)(?<!^0)[, '](?=\d{3}\b)", "", plain).replace(",", ".")
-    readings: list[Truth] = []
+    normalized = re.sub(r"^(~|about\b)\s*", "", text, flags=re.I)
+    normalized = re.sub(r"(?<=\d)(?<!^0)[, '](?=\d{3}\b)", "", normalized).replace(",", ".")
+    values: list[Answer] = []
     if question.figure:
         with suppress(ValueError):
-            readings.append(parse_amount(plain, parse_quotient(question.figure, ())[-1].unit))
-        if re.fullmatch(r"\d{1,3}(\.\d+)?", plain) and truth <= 1:
-            readings.append(float(plain) / 100)
-    elif number := re.search(r"\((0x[\da-f]{1,9}|\d{1,12})\)\s*$|^(0x[\da-f]{1,9}|\d{1,12})\b", plain, re.I | re.A):
+            values.append(parse_amount(normalized, parse_quotient(question.figure, ())[-1].unit))
+        if re.fullmatch(r"\d{1,3}(\.\d+)?", normalized) and correct <= 1:
+            values.append(float(normalized) / 100)
+    elif number := re.search(
+        r"\((0x[\da-f]{1,9}|\d{1,12})\)\s*$|^(0x[\da-f]{1,9}|\d{1,12})\b", normalized, re.I | re.A
+    ):
         digits = (number[1] or number[2]).lower()
-        readings.append(int(digits, 16 if digits.startswith("0x") else 10))
-    return readings
+        values.append(int(digits, 16 if digits.startswith("0x") else 10))
+    return values
 
 
-def _is_near(reading: Truth, truth: Truth, question: Question) -> bool:
-    if isinstance(reading, str) or isinstance(truth, str) or not question.figure:
-        return reading == truth
-    return abs(reading - truth) <= question.tolerance * truth
+def _matches(value: Answer, correct: Answer, question: Question) -> bool:
+    if isinstance(value, str) or isinstance(correct, str) or not question.figure:
+        return value == correct
+    return abs(value - correct) <= question.tolerance * correct

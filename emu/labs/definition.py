@@ -1,4 +1,4 @@
-"""A lab is a folder of data. Each student gets it with parameters of their own, drawn from their ID."""
+"""Loads a lab, which is a folder of data files. Each student's ID selects their own values for its parameters."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -34,17 +34,17 @@ SCENARIO_FILE = "scenario.yaml"
 CONTROLLER_FILE = "controller.py"
 PAGES = ("handout.md", "hints.md")
 _PACKAGE = Path(__file__).resolve().parent.parent
-_SEEDS = 10**6
+_SEED_RANGE = 10**6
 Id = Annotated[str, BeforeValidator(parse_node_name)]
 
 
 class Prediction(SchemaModel):
     ask: Text
-    choices: dict[Id, Text]  # each with the expectation that makes it the right one
+    choices: dict[Id, Text]  # each choice, and the expectation that makes it the right one
 
 
 class Question(SchemaModel):
-    """About the starter's run: one of its figures, or a field of the first frame of a kind that a port sent."""
+    """A question about the starter's run: one of its figures, or a field of the first frame of a kind at a port."""
 
     ask: Text
     figure: Text | None = None
@@ -55,8 +55,8 @@ class Question(SchemaModel):
 
     @model_validator(mode="after")
     def _check_kind(self) -> "Question":
-        of_a_frame = [self.port, self.frame, self.field]
-        if any(of_a_frame) if self.figure else not all(of_a_frame):
+        frame_keys = [self.port, self.frame, self.field]
+        if any(frame_keys) if self.figure else not all(frame_keys):
             raise FieldError("give either `figure`, or `port`, `frame` and `field`", ())
         return self
 
@@ -80,15 +80,15 @@ class LabFile(SchemaModel):
 
 @dataclass(frozen=True)
 class Lab:
-    """As one student gets it."""
+    """A lab with one student's parameters filled in."""
 
     name: str
     student: str
     folder: Path
-    fingerprint: str  # of the files that decide a grade, before any parameter is filled in
+    fingerprint: str  # a digest of the files that decide a grade, before parameters are filled in
     settings: LabFile
     values: dict[str, str]
-    files: dict[str, str]  # the pages and the starter, by name
+    files: dict[str, str]  # the handout, the hints and the starter files, by name
 
     @property
     def starter(self) -> dict[str, str]:
@@ -96,19 +96,19 @@ class Lab:
 
 
 def find_labs(folders: Sequence[Path] = ()) -> dict[str, Path]:
-    """Those that come with emu, and then a teacher's: each of the folders is a lab, or holds labs."""
+    """The folders of the shipped labs and of a teacher's labs, by name. Each of `folders` is a lab or holds labs."""
     installed = _PACKAGE / "shipped_labs"
-    found: dict[str, Path] = {}
+    labs: dict[str, Path] = {}
     for folder in (installed if installed.is_dir() else _PACKAGE.parent / "labs", *folders):
         files = [folder / LAB_FILE] if (folder / LAB_FILE).exists() else sorted(folder.glob(f"*/{LAB_FILE}"))
         if not files:
-            raise InputError(f"--labs {folder}: neither it nor a folder in it holds a {LAB_FILE}")
-        found |= {file.resolve().parent.name: file.resolve().parent for file in files}
-    return found
+            raise InputError(f"--labs {folder}: there is no {LAB_FILE} in this folder or its subfolders")
+        labs |= {file.resolve().parent.name: file.resolve().parent for file in files}
+    return labs
 
 
-def read_student(text: str) -> str:
-    """The same for any letter case and spacing."""
+def parse_student_id(text: str) -> str:
+    """Normalise an ID, so that letter case and spacing do not matter."""
     try:
         return parse_name(unicodedata.normalize("NFKC", text).casefold())
     except ValueError as error:
@@ -117,29 +117,33 @@ def read_student(text: str) -> str:
 
 def load_lab(name: str, student: str, labs: dict[str, Path]) -> Lab:
     if name not in labs:
-        raise InputError(f"there is no lab '{name[:60]}': {suggest(name, labs)} (a teacher's own needs --labs DIR)")
+        raise InputError(f"there is no lab '{name[:60]}': {suggest(name, labs)} (a teacher's own lab needs --labs DIR)")
     folder = labs[name]
     needed = (LAB_FILE, SCENARIO_FILE, PAGES[0])
-    names = [*needed, *(each for each in (PAGES[1], CONTROLLER_FILE) if (folder / each).exists())]
-    texts = {each: read_text(folder / each, MAX_FILE_BYTES) for each in names}
+    names = [*needed, *(file for file in (PAGES[1], CONTROLLER_FILE) if (folder / file).exists())]
+    texts = {file: read_text(folder / file, MAX_FILE_BYTES) for file in names}
     source = str(folder / LAB_FILE)
-    values = _draw(yaml_tree.parse_yaml(texts[LAB_FILE], source), name, student)
-    files = {each: Template(text).safe_substitute(values) for each, text in texts.items()}
+    values = _draw_parameters(yaml_tree.parse_yaml(texts[LAB_FILE], source), name, student)
+    files = {file: Template(text).safe_substitute(values) for file, text in texts.items()}
     tree = yaml_tree.parse_yaml(files.pop(LAB_FILE), source)
     try:
         settings = LabFile.model_validate(tree.to_python())
     except ValidationError as error:
         raise setting_error(error, ()).to_input_error(tree) from None
-    judged = "\0".join(text for each, text in texts.items() if each not in PAGES)
-    return Lab(name, student, folder, blake2b(judged.encode(), digest_size=8).hexdigest(), settings, values, files)
+    graded_text = "\0".join(text for file, text in texts.items() if file not in PAGES)
+    return Lab(name, student, folder, blake2b(graded_text.encode(), digest_size=8).hexdigest(), settings, values, files)
 
 
-def _draw(tree: yaml_tree.YamlNode, name: str, student: str) -> dict[str, str]:
-    """One value of each parameter. A value that is a map sets several that belong together."""
-    values = {"seed": str(derive_seed(0, name, student) % _SEEDS)}
+def _draw_parameters(tree: yaml_tree.YamlNode, name: str, student: str) -> dict[str, str]:
+    """Choose one value for each parameter. A value that is a map sets several parameters that belong together."""
+    values = {"seed": str(derive_seed(0, name, student) % _SEED_RANGE)}
     parameters = tree.find(("parameters",))
     for key, node in parameters.value.items() if parameters and isinstance(parameters.value, dict) else ():
         options = node.as_list() or [node]
         drawn = options[derive_seed(0, name, student, key) % len(options)].to_python()
-        values |= {each: str(value) for each, value in drawn.items()} if isinstance(drawn, dict) else {key: str(drawn)}
+        values |= (
+            {parameter: str(value) for parameter, value in drawn.items()}
+            if isinstance(drawn, dict)
+            else {key: str(drawn)}
+        )
     return values

@@ -1,4 +1,4 @@
-"""The frames and fields that a lab can ask about, and finding them in a capture."""
+"""The kinds of frame and the fields that a lab can ask about, and how to find them in a capture."""
 
 from collections.abc import Callable
 from ipaddress import IPv4Address
@@ -9,8 +9,8 @@ from emu.wire import headers
 from emu.wire.addresses import VXLAN_UDP_PORT
 from emu.wire.capture_reader import open_capture
 
-_UDP_AT = headers.ETHERNET_BYTES + headers.IP_BYTES
-_BTH_AT = headers.ETHERNET_BYTES + headers.IP_UDP_BYTES
+_UDP_OFFSET = headers.ETHERNET_BYTES + headers.IP_BYTES
+_BTH_OFFSET = headers.ETHERNET_BYTES + headers.IP_UDP_BYTES
 _LAST_OPCODES = (
     roce.SEND_LAST,
     roce.SEND_ONLY,
@@ -21,26 +21,26 @@ _LAST_OPCODES = (
 )
 
 
-def _number(data: bytes, at: int, size_bytes: int) -> int:
-    return int.from_bytes(data[at : at + size_bytes], "big")
+def _read_uint(data: bytes, offset: int, size_bytes: int) -> int:
+    return int.from_bytes(data[offset : offset + size_bytes], "big")
 
 
 class Frame:
-    def __init__(self, kept: bytes, frame_bytes: int) -> None:
-        self.outer = kept
+    def __init__(self, captured: bytes, frame_bytes: int) -> None:
+        self.outer = captured
         self.frame_bytes = frame_bytes
-        self.pauses = headers.read_pause(kept) if headers.is_pause(kept) else {}
-        is_roce = not self.pauses and not headers.is_tcp(kept)
-        tunnel_bytes = roce.VXLAN_BYTES * (is_roce and _number(kept, _UDP_AT + 2, 2) == VXLAN_UDP_PORT)
-        self.inner = kept[tunnel_bytes:]
-        self.opcode = self.inner[_BTH_AT] if is_roce else -1
+        self.pauses = headers.read_pause(captured) if headers.is_pause(captured) else {}
+        is_roce = not self.pauses and not headers.is_tcp(captured)
+        tunnel_bytes = roce.VXLAN_BYTES * (is_roce and _read_uint(captured, _UDP_OFFSET + 2, 2) == VXLAN_UDP_PORT)
+        self.inner = captured[tunnel_bytes:]
+        self.opcode = self.inner[_BTH_OFFSET] if is_roce else -1
         self.is_marked = is_roce and headers.CE in (
-            each[headers.TOS_OFFSET] & headers.CE for each in (kept, self.inner)
+            packet[headers.TOS_OFFSET] & headers.CE for packet in (captured, self.inner)
         )
 
     @property
     def syndrome(self) -> int | None:
-        return self.inner[_BTH_AT + headers.BTH_BYTES] if self.opcode == roce.ACKNOWLEDGE else None
+        return self.inner[_BTH_OFFSET + headers.BTH_BYTES] if self.opcode == roce.ACKNOWLEDGE else None
 
 
 KINDS: dict[str, Callable[[Frame], bool]] = {
@@ -56,31 +56,33 @@ KINDS: dict[str, Callable[[Frame], bool]] = {
 FIELDS: dict[str, Callable[[Frame], int | str | None]] = {
     "frame_bytes": lambda frame: frame.frame_bytes,
     "destination_mac": lambda frame: frame.outer[:6].hex(":"),
-    "source_ip": lambda frame: str(IPv4Address(frame.inner[_UDP_AT - 8 : _UDP_AT - 4])),
-    "destination_ip": lambda frame: str(IPv4Address(frame.inner[_UDP_AT - 4 : _UDP_AT])),
+    "source_ip": lambda frame: str(IPv4Address(frame.inner[_UDP_OFFSET - 8 : _UDP_OFFSET - 4])),
+    "destination_ip": lambda frame: str(IPv4Address(frame.inner[_UDP_OFFSET - 4 : _UDP_OFFSET])),
     "dscp": lambda frame: frame.inner[headers.TOS_OFFSET] >> 2,
     "ecn": lambda frame: frame.inner[headers.TOS_OFFSET] & headers.CE,
-    "udp_source_port": lambda frame: _number(frame.inner, _UDP_AT, 2),
+    "udp_source_port": lambda frame: _read_uint(frame.inner, _UDP_OFFSET, 2),
     "opcode": lambda frame: frame.opcode,
-    "destination_qp": lambda frame: _number(frame.inner, _BTH_AT + 5, 3),
-    "psn": lambda frame: _number(frame.inner, _BTH_AT + 9, 3),
-    "dma_length": lambda frame: _number(frame.inner, _BTH_AT + headers.BTH_BYTES + 12, 4),
+    "destination_qp": lambda frame: _read_uint(frame.inner, _BTH_OFFSET + 5, 3),
+    "psn": lambda frame: _read_uint(frame.inner, _BTH_OFFSET + 9, 3),
+    "dma_length": lambda frame: _read_uint(frame.inner, _BTH_OFFSET + headers.BTH_BYTES + 12, 4),
     "syndrome": lambda frame: frame.syndrome,
     "outer_dscp": lambda frame: frame.outer[headers.TOS_OFFSET] >> 2,
-    "outer_udp_port": lambda frame: _number(frame.outer, _UDP_AT + 2, 2),
-    "vni": lambda frame: _number(frame.outer, _BTH_AT + 4, 3),
+    "outer_udp_port": lambda frame: _read_uint(frame.outer, _UDP_OFFSET + 2, 2),
+    "vni": lambda frame: _read_uint(frame.outer, _BTH_OFFSET + 4, 3),
     "priority": lambda frame: min(frame.pauses, default=None),
     "quanta": lambda frame: max(frame.pauses.values(), default=None),
 }
 
 
 def first_frames(capture: Path, wanted: set[tuple[str, str]]) -> dict[tuple[str, str], Frame]:
-    """By port and kind. One that never came is left out."""
-    found: dict[tuple[str, str], Frame] = {}
+    """The first frame for each wanted pair of port and kind. A pair with no such frame is left out."""
+    frames: dict[tuple[str, str], Frame] = {}
     with open_capture(str(capture), is_input=False) as reader:
-        for interface, _, kept, frame_bytes in reader.frames():
-            frame = Frame(kept, frame_bytes)
-            found |= {key: frame for key in wanted - found.keys() if key[0] == interface.name and KINDS[key[1]](frame)}
-            if len(found) == len(wanted):
+        for interface, _, captured, frame_bytes in reader.frames():
+            frame = Frame(captured, frame_bytes)
+            frames |= {
+                key: frame for key in wanted - frames.keys() if key[0] == interface.name and KINDS[key[1]](frame)
+            }
+            if len(frames) == len(wanted):
                 break
-    return found
+    return frames

@@ -1,4 +1,4 @@
-"""Runs a folder of hand-ins again, and makes a row of each. One that is broken costs only its own row."""
+"""Grades a folder of hand-ins by running each one again. A broken hand-in affects only its own row."""
 
 import codecs
 import itertools
@@ -9,42 +9,42 @@ from typing import Any
 
 from emu.engines.progress import Progress
 from emu.errors import CannotRunError, InputError
-from emu.labs.definition import Lab, load_lab, read_student
-from emu.labs.evaluation import Rules, Work, judge
-from emu.labs.schema import HandIn, Report
+from emu.labs.definition import Lab, load_lab, parse_student_id
+from emu.labs.evaluation import RUN_FAILED, RunPolicy, Submission, evaluate
+from emu.labs.schema import HandIn, LabReport
 from emu.report.csv import as_csv
 from emu.results.storage import load_model, shared_folder
 from emu.scenario.limits import MAX_FILE_BYTES
 from emu.sudo import as_caller
 
-Row = dict[str, Any]
+GradeRow = dict[str, Any]
 _COLUMNS = (
     *("student", "lab", "status", "points", "out_of", "goals_met", "answers_right", "predictions_made"),
     *("predictions_right", "not_met", "ignored_edits", "note", "checked", "file"),
 )
 _ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".gz", ".tgz")
 _HEAD_BYTES = 1000
-_LARGEST_BYTES = 4 * MAX_FILE_BYTES
+_MAX_HAND_IN_BYTES = 4 * MAX_FILE_BYTES
 
 
 @as_caller()
 def find_hand_ins(folder: Path) -> tuple[list[Path], list[Path]]:
-    """Whatever a learning platform named them, and in whichever folders it put them. Then the other files."""
+    """Returns the hand-ins, however a learning platform named and nested them, and then the other files."""
     if not os.path.isdir(folder):
-        raise InputError(f"{folder}: this is no folder. Unpack the hand-ins into one, and name that")
+        raise InputError(f"{folder}: this is not a folder. Unpack the hand-ins into a folder, and name that folder")
     visible = sorted(
         path
         for path in folder.rglob("*")
         if not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
         and not os.path.isdir(path)
     )
-    files = list(filter(_is_handed_in, visible))
+    files = list(filter(_looks_like_hand_in, visible))
     if not files:
-        raise InputError(f"{folder} holds no hand-in: those are the .json files that `emu lab check` writes")
+        raise InputError(f"{folder} holds no hand-in: hand-ins are the .json files that `emu lab check` writes")
     return files, sorted(set(visible) - set(files))
 
 
-def _is_handed_in(path: Path) -> bool:
+def _looks_like_hand_in(path: Path) -> bool:
     if path.suffix.lower() in (".json", *_ARCHIVES) or "hand-in" in path.name.lower():
         return path.name != "result.json"
     if os.path.islink(path) or not os.path.isfile(path):
@@ -57,13 +57,15 @@ def _is_handed_in(path: Path) -> bool:
     return b'"student"' in head and b'"fingerprint"' in head
 
 
-def grade(files: list[Path], folder: Path, labs: dict[str, Path], rules: Rules, progress: Progress) -> list[Row]:
+def grade(
+    files: list[Path], folder: Path, labs: dict[str, Path], policy: RunPolicy, progress: Progress
+) -> list[GradeRow]:
     progress.begin("the hand-ins")
     rows = []
     for count, path in enumerate(files, 1):
-        row: Row = dict.fromkeys(_COLUMNS) | {"file": str(path.relative_to(folder))}
+        row: GradeRow = dict.fromkeys(_COLUMNS) | {"file": str(path.relative_to(folder))}
         try:
-            _fill(row, path, labs, rules)
+            _grade_hand_in(row, path, labs, policy)
         except CannotRunError:
             raise
         except Exception as error:  # whatever one student's file does, the others get their grades
@@ -77,40 +79,40 @@ def grade(files: list[Path], folder: Path, labs: dict[str, Path], rules: Rules, 
     return sorted(rows, key=lambda row: (row["student"] is None, row["student"] or "", row["lab"] or ""))
 
 
-def _fill(row: Row, path: Path, labs: dict[str, Path], rules: Rules) -> None:
+def _grade_hand_in(row: GradeRow, path: Path, labs: dict[str, Path], policy: RunPolicy) -> None:
     if path.suffix.lower() in _ARCHIVES:
         raise InputError("this is an archive: unpack it")
-    if path.is_symlink() or not path.is_file() or path.stat().st_size > _LARGEST_BYTES:
-        raise InputError("this is no hand-in: it is a link, a special file or far too large")
+    if path.is_symlink() or not path.is_file() or path.stat().st_size > _MAX_HAND_IN_BYTES:
+        raise InputError("this is not a hand-in: it is a link, a special file or far too large")
     hand_in = load_model(HandIn, path, "a hand-in")
-    row |= {"student": read_student(hand_in.student), "lab": hand_in.lab[:100], "checked": hand_in.created[:40]}
+    row |= {"student": parse_student_id(hand_in.student), "lab": hand_in.lab[:100], "checked": hand_in.created[:40]}
     lab = load_lab(hand_in.lab, row["student"], labs)
-    report = judge(lab, Work(hand_in.predictions, hand_in.answers, hand_in.files), rules)
-    row |= _figures(report) | {"note": " ".join(_notes(lab, hand_in, report)) or None}
+    report = evaluate(lab, Submission(hand_in.predictions, hand_in.answers, hand_in.files), policy)
+    row |= _scores(report) | {"note": " ".join(_notes(lab, hand_in, report)) or None}
 
 
-def _figures(report: Report) -> Row:
-    met = Counter(mark.kind for mark in report.marks if mark.met)
-    is_whole = all(mark.met is not None for mark in report.marks)
+def _scores(report: LabReport) -> GradeRow:
+    met = Counter(item.kind for item in report.marks if item.met)
+    is_fully_evaluated = all(item.met is not None for item in report.marks)
     return {
-        "status": "not-run" if not is_whole else "passed" if report.passed else "failed",
+        "status": "not-run" if not is_fully_evaluated else "passed" if report.passed else "failed",
         "points": met.total(),
         "out_of": len(report.marks),
-        "goals_met": met["goal"] if is_whole else None,
+        "goals_met": met["goal"] if is_fully_evaluated else None,
         "answers_right": met["question"],
         "predictions_made": met["prediction"],
-        "predictions_right": sum(bool(mark.right) for mark in report.marks),
-        "not_met": "; ".join(mark.name for mark in report.marks if mark.met is False),
+        "predictions_right": sum(bool(item.right) for item in report.marks),
+        "not_met": "; ".join(item.name for item in report.marks if item.met is False),
         "ignored_edits": " ".join(report.ignored_edits)[:500],
     }
 
 
-def _notes(lab: Lab, hand_in: HandIn, report: Report) -> list[str]:
-    stopped = [mark.why for mark in report.marks if mark.why.startswith("it did not run")]
+def _notes(lab: Lab, hand_in: HandIn, report: LabReport) -> list[str]:
+    run_errors = [item.why for item in report.marks if item.why.startswith(RUN_FAILED)]
     return [
-        *["Its Python was not run: add --run-python."] * any(mark.met is None for mark in report.marks),
-        *(f"{why[0].upper()}{why[1:]}." for why in stopped[:1]),
-        *["It was made with another version of this lab."] * (hand_in.fingerprint != lab.fingerprint),
+        *["The student's Python was not run: add --run-python."] * any(item.met is None for item in report.marks),
+        *(f"{why[0].upper()}{why[1:]}." for why in run_errors[:1]),
+        *["This hand-in was made with another version of this lab."] * (hand_in.fingerprint != lab.fingerprint),
     ]
 
 
@@ -120,6 +122,6 @@ def unused_grades_file() -> Path:
     return next(path for path in paths if not os.path.lexists(path))
 
 
-def write_grades(rows: list[Row], path: Path) -> None:
+def write_grades(rows: list[GradeRow], path: Path) -> None:
     with shared_folder(path.parent) as folder:
         folder.write(path.name, codecs.BOM_UTF8 + as_csv(rows))  # without a byte order mark, Excel garbles names

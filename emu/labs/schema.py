@@ -1,4 +1,4 @@
-"""What labs store. The keys are a contract: add to them, with defaults, and rename nothing."""
+"""What labs store. The keys are a contract: add new ones with defaults, and rename none."""
 
 from typing import Literal
 
@@ -7,8 +7,8 @@ from pydantic import Field
 from emu.result_schema.stored_model import StoredModel
 
 
-class Ticket(StoredModel):
-    """It says whose a folder is."""
+class WorkspaceInfo(StoredModel):
+    """Says which lab and which student a folder belongs to."""
 
     format: int = Field(default=1, ge=1)
     lab: str
@@ -16,24 +16,26 @@ class Ticket(StoredModel):
     labs: str | None = None  # the lab's own folder, if it does not come with emu
 
 
-class Mark(StoredModel):
+class GradedItem(StoredModel):
+    """The result of one prediction, question or goal."""
+
     kind: Literal["prediction", "question", "goal"]
     name: str
-    met: bool | None  # None if it was not judged. A prediction is met by being made
+    met: bool | None  # None if it was not evaluated; a prediction is met by any valid choice
     why: str
-    right: bool | None = None  # of a prediction
+    right: bool | None = None  # for a prediction, whether it came true
 
 
-class Report(StoredModel):
+class LabReport(StoredModel):
     format: int = Field(default=1, ge=1)
     lab: str
     student: str
-    marks: list[Mark]
+    marks: list[GradedItem]
     ignored_edits: list[str]
 
     @property
     def passed(self) -> bool:
-        return all(mark.met for mark in self.marks)
+        return all(item.met for item in self.marks)
 
 
 class HandIn(StoredModel):
@@ -46,4 +48,4 @@ class HandIn(StoredModel):
     predictions: dict[str, str]
     answers: dict[str, str]
     files: dict[str, str]
-    marks: list[Mark] = Field(default_factory=list)  # as the student saw them. Grading never reads these
+    marks: list[GradedItem] = Field(default_factory=list)  # as the student saw them; grading ignores these

@@ -6,15 +6,15 @@ from pathlib import Path
 from rich.console import Console
 
 from emu.labs.definition import Lab
-from emu.labs.grading import Row
-from emu.labs.schema import Report
+from emu.labs.grading import GradeRow
+from emu.labs.schema import LabReport
 from emu.report.terminal import print_bullets, print_line, safe_text
 from emu.wording import counted, listed
 
 _HEADINGS = {"prediction": "Predictions (any choice counts)", "question": "Answers", "goal": "Goals"}
 
 
-def print_report(console: Console, lab: Lab, report: Report, hand_in: Path) -> None:
+def print_report(console: Console, lab: Lab, report: LabReport, hand_in: Path) -> None:
     console.print(safe_text(f"{lab.settings.title}, for {lab.student}", "bold"))
     printed_reasons: set[str] = set()  # a run that failed gives every goal the same reason
     for kind in dict.fromkeys(item.kind for item in report.marks):
@@ -34,7 +34,7 @@ def print_report(console: Console, lab: Lab, report: Report, hand_in: Path) -> N
     print_line(console, f"\n{met} of {len(report.marks)} met.{hint}\nHand in: {hand_in}")
 
 
-def print_grades(console: Console, rows: list[Row], grades_file: Path | None) -> None:
+def print_grades(console: Console, rows: list[GradeRow], grades_file: Path | None) -> None:
     print_bullets(console, [f"{row['file']}: {row['note']}" for row in rows if row["note"]])
     statuses = [f"{count} {status}" for status, count in Counter(row["status"] for row in rows).most_common()]
     print_line(console, f"{counted(len(rows), 'hand-in')}: {listed(statuses)}.\nGrades: {grades_file}")

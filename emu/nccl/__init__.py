@@ -1,1 +1,1 @@
-"""Collectives over a range of sizes, as nccl-tests runs and prints them."""
+"""`emu nccl`: runs a collective operation at a range of sizes, and prints the results as NVIDIA's nccl-tests does."""

@@ -1,4 +1,4 @@
-"""Reads what nccl-tests printed, in any of its versions' columns, among NCCL's own messages and a launcher's tags."""
+"""Reads the output of any version of nccl-tests, even if mixed with NCCL's messages and a launcher's prefixes."""
 
 import re
 from collections.abc import Iterator
@@ -6,18 +6,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from emu.errors import InputError
-from emu.nccl.placement import Listed, Placement, Row, objection, place
+from emu.nccl.placement import LogRow, Placement, RankLine, explain_mismatch, infer_placement
 from emu.result_schema.jobs import NcclLog, NcclRow
 from emu.scenario.files.text import read_text
 from emu.scenario.limits import MAX_DATA_FILE_BYTES
 from emu.wording import counted
 
-_LONGEST_LINE = 600
+_MAX_LINE_LENGTH = 600
 _TYPES = r"u?int(?:8|32|64)?|char|half|float(?:16|32|64)?|double|bfloat16|(?:f|fp|float)8_?e\dm\d[a-z]*"
 _ROW_START = re.compile(rf"(?<![\d.])(\d{{1,15}})\s+(\d{{1,15}})\s+({_TYPES})\b", re.A)
-# A bandwidth has six characters at least, and loses decimals to keep to them.
+# nccl-tests prints a bandwidth in six characters if it can, and drops decimals to fit.
 _BANDWIDTH = r"(\d{1,9}\.\d\d|\d{4}\.\d|\d{5,9}(?:\.\d)?)(?![\d.])"
-# A time has decimals below 10,000 us, so a smaller whole number before it is a root.
+# A time below 10,000 us always has decimals, so a smaller whole number before the time is the root rank.
 _OUT_OF_PLACE = re.compile(
     rf"(?:\s+([a-z]+))?(?:\s+(-1|\d{{1,4}}))?\s+(\d{{1,12}}(?:\.\d+)?(?:e\+\d\d)?)\s+{_BANDWIDTH}\s+{_BANDWIDTH}", re.A
 )
@@ -25,7 +25,7 @@ _RANK = re.compile(
     r"\bRank\s+(\d{1,9})\s+(?:Group\s+(\d{1,9})\s+)?Pid\s+\S+\s+on\s+(\S+)(?:\s+device\s+(\d{1,4}))?", re.A
 )
 _OPS = "all_?reduce|all_?gather|reduce_?scatter|all_?to_?allv?|broadcast|reduce|gather|scatter|sendrecv|hypercube"
-_PROGRAM = re.compile(rf"(?<![a-z])({_OPS})_perf(?![\w.-]*/)", re.A)  # but no folder of that name
+_PROGRAM = re.compile(rf"(?<![a-z])({_OPS})_perf(?![\w.-]*/)", re.A)  # not a folder with such a name
 _ANNOUNCEMENT = re.compile(r"\btest (starting|concluded): *(?:\S*/)?(\w{1,40})", re.A)
 _SETTINGS = re.compile(r"\bnThread\s+([1-9]\d{0,3})\s+nGpus\s+([1-9]\d{0,3})\b", re.A)
 _COLUMNS = re.compile(r"\bcount\s+type\b.*\bbusbw\b")
@@ -35,45 +35,59 @@ _COLUMNS = re.compile(r"\bcount\s+type\b.*\bbusbw\b")
 class _Test:
     """One launch of one program. A log may hold several."""
 
-    announced: set[str] = field(default_factory=set)  # the operation, by the program itself
-    mentioned: set[str] = field(default_factory=set)  # as in a command line above its output
+    announced: set[str] = field(default_factory=set)  # the operation, as the program itself printed it
+    mentioned: set[str] = field(default_factory=set)  # operations named elsewhere, as in a command line
     gpus_per_process: int = 1
-    listed: dict[int, Listed] = field(default_factory=dict)
-    rows: list[Row] = field(default_factory=list)
+    rank_lines: dict[int, RankLine] = field(default_factory=dict)
+    rows: list[LogRow] = field(default_factory=list)
     broken_rows: int = 0
 
-    def objection_to(self, op: str) -> str | None:
+    def mismatch_with(self, op: str) -> str | None:
         names = self.announced or self.mentioned
         if names and op.replace("_", "") not in {name.replace("_", "") for name in names}:
             return f"it is the output of {min(names)}_perf"
-        return objection(op, self.rows)
+        return explain_mismatch(op, self.rows)
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedLog:
     log: NcclLog
     placement: Placement
 
 
-def read_log(path: Path, op: str, notes: list[str]) -> Reading:
-    tests = [test for test in _tests(read_text(path, MAX_DATA_FILE_BYTES)) if test.rows]
+def read_log(path: Path, op: str, notes: list[str]) -> ParsedLog:
+    tests = [test for test in _split_tests(read_text(path, MAX_DATA_FILE_BYTES)) if test.rows]
     if not tests:
-        raise InputError(f"--against {path}: it holds no row of nccl-tests' table, with size, time, algbw and busbw")
-    if all(not float(row.busbw) for test in tests for row in test.rows) and all(len(t.listed) == 1 for t in tests):
-        raise InputError(f"--against {path}: it ran on one rank, as happens when nccl-tests is built without MPI=1")
-    ours = [test for test in tests if test.objection_to(op) is None]
-    if not ours:
-        why = tests[0].objection_to(op)
-        raise InputError(f"--against {path}: this is no log of {op}: {why}: name the operation that it ran")
-    if others := len(tests) - len(ours):
+        raise InputError(
+            f"--against {path}: the file holds no row of nccl-tests' table, with size, time, algbw and busbw"
+        )
+    if all(not float(row.busbw) for test in tests for row in test.rows) and all(
+        len(test.rank_lines) == 1 for test in tests
+    ):
+        raise InputError(
+            f"--against {path}: the test ran on one rank, which happens when nccl-tests is built without MPI=1"
+        )
+    matching = [test for test in tests if test.mismatch_with(op) is None]
+    if not matching:
+        reason = tests[0].mismatch_with(op)
+        raise InputError(
+            f"--against {path}: this is not a log of {op}, because {reason}. Give the operation that the log ran"
+        )
+    if others := len(tests) - len(matching):
         notes.append(f"{path.name} also holds {counted(others, 'test')} of other operations, which were left out.")
-    placement, *rest = (place(op, test.rows, test.listed, test.gpus_per_process) for test in ours)
+    placement, *rest = (infer_placement(op, test.rows, test.rank_lines, test.gpus_per_process) for test in matching)
     if any(other != placement for other in rest):
-        raise InputError(f"--against {path}: it holds {len(ours)} tests of {op} on different ranks: keep one to a file")
-    rows = [row for test in ours for row in test.rows]
+        raise InputError(
+            f"--against {path}: the file holds {len(matching)} tests of {op} on different ranks: put each in a file "
+            "of its own"
+        )
+    rows = [row for test in matching for row in test.rows]
     first_of_size = {row.size_bytes: row for row in reversed(rows)}
-    if broken := sum(test.broken_rows for test in ours):
-        notes.append(f"{path.name}: {counted(broken, 'row')} had no figures, being cut or mixed with other output.")
+    if broken := sum(test.broken_rows for test in matching):
+        notes.append(
+            f"{path.name}: {counted(broken, 'row')} had no figures. Rows that are cut off or mixed with other output "
+            "are skipped."
+        )
     if len(first_of_size) < len(rows):
         notes.append(f"{path.name} has some sizes more than once, and the first of each is used.")
     log = NcclLog(
@@ -86,15 +100,15 @@ def read_log(path: Path, op: str, notes: list[str]) -> Reading:
             for size_bytes, row in sorted(first_of_size.items())
         ],
     )
-    return Reading(log, placement)
+    return ParsedLog(log, placement)
 
 
-def _tests(text: str) -> Iterator[_Test]:
+def _split_tests(text: str) -> Iterator[_Test]:
     test, has_cpu_times = _Test(), False
     for whole_line in re.finditer(r".+", text):
-        line = re.sub(r"\x1b\[[\d;]*m", "", whole_line[0][:_LONGEST_LINE])
+        line = re.sub(r"\x1b\[[\d;]*m", "", whole_line[0][:_MAX_LINE_LENGTH])
         if (start := _ROW_START.search(line)) and int(start[1]):
-            row = _row(start, line[start.end() :], has_cpu_times)
+            row = _parse_row(start, line[start.end() :], has_cpu_times)
             test.rows += [row] if row else []
             test.broken_rows += row is None
             continue
@@ -109,7 +123,7 @@ def _tests(text: str) -> Iterator[_Test]:
             test = replace(test, rows=[], broken_rows=0)
         if rank:
             device = None if rank[4] is None else int(rank[4])
-            test.listed.setdefault(int(rank[1]), Listed(int(rank[2] or 0), rank[3], device))
+            test.rank_lines.setdefault(int(rank[1]), RankLine(int(rank[2] or 0), rank[3], device))
         elif settings:
             test.gpus_per_process = int(settings[1]) * int(settings[2])
         elif columns:
@@ -121,8 +135,8 @@ def _tests(text: str) -> Iterator[_Test]:
     yield test
 
 
-def _row(start: re.Match[str], rest: str, has_cpu_times: bool) -> Row | None:
-    """The out-of-place half. Early releases print a root only for the operations that have one."""
+def _parse_row(start: re.Match[str], rest: str, has_cpu_times: bool) -> LogRow | None:
+    """Reads the out-of-place half of a row. Early releases print a root only for operations that have one."""
     figures = _OUT_OF_PLACE.match(rest)
     if figures is None:
         return None
@@ -130,4 +144,6 @@ def _row(start: re.Match[str], rest: str, has_cpu_times: bool) -> Row | None:
     size_bytes = int(start[1])
     if has_cpu_times and float(algbw):
         time_us = size_bytes / float(algbw) / 1000
-    return Row(size_bytes, int(start[2]), start[3], redop or "", root not in (None, "-1"), float(time_us), algbw, busbw)
+    return LogRow(
+        size_bytes, int(start[2]), start[3], redop or "", root not in (None, "-1"), float(time_us), algbw, busbw
+    )

@@ -1,4 +1,4 @@
-"""Makes a scenario's fabric run one collective at each of several sizes."""
+"""Turns a scenario into one that runs a collective operation on the same fabric, with a variant for each size."""
 
 import re
 from collections import defaultdict
@@ -7,7 +7,7 @@ from typing import Any
 
 from emu.engines.registry import SIM
 from emu.errors import InputError
-from emu.nccl.log import Reading
+from emu.nccl.log import ParsedLog
 from emu.planner.experiment import Variant, plan_variants
 from emu.result_schema.jobs import NcclLog
 from emu.scenario.fields import suggest
@@ -28,7 +28,7 @@ _KEPT_KEYS = ("ranks", "channels", "chunk", "repeat", "qps", "transport", "cc", 
 
 
 def parse_op(text: str) -> str:
-    """Also as its program is named."""
+    """Also accepts the name of the nccl-tests program, such as all_reduce_perf."""
     squeezed = re.sub(r"[-_]|perf$", "", text.lower())
     for op in OPS:
         if squeezed == op.replace("_", ""):
@@ -48,7 +48,7 @@ def sizes_between(
     first_bytes = first_bytes or min(last_bytes or _DEFAULT_SIZE_BYTES, _DEFAULT_SIZE_BYTES)
     last_bytes = last_bytes or first_bytes
     if factor and step_bytes:
-        raise InputError("-f multiplies the size and -i adds to it: give one of them")
+        raise InputError("-f multiplies the size and -i adds to it: give only one of them")
     if first_bytes > last_bytes:
         raise InputError(f"-b {exact_size(first_bytes)} is larger than -e {exact_size(last_bytes)}")
     sizes = [first_bytes]
@@ -60,42 +60,49 @@ def sizes_between(
 
 
 class SizeSweep:
-    """It builds on the variant that is asked for, or else the one named as the operation, or else the first."""
+    """Builds on the requested variant. The default is the one named after the operation, or else the first."""
 
     def __init__(self, source: ScenarioSource, variant: str | None, op: str, settings: Sequence[Setting]) -> None:
         self._source = source
         self._op = op
         self._variant = variant or (op if op in source.variant_names else source.variant_names[0])
-        if sized := [node for key, node in settings if re.fullmatch(r"traffic(\.\d+)?(\.(size|pattern))?", key)]:
-            raise InputError(f"{sized[0].source}: here the operation comes first, and -b and -e give the sizes")
-        emptied: dict[str, Any] = {"expect": [], "published": [], "duration": None, "warmup": "0ns"}
-        emptied["description"] = f"{op}, at a range of sizes."
-        self._settings = [*((key, YamlNode.from_python(value, _SOURCE)) for key, value in emptied.items()), *settings]
+        if conflicts := [node for key, node in settings if re.fullmatch(r"traffic(\.\d+)?(\.(size|pattern))?", key)]:
+            raise InputError(
+                f"{conflicts[0].source}: `emu nccl` sets the traffic itself: its first argument is the operation, and "
+                "-b and -e give the sizes"
+            )
+        resets: dict[str, Any] = {"expect": [], "published": [], "duration": None, "warmup": "0ns"}
+        resets["description"] = f"{op}, at a range of sizes."
+        self._settings = [*((key, YamlNode.from_python(value, _SOURCE)) for key, value in resets.items()), *settings]
         traffic = source.tree(self._variant, ()).find(("traffic",))
         entries = [] if traffic is None else [traffic] if isinstance(traffic.value, dict) else traffic.as_list()
-        own = next((each.value for each in entries if is_job_pattern(each.nearest(("pattern",)).value)), None)
+        collective = next((entry.value for entry in entries if is_job_pattern(entry.nearest(("pattern",)).value)), None)
         kept = (*_KEPT_KEYS, *["algorithm"] * ("algorithm" in OPS[op].model_fields))
-        self._entry: dict[str, Any] = {key: own[key] for key in kept if isinstance(own, dict) and key in own}
-        self._groups: list[dict[str, Any]] = [{}]  # the keys of each entry that runs beside the others
+        self._entry: dict[str, Any] = {
+            key: collective[key] for key in kept if isinstance(collective, dict) and key in collective
+        }
+        self._groups: list[dict[str, Any]] = [{}]  # the traffic keys of each group of ranks; the groups run at once
 
     @property
     def settings(self) -> list[Setting]:
-        """One that changes the collective changes it for every group."""
+        """The settings to apply. A setting of the collective applies to every group of ranks."""
         settings = []
         for key, node in self._settings:
-            own = re.fullmatch(r"traffic(?:\.0)?\.(\D.*)", key)
-            keys = [f"traffic.{number}.{own[1]}" for number in range(len(self._groups))] if own else [key]
-            settings += [(each, node) for each in keys]
+            traffic_key = re.fullmatch(r"traffic(?:\.0)?\.(\D.*)", key)
+            keys = (
+                [f"traffic.{number}.{traffic_key[1]}" for number in range(len(self._groups))] if traffic_key else [key]
+            )
+            settings += [(group_key, node) for group_key in keys]
         return settings
 
     def use_ranks(self, *groups: object) -> None:
         self._groups = [{"ranks": YamlNode.from_python(ranks, "--ranks")} for ranks in groups]
 
-    def place_like(self, reading: Reading, notes: list[str]) -> None:
-        """The log's groups, each with its ranks in the same servers."""
-        placement, source = reading.placement, f"--against {reading.log.file}"
-        if placement.ranks is None or placement.doubt:
-            raise InputError(f"{source}: {placement.doubt}: use the whole log, or give --ranks")
+    def place_like(self, parsed_log: ParsedLog, notes: list[str]) -> None:
+        """Use the same groups as the log, with the ranks spread over the servers in the same way."""
+        placement, source = parsed_log.placement, f"--against {parsed_log.log.file}"
+        if placement.ranks is None or placement.problem:
+            raise InputError(f"{source}: {placement.problem}: use the whole log, or give --ranks")
         self.use_ranks(2)
         by_server = defaultdict(list)
         for host, number in self.load(1).plan.server.server_of.items():
@@ -103,21 +110,22 @@ class SizeSweep:
         servers = list(by_server.values())
         gpus = len(servers[0])
         groups = placement.groups or (tuple(divmod(rank, gpus) for rank in range(placement.ranks)),)
-        last_server, last_gpu = map(max, zip(*(seat for group in groups for seat in group), strict=True))
+        last_server, last_gpu = map(max, zip(*(slot for group in groups for slot in group), strict=True))
         if last_gpu >= gpus:
             raise InputError(
-                f"{source}: its servers have {last_gpu + 1} GPUs, and this scenario's {gpus}: use "
+                f"{source}: the log's servers have {last_gpu + 1} GPUs, but this scenario's have {gpus}: use "
                 "--set server.gpus=N, or place the ranks yourself with --ranks"
             )
         if last_server >= len(servers):
             raise InputError(
-                f"{source}: its {placement.ranks * len(groups):,} ranks in {last_server + 1:,} servers do not fit this "
-                "fabric: give a larger one with --scenario, or fewer with --ranks"
+                f"{source}: the log's {placement.ranks * len(groups):,} ranks in {last_server + 1:,} servers do not "
+                "fit this "
+                "fabric: give a larger one with --scenario, or fewer ranks with --ranks"
             )
         if not placement.groups:
             notes.append(
-                f"{reading.log.file} does not list its {placement.ranks:,} ranks' servers, so they fill servers of "
-                f"{counted(gpus, 'GPU')} in turn. To place them otherwise, give --ranks."
+                f"{parsed_log.log.file} does not list its {placement.ranks:,} ranks' servers, so emu fills one server "
+                f"of {counted(gpus, 'GPU')} after another. To place them differently, give --ranks."
             )
         self.use_ranks(*([servers[server][gpu] for server, gpu in group] for group in groups))
 
@@ -125,7 +133,7 @@ class SizeSweep:
         return plan_variants(self.source_for([size_bytes]), (), self.settings)[0]
 
     def round_sizes(self, sizes_bytes: Sequence[int]) -> list[int]:
-        """Down, as nccl-tests does, to whole floats or to shares of 16 bytes a rank. Those that vanish are left out."""
+        """Round down as nccl-tests does: to whole floats, or to 16 bytes per rank. Sizes that become 0 are dropped."""
         step_bytes = (
             _SHARE_STEP_BYTES * len(self.load(1).plan.jobs[0].programs) if OPS[self._op].has_share_per_rank else 4
         )
@@ -155,7 +163,7 @@ class SizeSweep:
         kept = {key: node for key, node in base.items() if key.partition(".")[0] != "traffic"}
         entries = {exact_size(size): self._entry | {"pattern": self._op, "size": size} for size in sizes_bytes}
         traffic = {
-            name: YamlNode.from_python([entry | own for own in self._groups], _SOURCE)
+            name: YamlNode.from_python([entry | group_keys for group_keys in self._groups], _SOURCE)
             for name, entry in entries.items()
         }
         return self._source.with_variants({name: kept | {"traffic": node} for name, node in traffic.items()})

@@ -67,8 +67,8 @@ def pfc(src="02:00:00:00:00:01", **quanta):
 
 def pcap(frames, link_type=1, order="<", nano=False, times_us=None):
     data = struct.pack(order + "IHH4I", 0xA1B23C4D if nano else 0xA1B2C3D4, 2, 4, 0, 0, 65535, link_type)
-    for time_us, each in zip(times_us or range(len(frames)), map(bytes, frames), strict=True):
-        data += struct.pack(order + "4I", 1, time_us * (1000 if nano else 1), len(each), len(each)) + each
+    for time_us, row in zip(times_us or range(len(frames)), map(bytes, frames), strict=True):
+        data += struct.pack(order + "4I", 1, time_us * (1000 if nano else 1), len(row), len(row)) + row
     return data
 
 
@@ -99,27 +99,27 @@ def on_two_interfaces(*sightings):
     return section() + interface() * 2 + b"".join(packets)
 
 
-def inspected(data, rate_bps=None):
+def inspect_bytes(data, rate_bps=None):
     Path("capture").write_bytes(data)
     return inspect_capture("capture", rate_bps)
 
 
-def shown(document, width=120):
+def render(document, width=120):
     console = Console(file=io.StringIO(), width=width)
     print_inspection(console, document)
     return console.file.getvalue()
 
 
-def picked(row, *keys):
+def pick(row, *keys):
     return tuple(row[key] for key in keys)
 
 
 def test_a_real_capture_has_one_nak_and_three_resends():
-    found = inspect_capture(str(SOFTROCE))
+    document = inspect_capture(str(SOFTROCE))
     keys = ("roce_frames", "naks", "resent_frames", "bad_icrcs", "unchecked_icrcs", "flows")
-    assert picked(found["summary"], *keys) == (93, 1, 3, 0, 0, 10)
-    assert picked(found["flows"][0], "src", "qp", "resent_packets") == ("198.18.0.1", 0x17, 3)
-    assert found["warnings"] == []
+    assert pick(document["summary"], *keys) == (93, 1, 3, 0, 0, 10)
+    assert pick(document["flows"][0], "src", "qp", "resent_packets") == ("198.18.0.1", 0x17, 3)
+    assert document["warnings"] == []
 
 
 @pytest.mark.parametrize("file_format", ["pcapng", "nsecpcap"])
@@ -127,39 +127,39 @@ def test_wiresharks_other_formats_read_the_same(file_format):
     need("editcap")
     subprocess.run(["editcap", "-F", file_format, SOFTROCE, "converted"], check=True)
     keys = ("summary", "distinct", "flows")
-    assert picked(inspect_capture("converted"), *keys) == picked(inspect_capture(str(SOFTROCE)), *keys)
+    assert pick(inspect_capture("converted"), *keys) == pick(inspect_capture(str(SOFTROCE)), *keys)
 
 
 @pytest.mark.parametrize(("snap_bytes", "naks", "unchecked"), [(96, 1, 71), (54, 0, 93), (44, 0, 93)])
 def test_a_short_snap_length_leaves_icrcs_unchecked_and_warns_of_cut_headers(snap_bytes, naks, unchecked):
     need("editcap")
     subprocess.run(["editcap", "-s", str(snap_bytes), SOFTROCE, "cut"], check=True)
-    found = inspect_capture("cut")
-    assert picked(found["summary"], "roce_frames", "naks", "bad_icrcs", "unchecked_icrcs") == (93, naks, 0, unchecked)
-    assert ("snap length" in shown(found)) == (not naks)
+    document = inspect_capture("cut")
+    assert pick(document["summary"], "roce_frames", "naks", "bad_icrcs", "unchecked_icrcs") == (93, naks, 0, unchecked)
+    assert ("snap length" in render(document)) == (not naks)
 
 
 @pytest.mark.parametrize("order", "<>")
 @pytest.mark.parametrize("nano", [False, True])
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_rates_in_every_kind_of_pcap(order, nano, pack):
-    (flow,) = inspected(pack(pcap([frame(0), frame(1)], order=order, nano=nano, times_us=[5, 15])))["flows"]
-    assert picked(flow, "duration_us", "rate_gbps", "goodput_gbps") == approx((10, 158 * 8e-4, 100 * 8e-4))
+    (flow,) = inspect_bytes(pack(pcap([frame(0), frame(1)], order=order, nano=nano, times_us=[5, 15])))["flows"]
+    assert pick(flow, "duration_us", "rate_gbps", "goodput_gbps") == approx((10, 158 * 8e-4, 100 * 8e-4))
 
 
 def test_each_section_has_its_own_byte_order_interfaces_and_clocks():
     first = section() + interface((RESOLUTION, b"\x09")) + block(4, bytes(4)) + packet(frame(0), 10**9)
     second = section(">") + interface((RESOLUTION, b"\x8a"), (OFFSET, struct.pack(">q", 2)), link_type=101, order=">")
-    found = inspected(first + second + packet(frame(1)[14:], 512, order=">"))
-    assert [each["roce_frames"] for each in found["interfaces"]] == [1, 1]
-    assert found["summary"]["duration_us"] == 1.5e6
+    document = inspect_bytes(first + second + packet(frame(1)[14:], 512, order=">"))
+    assert [row["roce_frames"] for row in document["interfaces"]] == [1, 1]
+    assert document["summary"]["duration_us"] == 1.5e6
 
 
 def test_simple_packet_blocks_have_counts_but_no_times():
-    blocks = [block(3, struct.pack("<I", len(each)) + each[:70]) for each in (frame(), pfc(c3=9))]
-    found = inspected(section() + interface(snap_bytes=70) + b"".join(blocks), 100 * GBPS)
-    assert picked(found["summary"], "roce_bytes", "unchecked_icrcs", "duration_us") == (158, 1, None)
-    assert found["flows"][0]["rate_gbps"] is found["pauses"][0]["paused_us"] is None
+    blocks = [block(3, struct.pack("<I", len(row)) + row[:70]) for row in (frame(), pfc(c3=9))]
+    document = inspect_bytes(section() + interface(snap_bytes=70) + b"".join(blocks), 100 * GBPS)
+    assert pick(document["summary"], "roce_bytes", "unchecked_icrcs", "duration_us") == (158, 1, None)
+    assert document["flows"][0]["rate_gbps"] is document["pauses"][0]["paused_us"] is None
 
 
 IPV6 = IPv6(src="2001:db8::1", dst="2001:db8::2", tc=26 << 2 | 2, fl=77)
@@ -196,9 +196,9 @@ WRAPPINGS = {
 def test_the_icrc_is_checked_under_any_wrapping_and_before_any_trailer(name):
     link_type, wrapping = WRAPPINGS[name]
     good = bytes(wrapping / transport())
-    found = inspected(pcap([good, good + b"\x01\x02\x03\x04", good[:-9] + b"\x01" + good[-8:]], link_type))
-    assert picked(found["summary"], "roce_frames", "ce_frames", "bad_icrcs", "unchecked_icrcs") == (3, 0, 1, 0)
-    assert picked(found["flows"][0], "qp", "dscp", "payload_bytes") == (7, 26, 100)
+    document = inspect_bytes(pcap([good, good + b"\x01\x02\x03\x04", good[:-9] + b"\x01" + good[-8:]], link_type))
+    assert pick(document["summary"], "roce_frames", "ce_frames", "bad_icrcs", "unchecked_icrcs") == (3, 0, 1, 0)
+    assert pick(document["flows"][0], "qp", "dscp", "payload_bytes") == (7, 26, 100)
 
 
 # What each adds to the frame on the link. A mirror, a time stamp and a capture's own header add nothing.
@@ -211,27 +211,27 @@ ON_THE_LINK_BYTES |= {"4in6": 40, "6in4": 40, "geneve": 54}
 def test_a_rate_is_that_of_the_frames_as_they_were_on_the_link(name, kept_bytes):
     link_type, wrapping = WRAPPINGS[name]
     frames = [bytes(wrapping / transport(psn, body=bytes(1024)))[:kept_bytes] for psn in range(3)]
-    found = inspected(pcap(frames, link_type))
+    document = inspect_bytes(pcap(frames, link_type))
     frame_bytes = 1082 + ON_THE_LINK_BYTES.get(name, 0)
-    assert picked(found["summary"], "roce_bytes", "bad_icrcs") == (3 * frame_bytes, 0)
-    assert picked(found["flows"][0], "rate_gbps", "goodput_gbps") == approx((frame_bytes * 8e-3, 1024 * 8e-3))
-    assert found["interfaces"][0]["rate_gbps"] == approx(frame_bytes * 8e-3)
+    assert pick(document["summary"], "roce_bytes", "bad_icrcs") == (3 * frame_bytes, 0)
+    assert pick(document["flows"][0], "rate_gbps", "goodput_gbps") == approx((frame_bytes * 8e-3, 1024 * 8e-3))
+    assert document["interfaces"][0]["rate_gbps"] == approx(frame_bytes * 8e-3)
 
 
 def test_a_vxlan_mirror_that_cuts_adds_nothing_to_the_frame():
-    found = inspected(pcap([tunnel() / frame(psn, body=bytes(1024))[:128] for psn in range(3)]))
-    assert found["summary"]["roce_bytes"] == 3 * 1082
+    document = inspect_bytes(pcap([tunnel() / frame(psn, body=bytes(1024))[:128] for psn in range(3)]))
+    assert document["summary"]["roce_bytes"] == 3 * 1082
 
 
 def test_packets_that_a_mirror_dropped_are_counted_in_a_warning():
-    (warning,) = inspected(pcap([frame(psn) for psn in range(0, 41, 2)]))["warnings"]
+    (warning,) = inspect_bytes(pcap([frame(psn) for psn in range(0, 41, 2)]))["warnings"]
     assert "lacks 20 of the 41 packets" in warning
-    assert not inspected(pcap([read_request(8 * n, 8192 * n, 8192) for n in range(20)]))["warnings"]
+    assert not inspect_bytes(pcap([read_request(8 * n, 8192 * n, 8192) for n in range(20)]))["warnings"]
 
 
 @pytest.mark.parametrize("name", ["arista64", "arista48", "4in6", "6in4", "geneve", "erspan3"])
 def test_tshark_finds_the_same_packet_in_these_wrappings(name):
-    inspected(pcap([WRAPPINGS[name][1] / transport(77)]))
+    inspect_bytes(pcap([WRAPPINGS[name][1] / transport(77)]))
     assert tshark("capture", "infiniband.bth.psn") == [{"infiniband.bth.psn": "77"}]
 
 
@@ -259,7 +259,7 @@ def sflow(*samples, agent=1, version=5):
 def test_sflow_is_found_on_any_port():
     datagram = sflow(flow_sample(frame(), 9))
     datagram[UDP].dport = 9996
-    assert inspected(pcap([datagram]))["flows"][0]["sampling_rate"] == 9
+    assert inspect_bytes(pcap([datagram]))["flows"][0]["sampling_rate"] == 9
 
 
 @pytest.mark.parametrize("expanded", [False, True])
@@ -269,13 +269,13 @@ def test_sflow_counts_samples_and_scales_their_rate(expanded):
     for time_ms in range(4):
         data = [frame(4000 * time_ms + 900 - n, body=bytes(1024), tos=3) for n in range(6)]
         taken = zip(data, (1000, 1000, 2000, 2000, 2000), (1, 1, 2, 9, 9), strict=False)
-        datagrams += [sflow(*(flow_sample(*each, expanded) for each in taken), xdr(2, 12, 1, 1, 0))]
+        datagrams += [sflow(*(flow_sample(*row, expanded) for row in taken), xdr(2, 12, 1, 1, 0))]
         datagrams += [sflow(flow_sample(data[5], 4000, expanded=expanded), agent=2)]
-    found = inspected(pcap(datagrams, times_us=[1000 * (n // 2) for n in range(8)]))
-    assert picked(found["summary"], "roce_frames", "ce_frames", "resent_frames", "unread_frames") == (24, 24, 0, 0)
+    document = inspect_bytes(pcap(datagrams, times_us=[1000 * (n // 2) for n in range(8)]))
+    assert pick(document["summary"], "roce_frames", "ce_frames", "resent_frames", "unread_frames") == (24, 24, 0, 0)
     expected = (4000 * 1082 * 8e-6, 4000 * 1024 * 8e-6, 2000)
-    assert picked(found["flows"][0], "rate_gbps", "goodput_gbps", "sampling_rate") == approx(expected)
-    assert "1 in 2,000" in shown(found)
+    assert pick(document["flows"][0], "rate_gbps", "goodput_gbps", "sampling_rate") == approx(expected)
+    assert "1 in 2,000" in render(document)
     decoded = tshark("capture", "sflow.flow_sample.sampling_rate", "infiniband.bth.destqp")[1]
     assert list(decoded.values()) == ["4000", "0x000007"]
 
@@ -297,9 +297,9 @@ def test_sflow_counts_samples_and_scales_their_rate(expanded):
     ids=range(10),
 )
 def test_an_encapsulation_that_is_not_read_is_named(data, name):
-    found = inspected(pcap([data, ether(type=0x88CC) / bytes(60)]))
-    assert found["summary"]["unread_frames"] == 1 and name in found["warnings"][0]
-    assert "There is no RoCE" not in shown(found)
+    document = inspect_bytes(pcap([data, ether(type=0x88CC) / bytes(60)]))
+    assert document["summary"]["unread_frames"] == 1 and name in document["warnings"][0]
+    assert "There is no RoCE" not in render(document)
 
 
 def test_marks_count_inside_and_outside_a_tunnel():
@@ -308,17 +308,17 @@ def test_marks_count_inside_and_outside_a_tunnel():
         tunnel() / ether() / ip(tos=3) / transport(1),
         ether() / IPv6(src="::1", dst="::2", tc=3) / IPv6ExtHdrDestOpt() / transport(),
     ]
-    assert inspected(pcap(marked))["summary"]["ce_frames"] == 3
+    assert inspect_bytes(pcap(marked))["summary"]["ce_frames"] == 3
 
 
 def test_a_fragmented_packet_counts_once_and_unchecked():
     pieces = [ether() / ip(flags="MF") / transport(), ether() / ip(frag=9) / transport()]
-    assert picked(inspected(pcap(pieces))["summary"], "roce_frames", "unchecked_icrcs") == (1, 1)
+    assert pick(inspect_bytes(pcap(pieces))["summary"], "roce_frames", "unchecked_icrcs") == (1, 1)
 
 
 def test_only_the_top_bits_of_a_syndrome_make_a_nak():
-    answers = [frame(0, roce.ACKNOWLEDGE, AETH(syndrome=each)) for each in (0, 6, 0x1F, 0x2C, 0x60, 0x62)]
-    assert picked(inspected(pcap(answers))["summary"], "naks", "rnr_naks", "resent_frames") == (2, 1, 0)
+    answers = [frame(0, roce.ACKNOWLEDGE, AETH(syndrome=row)) for row in (0, 6, 0x1F, 0x2C, 0x60, 0x62)]
+    assert pick(inspect_bytes(pcap(answers))["summary"], "naks", "rnr_naks", "resent_frames") == (2, 1, 0)
 
 
 @pytest.mark.parametrize(
@@ -331,8 +331,8 @@ def test_only_the_top_bits_of_a_syndrome_make_a_nak():
     ],
 )
 def test_a_resend_is_a_psn_that_goes_back(psns, resent):
-    (flow,) = inspected(pcap([frame(psn) for psn in psns]))["flows"]
-    assert picked(flow, "resent_packets", "payload_bytes") == (resent, 100 * len(set(psns)))
+    (flow,) = inspect_bytes(pcap([frame(psn) for psn in psns]))["flows"]
+    assert pick(flow, "resent_packets", "payload_bytes") == (resent, 100 * len(set(psns)))
 
 
 @pytest.mark.parametrize(
@@ -349,41 +349,41 @@ def test_a_packet_that_was_overtaken_is_no_resend(psns, resent, overtaken):
     """A negative PSN stands for a NAK that asks for it."""
     back = ether() / ip(src="198.18.0.2", dst="198.18.0.1")
     frames = [frame(psn) if psn > 0 else back / transport(-psn, roce.ACKNOWLEDGE, AETH(syndrome=0x60)) for psn in psns]
-    assert picked(inspected(pcap(frames))["distinct"], "resent_packets", "overtaken_packets") == (resent, overtaken)
+    assert pick(inspect_bytes(pcap(frames))["distinct"], "resent_packets", "overtaken_packets") == (resent, overtaken)
 
 
 def test_the_way_between_two_taps_is_no_part_of_a_rate():
     sightings = [packet(frame(psn), 10 * psn + 500 * tap, tap) for psn in range(3) for tap in (0, 1)]
-    (flow,) = inspected(section() + interface() * 2 + b"".join(sightings))["flows"]
+    (flow,) = inspect_bytes(section() + interface() * 2 + b"".join(sightings))["flows"]
     assert flow["rate_gbps"] == approx(158 * 8e-4)
-    assert inspected(on_two_interfaces((0, frame()), (1, frame())))["flows"][0]["rate_gbps"] is None
+    assert inspect_bytes(on_two_interfaces((0, frame()), (1, frame())))["flows"][0]["rate_gbps"] is None
 
 
 def test_read_responses_are_numbered_apart_from_requests():
     mixed = [frame(500), frame(10, roce.READ_RESPONSE_MIDDLE), frame(501), frame(11, roce.READ_RESPONSE_MIDDLE)]
-    assert inspected(pcap([*mixed, mixed[1]]))["summary"]["resent_frames"] == 1
+    assert inspect_bytes(pcap([*mixed, mixed[1]]))["summary"]["resent_frames"] == 1
 
 
 def test_a_read_that_resumes_part_way_is_a_resend():
     requests = [read_request(0, 0, 8192), read_request(3, 3072, 5120), read_request(8, 8192, 8192)]
-    assert inspected(pcap(requests))["summary"]["resent_frames"] == 1
+    assert inspect_bytes(pcap(requests))["summary"]["resent_frames"] == 1
 
 
 def test_a_copy_on_another_interface_is_no_resend():
     cnp = frame(0, roce.CNP, CNPPadding())
-    found = inspected(on_two_interfaces(*[(number, each) for each in (frame(0), cnp, cnp) for number in (0, 1)]))
-    assert picked(found["summary"], "roce_frames", "cnps", "resent_frames") == (6, 4, 0)
-    assert picked(found["distinct"], "roce_packets", "cnps", "resent_packets") == (3, 2, 0)
+    document = inspect_bytes(on_two_interfaces(*[(number, row) for row in (frame(0), cnp, cnp) for number in (0, 1)]))
+    assert pick(document["summary"], "roce_frames", "cnps", "resent_frames") == (6, 4, 0)
+    assert pick(document["distinct"], "roce_packets", "cnps", "resent_packets") == (3, 2, 0)
 
 
 def test_packets_sprayed_over_interfaces_are_all_distinct():
-    found = inspected(on_two_interfaces(*[(psn % 2, frame(psn, tos=3)) for psn in (1, 0, 2, 3)]))
-    assert picked(found["distinct"], "roce_packets", "ce_packets", "resent_packets") == (4, 4, 0)
+    document = inspect_bytes(on_two_interfaces(*[(psn % 2, frame(psn, tos=3)) for psn in (1, 0, 2, 3)]))
+    assert pick(document["distinct"], "roce_packets", "ce_packets", "resent_packets") == (4, 4, 0)
 
 
 def test_packets_that_change_order_between_interfaces_were_not_resent():
-    found = inspected(on_two_interfaces((1, frame(1)), (1, frame(0)), (0, frame(0)), (0, frame(1))))
-    assert found["distinct"]["resent_packets"] == 0
+    document = inspect_bytes(on_two_interfaces((1, frame(1)), (1, frame(0)), (0, frame(0)), (0, frame(1))))
+    assert document["distinct"]["resent_packets"] == 0
 
 
 @pytest.mark.parametrize(
@@ -391,19 +391,19 @@ def test_packets_that_change_order_between_interfaces_were_not_resent():
     [
         (1, [ether() / ip(ttl=ttl) for ttl in (64, 63)]),
         (1, [ether() / ip(), tunnel() / ether() / ip()]),
-        (1, [MIRROR / GRE(seqnum_present=1) / ERSPAN_II(session_id=each) / ether() / ip() for each in (1, 2)]),
+        (1, [MIRROR / GRE(seqnum_present=1) / ERSPAN_II(session_id=row) / ether() / ip() for row in (1, 2)]),
         (276, [CookedLinuxV2(ifindex=index) / ip() for index in (2, 3)]),
     ],
 )
 def test_a_copy_from_another_place_on_one_interface_is_no_resend(link_type, wrappings):
-    found = inspected(pcap([each / transport() for each in wrappings], link_type))
-    assert picked(found["summary"], "roce_frames", "resent_frames", "flows") == (2, 0, 1)
-    assert found["distinct"]["roce_packets"] == 1
+    document = inspect_bytes(pcap([row / transport() for row in wrappings], link_type))
+    assert pick(document["summary"], "roce_frames", "resent_frames", "flows") == (2, 0, 1)
+    assert document["distinct"]["roce_packets"] == 1
 
 
 def test_tenants_with_the_same_addresses_are_separate_flows():
-    found = inspected(pcap([tunnel(vni) / ether() / ip() / transport() for vni in (1, 2)]))
-    assert [flow["vni"] for flow in found["flows"]] == [1, 2]
+    document = inspect_bytes(pcap([tunnel(vni) / ether() / ip() / transport() for vni in (1, 2)]))
+    assert [flow["vni"] for flow in document["flows"]] == [1, 2]
 
 
 def test_a_pause_replaces_the_running_timer_of_its_sender_and_priority():
@@ -417,25 +417,25 @@ def test_a_pause_replaces_the_running_timer_of_its_sender_and_priority():
         70: ether() / MACControlPause(pause_time=50),
         100: frame(),
     }
-    found = inspected(pcap(timeline.values(), times_us=timeline), 512 * 10**6)
+    document = inspect_bytes(pcap(timeline.values(), times_us=timeline), 512 * 10**6)
     keys = ("priority", "xoff_frames", "xon_frames", "paused_us", "pause_fraction", "left_at_end_us")
-    assert [picked(row, *keys) for row in found["pauses"]] == [
+    assert [pick(row, *keys) for row in document["pauses"]] == [
         (3, 3, 1, 40, 0.4, 0),
         (4, 1, 0, 5, 0.05, 0),
         (None, 1, 0, 30, 0.3, 20),
         (3, 1, 0, 7, 0.07, 0),
     ]
-    assert found["summary"]["pause_frames"] == 6
+    assert document["summary"]["pause_frames"] == 6
 
 
 def test_pause_time_needs_a_speed_from_the_file_or_the_user():
     frames = packet(pfc(c3=65535)) + packet(frame(), 5000)
-    unknown = inspected(section() + interface() + frames)
-    assert picked(unknown["pauses"][0], "quanta", "paused_us") == (65535, None)
-    assert "--rate" in shown(unknown) and "65,535" in shown(unknown)
+    unknown = inspect_bytes(section() + interface() + frames)
+    assert pick(unknown["pauses"][0], "quanta", "paused_us") == (65535, None)
+    assert "--rate" in render(unknown) and "65,535" in render(unknown)
     with_speed = section() + interface((SPEED, struct.pack("<Q", 100 * GBPS))) + frames
-    assert inspected(with_speed)["pauses"][0]["paused_us"] == approx(335.5392)
-    assert inspected(with_speed, 25 * GBPS)["pauses"][0]["paused_us"] == approx(1342.1568)
+    assert inspect_bytes(with_speed)["pauses"][0]["paused_us"] == approx(335.5392)
+    assert inspect_bytes(with_speed, 25 * GBPS)["pauses"][0]["paused_us"] == approx(1342.1568)
 
 
 def captured_run(scenario):
@@ -454,14 +454,14 @@ EARLY_MARKS = {"kmin": "5KB", "kmax": "100KB", "pmax": "20%"}
 def test_marks_cnps_and_pauses_match_the_run(overlay):
     switch = {"ecn": EARLY_MARKS, "pfc": {"xoff": "30KB", "xon": "20KB"}}
     scenario = incast(3, "200KB", fabric=TWO_LEAVES | {"overlay": overlay}, switch=switch, warmup="0us")
-    result, found = captured_run(scenario)
-    expected = picked(result["summary"], "ce_marks", "cnps", "pause_frames")
-    assert all(expected) and picked(found["distinct"], "ce_packets", "cnps", "pause_frames") == expected
-    assert picked(found["summary"], "resent_frames", "bad_icrcs") == (0, 0)
-    assert [flow["payload_bytes"] for flow in found["flows"] if flow["payload_bytes"]] == [200_000] * 3
+    result, document = captured_run(scenario)
+    expected = pick(result["summary"], "ce_marks", "cnps", "pause_frames")
+    assert all(expected) and pick(document["distinct"], "ce_packets", "cnps", "pause_frames") == expected
+    assert pick(document["summary"], "resent_frames", "bad_icrcs") == (0, 0)
+    assert [flow["payload_bytes"] for flow in document["flows"] if flow["payload_bytes"]] == [200_000] * 3
 
-    interfaces = {each["name"]: each for each in found["interfaces"]}
-    paused_us = {row["interface"]: row["paused_us"] for row in found["pauses"]}
+    interfaces = {row["name"]: row for row in document["interfaces"]}
+    paused_us = {row["interface"]: row["paused_us"] for row in document["pauses"]}
     run_us = max(flow["fct_us"] for flow in result["flows"])
     for port in result["ports"]:
         assert interfaces["{node}>{peer}".format(**port)]["pause_frames"] == port["pause_frames"]
@@ -471,49 +471,51 @@ def test_marks_cnps_and_pauses_match_the_run(overlay):
 
 def test_marks_on_packets_still_queued_at_the_end_match_the_run():
     scenario = incast(3, fabric=TWO_LEAVES, switch={"ecn": EARLY_MARKS}, nic={"cc": "none"}, duration="30us")
-    result, found = captured_run(scenario)
-    assert found["distinct"]["ce_packets"] == result["summary"]["ce_marks"] > 0
+    result, document = captured_run(scenario)
+    assert document["distinct"]["ce_packets"] == result["summary"]["ce_marks"] > 0
 
 
 @pytest.mark.parametrize("verb", ["write", "read"])
 def test_resends_match_the_run(verb):
     scenario = incast(3, "150KB", fabric=TWO_LEAVES | {"loss": 0.005}, nic={"timeout": "50us"})
     scenario["traffic"][0]["verb"] = verb
-    result, found = captured_run(scenario)
-    assert found["distinct"]["resent_packets"] == result["summary"]["retransmits"] > 0
-    assert sum(flow["payload_bytes"] for flow in found["flows"]) == 450_000
+    result, document = captured_run(scenario)
+    assert document["distinct"]["resent_packets"] == result["summary"]["retransmits"] > 0
+    assert sum(flow["payload_bytes"] for flow in document["flows"]) == 450_000
 
 
 def test_the_summary_counts_what_tshark_counts():
     switch = {"ecn": EARLY_MARKS, "pfc": {"xoff": "30KB", "xon": "20KB"}}
-    _, found = captured_run(incast(3, "100KB", fabric=TWO_LEAVES | {"loss": 0.002}, switch=switch))
+    _, document = captured_run(incast(3, "100KB", fabric=TWO_LEAVES | {"loss": 0.002}, switch=switch))
     fields = ("infiniband.bth.opcode", "ip.dsfield.ecn", "infiniband.aeth.syndrome.opcode", "macc.opcode")
     decoded = tshark("out/captures/default.pcapng", *fields)
-    opcodes, ecns, syndromes, controls = ([each[field] for each in decoded if each[field]] for field in fields)
+    opcodes, ecns, syndromes, controls = ([row[field] for row in decoded if row[field]] for field in fields)
     expected = (len(decoded), len(opcodes), ecns.count("3"), opcodes.count("129"), syndromes.count("3"), len(controls))
     keys = ("frames", "roce_frames", "ce_frames", "cnps", "naks", "pause_frames")
-    assert all(expected) and picked(found["summary"], *keys) == expected
+    assert all(expected) and pick(document["summary"], *keys) == expected
 
 
-@pytest.mark.parametrize(("table", "bound"), [(flows, "MOST_FLOWS"), (flows, "MOST_TAPS"), (pauses, "MOST_SENDERS")])
+@pytest.mark.parametrize(
+    ("table", "bound"), [(flows, "MAX_FLOWS"), (flows, "MAX_OBSERVATIONS"), (pauses, "MAX_SENDERS")]
+)
 def test_a_full_table_says_so_and_keeps_the_summary_whole(table, bound, monkeypatch):
     monkeypatch.setattr(table, bound, 2)
-    frames = [each for n in range(5) for each in (frame(qp=n, tos=3), pfc(f"02:00:00:00:00:0{n}", c3=1))]
-    found = inspected(pcap(frames))
-    assert picked(found["summary"], "roce_frames", "ce_frames", "pause_frames", "untracked_frames") == (5, 5, 5, 3)
-    assert "table is full" in found["warnings"][0]
+    frames = [row for n in range(5) for row in (frame(qp=n, tos=3), pfc(f"02:00:00:00:00:0{n}", c3=1))]
+    document = inspect_bytes(pcap(frames))
+    assert pick(document["summary"], "roce_frames", "ce_frames", "pause_frames", "untracked_frames") == (5, 5, 5, 3)
+    assert "table is full" in document["warnings"][0]
 
 
 def test_old_psns_are_forgotten_and_recent_ones_kept(monkeypatch):
-    monkeypatch.setattr(flows, "_PAGES_A_GENERATION", 2)
+    monkeypatch.setattr(flows, "_PAGES_PER_GENERATION", 2)
     for psn, payloads in ((0, 6), (3000, 5)):
-        (flow,) = inspected(pcap([frame(each) for each in (0, 1000, 2000, 3000, 4000, psn)]))["flows"]
+        (flow,) = inspect_bytes(pcap([frame(row) for row in (0, 1000, 2000, 3000, 4000, psn)]))["flows"]
         assert flow["payload_bytes"] == 100 * payloads
 
 
 def test_interfaces_are_bounded_too(monkeypatch):
     monkeypatch.setattr(capture_reader, "MAX_INTERFACES", 2)
-    assert "more than 2 interfaces" in inspected((section() + interface() + packet(frame())) * 3)["warnings"][0]
+    assert "more than 2 interfaces" in inspect_bytes((section() + interface() + packet(frame())) * 3)["warnings"][0]
 
 
 THREE = [frame(psn) for psn in range(3)]
@@ -534,14 +536,14 @@ PCAPNG = section() + interface() + b"".join(map(packet, THREE))
     ids=range(7),
 )
 def test_a_broken_end_gives_a_warning_and_the_figures_so_far(data, frames, words):
-    found = inspected(data)
-    assert (found["summary"]["roce_frames"], found["complete"]) == (frames, False)
-    assert words in found["warnings"][0]
+    document = inspect_bytes(data)
+    assert (document["summary"]["roce_frames"], document["complete"]) == (frames, False)
+    assert words in document["warnings"][0]
 
 
 REFUSALS = {
     "is empty": b"",
-    "no pcap or pcapng": b"name: incast\n",
+    "not a pcap or pcapng": b"name: incast\n",
     "inside its header": pcap([])[:10],
     "link type 105": pcap(THREE, 105),
     "link type 127": section() + interface(link_type=127),
@@ -557,7 +559,7 @@ REFUSALS = {
 @pytest.mark.parametrize("words", REFUSALS)
 def test_what_is_no_capture_is_refused(words):
     with pytest.raises(InputError, match=words):
-        inspected(REFUSALS[words])
+        inspect_bytes(REFUSALS[words])
 
 
 @pytest.mark.parametrize(("path", "words"), [(".", "is a folder"), ("missing", "No such file")])
@@ -567,14 +569,16 @@ def test_what_is_no_file_is_refused(path, words):
 
 
 def test_an_unknown_interface_among_known_ones_is_skipped():
-    found = inspected(section() + interface(link_type=127) + interface() + packet(frame()) + packet(frame(), number=1))
-    assert picked(found["summary"], "frames", "roce_frames") == (2, 1)
-    assert "Link type 127" in found["warnings"][0]
+    document = inspect_bytes(
+        section() + interface(link_type=127) + interface() + packet(frame()) + packet(frame(), number=1)
+    )
+    assert pick(document["summary"], "frames", "roce_frames") == (2, 1)
+    assert "Link type 127" in document["warnings"][0]
 
 
 @pytest.mark.parametrize("frames", [[], [tunnel() / ether() / ip() / UDP()]])
 def test_a_capture_without_roce_says_so(frames):
-    assert "no RoCE" in shown(inspected(pcap(frames)))
+    assert "no RoCE" in render(inspect_bytes(pcap(frames)))
 
 
 def test_damaged_files_never_crash_it():
@@ -586,7 +590,7 @@ def test_damaged_files_never_crash_it():
         frame(0, roce.ACKNOWLEDGE, AETH()),
     ]
     options = ((NAME, b"eth0"), (SPEED, struct.pack("<Q", GBPS)), (RESOLUTION, b"\x09"), (OFFSET, bytes(8)))
-    pcapng = section() + interface(*options) + b"".join(packet(each, ticks) for ticks, each in enumerate(frames))
+    pcapng = section() + interface(*options) + b"".join(packet(row, ticks) for ticks, row in enumerate(frames))
     originals = [pcap(frames), pcapng, gzip.compress(pcapng, mtime=0)]
     dice = random.Random(1)
     for attempt in range(900):
@@ -596,22 +600,22 @@ def test_damaged_files_never_crash_it():
             damage = dice.choice([dice.randbytes(1), dice.randbytes(4), bytes(4), b"\xff" * 4])
             data[at : at + len(damage)] = damage
         try:
-            found = inspected(data[: dice.choice([None, dice.randrange(len(data))])])
+            document = inspect_bytes(data[: dice.choice([None, dice.randrange(len(data))])])
         except InputError:
             continue
-        json.dumps(found, allow_nan=False)
+        json.dumps(document, allow_nan=False)
         if attempt % 10 == 0:
-            shown(found)
+            render(document)
 
 
 def test_names_from_the_file_are_only_text():
-    text = shown(inspected(section() + interface((NAME, b"\x1b[2J[red]\xff")) * 2 + packet(frame())))
+    text = render(inspect_bytes(section() + interface((NAME, b"\x1b[2J[red]\xff")) * 2 + packet(frame())))
     assert "\x1b" not in text and "[2J[red]" in text
 
 
 def test_a_narrow_terminal_splits_the_table_and_no_figure():
     wide = ether() / IPv6(src="2001:db8:1:2::1001", dst="2001:db8:1:2::1002", tc=3) / transport()
-    text = shown(inspected(pcap([wide, wide])), width=80)
+    text = render(inspect_bytes(pcap([wide, wide])), width=80)
     assert text.count("2001:db8:1:2::1001") == 2 and "1.42 Gb/s" in text
 
 
@@ -619,8 +623,12 @@ def test_the_command_reads_a_pipe_and_keeps_warnings_out_of_the_json():
     Path("piped").write_bytes(gzip.compress(SOFTROCE.read_bytes()[:-1]))
     with Path("piped").open("rb") as file:
         done = command("inspect", "-", "--json", "--rate", "25G", stdin=file)
-    found = json.loads(done.stdout)
-    assert (found["format"], found["summary"]["roce_frames"], found["interfaces"][0]["speed_gbps"]) == (1, 92, 25)
+    document = json.loads(done.stdout)
+    assert (document["format"], document["summary"]["roce_frames"], document["interfaces"][0]["speed_gbps"]) == (
+        1,
+        92,
+        25,
+    )
     assert "cut short" in done.stderr
 
 

@@ -14,10 +14,11 @@ import pytest
 from pytest import approx
 
 import emu
-from emu.labs.answers import mark_answer
+from emu.labs.answers import grade_answer
 from emu.labs.definition import Question, find_labs, load_lab
 from emu.labs.evaluation import compute_answer_key
-from emu.labs.sandbox.proxy import remote_controllers
+from emu.labs.sandbox import worker
+from emu.labs.sandbox.proxy import sandboxed_controllers
 from tests.support.common import DATA, ROOT, invoke, printed, tshark
 
 LABS = [each["name"] for each in printed("lab", "list")["labs"]]
@@ -35,10 +36,10 @@ def edit(path, old, new):
 
 
 def met(report, kind):
-    return [mark["met"] for mark in report["marks"] if mark["kind"] == kind]
+    return [item["met"] for item in report["marks"] if item["kind"] == kind]
 
 
-def handed_in(name, student, folder="in", status=0):
+def hand_in_model_answer(name, student, folder="in", status=0):
     """The model answer's hand-in."""
     work = Path(f"{name}-{student}")
     solve(name, student, work)
@@ -46,7 +47,7 @@ def handed_in(name, student, folder="in", status=0):
     return Path(shutil.copy(printed("lab", "check", work, status=status)["hand_in"], folder))
 
 
-def rewritten(path, name, **changes):
+def write_changed_copy(path, name, **changes):
     path.with_name(name).write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
@@ -67,7 +68,7 @@ def test_the_starter_fails_and_the_model_answer_passes(name, student):
     assert not any(re.search(r"\$\w", path.read_text()) for path in Path(name).glob("*.*"))
     starter = printed("lab", "check", name, status=1)
     assert not all(met(starter, "goal")) and not any(met(starter, "question"))
-    assert not any("did not run" in mark["why"] for mark in starter["marks"])
+    assert not any("did not run" in item["why"] for item in starter["marks"])
     solve(name, student, Path("solved"))
     solved = printed("lab", "check", "solved")
     assert (solved["passed"], solved["ignored_edits"]) == (True, [])
@@ -111,10 +112,10 @@ def test_the_answers_are_what_tshark_reads_on_either_engine(engine, name, fields
 def test_on_netns_a_lab_gives_its_figures_and_its_repair_holds(name):
     lab = lab_of(name)
     solve(name, "ada", Path("work"))
-    facts, options = compute_answer_key(lab), {"engine": "netns"}
+    answer_key, options = compute_answer_key(lab), {"engine": "netns"}
     figures = {key: each for key, each in lab.settings.questions.items() if each.figure}
     published = [{"what": key, "figure": each.figure, "theirs": "", "source": ""} for key, each in figures.items()]
-    outcomes = [lab.settings.predictions[key].choices[choice] for key, choice in facts.outcomes.items()]
+    outcomes = [lab.settings.predictions[key].choices[choice] for key, choice in answer_key.outcomes.items()]
     for folder, changes in (
         ("work/starter", {"published": published, "expect": outcomes}),
         ("work", {"expect": [goal.expect for goal in lab.settings.goals]}),
@@ -123,7 +124,7 @@ def test_on_netns_a_lab_gives_its_figures_and_its_repair_holds(name):
         (result,) = emu.run(f"{folder}/scenario.yaml", set=changes, plugins=plugins, **options).runs
         assert result.valid and result.passed, result.expectations
         for each in result.published:
-            assert each.ours == approx(facts.answers[each.what], rel=figures[each.what].tolerance)
+            assert each.ours == approx(answer_key.answers[each.what], rel=figures[each.what].tolerance)
 
 
 def test_students_differ_but_an_ids_spelling_does_not_matter():
@@ -135,7 +136,7 @@ def test_start_puts_back_only_what_is_missing():
     invoke("lab", "start", "read-a-frame", "--student", "ada")
     Path("read-a-frame/scenario.yaml").write_text("mine")
     Path("read-a-frame/answers.yaml").unlink()
-    assert "puts it back" in invoke("lab", "check", status=2).stderr
+    assert "to restore it" in invoke("lab", "check", status=2).stderr
     assert printed("lab", "start", "read-a-frame", "--student", "ada")["written"] == ["answers.yaml"]
     assert "ada's work" in invoke("lab", "start", "read-a-frame", "--student", "bob", status=2).stderr
     Path("victim-flow").mkdir()
@@ -147,14 +148,15 @@ def test_start_puts_back_only_what_is_missing():
 
 def test_answers_are_read_as_people_copy_them():
     solve("incast-drops", "ada", Path("work"))
-    facts = compute_answer_key(lab_of("incast-drops")).answers
+    answer_key = compute_answer_key(lab_of("incast-drops")).answers
     sheet = (
         "predictions:\r\n  drops: Yes\r\n  resends: As many\r\nanswers:\r\n"
-        f"  deepest-queue:~{facts['deepest-queue'] / 1000:.0f} KB\r\n  nak-syndrome: 0x60\r\n"
-        f"  nak-opcode: Opcode: Reliable Connection (RC) - Acknowledge (17)\r\n  first-psn: {facts['first-psn']:,}\r\n"
+        f"  deepest-queue:~{answer_key['deepest-queue'] / 1000:.0f} KB\r\n  nak-syndrome: 0x60\r\n"
+        "  nak-opcode: Opcode: Reliable Connection (RC) - Acknowledge (17)\r\n  first-psn: "
+        f"{answer_key['first-psn']:,}\r\n"
     )
     Path("work/answers.yaml").write_text(sheet, encoding="utf-16", newline="")
-    assert [mark["right"] for mark in printed("lab", "check", "work")["marks"][:2]] == [True, False]
+    assert [item["right"] for item in printed("lab", "check", "work")["marks"][:2]] == [True, False]
     Path("work/answers.yaml").write_text(sheet.replace("0x60", "97").replace(" KB", ""))
     report = printed("lab", "check", "work", status=1)
     assert met(report, "question") == [False, True, False, True]
@@ -165,8 +167,8 @@ def test_answers_are_read_as_people_copy_them():
 
 
 @pytest.mark.parametrize(("given", "truth"), [("330 000", 330_000), ("about 1'250", 1250), ("0,125", 0.125)])
-def test_digits_are_grouped_in_many_ways(given, truth):
-    assert mark_answer("any", Question(ask="How much?", figure="jain"), given, truth).met
+def test_digits_are_grouped_in_many_ways(given, correct):
+    assert grade_answer("any", Question(ask="How much?", figure="jain"), given, correct).met
 
 
 def test_a_student_in_the_labs_folder_is_told_of_an_edited_starter_and_gets_it_back(monkeypatch):
@@ -203,19 +205,19 @@ def test_a_misspelt_key_does_not_pass_by_its_default():
 
 
 def test_grading_trusts_nothing_and_survives_anything():
-    good = handed_in("read-a-frame", "ada")
+    good = hand_in_model_answer("read-a-frame", "ada")
     stored = json.loads(good.read_text())
     starter = lab_of("read-a-frame").starter
-    rewritten(good, "boastful.json", files=starter, answers={}, passed=True)
-    rewritten(good, "copied.json", student="=bob")
-    rewritten(good, "unknown.json", lab="../../etc")
-    rewritten(good, "newer.json", format=2)
-    rewritten(good, "unreadable.json", student="eve", files={"scenario.yaml": "a: [b"}, fingerprint="old")
+    write_changed_copy(good, "boastful.json", files=starter, answers={}, passed=True)
+    write_changed_copy(good, "copied.json", student="=bob")
+    write_changed_copy(good, "unknown.json", lab="../../etc")
+    write_changed_copy(good, "newer.json", format=2)
+    write_changed_copy(good, "unreadable.json", student="eve", files={"scenario.yaml": "a: [b"}, fingerprint="old")
     Path("in/cut.json").write_text(good.read_text()[:300])
     Path("in/link.json").symlink_to("/dev/zero")
     Path("in/notes.pdf").write_text("")
     Path("in/packed.zip").write_text("")
-    rewritten(good, "submission 7", student="zed")
+    write_changed_copy(good, "submission 7", student="zed")
     rows = grades()
     assert {name: row["status"] for name, row in rows.items()} == {
         good.name: "passed",
@@ -240,7 +242,7 @@ def test_a_hand_in_of_format_1_is_graded():
 
 
 def test_python_runs_only_when_asked_and_then_confined():
-    good = handed_in("own-controller", "ada")
+    good = hand_in_model_answer("own-controller", "ada")
     files = json.loads(good.read_text())["files"]
     attempts = {
         "writes": f"open({str(Path('escaped').resolve())!r}, 'w')",
@@ -252,7 +254,7 @@ def test_python_runs_only_when_asked_and_then_confined():
     }
     assert (grades()[good.name]["status"], grades()[good.name]["goals_met"]) == ("not-run", None)
     for name, code in attempts.items():
-        rewritten(
+        write_changed_copy(
             good, f"{name}.json", student=name, files=files | {"controller.py": f"{code}\n{files['controller.py']}"}
         )
     rows = grades("--run-python", "--time-limit", 4)
@@ -274,13 +276,13 @@ def test_a_controller_acts_the_same_from_its_own_process():
     )
     Path("mine.py").write_text(source)
     changes = {"nic.cc": "mine", "duration": "200us", "warmup": "0us", "expect": []}
-    (near,) = emu.run("incast-6to1", variants="ecn-pfc", set=changes, plugins="mine.py").runs
-    with remote_controllers("mine.py", source, 60, confined=True, quiet=True) as plugins:
-        (far,) = emu.run("incast-6to1", variants="ecn-pfc", set=changes, plugins=plugins).runs
+    (in_process,) = emu.run("incast-6to1", variants="ecn-pfc", set=changes, plugins="mine.py").runs
+    with sandboxed_controllers("mine.py", source, 60, confined=True, quiet=True) as plugins:
+        (sandboxed,) = emu.run("incast-6to1", variants="ecn-pfc", set=changes, plugins=plugins).runs
         children = Path(f"/proc/self/task/{threading.get_native_id()}/children").read_text().split()
-        (guest,) = (pid for pid in children if "labs.guest" in Path(f"/proc/{pid}/cmdline").read_text())
-        assert re.search(r"Uid:\s+[1-9].*Seccomp:\s+2", Path(f"/proc/{guest}/status").read_text(), re.S)
-    assert far.flows == near.flows and near.flows[0].rate_cuts > 0
+        (worker_pid,) = (pid for pid in children if worker.__name__ in Path(f"/proc/{pid}/cmdline").read_text())
+        assert re.search(r"Uid:\s+[1-9].*Seccomp:\s+2", Path(f"/proc/{worker_pid}/status").read_text(), re.S)
+    assert sandboxed.flows == in_process.flows and in_process.flows[0].rate_cuts > 0
 
 
 def test_a_teacher_adds_a_lab_as_the_guide_shows():

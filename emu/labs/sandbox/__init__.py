@@ -1,1 +1,1 @@
-"""Runs a student's controller in a confined process."""
+"""Runs a student's Python controller in a sandboxed process."""

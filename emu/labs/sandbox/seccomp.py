@@ -1,7 +1,7 @@
-"""Takes from this process, for good, all but computing and the files that it has open.
+"""Irreversibly restricts this process to computing, and to the files that it has open already.
 
-A seccomp filter lets through only the system calls that those need. So there is no network, no file and no new
-process, and this takes no privilege and no namespace.
+A seccomp filter allows only the system calls needed for that, so the process cannot use the network, open a file or
+start another process. This needs no privileges and no namespaces.
 """
 
 import ctypes
@@ -10,22 +10,22 @@ import platform
 import struct
 import sys
 
-# By machine: its audit number, and those of read, write, close, mmap, mprotect, munmap, brk, mremap, madvise, futex,
+# The audit number, and the syscalls read, write, close, mmap, mprotect, munmap, brk, mremap, madvise, futex,
 # rt_sigaction, rt_sigprocmask, rt_sigreturn, clock_gettime, getrandom, exit and exit_group.
-_MACHINES = {
+_ALLOWED_CALLS_BY_ARCH = {
     "x86_64": (0xC000003E, (0, 1, 3, 9, 10, 11, 12, 25, 28, 202, 13, 14, 15, 228, 318, 60, 231)),
     "aarch64": (0xC00000B7, (63, 64, 57, 222, 226, 215, 214, 216, 233, 98, 134, 135, 139, 113, 278, 93, 94)),
 }
 _LOAD_WORD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
-_CALL_AT, _MACHINE_AT = 0, 4
-_ALLOW, _REFUSE = 0x7FFF0000, 0x00050001  # the second fails the call with EPERM
+_SYSCALL_OFFSET, _ARCH_OFFSET = 0, 4
+_ALLOW, _DENY = 0x7FFF0000, 0x00050001  # the second fails the call with EPERM
 _SET_SECCOMP, _FILTER_MODE, _SET_NO_NEW_PRIVILEGES, _SET_PARENT_DEATH_SIGNAL = 22, 2, 38, 1
-_NOBODY = 65534
-_MEMORY_BYTES = 2**30
+_NOBODY_ID = 65534
+_MAX_MEMORY_BYTES = 2**30
 
 
-def is_possible() -> bool:
-    return sys.platform == "linux" and platform.machine() in _MACHINES
+def is_supported() -> bool:
+    return sys.platform == "linux" and platform.machine() in _ALLOWED_CALLS_BY_ARCH
 
 
 def confine(cpu_s: int) -> None:
@@ -33,13 +33,17 @@ def confine(cpu_s: int) -> None:
     import resource  # Unix only
     import signal
 
-    for limit, most in ((resource.RLIMIT_CPU, cpu_s), (resource.RLIMIT_AS, _MEMORY_BYTES), (resource.RLIMIT_CORE, 0)):
-        resource.setrlimit(limit, (most, most))
+    for limit, maximum in (
+        (resource.RLIMIT_CPU, cpu_s),
+        (resource.RLIMIT_AS, _MAX_MEMORY_BYTES),
+        (resource.RLIMIT_CORE, 0),
+    ):
+        resource.setrlimit(limit, (maximum, maximum))
     if os.geteuid() == 0:
         os.setgroups([])
-        os.setgid(_NOBODY)
-        os.setuid(_NOBODY)
-    code = _filter(*_MACHINES[platform.machine()])
+        os.setgid(_NOBODY_ID)
+        os.setuid(_NOBODY_ID)
+    code = _build_filter(*_ALLOWED_CALLS_BY_ARCH[platform.machine()])
     instructions = ctypes.create_string_buffer(code)
     program = ctypes.create_string_buffer(struct.pack("HP", len(code) // 8, ctypes.addressof(instructions)))
     libc = ctypes.CDLL(None, use_errno=True)
@@ -52,14 +56,14 @@ def confine(cpu_s: int) -> None:
             raise OSError(ctypes.get_errno(), f"prctl: {os.strerror(ctypes.get_errno())}")
 
 
-def _filter(machine: int, calls: tuple[int, ...]) -> bytes:
-    """Each instruction has a code, how many to skip if true and if false, and an operand."""
+def _build_filter(audit_arch: int, calls: tuple[int, ...]) -> bytes:
+    """A classic BPF program. Each instruction is an opcode, a jump if true, a jump if false, and an operand."""
     instructions = [
-        (_LOAD_WORD, 0, 0, _MACHINE_AT),
-        (_JUMP_IF_EQUAL, 0, len(calls) + 1, machine),
-        (_LOAD_WORD, 0, 0, _CALL_AT),
+        (_LOAD_WORD, 0, 0, _ARCH_OFFSET),
+        (_JUMP_IF_EQUAL, 0, len(calls) + 1, audit_arch),
+        (_LOAD_WORD, 0, 0, _SYSCALL_OFFSET),
         *((_JUMP_IF_EQUAL, len(calls) - position, 0, call) for position, call in enumerate(calls)),
-        (_RETURN, 0, 0, _REFUSE),
+        (_RETURN, 0, 0, _DENY),
         (_RETURN, 0, 0, _ALLOW),
     ]
-    return b"".join(struct.pack("HBBI", *each) for each in instructions)
+    return b"".join(struct.pack("HBBI", *instruction) for instruction in instructions)

@@ -1,4 +1,4 @@
-"""The process in which a student's controller runs. It answers each line of JSON from remote.py with one."""
+"""The sandboxed process in which a student's controller runs. It answers each JSON line from proxy.py with one."""
 
 import json
 import os
@@ -15,7 +15,10 @@ from emu.labs.sandbox import seccomp
 from emu.scenario.plugin_errors import as_controller_error
 from emu.scenario.plugins import Plugins
 
-HOOKS = ("on_cnp", "on_ack", "on_loss", "on_sent", "on_timer")
+HOOKS = tuple(
+    hook.__name__
+    for hook in (Controller.on_cnp, Controller.on_ack, Controller.on_loss, Controller.on_sent, Controller.on_timer)
+)
 ACK_FIELDS = ("acked_bytes", "in_flight_bytes", "rtt_ps", "ecn_echo")
 ATTRIBUTES = {
     **dict.fromkeys(("rate_bps", "window_bytes"), float),
@@ -24,8 +27,8 @@ ATTRIBUTES = {
         ("increase_shortens_wait", "wants_telemetry", "wants_cnps", "defers_cnps", "wants_exact_echo"), bool
     ),
 }
-# Once confined, it can open no file, and so import nothing else.
-MODULES = (
+# The confined process can open no file, so a student's code can import only these.
+_PRELOADED_MODULES = (
     *("__future__", "bisect", "collections", "dataclasses", "enum", "functools", "heapq", "itertools", "math"),
     *("random", "statistics", "typing"),
 )
@@ -41,10 +44,9 @@ def serve() -> None:
     def reply(answer: object) -> None:
         print(json.dumps(answer, default=str), file=replies, flush=True)
 
-    for module in MODULES:
+    for module in _PRELOADED_MODULES:
         import_module(module)
-    random.seed(0)  # so that a grade is what the student saw
-    import_module("emu").Controller  # noqa: B018 (loaded on first use)
+    random.seed(0)  # so that the grade matches what the student saw
     try:
         if start["confined"]:
             seccomp.confine(start["cpu_s"])
@@ -53,41 +55,41 @@ def serve() -> None:
         return
     reply({})
     try:
-        for answer in _answers(start["file"], start["source"], requests):
+        for answer in _handle_requests(start["file"], start["source"], requests):
             reply(answer)
     except Exception as error:
         message = str(
             error if isinstance(error, InputError) else as_controller_error(error, [start["file"]]) or repr(error)
         )
-        hint = f". A lab's code can import emu, {', '.join(MODULES[1:])}" * ("No module named" in message)
+        hint = f". A lab's code can import emu, {', '.join(_PRELOADED_MODULES[1:])}" * ("No module named" in message)
         reply({"error": message + hint})
 
 
-def _answers(file: str, source: str, requests: Iterator[Any]) -> Iterator[object]:
+def _handle_requests(file: str, source: str, requests: Iterator[Any]) -> Iterator[object]:
     plugins = Plugins()
     plugins.add_source(file, source)
     types = {name: plugins[name] for name in plugins.sources}
     yield {
         name: {
-            "defaults": each.defaults,
-            "needs": list(each.needs),
-            "hooks": [hook for hook in HOOKS if getattr(each, hook) is not getattr(Controller, hook)],
+            "defaults": controller_type.defaults,
+            "needs": list(controller_type.needs),
+            "hooks": [hook for hook in HOOKS if getattr(controller_type, hook) is not getattr(Controller, hook)],
         }
-        for name, each in types.items()
+        for name, controller_type in types.items()
     }
     controllers: list[Controller] = []
-    for number, method, timer_ps, arguments in requests:
-        if number == len(controllers):
+    for index, method, timer_ps, arguments in requests:
+        if index == len(controllers):
             controllers.append(types[method](Context(*arguments)))
         else:
-            controllers[number].timer_ps = timer_ps
-            getattr(controllers[number], method)(
-                *(_ack(each) if isinstance(each, list) else each for each in arguments)
+            controllers[index].timer_ps = timer_ps
+            getattr(controllers[index], method)(
+                *(_decode_ack(argument) if isinstance(argument, list) else argument for argument in arguments)
             )
-        yield [getattr(controllers[number], name) for name in ATTRIBUTES]
+        yield [getattr(controllers[index], name) for name in ATTRIBUTES]
 
 
-def _ack(values: list[Any]) -> Ack:
+def _decode_ack(values: list[Any]) -> Ack:
     ack = Ack()
     for name, value in zip(ACK_FIELDS, values, strict=False):
         setattr(ack, name, value)
