@@ -1,3 +1,5 @@
+"""The run, report, compare and list commands."""
+
 import csv
 import json
 import os
@@ -7,35 +9,9 @@ from pathlib import Path
 import pytest
 
 import emu
-from tests.support.common import DATA, command, incast, json_runs, run, saved, within
+from tests.support.common import DATA, command, incast, json_runs, saved, within
 
 SIM = ("--engine", "sim")
-
-
-@pytest.mark.parametrize(
-    ("expectation", "met"),
-    [
-        ("drops == 0", True),
-        ("flows.*.share == 50% +- 1%", True),
-        ("flows.h1-*.share == 40% \N{PLUS-MINUS SIGN} 1%", False),
-        ("10Gbps < flows.h1-h3.goodput_gbps < 50", True),
-        ("ports.leaf1>h3.queue_max_bytes>50KB", True),
-        ("ports.h*>leaf1.pause_fraction > 0", False),
-        ("fct_p99_us < 1ms", True),
-        ("goodput_gbps >= 1.9 * flows.h1-h3.goodput_gbps", True),
-        ("ports.h1>leaf1.ingress_peak_bytes >= 0", False),
-    ],
-)
-def test_expectations(expectation, met):
-    result = run(incast(size="100KB", expect=[expectation]))
-    assert (result.expectations[0].met, result.passed) == (met, met)
-
-
-def test_an_expectation_compares_variants_and_is_not_checked_without_the_other():
-    variants = {"a": {"expect": "fct_mean_us < variants.b.fct_mean_us"}, "b": {"fabric.rate": "10G"}}
-    scenario = incast(size="100KB", variants=variants)
-    assert emu.run(scenario).runs[0].expectations[0].met is True
-    assert run(scenario, variants="a").expectations[0].met is None
 
 
 @pytest.mark.parametrize(("keys", "status"), [({}, 1), ({"expect": "unfinished > 0"}, 0), ({"duration": "5ms"}, 0)])
@@ -95,19 +71,6 @@ def test_a_folder_holds_every_view_and_is_never_overwritten():
     stored = Path("out/result.json").read_bytes()
     assert "never overwritten" in command("run", scenario, *SIM, "--out", "out", status=2).stderr
     assert Path("out/result.json").read_bytes() == stored
-
-
-def test_the_buffer_budget_has_headroom_xoff_and_kmax_on_one_scale():
-    from emu.report.plots.diagrams import plot_buffer_budget
-
-    switch = {"ecn": {"kmax": "300KB"}, "pfc": {"xoff": "80KB", "headroom": "40KB"}}
-    axes = plot_buffer_budget(run(incast(size="1MB", switch=switch)))
-    bars = {label.get_text(): bar.get_width() for label, bar in zip(axes.get_yticklabels(), axes.patches, strict=True)}
-    assert [next(kb for name, kb in bars.items() if word in name) for word in ("alone", "above XOFF", "Kmax")] == [
-        80,
-        40,
-        300,
-    ]
 
 
 def test_names_stay_text_everywhere():

@@ -1,13 +1,8 @@
-"""The labs, as a student and as a teacher meet them."""
+"""The shipped labs, as a student meets them."""
 
-import csv
-import json
 import re
-import runpy
 import shlex
-import shutil
 import subprocess
-import threading
 from pathlib import Path
 
 import pytest
@@ -15,44 +10,12 @@ from pytest import approx
 
 import emu
 from emu.labs.answers import grade_answer
-from emu.labs.definition import Question, find_labs, load_lab
+from emu.labs.definition import Question
 from emu.labs.evaluation import compute_answer_key
-from emu.labs.sandbox import worker
-from emu.labs.sandbox.proxy import sandboxed_controllers
-from tests.support.common import DATA, ROOT, invoke, printed, tshark
+from tests.labs.helpers import edit, lab_of, met, solve
+from tests.support.common import invoke, printed, tshark
 
 LABS = [each["name"] for each in printed("lab", "list")["labs"]]
-solve = runpy.run_path(str(ROOT / "teaching" / "solve.py"))["solve"]
-
-
-def lab_of(name, student="ada"):
-    return load_lab(name, student, find_labs())
-
-
-def edit(path, old, new):
-    text = Path(path).read_text()
-    assert old in text
-    Path(path).write_text(text.replace(old, new))
-
-
-def met(report, kind):
-    return [item["met"] for item in report["marks"] if item["kind"] == kind]
-
-
-def hand_in_model_answer(name, student, folder="in", status=0):
-    """The model answer's hand-in."""
-    work = Path(f"{name}-{student}")
-    solve(name, student, work)
-    Path(folder).mkdir(exist_ok=True)
-    return Path(shutil.copy(printed("lab", "check", work, status=status)["hand_in"], folder))
-
-
-def write_changed_copy(path, name, **changes):
-    path.with_name(name).write_text(json.dumps(json.loads(path.read_text()) | changes))
-
-
-def grades(*options):
-    return {row["file"]: row for row in printed("lab", "grade", "in", *options)["rows"]}
 
 
 def test_there_are_eight_of_20_to_40_minutes():
@@ -181,13 +144,6 @@ def test_a_student_in_the_labs_folder_is_told_of_an_edited_starter_and_gets_it_b
     assert not invoke("lab", "check", status=1).stderr
 
 
-def test_a_controller_that_draws_lots_gets_the_same_marks_each_time():
-    solve("own-controller", "ada", Path("work"))
-    edit("work/controller.py", "import emu", "import emu, random")
-    edit("work/controller.py", "0.85", "random.uniform(0.84, 0.86)")
-    assert printed("lab", "check", "work") == printed("lab", "check", "work")
-
-
 def test_edits_outside_the_allowed_keys_are_named_and_ignored():
     invoke("lab", "start", "incast-drops", "--student", "ada")
     edit("incast-drops/scenario.yaml", "pfc: off", "pfc: on")
@@ -202,140 +158,3 @@ def test_a_misspelt_key_does_not_pass_by_its_default():
     edit("work/scenario.yaml", "ack_every", "ack_evry")
     goal = printed("lab", "check", "work", status=1)["marks"][-1]
     assert not goal["met"] and "nic.ack_every is missing or misspelt" in goal["why"]
-
-
-def test_grading_trusts_nothing_and_survives_anything():
-    good = hand_in_model_answer("read-a-frame", "ada")
-    stored = json.loads(good.read_text())
-    starter = lab_of("read-a-frame").starter
-    write_changed_copy(good, "boastful.json", files=starter, answers={}, passed=True)
-    write_changed_copy(good, "copied.json", student="=bob")
-    write_changed_copy(good, "unknown.json", lab="../../etc")
-    write_changed_copy(good, "newer.json", format=2)
-    write_changed_copy(good, "unreadable.json", student="eve", files={"scenario.yaml": "a: [b"}, fingerprint="old")
-    Path("in/cut.json").write_text(good.read_text()[:300])
-    Path("in/link.json").symlink_to("/dev/zero")
-    Path("in/notes.pdf").write_text("")
-    Path("in/packed.zip").write_text("")
-    write_changed_copy(good, "submission 7", student="zed")
-    rows = grades()
-    assert {name: row["status"] for name, row in rows.items()} == {
-        good.name: "passed",
-        **dict.fromkeys(["boastful.json", "copied.json", "unreadable.json", "submission 7"], "failed"),
-        **dict.fromkeys(["unknown.json", "newer.json", "cut.json", "link.json", "packed.zip"], "broken"),
-    }
-    assert rows[good.name]["points"] == rows[good.name]["out_of"] == len(stored["marks"])
-    assert (rows["boastful.json"]["goals_met"], rows["boastful.json"]["answers_right"]) == (0, 0)
-    assert "first-psn" in rows["copied.json"]["not_met"]
-    assert "2 hand-ins" in rows[good.name]["note"] and "another version" in rows["unreadable.json"]["note"]
-    assert "which are not hand-ins: notes.pdf" in invoke("lab", "grade", "in", "--json").stderr
-    for name in ("grades.csv", "grades-2.csv"):
-        assert f"Grades: {name}" in invoke("lab", "grade", "in").stdout
-    with open("grades.csv", encoding="utf-8-sig") as file:
-        assert [row["student"] for row in csv.DictReader(file)][:2] == ["'=bob", "ada"]
-
-
-def test_a_hand_in_of_format_1_is_graded():
-    Path("in").mkdir()
-    shutil.copy(DATA / "hand-in-format-1.json", "in")
-    assert grades()["hand-in-format-1.json"]["status"] == "passed"
-
-
-def test_python_runs_only_when_asked_and_then_confined():
-    good = hand_in_model_answer("own-controller", "ada")
-    files = json.loads(good.read_text())["files"]
-    attempts = {
-        "writes": f"open({str(Path('escaped').resolve())!r}, 'w')",
-        "connects": "import sys; sys.modules['ctypes'].CDLL(None).socket(2, 1, 0) < 0 and 1 / 0",
-        "forks": "import os; os.fork()",
-        "hoards": "bytearray(2**31)",
-        "exits": "import os; os._exit(0)",
-        "loops": "while True: pass",
-    }
-    assert (grades()[good.name]["status"], grades()[good.name]["goals_met"]) == ("not-run", None)
-    for name, code in attempts.items():
-        write_changed_copy(
-            good, f"{name}.json", student=name, files=files | {"controller.py": f"{code}\n{files['controller.py']}"}
-        )
-    rows = grades("--run-python", "--time-limit", 4)
-    assert rows.pop(good.name)["status"] == "passed"
-    assert {row["goals_met"] for row in rows.values()} == {0}
-    whys = ["PermissionError", "ZeroDivisionError", "PermissionError", "MemoryError", "ended", "4 s"]
-    assert [why in rows[f"{name}.json"]["note"] for name, why in zip(attempts, whys, strict=True)] == [True] * 6
-    assert not Path("escaped").exists()
-
-
-def test_a_controller_acts_the_same_from_its_own_process():
-    source = (
-        "import emu, math\nclass Mine(emu.Controller):\n    defaults = {'step': '1Gbps'}\n"
-        "    def __init__(self, context):\n        super().__init__(context)\n        self.wants_telemetry = True\n"
-        "    def on_ack(self, now_ps, ack):\n        queue = max(hop.queue_bytes for hop in ack.telemetry)\n"
-        "        self.rate_bps = 1e11 / math.sqrt(1 + queue / 1e4) + self.context.parameters['step']\n"
-        "        self.timer_ps = now_ps + ack.rtt_ps // 4 + 1\n"
-        "    def on_timer(self, now_ps):\n        self.window_bytes = 60_000\n"
-    )
-    Path("mine.py").write_text(source)
-    changes = {"nic.cc": "mine", "duration": "200us", "warmup": "0us", "expect": []}
-    (in_process,) = emu.run("incast-6to1", variants="ecn-pfc", set=changes, plugins="mine.py").runs
-    with sandboxed_controllers("mine.py", source, 60, confined=True, quiet=True) as plugins:
-        (sandboxed,) = emu.run("incast-6to1", variants="ecn-pfc", set=changes, plugins=plugins).runs
-        children = Path(f"/proc/self/task/{threading.get_native_id()}/children").read_text().split()
-        (worker_pid,) = (pid for pid in children if worker.__name__ in Path(f"/proc/{pid}/cmdline").read_text())
-        assert re.search(r"Uid:\s+[1-9].*Seccomp:\s+2", Path(f"/proc/{worker_pid}/status").read_text(), re.S)
-    assert sandboxed.flows == in_process.flows and in_process.flows[0].rate_cuts > 0
-
-
-def test_a_teacher_adds_a_lab_as_the_guide_shows():
-    lab, scenario = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "guides" / "writing-labs.md").read_text(), re.S)
-    folder = Path("my-labs/slow-down")
-    folder.mkdir(parents=True)
-    for name, text in {"lab.yaml": lab, "scenario.yaml": scenario, "handout.md": "Stay under $limit."}.items():
-        (folder / name).write_text(text)
-    assert printed("lab", "list", "--labs", "my-labs")["labs"][-1]["name"] == "slow-down"
-    invoke("lab", "start", "slow-down", "--student", "ada", "--labs", "my-labs")
-    edit("slow-down/scenario.yaml", "rate: 100Gbps", "rate: 10Gbps")
-    Path("in").mkdir()
-    report = printed("lab", "check", "slow-down", status=1)
-    assert met(report, "goal") == [True]
-    name = Path(shutil.copy(report["hand_in"], "in")).name
-    assert "--labs" in grades()[name]["note"]
-    assert grades("--labs", "my-labs")[name]["goals_met"] == 1
-    folder = Path("my-labs").rename("moved") / folder.name
-    assert "--labs DIR" in " ".join(invoke("lab", "check", "slow-down", status=2).stderr.split())
-    edit(folder / "lab.yaml", "traffic.0.rate", "traffic.rate")
-    assert "traffic.rate" in invoke("lab", "check", "slow-down", "--labs", "moved", status=2).stderr
-    edit(folder / "lab.yaml", "field: psn", "field: pns")
-    assert "lab.yaml, line" in invoke("lab", "list", "--labs", "moved", status=2).stderr
-
-
-def own_lab():
-    files = {
-        "lab.yaml": "title: A\nquestions: {drops: {ask: A, figure: drops}}\ngoals: [{says: A, expect: drops == 0}]",
-        "scenario.yaml": "fabric: {hosts_per_leaf: 2}\ntraffic: [{pattern: trace, file: data/flows.csv}]",
-        "handout.md": "![The fabric](fabric.png)",
-        "data/flows.csv": "src,dst,size_bytes,start_us\nh1,h2,1000,0\n",
-        ".git/config": "",
-    }
-    for name, text in files.items():
-        Path("labs/mine", name).parent.mkdir(parents=True, exist_ok=True)
-        Path("labs/mine", name).write_text(text)
-    Path("labs/mine/fabric.png").write_bytes(b"\x89PNG\xff$seed")
-    return "mine", "--labs", "labs"
-
-
-def test_start_copies_a_teachers_images_and_data():
-    written = printed("lab", "start", *own_lab(), "--student", "ada")["written"]
-    assert "lab.yaml" not in written and ".git/config" not in written
-    assert Path("mine/fabric.png").read_bytes() == b"\x89PNG\xff$seed"
-    for scenario in ("mine/scenario.yaml", "mine/starter/scenario.yaml"):
-        assert emu.run(scenario).runs[0].flows[0].size_bytes == 1000
-
-
-def test_ids_in_any_script_get_files_of_their_own_and_a_sheet_may_be_a_yaml_document():
-    lab, students, names = own_lab(), ("张三", "李四", "张三1", "李四1", "josé", "josè", "किरण", "करण", "s12"), set()
-    for student in students:
-        invoke("lab", "start", *lab, "--student", student)
-        Path("mine/answers.yaml").write_text("%YAML 1.2\n--- # mine\nanswers:\n  drops: 0\n...\n")
-        names.add(Path(printed("lab", "check", "mine")["hand_in"]).name)
-        shutil.rmtree("mine")
-    assert len(names) == len(students) and "hand-in-mine-s12.json" in names

@@ -5,17 +5,14 @@ import shlex
 
 import pytest
 
+from tests.studies.check.helpers import findings_by_name
 from tests.support.common import incast, invoke, printed, saved
 from tests.support.configs import sonic
 
 BUFFER = {"buffer": "8MB"}
 FABRIC = {"fabric": {"hosts_per_leaf": 5, "rate": "25G"}, "nic": {"mtu": 4096}, "switch": BUFFER}
-LASTING = incast(4, duration="8ms", warmup="4ms") | FABRIC
+SUSTAINED_INCAST = incast(4, duration="8ms", warmup="4ms") | FABRIC
 QUICK = ("--seeds", 1, "--jobs", 1)
-
-
-def by_name(side):
-    return {finding["name"]: finding for finding in side["checks"]}
 
 
 def marking(name, kmin, kmax, pmax):
@@ -30,9 +27,9 @@ def test_a_change_that_slows_other_traffic_fails_though_the_own_traffic_is_unhar
         "--proposed",
         marking("low.json", 5000, 20_000, 100),
     )
-    shown = invoke("check", saved(LASTING), *files, *QUICK, "--out", "out", status=1).stdout
+    shown = invoke("check", saved(SUSTAINED_INCAST), *files, *QUICK, "--out", "out", status=1).stdout
     proposed = printed("report", "out")["proposed"]
-    assert [name for name, each in by_name(proposed).items() if each["verdict"] == "fail"] == ["slowdown"]
+    assert [name for name, each in findings_by_name(proposed).items() if each["verdict"] == "fail"] == ["slowdown"]
     losses = {
         (each["kind"], each["metric"]): each["loss"]
         for each in sorted(proposed["differences"], key=lambda d: d["loss"])
@@ -46,11 +43,13 @@ def test_a_change_that_slows_other_traffic_fails_though_the_own_traffic_is_unhar
     assert re.search(r"Workload +Figure +Today +Proposed +Difference", shown).start() < shown.index("Does ")
     assert shown.count("the routes form no cycle of ports") == 1
 
-    alone = invoke("check", saved(LASTING), *files, *QUICK, "--own-traffic-only").stdout
+    alone = invoke("check", saved(SUSTAINED_INCAST), *files, *QUICK, "--own-traffic-only").stdout
     assert "judged on your own traffic alone" in alone.splitlines()[1]
     assert "bursts" not in alone
     assert (
-        by_name(printed("check", saved(LASTING), *files, "--formulas-only")["proposed"])["slowdown"]["verdict"]
+        findings_by_name(printed("check", saved(SUSTAINED_INCAST), *files, "--formulas-only")["proposed"])["slowdown"][
+            "verdict"
+        ]
         == "warn"
     )
 
@@ -62,8 +61,8 @@ def test_a_slower_change_that_cures_a_failure_is_a_warning():
         "--proposed",
         marking("new.json", 100_000, 400_000, 20),
     )
-    check = printed("check", saved(LASTING), *files, *QUICK)
-    slowdown = by_name(check["proposed"])["slowdown"]
+    check = printed("check", saved(SUSTAINED_INCAST), *files, *QUICK)
+    slowdown = findings_by_name(check["proposed"])["slowdown"]
     assert (check["verdict"], slowdown["verdict"]) == ("fail", "warn")
     assert slowdown["figures"]["worst_loss"] > 0.1
     assert slowdown["figures"]["cures"] == ["marking-before-pause", "victim"]
@@ -73,39 +72,45 @@ def test_pfc_alone_is_judged_by_its_results():
     pfc_only = FABRIC | {"switch": BUFFER | {"ecn": "off"}, "nic": {"mtu": 4096, "cc": "none"}}
     ring = printed("check", saved(pfc_only | {"traffic": {"pattern": "all_reduce", "size": "1MB"}}), *QUICK)
     assert ring["verdict"] == "pass"
-    found = by_name(printed("check", saved(LASTING | pfc_only), *QUICK, "--own-traffic-only"))
-    assert (found["own-traffic"]["verdict"], found["victim"]["verdict"]) == ("pass", "warn")
-    assert min(found["own-traffic"]["figures"]["pause_fraction"]) > 0.5
-    held = by_name(printed("check", "victim-flow", "--variant", "pfc-only", *QUICK, "--own-traffic-only", status=1))
+    findings = findings_by_name(printed("check", saved(SUSTAINED_INCAST | pfc_only), *QUICK, "--own-traffic-only"))
+    assert (findings["own-traffic"]["verdict"], findings["victim"]["verdict"]) == ("pass", "warn")
+    assert min(findings["own-traffic"]["figures"]["pause_fraction"]) > 0.5
+    held = findings_by_name(
+        printed("check", "victim-flow", "--variant", "pfc-only", *QUICK, "--own-traffic-only", status=1)
+    )
     assert "the flow victim got" in held["own-traffic"]["finding"]
 
 
 def test_drops_of_traffic_that_the_design_does_not_carry_only_warn():
     lossy = FABRIC | {"switch": {"buffer": "200KB", "pfc": "off"}}
-    found = by_name(printed("check", saved(lossy | {"traffic": {"from": "h1", "to": "h2", "size": "1MB"}}), *QUICK))
-    assert (found["own-traffic"]["verdict"], found["standard-suite"]["verdict"]) == ("pass", "warn")
-    assert "packets" in found["standard-suite"]["finding"]
+    findings = findings_by_name(
+        printed("check", saved(lossy | {"traffic": {"from": "h1", "to": "h2", "size": "1MB"}}), *QUICK)
+    )
+    assert (findings["own-traffic"]["verdict"], findings["standard-suite"]["verdict"]) == ("pass", "warn")
+    assert "packets" in findings["standard-suite"]["finding"]
 
 
 def test_a_remedy_passes_the_check_that_it_is_for():
-    late = saved(LASTING | {"switch": BUFFER | {"ecn": {"kmin": "2MB", "kmax": "7MB", "pmax": "5%"}}})
-    victim = by_name(printed("check", late, *QUICK, "--own-traffic-only"))["victim"]
+    late = saved(SUSTAINED_INCAST | {"switch": BUFFER | {"ecn": {"kmin": "2MB", "kmax": "7MB", "pmax": "5%"}}})
+    victim = findings_by_name(printed("check", late, *QUICK, "--own-traffic-only"))["victim"]
     assert victim["verdict"] == "warn"
     change = shlex.split(re.search(r"Runs with (.*) pass this check", victim["remedy"])[1])
-    assert by_name(printed("check", late, *QUICK, "--own-traffic-only", *change))["victim"]["verdict"] == "pass"
+    assert (
+        findings_by_name(printed("check", late, *QUICK, "--own-traffic-only", *change))["victim"]["verdict"] == "pass"
+    )
 
 
 def test_no_remedy_is_suggested_where_none_helps():
     cut = saved(incast(2, size="10MB", duration="50us") | FABRIC)
-    finding = by_name(printed("check", cut, *QUICK, "--own-traffic-only", status=1))["own-traffic"]
+    finding = findings_by_name(printed("check", cut, *QUICK, "--own-traffic-only", status=1))["own-traffic"]
     assert finding["remedy"].startswith("None found")
 
 
 def test_tcps_drops_in_its_own_class_are_no_failure():
     traffic = [{"from": "h1", "to": "h5"}, {"from": "h2", "to": "h5", "transport": "tcp"}]
     switch = {"buffer": "1MB", "scheduler": {"weights": {3: 90, 0: 10}}}
-    scenario = saved(LASTING | {"traffic": traffic, "switch": switch, "duration": "20ms"})
-    finding = by_name(printed("check", scenario, *QUICK, "--own-traffic-only"))["own-traffic"]
+    scenario = saved(SUSTAINED_INCAST | {"traffic": traffic, "switch": switch, "duration": "20ms"})
+    finding = findings_by_name(printed("check", scenario, *QUICK, "--own-traffic-only"))["own-traffic"]
     assert (finding["verdict"], "packets were lost in TCP's class" in finding["finding"]) == ("pass", True)
 
 
@@ -125,26 +130,32 @@ def test_the_suite_reacts_to_ecn_whatever_the_scenario_sends(traffic):
         marking("low.json", 5000, 20_000, 100),
     )
     check = printed("check", saved(FABRIC | {"traffic": traffic}), *files, *QUICK, status=1)
-    assert by_name(check["proposed"])["slowdown"]["verdict"] == "fail"
+    assert findings_by_name(check["proposed"])["slowdown"]["verdict"] == "fail"
 
 
 def test_a_link_that_is_full_of_resent_packets_is_not_filled():
     collapsing = FABRIC | {"switch": {"buffer": "2MB", "pfc": "off", "ecn": "off"}}
-    found = by_name(
+    findings = findings_by_name(
         printed("check", saved(collapsing | {"traffic": {"from": "h1", "to": "h4", "size": "1MB"}}), *QUICK)
     )
-    assert (found["two-flows"]["verdict"], max(found["two-flows"]["figures"]["utilization"]) < 0.5) == ("warn", True)
+    assert (findings["two-flows"]["verdict"], max(findings["two-flows"]["figures"]["utilization"]) < 0.5) == (
+        "warn",
+        True,
+    )
 
 
 def test_a_flow_that_starts_late_is_not_called_starved():
     traffic = [{"from": "h1", "to": "h4"}, {"from": "h2", "to": "h3", "start": "7ms"}]
-    assert printed("check", saved(LASTING | {"traffic": traffic}), *QUICK, "--own-traffic-only")["verdict"] == "pass"
+    assert (
+        printed("check", saved(SUSTAINED_INCAST | {"traffic": traffic}), *QUICK, "--own-traffic-only")["verdict"]
+        == "pass"
+    )
 
 
 def test_pauses_are_measured_on_a_victim_of_another_tenant():
     tenants = {"red": {"hosts": "h1, h3"}, "blue": {"hosts": "h2, h4"}}
     fabric = {"leaves": 2, "hosts_per_leaf": 2, "rate": "25G", "overlay": "evpn", "tenants": tenants}
     traffic = [{"from": "h1", "to": "h3"}, {"from": "h2", "to": "h4"}]
-    scenario = LASTING | {"fabric": fabric, "traffic": traffic, "switch": {"buffer": "2MB", "ecn": "off"}}
-    victim = by_name(printed("check", saved(scenario), *QUICK, "--own-traffic-only"))["victim"]
+    scenario = SUSTAINED_INCAST | {"fabric": fabric, "traffic": traffic, "switch": {"buffer": "2MB", "ecn": "off"}}
+    victim = findings_by_name(printed("check", saved(scenario), *QUICK, "--own-traffic-only"))["victim"]
     assert victim["finding"].startswith(("A victim flow added from h1 to h2", "A victim flow added from h2 to h1"))

@@ -4,19 +4,16 @@ from pathlib import Path
 
 import pytest
 
+from tests.studies.check.helpers import findings_by_name
 from tests.support.common import command, incast, invoke, printed, run, saved
 from tests.support.configs import SECRET, sonic
 
-SMALL = incast(3, duration="2ms", warmup="1ms", switch={"buffer": "4MB"}, nic={"mtu": 4096})
+SMALL_INCAST = incast(3, duration="2ms", warmup="1ms", switch={"buffer": "4MB"}, nic={"mtu": 4096})
 
 
-def by_name(side):
-    return {finding["name"]: finding for finding in side["checks"]}
-
-
-def formulas(scenario, *arguments, status=0):
+def check_by_formula(scenario, *arguments, status=0):
     name = scenario if isinstance(scenario, str) else saved(scenario)
-    return by_name(printed("check", name, "--formulas-only", *arguments, status=status))
+    return findings_by_name(printed("check", name, "--formulas-only", *arguments, status=status))
 
 
 def test_the_shipped_incast_passes_every_check_and_the_time_is_stated_first():
@@ -24,7 +21,7 @@ def test_the_shipped_incast_passes_every_check_and_the_time_is_stated_first():
     assert done.stderr.startswith("Expected time: about")
     stored = printed("report", "out")
     assert {finding["verdict"] for finding in stored["checks"]} == {"pass"}
-    assert {"fan-in", "victim", "two-flows", "stopped-receiver"} < by_name(stored).keys()
+    assert {"fan-in", "victim", "two-flows", "stopped-receiver"} < findings_by_name(stored).keys()
     assert sorted(path.name for path in Path("out").iterdir()) == ["check.html", "check.json"]
     page = Path("out/check.html").read_text()
     assert all(
@@ -43,13 +40,13 @@ def test_the_headroom_needed_is_that_of_sonics_formula(rate, cell, latency, expe
         incast(size=1, switch=switch, fabric={"hosts_per_leaf": 3, "rate": rate, "cable": f"{m}m"})
         for m in (5, 40, 300)
     ]
-    assert [formulas(each)["headroom"]["figures"]["needed_bytes"] for each in scenarios] == expected
+    assert [check_by_formula(each)["headroom"]["figures"]["needed_bytes"] for each in scenarios] == expected
 
 
 def test_twice_what_the_cable_holds_is_too_little_headroom_and_a_run_shows_the_drops():
     fabric = {"hosts_per_leaf": 7, "rate": "400G", "cable": "30m"}
     scenario = incast(6, duration="300us", fabric=fabric, switch={"buffer": "4MB", "pfc": {"headroom": "30KB"}})
-    finding = formulas(scenario, status=1)["headroom"]
+    finding = check_by_formula(scenario, status=1)["headroom"]
     assert (finding["verdict"], finding["figures"]["cable_bytes"]) == ("fail", pytest.approx(15_150, abs=10))
     assert "--set nic.cc=none --set switch.pfc.response_time=worst" in finding["remedy"]
     advised = {"nic.cc": "none", "switch.pfc.response_time": "worst"}
@@ -59,13 +56,13 @@ def test_twice_what_the_cable_holds_is_too_little_headroom_and_a_run_shows_the_d
 
 
 def test_a_kmin_that_pfc_never_lets_the_queue_reach_fails_and_a_run_shows_the_pauses():
-    reach_bytes = formulas(SMALL)["marking-before-pause"]["figures"]["queue_at_xoff_bytes"]
+    reach_bytes = check_by_formula(SMALL_INCAST)["marking-before-pause"]["figures"]["queue_at_xoff_bytes"]
     high = {"kmin": round(reach_bytes * 1.1), "kmax": "3MB"}
-    finding = formulas(SMALL, "--set", f"switch.ecn={high}", status=1)["marking-before-pause"]
+    finding = check_by_formula(SMALL_INCAST, "--set", f"switch.ecn={high}", status=1)["marking-before-pause"]
     assert "is above what PFC lets the queue reach" in finding["finding"]
-    summary = run(SMALL, set={"switch.ecn": high}).summary
+    summary = run(SMALL_INCAST, set={"switch.ecn": high}).summary
     assert (summary.ce_marks, summary.pause_fraction > 0.6) == (0, True)
-    assert run(SMALL, set={"switch.ecn": high | {"kmin": round(reach_bytes * 0.9)}}).summary.ce_marks > 0
+    assert run(SMALL_INCAST, set={"switch.ecn": high | {"kmin": round(reach_bytes * 0.9)}}).summary.ce_marks > 0
 
 
 @pytest.mark.parametrize(
@@ -84,37 +81,39 @@ def test_a_kmin_that_pfc_never_lets_the_queue_reach_fails_and_a_run_shows_the_pa
     ],
 )
 def test_a_fault_is_named_with_a_remedy(change, name, verdict, words):
-    finding = formulas(SMALL, "--set", change, status=int(verdict == "fail"))[name]
+    finding = check_by_formula(SMALL_INCAST, "--set", change, status=int(verdict == "fail"))[name]
     assert (finding["verdict"], words in finding["finding"], bool(finding["remedy"])) == (verdict, True, True)
 
 
 def test_a_verdict_that_rests_on_an_assumed_buffer_is_never_a_pass():
     def verdicts(*arguments):
-        found = formulas(*arguments)
-        return {found[name]["verdict"] for name in ("marking-before-pause", "buffer-budget")}
+        findings = check_by_formula(*arguments)
+        return {findings[name]["verdict"] for name in ("marking-before-pause", "buffer-budget")}
 
     bare = sonic("bare.json", pool=False)
     assert verdicts(incast(size=1)) == verdicts("incast-6to1", "--switch-config", bare) == {"warn"}
     given = "switch={buffer: 32MB, pfc: {alpha: 0.125, headroom: 80KB}}"
     assert verdicts("incast-6to1", "--switch-config", bare, "--set", given) == {"pass"}
     assert verdicts("incast-6to1", "--switch-config", sonic()) == {"pass"}
-    assert formulas("incast-6to1", "--switch-config", bare)["headroom"]["verdict"] == "warn"
+    assert check_by_formula("incast-6to1", "--switch-config", bare)["headroom"]["verdict"] == "warn"
 
 
 def test_pauses_begin_at_the_fan_in_that_the_check_names():
     scenario = incast(24, duration="2ms", switch={"buffer": "4MB", "ports": 25}, nic={"mtu": 4096})
     scenario["traffic"][0]["from"] = "h1..h2"
-    first = by_name(printed("check", saved(scenario), "--seeds", 1, "--jobs", 1))["fan-in"]["figures"]["pauses_from"]
+    first = findings_by_name(printed("check", saved(scenario), "--seeds", 1, "--jobs", 1))["fan-in"]["figures"][
+        "pauses_from"
+    ]
     frames = [run(scenario, set={"traffic.0.from": f"h1..h{n}"}).summary.pause_frames for n in (first - 1, first)]
     assert frames[0] == 0 < frames[1]
 
 
 def test_a_proposal_stands_beside_today_and_decides_the_exit_status():
-    scenario = saved(SMALL | {"fabric": {"leaves": 2, "spines": 1, "hosts_per_leaf": [2, 2]}})
+    scenario = saved(SMALL_INCAST | {"fabric": {"leaves": 2, "spines": 1, "hosts_per_leaf": [2, 2]}})
     bad = sonic("bad.json", wred={"green_min_threshold": "9000000", "green_max_threshold": "9900000"}, headroom=9000)
     good = sonic("good.json", wred={"green_min_threshold": "100000", "green_max_threshold": "400000"})
     check = printed("check", scenario, "--switch-config", bad, "--proposed", good, "--seeds", 2, "--out", "out")
-    today, proposed = by_name(check), by_name(check["proposed"])
+    today, proposed = findings_by_name(check), findings_by_name(check["proposed"])
     assert [today[name]["verdict"] for name in ("own-traffic", "headroom", "stopped-receiver")] == [
         "fail",
         "fail",
@@ -131,40 +130,48 @@ def test_a_proposal_stands_beside_today_and_decides_the_exit_status():
     invoke("check", scenario, "--switch-config", good, "--proposed", bad, "--formulas-only", "--json", status=1)
 
 
-def proposal(*arguments, status=0):
-    return printed("check", saved(SMALL), "--formulas-only", *arguments, status=status)["proposed"]
+def check_proposal(*arguments, status=0):
+    return printed("check", saved(SMALL_INCAST), "--formulas-only", *arguments, status=status)["proposed"]
 
 
 def test_a_proposal_is_judged_as_written_with_the_nics_as_they_are():
     today = ("--switch-config", sonic())
     assert (
         "a lossy class"
-        in proposal(*today, "--proposed", sonic("new.json", dscps={"10": "3"}), status=1)["checks"][0]["finding"]
+        in check_proposal(*today, "--proposed", sonic("new.json", dscps={"10": "3"}), status=1)["checks"][0]["finding"]
     )
     without_pfc = Path("leaf.json").read_text().replace('"pfc_enable": "3"', '"pfc_enable": ""')
-    assert "has no PFC" in proposal(*today, "--proposed", saved(without_pfc, "new.json"))["checks"][0]["finding"]
+    assert "has no PFC" in check_proposal(*today, "--proposed", saved(without_pfc, "new.json"))["checks"][0]["finding"]
     patch = saved(
         {"BUFFER_PROFILE": {"pg": {"xoff": "8000"}}, "WRED_PROFILE": {"LOSSLESS": {"green_min_threshold": "9"}}},
         "new.json",
     )
-    patched = proposal(*today, "--proposed", patch, status=1)
-    assert (by_name(patched)["headroom"]["verdict"], patched["thresholds"]["leaf1"]["kmin_bytes"]) == ("fail", 9)
+    patched = check_proposal(*today, "--proposed", patch, status=1)
+    assert (findings_by_name(patched)["headroom"]["verdict"], patched["thresholds"]["leaf1"]["kmin_bytes"]) == (
+        "fail",
+        9,
+    )
 
 
 def test_a_proposal_that_has_no_effect_says_so():
     ramp = {"green_min_threshold": "9", "green_max_threshold": "10", "ecn": "ecn_all", "wred_green_enable": "true"}
-    misspelt = proposal(
+    misspelt = check_proposal(
         "--switch-config", sonic(), "--proposed", saved({"WRED_PROFILE": {"LOSLESS": ramp}}, "new.json")
     )
     assert "The proposal changes no setting that emu models." in misspelt["notes"]
-    overruled = proposal("--set", "switch.ecn.kmin=5KB", "--proposed", sonic())
+    overruled = check_proposal("--set", "switch.ecn.kmin=5KB", "--proposed", sonic())
     assert any("overrules leaf.json on switch.ecn.kmin" in note for note in overruled["notes"])
 
 
 def test_a_buffer_that_is_known_at_some_switches_only_is_still_assumed():
-    finding = formulas("incast-6to1", "--switch-config", f"spine={sonic()}")["buffer-budget"]
+    finding = check_by_formula("incast-6to1", "--switch-config", f"spine={sonic()}")["buffer-budget"]
     assert (finding["verdict"], "at leaf1 and leaf2" in finding["remedy"]) == ("warn", True)
 
 
 def test_a_profile_that_drops_on_the_lossless_queue_fails():
-    assert formulas(SMALL, "--switch-config", sonic(wred={"ecn": "ecn_none"}), status=1)["profile"]["verdict"] == "fail"
+    assert (
+        check_by_formula(SMALL_INCAST, "--switch-config", sonic(wred={"ecn": "ecn_none"}), status=1)["profile"][
+            "verdict"
+        ]
+        == "fail"
+    )

@@ -16,8 +16,8 @@ from tests.support.processes import Running, wait_until
 
 SHORT = incast(duration="300us")
 GRID = ("--over", "switch.ecn.kmin=10KB,50KB,90KB", "--over", "switch.ecn.pmax=5%,50%")
-# It notes each point that starts, and holds the third and later ones until the file `go` is there.
-GATED = """
+# Logs each point that starts, and blocks the third and later ones until the file `go` exists.
+GATED_PLUGIN = """
 import os, time, emu
 
 class Gated(emu.Controller):
@@ -37,13 +37,13 @@ class Gated(emu.Controller):
 """
 
 
-def gated(points, scenario=None):
-    saved(GATED.replace("HOME", str(Path.cwd())), "gated.py")
+def gated_sweep(points, scenario=None):
+    saved(GATED_PLUGIN.replace("HOME", str(Path.cwd())), "gated.py")
     name = saved((scenario or incast(1, size="100KB")) | {"nic": {"cc": "gated"}})
     return "sweep", name, "--plugin", "gated.py", "--over", f"nic.cc.point={points}"
 
 
-def started():
+def started_points():
     lines = Path("started").read_text().splitlines() if Path("started").exists() else []
     return [tuple(map(int, line.split())) for line in lines]
 
@@ -61,21 +61,21 @@ def test_each_row_is_that_of_a_run_and_there_are_csv_and_heat_maps():
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT], ids=["kill -9", "Ctrl-C"])
 def test_killed_and_started_again_it_redoes_nothing_that_had_finished(how):
-    arguments = (*gated("1,2,3,4"), "--jobs", "1")
+    arguments = (*gated_sweep("1,2,3,4"), "--jobs", "1")
     with Running(*arguments) as running:
-        wait_until(lambda: len(started()) == 3 and len(list(Path("results").glob("*/points/*.json"))) == 2)
+        wait_until(lambda: len(started_points()) == 3 and len(list(Path("results").glob("*/points/*.json"))) == 2)
         running.process.send_signal(how)
         assert running.process.wait() == (130 if how == signal.SIGINT else -how)
         wait_until(lambda: not running.commands())
     Path("go").touch()
     assert "4 points, of which 2 had finished" in invoke(*arguments).stderr
-    assert [point for point, _ in started()] == [1, 2, 3, 3, 4]
+    assert [point for point, _ in started_points()] == [1, 2, 3, 3, 4]
 
 
 def test_a_changed_scenario_data_file_or_plugin_is_never_mixed_with_old_points():
     Path("go").touch()
     saved("src,dst,size\nh1,h2,9000\n", "trace.csv")
-    arguments = (*gated("1", incast(1, traffic={"pattern": "trace", "file": "trace.csv"})), "--out", "out")
+    arguments = (*gated_sweep("1", incast(1, traffic={"pattern": "trace", "file": "trace.csv"})), "--out", "out")
     invoke(*arguments)
     assert "never mixed" in invoke(*arguments, "--set", "nic.mtu=4096", status=2).stderr
     for name in ("trace.csv", "gated.py"):
@@ -88,7 +88,7 @@ def test_a_changed_scenario_data_file_or_plugin_is_never_mixed_with_old_points()
 
 def test_a_point_that_is_wrong_or_kills_its_process_is_reported_and_the_rest_go_on():
     Path("go").touch()
-    done = command(*gated("1,many,13,2"), "--json", status=1)
+    done = command(*gated_sweep("1,many,13,2"), "--json", status=1)
     errors = [row["error"] for row in json.loads(done.stdout)["rows"]]
     assert (errors[0], errors[3], errors[2]) == (None, None, "the worker process died with status 7")
     assert "nic.cc.point" in errors[1]
@@ -144,7 +144,7 @@ def dask(*arguments):
 
 def test_dask_gives_the_same_rows_though_a_worker_is_killed_midway():
     saved("src,dst,size\nh1,h2,90000\n", "trace.csv")
-    arguments = (*gated("1,2,3,4,5,6", incast(1, traffic={"pattern": "trace", "file": "trace.csv"})), "--json")
+    arguments = (*gated_sweep("1,2,3,4,5,6", incast(1, traffic={"pattern": "trace", "file": "trace.csv"})), "--json")
     address_file = Path("elsewhere/scheduler.json")
     with ExitStack() as stack:
         stack.enter_context(dask("distributed.cli.dask_scheduler", "--port", "0", "--scheduler-file", "scheduler.json"))
@@ -154,12 +154,12 @@ def test_dask_gives_the_same_rows_though_a_worker_is_killed_midway():
         running = stack.enter_context(
             Running(*arguments, "--scheduler", json.loads(address_file.read_text())["address"])
         )
-        wait_until(lambda: any(point >= 3 for point, _ in started()))
-        held_point, held_pid = next(each for each in started() if each[0] >= 3)
+        wait_until(lambda: any(point >= 3 for point, _ in started_points()))
+        held_point, held_pid = next(each for each in started_points() if each[0] >= 3)
         next(each for each in workers if each.pid == held_pid).kill()
         time.sleep(0.1)
         Path("go").touch()
         output, errors = running.process.communicate(timeout=120)
         assert running.process.returncode == 0, errors
-    assert [point for point, _ in started()].count(held_point) == 2
+    assert [point for point, _ in started_points()].count(held_point) == 2
     assert json.loads(output)["rows"] == json.loads(command(*arguments).stdout)["rows"]

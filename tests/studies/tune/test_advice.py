@@ -8,7 +8,7 @@ from tests.support.common import incast, invoke, printed, run, saved
 from tests.support.configs import junos
 
 FABRIC = {"fabric": {"hosts_per_leaf": 5, "rate": "25G"}, "nic": {"mtu": 4096}}
-LASTING = incast(4, duration="8ms", warmup="4ms") | FABRIC
+SUSTAINED_INCAST = incast(4, duration="8ms", warmup="4ms") | FABRIC
 BURST = incast(4, size="200KB") | FABRIC
 
 
@@ -16,7 +16,7 @@ def marking(kmin, kmax, pmax, **keys):
     return {"switch": {"buffer": "8MB", "ecn": {"kmin": kmin, "kmax": kmax, "pmax": pmax}} | keys}
 
 
-def tuned(scenario, *arguments, trials=8):
+def tune(scenario, *arguments, trials=8):
     return printed("tune", saved(scenario), "--engine", "sim", "--trials", trials, "--seeds", 1, *arguments)
 
 
@@ -25,7 +25,7 @@ def mean(scenario, key, settings):
 
 
 def test_a_shorter_queue_is_not_bought_with_slower_bursts():
-    tuning = tuned(BURST | marking("1MB", "2MB", "5%"), "--out", "out")
+    tuning = tune(BURST | marking("1MB", "2MB", "5%"), "--out", "out")
     assert (tuning["outcome"], tuning["settings"]) == ("nothing-better", {})
     assert tuning["conclusion"][0].startswith("Keep your values")
     assert all(trial["rejected_because"] for trial in tuning["trials"])
@@ -38,8 +38,8 @@ def test_a_shorter_queue_is_not_bought_with_slower_bursts():
 
 
 def test_late_marking_is_cured_and_the_cost_is_stated_first():
-    scenario = LASTING | marking("5MB", "7MB", "5%")
-    tuning = tuned(scenario)
+    scenario = SUSTAINED_INCAST | marking("5MB", "7MB", "5%")
+    tuning = tune(scenario)
     assert (tuning["outcome"], tuning["present"]["turns_ecn_off"]) == ("better", True)
     assert "a victim flow" in tuning["cures"]
     worst = max(each["loss"] for each in tuning["differences"] if each["metric"] != "busbw_gbytes_s")
@@ -51,14 +51,14 @@ def test_late_marking_is_cured_and_the_cost_is_stated_first():
 
 
 def test_drops_are_cured():
-    scenario = LASTING | marking("5MB", "7MB", "5%", buffer="2MB", pfc="off")
-    tuning = tuned(scenario, "--own-traffic-only")
+    scenario = SUSTAINED_INCAST | marking("5MB", "7MB", "5%", buffer="2MB", pfc="off")
+    tuning = tune(scenario, "--own-traffic-only")
     assert "drops" in tuning["cures"]
     assert mean(scenario, "drops", {}) > 0 == mean(scenario, "drops", tuning["settings"])
 
 
 def test_less_pause_time_that_no_victim_would_notice_is_no_gain():
-    tuning = tuned(
+    tuning = tune(
         incast(4, duration="20ms") | FABRIC | marking("400KB", "700KB", "100%", buffer="2MB"), "--own-traffic-only"
     )
     assert 0 < tuning["present"]["performance"][0]["pause_fraction"] < 0.05
@@ -81,7 +81,7 @@ def test_own_traffic_alone_can_be_judged_and_the_report_says_so_first():
 def test_ports_of_another_speed_keep_their_values_unless_a_run_speaks_for_a_change():
     scenario = BURST | marking("5KB", "20KB", "100%")
     scenario["fabric"] = {"hosts_per_leaf": 5, "per_link": [{"between": ["h5", "leaf1"], "rate": "25G"}]}
-    tuning = tuned(scenario, "--own-traffic-only")
+    tuning = tune(scenario, "--own-traffic-only")
     assert {key.partition("/")[0] for key in tuning["settings"]} == {"leaf@25Gbps"}
     ports = {port.name: port.kmin_bytes for port in run(scenario, set=tuning["settings"]).ports if port.slice}
     assert ports == {name: each["kmin_bytes"] for name, each in tuning["recommended_by_port"].items()}
@@ -92,14 +92,14 @@ def test_each_tier_and_speed_is_searched_on_its_own():
     fabric = {"leaves": 3, "spines": 1, "hosts_per_leaf": 2, "rate": "25G", "uplink_rate": "40G"}
     scenario = {"fabric": fabric, "nic": {"mtu": 4096}, "traffic": {"pattern": "incast", "from": "h2..h6", "to": "h1"}}
     scenario["traffic"]["size"] = "500KB"
-    trials = tuned(scenario | marking("20KB", "60KB", "100%"), "--own-traffic-only", trials=40)["trials"]
+    trials = tune(scenario | marking("20KB", "60KB", "100%"), "--own-traffic-only", trials=40)["trials"]
     groups = {"leaf@25Gbps", "leaf@40Gbps", "spine@40Gbps"}
     assert {group for trial in trials if len(trial["thresholds"]) == 1 for group in trial["thresholds"]} == groups
     assert any(len({str(each) for each in trial["thresholds"].values()}) > 1 for trial in trials)
 
 
 def test_only_values_that_the_switch_can_hold_are_tried():
-    tuning = tuned(BURST, "--own-traffic-only", "--switch-config", junos(), "--queue-buffer", "7MB")
+    tuning = tune(BURST, "--own-traffic-only", "--switch-config", junos(), "--queue-buffer", "7MB")
     sizes = [
         each[key]
         for trial in tuning["trials"]
