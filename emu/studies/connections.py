@@ -1,17 +1,27 @@
-"""Selects the connections that represent a scenario's RoCE traffic."""
+"""Selects the connections that represent a scenario's RoCE traffic, and says how their controllers use ECN."""
 
 from collections import Counter
 
 from emu.plan.connections import ConnectionPlan
 from emu.plan.enums import Transport
 from emu.plan.model import Plan
+from emu.plan.queue_pair import QueuePairSettings
 
 _ECN_SIGNALS = frozenset({"cnp", "ecn_echo"})
 _ENDLESS_FLOW_BYTES = 10**15
 
 
-def reacts_to_ecn(connection: ConnectionPlan) -> bool:
-    return not _ECN_SIGNALS.isdisjoint(connection.nic.cc.signals)
+def reacts_to_ecn(nic: QueuePairSettings) -> bool:
+    return not _ECN_SIGNALS.isdisjoint(nic.cc.signals)
+
+
+def depends_on_ecn(nic: QueuePairSettings) -> bool:
+    """Whether marks are the controller's only sign of congestion, so that it never slows down without them."""
+    return reacts_to_ecn(nic) and _ECN_SIGNALS.issuperset(nic.cc.signals)
+
+
+def has_congestion_control(nic: QueuePairSettings) -> bool:
+    return bool(nic.cc.signals)
 
 
 def between_hosts(plan: Plan) -> list[ConnectionPlan]:
@@ -41,7 +51,7 @@ def typical_connection(plan: Plan) -> ConnectionPlan:
         is_marked = any(plan.ports[index].marker_of(connection.nic) for index in connection.path)
         return (
             connection.transport is Transport.ROCE,
-            reacts_to_ecn(connection),
+            reacts_to_ecn(connection.nic),
             is_marked,
             entry_bytes[connection.entry],
         )

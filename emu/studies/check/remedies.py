@@ -7,6 +7,7 @@ from emu.errors import InputError
 from emu.plan.enums import Transport
 from emu.planner.experiment import Variant
 from emu.studies.check.experiments import ExperimentCheck
+from emu.studies.connections import has_congestion_control
 from emu.studies.schema.check import Finding
 from emu.studies.thresholds.space import SearchSpace
 from emu.studies.workloads.comparison import MAX_SLOWDOWN, MIN_GAIN, compare, describe_change
@@ -89,7 +90,8 @@ def _candidate_changes(config: FabricConfig, variant: Variant) -> Iterator[dict[
     if any(switch.shared_headroom_bytes is not None for switch in plan.switches):
         yield {"switch.pfc.headroom_pool": "null"}
     lacks_control = any(
-        connection.transport is Transport.ROCE and connection.nic.cc.name == "none" for connection in plan.connections
+        connection.transport is Transport.ROCE and not has_congestion_control(connection.nic)
+        for connection in plan.connections
     )
     nic_settings = {"nic.cc": "dcqcn"} if lacks_control else {}
     space = SearchSpace(config, [variant])

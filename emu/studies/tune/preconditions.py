@@ -21,7 +21,7 @@ def require_goal_traffic(plan: Plan, name: str, goal: TuneGoal) -> None:
 
 def require_ecn_reaction(variant: Variant, with_dcqcn: bool) -> None:
     name = variant.scenario.name
-    if not any(map(reacts_to_ecn, variant.plan.connections)):
+    if not any(reacts_to_ecn(connection.nic) for connection in variant.plan.connections):
         raise InputError(
             f"{name}: no flow reacts to ECN marks, so the thresholds have no effect: set nic.cc to dcqcn or dctcp"
         )

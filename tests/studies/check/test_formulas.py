@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.common import incast, plan_of, saved
+from tests.studies.check.helpers import findings_by_name
+from tests.support.common import incast, plan_of, printed, saved
 from tests.support.panels import GPUS, TWO_TIERS, UPLINKS, checked, eos, link, sonic_ports
 
 ONE_LEAF = TWO_TIERS | {"fabric": {"hosts_per_leaf": 4, "rate": "400G", "cable": "30m"}}
@@ -175,3 +176,14 @@ def test_a_nic_with_programmable_congestion_control_is_never_a_pass():
     findings = checked("--nic-config", saved(dump, "nic.txt"))
     assert failed_verdicts(findings) == {"classes": "warn", "marking-before-pause": "warn"}
     assert "programmable congestion control" in findings["classes"]["finding"]
+
+
+@pytest.mark.parametrize(("signal", "built_in"), [("cnp", "dcqcn"), ("rtt", "timely")])
+def test_a_users_controller_is_checked_like_a_built_in_one_that_needs_the_same_signal(signal, built_in):
+    plugin = saved(f"import emu\nclass Mine(emu.Controller):\n    needs = ({signal!r},)\n", "mine.py")
+    bad_marking = ("--set", "leaf2>spine1/switch.ecn=off", "--set", "switch.ecn={kmin: 30MB, kmax: 31MB}")
+    arguments = ("check", saved(TWO_TIERS), "--formulas-only", "--plugin", plugin, *bad_marking)
+    expected = {"classes": "fail", "marking-before-pause": "fail"} if signal == "cnp" else {}
+    for name in (built_in, "mine"):
+        check = printed(*arguments, "--set", f"nic.cc={name}", status=int(bool(expected)))
+        assert failed_verdicts(findings_by_name(check)) == expected

@@ -11,8 +11,9 @@ from typing import Any
 from emu.core.roce import PRIORITIES
 from emu.plan.ports import PortPlan
 from emu.planner.topology import tier_of
-from emu.studies.check.formulas.design import MARK_DRIVEN, CrossedPorts, Design
+from emu.studies.check.formulas.design import CrossedPorts, Design
 from emu.studies.check.formulas.findings import formula_finding, names_with_verb
+from emu.studies.connections import depends_on_ecn, has_congestion_control
 from emu.studies.schema.check import CheckVerdict, Finding
 from emu.wording import ranges
 
@@ -43,7 +44,7 @@ class _ClassCheck:
         yield from self._check_pfc()
         yield from self._check_marking()
         nic, first = self._nic, self._ingress[0]
-        for port in self._ingress if nic.cc.name != "none" else ():
+        for port in self._ingress if has_congestion_control(nic) else ():
             if port.pfc and (cnps := port.priorities_of(nic)[2]) in port.pfc.priorities:
                 finding = (
                     f"At {port.node}, Congestion Notification Packets (CNPs) use the lossless priority {cnps}, so a "
@@ -57,7 +58,7 @@ class _ClassCheck:
             f"{self._describe_mapping(first)}, which is {treatment}. ACKs use priority {acks}, and Congestion "
             f"Notification Packets (CNPs) use priority {cnps}."
         )
-        if nic.cc.name == "none":
+        if not has_congestion_control(nic):
             finding += " The NICs have no congestion control, so only PFC slows them down."
         yield self._finding_at(first, "pass", finding)
 
@@ -97,7 +98,7 @@ class _ClassCheck:
 
     def _check_marking(self) -> Iterator[Finding]:
         unmarked = [port for port in self._egress if not self._is_marked(port)]
-        if not unmarked or self._nic.cc.name not in MARK_DRIVEN:
+        if not unmarked or not depends_on_ecn(self._nic):
             return
         remedy = "an ECN profile to that queue, and enable it."
         if len(unmarked) < len(self._egress):

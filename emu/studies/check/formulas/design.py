@@ -20,8 +20,6 @@ from emu.studies.check.formulas.value_sources import ValueSources
 from emu.studies.schema.check import Finding
 from emu.vendors.apply.roles import WITHOUT_ROCE, Role
 
-MARK_DRIVEN = ("dcqcn", "dctcp")
-
 
 @dataclass(frozen=True)
 class FilePort:

@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from emu.studies.check.formulas.design import MARK_DRIVEN, Design, FilePort
+from emu.studies.check.formulas.design import Design, FilePort
 from emu.studies.check.formulas.findings import formula_finding, join_names, names_with_verb
+from emu.studies.connections import depends_on_ecn
 from emu.studies.schema.check import CheckVerdict, Finding
 from emu.vendors.apply.roles import SURELY_ROCE, Role
 from emu.vendors.base.model import ALL_PORTS
@@ -102,9 +103,7 @@ def _missing_settings(design: Design) -> dict[int, tuple[str, ...]]:
     tests: dict[str, _PortTest] = {}
     if "switch.pfc" not in changed and "switch.pfc.priorities" not in changed:
         tests["no PFC for RoCE"] = lambda port: bool(port.properties["lossless"])
-    if "switch.ecn" not in changed and any(
-        connection.nic.cc.name in MARK_DRIVEN for connection in design.roce_connections
-    ):
+    if "switch.ecn" not in changed and any(depends_on_ecn(connection.nic) for connection in design.roce_connections):
         tests["no ECN marking for RoCE"] = lambda port: bool(port.properties["marks"])
     tests = {words: test for words, test in tests.items() if any(map(test, ports))}
 

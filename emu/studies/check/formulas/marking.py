@@ -9,12 +9,12 @@ from emu.planner.estimates.xoff import xoff_level_bytes
 from emu.scenario.units import format_size
 from emu.studies.check.formulas.design import Design
 from emu.studies.check.formulas.findings import flag_assumptions, formula_finding, join_names
+from emu.studies.connections import reacts_to_ecn
 from emu.studies.schema.check import CheckVerdict, Finding
 from emu.vendors.apply.roles import WITHOUT_ROCE
 from emu.vendors.base.model import ALL_PORTS, UNNAMED_PORTS
 from emu.wording import counted
 
-_DEAF_TO_MARKS = ("timely", "swift", "hpcc", "none")
 _TITLES = {"kmin": "Kmin", "kmax": "Kmax", "pmax": "Pmax"}
 
 
@@ -88,7 +88,7 @@ def _check_port(design: Design, port: PortPlan, can_congest: bool) -> Finding | 
         feeder for index in design.feeders[port.index] if (feeder := design.plan.ports[index]).is_lossless_for(nic)
     ]
     marker = port.markers[feeders[0].priorities_of(nic)[0]] if feeders else None
-    if marker is None or nic.cc.name in _DEAF_TO_MARKS:
+    if marker is None or not reacts_to_ecn(nic):
         return None
     per_slice, max_queue_by_slice = Counter(feeder.slice for feeder in feeders), defaultdict[int, int](int)
     for feeder in feeders:
