@@ -200,7 +200,7 @@ class Summary(StoredModel):
     stalled_us: Annotated[
         float | None,
         Metric(
-            "The total time during which at least one connection was [stalled](../background/routing.md#failure). "
+            "The total time during which at least one connection was [stalled](../background/routing.md#link-failure). "
             "`null` unless links fail or lose packets",
             Unit.MICROSECONDS,
             Column("Time stalled", 200),

@@ -82,7 +82,7 @@ class LinkLoss(LinkFault):
 
 
 class LinkDown(LinkFault):
-    """Links [fail](../background/routing.md#failure), and routing moves traffic to other paths after a delay.
+    """Links [fail](../background/routing.md#link-failure), and routing moves traffic to other paths after a delay.
 
     detect: How long routing takes to react to the failure, and to the repair
     """
