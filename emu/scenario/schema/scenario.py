@@ -203,7 +203,8 @@ class Nic(SchemaModel):
     window: A cap on the payload in flight per queue pair
     vlan_priority: With it, frames carry a tag of 4 bytes. `sim` only, with no capture
     cnp_vlan_priority: Of tagged CNPs
-    recovery: What a receiver does [at a gap](../background/routing.md#packets-that-arrive-out-of-order). The last two refuse READs
+    recovery: What a receiver does [at a gap](../background/routing.md#packets-that-arrive-out-of-order).
+        The last two refuse READs
     reorder_wait: Under `out-of-order`, a gap counts as a loss after one to two of these
     rate_limiter: `destination` gives a NIC's queue pairs to one host one DCQCN rate between them
     cc: A name, or `{name: ..., PARAMETER: ...}`: see [Congestion control](../guides/congestion-control.md)
