@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from emu.cli.shared.output import JsonFlag, print_json
-from emu.report.comparison import comparison_document, print_comparison
+from emu.report.compare import comparison_document, print_comparison
 from emu.report.terminal import make_console
 from emu.results.storage import load_result
 

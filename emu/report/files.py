@@ -5,19 +5,19 @@ from pathlib import Path
 from matplotlib.axes import Axes
 
 from emu.report import csv, html
-from emu.report.plots import comparisons, diagrams, jobs, style
-from emu.report.plots import run as plots
+from emu.report.plots import diagrams, jobs, overview, style
+from emu.report.plots import run as run_plots
 from emu.result_schema.result import StoredResult
 from emu.result_schema.run import Run
 from emu.results.aggregate import RunGroup, group_runs
 from emu.results.storage import PLUGINS_FOLDER, REPORT_FILE, ResultFolder, unique_slugs
 
-_MOST_ROWS = 200
-_MOST_LOGGED_SERIES = 12
+_MAX_ROWS = 200
+_MAX_LOGGED_SERIES = 12
 
 
 def write_reports(result: StoredResult, folder: ResultFolder) -> Path:
-    """Returns the HTML report's path. With several seeds, the plots over time are the first one's."""
+    """Return the path of the HTML report. With several seeds, the plots over time show the first seed."""
     for name, rows in csv.TABLES.items():
         if content := csv.as_csv(rows(result)):
             folder.write(f"{name}.csv", content)
@@ -26,15 +26,20 @@ def write_reports(result: StoredResult, folder: ResultFolder) -> Path:
 
     groups = group_runs(result.runs, result.complete)
     stems = unique_slugs([group.label for group in groups])
-    with style.styled():
-        overview = html.save_pictures(folder, "", _overview(result, groups))
-        plotted = groups[-1:] if jobs.differ_in_size(groups) else groups
+    with style.plot_style():
+        overview_pictures = html.save_pictures(folder, "", _plot_overview(result, groups))
+        plotted = groups[-1:] if jobs.is_size_series(groups) else groups
         pictures = [
-            html.save_pictures(folder, f"{stem}-", _plots_of(group.runs[0]) if group in plotted else {})
+            html.save_pictures(folder, f"{stem}-", _plot_run(group.runs[0]) if group in plotted else {})
             for group, stem in zip(groups, stems, strict=True)
         ]
     page = html.render(
-        "report.html.j2", result=result, groups=groups, max_rows=_MOST_ROWS, overview=overview, pictures=pictures
+        "report.html.j2",
+        result=result,
+        groups=groups,
+        max_rows=_MAX_ROWS,
+        overview=overview_pictures,
+        pictures=pictures,
     )
     folder.write(REPORT_FILE, page.encode(errors="replace"))
     return folder.path / REPORT_FILE
@@ -42,33 +47,33 @@ def write_reports(result: StoredResult, folder: ResultFolder) -> Path:
 
 def notebook_html(result: StoredResult) -> str:
     groups = group_runs(result.runs, result.complete)
-    with style.styled():
-        overview = html.pictures_of(_overview(result, groups)).values()
-    return html.render("notebook.html.j2", result=result, groups=groups, overview=overview)
+    with style.plot_style():
+        pictures = html.render_pictures(_plot_overview(result, groups)).values()
+    return html.render("notebook.html.j2", result=result, groups=groups, overview=pictures)
 
 
-def _overview(result: StoredResult, groups: list[RunGroup]) -> dict[str, Axes | None]:
+def _plot_overview(result: StoredResult, groups: list[RunGroup]) -> dict[str, Axes | None]:
     only_probes = all(flow.frame_bytes for group in groups for flow in group.runs[0].flows)
     has_jobs = all(group.runs[0].collectives or group.runs[0].training for group in groups)
     return {
         "step": jobs.plot_steps(groups),
         "bus-bandwidth": jobs.plot_bus_bandwidth(groups, result.nccl_log),
-        "recovery": comparisons.plot_recovery(groups),
-        "latency": comparisons.plot_probes(groups),
-        "io-latency": comparisons.plot_io_latency(groups),
-        "slowdown": comparisons.plot_slowdowns(groups),
-        "shares": None if only_probes or has_jobs else comparisons.plot_shares(groups),
+        "recovery": overview.plot_recovery(groups),
+        "latency": overview.plot_probes(groups),
+        "io-latency": overview.plot_io_latency(groups),
+        "slowdown": overview.plot_slowdowns(groups),
+        "shares": None if only_probes or has_jobs else overview.plot_shares(groups),
     }
 
 
-def _plots_of(run: Run) -> dict[str, Axes | None]:
+def _plot_run(run: Run) -> dict[str, Axes | None]:
     if not run.flows:
         return {}
-    drawn = {
-        "rates": plots.plot_flow_series(run, "goodput_gbps", "Goodput over time", "Gb/s"),
-        "queue": plots.plot_queue(run),
-        "pauses": plots.plot_pauses(run),
-        "queue-histogram": plots.plot_queue_histogram(run),
+    plots = {
+        "rates": run_plots.plot_flow_series(run, "goodput_gbps", "Each flow's goodput over time", "Goodput (Gb/s)"),
+        "queue": run_plots.plot_queue(run),
+        "pauses": run_plots.plot_pauses(run),
+        "queue-histogram": run_plots.plot_queue_histogram(run),
         "pause-tree": diagrams.plot_pause_tree(run),
         "topology": diagrams.plot_topology(run),
         "buffer": diagrams.plot_buffer_budget(run),
@@ -80,7 +85,7 @@ def _plots_of(run: Run) -> dict[str, Axes | None]:
         for name, values in series.items()
         if len({*values} - {None}) > 1
     }
-    logged = [name for name in changing if name != "goodput_gbps"][:_MOST_LOGGED_SERIES]
+    logged = [name for name in changing if name != "goodput_gbps"][:_MAX_LOGGED_SERIES]
     for name, stem in zip(logged, unique_slugs(logged), strict=True):
-        drawn[f"cc-{stem}"] = plots.plot_flow_series(run, name, f"The controller's {name}", name)
-    return drawn
+        plots[f"cc-{stem}"] = run_plots.plot_flow_series(run, name, f"Congestion control's {name} over time", name)
+    return plots

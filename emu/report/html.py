@@ -1,4 +1,4 @@
-"""What all HTML pages share: pictures that lie inside them, and the templates."""
+"""Renders the HTML templates, and embeds plots in a page so that it needs no other file."""
 
 import base64
 from dataclasses import dataclass
@@ -23,12 +23,12 @@ class Picture:
         return "data:image/png;base64," + base64.b64encode(self.png).decode()
 
 
-def pictures_of(drawn: dict[str, Axes | None]) -> dict[str, Picture]:
-    return {name: Picture(style.title_of(axes), style.as_png(axes)) for name, axes in drawn.items() if axes}
+def render_pictures(plots: dict[str, Axes | None]) -> dict[str, Picture]:
+    return {name: Picture(style.title_of(axes), style.as_png(axes)) for name, axes in plots.items() if axes}
 
 
-def save_pictures(folder: ResultFolder, prefix: str, drawn: dict[str, Axes | None]) -> list[Picture]:
-    pictures = pictures_of(drawn)
+def save_pictures(folder: ResultFolder, prefix: str, plots: dict[str, Axes | None]) -> list[Picture]:
+    pictures = render_pictures(plots)
     for name, picture in pictures.items():
         folder.write(f"{PLOTS_FOLDER}/{prefix}{name}.png", picture.png)
     return list(pictures.values())

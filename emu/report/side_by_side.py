@@ -10,7 +10,6 @@ from emu.result_schema.summary import Summary
 from emu.results.aggregate import RunGroup, SampleStats, engine_differences, sample_stats
 from emu.scenario.units import format_size
 
-SUMMARY_CAPTION = "Utilisation, queue depth and pause time are those of the port where each was highest."
 _MAX_LISTED_FLOWS = 24
 _MAX_LISTED_JOB_FLOWS = 8
 
@@ -29,6 +28,13 @@ def summary_table(groups: Sequence[RunGroup]) -> Table:
             ]
             rows.append([column.label, *cells])
     return _table("", groups, [*rows, ["Verdict", *map(_verdict, groups)]])
+
+
+def summary_captions(groups: Sequence[RunGroup]) -> list[str]:
+    captions = ["Utilisation, queue depth and pause time are given for the port where each was highest."]
+    if (seeds := max((len(group.runs) for group in groups), default=0)) > 1:
+        captions.append(f"Values are the mean \N{PLUS-MINUS SIGN} standard deviation over {seeds} seeds.")
+    return captions
 
 
 def _verdict(group: RunGroup) -> str:

@@ -1,4 +1,4 @@
-"""A result in the terminal. Whatever came from a file is printed as text: never as markup or control codes."""
+"""Prints a result in the terminal. Text that came from a file is never interpreted as markup or control codes."""
 
 import re
 import textwrap
@@ -25,6 +25,8 @@ VERDICT_STYLES = {
     "WARN": "yellow",
     "FAIL": "red",
 }
+# Widths in characters, from which the number of groups that fit side by side is worked out.
+_LABEL_WIDTH, _GROUP_WIDTH, _GROUP_WIDTH_WITH_SEEDS = 20, 19, 25
 
 
 def safe_text(text: str, style: str = "") -> Text:
@@ -39,7 +41,7 @@ def make_console(stderr: bool = False) -> Console:
 
 
 def print_line(console: Console, text: str, style: str = "") -> None:
-    """Unwrapped, so that a path or a command in it can be copied."""
+    """Print without wrapping, so that a path or a command in the text can be copied."""
     console.print(safe_text(text, style), soft_wrap=True)
 
 
@@ -56,29 +58,32 @@ def print_table(console: Console, *tables: Table, left_columns: int = 1) -> None
 
 
 def as_rich_table(*tables: Table, left_columns: int = 1) -> RichTable:
-    """Tables with the same columns, as sections of one."""
-    shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    """Join tables that have the same columns, as sections of one table."""
+    rich_table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for number, title in enumerate(tables[0].header):
-        shown.add_column(safe_text(title), justify="left" if number < left_columns else "right", overflow="fold")
+        rich_table.add_column(safe_text(title), justify="left" if number < left_columns else "right", overflow="fold")
     for table in tables:
         for row in table.rows:
-            shown.add_row(*(safe_text(cell, VERDICT_STYLES.get(cell, "")) for cell in row))
-        shown.add_section()
-    return shown
+            rich_table.add_row(*(safe_text(cell, VERDICT_STYLES.get(cell, "")) for cell in row))
+        rich_table.add_section()
+    return rich_table
 
 
 def print_side_by_side(console: Console, groups: Sequence[RunGroup]) -> None:
-    with_spread = any(len(group.runs) > 1 for group in groups)
-    per_table = max((console.width - 18) // (25 if with_spread else 19), 1)
+    has_several_seeds = any(len(group.runs) > 1 for group in groups)
+    per_table = max(
+        (console.width - _LABEL_WIDTH) // (_GROUP_WIDTH_WITH_SEEDS if has_several_seeds else _GROUP_WIDTH), 1
+    )
     for first in range(0, len(groups), per_table):
-        some = groups[first : first + per_table]
+        batch = groups[first : first + per_table]
         console.print()
-        print_table(console, side_by_side.share_table(some), side_by_side.summary_table(some))
-        if (slowdowns := side_by_side.slowdown_table(some)).rows:
+        print_table(console, side_by_side.share_table(batch), side_by_side.summary_table(batch))
+        if (slowdowns := side_by_side.slowdown_table(batch)).rows:
             console.print()
             print_table(console, slowdowns)
-    if with_spread:
-        console.print(safe_text(f"\nMean \N{PLUS-MINUS SIGN} standard deviation over {len(groups[0].runs)} seeds."))
+    if groups:
+        console.print()
+        print_bullets(console, side_by_side.summary_captions(groups), bullet="")
 
 
 def print_result(console: Console, result: StoredResult) -> None:

@@ -1,1 +1,1 @@
-"""Plots of a result."""
+"""The plots of a result, drawn with matplotlib."""

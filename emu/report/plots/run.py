@@ -1,4 +1,4 @@
-"""Plots of one run: its queues, and what changes over time."""
+"""Plots of one run: its deepest queue, and its time series."""
 
 from itertools import cycle
 from math import nan
@@ -11,9 +11,9 @@ from emu.result_schema.ports import PortResult
 from emu.result_schema.run import Run
 from emu.scenario.units import format_size
 
-_MOST_NAMED_FLOWS = 10
-_MOST_DRAWN_FLOWS = 60
-_MOST_PAUSED_PORTS = 24
+_MAX_NAMED_FLOWS = 10
+_MAX_DRAWN_FLOWS = 60
+_MAX_PAUSED_PORTS = 24
 
 
 def plot_queue_histogram(run: Run) -> Axes | None:
@@ -21,7 +21,7 @@ def plot_queue_histogram(run: Run) -> Axes | None:
     rows = [row for row in port.priorities if row.queue_histogram] if port else []
     if port is None or not rows:
         return None
-    axes = new_axes(f"Time spent at each queue depth, at {port.name}", 2.4)
+    axes = new_axes(f"Time that the queue at {port.name} spent at each depth", 2.4)
     width = 0.8 / len(rows)
     bars = [
         axes.bar(
@@ -34,26 +34,29 @@ def plot_queue_histogram(run: Run) -> Axes | None:
     ]
     bounds = [bound // 1024 for bound, _ in max((row.queue_histogram for row in rows), key=len)]
     axes.set_xticks(range(len(bounds)), [f"{kib}K" if kib < 1024 else f"{kib // 1024}M" for kib in bounds])
-    axes.set(xlabel="Depth in KiB or MiB: each bar runs up to its label, from the one before", ylabel="Time")
+    axes.set(
+        xlabel="Queue depth in KiB or MiB. Each bar covers the range from the previous label to its own",
+        ylabel="Share of the time",
+    )
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     add_legend(axes, bars, [f"Priority {row.priority}" for row in rows])
     return axes
 
 
-def plot_flow_series(run: Run, figure: str, title: str, unit: str) -> Axes | None:
-    having = [(name, series[figure]) for name, series in run.series.flows.items() if figure in series]
-    if not having:
+def plot_flow_series(run: Run, key: str, title: str, y_label: str) -> Axes | None:
+    flows = [(name, series[key]) for name, series in run.series.flows.items() if key in series]
+    if not flows:
         return None
-    more = f" ({_MOST_DRAWN_FLOWS} of the largest flows)" if len(run.flows) > _MOST_DRAWN_FLOWS else ""
-    axes, edges = time_axes(title + more, run)
+    note = f" ({_MAX_DRAWN_FLOWS} of the largest flows)" if len(run.flows) > _MAX_DRAWN_FLOWS else ""
+    axes, edges = time_axes(title + note, run)
     lines = [
         axes.plot(edges[1:], [nan if value is None else value for value in values], color=colour, linewidth=1)[0]
-        for (_, values), colour in zip(having[:_MOST_DRAWN_FLOWS], cycle(COLOURS))
+        for (_, values), colour in zip(flows[:_MAX_DRAWN_FLOWS], cycle(COLOURS))
     ]
-    axes.set_ylabel(unit)
+    axes.set_ylabel(y_label)
     axes.set_ylim(bottom=min(axes.dataLim.y0, 0))
-    if len(having) <= _MOST_NAMED_FLOWS:
-        add_legend(axes, lines, [shorten(name) for name, _ in having])
+    if len(flows) <= _MAX_NAMED_FLOWS:
+        add_legend(axes, lines, [shorten(name) for name, _ in flows])
     return axes
 
 
@@ -67,22 +70,22 @@ def plot_queue(run: Run) -> Axes | None:
     port = deepest_port(run)
     if port is None:
         return None
-    axes, edges = time_axes(f"The deepest queue, {port.name}, against its thresholds", run)
+    axes, edges = time_axes(f"Depth of the deepest queue ({port.name}), with its ECN and PFC thresholds", run)
     series = run.series.ports.get(port.name, {})
     peaks, means = (
-        [size / 1000 for size in series.get(figure, [0] * len(run.series.time_us))]
-        for figure in ("queue_max_bytes", "queue_mean_bytes")
+        [size / 1000 for size in series.get(key, [0] * len(run.series.time_us))]
+        for key in ("queue_max_bytes", "queue_mean_bytes")
     )
     handles = [
         axes.stairs(peaks, edges, fill=True, color=COLOURS[4], alpha=0.4),
         axes.stairs(means, edges, color=COLOURS[0], baseline=None),
     ]
     labels = ["Peak", "Mean"]
-    sliced = any(len(switch.pool_bytes) > 1 for switch in run.switches if switch.name == port.node)
+    is_sliced = any(len(switch.pool_bytes) > 1 for switch in run.switches if switch.name == port.node)
     thresholds = [
-        ("Kmin" + " per slice" * sliced, port.kmin_bytes, COLOURS[2]),
-        ("Kmax" + " per slice" * sliced, port.kmax_bytes, COLOURS[1]),
-        ("XOFF on all its inputs", port.queue_at_xoff_bytes, COLOURS[5]),
+        ("Kmin" + " per slice" * is_sliced, port.kmin_bytes, COLOURS[2]),
+        ("Kmax" + " per slice" * is_sliced, port.kmax_bytes, COLOURS[1]),
+        ("All inputs at XOFF", port.queue_at_xoff_bytes, COLOURS[5]),
     ]
     levels = [(name, size, colour) for name, size, colour in thresholds if size is not None]
     for name, size, colour in levels:
@@ -93,21 +96,25 @@ def plot_queue(run: Run) -> Axes | None:
         axes.set_yscale("symlog", linthresh=10, linscale=0.5)
         axes.yaxis.set_major_formatter("{x:,.0f}")
     axes.set_ylim(0, top_kb * 1.15)
-    axes.set_ylabel("KB")
+    axes.set_ylabel("Queue depth (KB)")
     add_legend(axes, handles, labels)
     return axes
 
 
 def plot_pauses(run: Run) -> Axes:
-    held = {name: series["pause_fraction"] for name, series in run.series.ports.items() if "pause_fraction" in series}
-    most_held = set(sorted(held, key=lambda name: -sum(held[name]))[:_MOST_PAUSED_PORTS])
-    names = [name for name in held if name in most_held]
-    axes, edges = time_axes("When each port was paused by its peer", run, 1.5 + 0.18 * len(names))
+    fractions = {
+        name: series["pause_fraction"] for name, series in run.series.ports.items() if "pause_fraction" in series
+    }
+    most_paused = set(sorted(fractions, key=lambda name: -sum(fractions[name]))[:_MAX_PAUSED_PORTS])
+    names = [name for name in fractions if name in most_paused]
+    axes, edges = time_axes("When each port was paused by PFC", run, 1.5 + 0.18 * len(names))
     if not names:
         axes.text(0.5, 0.5, "No port was ever paused", transform=axes.transAxes, ha="center", va="center")
         axes.set_yticks([])
         return axes
-    mesh = axes.pcolormesh(edges, range(len(names) + 1), [held[name] for name in names], cmap="Reds", vmin=0, vmax=1)
+    mesh = axes.pcolormesh(
+        edges, range(len(names) + 1), [fractions[name] for name in names], cmap="Reds", vmin=0, vmax=1
+    )
     axes.set_yticks([row + 0.5 for row in range(len(names))], names)
     axes.invert_yaxis()
     axes.figure.colorbar(mesh, ax=axes, format=PercentFormatter(1), label="Time paused")

@@ -1,4 +1,4 @@
-"""What all plots share: the style, colours, legends and the way to PNG."""
+"""What all plots share: their style, colours, axes and legends, and their conversion to PNG."""
 
 import io
 import warnings
@@ -14,7 +14,7 @@ from emu.result_schema.run import Run
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7f7f7f", "#8c6d31", "#6a51a3", "#000000")
 _STYLE: dict[Any, Any] = {
-    "text.parse_math": False,  # a name with $ in it is still a name
+    "text.parse_math": False,  # a $ in a name must not start a formula
     "text.usetex": False,
     "font.size": 9,
     "axes.spines.top": False,
@@ -24,11 +24,11 @@ _STYLE: dict[Any, Any] = {
     "axes.formatter.useoffset": False,
     "legend.frameon": False,
 }
-_LONGEST_LABEL = 28
+_MAX_LABEL_LENGTH = 28
 
 
 @contextmanager
-def styled() -> Iterator[None]:
+def plot_style() -> Iterator[None]:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # a glyph that the font lacks
         yield
@@ -51,28 +51,28 @@ def title_of(axes: Axes) -> str:
 
 
 def time_axes(title: str, run: Run, height_inches: float = 3.0) -> tuple[Axes, list[float]]:
-    """Axes over fabric time with the warm-up shaded, and the edges of the run's samples on them."""
+    """Return axes over fabric time with the unmeasured time shaded, and the x positions of the samples' edges."""
     axes = new_axes(title, height_inches)
     scale, unit = (1000, "ms") if run.end_us >= 1000 else (1, "us")
     edges = [time_us / scale for time_us in (run.series.start_us, *run.series.time_us)]
-    shaded = run.window_us[0] > run.series.start_us
-    if shaded:
+    has_warmup = run.window_us[0] > run.series.start_us
+    if has_warmup:
         axes.axvspan(edges[0], run.window_us[0] / scale, color="black", alpha=0.06, linewidth=0, zorder=3)
-    drains = run.end_us > run.window_us[1]
-    if drains:
+    has_drain_time = run.end_us > run.window_us[1]
+    if has_drain_time:
         axes.axvspan(run.window_us[1] / scale, edges[-1], color="black", alpha=0.06, linewidth=0, zorder=3)
-    legend = "; shaded time is not measured" if drains else "; the warmup is shaded" * shaded
-    axes.set_xlabel(f"Fabric time ({unit}){legend}")
+    note = "; the shaded time is not measured" if has_drain_time else "; the warmup is shaded" * has_warmup
+    axes.set_xlabel(f"Fabric time ({unit}){note}")
     axes.set_xlim(edges[0], edges[-1])
     return axes, edges
 
 
 def shorten(label: str) -> str:
-    return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "\N{HORIZONTAL ELLIPSIS}"
+    return label if len(label) <= _MAX_LABEL_LENGTH else label[: _MAX_LABEL_LENGTH - 1] + "\N{HORIZONTAL ELLIPSIS}"
 
 
 def add_legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
-    # Given apart from the artists, because matplotlib hides a label that starts with an underscore.
+    # The labels are set afterwards, because matplotlib hides a label that starts with an underscore.
     legend = axes.legend(handles, ["x"] * len(labels), loc="upper left", bbox_to_anchor=(1, 1))
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set_text(label)

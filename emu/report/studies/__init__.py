@@ -1,1 +1,1 @@
-"""Tables, plots and pages of a check, a sweep or a tuning."""
+"""The tables, plots and pages of `emu check`, `emu sweep` and `emu tune`."""

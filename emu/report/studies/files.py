@@ -1,4 +1,4 @@
-"""Writes the HTML, plots and CSV of a check, a sweep or a tuning, from its stored record alone."""
+"""Writes the HTML, plots and CSV files of `emu check`, `emu sweep` or `emu tune`, from the stored result alone."""
 
 from itertools import combinations, islice
 from pathlib import Path
@@ -7,24 +7,32 @@ from matplotlib.axes import Axes
 
 from emu.report import csv, html
 from emu.report.plots import style
-from emu.report.studies import advice_plots, check_tables, sweep_plots, sweep_tables, tune_tables, workload_tables
+from emu.report.studies import (
+    check_plots,
+    check_tables,
+    sweep_plots,
+    sweep_tables,
+    tune_plots,
+    tune_tables,
+    workload_tables,
+)
 from emu.results.aggregate import without_speed_if_unfinished
 from emu.results.storage import ResultFolder
 from emu.studies.schema.check import CheckResult
 from emu.studies.schema.sweep import SweepResult
 from emu.studies.schema.tune import TuneResult
 
-_MOST_HEAT_MAPS = 6
+_MAX_HEAT_MAPS = 6
 
 
 def write_study(study: CheckResult | SweepResult | TuneResult, folder: ResultFolder) -> Path:
-    """Returns the path of the HTML file. A check's needs no other file beside it."""
+    """Return the path of the HTML file. For a check, that is the only file written."""
     stem = Path(study.file).stem
-    with style.styled():
+    with style.plot_style():
         if isinstance(study, CheckResult):
-            pictures = list(html.pictures_of({"fan-in": advice_plots.plot_fan_in(study)}).values())
+            pictures = list(html.render_pictures({"fan-in": check_plots.plot_fan_in(study)}).values())
         else:
-            pictures = html.save_pictures(folder, "", _plots_of(study))
+            pictures = html.save_pictures(folder, "", _plot_study(study))
     if isinstance(study, SweepResult):
         folder.write("sweep.csv", csv.as_csv(map(without_speed_if_unfinished, study.rows)))
     elif isinstance(study, TuneResult):
@@ -33,7 +41,7 @@ def write_study(study: CheckResult | SweepResult | TuneResult, folder: ResultFol
         f"{stem}.html.j2",
         study=study,
         pictures=pictures,
-        study_figures=sweep_tables,
+        sweep_tables=sweep_tables,
         check_tables=check_tables,
         tune_tables=tune_tables,
         workload_tables=workload_tables,
@@ -42,10 +50,10 @@ def write_study(study: CheckResult | SweepResult | TuneResult, folder: ResultFol
     return folder.path / f"{stem}.html"
 
 
-def _plots_of(study: SweepResult | TuneResult) -> dict[str, Axes | None]:
+def _plot_study(study: SweepResult | TuneResult) -> dict[str, Axes | None]:
     if isinstance(study, TuneResult):
-        return {"trade-1": advice_plots.plot_trade(study)}
+        return {"trade-1": tune_plots.plot_trade_off(study)}
     keys = sweep_tables.swept_keys(study)
-    pairs = islice(combinations(keys, min(len(keys), 2)), _MOST_HEAT_MAPS)
+    pairs = islice(combinations(keys, min(len(keys), 2)), _MAX_HEAT_MAPS)
     heat_maps = {f"heat-map-{n}": sweep_plots.plot_heat_maps(study, pair) for n, pair in enumerate(pairs, 1)}
     return {"scaling": sweep_plots.plot_scaling(study), **heat_maps}

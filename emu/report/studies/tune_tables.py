@@ -1,4 +1,4 @@
-"""The parts of a tuning's report, as plain text for the terminal, HTML and CSV."""
+"""The parts of the report of `emu tune`, as text for the terminal, HTML and CSV. A trial is shown as a *point*."""
 
 import shlex
 from collections.abc import Callable, Iterator, Sequence
@@ -7,7 +7,7 @@ from functools import partial
 from statistics import fmean
 from typing import Any
 
-from emu.report.studies.check_tables import marking_told
+from emu.report.studies.check_tables import describe_marking
 from emu.report.studies.workload_tables import OWN_TRAFFIC_ONLY, difference_table
 from emu.report.tables import ABSENT, Table
 from emu.scenario.units import format_size
@@ -17,51 +17,53 @@ from emu.studies.tune.trials import headline_metric
 from emu.studies.workloads.metrics import METRICS
 from emu.studies.workloads.workload import OWN_TRAFFIC
 
-MEANS_TOLD = "A figure is the mean over the search's seeds, and the geometric mean over sizes or traffic entries."
-_MOST_ON_THE_FRONT = 6
-_TITLES = {"bursts": "Burst time", "alltoall": "All-to-all time", "poisson": "Small-flow tail"}
-_BY_AN_OLDER_RULE = (
-    "An earlier release made this tuning. It ran no other traffic than the scenario's, and its values can slow other "
-    "traffic a great deal: run `emu tune` again before you apply them."
+MEANS_CAPTION = "Each value is the mean over the search's seeds, and the geometric mean over sizes or traffic entries."
+_MAX_PARETO_POINTS = 6
+_WORKLOAD_TITLES = {"bursts": "Burst time", "alltoall": "All-to-all time", "poisson": "Small-flow tail"}
+_OLD_RELEASE_WARNING = (
+    "An earlier release of emu made this result. That release tried only the scenario's own traffic, so its thresholds "
+    "can slow other traffic a great deal. Run `emu tune` again before you apply them."
 )
 
 
 @dataclass(frozen=True)
-class Column:
-    kind: str
+class TrialColumn:
+    kind: str  # of the workload
     title: str
     unit: str
-    show: Callable[[float], str]
-    of: Callable[[Trial], float | None]
+    format: Callable[[float], str]
+    value_of: Callable[[Trial], float | None]
 
 
-def cautions_of(tuning: TuneResult) -> list[str]:
-    """What stands at the top of the report."""
-    return [_BY_AN_OLDER_RULE] if tuning.ran_no_workloads else [OWN_TRAFFIC_ONLY] * tuning.own_traffic_only
+def warnings(tuning: TuneResult) -> list[str]:
+    """The warnings that open the report."""
+    return [_OLD_RELEASE_WARNING] if tuning.ran_no_workloads else [OWN_TRAFFIC_ONLY] * tuning.own_traffic_only
 
 
-def columns_of(tuning: TuneResult) -> list[Column]:
-    """A figure for each scenario's own traffic, and those of the suite that lower and higher thresholds hurt most."""
-    columns: list[Column] = []
+def trial_columns(tuning: TuneResult) -> list[TrialColumn]:
+    """A column for each scenario's traffic, and for the suite's workloads that low or high thresholds hurt most."""
+    columns: list[TrialColumn] = []
     for position, workload in enumerate(tuning.present.performance):
         is_first = all(column.kind != workload.kind for column in columns)
-        if workload.kind == "own" or (is_first and workload.kind in _TITLES):
+        if workload.kind == "own" or (is_first and workload.kind in _WORKLOAD_TITLES):
             key, _ = headline_metric(workload)
-            own = "Own" if workload.scenario == OWN_TRAFFIC else f"{workload.scenario}:"
-            title = _TITLES.get(workload.kind)
-            metric, of = METRICS[key], partial(_headline_of, position, key)
-            columns.append(Column(workload.kind, title or f"{own} {metric.title}", metric.unit, metric.show, of))
+            owner = "Your" if workload.scenario == OWN_TRAFFIC else f"{workload.scenario}:"
+            title = _WORKLOAD_TITLES.get(workload.kind)
+            metric, value_of = METRICS[key], partial(_headline_value, position, key)
+            columns.append(
+                TrialColumn(workload.kind, title or f"{owner} {metric.title}", metric.unit, metric.show, value_of)
+            )
     return columns
 
 
-def _headline_of(position: int, key: str, trial: Trial) -> float | None:
-    own_key, value = headline_metric(trial.performance[position])
-    return value if own_key == key else None
+def _headline_value(position: int, key: str, trial: Trial) -> float | None:
+    headline_key, value = headline_metric(trial.performance[position])
+    return value if headline_key == key else None
 
 
-def _values_told(trial: Trial, tuning: TuneResult) -> str:
+def _describe_trial(trial: Trial, tuning: TuneResult) -> str:
     if trial is tuning.present:
-        return marking_told(tuning.thresholds, tuning.port_thresholds)
+        return describe_marking(tuning.thresholds, tuning.port_thresholds)
     return (
         describe_settings(trial.thresholds, trial.settings) if trial.thresholds else " / ".join(trial.settings.values())
     )
@@ -70,52 +72,56 @@ def _values_told(trial: Trial, tuning: TuneResult) -> str:
 def _label(trial: Trial, tuning: TuneResult) -> str:
     is_present = trial is tuning.present
     remarks = [
-        *["present"] * is_present,
+        *["current"] * is_present,
         *["recommended"] * (trial.settings == tuning.settings and not is_present),
         *filter(None, [trial.published_as]),
-        *["as good as ECN off"] * trial.turns_ecn_off,
+        *["acts like ECN off"] * trial.turns_ecn_off,
     ]
-    return _values_told(trial, tuning) + f" ({', '.join(remarks)})" * bool(remarks)
+    return _describe_trial(trial, tuning) + f" ({', '.join(remarks)})" * bool(remarks)
 
 
 def _by_queue(trials: Sequence[Trial]) -> list[Trial]:
     return sorted(trials, key=lambda trial: trial.performance[0].queue_p99_bytes)
 
 
-def shown_points(tuning: TuneResult, all_of_them: bool = False) -> list[Trial]:
-    """The present and recommended values, the vendors', and a spread of those that no other point beats."""
-    if all_of_them:
+def select_trials(tuning: TuneResult, show_all: bool = False) -> list[Trial]:
+    """The current and recommended thresholds, those that vendors publish, and a sample of the Pareto front."""
+    if show_all:
         return _by_queue([tuning.present, *tuning.trials])
     front = _by_queue([trial for trial in tuning.trials if trial.on_front and not trial.published_as])
-    picks = [front[round(n * (len(front) - 1) / (_MOST_ON_THE_FRONT - 1))] for n in range(_MOST_ON_THE_FRONT) if front]
-    shown = [t for t in tuning.trials if t.published_as or t.settings == tuning.settings or t in picks]
+    picks = [front[round(n * (len(front) - 1) / (_MAX_PARETO_POINTS - 1))] for n in range(_MAX_PARETO_POINTS) if front]
+    shown = [
+        trial for trial in tuning.trials if trial.published_as or trial.settings == tuning.settings or trial in picks
+    ]
     return _by_queue([tuning.present, *shown])
 
 
-def trade_table(tuning: TuneResult, points: Sequence[Trial]) -> Table:
-    columns = columns_of(tuning)
+def trade_off_table(tuning: TuneResult, trials: Sequence[Trial]) -> Table:
+    columns = trial_columns(tuning)
     rows = [
         [
             str(number),
             _label(trial, tuning),
-            *(column.show(value) if (value := column.of(trial)) else ABSENT for column in columns),
+            *(column.format(value) if (value := column.value_of(trial)) else ABSENT for column in columns),
             format_size(trial.performance[0].queue_p99_bytes),
             f"{trial.performance[0].pause_fraction:.1%}",
         ]
-        for number, trial in enumerate(points, 1)
+        for number, trial in enumerate(trials, 1)
     ]
-    return Table(["", "Kmin / Kmax / Pmax", *(column.title for column in columns), "Own queue", "Own pause"], rows)
+    return Table(
+        ["", "Kmin / Kmax / Pmax", *(column.title for column in columns), "Your p99 queue", "Your pause time"], rows
+    )
 
 
-def rejections(points: Sequence[Trial]) -> dict[int, str]:
-    """By a point's number in the table."""
-    reasons = {number: trial.rejected_because for number, trial in enumerate(points, 1)}
+def rejection_reasons(trials: Sequence[Trial]) -> dict[int, str]:
+    """Why each rejected trial was rejected, by its number in the table."""
+    reasons = {number: trial.rejected_because for number, trial in enumerate(trials, 1)}
     return {number: f"{reason[0].upper()}{reason[1:]}." for number, reason in reasons.items() if reason}
 
 
 def confirmation_table(tuning: TuneResult) -> Table:
-    titles = ("Present", "Recommended" if tuning.outcome == "better" else "Best point")
-    before, after = zip(*((each.present, each.candidate) for each in tuning.confirmations), strict=True)
+    titles = ("Current", "Recommended" if tuning.outcome == "better" else "Best point")
+    before, after = zip(*((pair.present, pair.candidate) for pair in tuning.confirmations), strict=True)
     return difference_table(before, after, titles)
 
 
@@ -124,14 +130,16 @@ def set_options(tuning: TuneResult) -> str:
 
 
 def csv_rows(tuning: TuneResult) -> Iterator[dict[str, Any]]:
-    """One per trial and workload."""
+    """One row per trial and workload."""
     for trial in tuning.trials:
-        of_trial = trial.model_dump(include={"on_front", "published_as", "turns_ecn_off", "rejected_because"})
-        for each in trial.performance:
+        outcome = trial.model_dump(include={"on_front", "published_as", "turns_ecn_off", "rejected_because"})
+        for workload in trial.performance:
             by_metric: dict[str, list[float]] = {}
-            for measurement in each.measurements:
+            for measurement in workload.measurements:
                 by_metric.setdefault(measurement.metric, []).append(
                     METRICS[measurement.metric].mean(measurement.values)
                 )
-            totals = each.model_dump(exclude={"seeds", "measurements", "utilization_range", "queue_p99_range_bytes"})
-            yield trial.settings | of_trial | {key: fmean(means) for key, means in by_metric.items()} | totals
+            totals = workload.model_dump(
+                exclude={"seeds", "measurements", "utilization_range", "queue_p99_range_bytes"}
+            )
+            yield trial.settings | outcome | {key: fmean(means) for key, means in by_metric.items()} | totals

@@ -40,7 +40,7 @@ def test_a_change_that_slows_other_traffic_fails_though_the_own_traffic_is_unhar
         < 0.1
         < min(losses["bursts", "fct_p99_us"], losses["alltoall", "collective_time_us"])
     )
-    assert re.search(r"Workload +Figure +Today +Proposed +Difference", shown).start() < shown.index("Does ")
+    assert re.search(r"Workload +Metric +Today +Proposed +Difference", shown).start() < shown.index("Does ")
     assert shown.count("the routes form no cycle of ports") == 1
 
     alone = invoke("check", saved(SUSTAINED_INCAST), *files, *QUICK, "--own-traffic-only").stdout

@@ -72,7 +72,7 @@ def test_own_traffic_alone_can_be_judged_and_the_report_says_so_first():
         "tune", saved(scenario), "--engine", "sim", "--trials", 8, "--own-traffic-only", "--out", "out"
     ).stdout
     assert "judged on your own traffic alone" in shown.splitlines()[1]
-    assert "as good as ECN off" in " ".join(shown.split())
+    assert "acts like ECN off" in " ".join(shown.split())
     tuning = printed("report", "out")
     assert [each["kind"] for each in tuning["present"]["performance"]] == ["own"]
     assert mean(scenario, "fct_p99_us", tuning["settings"]) < 0.8 * mean(scenario, "fct_p99_us", {})
