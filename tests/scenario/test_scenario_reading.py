@@ -67,7 +67,7 @@ def test_bad_input_exits_2_and_leaves_nothing():
     [
         lambda text: text.encode("utf-8-sig"),
         lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-        lambda text: text.encode("utf-16-be"),
+        lambda text: ("\N{BYTE ORDER MARK}" + text).encode("utf-16-be"),
         lambda text: text.replace(" ", "\N{NO-BREAK SPACE}").encode(),
         lambda text: text.replace(" ", "\N{NO-BREAK SPACE}").encode("cp1252"),
     ],
