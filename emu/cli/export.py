@@ -69,22 +69,22 @@ def export(
     exporter = Exporter(
         change_in(load_study_or_result(folder), variant), vendor, tier, port or [], options.unit_sizes()
     )
-    made = exporter.rollback() if rollback else exporter.forward()
-    made = select_asic(made, vendor, asic) if asic else made
+    exported = exporter.rollback() if rollback else exporter.forward()
+    exported = select_asic(exported, vendor, asic) if asic else exported
     if as_json:
-        groups = [{"ports": ports, "ecn": ramp and ramp._asdict()} for ports, ramp in made.groups]
-        ecn = groups[0]["ecn"] if len({ramp for _, ramp in made.groups}) == 1 else None
+        groups = [{"ports": ports, "ecn": ramp and ramp._asdict()} for ports, ramp in exported.groups]
+        ecn = groups[0]["ecn"] if len({ramp for _, ramp in exported.groups}) == 1 else None
         print_json(
             {
                 "format": 1,
                 "system": system.value,
-                "lines": made.lines,
+                "lines": exported.lines,
                 "ecn": ecn,
                 "groups": groups,
-                "notes": made.notes,
+                "notes": exported.notes,
             }
         )
         return
-    print("\n".join(made.lines))
-    for note in made.notes:
+    print("\n".join(exported.lines))
+    for note in exported.notes:
         print_line(make_console(stderr=True), note)

@@ -13,10 +13,7 @@ from emu.report.tables import Table
 from emu.report.terminal import make_console, print_line, print_table
 from emu.wording import listed
 
-app = typer.Typer(
-    no_args_is_help=True,
-    rich_markup_mode=None,
-)
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 LabFoldersOption = Annotated[
     list[Path] | None,
     typer.Option(

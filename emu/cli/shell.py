@@ -20,9 +20,15 @@ def shell(options: RunOptions, scenario: ScenarioArgument) -> None:
 
     check_options(options.engine.value, 1, options.dilation)
     if options.engine in (EngineChoice.SIM, EngineChoice.BOTH):
-        raise InputError("the shell needs real nodes, and so the netns engine. On sim, try: emu run --live")
+        raise InputError(
+            "the shell needs real nodes, so it runs only on the netns engine. To watch a run on sim, use: emu run "
+            "--live"
+        )
     if options.as_json or options.out or options.seeds or options.capture() or len(options.variant or ()) > 1:
-        raise InputError("the shell runs one variant on one seed, and stores nothing. To capture, use tcpdump in it")
+        raise InputError(
+            "the shell runs one variant with one seed, and saves no result. To capture packets, run tcpdump at its "
+            "prompt"
+        )
     source = options.source(scenario)
     variant = (options.variant or source.variant_names)[0]
     launch_shell(source, variant, options.setting_changes(), options.dilation)

@@ -119,8 +119,7 @@ class SizeSweep:
         if last_server >= len(servers):
             raise InputError(
                 f"{source}: the log's {placement.ranks * len(groups):,} ranks in {last_server + 1:,} servers do not "
-                "fit this "
-                "fabric: give a larger one with --scenario, or fewer ranks with --ranks"
+                "fit this fabric: give a larger one with --scenario, or fewer ranks with --ranks"
             )
         if not placement.groups:
             notes.append(

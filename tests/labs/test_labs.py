@@ -129,7 +129,7 @@ def test_answers_are_read_as_people_copy_them():
     assert "answers.yaml, line 8" in error and "No hand-in was written" in error
 
 
-@pytest.mark.parametrize(("given", "truth"), [("330 000", 330_000), ("about 1'250", 1250), ("0,125", 0.125)])
+@pytest.mark.parametrize(("given", "correct"), [("330 000", 330_000), ("about 1'250", 1250), ("0,125", 0.125)])
 def test_digits_are_grouped_in_many_ways(given, correct):
     assert grade_answer("any", Question(ask="How much?", figure="jain"), given, correct).met
 

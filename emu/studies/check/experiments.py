@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from emu.errors import BufferBudgetError
 from emu.planner.experiment import Variant
@@ -10,7 +11,8 @@ from emu.studies.check import other_traffic, own_traffic
 from emu.studies.connections import tcp_priorities
 from emu.studies.schema.check import Finding
 from emu.studies.workloads.fixture import make_fixture
-from emu.studies.workloads.run_cache import RunCache, RunStats
+from emu.studies.workloads.run_cache import RunCache
+from emu.studies.workloads.run_stats import RunStats
 from emu.studies.workloads.suite import standard_suite
 from emu.studies.workloads.victim import VICTIM_TEST_PAUSE_FRACTION, Victim, place_victim
 from emu.studies.workloads.workload import OWN_TRAFFIC, FabricConfig, StudyWorkload
@@ -82,12 +84,10 @@ class ExperimentChecks:
         fixture, fan_in, stopped_receiver = self._fixture, self._fan_in, self._stopped_receiver
         if not (fixture and fan_in and stopped_receiver):
             return checks
-        checks += [ExperimentCheck(self._standard_suite)] * bool(self.suite)
-        checks += [
-            _check_of(workload, other_traffic.check_two_flows)
-            for workload in self.suite
-            if workload.kind == "two-flows"
-        ][:1]
+        if self.suite:
+            checks.append(ExperimentCheck(self._standard_suite))
+        if two_flows := next((workload for workload in self.suite if workload.kind == "two-flows"), None):
+            checks.append(_check_of(two_flows, other_traffic.check_two_flows))
         scenario_incast = fan_in.incast(fixture.scenario_fan_in)
 
         def drops_nothing(cache: RunCache, config: FabricConfig, seed_offsets: range) -> bool:
@@ -96,9 +96,8 @@ class ExperimentChecks:
         with suppress(BufferBudgetError):  # the buffer may have no headroom for a host that had to be added
             config.spec_for(scenario_incast).load()
             checks.append(ExperimentCheck(fan_in.run, drops_nothing))
-            checks += [
-                _check_of(stopped_receiver, lambda runs: other_traffic.check_stopped_receiver(fixture, runs))
-            ] * has_pfc
+            if has_pfc:
+                checks.append(_check_of(stopped_receiver, partial(other_traffic.check_stopped_receiver, fixture)))
         return checks
 
     def _own_traffic(self, cache: RunCache, config: FabricConfig, seed_offsets: range) -> Finding:

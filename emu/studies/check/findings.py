@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from emu.studies.schema.check import CheckVerdict, Evidence, Finding
-from emu.studies.workloads.run_cache import RunStats
+from emu.studies.workloads.run_stats import RunStats
 
 QUESTIONS = {
     "slowdown": "Does the proposed change slow down any workload?",

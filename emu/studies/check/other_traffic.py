@@ -8,7 +8,8 @@ from emu.scenario.units import format_size, format_time
 from emu.studies.check.findings import experiment_finding, format_count, format_percent, format_range, per_seed_table
 from emu.studies.schema.check import Evidence, Finding
 from emu.studies.workloads.fixture import IncastFixture
-from emu.studies.workloads.run_cache import RunCache, RunStats
+from emu.studies.workloads.run_cache import RunCache
+from emu.studies.workloads.run_stats import RunStats
 from emu.studies.workloads.suite import SETTLING_PS
 from emu.studies.workloads.victim import SUSTAINED_PAUSE_FRACTION
 from emu.studies.workloads.workload import FabricConfig, StudyWorkload
@@ -89,9 +90,7 @@ class FanInCheck:
         return self._incasts[fan_in]
 
     def _search(self, cache: RunCache, config: FabricConfig, seed_offsets: range) -> dict[int, list[RunStats]]:
-        """Raise the fan-in until every seed has pauses or drops. Then bisect to find the lowest fan-in at which any
-        has.
-        """
+        """Raise the fan-in until every seed has pauses or drops, then bisect for the lowest at which any seed has."""
         runs_by_fan_in: dict[int, list[RunStats]] = {}
 
         def try_fan_in(fan_in: int) -> list[bool]:
@@ -126,17 +125,17 @@ class FanInCheck:
         every_seed_onset = next(
             (fan_in for fan_in, runs in runs_by_fan_in.items() if all(map(_pauses_or_drops, runs))), None
         )
-        setting = f"start together toward {fixture.receiver}" + f", with {fixture.qps} queue pairs each" * (
-            fixture.qps > 1
-        )
+        setting = f"start together toward {fixture.receiver}"
+        if fixture.qps > 1:
+            setting += f", with {fixture.qps} queue pairs each"
         if onset is None:
             finding = f"Nothing was paused or dropped when up to {max(runs_by_fan_in)} senders {setting}."
         else:
             finding = f"{'Drops' if onset == drops_onset else 'Pauses'} begin when {onset} senders {setting}"
             if every_seed_onset != onset:
-                finding += ", with some seeds" + f", and with every seed at {every_seed_onset} senders" * bool(
-                    every_seed_onset
-                )
+                finding += ", with some seeds"
+                if every_seed_onset:
+                    finding += f", and with every seed at {every_seed_onset} senders"
             finding += "."
             if sustained_onset:
                 finding += (

@@ -13,7 +13,7 @@ from emu.studies.check.findings import (
     per_seed_table,
 )
 from emu.studies.schema.check import CheckVerdict, Finding
-from emu.studies.workloads.run_cache import LongFlow, RunStats
+from emu.studies.workloads.run_stats import LongFlow, RunStats
 from emu.studies.workloads.victim import (
     HARMFUL_GOODPUT_LOSS,
     HARMFUL_PAUSE_FRACTION,
@@ -49,10 +49,9 @@ def check_delivery(runs: Sequence[RunStats], plans: Sequence[Plan]) -> Finding:
         f"was {format_range(queues, format_size)}, and the peak was {format_range(peaks, format_size)}.",
     ]
     if any(run.summary.pause_frames for run in runs):
-        after = f", and {format_range(paused_after_warmup, format_percent)} after the warmup" * (
-            format_range(paused_after_warmup, format_percent) != format_range(paused, format_percent)
-        )
-        sentences.append(f"A port was paused for {format_range(paused, format_percent)} of the run{after}.")
+        overall, later = format_range(paused, format_percent), format_range(paused_after_warmup, format_percent)
+        after_warmup = f", and {later} after the warmup" if later != overall else ""
+        sentences.append(f"A port was paused for {overall} of the run{after_warmup}.")
     else:
         sentences.append("Nothing was paused.")
     if any(lost := [run.summary.drops - run.drop_count for run in runs]):
@@ -84,6 +83,8 @@ def _starvation_problems(run: RunStats, plan: Plan) -> Iterator[tuple[CheckVerdi
     fair_gbps = fair_goodputs_gbps(plan)
     flows = [flow for flow in run.long_flows if fair_gbps.get(flow.name)]
 
+    priorities = {plan.ports[connection.path[-1]].priorities_of(connection.nic)[0] for connection in plan.connections}
+
     def describe(flow: LongFlow) -> str:
         return (
             f"With seed {run.seed}, the flow {flow.name} got {flow.goodput_gbps:.1f} Gb/s against a fair share of "
@@ -95,10 +96,7 @@ def _starvation_problems(run: RunStats, plan: Plan) -> Iterator[tuple[CheckVerdi
             break
         if flow.pause_fraction > HARMFUL_PAUSE_FRACTION and flow.utilization < _FULL_UTILIZATION:
             yield "fail", f"{describe(flow)}: PFC pauses held it back, although no link on its path was full."
-        elif (
-            len({plan.ports[connection.path[-1]].priorities_of(connection.nic)[0] for connection in plan.connections})
-            == 1
-        ):
+        elif len(priorities) == 1:
             yield "warn", f"{describe(flow)}."  # with several classes, the scheduler's weights decide the shares
     total_gbps, fair_total_gbps = sum(flow.goodput_gbps for flow in flows), sum(fair_gbps[flow.name] for flow in flows)
     if plan.warmup_ps and total_gbps < _MIN_TOTAL_THROUGHPUT * fair_total_gbps:
@@ -142,8 +140,7 @@ def check_victim(victim: Victim, runs: Sequence[RunStats]) -> Finding:
     paused = stats.pause_fraction
     finding = (
         f"A victim flow added from {victim.src} to {victim.dst} got {format_range(stats.goodput_gbps, _format_gbps)} "
-        "Gb/s, "
-        f"against a fair share of {stats.fair_gbps:.1f} Gb/s at the busiest time. It lost "
+        f"Gb/s, against a fair share of {stats.fair_gbps:.1f} Gb/s at the busiest time. It lost "
         f"{format_range(stats.losses, _format_loss)}. "
     )
     finding += (

@@ -28,9 +28,8 @@ def fixed_failures(current: Sequence[Finding], proposed: Sequence[Finding]) -> l
 
 def check_slowdown(comparison: Comparison, fixed: Sequence[str]) -> Finding:
     losses = first_per_workload(comparison.losses(MAX_SLOWDOWN))
-    slowdowns = [f"{name} no longer finishes" for name in comparison.newly_unfinished()] + list(
-        map(describe_change, losses)
-    )
+    slowdowns = [f"{name} no longer finishes" for name in comparison.newly_unfinished()]
+    slowdowns += map(describe_change, losses)
     figures: dict[str, Any] = {
         "worst_loss": max((difference.loss for difference in comparison.ranked), default=0),
         "cures": list(fixed),
@@ -44,9 +43,8 @@ def check_slowdown(comparison: Comparison, fixed: Sequence[str]) -> Finding:
                 "slowdown", "warn", f"{finding} But {listed(dropping)} now drops packets.", **figures
             )
         return experiment_finding("slowdown", "pass", finding, **figures)
-    more = f"; and {len(slowdowns) - _MAX_SLOWDOWNS_SHOWN} more, as the table shows" * (
-        len(slowdowns) > _MAX_SLOWDOWNS_SHOWN
-    )
+    hidden = len(slowdowns) - _MAX_SLOWDOWNS_SHOWN
+    more = f"; and {hidden} more, as the table shows" if hidden > 0 else ""
     finding = f"Yes: {'; '.join(slowdowns[:_MAX_SLOWDOWNS_SHOWN])}{more}."
     if fixed and not comparison.newly_unfinished():
         checks = listed([f"`{name}`" for name in fixed])

@@ -28,7 +28,7 @@ class Sweeper:
         self._grid = grid
         self._shard_points = grid.points[shard[0] :: shard[1]]
         self._rows: dict[str, Row] = {}
-        self._run_count = self._reused_count = 0
+
         errors = []
         for point in grid.points[:: len(grid.points) // _MAX_POINTS_TO_VALIDATE + 1]:
             try:
@@ -81,8 +81,8 @@ class Sweeper:
         store = PointStore(folder)
         self._load_stored(store)
         missing = [point for point in self._shard_points if point.name not in self._rows]
-        self._reused_count = len(self._shard_points) - len(missing)
-        earlier = f", of which {self._reused_count:,} had finished" * bool(self._reused_count)
+        reused_count = len(self._shard_points) - len(missing)
+        earlier = f", of which {reused_count:,} had finished" * bool(reused_count)
         progress.note(
             f"{counted(len(self._shard_points), 'point')}{earlier}. Running {len(missing):,}, {pool.size} at a time."
         )
@@ -94,15 +94,14 @@ class Sweeper:
         ]
         progress.begin("the sweep")
         try:
-            for position, outcome in pool.outcomes(specs):
+            for done, (position, outcome) in enumerate(pool.outcomes(specs), 1):
                 point = missing[position]
                 row = self._rows[point.name] = _row(point, outcome)
-                self._run_count += 1
                 if row["error"] is None:
                     store.save(point, row)
                 elif len(self.failures) <= _MAX_FAILURES_SHOWN:
                     progress.note(f"Failed: {point.label}: {row['error']}")
-                progress.advance(self._run_count / len(missing))
+                progress.advance(done / len(missing))
         finally:
             self._load_stored(store)  # the points that other shards have finished meanwhile
 

@@ -1,4 +1,4 @@
-"""The thresholds that a switch's operating system can hold, so that what is tuned is what can be configured."""
+"""Rounds thresholds to values that a switch's operating system accepts, so that what is tuned can be configured."""
 
 from typing import Any
 
@@ -9,13 +9,13 @@ from emu.vendors.registry import switch_vendor_of
 
 
 def imported_file_of(switch: str, imports: list[dict[str, Any]]) -> dict[str, Any] | None:
-    """The imported file that is in force on a switch. A tier's file lies above the whole fabric's."""
-    covering = [each for each in imports if "roce" in each and switch in each["switches"]]
-    return max(reversed(covering), key=lambda each: each["tier"] is not None, default=None)
+    """The imported file that applies to a switch. A tier's file overrides one for the whole fabric."""
+    covering = [document for document in imports if "roce" in document and switch in document["switches"]]
+    return max(reversed(covering), key=lambda document: document["tier"] is not None, default=None)
 
 
 def round_for_switch(thresholds: Thresholds, imports: list[dict[str, Any]], switch: str) -> Thresholds:
-    """The nearest values that the system of this switch's file can hold. With no file, any values will do."""
+    """The nearest values that the switch's operating system accepts. With no imported file, any will do."""
     file = imported_file_of(switch, imports)
     if file is None:
         return thresholds

@@ -124,14 +124,14 @@ class SearchSpace:
                 settings |= _as_settings(point.thresholds[group], f"{group}/") if group in point.thresholds else {}
         return settings | {f"nic.cc.{key}": _DCQCN_RANGES[key][2](value) for key, value in point.dcqcn.items()}
 
-    def config(self, point: SearchPoint) -> FabricConfig:
+    def config_at(self, point: SearchPoint) -> FabricConfig:
         return self._current.with_settings(
             *(self.settings(point, number) for number in range(len(self._groups_by_scenario)))
         )
 
     def probe(self) -> FabricConfig:
         """A configuration that marks from the first byte, to find out which ports the thresholds reach."""
-        return self.config(SearchPoint(dict.fromkeys(self.groups, _PROBE_THRESHOLDS)))
+        return self.config_at(SearchPoint(dict.fromkeys(self.groups, _PROBE_THRESHOLDS)))
 
     def published(self) -> list[SearchPoint]:
         """The vendors' values, rounded for the switches, except any that are the current values.

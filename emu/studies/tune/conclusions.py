@@ -18,19 +18,17 @@ _MIN_EXTRA_BENEFIT = 0.03  # a trade-off is mentioned if its mean gain over all 
 _MAX_TRADE_OFF_LOSS = 0.25
 
 
-def describe_thresholds(by_place: Mapping[str, Thresholds | None], names_places: bool = False) -> str:
+def describe_thresholds(by_place: Mapping[str, Thresholds | None], show_places: bool = False) -> str:
     """Such as `100 KB / 400 KB / 20% at leaf1; no marking at spine1`."""
     places = defaultdict(list)
     for name, thresholds in by_place.items():
-        text = (
-            thresholds
-            and f"{format_size(thresholds.kmin_bytes)} / {format_size(thresholds.kmax_bytes)} / "
-            f"{thresholds.pmax * 100:g}%"
-        )
-        places[text or "no marking"].append(name)
-    return "; ".join(
-        text + f" at {listed(names)}" * (names_places or len(places) > 1) for text, names in places.items()
-    )
+        places[_format_thresholds(thresholds) if thresholds else "no marking"].append(name)
+    show_places = show_places or len(places) > 1
+    return "; ".join(f"{text} at {listed(names)}" if show_places else text for text, names in places.items())
+
+
+def _format_thresholds(thresholds: Thresholds) -> str:
+    return f"{format_size(thresholds.kmin_bytes)} / {format_size(thresholds.kmax_bytes)} / {thresholds.pmax * 100:g}%"
 
 
 def describe_settings(thresholds: Mapping[str, Thresholds], settings: Mapping[str, str]) -> str:
@@ -99,9 +97,7 @@ def recommend_keeping(
         sentences = [
             f"Keep your values. Of {counted(len(candidates), 'point')} tried, none improved "
             f"{goal_text.get(evaluator.goal, 'a completion time, tail latency or throughput')} by {MIN_GAIN:.0%} "
-            "without "
-            "making "
-            f"a workload more than {evaluator.tolerance * 100:g}% worse."
+            f"without making a workload more than {evaluator.tolerance * 100:g}% worse."
         ]
     if evaluator.problems:
         sentences.append(

@@ -70,12 +70,8 @@ class Evaluator:
             self.tolerance,
             max_seeds * (not fixed),
         )
-        goal_metric = _GOAL_METRICS.get(self.goal)
-        gains = [
-            difference
-            for difference in comparison.gains()
-            if not goal_metric or (difference.kind, difference.metric) == ("own", goal_metric)
-        ]
+
+        gains = self._toward_goal(comparison.gains())
         objection = self._new_failure(comparison)
         ecn_penalty = (
             _ECN_OFF_PENALTY * len(self.unmarked_workloads(config, seed_offsets)) / len(self._sustained_workloads)
@@ -84,12 +80,10 @@ class Evaluator:
             score = comparison.benefit() / 10 - comparison.cost() - ecn_penalty
             return Evaluation(comparison, seed_offsets, gains, fixed, sum(fix_levels.values()), None, score)
         objection = objection or self._side_effect(comparison)
-        toward_goal = [
-            difference
-            for difference in comparison.ranked
-            if not goal_metric or (difference.kind, difference.metric) == ("own", goal_metric)
-        ]
-        benefit = -fmean(map(log_loss, toward_goal)) if goal_metric and toward_goal else comparison.benefit()
+        toward_goal = self._toward_goal(comparison.ranked)
+        benefit = (
+            -fmean(map(log_loss, toward_goal)) if self.goal in _GOAL_METRICS and toward_goal else comparison.benefit()
+        )
         excesses = (
             difference.loss - min(error_margin(difference), _MAX_ERROR_MARGIN) - self.tolerance
             for difference in comparison.ranked
@@ -99,6 +93,12 @@ class Evaluator:
         score = benefit - _EXCESS_LOSS_PENALTY * excess - bool(objection) - ecn_penalty
         objection = self._slowdown(comparison, strict) or objection or self._no_gain(comparison, gains)
         return Evaluation(comparison, seed_offsets, gains, [], 0, objection, score, is_promising)
+
+    def _toward_goal(self, differences: list[Difference]) -> list[Difference]:
+        if self.goal not in _GOAL_METRICS:
+            return differences
+        goal = ("own", _GOAL_METRICS[self.goal])
+        return [difference for difference in differences if (difference.kind, difference.metric) == goal]
 
     @property
     def _sustained_workloads(self) -> list[StudyWorkload]:
@@ -160,4 +160,4 @@ class Evaluator:
             f"{by_goal.get(self.goal, 'no completion time, tail latency or throughput improves')} by {MIN_GAIN:.0%}"
         )
         is_shorter = comparison.after[0].queue_p99_bytes < _SHORTER_QUEUE_RATIO * comparison.before[0].queue_p99_bytes
-        return objection + ", and a shorter queue is no gain by itself" * is_shorter
+        return objection + ", and a shorter queue alone does not count as a gain" * is_shorter

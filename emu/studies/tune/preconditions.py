@@ -7,7 +7,7 @@ from emu.plan.model import Plan
 from emu.planner.experiment import Variant
 from emu.studies.connections import reacts_to_ecn
 from emu.studies.schema.tune import TuneGoal
-from emu.studies.workloads.run_cache import RunStats
+from emu.studies.workloads.run_stats import RunStats
 
 
 def require_goal_traffic(plan: Plan, name: str, goal: TuneGoal) -> None:

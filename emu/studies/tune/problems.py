@@ -57,11 +57,10 @@ class DropProblem(Problem):
         if not self.exists(seed_offsets):
             return FixLevel.NONE
         remaining = self._mean_drops(config, seed_offsets)
-        return (
-            FixLevel.FULL
-            if not remaining
-            else FixLevel(remaining <= _MAX_REMAINING_DROPS * self._mean_drops(self._current, seed_offsets))
-        )
+        if not remaining:
+            return FixLevel.FULL
+        is_partial = remaining <= _MAX_REMAINING_DROPS * self._mean_drops(self._current, seed_offsets)
+        return FixLevel.PARTIAL if is_partial else FixLevel.NONE
 
     def describe(self, config: FabricConfig, seed_offsets: range) -> str:
         drops = self._mean_drops(config, seed_offsets)
@@ -87,7 +86,7 @@ class PauseProblem(Problem):
         paused = max(*after.pause_fraction, *without_victim)
         if paused < SUSTAINED_PAUSE_FRACTION / 2 and gain > MIN_GAIN:  # with a margin for seeds that were not run
             return FixLevel.FULL
-        return FixLevel(paused < HARMFUL_PAUSE_FRACTION and gain > HARMFUL_GOODPUT_LOSS)
+        return FixLevel.PARTIAL if paused < HARMFUL_PAUSE_FRACTION and gain > HARMFUL_GOODPUT_LOSS else FixLevel.NONE
 
     def describe(self, config: FabricConfig, seed_offsets: range) -> str:
         stats = self._victim_stats(config, seed_offsets)

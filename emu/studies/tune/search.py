@@ -75,8 +75,8 @@ class Search:
             space.scaled(*factors, only=group) for factors in _SINGLE_GROUP_FACTORS for group in space.congested_groups
         ]
         single_group = single_group[: trials // 6] if len(space.congested_groups) > 1 else []
-        random_point = [space.random_point(self._rng) for _ in range(trials // 5 - len(single_group) // 3)]
-        points = list(filter(self._is_new, scaled + single_group + random_point))
+        random_points = [space.random_point(self._rng) for _ in range(trials // 5 - len(single_group) // 3)]
+        points = list(filter(self._is_new, scaled + single_group + random_points))
         while points:
             done = len(self._candidates) - published_count
             self._evaluate(points, f"trials {done + 1} to {done + len(points)} of {trials}")
@@ -111,7 +111,7 @@ class Search:
         return is_new
 
     def _evaluate(self, points: list[SearchPoint], label: str) -> None:
-        evaluator, configs = self._evaluator, list(map(self._space.config, points))
+        evaluator, configs = self._evaluator, list(map(self._space.config_at, points))
         evaluator.cache.run_missing([evaluator.current, *configs], evaluator.workloads, self._seed_offsets, label)
         for point, config in zip(points, configs, strict=True):
             evaluation = evaluator.evaluate(config, self._seed_offsets, label)

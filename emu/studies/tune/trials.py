@@ -46,11 +46,9 @@ def _rejection_reason(
             (problem for problem in recommended.latest.fixed if problem not in latest.fixed),
             recommended.latest.fixed[0],
         )
-        return (
-            latest.objection
-            if latest.fixed and latest.objection
-            else f"it does not fully fix the problem: {unfixed.describe(candidate.config, latest.seed_offsets)}"
-        )
+        if latest.fixed and latest.objection:
+            return latest.objection
+        return f"it does not fully fix the problem: {unfixed.describe(candidate.config, latest.seed_offsets)}"
     if latest.objection:
         return latest.objection
     if not recommended or latest.rank > recommended.in_search.rank:

@@ -166,8 +166,8 @@ def describe_change(difference: Difference) -> str:
     show, change = METRICS[difference.metric].show, difference.after / difference.before - 1
     return (
         f"the {_metric_title(difference.workload, difference.part, difference.metric)} "
-        f"{'rises' if change > 0 else 'falls'} by {abs(change):.0%}, "
-        f"from {show(difference.before)} to {show(difference.after)}"
+        f"{'rises' if change > 0 else 'falls'} by {abs(change):.0%}, from {show(difference.before)} to "
+        f"{show(difference.after)}"
     )
 
 

@@ -15,7 +15,7 @@ from emu.result_schema.run import Run
 from emu.scenario.units import exact_time
 from emu.studies.connections import roce_between_hosts
 from emu.studies.workloads.fixture import class_and_controller
-from emu.studies.workloads.run_cache import RunStats, link_loads
+from emu.studies.workloads.run_stats import RunStats, link_loads
 from emu.studies.workloads.workload import FabricConfig, StudyWorkload
 
 _FLOW_NAME = "added-victim"

@@ -31,9 +31,7 @@ def check_headroom(design: Design) -> list[Finding]:
 def _check_scenario_port(design: Design, port: PortPlan, pfc: PfcPlan) -> Finding:
     needed_bytes = max(pfc.headroom_model.safe_bytes, pfc.needed_headroom_bytes)
     finding = _headroom_finding(design.title_of(port), port.name, pfc.headroom_bytes, needed_bytes, pfc.headroom_model)
-    if finding.figures["headroom_bytes"] < pfc.headroom_model.bytes_in(2 * port.delay_ps) + max_response_bytes(
-        port.rate_bps
-    ):
+    if pfc.headroom_bytes < pfc.headroom_model.bytes_in(2 * port.delay_ps) + max_response_bytes(port.rate_bps):
         advice = " To see the drops, run with --set nic.cc=none --set switch.pfc.response_time=worst."
         finding = finding.model_copy(update={"remedy": f"{finding.remedy}{advice}"})
     assumed = {}
@@ -84,18 +82,18 @@ def _headroom_finding(title: str, name: str, headroom_bytes: int, needed_bytes: 
         "port_mtu_bytes": model.port_mtu_bytes,
         "cell_waste": model.small_frame_factor,
     }
-    waste = (
-        f". The sum is multiplied by {model.small_frame_factor} because small frames fill {model.cell_bytes} B cells "
-        "only partly" * (model.cell_bytes > 1)
-    )
+
     finding = (
         f"{title} has {format_size(headroom_bytes)} of headroom, and needs {format_size(needed_bytes)} at "
         f"{format_rate(model.rate_bps)}. That covers {format_size(cable_bytes)} in flight on the cable "
-        f"({format_time(model.delay_ps)} each "
-        f"way), {format_size(response_bytes)} sent while the slowest allowed neighbour reacts, one frame of the "
-        "port's MTU "
-        f"({model.port_mtu_bytes:,} B) and the switch's own delay{waste}."
+        f"({format_time(model.delay_ps)} each way), {format_size(response_bytes)} sent while the slowest allowed "
+        f"neighbour reacts, one frame of the port's MTU ({model.port_mtu_bytes:,} B) and the switch's own delay."
     )
+    if model.cell_bytes > 1:
+        finding += (
+            f" The sum is multiplied by {model.small_frame_factor}, because small frames only partly fill the "
+            f"buffer's {model.cell_bytes} B cells."
+        )
     if headroom_bytes >= needed_bytes:
         return formula_finding("headroom", "pass", finding, **figures)
     if headroom_bytes >= cable_bytes + response_bytes:
@@ -151,8 +149,7 @@ def _budget_finding(ports: list[tuple[PortPlan, PfcPlan]], all_busy: set[int]) -
     shared = "shared " * (switch.shared_headroom_bytes is not None)
     finding = (
         f"{switch.name} has a buffer of {format_size(switch.buffer_bytes)}. Of that, "
-        f"{format_size(switch.headroom_bytes)} is "
-        f"{shared}headroom for {port_count}, and the shared pool has "
+        f"{format_size(switch.headroom_bytes)} is {shared}headroom for {port_count}, and the shared pool has "
         f"{format_size(pool_bytes)}{' per slice' * (slices > 1)}."
     )
     if switch.shared_headroom_bytes is not None:

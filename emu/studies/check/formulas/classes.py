@@ -71,7 +71,7 @@ class _ClassCheck:
                     f"{self._describe_mapping(port)}, a lossy class: at {self._design.title_of(port)}, PFC is on only "
                     f"for priority {ranges(port.pfc.priorities)}."
                 )
-                # Then another DSCP would only move the problem to other ports.
+                # If only some ports are lossy, another DSCP would just move the problem to the others.
                 is_partial = len(lossy) < len(self._ingress)
                 remedy = f"Have the NICs send DSCP {ranges(lossless)}, or map" if lossless and not is_partial else "Map"
                 yield self._finding_at(port, "fail", finding, f"{remedy} this DSCP to a lossless class.")

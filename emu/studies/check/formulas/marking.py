@@ -25,8 +25,8 @@ def check_profiles(design: Design) -> Iterator[Finding]:
         for name, properties in interfaces.items():
             if properties["marking"] and properties["role"] not in WITHOUT_ROCE:
                 place = UNNAMED_PORTS if name == ALL_PORTS else name
-                at = f" at {place}" * any(other["marking"] != properties["marking"] for other in interfaces.values())
-                yield from _check_profile(design, document["file"], at, properties)
+                where = f" at {place}" * any(other["marking"] != properties["marking"] for other in interfaces.values())
+                yield from _check_profile(design, document["file"], where, properties)
         for doubt in document.get("doubts", ()):
             yield formula_finding("profile", "warn", f"{document['file']}: {doubt}", "Check PFC's state on the switch.")
         rows = [row for row in document["unread"] if not row["is_minor"]]
@@ -39,16 +39,16 @@ def check_profiles(design: Design) -> Iterator[Finding]:
             yield formula_finding("profile", "warn", finding, remedy)
 
 
-def _check_profile(design: Design, file: str, at: str, properties: dict[str, Any]) -> Iterator[Finding]:
+def _check_profile(design: Design, file: str, where: str, properties: dict[str, Any]) -> Iterator[Finding]:
     marking = properties["marking"]
     if marking["drops"]["value"]:
-        finding = f"In {file}, the profile of RoCE's queue{at} drops packets, which emu does not model."
+        finding = f"In {file}, the profile of RoCE's queue{where} drops packets, which emu does not model."
         yield formula_finding(
             "profile", "fail", finding, "Configure it to mark instead. `emu export` prints the lines for that."
         )
     if assumed := [key for key in properties["assumed"] if f"switch.ecn.{key}" not in design.changed_keys]:
         values = join_names([f"{_TITLES[key]} ({_assumed_value(marking[key])})" for key in assumed])
-        finding = f"In {file}, RoCE's profile{at} sets only some of its values. These are assumed: {values}."
+        finding = f"In {file}, RoCE's profile{where} sets only some of its values. These are assumed: {values}."
         remedy = "Check that the file is complete, and state every value in it."
         yield formula_finding("profile", "warn", finding, remedy, assumed=[f"switch.ecn.{key}" for key in assumed])
     if not marking["ports"]:
@@ -60,7 +60,8 @@ def _check_profile(design: Design, file: str, at: str, properties: dict[str, Any
         )
     if marking["weight"] and marking["weight"]["value"]:
         finding = (
-            f"In {file}, RoCE's profile{at} marks on the average queue length, so it marks later than emu's model does."
+            f"In {file}, RoCE's profile{where} marks on the average queue length, so it marks later than emu's model "
+            "does."
         )
         yield formula_finding("profile", "warn", finding, "Set the profile's averaging weight to 0.")
 
@@ -94,10 +95,8 @@ def _check_port(design: Design, port: PortPlan, can_congest: bool) -> Finding | 
     for feeder in feeders:
         max_queue_by_slice[feeder.slice] += xoff_level_bytes(feeder, per_slice[feeder.slice]) or 0
     limiting_slice = min(max_queue_by_slice, key=max_queue_by_slice.__getitem__)
-    max_queue_bytes, alone_bytes = (
-        max_queue_by_slice[limiting_slice],
-        min(xoff_level_bytes(feeder) or 0 for feeder in feeders),
-    )
+    max_queue_bytes = max_queue_by_slice[limiting_slice]
+    alone_bytes = min(xoff_level_bytes(feeder) or 0 for feeder in feeders)
     figures: dict[str, Any] = {
         "port": port.name,
         "kmin_bytes": marker.kmin_bytes,

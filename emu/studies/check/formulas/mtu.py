@@ -84,8 +84,7 @@ def _check_file_mtus(design: Design, packet_bytes: int) -> Iterator[Finding]:
     ]:
         text = (
             f"{subject(below_jumbo)} a smaller MTU than the other links, {below_jumbo[0].properties['mtu_bytes']:,} "
-            "bytes. This traffic "
-            f"fits, but a RoCE MTU of {_ROCE_MTUS_BYTES[0]} would not."
+            f"bytes. This traffic fits, but a RoCE MTU of {_ROCE_MTUS_BYTES[0]} would not."
         )
         yield formula_finding(
             "mtu",
@@ -105,8 +104,8 @@ def _check_missing_mtus(design: Design, packet_bytes: int) -> Iterator[Finding]:
     for file, names in names_by_file(small).items():
         finding = (
             f"{file} gives no MTU for {listed(names)}. The system's default, "
-            f"{small[0].properties['doubtful_mtu_bytes']:,} "
-            f"bytes, would drop the traffic's packets of {packet_bytes:,} bytes."
+            f"{small[0].properties['doubtful_mtu_bytes']:,} bytes, would drop the traffic's packets of "
+            f"{packet_bytes:,} bytes."
         )
         remedy = "Import the whole configuration, or give --set switch.port_mtu=SIZE."
         yield formula_finding("mtu", "warn", finding, remedy, ports=names)
@@ -116,8 +115,7 @@ def _mtu_failure(plan: Plan, subject: str, mtu_bytes: int, needed_bytes: int, na
     tunnel = " with VXLAN's headers" * bool(plan.vni or plan.tenants)
     finding = (
         f"{subject} an MTU that allows IP packets of {mtu_bytes:,} bytes. The traffic's packets have {needed_bytes:,} "
-        f"bytes{tunnel}, "
-        "and are dropped."
+        f"bytes{tunnel}, and are dropped."
     )
     payload_bytes = max(connection.nic.mtu_bytes for connection in plan.connections)
     nic = plan.connections[0].nic
