@@ -76,7 +76,7 @@ def share_table(groups: Sequence[RunGroup]) -> Table:
         [name, *(_share_cell(share.get(name), rate.get(name)) for share, rate in zip(shares, rates, strict=True))]
         for name in names
     ]
-    return _table("Flow", groups, rows)
+    return _table("Flow: share" if len(groups[0].runs) > 1 else "Flow: share, goodput", groups, rows)
 
 
 def _share_cell(share: SampleStats | None, goodput: SampleStats | None) -> str:

@@ -82,10 +82,10 @@ def _explain_unfairness(plan: Plan, run: Run, bottleneck: Bottleneck) -> Iterato
             f"its own depth, so the link is shared equally among slices and not among flows: {listed(slices)}."
         )
     elif all_were_paused and len(set(count_by_ingress.values())) > 1:
-        inputs = [f"{counted(count, noun)} from {plan.ports[index].peer}" for index, count in count_by_ingress.items()]
+        inputs = [f"{plan.ports[index].peer} ({counted(count, noun)})" for index, count in count_by_ingress.items()]
         yield (
             f"PFC pauses a whole port and not a single flow, so {port.name} is shared equally among the ingress ports "
-            f"that feed it, however many flows each one carries. Here they carry {listed(inputs)}."
+            f"that feed it, however many flows each one carries. Here those are the ports from {listed(inputs)}."
         )
 
 
