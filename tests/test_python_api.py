@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import re
 import shutil
 import subprocess
@@ -85,6 +86,21 @@ def test_every_table_goes_to_pandas_and_a_result_shows_itself():
     assert {"goodput_gbps", "queue_max_bytes"} <= set(result.to_pandas("series").figure)
     assert "Fairness" in result._repr_html_()
     assert os.listdir() == []
+
+
+def test_a_result_keeps_its_methods_when_it_is_pickled_or_stored():
+    result = emu.run(incast(size="10KB", name="small"))
+    result.save("first")
+    for copy in (pickle.loads(pickle.dumps(result)), emu.load_result("first")):
+        assert type(copy) is emu.Result
+        assert copy.model_dump_json() == result.model_dump_json()
+        assert repr(copy) == "<emu.Result 'small': default>"
+        assert len(copy.to_pandas("flows")) == 2
+
+
+def test_every_public_name_resolves_and_a_controller_loads_little():
+    assert all(getattr(emu, name) for name in emu.__all__)
+    assert python("import sys, emu; emu.Controller, emu.InputError; print('pydantic' in sys.modules)") == "False\n"
 
 
 def python(code, **options):

@@ -1,4 +1,4 @@
-"""A flow without a size that is dead when the run ends fails it, however many retries it has left."""
+"""A flow without a size that has no working path when the run ends fails the run, however many retries it has left."""
 
 import pytest
 
@@ -29,7 +29,7 @@ STORM = {"kind": "pause_storm", "host": "h2", "start": "50us"}
     ],
     ids=["loss", "tcp", "read", "storage", "links down", "storm", "storm on the ACKs", "mtu"],
 )
-def test_a_flow_with_no_way_left_fails_the_run(changes, cause):
+def test_a_flow_with_no_path_left_fails_the_run(changes, cause):
     result = run(TWO_PATHS | changes)
     (flow,) = result.flows
     assert (flow.cut_off, flow.failed, result.summary.unfinished, result.passed) == (True, False, 1, False)
@@ -53,7 +53,7 @@ def test_a_flow_with_no_way_left_fails_the_run(changes, cause):
         {"faults": LOSS | {"link": ["leaf1", "spine1"]}, "fabric": TWO_PATHS["fabric"] | {"routing": "spray"}},
     ],
 )
-def test_a_flow_that_has_a_way_or_will_get_one_is_not_cut_off(changes):
+def test_a_flow_that_has_a_path_or_will_get_one_is_not_cut_off(changes):
     assert run(TWO_PATHS | changes).passed
 
 

@@ -1,3 +1,5 @@
+"""The explanation names the cause of what happened, and puts the main cause first."""
+
 import re
 
 import pytest
@@ -37,7 +39,7 @@ def test_an_incast_without_a_pause_says_how_close_it_came_and_what_held_it_down(
     ],
 )
 def test_a_run_in_which_no_rate_was_cut_says_why(changes, reason):
-    sentence = next(each for each in run(incast(duration="100us"), set=changes).explanation if "ever cut" in each)
+    sentence = next(text for text in run(incast(duration="100us"), set=changes).explanation if "ever cut" in text)
     assert reason in sentence
 
 
@@ -73,7 +75,7 @@ def test_a_storm_in_two_priorities_is_mentioned_once():
     scenario = incast(duration="1ms", switch={"buffer": "4MB", "pfc": {"priorities": [3, 4]}}, nic={"cc": "none"})
     scenario |= {"traffic": traffic, "faults": {"kind": "pause_storm", "host": "h3", "start": "200us"}}
     assert "the host h3" in first_sentence(scenario)
-    assert sum("the host h3" in each for each in run(scenario).explanation) == 1
+    assert sum("the host h3" in text for text in run(scenario).explanation) == 1
 
 
 def test_the_cause_of_a_failed_flow_comes_before_a_fault_elsewhere():
@@ -148,3 +150,10 @@ def test_one_slow_link_is_named_before_the_time_of_the_job_that_it_held_back():
     fabric = {"hosts_per_leaf": 4, "per_link": [{"between": ["h3", "leaf1"], "rate": "10G"}]}
     scenario = {"fabric": fabric, "traffic": {"pattern": "all_reduce", "size": "1MB"}}
     assert first_sentence(scenario).startswith("The bottleneck leaf1>h3 runs at only 10 Gb/s")
+
+
+def test_read_responses_out_of_order_are_counted_and_get_a_remedy_that_reads_allow():
+    fabric = {"leaves": 2, "spines": 2, "hosts_per_leaf": 1, "uplink_rate": "50Gbps", "routing": "spray"}
+    result = run({"fabric": fabric, "traffic": {"from": "h1", "to": "h2", "size": "200KB", "verb": "read"}})
+    assert result.summary.out_of_order >= result.flows[0].naks > 0
+    assert "Set fabric.routing to ecmp" in result.explanation[0]
