@@ -12,9 +12,9 @@ from emu.scenario.limits import MAX_CONFIG_BYTES
 from emu.vendors.base.config import NicConfig, SwitchConfig
 from emu.vendors.base.driver import SwitchDriver
 from emu.vendors.base.model import ConfigError
+from emu.vendors.base.warnings import unread_warnings
 from emu.vendors.joined_files import JoinedFiles
 from emu.vendors.parsing.terminal import clean_terminal_text
-from emu.vendors.parsing.unread import unread_warnings
 from emu.vendors.registry import NIC_VENDORS, SWITCH_VENDORS, NicVendor, SwitchVendor, switch_vendor_of
 from emu.wording import listed
 

@@ -11,7 +11,7 @@ from emu.vendors.apply.switch_warnings import name_of, not_given, warnings_of
 from emu.vendors.base.config import NicConfig
 from emu.vendors.base.model import ALL_PORTS, ConfigValue, Marking, PortQos, UnreadStatement
 from emu.vendors.base.units import WHOLE_BUFFER, Threshold, UnitSizes, is_kilobytes, option_for
-from emu.vendors.parsing.unread import by_keyword
+from emu.vendors.base.warnings import by_keyword
 from emu.vendors.registry import nic_vendor_of
 from emu.wording import counted, ranges
 

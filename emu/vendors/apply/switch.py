@@ -12,7 +12,7 @@ from emu.vendors.apply.roles import WITHOUT_ROCE, Role, roles_of
 from emu.vendors.base.config import SwitchConfig
 from emu.vendors.base.model import ALL_PORTS, DSCPS, ConfigValue, Marking, PortQos, value_of
 from emu.vendors.base.units import UnitSizes
-from emu.vendors.parsing.unread import unread_warnings
+from emu.vendors.base.warnings import unread_warnings
 from emu.vendors.registry import SwitchVendor, switch_vendor_of
 
 _PLAIN_PORT = PortQos({dscp: ConfigValue(dscp >> 3, default="the DSCP's top three bits") for dscp in DSCPS})

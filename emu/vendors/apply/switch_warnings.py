@@ -8,7 +8,7 @@ from emu.vendors.apply.roles import WITHOUT_ROCE, roles_of
 from emu.vendors.apply.switch import ImportedSwitch, assumed_values, dscps_of, lossless_priority, marking_of, traits
 from emu.vendors.base.model import ALL_PORTS, UNNAMED_PORTS, Marking, PortQos
 from emu.vendors.base.units import is_kilobytes, option_for
-from emu.vendors.parsing.unread import MINOR_START
+from emu.vendors.base.warnings import MINOR_START
 from emu.wording import counted, listed, ranges
 
 _OPEN_VALUES = (  # each with emu's default, and the scenario's keys that give it

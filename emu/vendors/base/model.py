@@ -3,6 +3,8 @@
 A reader fills these from the statements that it knows. It copies no line, so nothing else in a file can reach a result.
 """
 
+import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -134,3 +136,13 @@ class UnreadStatement:
     line: int
     keyword: str
     is_minor: bool = False  # it is known, and changes neither where RoCE is marked nor where it is paused
+
+
+def encode_rows(rows: Iterable[Iterable[object]]) -> str:
+    """A table of names as one value of `Marking.address`."""
+    return json.dumps([[str(cell) for cell in row] for row in rows])
+
+
+def decode_rows(marking: Marking, key: str) -> list[list[str]]:
+    rows: list[list[str]] = json.loads(marking.vendor_data.get(key, "[]"))
+    return rows

@@ -3,35 +3,13 @@
 A declared `Marking` is known by its identity: a port attaches it by holding that very object.
 """
 
-import json
-from collections.abc import Iterable
 from dataclasses import replace
 
 from emu.vendors.base.config import SwitchConfig
 from emu.vendors.base.model import ALL_PORTS, ConfigValue, Marking, PortQos
+from emu.vendors.base.warnings import Warnings
 
 _STANDS_IN = "The file seems to be only a part, so it is taken to be in force"
-
-
-class Warnings(list[str]):
-    """Holds each message once, as a sentence, however many ports give rise to it."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.doubts: list[str] = []  # those that put PFC in doubt
-        self.has_undefined = False
-
-    def add(self, message: str, is_doubt: bool = False) -> None:
-        sentence = f"{message[0].upper()}{message[1:]}."
-        if sentence not in self:
-            self.append(sentence)
-            self.doubts += [sentence] * is_doubt
-
-    def undefined(self, kind: str, name: str, line: int | None) -> None:
-        self.has_undefined = True
-        start = f"The {kind} {name} is used but not defined"
-        if not any(message.startswith(start) for message in self):
-            self.add(f"{start} (line {line}): the file may be cut short")
 
 
 def attach(
@@ -128,23 +106,6 @@ def _with_pfc_of(source: PortQos, port: PortQos) -> PortQos:
         headroom_bytes=source.headroom_bytes,
         watchdog=source.watchdog,
     )
-
-
-def encode_rows(rows: Iterable[Iterable[object]]) -> str:
-    """A table of names as one value of `Marking.address`."""
-    return json.dumps([[str(cell) for cell in row] for row in rows])
-
-
-def decode_rows(marking: Marking, key: str) -> list[list[str]]:
-    rows: list[list[str]] = json.loads(marking.vendor_data.get(key, "[]"))
-    return rows
-
-
-def whole_percent(pmax: ConfigValue[float | None]) -> int:
-    """Never 0, which would turn marking off, unless that is what the file itself had."""
-    if pmax.value is None:
-        return 100
-    return 0 if pmax.value == 0 and pmax.line else min(max(round(pmax.value * 100), 1), 100)
 
 
 def broadcom_alpha(index: ConfigValue[int]) -> ConfigValue[float]:

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from emu.vendors.base.model import Marking
-from emu.vendors.base.units import SPECTRUM_STEP_CELLS, UnitSizes
+from emu.vendors.base.model import ConfigError, ConfigValue, Marking
+from emu.vendors.base.units import SPECTRUM_STEP_CELLS, Threshold, UnitSizes
 
 
 class Ramp(NamedTuple):
@@ -35,3 +35,18 @@ def round_to_steps(ramp: Ramp, step_bytes: int = 1, min_gap_steps: int = 0) -> R
 def round_for_spectrum(ramp: Ramp, unit_sizes: UnitSizes) -> Ramp:
     """NVIDIA's Spectrum chips hold thresholds in steps of 64 cells."""
     return round_to_steps(ramp, SPECTRUM_STEP_CELLS * unit_sizes.cell_bytes if unit_sizes.cell_bytes else 1)
+
+
+def whole_percent(pmax: ConfigValue[float | None]) -> int:
+    """Never 0, which would turn marking off, unless that is what the file itself had."""
+    if pmax.value is None:
+        return 100
+    return 0 if pmax.value == 0 and pmax.line else min(max(round(pmax.value * 100), 1), 100)
+
+
+def check_order(kmin: ConfigValue[Threshold], kmax: ConfigValue[Threshold]) -> None:
+    if kmin.value.amount > kmax.value.amount:
+        low, high = (
+            f"{each.value.amount:.0f} {each.value.unit}{'' if each.line else ' by default'}" for each in (kmin, kmax)
+        )
+        raise ConfigError(f"Kmin ({low}) is above Kmax ({high})", max(kmin.line or 0, kmax.line or 0))

@@ -11,10 +11,11 @@ from itertools import pairwise
 
 from emu.vendors.base.config import NicConfig
 from emu.vendors.base.model import ConfigError, ConfigValue
+from emu.vendors.base.warnings import sentences, shown
 from emu.vendors.connectx import traffic_class
 from emu.vendors.linux import commands
 from emu.vendors.parsing.shell_script import with_variables
-from emu.vendors.parsing.tree import sentences, shown, suspecting_the_end
+from emu.vendors.parsing.truncation import suspecting_the_end
 from emu.vendors.parsing.unread import unread_lines
 
 _ALPHA_SCALE = 1024

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from emu.vendors.base.model import ALL_PORTS, DSCPS, ConfigError, ConfigValue
+from emu.vendors.base.warnings import shown
 from emu.vendors.linux.commands import Device
 from emu.vendors.parsing.shell_script import without_comment
-from emu.vendors.parsing.tree import shown
 
 FORCED, ASKED, RDMA_CM, SERVICE_LEVEL = (
     "traffic_class",

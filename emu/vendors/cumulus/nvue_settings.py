@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 
 from emu.vendors.base.model import ConfigError, UnreadStatement
 from emu.vendors.cumulus.nvue_syntax import Statement
-from emu.vendors.parsing.tree import Node, numbers
-from emu.vendors.parsing.unread import is_keyword, qos_keywords, unread_leaves
+from emu.vendors.parsing.tree import ConfigNode
+from emu.vendors.parsing.unread import is_keyword, qos_keywords
+from emu.vendors.parsing.values import parse_int_list
 
 PROFILE_KINDS = ("congestion-control", "pfc", "mapping", "egress-scheduler")  # those that a port can choose
 # A keyword leads to further keywords, or to None if it takes a value. The two keys below stand for the user's word.
@@ -66,9 +67,9 @@ _PORT_RANGE = re.compile(r"(.*?)([0-9]{1,4})-(?:\1)?([0-9]{1,4})((?:s[0-9].*)?)"
 _MAX_PORTS = 20_000
 
 
-def play(statements: Iterable[Statement], end_line: int | None) -> tuple[Node, list[UnreadStatement]]:
+def play(statements: Iterable[Statement], end_line: int | None) -> tuple[ConfigNode, list[UnreadStatement]]:
     """The settings, and the unknown statements about QoS. `end_line` is where a cut could have split a command."""
-    root = Node("")
+    root = ConfigNode("")
     unknown: dict[tuple[str, ...], UnreadStatement] = {}
     for statement in statements:
         words = statement.words
@@ -85,10 +86,10 @@ def play(statements: Iterable[Statement], end_line: int | None) -> tuple[Node, l
     return root, list(unknown.values())
 
 
-def unread_settings(settings: Node) -> Iterator[UnreadStatement]:
+def unread_settings(settings: ConfigNode) -> Iterator[UnreadStatement]:
     """Those that the grammar knows and the reader had no use for, such as the values of a profile on no port."""
-    for path, leaf in unread_leaves(settings):
-        if path[0] == "qos" or path[2:3] == ("qos",):
+    for path, leaf in settings.walk():
+        if leaf.values and not leaf.is_read and (path[0] == "qos" or path[2:3] == ("qos",)):
             yield UnreadStatement(leaf.line or 0, f"qos {path[path.index('qos') + 1]} {leaf.name}", is_minor=True)
 
 
@@ -127,7 +128,7 @@ def _key_for(word: str, grammar: _Grammar) -> str | None:
     return next((key for key in (word, _NAME, _LIST) if key in grammar), None)
 
 
-def _apply(node: Node, grammar: _Grammar, words: list[str], statement: Statement) -> None:
+def _apply(node: ConfigNode, grammar: _Grammar, words: list[str], statement: Statement) -> None:
     if not words:
         return
     word, rest = _SPELLINGS.get(words[0], words[0]), words[1:]
@@ -145,10 +146,10 @@ def _apply(node: Node, grammar: _Grammar, words: list[str], statement: Statement
             rest = [" ".join(rest)]  # it may be empty, or typed without quotes
         if not rest:
             raise ConfigError(f"{word} has no value: the statement is cut short", statement.line)
-        node.children[word] = Node(word, statement.line, rest[0])
+        node.children[word] = ConfigNode.leaf(word, statement.line, rest[0])
         _apply(node, grammar, rest[1:], statement)
         return
-    children = [node[name] if statement.unsets else node.make(name, statement.line) for name in names]
+    children = [node[name] if statement.unsets else node.ensure_child(name, statement.line) for name in names]
     for child in children:
         _apply(child, inner, rest, statement)
     if statement.unsets and statement.words[0] == "interface":
@@ -159,7 +160,7 @@ def _apply(node: Node, grammar: _Grammar, words: list[str], statement: Statement
 
 def _spelled_out(text: str, keyword: str, line: int | None) -> list[str]:
     if keyword in _MOST:
-        return [str(number) for number in numbers(text, keyword, _MOST[keyword], line)]
+        return [str(number) for number in parse_int_list(text, keyword, _MOST[keyword], line)]
     ports: list[str] = []
     prefix = ""
     for part in text.split(","):

@@ -7,11 +7,12 @@ from itertools import dropwhile, islice
 
 import yaml
 
-from emu.vendors.base.model import ConfigError, UnreadStatement
+from emu.vendors.base.model import ConfigError, ConfigValue, UnreadStatement
 from emu.vendors.parsing.json_tree import read_documents
 from emu.vendors.parsing.shell_script import unrolled
 from emu.vendors.parsing.shell_words import commands
-from emu.vendors.parsing.tree import MAX_DEPTH, Node, last_line
+from emu.vendors.parsing.tree import MAX_DEPTH, ConfigNode
+from emu.vendors.parsing.truncation import last_line
 from emu.vendors.parsing.unread import qos_keywords
 
 _SECTIONS = "acl|bridge|evpn|interface|mlag|nve|platform|qos|router|service|system|vrf"
@@ -85,7 +86,7 @@ def _yaml_end(lines: list[str], start: int) -> int:
     return max(body, default=start) + 1
 
 
-def _read_yaml(lines: list[str], start: int) -> Node:
+def _read_yaml(lines: list[str], start: int) -> ConfigNode:
     text = "\n" * start + "\n".join(lines[start:]) + "\n"
     try:
         return _build(yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)), len(lines))
@@ -97,11 +98,11 @@ def _read_yaml(lines: list[str], start: int) -> Node:
         raise ConfigError("this is not valid YAML", mark.line + 1 if mark else None) from None
 
 
-def _build(events: Iterator[yaml.Event], end_line: int) -> Node:
-    root = Node("", 1)
+def _build(events: Iterator[yaml.Event], end_line: int) -> ConfigNode:
+    root = ConfigNode("", 1)
     open_nodes = [(root, False)]  # each with whether it is a map
-    anchors: dict[str | None, Node] = {}
-    key: Node | None = None
+    anchors: dict[str | None, ConfigNode] = {}
+    key: ConfigNode | None = None
     for event in events:
         if isinstance(event, yaml.CollectionEndEvent):
             open_nodes.pop()
@@ -112,17 +113,17 @@ def _build(events: Iterator[yaml.Event], end_line: int) -> Node:
         if in_map and key is None:
             if not isinstance(event, yaml.ScalarEvent):
                 raise ConfigError("a key in NVUE's YAML must be plain text", line)
-            key = Node(event.value, line)
+            key = ConfigNode(event.value, line)
             continue
-        node, key = key or Node(str(len(parent.children)), line), None
+        node, key = key or ConfigNode(str(len(parent.children)), line), None
         parent.children[node.name] = node
         if isinstance(event, yaml.AliasEvent):
             original = anchors.get(event.anchor, node)
-            node.text, node.children = original.text, dict(original.children)
+            node.values, node.children = original.values, dict(original.children)
             continue
         anchors[event.anchor] = node
         if isinstance(event, yaml.ScalarEvent):
-            node.text = event.value
+            node.values = [ConfigValue(event.value, node.line)]
             # NVUE writes {} for an empty map, and a value on the line of its key.
             if line >= end_line and not event.style and (not event.value or line != node.line):
                 raise ConfigError("the file is cut short: its last key has no value", end_line)
@@ -133,14 +134,14 @@ def _build(events: Iterator[yaml.Event], end_line: int) -> Node:
     return root
 
 
-def _flatten(documents: list[Node]) -> list[Statement]:
+def _flatten(documents: list[ConfigNode]) -> list[Statement]:
     found = list(islice((each for document in documents for each in _operations(document, 0)), _MAX_STATEMENTS))
     if len(found) == _MAX_STATEMENTS:
         raise ConfigError(f"the file has more than {_MAX_STATEMENTS} settings")
     return found
 
 
-def _operations(node: Node, depth: int) -> Iterator[Statement]:
+def _operations(node: ConfigNode, depth: int) -> Iterator[Statement]:
     for child in node:
         if child.name in ("set", "unset"):
             for section in child:
@@ -151,7 +152,7 @@ def _operations(node: Node, depth: int) -> Iterator[Statement]:
             yield from _leaves(child, [], False)
 
 
-def _leaves(node: Node, path: list[str], unsets: bool) -> Iterator[Statement]:
+def _leaves(node: ConfigNode, path: list[str], unsets: bool) -> Iterator[Statement]:
     words = [*path, node.name]
     if len(words) > MAX_DEPTH:
         raise ConfigError("the file is nested too deeply", node.line)

@@ -21,21 +21,16 @@ from emu.vendors.base.model import (
     Watchdog,
     frame_bytes,
 )
+from emu.vendors.base.ramp import check_order
 from emu.vendors.base.units import SPECTRUM_STEP_CELLS, Threshold
+from emu.vendors.base.warnings import sentences, shown, undefined
 from emu.vendors.base.watchdog import in_ms, polls_ms, watchdog_of
 from emu.vendors.cumulus.modes import ROCE_MODES, WITHOUT_ROCE, Mode, cell_bytes_of
 from emu.vendors.cumulus.nvue_settings import PROFILE_KINDS, play, unread_settings
 from emu.vendors.cumulus.nvue_syntax import count_telling, mistyped, read_statements
-from emu.vendors.parsing.tree import (
-    MAX_BYTES,
-    Node,
-    check_order,
-    last_line,
-    sentences,
-    shown,
-    suspecting_the_end,
-    undefined,
-)
+from emu.vendors.parsing.tree import ConfigNode
+from emu.vendors.parsing.truncation import last_line, suspecting_the_end
+from emu.vendors.parsing.values import MAX_BYTES
 
 GLOBAL = "default-global"
 _FRONT_PANEL = re.compile(r"swp[0-9]+(s[0-9]+)?")
@@ -59,12 +54,12 @@ def read(lines: list[str]) -> SwitchConfig:
     return replace(config, load_balancing=_load_balancing(settings), unread=unread)
 
 
-def _is_on(feature: Node) -> bool:
+def _is_on(feature: ConfigNode) -> bool:
     """To name a feature turns it on, unless its state says otherwise."""
-    return bool(feature) and (feature["state"] or feature["enable"]).flag(True, "").value
+    return bool(feature) and (feature["state"] or feature["enable"]).as_flag(True, "").value
 
 
-def _load_balancing(settings: Node) -> LoadBalancing | None:
+def _load_balancing(settings: ConfigNode) -> LoadBalancing | None:
     """Adaptive routing needs to be on for the switch, and for its ports if the file has any."""
     own = settings["router"]["adaptive-routing"]
     on_ports = [_is_on(each["router"]["adaptive-routing"]) for each in settings["interface"]]
@@ -76,14 +71,14 @@ def _load_balancing(settings: Node) -> LoadBalancing | None:
     )
 
 
-def _mode(roce: Node) -> Mode:
+def _mode(roce: ConfigNode) -> Mode:
     if not _is_on(roce):
         return WITHOUT_ROCE
-    return ROCE_MODES[roce["mode"].choice(ROCE_MODES) if roce["mode"] else "lossless"]
+    return ROCE_MODES[roce["mode"].as_choice(ROCE_MODES) if roce["mode"] else "lossless"]
 
 
 class _Switch:
-    def __init__(self, settings: Node, warnings: list[str]) -> None:
+    def __init__(self, settings: ConfigNode, warnings: list[str]) -> None:
         self._qos = settings["qos"]
         self._interfaces = settings["interface"]
         self._hostname = settings["system"]["hostname"].text
@@ -91,7 +86,7 @@ class _Switch:
         self._warnings = warnings
         self._mode = _mode(self._qos["roce"])
         self._bond_of = {member.name: bond for bond in self._interfaces for member in bond["bond"]["member"]}
-        self._unattached: dict[str, Node] = {}  # by kind, a profile that stands in for default-global
+        self._unattached: dict[str, ConfigNode] = {}  # by kind, a profile that stands in for default-global
 
     def read(self, syntax: str) -> SwitchConfig:
         names = [name for name in dict.fromkeys([*self._interfaces.children, *self._bond_of]) if self._is_port(name)]
@@ -114,7 +109,7 @@ class _Switch:
         return bool(_FRONT_PANEL.fullmatch(name)) and not is_split
 
     def _interface(self, name: str) -> Interface:
-        own, bond = self._interfaces[name], self._bond_of.get(name, Node(""))
+        own, bond = self._interfaces[name], self._bond_of.get(name, ConfigNode(""))
         is_down = any(each["link"]["state"].text == "down" for each in (own, bond))
         return Interface(own.line or bond.line, (own["description"] or bond["description"]).text, is_shut_down=is_down)
 
@@ -129,11 +124,11 @@ class _Switch:
                 return ConfigValue(int(match[1]) * (10**9 if match[2] == "G" else 10**6), line)
         return None
 
-    def _reference(self, port: str, kind: str) -> Node:
+    def _reference(self, port: str, kind: str) -> ConfigNode:
         own = self._interfaces[port]["qos"][kind]["profile"]
-        return own or self._bond_of.get(port, Node(""))["qos"][kind]["profile"]
+        return own or self._bond_of.get(port, ConfigNode(""))["qos"][kind]["profile"]
 
-    def _profile(self, port: str, kind: str) -> Node:
+    def _profile(self, port: str, kind: str) -> ConfigNode:
         reference = self._reference(port, kind)
         if not reference:
             return self._unattached.get(kind) or self._qos[kind][GLOBAL]
@@ -142,7 +137,7 @@ class _Switch:
             self._warnings.append(undefined(f"{kind} profile", profile.name, reference.line))
         return profile
 
-    def _defaults(self, profile: Node) -> Mode:
+    def _defaults(self, profile: ConfigNode) -> Mode:
         return self._mode if profile.name == GLOBAL else WITHOUT_ROCE
 
     def _adopt_unattached(self, kind: str, ports: list[str]) -> None:
@@ -179,10 +174,10 @@ class _Switch:
                     markings[markings.index(twin)] = replace(kept, queues=(*twin.queues, queue))
         return markings
 
-    def _marking(self, profile: Node, queue: int) -> Marking:
+    def _marking(self, profile: ConfigNode, queue: int) -> Marking:
         entry, mode = profile["traffic-class"][str(queue)], self._defaults(profile)
         kmin, kmax = self._thresholds(entry, mode)
-        ecn, red = entry["ecn"].flag(True, mode.whose), entry["red"].flag(False, mode.whose)
+        ecn, red = entry["ecn"].as_flag(True, mode.whose), entry["red"].as_flag(False, mode.whose)
         vendor_data = {"mode": "relative"} if kmin.value.unit == "percent" else {}
         if ecn.value and red.value:
             vendor_data["red"] = "beside ecn"
@@ -193,13 +188,13 @@ class _Switch:
         flags = [each[key].text or "" for each in profile["traffic-class"] for key in ("ecn", "red")]
         if any(flag.endswith("abled") for flag in flags):
             vendor_data["flag_suffix"] = "d"  # a file that says enabled for enable is answered in kind
-        pmax = entry["probability"].probability(mode.pmax, mode.whose)
+        pmax = entry["probability"].as_probability(mode.pmax, mode.whose)
         drops = replace(red, value=red.value and not ecn.value)
         return Marking(profile.name, (queue,), kmin, kmax, pmax, ecn, drops, vendor_data=vendor_data)
 
-    def _thresholds(self, entry: Node, mode: Mode) -> tuple[ConfigValue[Threshold], ConfigValue[Threshold]]:
+    def _thresholds(self, entry: ConfigNode, mode: Mode) -> tuple[ConfigValue[Threshold], ConfigValue[Threshold]]:
         """In relative mode the chip ignores those in bytes, and otherwise those in percent."""
-        if entry["mode"] and entry["mode"].choice(("absolute", "relative")) == "relative":
+        if entry["mode"] and entry["mode"].as_choice(("absolute", "relative")) == "relative":
             self._warnings.append(
                 f"line {entry['mode'].line}: in `mode relative` the thresholds are percentages of what a queue may "
                 "take from the shared buffer, which shrinks as that fills. emu holds them fixed"
@@ -209,7 +204,7 @@ class _Switch:
             suffix, unit, most, step_cells = "", "bytes", MAX_BYTES, SPECTRUM_STEP_CELLS
             defaults = mode.kmin_bytes, mode.kmax_bytes
         amounts = (
-            entry[f"{end}-threshold{suffix}"].whole_if_given(0, most) or ConfigValue(default, default=mode.whose)
+            entry[f"{end}-threshold{suffix}"].as_optional_int(0, most) or ConfigValue(default, default=mode.whose)
             for end, default in zip(("min", "max"), defaults, strict=True)
         )
         kmin, kmax = (ConfigValue(Threshold(each.value, unit, step_cells), each.line, each.default) for each in amounts)
@@ -221,17 +216,17 @@ class _Switch:
         if not _is_on(self._interfaces[name]["qos"]["pfc-watchdog"]):
             return None
         settings, whose = self._qos["pfc-watchdog"], WITHOUT_ROCE.whose
-        interval_ms = settings["polling-interval"].whole_if_given(1, 60_000) or ConfigValue(100, default=whose)
-        polls = settings["robustness"].whole_if_given(1, 1000) or ConfigValue(3, default=whose)
+        interval_ms = settings["polling-interval"].as_optional_int(1, 60_000) or ConfigValue(100, default=whose)
+        polls = settings["robustness"].as_optional_int(1, 1000) or ConfigValue(3, default=whose)
         return watchdog_of(polls_ms(interval_ms, polls), in_ms(interval_ms))
 
     def _port(self, name: str, markings: list[Marking]) -> PortQos:
         profile = self._profile(name, "congestion-control").name
         priorities, trusts_vlan_priority = self._priorities(self._profile(name, "mapping"))
         pfc = self._profile(name, "pfc")
-        cable_m = (pfc["cable-length"] or self._qos["roce"]["cable-length"]).whole_if_given()
-        links = (self._bond_of.get(name, Node(""))["link"], self._interfaces[name]["link"])
-        mtu_bytes = (links[0]["mtu"] or links[1]["mtu"]).whole_if_given()
+        cable_m = (pfc["cable-length"] or self._qos["roce"]["cable-length"]).as_optional_int()
+        links = (self._bond_of.get(name, ConfigNode(""))["link"], self._interfaces[name]["link"])
+        mtu_bytes = (links[0]["mtu"] or links[1]["mtu"]).as_optional_int()
         port = PortQos(
             {dscp: self._queue(priority) for dscp, priority in priorities.items()},
             {priority.value: self._queue(priority) for priority in self._lossless_priorities(pfc)},
@@ -246,10 +241,10 @@ class _Switch:
         self._schedule(port, self._profile(name, "egress-scheduler"))
         return self._with_pause_levels(port, pfc) if port.lossless else port
 
-    def _priorities(self, mapping: Node) -> tuple[dict[int, ConfigValue[int]], bool]:
+    def _priorities(self, mapping: ConfigNode) -> tuple[dict[int, ConfigValue[int]], bool]:
         """Each DSCP's switch priority, and whether that comes from the VLAN priority."""
         mode = self._defaults(mapping)
-        trust = mapping["trust"].choice(("l2", "l3", "both", "port")) if mapping["trust"] else mode.trust
+        trust = mapping["trust"].as_choice(("l2", "l3", "both", "port")) if mapping["trust"] else mode.trust
         priorities = {}
         for dscp in DSCPS:
             if trust == "port":
@@ -258,16 +253,16 @@ class _Switch:
                 given, otherwise = mapping["pcp"][str(dscp >> 3)]["switch-priority"], dscp >> 3
             else:
                 given, otherwise = mapping["dscp"][str(dscp)]["switch-priority"], mode.priority_of_dscp[dscp]
-            priorities[dscp] = given.whole_if_given(0, 7) or ConfigValue(otherwise, default=mode.whose)
+            priorities[dscp] = given.as_optional_int(0, 7) or ConfigValue(otherwise, default=mode.whose)
         return priorities, trust == "l2"
 
     def _queue(self, priority: ConfigValue[int]) -> ConfigValue[int]:
         given = self._qos["egress-queue-mapping"][GLOBAL]["switch-priority"][str(priority.value)]["traffic-class"]
-        return given.whole_if_given(0, 7) or replace(priority, value=self._mode.queue_of_priority[priority.value])
+        return given.as_optional_int(0, 7) or replace(priority, value=self._mode.queue_of_priority[priority.value])
 
-    def _lossless_priorities(self, pfc: Node) -> list[ConfigValue[int]]:
+    def _lossless_priorities(self, pfc: ConfigNode) -> list[ConfigValue[int]]:
         for key, effect in (("tx", "sends no pauses and is not lossless"), ("rx", "ignores pauses, unlike the model")):
-            if not pfc[key].flag(True, "").value:
+            if not pfc[key].as_flag(True, "").value:
                 self._warnings.append(f"line {pfc[key].line}: PFC's {key} is off, so the switch {effect}")
                 if key == "tx":
                     return []
@@ -275,24 +270,24 @@ class _Switch:
         given = [ConfigValue(int(each.name), each.line) for each in pfc["switch-priority"]]
         return given or [ConfigValue(priority, default=mode.whose) for priority in mode.lossless_priorities]
 
-    def _schedule(self, port: PortQos, scheduler: Node) -> None:
+    def _schedule(self, port: PortQos, scheduler: ConfigNode) -> None:
         if scheduler.name == GLOBAL:
             whose = self._mode.whose
             port.strict_queues.update(dict.fromkeys(self._mode.strict_queues, ConfigValue(True, default=whose)))
             port.weights.update({queue: ConfigValue(each, default=whose) for queue, each in self._mode.weights.items()})
         for entry in scheduler["traffic-class"]:
             queue = int(entry.name)
-            if entry["mode"] and entry["mode"].choice(("dwrr", "strict")) == "strict":
+            if entry["mode"] and entry["mode"].as_choice(("dwrr", "strict")) == "strict":
                 port.strict_queues[queue] = ConfigValue(True, entry["mode"].line)
                 port.weights.pop(queue, None)
                 continue
             port.strict_queues.pop(queue, None)
-            if weight := entry["bw-percent"].whole_if_given(0, 100):
+            if weight := entry["bw-percent"].as_optional_int(0, 100):
                 port.weights[queue] = weight
 
-    def _with_pause_levels(self, port: PortQos, pfc: Node) -> PortQos:
+    def _with_pause_levels(self, port: PortQos, pfc: ConfigNode) -> PortQos:
         # xon-threshold is the distance below xoff-threshold, and port-buffer holds that and the headroom.
-        xoff, gap, size = (pfc[key].whole_if_given() for key in ("xoff-threshold", "xon-threshold", "port-buffer"))
+        xoff, gap, size = (pfc[key].as_optional_int() for key in ("xoff-threshold", "xon-threshold", "port-buffer"))
         if xoff and size:
             if xoff.value > size.value:
                 raise ConfigError(f"xoff-threshold ({xoff.value}) is above port-buffer ({size.value})", xoff.line)
@@ -314,15 +309,15 @@ class _Switch:
     def _pool_share(self) -> ConfigValue[float] | None:
         for name in ("roce-lossless", "default-lossless", "roce-lossy"):
             if percent := self._qos["traffic-pool"][name]["memory-percent"]:
-                return percent.share()
+                return percent.as_share()
         share = self._mode.pool_share
         return None if share is None else ConfigValue(share, default=self._mode.whose)
 
 
-def _alpha(setting: Node) -> ConfigValue[float] | None:
+def _alpha(setting: ConfigNode) -> ConfigValue[float] | None:
     """alpha_1_4 is a quarter. alpha_0 and alpha_infinity are taken as the ends of the hardware's scale."""
     if not setting:
         return None
     alphas = {f"alpha_{Fraction(2) ** power}".replace("/", "_"): 2.0**power for power in range(-7, 7)}
     alphas |= {"alpha_0": 2.0**-8, "alpha_infinity": 2.0**7}
-    return ConfigValue(alphas[setting.choice(alphas)], setting.line)
+    return ConfigValue(alphas[setting.as_choice(alphas)], setting.line)

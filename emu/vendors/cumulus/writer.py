@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from emu.vendors.base.model import ALL_PORTS, ConfigValue, Marking
 from emu.vendors.base.queuing import PolicyBinding, PolicyCopy, QueuingPolicies
+from emu.vendors.base.ramp import whole_percent
 from emu.vendors.base.units import SPECTRUM_STEP_CELLS, Threshold, UnitSizes
 from emu.vendors.base.writer import Writer
 from emu.vendors.cumulus.nvue_settings import play
 from emu.vendors.cumulus.nvue_syntax import read_statements
 from emu.vendors.cumulus.reader import GLOBAL
-from emu.vendors.parsing.tree import whole_percent
 
 _PROFILE_NAME = "roce-ecn"
 _APPLY = "nv config apply"
@@ -100,7 +100,7 @@ def _settings(profile: str, wanted: Marking, unit_sizes: UnitSizes) -> list[str]
         **({"mode": "relative" if is_relative else "absolute"} if "mode" in wanted.vendor_data else {}),
         f"min-threshold{unit}": _amount(wanted.kmin, unit_sizes),
         f"max-threshold{unit}": _amount(wanted.kmax, unit_sizes),
-        "probability": whole_percent(wanted),
+        "probability": whole_percent(wanted.pmax),
         "ecn": ("enable" if wanted.marks.value else "disable") + suffix,
         "red": ("enable" if red else "disable") + suffix,
     }

@@ -6,7 +6,8 @@ from dataclasses import replace
 from emu.vendors.base.config import SwitchConfig
 from emu.vendors.base.dscp_names import DSCP_NAMES
 from emu.vendors.base.model import ALL_PORTS, DSCPS, Buffers, ConfigError, ConfigValue, Marking, PortQos
-from emu.vendors.base.profiles import Warnings, attach
+from emu.vendors.base.profiles import attach
+from emu.vendors.base.warnings import Warnings
 from emu.vendors.ios import ports as ios_ports
 from emu.vendors.ios import sections
 from emu.vendors.ios import watchdog as watchdogs

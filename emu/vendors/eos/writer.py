@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from emu.vendors.base.model import Marking
-from emu.vendors.base.profiles import whole_percent
 from emu.vendors.base.queuing import PolicyBinding, PolicyCopy, QueuingPolicies
+from emu.vendors.base.ramp import whole_percent
 from emu.vendors.base.units import UnitSizes
 from emu.vendors.base.writer import Writer
 from emu.vendors.eos.reader import NAMES, UNITS

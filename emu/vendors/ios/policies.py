@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from emu.vendors.base.dscp_names import DSCP_NAMES
 from emu.vendors.base.model import DSCPS, ConfigError, ConfigValue, Marking, PortQos
-from emu.vendors.base.profiles import Warnings
 from emu.vendors.base.units import Threshold, UnitSizes, option_for
+from emu.vendors.base.warnings import Warnings
 from emu.vendors.ios.sections import Grammar, Section
 from emu.vendors.ios.statements import Statement
 

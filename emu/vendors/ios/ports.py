@@ -32,8 +32,9 @@ def port_layers(top: Section, names: PortNames) -> dict[str, list[Section]]:
 def has_qos(layers: Iterable[Section]) -> bool:
     plain = {*PORT_SETTINGS, "template"}
     return any(
-        layer.inner or any(not held[-1].prefix for key, held in layer.settings.items() if key not in plain)
+        not child.values or (child.name not in plain and not child.values[-1].prefix)  # an inner section, or a setting
         for layer in layers
+        for child in layer
     )
 
 

@@ -8,10 +8,11 @@ import itertools
 import math
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from emu.vendors.base.model import ALL_PORTS
 from emu.vendors.ios.statements import Statement
+from emu.vendors.parsing.tree import ConfigTree
 
 _MAX_RANGE_PORTS = 4096
 _PORT_RANGE = re.compile(r"([a-z][a-z-]*)?(\d{1,5}(?:[/:]\d{1,5})*)(?:-(?:[a-z]+)?(\d{1,5}(?:[/:]\d{1,5})*))?")
@@ -49,21 +50,24 @@ class Grammar:
 
 
 @dataclass
-class Section:
-    name: str = ""
+class Section(ConfigTree[Statement]):
+    """A mode of the command line, such as an interface or a policy-map.
+
+    A child is either a setting, whose `values` are its statements in the order typed, or a kind of inner section,
+    whose children are the sections of that kind by name.
+    """
+
     opener: Statement = field(default=Statement(("",), 0))
-    settings: dict[str, list[Statement]] = field(default_factory=dict)
-    inner: dict[str, dict[str, "Section"]] = field(default_factory=dict)
-    asked: set[str] = field(default_factory=set)  # the keys of the settings that a reader looked up
-    matched: dict[int, int] = field(default_factory=dict)  # by line, how many words the grammar's pattern covered
-    unknown: list[tuple[Statement, str]] = field(default_factory=list)  # at the top: each with its section's kind
+    # Only at the top: the statements that no grammar knows, each with the kind of section that it is indented under.
+    unknown: list[tuple[Statement, str]] = field(default_factory=list)
 
     def sections(self, kind: str) -> dict[str, "Section"]:
-        return self.inner.get(kind, {})
+        group: Section | None = self.children.get(kind)
+        return {} if group is None else group.children
 
     def history(self, key: str) -> list[Statement]:
-        self.asked.add(key)
-        return self.settings.get(key, [])
+        """A setting's statements, with any that begin with `no` or `default`."""
+        return self[key].values if key in self.children else []
 
     def get(self, key: str) -> Statement | None:
         return setting([self], key)
@@ -147,9 +151,9 @@ def parse(statements: list[Statement], root: Grammar, names: PortNames) -> Secti
                 stack += [(opened[0], inner)] if inner else []
                 break
             if key and not (depth and _is_definition(root, text, next_word)):
+                filed = replace(statement, keyword_count=len(covered.split()))
                 for section in sections:
-                    section.settings.setdefault(key, []).append(statement)
-                    section.matched[statement.line] = len(covered.split())
+                    section.ensure_child(key, statement.line).values.append(filed)
                 break
         else:
             inside = [grammar.kind for grammar, held in stack[1:] if statement.indent > held[0].opener.indent]
@@ -177,11 +181,11 @@ def _opened(grammar: Grammar, text: str, next_word: str, names: PortNames) -> tu
 def _enter(parents: list[Section], kind: str, titles: list[str], opener: Statement) -> list[Section]:
     entered = []
     for parent, title in itertools.product(parents, titles):
-        siblings = parent.inner.setdefault(kind, {})
+        siblings = parent.ensure_child(kind, opener.line).children
         if opener.prefix:
             siblings.pop(title, None)
         else:
-            entered.append(siblings.setdefault(title, Section(title, opener)))
+            entered.append(siblings.setdefault(title, Section(title, opener.line, opener=opener)))
     return entered
 
 

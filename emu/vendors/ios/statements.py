@@ -45,6 +45,7 @@ class Statement:
     prefix: str = ""  # "no", "default" or nothing
     last: bool = False  # nothing follows it in the file
     indent: int = field(default=0, compare=False)
+    keyword_count: int = field(default=0, compare=False)  # how many leading words the grammar's pattern matched
     read: set[str] = field(default_factory=set, compare=False)  # the words that a reader took
 
     @property

@@ -37,30 +37,28 @@ _MINOR_WORDS = {"no-stats", "send-tlv", "polling-interval", "forced", "cap-avera
 
 def unread_statements(top: Section) -> list[UnreadStatement]:
     """Call it when the reader has finished."""
-    in_sections = list(_settings(top, top.name))
-    used = {statement.line for statement, _, covered in in_sections if covered is not None}
-    found = list(_unknown(top.unknown))
-    for statement, kind, covered in in_sections:
-        if statement.line not in used and not statement.prefix:
-            found.append(UnreadStatement(statement.line, _keyword(statement, kind, is_known=True), is_minor=True))
-        elif covered is not None and statement.read and not statement.prefix:
-            found += _leftover(statement, covered)
-    return found
+    settings = list(_qos_settings(top))
+    used_lines = {statement.line for statement, _, is_read in settings if is_read}
+    unread = list(_unknown(top.unknown))
+    for statement, kind, is_read in settings:
+        if statement.line not in used_lines and not statement.prefix:
+            unread.append(UnreadStatement(statement.line, _keyword(statement, kind, is_known=True), is_minor=True))
+        elif is_read and statement.read and not statement.prefix:
+            unread += _leftover(statement)
+    return unread
 
 
-def _settings(section: Section, kind: str) -> Iterator[tuple[Statement, str, int | None]]:
-    """Each statement about QoS, its section's kind, and the words that the grammar covered: None if nothing asked."""
-    is_port = kind in _NOT_QOS_SECTIONS
-    for key, history in section.settings.items():
-        if kind != "acl" and not (is_port and key in (*PORT_SETTINGS, *SWITCH_SETTINGS, "shut", "routed")):
-            yield from ((each, kind, section.matched[each.line] if key in section.asked else None) for each in history)
-    for inner_kind, named in section.inner.items():
-        for inner in named.values():
-            yield from _settings(inner, inner_kind)
+def _qos_settings(top: Section) -> Iterator[tuple[Statement, str, bool]]:
+    """Each known statement about QoS, with its section's kind, and whether the reader looked its setting up."""
+    for path, node in top.walk():
+        kind = path[-3] if len(path) > 2 else ""  # a setting's path ends in: kind, section's name, key
+        is_plain = kind in _NOT_QOS_SECTIONS and node.name in (*PORT_SETTINGS, *SWITCH_SETTINGS, "shut", "routed")
+        if kind != "acl" and not is_plain:
+            yield from ((statement, kind, node.is_read) for statement in node.values)
 
 
-def _leftover(statement: Statement, covered: int) -> Iterator[UnreadStatement]:
-    left = [word for word in statement.words[covered:] if word not in statement.read]
+def _leftover(statement: Statement) -> Iterator[UnreadStatement]:
+    left = [word for word in statement.words[statement.keyword_count :] if word not in statement.read]
     if left:
         keyword = f"{statement.words[0]} ... {left[0] if is_keyword(left[0]) else '(a value)'}"
         yield UnreadStatement(statement.line, keyword, is_minor=left[0] in _MINOR_WORDS)

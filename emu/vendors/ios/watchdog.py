@@ -3,7 +3,7 @@
 import re
 
 from emu.vendors.base.model import ConfigValue, Watchdog
-from emu.vendors.base.profiles import Warnings
+from emu.vendors.base.warnings import Warnings
 from emu.vendors.base.watchdog import other_action, polls_ms, watchdog_of
 from emu.vendors.ios.sections import Section, latest, setting
 from emu.vendors.ios.statements import Statement

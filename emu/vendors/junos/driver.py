@@ -21,7 +21,7 @@ def _round_ramp(ramp: Ramp, unit_sizes: UnitSizes) -> Ramp:
 
 def _delete_redefined_profiles(change: list[str]) -> list[str]:
     """`set` adds to a list, but a change that gives a drop profile's points is meant to replace the old points."""
-    profiles = parse(change)[0].under("class-of-service", "drop-profiles")
+    profiles = parse(change)[0].children_at("class-of-service", "drop-profiles")
     return ["top", *(f'delete class-of-service drop-profiles "{name}"' for name in profiles)]
 
 

@@ -2,10 +2,11 @@
 
 import re
 
-from emu.vendors.base.model import ConfigError, ConfigValue, Marking
-from emu.vendors.base.profiles import Warnings, encode_rows
+from emu.vendors.base.model import ConfigError, ConfigValue, Marking, encode_rows
 from emu.vendors.base.units import Threshold
-from emu.vendors.junos.tree import Node, whole_number
+from emu.vendors.base.warnings import Warnings
+from emu.vendors.junos.tree import JunosNode
+from emu.vendors.parsing.values import parse_int
 
 Point = tuple[ConfigValue[int], ConfigValue[int]]  # a fill level and a probability, both in percent
 _QUEUE_NOTE = re.compile(r"\s*# Fill levels are percentages of a queue buffer of ([1-9][0-9]{0,14}) bytes")
@@ -17,7 +18,7 @@ def noted_queue_bytes(lines: list[str]) -> ConfigValue[int] | None:
 
 
 def read_profile(
-    name: str, profile: Node, marks: ConfigValue[bool], drops: ConfigValue[bool], warnings: Warnings
+    name: str, profile: JunosNode, marks: ConfigValue[bool], drops: ConfigValue[bool], warnings: Warnings
 ) -> Marking | None:
     interpolated = bool(profile.at("interpolate"))
     points = _interpolated(profile.at("interpolate")) if interpolated else _segmented(profile)
@@ -34,7 +35,7 @@ def read_profile(
         "style": "interpolate" if interpolated else "segmented",
         "points": encode_rows((level.value, probability.value) for level, probability in points),
         "flag": "on" if marks.value else "off",
-        "group": encode_rows([profile.origin] if profile.origin else []),
+        "group": encode_rows([profile.inherited_from] if profile.inherited_from else []),
     }
     low, high = (ConfigValue(Threshold(end.value, "percent"), end.line) for end in (kmin, kmax))
     return Marking(
@@ -42,9 +43,10 @@ def read_profile(
     )
 
 
-def _interpolated(node: Node) -> list[Point]:
+def _interpolated(node: JunosNode) -> list[Point]:
     levels, percents = (
-        [whole_number(value, key, 100) for value in node.at(key).values] for key in ("fill-level", "drop-probability")
+        [parse_int(value.value, key, 100, value.line) for value in node.at(key).values]
+        for key in ("fill-level", "drop-probability")
     )
     if len(levels) > len(set(levels)) == len(set(percents)) > 1:  # the same lines were given twice
         levels, percents = list(dict.fromkeys(levels)), list(dict.fromkeys(percents))
@@ -56,13 +58,13 @@ def _interpolated(node: Node) -> list[Point]:
     return list(zip(levels, percents, strict=True))
 
 
-def _segmented(profile: Node) -> list[Point]:
+def _segmented(profile: JunosNode) -> list[Point]:
     points = []
-    for level, node in profile.under("fill-level").items():
-        percent = node.number("drop-probability", most=100)
+    for level, node in profile.children_at("fill-level").items():
+        percent = node.int_at("drop-probability", maximum=100)
         if percent is None:
             raise ConfigError("a fill-level has no drop-probability: the file may be cut short", node.line)
-        points.append((whole_number(ConfigValue(level, node.line), "fill-level", 100), percent))
+        points.append((parse_int(level, "fill-level", 100, node.line), percent))
     return sorted(points, key=lambda point: point[0].value)
 
 

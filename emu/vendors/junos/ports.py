@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from emu.vendors.base.model import ALL_PORTS, FCS_BYTES, ConfigValue, Interface, frame_bytes, value_of
-from emu.vendors.junos.tree import Node, members_of
+from emu.vendors.junos.tree import JunosNode, members_of
 
 PORT_NAME = re.compile(r"(et|xe|ge|mge|xle|fte)-\d+/\d+/\d+(:\d+)?")
 _GBPS_OF_PREFIX = {"ge": 1, "xe": 10, "xle": 40, "fte": 40}  # et is any speed from 25G up
@@ -15,49 +15,51 @@ _GBPS_OF_PREFIX = {"ge": 1, "xe": 10, "xle": 40, "fte": 40}  # et is any speed f
 class Port:
     """Each list starts with the node that wins."""
 
-    bindings: list[Node] = field(default_factory=list)  # from `class-of-service interfaces`
-    physical: list[Node] = field(default_factory=list)  # from `interfaces`, and last from `chassis`
+    bindings: list[JunosNode] = field(default_factory=list)  # from `class-of-service interfaces`
+    physical: list[JunosNode] = field(default_factory=list)  # from `interfaces`, and last from `chassis`
     name: str = ""
 
     def bound(self, *path: str) -> ConfigValue[str] | None:
         """A binding of the port itself or of one of its units."""
-        places = (place for node in self.bindings for place in (node, *node.under("unit").values()))
-        return next(filter(None, (place.value(*path) for place in places)), None)
+        places = (place for node in self.bindings for place in (node, *node.children_at("unit").values()))
+        return next(filter(None, (place.value_at(*path) for place in places)), None)
 
     def is_switched(self) -> bool:
-        units = (unit for node in self.physical for unit in node.under("unit").values())
+        units = (unit for node in self.physical for unit in node.children_at("unit").values())
         return any(unit.at("family", "ethernet-switching") for unit in units)
 
     def mtu_bytes(self) -> ConfigValue[int] | None:
-        return next(filter(None, (node.number("mtu", most=65535) for node in self.physical)), None)
+        return next(filter(None, (node.int_at("mtu", maximum=65535) for node in self.physical)), None)
 
     def max_frame_bytes(self) -> ConfigValue[int] | None:
         """A port's MTU counts the Ethernet header but not the FCS. That of `family inet` counts neither."""
-        units = (unit for node in self.physical for unit in node.under("unit").values())
-        limits = [frame_bytes(unit.number("family", "inet", "mtu", most=65535)) for unit in units]
+        units = (unit for node in self.physical for unit in node.children_at("unit").values())
+        limits = [frame_bytes(unit.int_at("family", "inet", "mtu", maximum=65535)) for unit in units]
         routed = max(filter(None, limits), key=lambda limit: limit.value, default=None) if all(limits) else None
         both = filter(None, (frame_bytes(self.mtu_bytes(), FCS_BYTES), routed))
         return min(both, key=lambda limit: limit.value, default=None)
 
     def rate_bps(self) -> ConfigValue[int] | None:
         paths = (("channel-speed",), ("speed",), ("aggregated-ether-options", "link-speed"))
-        speed = next(filter(None, (node.value(*path) for node in self.physical for path in paths)), None)
+        speed = next(filter(None, (node.value_at(*path) for node in self.physical for path in paths)), None)
         if speed and (match := re.fullmatch(r"([1-9]\d{0,3})([gm])", speed.value.lower())):
             return ConfigValue(int(match[1]) * 10 ** (9 if match[2] == "g" else 6), speed.line)
         gbps = _GBPS_OF_PREFIX.get(self.name.partition("-")[0])
         return ConfigValue(gbps * 10**9, default="the speed that the port's name implies") if gbps else None
 
     def interface(self) -> Interface:
-        description = next(filter(None, (node.value("description") for node in self.physical)), None)
+        description = next(filter(None, (node.value_at("description") for node in self.physical)), None)
         line = next((node.line for node in (*self.physical, *self.bindings) if node.line), None)
         return Interface(line, value_of(description), is_shut_down=any(node.at("disable") for node in self.physical))
 
 
-def find_ports(top: Node) -> dict[str, Port]:
+def find_ports(top: JunosNode) -> dict[str, Port]:
     """Every front-panel port. An entry that fits no port of the file stands for itself."""
-    interfaces = top.under("interfaces")
-    ranges = top.under("interfaces", "interface-range")
-    entries = {name: entry for name, entry in top.under("class-of-service", "interfaces").items() if entry.children}
+    interfaces = top.children_at("interfaces")
+    ranges = top.children_at("interfaces", "interface-range")
+    entries = {
+        name: entry for name, entry in top.children_at("class-of-service", "interfaces").items() if entry.children
+    }
     members = {name: members_of(node) for name, node in ranges.items()}
     named = dict.fromkeys([*interfaces, *(name for names in members.values() for name in names), *entries])
     split = {name.split(":")[0] for name in named if ":" in name}
@@ -69,7 +71,9 @@ def find_ports(top: Node) -> dict[str, Port]:
         groups = [group for group, names in members.items() if any(fnmatchcase(name, known) for known in names)]
         own, shared = top.at("interfaces", name), [ranges[group] for group in groups]
         physical = [own, *shared] if own.line else [*shared, own]  # a range wins over what a member only inherits
-        options = (node.value(kind, "802.3ad") for node in physical for kind in ("ether-options", "gigether-options"))
+        options = (
+            node.value_at(kind, "802.3ad") for node in physical for kind in ("ether-options", "gigether-options")
+        )
         bundles = [bundle.value for bundle in options if bundle][:1]
         fitting = _fitting(entries, [*bundles, name, *groups])
         physical += [top.at("interfaces", other) for other in (*bundles, name.split(":")[0])]
@@ -85,15 +89,17 @@ def find_ports(top: Node) -> dict[str, Port]:
     return ports
 
 
-def unnamed_port(top: Node) -> Port:
+def unnamed_port(top: JunosNode) -> Port:
     """One that the file does not name. It has the entries of the widest wildcard for the fastest ports, and `all`."""
-    entries = {name: entry for name, entry in top.under("class-of-service", "interfaces").items() if entry.children}
-    has_et = any(name.startswith("et-") for name in (*top.under("interfaces"), *entries))
+    entries = {
+        name: entry for name, entry in top.children_at("class-of-service", "interfaces").items() if entry.children
+    }
+    has_et = any(name.startswith("et-") for name in (*top.children_at("interfaces"), *entries))
     wild = [name for name in entries if "*" in name and name.startswith(("*", "et" if has_et else "xe"))]
     return Port([entries[entry] for entry in _fitting(entries, sorted(wild, key=len)[:1])])
 
 
-def _fitting(entries: dict[str, Node], names: list[str]) -> list[str]:
+def _fitting(entries: dict[str, JunosNode], names: list[str]) -> list[str]:
     """Exact names first, then wildcards from the longest, then `all`."""
     wild = [entry for entry in entries if "*" in entry and any(fnmatchcase(name, entry) for name in names)]
     return [entry for entry in (*names, *sorted(wild, key=len, reverse=True), "all") if entry in entries]

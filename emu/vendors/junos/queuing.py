@@ -7,7 +7,7 @@ from emu.vendors.base.queuing import PolicyBinding, PolicyClass, QueuingPolicies
 from emu.vendors.junos.ports import Port, find_ports, unnamed_port
 from emu.vendors.junos.reader import queues_of_classes
 from emu.vendors.junos.statements import statements
-from emu.vendors.junos.tree import Node, parse
+from emu.vendors.junos.tree import JunosNode, parse
 
 _OF_A_SCHEDULER = re.compile(
     r"drop-profile-map loss-priority [a-z-]+ protocol [a-z-]+ drop-profile .+|explicit-congestion-notification"
@@ -32,35 +32,37 @@ def read_scheduler_maps(lines: list[str]) -> QueuingPolicies:
                 _body(written, ["schedulers", scheduler.value], _OF_A_SCHEDULER),
                 scheduler.value,
             )
-            for title, member in node.under("forwarding-class").items()
-            if (scheduler := member.value("scheduler"))
+            for title, member in node.children_at("forwarding-class").items()
+            if (scheduler := member.value_at("scheduler"))
         ]
-        for name, node in top.under("class-of-service", "scheduler-maps").items()
+        for name, node in top.children_at("class-of-service", "scheduler-maps").items()
     }
     bindings = {name: _binding(name, port, top, written) for name, port in find_ports(top).items()}
     if (unnamed := unnamed_port(top)).bindings:
         bindings.setdefault(ALL_PORTS, _binding(ALL_PORTS, unnamed, top, written))
-    taken = dict.fromkeys(top.under("class-of-service", "schedulers"), StatementBlock())
+    taken = dict.fromkeys(top.children_at("class-of-service", "schedulers"), StatementBlock())
     return QueuingPolicies(
         bindings, policies, taken, class_of_queue={str(queue): title for title, queue in queues.items()}
     )
 
 
-def _binding(name: str, port: Port, top: Node, written: _Written) -> PolicyBinding:
-    options = (node.value(kind, "802.3ad") for node in port.physical for kind in ("ether-options", "gigether-options"))
+def _binding(name: str, port: Port, top: JunosNode, written: _Written) -> PolicyBinding:
+    options = (
+        node.value_at(kind, "802.3ad") for node in port.physical for kind in ("ether-options", "gigether-options")
+    )
     interface = next((bundle.value for bundle in options if bundle), name)
-    entries = top.under("class-of-service", "interfaces")
+    entries = top.children_at("class-of-service", "interfaces")
     policy = value_of(port.bound("scheduler-map"))
     # With enhanced transmission selection, or on a unit, the map is not the port's to replace.
-    on_port = any(node.value("scheduler-map") for node in port.bindings)
-    has_sets = any(node.under("forwarding-class-set") for node in port.bindings)
+    on_port = any(node.value_at("scheduler-map") for node in port.bindings)
+    has_sets = any(node.children_at("forwarding-class-set") for node in port.bindings)
     is_replaceable = on_port or not (policy or has_sets or port.bound("output-traffic-control-profile"))
     inherited: dict[tuple[str, ...], Words] = {}
     for node in [] if interface in entries else port.bindings:
         title = next(title for title, entry in entries.items() if entry is node)
         for words in _body(written, ["interfaces", title], _OF_A_PORT).statements:
             inherited.setdefault(tuple(words[:-1]), words)
-    is_explicit = bool(entries.get(interface, Node()).value("scheduler-map"))
+    is_explicit = bool(entries.get(interface, JunosNode()).value_at("scheduler-map"))
     return PolicyBinding(interface, policy, is_explicit, list(inherited.values()), is_replaceable)
 
 

@@ -20,13 +20,16 @@ from emu.vendors.base.model import (
     Marking,
     PortQos,
     Watchdog,
+    encode_rows,
     value_of,
 )
-from emu.vendors.base.profiles import Warnings, attach, broadcom_alpha, encode_rows, with_unnamed
+from emu.vendors.base.profiles import attach, broadcom_alpha, with_unnamed
+from emu.vendors.base.warnings import Warnings
 from emu.vendors.base.watchdog import in_ms, other_action, polls_ms, watchdog_of
 from emu.vendors.junos.drop_profiles import noted_queue_bytes, read_profile
 from emu.vendors.junos.ports import Port, find_ports, unnamed_port
-from emu.vendors.junos.tree import Node, parse, unread_statements, whole_number
+from emu.vendors.junos.tree import JunosNode, parse, unread_statements
+from emu.vendors.parsing.values import parse_int
 
 _LEVELS = (
     "class-of-service|system|interfaces|chassis|protocols|routing-options|routing-instances|policy-options|groups|vlans"
@@ -65,7 +68,7 @@ def read(lines: list[str]) -> SwitchConfig:
     return replace(config, buffers=buffers, load_balancing=_load_balancing(top), unread=unread_statements(top))
 
 
-def _load_balancing(top: Node) -> LoadBalancing | None:
+def _load_balancing(top: JunosNode) -> LoadBalancing | None:
     dynamic = top.at("forwarding-options", "enhanced-hash-key", "ecmp-dlb")
     if not dynamic:
         return None
@@ -74,11 +77,11 @@ def _load_balancing(top: Node) -> LoadBalancing | None:
         return LoadBalancing(mode)
     if assigned := dynamic.at("assigned-flow"):  # a flow never leaves the port that it first got
         return LoadBalancing(mode, ConfigValue(SECOND, assigned.line))
-    gap_us = dynamic.number("flowlet", "inactivity-interval", most=10**6) or ConfigValue(256, default=_DEFAULT)
+    gap_us = dynamic.int_at("flowlet", "inactivity-interval", maximum=10**6) or ConfigValue(256, default=_DEFAULT)
     return LoadBalancing(mode, replace(gap_us, value=gap_us.value * MICROSECOND))
 
 
-def queues_of_classes(top: Node) -> dict[str, int]:
+def queues_of_classes(top: JunosNode) -> dict[str, int]:
     """Junos's default classes come first."""
     return {name: each.queue.value for name, each in _Reader(top).classes.items()}
 
@@ -91,7 +94,7 @@ class _Class:
 
 
 class _Reader:
-    def __init__(self, top: Node) -> None:
+    def __init__(self, top: JunosNode) -> None:
         self.top = top
         self.cos = top.at("class-of-service")
         self.warnings = Warnings()
@@ -105,9 +108,9 @@ class _Reader:
         ports = {name: self._port(port) for name, port in found.items()}
         is_bound = any(port.bindings for port in found.values())
         spare = self._spare(any(port.lossless for port in ports.values()), is_bound)
-        if not ports and (self.declared or self.cos.under("classifiers")):
+        if not ports and (self.declared or self.cos.children_at("classifiers")):
             ports = {ALL_PORTS: replace(spare, lossless={})}
-        hostname = value_of(self.top.value("system", "host-name"))
+        hostname = value_of(self.top.value_at("system", "host-name"))
         unnamed = self._port(unnamed_port(self.top))
         markings, ports = attach(self.declared, ports, spare, self.warnings, bool(hostname), unnamed)
         buffers = Buffers(pool_share=self._share("lossless"), headroom_pool_share=self._share("lossless-headroom"))
@@ -119,25 +122,27 @@ class _Reader:
 
     def _spare(self, has_pfc: bool, has_ports: bool) -> PortQos:
         """A port that binds the first classifier and the first PFC profile of the file."""
-        bindings = Node(0, {"classifiers": Node(0)})
+        bindings = JunosNode(line=0)
         for field in () if has_pfc else (_DSCP, _IEEE):
-            for name in list(self.cos.under("classifiers", field))[:1]:
-                bindings.under("classifiers")[field] = Node(0, values=[ConfigValue(name)])
+            for name in list(self.cos.children_at("classifiers", field))[:1]:
+                bindings.ensure_child("classifiers", 0).ensure_child(field, 0).values = [ConfigValue(name)]
                 if not has_ports:
                     self.warnings.add(f"the file binds no port, so classifier {name} is taken to apply to all")
-        pausing = [name for name, node in self.cos.under("congestion-notification-profile").items() if node.at("input")]
+        pausing = [
+            name for name, node in self.cos.children_at("congestion-notification-profile").items() if node.at("input")
+        ]
         if pausing and not has_pfc:
-            bindings.children["congestion-notification-profile"] = Node(0, values=[ConfigValue(pausing[0])])
+            bindings.ensure_child("congestion-notification-profile", 0).values = [ConfigValue(pausing[0])]
         return self._port(Port([bindings]))
 
     def _share(self, partition: str) -> ConfigValue[float] | None:
         ingress = self.cos.at("shared-buffer", "ingress")
-        part = ingress.number("buffer-partition", partition, "percent", most=100)
-        whole = ingress.number("percent", most=100) or ConfigValue(100)
+        part = ingress.int_at("buffer-partition", partition, "percent", maximum=100)
+        whole = ingress.int_at("percent", maximum=100) or ConfigValue(100)
         return ConfigValue(part.value * whole.value / 100**2, part.line) if part and part.value else None
 
-    def _find(self, kind: str, name: ConfigValue[str] | None, *path: str) -> Node:
-        node = self.cos.at(*path, name.value) if name else Node()
+    def _find(self, kind: str, name: ConfigValue[str] | None, *path: str) -> JunosNode:
+        node = self.cos.at(*path, name.value) if name else JunosNode()
         if name and not node and not name.value.endswith("default"):
             self.warnings.undefined(kind, name.value, name.line)
         return node
@@ -147,13 +152,13 @@ class _Reader:
             name: _Class(ConfigValue(queue, default="Junos's default forwarding class"), name in ("fcoe", "no-loss"))
             for name, queue in (_DEFAULT_QUEUES | _ROUTER_QUEUES).items()
         }
-        for number, node in self.cos.under("forwarding-classes", "queue").items():
+        for number, node in self.cos.children_at("forwarding-classes", "queue").items():
             for name in node.at().values:
-                classes[name.value] = _Class(whole_number(ConfigValue(number, node.line), "queue", 15))
-        for title, node in self.cos.under("forwarding-classes", "class").items():
+                classes[name.value] = _Class(parse_int(number, "queue", 15, node.line))
+        for title, node in self.cos.children_at("forwarding-classes", "class").items():
             known = classes.get(title)
-            if queue := node.number("queue-num", most=15) or (known and known.queue):
-                classes[title] = _Class(queue, bool(node.at("no-loss")), node.number("pfc-priority", most=7))
+            if queue := node.int_at("queue-num", maximum=15) or (known and known.queue):
+                classes[title] = _Class(queue, bool(node.at("no-loss")), node.int_at("pfc-priority", maximum=7))
         return classes
 
     def _class(self, name: ConfigValue[str]) -> _Class | None:
@@ -161,21 +166,21 @@ class _Reader:
             self.warnings.undefined("forwarding class", name.value, name.line)
         return self.classes.get(name.value)
 
-    def _scheduled(self, scheduler_map: Node) -> list[tuple[str, _Class, str]]:
+    def _scheduled(self, scheduler_map: JunosNode) -> list[tuple[str, _Class, str]]:
         """Each forwarding class of a map, with its scheduler's name."""
         found = []
-        for name, node in scheduler_map.under("forwarding-class").items():
-            known, scheduler = self._class(ConfigValue(name, node.line)), node.value("scheduler")
+        for name, node in scheduler_map.children_at("forwarding-class").items():
+            known, scheduler = self._class(ConfigValue(name, node.line)), node.value_at("scheduler")
             if self._find("scheduler", scheduler, "schedulers") and known and scheduler:
                 found.append((name, known, scheduler.value))
         return found
 
-    def _drop_profile(self, name: str, scheduler: Node) -> tuple[str, str, str] | None:
+    def _drop_profile(self, name: str, scheduler: JunosNode) -> tuple[str, str, str] | None:
         """The profile for packets of low loss priority, which RoCE's are, after the two keys that select it."""
         for loss in ("low", "any"):
-            protocols = scheduler.under("drop-profile-map", "loss-priority", loss, "protocol")
+            protocols = scheduler.children_at("drop-profile-map", "loss-priority", loss, "protocol")
             for protocol in ("non-tcp", "any"):
-                profile = protocols.get(protocol, Node()).value("drop-profile")
+                profile = protocols.get(protocol, JunosNode()).value_at("drop-profile")
                 if profile:
                     return (
                         (loss, protocol, profile.value)
@@ -188,12 +193,14 @@ class _Reader:
 
     def _declare(self) -> None:
         """One marking for each drop profile, or two if its schedulers disagree on ECN."""
-        schedulers = self.cos.under("schedulers")
+        schedulers = self.cos.children_at("schedulers")
         chosen = {name: use for name, node in schedulers.items() if (use := self._drop_profile(name, node))}
         uses = [
-            (name, *use) for name, node in self.cos.under("scheduler-maps").items() for use in self._scheduled(node)
+            (name, *use)
+            for name, node in self.cos.children_at("scheduler-maps").items()
+            for use in self._scheduled(node)
         ]
-        for name, profile in self.cos.under("drop-profiles").items():
+        for name, profile in self.cos.children_at("drop-profiles").items():
             by_flag: dict[ConfigValue[bool], list[str]] = {}
             off = ConfigValue(False, default="Junos's default without explicit-congestion-notification")
             for scheduler in (scheduler for scheduler, use in chosen.items() if use[2] == name):
@@ -216,7 +223,7 @@ class _Reader:
                 self.marking_of |= dict.fromkeys(users, marking)
 
     def _code_point(self, field: str, word: ConfigValue[str]) -> int:
-        alias = self.cos.value("code-point-aliases", field, word.value)
+        alias = self.cos.value_at("code-point-aliases", field, word.value)
         text, width = (alias or word).value, 6 if field == _DSCP else 3
         if re.fullmatch(f"[01]{{{width}}}", text):
             return int(text, 2)
@@ -234,11 +241,11 @@ class _Reader:
         if name is None or not node:
             whose = f"Junos's default {field} classifier"
             return {point: ConfigValue(title, default=whose) for point, title in _DEFAULT_CLASSIFIERS[field].items()}
-        base = node.value("import")
+        base = node.value_at("import")
         found = self._classifier(field, base, (*seen, name.value)) if base and base.value not in seen else {}
-        for title, entry in node.under("forwarding-class").items():
+        for title, entry in node.children_at("forwarding-class").items():
             for word in (
-                word for loss in entry.under("loss-priority").values() for word in loss.at("code-points").values
+                word for loss in entry.children_at("loss-priority").values() for word in loss.at("code-points").values
             ):
                 found[self._code_point(field, word)] = ConfigValue(title, word.line)
         return found
@@ -257,9 +264,9 @@ class _Reader:
         unlisted = ConfigValue("best-effort", default="Junos's default class, best-effort")
         titles = [fixed or listed.get(dscp >> 3 if by_priority else dscp, unlisted) for dscp in DSCPS]
         classes = [self._class(title) or self.classes["best-effort"] for title in titles]
-        cable_m = pfc.number("input", "cable-length", most=10**6)
-        alpha = self.cos.number(
-            "shared-buffer", "ingress", "buffer-partition", "lossless", "dynamic-threshold", most=10
+        cable_m = pfc.int_at("input", "cable-length", maximum=10**6)
+        alpha = self.cos.int_at(
+            "shared-buffer", "ingress", "buffer-partition", "lossless", "dynamic-threshold", maximum=10
         )
         qos = PortQos(
             {dscp: ConfigValue(classes[dscp].queue.value, titles[dscp].line, titles[dscp].default) for dscp in DSCPS},
@@ -277,48 +284,48 @@ class _Reader:
                 self._add_scheduler(qos, known.queue.value, name)
         return qos
 
-    def _watchdog(self, node: Node) -> Watchdog | None:
+    def _watchdog(self, node: JunosNode) -> Watchdog | None:
         if not node:
             return None
 
         def number(keyword: str, default: int) -> ConfigValue[int]:
-            given = node.number(keyword, most=60_000)
+            given = node.int_at(keyword, maximum=60_000)
             return given if given and given.value else ConfigValue(default, default=_DEFAULT)
 
-        if (action := node.value("watchdog-action")) and action.value != "drop":
+        if (action := node.value_at("watchdog-action")) and action.value != "drop":
             self.warnings.add(other_action(action.line))
         return watchdog_of(
             polls_ms(number("poll-interval", 100), number("detection", 2)), in_ms(number("recovery", 200))
         )
 
-    def _scheduler_maps(self, port: Port) -> list[Node]:
+    def _scheduler_maps(self, port: Port) -> list[JunosNode]:
         """Bound directly, or through traffic control profiles as ETS has it."""
         names = [port.bound("scheduler-map")]
         if names[0] is None:
-            sets = next(filter(None, (node.under("forwarding-class-set") for node in port.bindings)), {})
+            sets = next(filter(None, (node.children_at("forwarding-class-set") for node in port.bindings)), {})
             key = "output-traffic-control-profile"
-            profiles = [port.bound(key), *(node.value(key) for node in sets.values())]
+            profiles = [port.bound(key), *(node.value_at(key) for node in sets.values())]
             found = (self._find("traffic control profile", name, "traffic-control-profiles") for name in profiles)
-            names = [profile.value("scheduler-map") for profile in found]
+            names = [profile.value_at("scheduler-map") for profile in found]
         return [self._find("scheduler-map", name, "scheduler-maps") for name in names]
 
     def _add_scheduler(self, qos: PortQos, queue: int, name: str) -> None:
         scheduler = self.cos.at("schedulers", name)
         if name in self.marking_of:
             qos.markings[queue] = self.marking_of[name]
-        priority, share = scheduler.value("priority"), scheduler.value("transmit-rate", "percent")
+        priority, share = scheduler.value_at("priority"), scheduler.value_at("transmit-rate", "percent")
         if priority and priority.value == "strict-high":
             qos.strict_queues[queue] = ConfigValue(True, priority.line)
         elif share:
-            weight = whole_number(replace(share, value=share.value.split(".")[0]), "transmit-rate percent", 100)
+            weight = parse_int(share.value.split(".")[0], "transmit-rate percent", 100, share.line)
             qos.weights.update({queue: weight} if weight.value else {})
 
-    def _paused(self, pfc: Node, field: str) -> dict[int, int | None]:
+    def _paused(self, pfc: JunosNode, field: str) -> dict[int, int | None]:
         """The code points with PFC on, and the line of each."""
-        points = pfc.under("input", field, "code-point").items()
+        points = pfc.children_at("input", field, "code-point").items()
         return {self._code_point(field, ConfigValue(k, n.line)): n.at("pfc").line for k, n in points if n.at("pfc")}
 
-    def _lossless_by_dscp(self, pfc: Node, classes: list[_Class]) -> dict[int, ConfigValue[int]]:
+    def _lossless_by_dscp(self, pfc: JunosNode, classes: list[_Class]) -> dict[int, ConfigValue[int]]:
         lossless = {}
         for dscp, line in self._paused(pfc, _DSCP).items():
             known = classes[dscp]
@@ -332,13 +339,13 @@ class _Reader:
             lossless[(known.pfc_priority or known.queue).value] = ConfigValue(known.queue.value, line)
         return lossless
 
-    def _lossless_by_priority(self, pfc: Node, classifier: ConfigValue[str] | None) -> dict[int, ConfigValue[int]]:
+    def _lossless_by_priority(self, pfc: JunosNode, classifier: ConfigValue[str] | None) -> dict[int, ConfigValue[int]]:
         lossless = {}
         listed = self._classifier(_IEEE, classifier) if classifier else {}
         for priority, line in self._paused(pfc, _IEEE).items():
             stated = [known for known in self.classes.values() if known.pfc_priority == ConfigValue(priority)]
             known = self._class(listed[priority]) if priority in listed else next(iter(stated), None)
-            output = pfc.number("output", _IEEE, "code-point", f"{priority:03b}", "flow-control-queue", most=15)
+            output = pfc.int_at("output", _IEEE, "code-point", f"{priority:03b}", "flow-control-queue", maximum=15)
             queue = (known.queue if known else output or ConfigValue(priority)).value
             if known.no_loss if known else any(c.no_loss and c.queue.value == queue for c in self.classes.values()):
                 lossless[priority] = ConfigValue(queue, line)

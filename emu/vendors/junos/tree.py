@@ -13,6 +13,7 @@ from typing import Any
 from emu.vendors.base.model import ConfigError, ConfigValue, UnreadStatement
 from emu.vendors.junos.statements import Statement, statements
 from emu.vendors.junos.unread import unknown_statement
+from emu.vendors.parsing.tree import ConfigNode
 from emu.vendors.parsing.unread import is_keyword
 
 
@@ -102,58 +103,29 @@ _BINDING_WORDS = {*_BINDINGS, "congestion-notification-profile", "forwarding-cla
 
 
 @dataclass
-class Node:
-    line: int | None = None  # None if it is not in the file
-    children: dict[str, "Node"] = field(default_factory=dict)
-    values: list[ConfigValue[str]] = field(default_factory=list)
-    active: bool = True
-    origin: tuple[str, ...] = ()  # if inherited: the group, then the path at which it is applied
-    unknown: list[tuple[tuple[str, ...], UnreadStatement]] = field(
-        default_factory=list
-    )  # statements that go on from here
-    is_read: bool = False
-
-    def __bool__(self) -> bool:
-        return self.line is not None
-
-    def at(self, *path: str) -> "Node":
-        """An empty, false node if there is none."""
-        self.is_read = True
-        return self.children.get(path[0], Node()).at(*path[1:]) if path else self
-
-    def under(self, *path: str) -> dict[str, "Node"]:
-        return self.at(*path).children
-
-    def value(self, *path: str) -> ConfigValue[str] | None:
-        return next(iter(self.at(*path).values), None)
-
-    def number(self, *path: str, most: int) -> ConfigValue[int] | None:
-        value = self.value(*path)
-        return whole_number(value, path[-1], most) if value else None
+class JunosNode(ConfigNode):
+    is_active: bool = True  # False after `deactivate`
+    inherited_from: tuple[str, ...] = ()  # the group that supplied the node, and then the path where that is applied
+    # Statements that continue from this node with a keyword that the schema lacks, each with its remaining words.
+    unknown: list[tuple[tuple[str, ...], UnreadStatement]] = field(default_factory=list)
 
 
-def whole_number(text: ConfigValue[str], keyword: str, most: int) -> ConfigValue[int]:
-    if not re.fullmatch("[0-9]{1,9}", text.value) or int(text.value) > most:
-        raise ConfigError(f"{keyword} needs a whole number from 0 to {most}", text.line)
-    return ConfigValue(int(text.value), text.line)
-
-
-def parse(lines: list[str]) -> tuple[Node, list[ConfigValue[str]]]:
+def parse(lines: list[str]) -> tuple[JunosNode, list[ConfigValue[str]]]:
     """The tree, and the groups that are applied but not defined."""
-    top = Node(0)
+    top = JunosNode(line=0)
     for statement in statements(lines):
         _apply(top, statement)
     _prune(top)
-    groups = top.children.pop("groups", Node())
+    groups = top.children.pop("groups", JunosNode())
     missing: list[ConfigValue[str]] = []
     _add_range_members(top)
     _inherit(top, (), [], groups, missing)
     return top, missing
 
 
-def unread_statements(top: Node) -> list[UnreadStatement]:
+def unread_statements(top: JunosNode) -> list[UnreadStatement]:
     """Call it when the reader has finished. A group's line is used if any place that inherits it is."""
-    nodes = list(_walk(top, ()))
+    nodes = list(top.walk())
     leaves = [(path, node) for path, node in nodes if path[:1] == ("class-of-service",) and not node.children]
     used = {(path[-1], node.line) for path, node in leaves if node.is_read or node.unknown}
     unused = (
@@ -164,12 +136,6 @@ def unread_statements(top: Node) -> list[UnreadStatement]:
     return [*(unread for _, node in nodes for _, unread in node.unknown), *unused]
 
 
-def _walk(node: Node, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Node]]:
-    yield path, node
-    for key, child in node.children.items():
-        yield from _walk(child, (*path, key))
-
-
 def _rooted(words: list[ConfigValue[str]]) -> list[ConfigValue[str]]:
     """`show configuration class-of-service` leaves out the level that it was asked for."""
     first = words[0].value
@@ -178,7 +144,7 @@ def _rooted(words: list[ConfigValue[str]]) -> list[ConfigValue[str]]:
     return [ConfigValue("class-of-service", words[0].line), *words] if inside else words
 
 
-def _apply(top: Node, statement: Statement) -> None:
+def _apply(top: JunosNode, statement: Statement) -> None:
     words = _rooted(statement.words)
     if statement.verb == "set":
         _set(top, words, statement)
@@ -200,11 +166,11 @@ def _apply(top: Node, statement: Statement) -> None:
     if statement.verb == "delete":
         del parent.children[key]
     else:
-        node.active = statement.verb == "activate"
+        node.is_active = statement.verb == "activate"
 
 
-def _set(top: Node, words: list[ConfigValue[str]], statement: Statement) -> None:
-    levels: list[tuple[Node, _Schema]] = [(top, _SCHEMA)]
+def _set(top: JunosNode, words: list[ConfigValue[str]], statement: Statement) -> None:
+    levels: list[tuple[JunosNode, _Schema]] = [(top, _SCHEMA)]
     is_whole = False
     rest = iter(words)
     child = top
@@ -225,7 +191,7 @@ def _set(top: Node, words: list[ConfigValue[str]], statement: Statement) -> None
                 child.unknown.append((tail, unread))
             return
         keywords += [word.value] * (word.value in schema)
-        child = node.children.setdefault(word.value, Node(word.line))
+        child = node.ensure_child(word.value, word.line)
         is_whole = isinstance(kind, _Leaf)
         if not isinstance(kind, _Leaf):
             levels.append((child, kind))
@@ -254,15 +220,15 @@ def _values(rest: Iterator[ConfigValue[str]]) -> list[ConfigValue[str]]:
     return list(iter(lambda: next(rest, ConfigValue("]")), ConfigValue("]")))
 
 
-def _prune(node: Node) -> None:
-    node.children = {key: child for key, child in node.children.items() if child.active}
+def _prune(node: JunosNode) -> None:
+    node.children = {key: child for key, child in node.children.items() if child.is_active}
     for child in node.children.values():
         _prune(child)
 
 
-def members_of(interface_range: Node) -> list[str]:
+def members_of(interface_range: JunosNode) -> list[str]:
     spans = [member.value for member in interface_range.at("member").values]
-    for first, node in interface_range.under("member-range").items():
+    for first, node in interface_range.children_at("member-range").items():
         stem, _, low = first.rpartition("/")
         spans += [f"{stem}/[{low}-{last.value.rpartition('/')[2]}]" for last in node.at("to").values]
     names = []
@@ -272,45 +238,47 @@ def members_of(interface_range: Node) -> list[str]:
     return names
 
 
-def _add_range_members(top: Node) -> None:
+def _add_range_members(top: JunosNode) -> None:
     """They inherit from groups as any interface does, though the file may have no block for them."""
-    for node in top.under("interfaces", "interface-range").values():
+    for node in top.children_at("interfaces", "interface-range").values():
         applied = {key: child for key, child in node.children.items() if key.startswith("apply-groups")}
         for name in members_of(node):
-            top.at("interfaces").children.setdefault(name, Node(children=dict(applied)))
+            top.at("interfaces").children.setdefault(name, JunosNode(name, children=dict(applied)))
 
 
 _SPAN = re.compile(r"(.*/)\[(\d{1,3})-(\d{1,3})\](.*)")
-_Source = tuple[tuple[str, ...], Node]  # a group's node for the same place, with its origin
+_Source = tuple[tuple[str, ...], JunosNode]  # a group's node for the same place, with its origin
 
 
 def _inherit(
-    node: Node, path: tuple[str, ...], outer: list[_Source], groups: Node, missing: list[ConfigValue[str]]
+    node: JunosNode, path: tuple[str, ...], outer: list[_Source], groups: JunosNode, missing: list[ConfigValue[str]]
 ) -> None:
     """What is written in place wins, then the innermost group, then the one named first."""
     sources: list[_Source] = []
-    for name in node.children.pop("apply-groups", Node()).values:
+    for name in node.children.pop("apply-groups", JunosNode()).values:
         if not groups.at(name.value) and "${" not in name.value:
             missing.append(name)
         found = [((name.value, *path), groups.at(name.value))]
         for key in path:
             found = _matching(found, key)
         sources += found
-    barred = {name.value for name in node.children.pop("apply-groups-except", Node()).values}
-    sources += [(origin, source) for origin, source in outer if origin[0] not in barred]
-    for origin, source in sources:
+    barred = {name.value for name in node.children.pop("apply-groups-except", JunosNode()).values}
+    sources += [(inherited_from, source) for inherited_from, source in outer if inherited_from[0] not in barred]
+    for inherited_from, source in sources:
         node.unknown += source.unknown
         for key, child in source.children.items():
             if not key.startswith("<") and key not in _ANYWHERE:
-                node.children.setdefault(key, Node(child.line, values=child.values, origin=origin))
+                node.children.setdefault(
+                    key, JunosNode(key, child.line, values=child.values, inherited_from=inherited_from)
+                )
     for key, child in node.children.items():
         _inherit(child, (*path, key), _matching(sources, key), groups, missing)
 
 
 def _matching(sources: list[_Source], key: str) -> list[_Source]:
     return [
-        (origin, child)
-        for origin, source in sources
+        (inherited_from, child)
+        for inherited_from, source in sources
         for name, child in source.children.items()
         if name == key or (name.startswith("<") and fnmatchcase(key, name[1:-1]))
     ]

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from emu.errors import InputError
 from emu.scenario.units import format_size
-from emu.vendors.base.model import ALL_PORTS, ConfigError, ConfigValue, Marking
-from emu.vendors.base.profiles import decode_rows, whole_percent
+from emu.vendors.base.model import ALL_PORTS, ConfigError, ConfigValue, Marking, decode_rows
 from emu.vendors.base.queuing import PolicyClass, PolicyCopy, QueuingPolicies, Words
+from emu.vendors.base.ramp import whole_percent
 from emu.vendors.base.units import Threshold, UnitSizes
 from emu.vendors.base.writer import Writer
 from emu.vendors.junos import ports as junos_ports

@@ -9,8 +9,9 @@ from emu.vendors.base.dscp_names import DSCP_NAMES
 from emu.vendors.base.model import ALL_PORTS, ConfigError, ConfigValue, UnreadStatement
 from emu.vendors.parsing.shell_script import assignments_in_use, unrolled
 from emu.vendors.parsing.shell_words import commands
-from emu.vendors.parsing.tree import Node
+from emu.vendors.parsing.tree import ConfigNode
 from emu.vendors.parsing.unread import is_about_qos, is_keyword, qos_keywords
+from emu.vendors.parsing.values import parse_choice, parse_int
 
 CLASSES = 8  # traffic classes on a port
 _TOOL = r"(?:[\w/]*/)?(?:tc|\$\{?TC\}?|dcb|mlnx_qos)"
@@ -55,7 +56,9 @@ class Device:
     tables: dict[str, dict[int, ConfigValue[int]]] = field(default_factory=lambda: defaultdict(dict))
     default_priority: ConfigValue[int] | None = None
     nic_trust: ConfigValue[str] | None = None  # mlnx_qos's: pcp or dscp
-    link: Node = field(default_factory=lambda: Node("link"))  # from `ip link` and `ethtool`: mtu, speed, alias, state
+    link: ConfigNode = field(
+        default_factory=lambda: ConfigNode("link")
+    )  # from `ip link` and `ethtool`: mtu, speed, alias, state
 
 
 def has_red_qdisc(lines: list[str]) -> bool:
@@ -95,10 +98,6 @@ def _after(words: list[str], *keywords: str) -> str | None:
 def _option_and_value(word: str) -> list[str]:
     """Splits `--pfc=0,1` and `-f0,1`."""
     return [word[:2], word[2:]] if re.match(r"-[a-z][^=]", word) else word.split("=", 1)
-
-
-def number_in(text: str, what: str, most: int, line: int) -> ConfigValue[int]:
-    return Node(what, line, text).whole(0, most)
 
 
 def _class_id(text: str, line: int) -> ClassId:
@@ -147,9 +146,9 @@ class _Session:
         link = self.devices[name if _DEVICE.fullmatch(name) else ALL_PORTS].link.children
         for key in ("mtu", "speed", "alias"):
             if (text := _after(words, key)) and "$" not in text:
-                link[key] = Node(key, self._line, text)
+                link[key] = ConfigNode.leaf(key, self._line, text)
         for state in {"up", "down"} & set(words):
-            link["state"] = Node("state", self._line, state)
+            link["state"] = ConfigNode.leaf("state", self._line, state)
 
     def _qdisc(self, words: list[str], noted_queue: int | None) -> None:
         if not words or words[0] in ("show", "sh", "list", "ls", "dev"):
@@ -192,14 +191,14 @@ class _Session:
                 self._skip("dcb", word)
         for word in [] if {"show", "flush"} & set(words) else words:
             if key == "default-prio" and word.isdigit():
-                device.default_priority = None if "del" in words else number_in(word, key, 7, self._line)
+                device.default_priority = None if "del" in words else parse_int(word, key, 7, self._line)
             elif ":" not in word and not word[:1].isdigit():
                 key = word
             elif key in _DCB_KEYS:
                 index, _, value = word.lower().partition(":")
                 most = 63 if key == "dscp-prio" else 7
                 index = str(DSCP_NAMES.get(index, index))
-                for each in range(most + 1) if index == "all" else [number_in(index, key, most, self._line).value]:
+                for each in range(most + 1) if index == "all" else [parse_int(index, key, most, self._line).value]:
                     self._put(key, each, value, deletes="del" in words)
         if words[-1] in _DCB_KEYS and "show" not in words and "flush" not in words:
             raise ConfigError(f"{words[-1]} has no value: the command is cut short", self._line)
@@ -212,10 +211,10 @@ class _Session:
             table[index] = ConfigValue(int(text == "strict"), self._line)
         elif key == "prio-pfc":
             table[index] = ConfigValue(
-                int(Node(key, self._line, text).choice(("on", "off", "1", "0")) in ("on", "1")), self._line
+                int(parse_choice(text, key, ("on", "off", "1", "0"), self._line) in ("on", "1")), self._line
             )
         else:
-            table[index] = number_in(text, key, 100 if key == "tc-bw" else 7, self._line)
+            table[index] = parse_int(text, key, 100 if key == "tc-bw" else 7, self._line)
 
     def _mlnx_qos(self, words: list[str]) -> None:
         for option in (word for word in words if word.startswith("-") and word not in _MLNX_QOS_OPTIONS):
@@ -233,10 +232,10 @@ class _Session:
             if change.startswith("set"):
                 self._trust("dscp")  # the driver starts to trust the DSCP with the first entry
             verb, dscp, priority = [*change.split(","), "", ""][:3]
-            self._put("dscp-prio", number_in(dscp, "--dscp2prio", 63, self._line).value, priority, verb == "del")
+            self._put("dscp-prio", parse_int(dscp, "--dscp2prio", 63, self._line).value, priority, verb == "del")
 
     def _trust(self, text: str) -> None:
-        trust = Node("the trust state", self._line, text).choice(("pcp", "dscp"))
+        trust = parse_choice(text, "the trust state", ("pcp", "dscp"), self._line)
         self.devices[self._name].nic_trust = ConfigValue(trust, self._line)
 
     def _mlnx_qos_output(self, text: str) -> bool:
@@ -245,7 +244,7 @@ class _Session:
             self._trust(match[1])
         elif match := re.match(r"prio:(\d) dscp:([\d,]+)", text):
             for dscp in filter(None, match[2].split(",")):
-                self._put("dscp-prio", number_in(dscp, "dscp", 63, self._line).value, match[1])
+                self._put("dscp-prio", parse_int(dscp, "dscp", 63, self._line).value, match[1])
         elif text.startswith("enabled "):
             for priority, flag in enumerate(text.split()[1:]):
                 self._put("prio-pfc", priority, flag)

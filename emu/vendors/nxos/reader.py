@@ -4,8 +4,19 @@ import re
 from dataclasses import replace
 
 from emu.vendors.base.config import SwitchConfig
-from emu.vendors.base.model import ALL_PORTS, DSCPS, Buffers, ConfigValue, Interface, Marking, PortQos
-from emu.vendors.base.profiles import Warnings, attach, decode_rows, encode_rows, with_unnamed
+from emu.vendors.base.model import (
+    ALL_PORTS,
+    DSCPS,
+    Buffers,
+    ConfigValue,
+    Interface,
+    Marking,
+    PortQos,
+    decode_rows,
+    encode_rows,
+)
+from emu.vendors.base.profiles import attach, with_unnamed
+from emu.vendors.base.warnings import Warnings
 from emu.vendors.ios import policies, sections, watchdog
 from emu.vendors.ios import ports as ios_ports
 from emu.vendors.ios.policies import Definitions, policy_grammar
@@ -103,7 +114,7 @@ class _Reader:
             for name, stack in layers.items()
         }
         spare = self._port(self.system, self._unattached("qos") if not layers else None)
-        if not ports and (ios_ports.has_qos(self.system) or any("policy-map" in kind for kind in self.top.inner)):
+        if not ports and (ios_ports.has_qos(self.system) or any("policy-map" in kind for kind in self.top.children)):
             ports = {ALL_PORTS: spare}
         if not any(port.lossless for port in ports.values()):
             network = self._policy(self.system, "network-qos") or self._unattached("network-qos")

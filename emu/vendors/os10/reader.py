@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from emu.vendors.base.config import SwitchConfig
-from emu.vendors.base.model import ALL_PORTS, DSCPS, FRAMING_BYTES, Buffers, ConfigValue, Marking, PortQos
-from emu.vendors.base.profiles import Warnings, attach, broadcom_alpha, encode_rows, with_unnamed
+from emu.vendors.base.model import ALL_PORTS, DSCPS, FRAMING_BYTES, Buffers, ConfigValue, Marking, PortQos, encode_rows
+from emu.vendors.base.profiles import attach, broadcom_alpha, with_unnamed
 from emu.vendors.base.units import UnitSizes
+from emu.vendors.base.warnings import Warnings
 from emu.vendors.ios import policies, sections
 from emu.vendors.ios import ports as ios_ports
 from emu.vendors.ios.policies import Definitions, policy_grammar
@@ -115,7 +116,7 @@ class _Reader:
             first = next(iter(self.top.sections(kind).values()), None)
             if first and not setting(self.system, key):
                 self.warnings.add(f"the file names no port, so {kind} {first.name} is taken to apply to all")
-                layer.settings[key] = [first.opener]
+                layer.ensure_child(key, first.line).values = [first.opener]
         return layer
 
     def _pausing_policy(self) -> Section | None:

@@ -1,8 +1,8 @@
 """Writes the OS10 commands that put a marking in force. The reader fills the `address` that they go by."""
 
-from emu.vendors.base.model import Marking
-from emu.vendors.base.profiles import decode_rows, whole_percent
+from emu.vendors.base.model import Marking, decode_rows
 from emu.vendors.base.queuing import PolicyClass, PolicyCopy, QueuingPolicies, StatementBlock
+from emu.vendors.base.ramp import whole_percent
 from emu.vendors.base.units import UnitSizes
 from emu.vendors.base.writer import Writer
 from emu.vendors.ios import policies, queuing

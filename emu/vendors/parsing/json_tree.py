@@ -4,8 +4,9 @@ import json
 import re
 from bisect import bisect_left
 
-from emu.vendors.base.model import ConfigError
-from emu.vendors.parsing.tree import MAX_DEPTH, Node, last_line
+from emu.vendors.base.model import ConfigError, ConfigValue
+from emu.vendors.parsing.tree import MAX_DEPTH, ConfigNode
+from emu.vendors.parsing.truncation import last_line
 
 _STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
 _TOKEN = re.compile(rf"\s*({_STRING}|[\w.+-]+|\S|\Z)")
@@ -14,7 +15,7 @@ _START = re.compile(r'^[ \t]*(?:\[\s*)?\{\s*(?:"|\Z)', re.M)
 _MEMBER = re.compile(r'^[ \t]*"[^"\n]*"[ \t]*:', re.M)
 
 
-def read_documents(lines: list[str]) -> list[Node]:
+def read_documents(lines: list[str]) -> list[ConfigNode]:
     return _Parser(lines).documents()
 
 
@@ -25,8 +26,8 @@ class _Parser:
         self._last_line = last_line(lines)
         self._start = self._position = 0
 
-    def documents(self) -> list[Node]:
-        found: list[Node] = []
+    def documents(self) -> list[ConfigNode]:
+        found: list[ConfigNode] = []
         while True:
             start = _START.search(self._text, self._position)
             if stray := _MEMBER.search(self._text, self._position, start.start() if start else len(self._text)):
@@ -46,12 +47,12 @@ class _Parser:
         self._position = match.end()
         return match[1]
 
-    def _value(self, name: str, token: str, depth: int) -> Node:
-        node = Node(name, self._line())
+    def _value(self, name: str, token: str, depth: int) -> ConfigNode:
+        node = ConfigNode(name, self._line())
         if depth > MAX_DEPTH:
             raise ConfigError("the JSON is nested too deeply", node.line)
         if token not in ("{", "["):
-            node.text = token if _LITERAL.fullmatch(token) else self._string(token)
+            node.values = [ConfigValue(token if _LITERAL.fullmatch(token) else self._string(token), node.line)]
             return node
         closing = "}" if token == "{" else "]"
         token = self._next()

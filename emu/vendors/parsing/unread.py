@@ -5,13 +5,10 @@ reported. A list of known keywords can only make such a report minor: it never h
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
 from emu.vendors.base.model import UnreadStatement
 from emu.vendors.parsing.shell_script import without_comment
-from emu.vendors.parsing.tree import Node
-from emu.wording import listed
 
 _TERMS = (
     r"qos|cos|dscp\w*|dot1p|tos|tclass|(traffic|forwarding)[-_](class|manager)",
@@ -27,9 +24,7 @@ _KEYWORD = re.compile(r"-{0,2}[a-z][a-z_-]{0,50}|\w*(?:dot1p|2prio)[\w-]{0,20}",
 _SETS_NOTHING = re.compile(
     r".*:|(sudo )?(cat|grep|ls|cd|mkdir|for) [^>;]*(; *do)?|(echo|printf) [^>|;]*|.*\bshow\b[^;]*"
 )
-MINOR_START = "Left out, as minor or in force on no port"
 _MOST_WORDS = 3
-_MOST_SENTENCES = 12
 
 
 def is_about_qos(words: Iterable[str]) -> bool:
@@ -46,15 +41,6 @@ def qos_keywords(words: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(word for word in words if is_keyword(word) and _TOPIC.search(word)))[:_MOST_WORDS]
 
 
-def unread_leaves(node: Node, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Node]]:
-    """The values below a node that nothing asked for, each with its path."""
-    for child in node:
-        if child.children:
-            yield from unread_leaves(child, (*path, child.name))
-        elif child.text is not None and not child.is_read:
-            yield (*path, child.name), child
-
-
 def unread_lines(lines: list[str], used: Collection[int], minor: re.Pattern[str]) -> Iterator[UnreadStatement]:
     """For shell commands and what they print. Comments, headings and questions set nothing."""
     for number, line in enumerate(lines, 1):
@@ -64,33 +50,3 @@ def unread_lines(lines: list[str], used: Collection[int], minor: re.Pattern[str]
             phrase = _TOPIC.search(text)
             keyword = " ".join(keywords or (phrase[0].split() if phrase and " " in phrase[0] else ["a QoS setting"]))
             yield UnreadStatement(number, keyword, bool(minor.search(text)))
-
-
-def by_keyword(unread: Iterable[UnreadStatement]) -> dict[tuple[str, bool], list[int]]:
-    """The lines of each keyword, and whether they are minor."""
-    lines = defaultdict(list)
-    for each in sorted(set(unread)):
-        lines[each.keyword, each.is_minor].append(each.line)
-    return lines
-
-
-def unread_warnings(unread: Iterable[UnreadStatement]) -> Iterator[str]:
-    """A sentence for each keyword that may matter, and one for all the minor ones."""
-    serious = []
-    minor: dict[str, dict[str, list[int]]] = defaultdict(dict)  # by the first word, and then the others
-    for (keyword, is_minor), lines in by_keyword(unread).items():
-        if is_minor:
-            first, _, others = keyword.partition(" ")
-            minor[first][others] = lines
-        else:
-            serious.append(f"`{keyword}` ({listed([f'line {line}' for line in lines])})")
-    for group in [[each] for each in serious] if len(serious) <= _MOST_SENTENCES else [serious]:
-        yield f"Not understood or not modelled, and so left out: {', '.join(group)}."
-    if minor:
-        yield f"{MINOR_START}: {'; '.join(_family(*each) for each in minor.items())}."
-
-
-def _family(first: str, lines_of: dict[str, list[int]]) -> str:
-    lines = sorted({line for lines in lines_of.values() for line in lines})
-    others = ", ".join(filter(None, lines_of))
-    return f"`{f'{first} {others}'.strip()}` (line {lines[0]}{f' and {len(lines) - 1:,} more' * (len(lines) > 1)})"

@@ -4,12 +4,12 @@ import re
 from dataclasses import replace
 
 from emu.vendors.base.model import ConfigError, ConfigValue, Interface, PortQos, frame_bytes
-from emu.vendors.parsing.tree import Node
+from emu.vendors.parsing.tree import ConfigNode
 from emu.vendors.sonic.tables import ports_in
 
 
 class Links:
-    def __init__(self, tables: Node) -> None:
+    def __init__(self, tables: ConfigNode) -> None:
         self._tables = tables
         self._cables = {port: entry[port] for entry in tables["CABLE_LENGTH"] for port in entry.children}
         channels = tables["PORTCHANNEL"]
@@ -24,7 +24,7 @@ class Links:
 
     def interface(self, name: str) -> Interface:
         """A port is down unless it is set up. A file that sets none up is taken to leave the states out."""
-        port, channel = self._tables["PORT"][name], self._channels.get(name, Node(""))
+        port, channel = self._tables["PORT"][name], self._channels.get(name, ConfigNode(""))
         neighbour = self._tables["DEVICE_NEIGHBOR"][name]["name"].text
         state = port["admin_status"].text or ("down" if port and self._states_are_given else "up")
         return Interface(
@@ -37,20 +37,20 @@ class Links:
 
     def with_link(self, qos: PortQos, name: str) -> PortQos:
         port = self._tables["PORT"][name]
-        speed_mbps = port["speed"].whole_if_given()
-        mtu_bytes = (self._channels.get(name, Node(""))["mtu"] or port["mtu"]).whole_if_given()
+        speed_mbps = port["speed"].as_optional_int()
+        mtu_bytes = (self._channels.get(name, ConfigNode(""))["mtu"] or port["mtu"]).as_optional_int()
         return replace(
             qos,
             rate_bps=ConfigValue(speed_mbps.value * 10**6, speed_mbps.line)
             if speed_mbps and speed_mbps.value
             else None,
-            cable_m=_cable_m(self._cables.get(name, Node(name))),
+            cable_m=_cable_m(self._cables.get(name, ConfigNode(name))),
             mtu_bytes=mtu_bytes,
             max_frame_bytes=frame_bytes(mtu_bytes),
         )
 
 
-def _cable_m(length: Node) -> ConfigValue[float] | None:
+def _cable_m(length: ConfigNode) -> ConfigValue[float] | None:
     if length.text in (None, "", "None"):
         return None
     match = re.fullmatch(r"([0-9]{1,7}(?:\.[0-9]+)?) ?m?", length.text or "")

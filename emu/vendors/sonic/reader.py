@@ -10,9 +10,12 @@ from dataclasses import replace
 
 from emu.vendors.base.config import SwitchConfig
 from emu.vendors.base.model import ALL_PORTS, DSCPS, Buffers, ConfigValue, Marking, PortQos, UnreadStatement, Watchdog
+from emu.vendors.base.ramp import check_order
 from emu.vendors.base.units import WHOLE_BUFFER, Threshold
+from emu.vendors.base.warnings import sentences, shown, undefined
 from emu.vendors.base.watchdog import in_ms, other_action, watchdog_of
-from emu.vendors.parsing.tree import Node, check_order, numbers, sentences, shown, undefined
+from emu.vendors.parsing.tree import ConfigNode
+from emu.vendors.parsing.values import parse_int_list
 from emu.vendors.sonic.links import Links
 from emu.vendors.sonic.tables import HOST, MOST_QUEUE, by_port, read_namespaces, referred_name, slots
 from emu.vendors.sonic.unread import unread_fields
@@ -89,7 +92,7 @@ def _add(markings: list[Marking], new: Marking) -> None:
 
 
 class _Asic:
-    def __init__(self, tables: Node) -> None:
+    def __init__(self, tables: ConfigNode) -> None:
         self._tables = tables
         self._warnings: dict[tuple[str, str], str] = {}  # by subject, because every port would repeat them
         self._qos_maps = by_port(tables["PORT_QOS_MAP"])
@@ -114,22 +117,22 @@ class _Asic:
         config = SwitchConfig("sonic", list(markings.values()), ports, buffers, warnings, interfaces, hostname)
         return replace(config, unread=[*unread_fields(self._tables), *self._doubts])
 
-    def _by_port_and_index(self, table: str) -> dict[str, dict[int, Node]]:
-        found: dict[str, dict[int, Node]] = defaultdict(dict)
+    def _by_port_and_index(self, table: str) -> dict[str, dict[int, ConfigNode]]:
+        found: dict[str, dict[int, ConfigNode]] = defaultdict(dict)
         for slot in slots(self._tables[table]):
-            merged = found[slot.port].setdefault(slot.index, Node(slot.entry.name, slot.entry.line))
+            merged = found[slot.port].setdefault(slot.index, ConfigNode(slot.entry.name, slot.entry.line))
             merged.children.update(slot.entry.children)
         return dict(found)
 
-    def _follow(self, reference: Node, table: str) -> Node:
+    def _follow(self, reference: ConfigNode, table: str) -> ConfigNode:
         name = referred_name(reference)
         target = self._tables[table][name]
         if name and not target:
             self._warnings.setdefault((table, name), undefined(table, name, reference.line))
         return target
 
-    def _marking(self, profile: Node) -> Marking | None:
-        mode = profile["ecn"].choice(_ECN_MODES) if profile["ecn"] else "ecn_none"
+    def _marking(self, profile: ConfigNode) -> Marking | None:
+        mode = profile["ecn"].as_choice(_ECN_MODES) if profile["ecn"] else "ecn_none"
         own = (each for each in _ECT_PREFIXES if any(name.startswith(f"{each}_") for name in profile.children))
         prefix = next(own, "green") if mode in MARKING_MODES else "green"
         low, high = (
@@ -142,7 +145,7 @@ class _Asic:
             )
             return None
         ecn = ConfigValue(mode in MARKING_MODES, profile["ecn"].line, None if profile["ecn"] else _DEFAULT)
-        enabled = profile["wred_green_enable"].flag(False, _DEFAULT)
+        enabled = profile["wred_green_enable"].as_flag(False, _DEFAULT)
         users = [
             slot for slot in slots(self._tables["QUEUE"]) if referred_name(slot.entry["wred_profile"]) == profile.name
         ]
@@ -164,16 +167,16 @@ class _Asic:
             profile.name,
             tuple(sorted({slot.index for slot in users})),
             *self._thresholds(low, high),
-            (profile[f"{prefix}_mark_probability"] or profile["green_drop_probability"]).probability(1.0, _DEFAULT),
+            (profile[f"{prefix}_mark_probability"] or profile["green_drop_probability"]).as_probability(1.0, _DEFAULT),
             marks=ecn,
             drops=replace(ecn, value=not ecn.value) if enabled.value else enabled,
             ports=tuple(dict.fromkeys(slot.port for slot in users)),
             vendor_data=vendor_data,
         )
 
-    def _thresholds(self, low: Node, high: Node) -> tuple[ConfigValue[Threshold], ConfigValue[Threshold]]:
+    def _thresholds(self, low: ConfigNode, high: ConfigNode) -> tuple[ConfigValue[Threshold], ConfigValue[Threshold]]:
         """SAI takes 0 for the whole buffer. If Kmin is that, so is Kmax."""
-        kmin, kmax = low.threshold(), high.threshold()
+        kmin, kmax = low.as_threshold(), high.as_threshold()
         if kmin.value.amount and kmax.value.amount:
             check_order(kmin, kmax)
             return kmin, kmax
@@ -199,13 +202,13 @@ class _Asic:
         self._warnings["unattached", name] = warning
 
     def _port(self, name: str, markings: dict[str, Marking]) -> PortQos:
-        qos_map = self._qos_maps.get(name, Node(name))
+        qos_map = self._qos_maps.get(name, ConfigNode(name))
         classes, trusts_vlan_priority = self._classes(qos_map)
         queue_map = self._map(qos_map, "tc_to_queue_map")
         priority_map = self._map(qos_map, "pfc_to_queue_map")
         enabled = qos_map["pfc_enable"]
         listed = enabled.text or ",".join(each.text or "" for each in enabled)
-        priorities = numbers(listed, "pfc_enable", 7, enabled.line) if listed else []
+        priorities = parse_int_list(listed, "pfc_enable", 7, enabled.line) if listed else []
         if self._is_left_out(qos_map, "tc_to_queue_map"):
             classes = dict.fromkeys(DSCPS, ConfigValue(0, default="SAI's queue for a port without tc_to_queue_map"))
         port = PortQos(
@@ -220,18 +223,18 @@ class _Asic:
             if (scheduler["type"].text or "").upper() == "STRICT":
                 port.strict_queues[queue] = ConfigValue(True, scheduler["type"].line)
             elif scheduler:
-                port.weights[queue] = scheduler["weight"].whole_if_given() or ConfigValue(1, default=_DEFAULT)
+                port.weights[queue] = scheduler["weight"].as_optional_int() or ConfigValue(1, default=_DEFAULT)
         if port.lossless:
             port = self._without_unpaused(port, classes, qos_map)
-            port = replace(port, watchdog=self._watchdog(self._watchdogs.get(name, Node(name))))
+            port = replace(port, watchdog=self._watchdog(self._watchdogs.get(name, ConfigNode(name))))
         return self._with_pause_levels(self._links.with_link(port, name), self._groups.get(name, {}))
 
-    def _is_left_out(self, qos_map: Node, key: str) -> bool:
+    def _is_left_out(self, qos_map: ConfigNode, key: str) -> bool:
         """Whether this port lacks a map that others have. A file in which all lack it is taken to be a part."""
         has_map = qos_map[key] or self._tables["PORT_QOS_MAP"]["global"][key]
         return bool(qos_map.children) and not has_map and any(key in each.children for each in self._qos_maps.values())
 
-    def _without_unpaused(self, port: PortQos, classes: dict[int, ConfigValue[int]], qos_map: Node) -> PortQos:
+    def _without_unpaused(self, port: PortQos, classes: dict[int, ConfigValue[int]], qos_map: ConfigNode) -> PortQos:
         """A port pauses for a priority group, so a lossless queue's packets must be counted in one that has PFC."""
         groups, is_left_out = self._map(qos_map, "tc_to_pg_map"), self._is_left_out(qos_map, "tc_to_pg_map")
         is_paused: dict[int, list[bool]] = {queue.value: [] for queue in port.lossless.values()}
@@ -250,10 +253,10 @@ class _Asic:
         kept = {priority: queue for priority, queue in port.lossless.items() if any(is_paused[queue.value] or [True])}
         return replace(port, lossless=kept)
 
-    def _watchdog(self, entry: Node) -> Watchdog | None:
-        detect_ms = entry["detection_time"].whole_if_given(1, 60_000)
-        action = entry["action"].choice(("drop", "forward", "alert")) if entry["action"] else "drop"
-        restore_ms = entry["restoration_time"].whole_if_given(1, 60_000)
+    def _watchdog(self, entry: ConfigNode) -> Watchdog | None:
+        detect_ms = entry["detection_time"].as_optional_int(1, 60_000)
+        action = entry["action"].as_choice(("drop", "forward", "alert")) if entry["action"] else "drop"
+        restore_ms = entry["restoration_time"].as_optional_int(1, 60_000)
         if detect_ms is None or action == "alert":
             return None
         if action != "drop":
@@ -263,19 +266,19 @@ class _Asic:
         )
         return watchdog_of(in_ms(detect_ms), in_ms(restore_ms))
 
-    def _map(self, qos_map: Node, key: str) -> Node:
+    def _map(self, qos_map: ConfigNode, key: str) -> ConfigNode:
         table = self._tables[_MAP_TABLES[key]]
         if reference := qos_map[key] or self._tables["PORT_QOS_MAP"]["global"][key]:
             return self._follow(reference, table.name)
         if self._tables["PORT_QOS_MAP"].children or not table.children:
-            return Node(key)
+            return ConfigNode(key)
         first = table[next(iter(table.children))]
         self._warnings["unattached", key] = (
             f"nothing attaches {table.name} {shown(first.name)}: it is taken to apply to every port"
         )
         return first
 
-    def _classes(self, qos_map: Node) -> tuple[dict[int, ConfigValue[int]], bool]:
+    def _classes(self, qos_map: ConfigNode) -> tuple[dict[int, ConfigValue[int]], bool]:
         """Each DSCP's traffic class, and whether that comes from the VLAN priority."""
         by_dscp, by_vlan = self._map(qos_map, "dscp_to_tc_map"), self._map(qos_map, "dot1p_to_tc_map")
         if not by_dscp and not by_vlan and not self._tables["DSCP_TO_TC_MAP"]:
@@ -286,7 +289,7 @@ class _Asic:
         unmapped = ConfigValue(0, default="SONiC's default for a value that no map lists")
         return {dscp: _map_value(entry) if entry else unmapped for dscp, entry in entries.items()}, trusts_vlan_priority
 
-    def _with_pause_levels(self, port: PortQos, groups: dict[int, Node]) -> PortQos:
+    def _with_pause_levels(self, port: PortQos, groups: dict[int, ConfigNode]) -> PortQos:
         profiles = {index: self._follow(entry["profile"], "BUFFER_PROFILE") for index, entry in sorted(groups.items())}
         candidates = [each for index, each in profiles.items() if each and (index in port.lossless or each["xoff"])]
         if not candidates:
@@ -294,14 +297,14 @@ class _Asic:
             return replace(port, alpha=self._default_alpha()) if is_computed else port
         profile = next((each for each in candidates if each["xoff"]), candidates[0])
         self._lossless_pool = self._follow(profile["pool"], "BUFFER_POOL") or self._lossless_pool
-        port = replace(port, headroom_bytes=profile["xoff"].whole_if_given())
-        gap = profile["xon_offset"].whole_if_given()
-        if exponent := profile["dynamic_th"].whole_if_given(-8, 8):
+        port = replace(port, headroom_bytes=profile["xoff"].as_optional_int())
+        gap = profile["xon_offset"].as_optional_int()
+        if exponent := profile["dynamic_th"].as_optional_int(-8, 8):
             return replace(port, alpha=ConfigValue(2.0**exponent.value, exponent.line), resume_gap_bytes=gap)
-        level = profile["static_th"].whole_if_given()
+        level = profile["static_th"].as_optional_int()
         if level is None:
             return replace(port, alpha=self._default_alpha())
-        xon = profile["xon"].whole_if_given()
+        xon = profile["xon"].as_optional_int()
         if gap and (xon is None or level.value - gap.value > xon.value):
             xon = replace(gap, value=max(level.value - gap.value, 0))
         return replace(port, xoff_bytes=level, xon_bytes=xon and replace(xon, value=min(xon.value, level.value)))
@@ -309,30 +312,30 @@ class _Asic:
     def _default_alpha(self) -> ConfigValue[float] | None:
         """That of a priority group whose profile the switch computes, which the file writes as NULL."""
         given = (entry["default_dynamic_th"] for entry in self._tables["DEFAULT_LOSSLESS_BUFFER_PARAMETER"])
-        exponent = next(filter(None, given), Node("")).whole_if_given(-8, 8)
+        exponent = next(filter(None, given), ConfigNode("")).as_optional_int(-8, 8)
         return ConfigValue(2.0**exponent.value, exponent.line) if exponent else None
 
     def _buffers(self, markings: list[Marking]) -> Buffers:
         needs_whole = any(each.kmax.value.unit == WHOLE_BUFFER for each in markings)
         pool = self._lossless_pool
-        size, headroom = pool["size"].whole_if_given(0, 2**40), pool["xoff"].whole_if_given()
+        size, headroom = pool["size"].as_optional_int(0, 2**40), pool["xoff"].as_optional_int()
         return Buffers(
             pool_bytes=size if size and size.value else None,
-            pool_share=pool["percentage"].share() if pool["percentage"] else None,
+            pool_share=pool["percentage"].as_share() if pool["percentage"] else None,
             headroom_pool_bytes=headroom if headroom and headroom.value else None,  # 0 turns sharing off
             queue_bytes=self._whole_buffer() if needs_whole else None,
         )
 
     def _whole_buffer(self) -> ConfigValue[int] | None:
-        sizes = (pool["size"].whole_if_given(0, 2**40) for pool in self._tables["BUFFER_POOL"])
+        sizes = (pool["size"].as_optional_int(0, 2**40) for pool in self._tables["BUFFER_POOL"])
         return max((size for size in sizes if size and size.value), key=lambda size: size.value, default=None)
 
 
-def _map_value(entry: Node) -> ConfigValue[int]:
-    return replace(entry, name="a class or queue in a map").whole(0, MOST_QUEUE)
+def _map_value(entry: ConfigNode) -> ConfigValue[int]:
+    return replace(entry, name="a class or queue in a map").as_int(0, MOST_QUEUE)
 
 
-def _mapped(table: Node, key: ConfigValue[int]) -> ConfigValue[int]:
+def _mapped(table: ConfigNode, key: ConfigValue[int]) -> ConfigValue[int]:
     """Keeps the key's line where the map changes nothing, since that line is the one to edit."""
     entry = table[str(key.value)]
     return key if not entry or _map_value(entry) == key else _map_value(entry)

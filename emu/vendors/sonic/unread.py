@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from emu.vendors.base.model import UnreadStatement
-from emu.vendors.parsing.tree import Node
+from emu.vendors.parsing.tree import ConfigNode
 from emu.vendors.parsing.unread import is_about_qos, is_keyword, qos_keywords
 
 _QOS_TABLE = re.compile(r"\w*(?:_TO_\w+_MAP|LOSSLESS\w*|ASIC_TABLE)|ARS_\w+|MAP_PFC\w+")
@@ -32,7 +32,7 @@ _KNOWN = {
 _OFF = ("off", "false", "disable", "disabled")
 
 
-def unread_fields(tables: Node) -> Iterator[UnreadStatement]:
+def unread_fields(tables: ConfigNode) -> Iterator[UnreadStatement]:
     for table in tables:
         is_qos = is_about_qos([table.name]) or _QOS_TABLE.fullmatch(table.name)
         if _NOT_QOS_TABLE.fullmatch(table.name):
@@ -44,7 +44,7 @@ def unread_fields(tables: Node) -> Iterator[UnreadStatement]:
                     yield from _unread(title, entry, field)
 
 
-def _unread(table: str, entry: Node, field: Node) -> Iterator[UnreadStatement]:
+def _unread(table: str, entry: ConfigNode, field: ConfigNode) -> Iterator[UnreadStatement]:
     line = field.line or 0
     if "_TO_" in table and field.name.isdigit():
         if not entry.is_read or int(field.name[:9]) > 63:  # a map in use has rows for classes that no packet gets

@@ -7,9 +7,9 @@ from dataclasses import replace
 from emu.errors import InputError
 from emu.vendors.base.model import ALL_PORTS, ConfigValue, Marking
 from emu.vendors.base.queuing import PolicyBinding, PolicyCopy, QueuingPolicies, StatementBlock
+from emu.vendors.base.ramp import whole_percent
 from emu.vendors.base.units import Threshold, UnitSizes
 from emu.vendors.base.writer import Writer
-from emu.vendors.parsing.tree import whole_percent
 from emu.vendors.sonic.reader import MARKING_MODES
 from emu.vendors.sonic.tables import HOST, read_namespaces, slots
 from emu.wording import listed
@@ -124,7 +124,7 @@ def _fields(wanted: Marking) -> dict[str, str]:
         fields[f"wred_{colour}_enable"] = json.dumps(enabled)
         fields[f"{prefix}_min_threshold"] = _threshold(wanted.kmin)
         fields[f"{prefix}_max_threshold"] = _threshold(wanted.kmax)
-        fields[f"{prefix}_{'drop' if prefix == colour else 'mark'}_probability"] = str(whole_percent(wanted))
+        fields[f"{prefix}_{'drop' if prefix == colour else 'mark'}_probability"] = str(whole_percent(wanted.pmax))
     return fields
 
 

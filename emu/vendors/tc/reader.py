@@ -10,10 +10,14 @@ from itertools import takewhile
 
 from emu.vendors.base.config import SwitchConfig
 from emu.vendors.base.model import ALL_PORTS, DSCPS, ConfigError, ConfigValue, Interface, Marking, PortQos, frame_bytes
+from emu.vendors.base.ramp import check_order
 from emu.vendors.base.units import SPECTRUM_STEP_CELLS, Threshold
-from emu.vendors.linux.commands import CLASSES, MINOR, Device, Qdisc, number_in, play
-from emu.vendors.parsing.tree import MAX_BYTES, Node, check_order, sentences, suspecting_the_end
+from emu.vendors.base.warnings import sentences
+from emu.vendors.linux.commands import CLASSES, MINOR, Device, Qdisc, play
+from emu.vendors.parsing.tree import ConfigNode
+from emu.vendors.parsing.truncation import suspecting_the_end
 from emu.vendors.parsing.unread import unread_lines
+from emu.vendors.parsing.values import MAX_BYTES, parse_int
 
 _SWITCH_PORT = re.compile(r"sw\d*p\d+(s\d+)?")
 _BANDED = ("ets", "prio")
@@ -44,7 +48,7 @@ def read(lines: list[str]) -> SwitchConfig:
     return SwitchConfig("tc", markings, ports, warnings=sentences(warnings), interfaces=interfaces, unread=unread)
 
 
-def _interface(link: Node) -> Interface:
+def _interface(link: ConfigNode) -> Interface:
     return Interface(description=link["alias"].text, is_shut_down=link["state"].text == "down")
 
 
@@ -163,7 +167,7 @@ def _marking(red: Qdisc, queue: int, warnings: list[str]) -> Marking:
         pmax,
         marks=ConfigValue("ecn" in options, line),
         drops=ConfigValue("ecn" not in options or "harddrop" in options, line),
-        weight=number_in(options["ewma"], "ewma", 32, line) if averages else None,
+        weight=parse_int(options["ewma"], "ewma", 32, line) if averages else None,
         vendor_data=vendor_data,
     )
 
@@ -221,7 +225,7 @@ def _port(device: Device, markings: dict[int, Marking]) -> PortQos:
         queue = queues[priority.value]
         queue_of_dscp[dscp] = replace(priority, value=queue.value) if priority.line else queue
     lossless = {each: ConfigValue(queues[each].value, on.line) for each, on in tables["prio-pfc"].items() if on.value}
-    mtu_bytes, speed_mbps = device.link["mtu"].whole_if_given(), device.link["speed"].whole_if_given(1)
+    mtu_bytes, speed_mbps = device.link["mtu"].as_optional_int(), device.link["speed"].as_optional_int(1)
     port = PortQos(
         queue_of_dscp,
         lossless,
@@ -248,7 +252,7 @@ def _port(device: Device, markings: dict[int, Marking]) -> PortQos:
 def _listed(qdisc: Qdisc, key: str, most: int) -> list[ConfigValue[int]]:
     following = qdisc.options[qdisc.options.index(key) + 1 :] if key in qdisc.options else []
     texts = takewhile(lambda word: not word.isalpha() and "_" not in word, following)
-    return [number_in(text, f"{qdisc.kind}'s {key}", most, qdisc.line) for text in texts]
+    return [parse_int(text, f"{qdisc.kind}'s {key}", most, qdisc.line) for text in texts]
 
 
 def _bands(qdisc: Qdisc) -> tuple[int, list[ConfigValue[int]], int]:

@@ -9,7 +9,7 @@ from emu.vendors.base.queuing import PolicyBinding, PolicyCopy, QueuingPolicies
 from emu.vendors.base.units import SPECTRUM_STEP_CELLS, UnitSizes
 from emu.vendors.base.writer import Writer
 from emu.vendors.linux.commands import CLASSES, play
-from emu.vendors.parsing.tree import MAX_BYTES
+from emu.vendors.parsing.values import MAX_BYTES
 
 MAX_PROBABILITY = 0.9999  # tc scales it by 2^32 into 32 bits, so 1.0 becomes 0, and the kernel then picks its own
 _AVERAGE_PACKET_BYTES = 1000

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from emu.vendors.base.model import ConfigError, UnreadStatement
-from emu.vendors.parsing.unread import unread_warnings
+from emu.vendors.base.warnings import unread_warnings
 from tests.support.common import incast, invoke, printed, saved
 from tests.vendors import test_connectx, test_cumulus, test_eos, test_junos, test_nxos, test_os10, test_sonic, test_tc
 from tests.vendors.helpers import PASSWORD, driver_of, read_detected

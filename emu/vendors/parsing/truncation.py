@@ -1,0 +1,23 @@
+"""Signs that a file was cut short."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from emu.vendors.base.model import ConfigError
+
+
+def last_line(lines: list[str]) -> int:
+    return next((number for number in range(len(lines), 0, -1) if lines[number - 1].strip()), 0)
+
+
+@contextmanager
+def suspecting_the_end(lines: list[str]) -> Iterator[None]:
+    """In a format with no closing mark, a fault in the last line is the only sign of a cut."""
+    try:
+        yield
+    except ConfigError as error:
+        onwards = lines[(error.line or 1) - 1 : last_line(lines) - 1]
+        is_last = error.line and all(line.rstrip().endswith("\\") for line in onwards)
+        if not is_last or "cut short" in str(error):
+            raise
+        raise ConfigError(f"{error}. Nothing follows it, so the file may be cut short", error.line) from None
