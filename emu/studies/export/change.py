@@ -1,4 +1,4 @@
-"""What a stored result says that each switch port's thresholds should be, and what it says they are."""
+"""Reads from a stored result the thresholds that each switch port should get, and those that it has now."""
 
 import re
 from collections.abc import Sequence
@@ -13,18 +13,18 @@ from emu.studies.schema.study import Thresholds
 from emu.studies.schema.sweep import SweepResult
 from emu.studies.schema.tune import TuneResult
 
-# By a port's name, such as leaf1>h3. The first release stored one entry for each switch, under the switch's name.
-ByPort = dict[str, Thresholds | None]
+# By a port's name, such as leaf1>h3. An older result has one entry for each switch, under the switch's name.
+ThresholdsByPort = dict[str, Thresholds | None]
 
 
 @dataclass(frozen=True)
 class Change:
-    wanted: ByPort
-    present: ByPort | None  # None if only an imported file can tell
+    wanted: ThresholdsByPort
+    present: ThresholdsByPort | None  # None if only an imported file can tell
     imports: list[dict[str, Any]]
     priority: int
     notes: Sequence[str] = ()
-    imports_are_present: bool = True  # or else they are the proposal's, and good only for their names
+    imports_are_present: bool = True  # if False, they are the proposal's, and only their names are of use
 
 
 def switch_of(port: str) -> str:
@@ -41,34 +41,36 @@ def change_in(stored: CheckResult | SweepResult | TuneResult | StoredResult, var
             "a sweep recommends no values: run the point that you chose with `emu run --set`, and export that"
         )
     if isinstance(stored, StoredResult):
-        return _change_of_a_run(stored, variant)
+        return _change_from_run(stored, variant)
     if variant is not None:
         raise InputError("--variant chooses among the runs of `emu run`, and this folder holds no such result")
-    return _change_of_a_check(stored) if isinstance(stored, CheckResult) else _change_of_a_tuning(stored)
+    return _change_from_check(stored) if isinstance(stored, CheckResult) else _change_from_tuning(stored)
 
 
-def _not_exported(changed_keys: Sequence[str]) -> list[str]:
+def _not_exported_notes(changed_keys: Sequence[str]) -> list[str]:
     names = (re.sub(r"\.\d+(\..*)?$", "", key) for key in changed_keys)  # a map's entries go by the map's name
     others = ", ".join(dict.fromkeys(name for name in names if name.split(".")[1] != "ecn"))
-    note = f"The variant or --set also gave {others}. Those settings are not in these lines, which hold only ECN's."
+    note = f"The variant or --set also gave {others}. Those settings are not in these lines, which set only ECN."
     return [note] if others else []
 
 
-def _change_of_a_check(check: CheckResult) -> Change:
+def _change_from_check(check: CheckResult) -> Change:
     deciding = check.deciding
     if deciding.scenario is None:
-        raise InputError("this check found that no switch can be built so, and has no thresholds to export")
+        raise InputError(
+            "this check found that a switch cannot be built with these settings, so it has no thresholds to export"
+        )
     notes = ["The check of these values failed."] * (deciding.verdict == "fail")
-    notes += _not_exported(deciding.changed_keys)
-    priority = next((each.figures["priority"] for each in deciding.checks if each.name == "classes"), 3)
+    notes += _not_exported_notes(deciding.changed_keys)
+    priority = next((finding.figures["priority"] for finding in deciding.checks if finding.name == "classes"), 3)
     present = (check.port_thresholds or check.thresholds) if check.proposed else None
     imports = check.imports + (check.proposed.imports if check.proposed else [])
-    has_today = any("roce" in each for each in check.imports)
+    has_present_files = any("roce" in document for document in check.imports)
     wanted = deciding.port_thresholds or deciding.thresholds
-    return Change(wanted, present, check.imports if has_today else imports, priority, notes, has_today)
+    return Change(wanted, present, check.imports if has_present_files else imports, priority, notes, has_present_files)
 
 
-def _change_of_a_tuning(tuning: TuneResult) -> Change:
+def _change_from_tuning(tuning: TuneResult) -> Change:
     present = wanted = tuning.port_thresholds or tuning.thresholds
     notes = []
     if tuning.outcome != "better":
@@ -83,14 +85,15 @@ def _change_of_a_tuning(tuning: TuneResult) -> Change:
         notes.append(tuning.conclusion[0])  # its cost, if it has one
     if tuning.outcome == "better" and tuning.ran_no_workloads:
         notes.append(
-            "An earlier emu tuned these for a short queue, which can slow other traffic: run `emu tune` again."
+            "An earlier version of emu tuned these values for a short queue, which can slow other traffic: run `emu "
+            "tune` again."
         )
     if nic := [f"{key}={value}" for key, value in tuning.settings.items() if key.startswith("nic.")]:
         notes.append(f"These thresholds were tuned together with the NICs' {', '.join(nic)}: set those too.")
     return Change(wanted, present, tuning.imports, tuning.priority, notes)
 
 
-def _change_of_a_run(result: StoredResult, variant: str | None) -> Change:
+def _change_from_run(result: StoredResult, variant: str | None) -> Change:
     runs = [run for run in result.runs if variant in (None, run.variant)]
     if not runs:
         known = ", ".join(dict.fromkeys(run.variant for run in result.runs))
@@ -99,21 +102,21 @@ def _change_of_a_run(result: StoredResult, variant: str | None) -> Change:
     if marking := result.roce_marking.get(run.variant):
         priority = marking.priority
         wanted = {
-            port: each and Thresholds(kmin_bytes=each[0], kmax_bytes=each[1], pmax=each[2])
-            for port, each in marking.ports.items()
+            port: ramp and Thresholds(kmin_bytes=ramp[0], kmax_bytes=ramp[1], pmax=ramp[2])
+            for port, ramp in marking.ports.items()
         }
     else:
         rows = [row for port in run.ports for row in port.priorities]
         priority = max(rows, key=lambda row: row.sent_bytes).priority if rows else 3
         wanted = _planned_thresholds(run)
-    several = len({each.variant for each in result.runs}) > 1 and variant is None
+    several = len({other.variant for other in result.runs}) > 1 and variant is None
     notes = [f"These are the values of the variant {run.variant}. --variant chooses another."] * several
-    notes += _not_exported(marking.changed_keys if marking else ())
+    notes += _not_exported_notes(marking.changed_keys if marking else ())
     notes += filter(None, [result.incomplete_notice])
     return Change(wanted, None, result.imports, priority, notes)
 
 
-def _planned_thresholds(run: Run) -> ByPort:
+def _planned_thresholds(run: Run) -> ThresholdsByPort:
     ecn = run.scenario["switch"].get("ecn")
     return {
         port.name: None

@@ -9,10 +9,10 @@ from emu.planner.topology import nodes_matching, tier_of
 from emu.studies.export.change import Change, switch_of
 from emu.studies.export.planning import StepPlanner, list_ports, placeholder_note
 from emu.studies.export.steps import Step
-from emu.studies.export.stored_config import RampChange, StoredConfig, ramp_of
+from emu.studies.export.stored_config import RampChange, StoredConfig, ramp_of_thresholds
 from emu.studies.thresholds.rounding import imported_file_of
 from emu.vendors.base.model import ALL_PORTS, ConfigError
-from emu.vendors.base.ramp import Ramp, ramp_in
+from emu.vendors.base.ramp import Ramp, ramp_of_marking
 from emu.vendors.base.units import UnitSizes
 from emu.vendors.base.writer import Writer
 from emu.vendors.registry import SWITCH_VENDORS, SwitchVendor
@@ -97,7 +97,7 @@ class Exporter:
     def _file_without_byte_sizes(self) -> str | None:
         for port, file in self._files_by_port().items():
             marking = file.ports[file.source_of(port)].marking
-            if marking and marking.marks.value and ramp_in(marking, file.unit_sizes) is None:
+            if marking and marking.marks.value and ramp_of_marking(marking, file.unit_sizes) is None:
                 return file.name
         return None
 
@@ -106,15 +106,18 @@ class Exporter:
         if self._restores_file:
             return {}
         if self._change.present is not None:
-            return {port: ramp_of(thresholds) for port, thresholds in self._change.present.items()}
+            return {port: ramp_of_thresholds(thresholds) for port, thresholds in self._change.present.items()}
         files = self._files_by_port()
         return {
-            port: ramp_in(file.ports[file.source_of(port)].marking, file.unit_sizes) for port, file in files.items()
+            port: ramp_of_marking(file.ports[file.source_of(port)].marking, file.unit_sizes)
+            for port, file in files.items()
         }
 
     def _plan(self, error_if_ecn_off: str) -> list[Step]:
         before = self._ramps_before()
-        values = {port: RampChange(ramp_of(self._change.wanted[port]), before.get(port)) for port in self._ports}
+        values = {
+            port: RampChange(ramp_of_thresholds(self._change.wanted[port]), before.get(port)) for port in self._ports
+        }
         if not any(change.wanted for change in values.values()):
             raise InputError(error_if_ecn_off)
         if off := [port for port, change in values.items() if change.wanted is None]:
@@ -134,7 +137,7 @@ class Exporter:
             for step, ramp in steps:
                 assert step.values.wanted is not None
                 if ramp is None:
-                    in_force = ramp_in(step.original, self._unit_sizes) if self._restores_file else None
+                    in_force = ramp_of_marking(step.original, self._unit_sizes) if self._restores_file else None
                     lines = step.write_undo(self._writer, self._unit_sizes, step.values.wanted, self._restores_file)
                     if in_force is None:
                         self._notes.append("The queue had no marking before, so these lines remove the marking.")
@@ -176,7 +179,9 @@ class Exporter:
         """Writes the ramp and reads it again, so that the rounding that is reported is the one that was made."""
         lines = Step((), (self._queue,), RampChange(ramp)).write(self._writer, self._unit_sizes, ramp)
         markings = self._vendor.driver.read(lines).markings
-        rounded = ramp_in(next(marking for marking in markings if self._queue in marking.queues), self._unit_sizes)
+        rounded = ramp_of_marking(
+            next(marking for marking in markings if self._queue in marking.queues), self._unit_sizes
+        )
         assert rounded is not None
         tolerances = [max(size_bytes * _MAX_ROUNDING_SHARE, _NEGLIGIBLE_BYTES) for size_bytes in ramp[:2]]
         tolerances.append(ramp.pmax * _MAX_ROUNDING_SHARE)

@@ -12,7 +12,7 @@ from emu.studies.export.steps import Step
 from emu.studies.export.stored_config import RampChange, StoredConfig
 from emu.vendors.base.model import ALL_PORTS, UNNAMED_PORTS, Marking
 from emu.vendors.base.queuing import QueuingPolicies
-from emu.vendors.base.ramp import ramp_in
+from emu.vendors.base.ramp import ramp_of_marking
 from emu.vendors.base.units import UnitSizes
 from emu.vendors.base.writer import Writer
 from emu.wording import listed, ranges
@@ -126,7 +126,7 @@ class StepPlanner:
             for name in users:
                 if name in values:
                     groups[values[name]].append(name)
-            present = RampChange(ramp_in(original, self._unit_sizes))
+            present = RampChange(ramp_of_marking(original, self._unit_sizes))
             in_place = present if present in groups else None
             if original and in_place is None and self._can_edit_in_place(file, original, {*users} - {*values}):
                 in_place = max(groups, key=lambda change: (ALL_PORTS in groups[change], len(groups[change])))

@@ -10,7 +10,7 @@ from emu.studies.export.change import switch_of
 from emu.studies.schema.study import Thresholds
 from emu.vendors.apply.roles import Role
 from emu.vendors.base.model import ALL_PORTS, Marking
-from emu.vendors.base.ramp import Ramp, ramp_in
+from emu.vendors.base.ramp import Ramp, ramp_of_marking
 from emu.vendors.base.stored import load_marking, load_queuing
 from emu.vendors.base.units import UnitSizes
 from emu.wording import listed
@@ -18,7 +18,7 @@ from emu.wording import listed
 _WITHOUT_ROLE = (Role.UNKNOWN.value, Role.SHUT_DOWN.value)
 
 
-def ramp_of(thresholds: Thresholds | None) -> Ramp | None:
+def ramp_of_thresholds(thresholds: Thresholds | None) -> Ramp | None:
     return Ramp(thresholds.kmin_bytes, thresholds.kmax_bytes, thresholds.pmax) if thresholds else None
 
 
@@ -120,7 +120,7 @@ class StoredConfig:
         unassigned = {}
         for port, change in values.items():
             source = self.source_of(port)
-            present = RampChange(ramp_in(self.ports[source].marking, self.unit_sizes))
+            present = RampChange(ramp_of_marking(self.ports[source].marking, self.unit_sizes))
             if change != assigned.get(source, present):
                 unassigned[port] = change
         return Assignment(assigned, unassigned=unassigned)

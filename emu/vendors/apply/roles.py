@@ -1,4 +1,4 @@
-"""What lies at the far end of each port of an imported switch, by its neighbour and the words of its description."""
+"""Infers what each port of an imported switch leads to, from its neighbour and the words of its description."""
 
 import re
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from emu.vendors.base.model import Interface
 
 
 class Role(str, Enum):
-    GPU = "gpu"  # a host that the file itself ties to RoCE
+    GPU = "gpu"  # a host whose description mentions GPUs or RDMA
     HOST = "host"
     STORAGE = "storage"
     UPLINK = "uplink"
@@ -28,7 +28,7 @@ WITHOUT_ROCE = (Role.OTHER, Role.SHUT_DOWN)
 
 
 def _any_of(words: str) -> re.Pattern[str]:
-    """Whole words, each of which may have a plural and a number."""
+    """Matches any of these whole words, with an optional plural or number. `_` is an optional space."""
     return re.compile(rf"(?<![a-z])(?:{'|'.join(words.split()).replace('_', ' ?')})(?:e?s)?(?![a-z])")
 
 
@@ -54,16 +54,16 @@ _TIERS = (
 )
 _TOWARD = re.compile(r"<?[-=]+>|(?<![a-z])(?:to|facing)(?![a-z])", re.I)
 _SPINE = re.compile(r"spine ?\d")
-_REMARK = re.compile(r"[(\[,;#]| - ")
-_GPU_MODELS = ("h20", "h100", "h200", "h800")  # in a description these are not a scenario's hosts
-_LONGEST_NAME_WORDS = 6
-_LONGEST_TEXT = 256
+_REMARK_START = re.compile(r"[(\[,;#]| - ")
+_GPU_MODELS = ("h20", "h100", "h200", "h800")  # these look like a scenario's host names, but are not
+_MAX_NAME_WORDS = 6
+_MAX_TEXT_LENGTH = 256
 
 
 @dataclass(frozen=True)
 class _FarEnd:
     role: Role
-    tier: int | None = None  # of a switch, from 1 next to the hosts
+    tier: int | None = None  # for a switch; tier 1 is next to the hosts
 
 
 def roles_of(config: SwitchConfig) -> dict[str, Role]:
@@ -71,7 +71,7 @@ def roles_of(config: SwitchConfig) -> dict[str, Role]:
     tiers = {end.tier for end in ends.values() if end.tier}
     # A switch with hosts is of the first tier. Any other lies just above the lowest that it is cabled to.
     has_hosts = any(end.role in TO_HOSTS for end in ends.values())
-    own_tier = 1 if has_hosts else tier_in(config.hostname or "") or (2 if 1 in tiers or len(tiers) > 1 else 1)
+    own_tier = 1 if has_hosts else tier_from_name(config.hostname or "") or (2 if 1 in tiers or len(tiers) > 1 else 1)
 
     def role(end: _FarEnd) -> Role:
         if end.tier is None or end.tier == own_tier:
@@ -81,68 +81,68 @@ def roles_of(config: SwitchConfig) -> dict[str, Role]:
     return {name: role(end) for name, end in ends.items()}
 
 
-def tier_in(name: str) -> int | None:
-    """The tier that a switch's name gives away, from 1 next to the hosts."""
+def tier_from_name(name: str) -> int | None:
+    """The tier that a switch's name suggests. Tier 1 is next to the hosts."""
     words = _words(name)
     return next((tier for tier, pattern in _TIERS if pattern.search(words)), None)
 
 
-def plain_name(name: str) -> str:
-    """The same for `DC1-Spine01` and `dc1_spine1`."""
+def normalize_name(name: str) -> str:
+    """Gives the same result for `DC1-Spine01` and `dc1_spine1`."""
     return re.sub(r"(?<=\D) | (?=\D)", "", " ".join(_name_words(name)))
 
 
-def names_in(interface: Interface, hostname: str | None) -> frozenset[str]:
-    """Every run of words that may be the name of its neighbour, as `plain_name` writes it."""
-    found = set()
-    for text in (interface.neighbour or "", _without(hostname, interface.description or "")):
+def neighbour_name_candidates(interface: Interface, hostname: str | None) -> frozenset[str]:
+    """Every run of words that could be the name of the port's neighbour, normalized."""
+    candidates = set()
+    for text in (interface.neighbour or "", _without_hostname(hostname, interface.description or "")):
         words = _name_words(text)
         for first in range(len(words)):
-            ends = range(first + 1, min(first + _LONGEST_NAME_WORDS, len(words)) + 1)
-            found |= {plain_name(" ".join(words[first:end])) for end in ends}
-    return frozenset(found.difference(_GPU_MODELS) | {plain_name(interface.neighbour or "")})
+            ends = range(first + 1, min(first + _MAX_NAME_WORDS, len(words)) + 1)
+            candidates |= {normalize_name(" ".join(words[first:end])) for end in ends}
+    return frozenset(candidates.difference(_GPU_MODELS) | {normalize_name(interface.neighbour or "")})
 
 
 def _name_words(text: str) -> list[str]:
-    return re.findall(r"[a-z\d]+", re.sub(r"(?<!\d)0+(?=\d)", "", text[:_LONGEST_TEXT].lower()))
+    return re.findall(r"[a-z\d]+", re.sub(r"(?<!\d)0+(?=\d)", "", text[:_MAX_TEXT_LENGTH].lower()))
 
 
-def _without(hostname: str | None, description: str) -> str:
+def _without_hostname(hostname: str | None, description: str) -> str:
     """Many descriptions name both ends of the cable."""
-    own = hostname and rf"(?<![a-z\d]){re.escape(hostname)}(?![a-z\d])"
-    return re.sub(own, " ", description, flags=re.I) if own else description
+    pattern = hostname and rf"(?<![a-z\d]){re.escape(hostname)}(?![a-z\d])"
+    return re.sub(pattern, " ", description, flags=re.I) if pattern else description
 
 
 def _words(text: str) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|(?<=[a-z]{2})(?=[A-Z])", " ", text[:_LONGEST_TEXT])
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|(?<=[a-z]{2})(?=[A-Z])", " ", text[:_MAX_TEXT_LENGTH])
     return " ".join(re.findall(r"[a-z\d]+", spaced.lower().replace("torrouter", "tor")))
 
 
 def _far_end(interface: Interface, hostname: str | None) -> _FarEnd:
     if interface.is_shut_down:
         return _FarEnd(Role.SHUT_DOWN)
-    description = _without(hostname, interface.description or "")
-    if _SPINE.search(_words(lead := _REMARK.split(description)[0])):
+    description = _without_hostname(hostname, interface.description or "")
+    if _SPINE.search(_words(lead := _REMARK_START.split(description)[0])):
         description = lead  # "spine1 (its mgmt is on oob2)" leads to the spine
     texts = [interface.neighbour_role or "", interface.neighbour or "", _TOWARD.split(description)[-1], description]
     for role, pattern in ((Role.OTHER, _OTHER), (Role.PEER_LINK, _PEER_LINK)):
         if any(pattern.search(_words(text)) for text in texts):
             return _FarEnd(role)
-    return next((end for text in texts if (end := _named_in(text))), _FarEnd(Role.UNKNOWN))
+    return next((end for text in texts if (end := _far_end_named_in(text))), _FarEnd(Role.UNKNOWN))
 
 
-def _named_in(text: str) -> _FarEnd | None:
+def _far_end_named_in(text: str) -> _FarEnd | None:
     words = _words(text)
-    if tier := tier_in(text):
+    if tier := tier_from_name(text):
         return _FarEnd(Role.SWITCH, tier)
     hosts = ((Role.STORAGE, _STORAGE), (Role.GPU, _GPU), (Role.HOST, _HOST))
-    found = [(role, match) for role, pattern in hosts if (match := pattern.search(words))]
+    host_matches = [(role, match) for role, pattern in hosts if (match := pattern.search(words))]
     # "gpu07 uplink" is a host's uplink, and "GPU fabric uplink" this switch's.
-    is_numbered = any(re.match(r" ?\d", words[match.end() :]) or match[0][-1].isdigit() for _, match in found)
+    is_numbered = any(re.match(r" ?\d", words[match.end() :]) or match[0][-1].isdigit() for _, match in host_matches)
     if _UPLINK.search(words) and not is_numbered:
         return _FarEnd(Role.UPLINK)
-    if found:
-        return _FarEnd(found[0][0])
+    if host_matches:
+        return _FarEnd(host_matches[0][0])
     if _SWITCH.search(words):
         return _FarEnd(Role.SWITCH)
     return _FarEnd(Role.DOWNLINK) if _DOWNLINK.search(words) else None

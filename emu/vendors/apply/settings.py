@@ -1,4 +1,4 @@
-"""An imported switch in a scenario's words: dotted keys, each with a value that remembers its line."""
+"""Converts an imported port's settings to a scenario's dotted keys. Each value remembers its line in the file."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,21 +8,22 @@ from emu.core.roce import PRIORITIES
 from emu.plan.ports import UNLIMITED_MTU_BYTES
 from emu.scenario.units import exact_time
 from emu.scenario.yaml_tree import YamlNode
-from emu.vendors.apply.switch import ImportedSwitch, assumed_values, marking_of
+from emu.vendors.apply.switch import ImportedSwitch, active_marking, assumed_ramp_keys
 from emu.vendors.base.model import DSCPS, ConfigValue, Marking, PortQos, value_of
-from emu.vendors.base.units import WHOLE_BUFFER, Threshold, UnitSizes, option_for
+from emu.vendors.base.units import WHOLE_BUFFER, Threshold, UnitSizes, option_for_unit
 
 _ALPHA_RANGE = (1 / 1024, 1024)
 
 
 def priorities_by_queue(typical: PortQos, port: PortQos) -> dict[int, int]:
-    """emu has a queue per priority. A lossless queue takes its PFC priority's number, and gives up its own for it.
+    """Maps the file's queues to emu's priorities, since emu has one queue for each priority.
 
-    The queues of the switch's typical port go first, and then those that only the other port has.
+    A lossless queue takes the number of its PFC priority. Any other keeps its own number if that is free. The typical
+    port's queues are numbered first, and then those that only `port` has.
     """
     taken = {queue.value: priority for priority, queue in sorted(typical.lossless.items(), reverse=True)}
-    for each in (typical, port):
-        used = {queue.value for queue in (*each.queue_of_dscp.values(), *each.lossless.values())} - taken.keys()
+    for qos in (typical, port):
+        used = {queue.value for queue in (*qos.queue_of_dscp.values(), *qos.lossless.values())} - taken.keys()
         for queue in sorted(used, key=lambda queue: (queue in taken.values() or queue >= PRIORITIES, queue)):
             free = [priority for priority in range(PRIORITIES) if priority not in taken.values()]
             taken[queue] = queue if queue in free else free[-1] if free else 0
@@ -30,45 +31,45 @@ def priorities_by_queue(typical: PortQos, port: PortQos) -> dict[int, int]:
 
 
 class SwitchSettings:
-    def __init__(self, switch: ImportedSwitch, port: PortQos, dscps: Sequence[int], sizes: UnitSizes) -> None:
-        """At one of its ports. `dscps` and `sizes` are the scenario's."""
-        self._sizes = sizes
+    def __init__(self, switch: ImportedSwitch, port: PortQos, dscps: Sequence[int], scenario_sizes: UnitSizes) -> None:
+        """The settings of one port. `dscps` are those of the scenario's data traffic."""
+        self._scenario_sizes = scenario_sizes
         self._switch = switch
         self._port = port
         # A packet's queue is chosen where it comes in, so all ports must number their queues alike.
         self._priorities = priorities_by_queue(switch.typical, port)
         self._data_queues = [switch.typical.queue_of_dscp[dscp].value for dscp in dscps]
-        self._scales = replace(switch.unit_sizes, rate_bps=value_of(port.rate_bps) or switch.unit_sizes.rate_bps)
-        if switch.given_scales.rate_bps:
-            self._scales = switch.unit_sizes
-        self.open_values: dict[str, YamlNode] = {}  # by dotted key, what the file leaves open, and why
+        self._unit_sizes = replace(switch.unit_sizes, rate_bps=value_of(port.rate_bps) or switch.unit_sizes.rate_bps)
+        if switch.given_unit_sizes.rate_bps:
+            self._unit_sizes = switch.unit_sizes
+        self.unresolved: dict[str, YamlNode] = {}  # for each key without a value, the error to show
 
     def marking(self) -> dict[str, YamlNode]:
-        markings = {queue: each for queue in self._priorities if (each := marking_of(self._port, queue))}
+        markings = {queue: active for queue in self._priorities if (active := active_marking(self._port, queue))}
         base = next((markings[queue] for queue in self._data_queues if queue in markings), None)
         if base is None:
             return {"switch.ecn": self._node("off")}
         ramps = {queue: self._ramp(marking) for queue, marking in markings.items()}
-        own = self._ramp(base)
+        roce_ramp = self._ramp(base)
         known = {queue: ramp for queue, ramp in ramps.items() if None not in (node.value for node in ramp.values())}
-        alike = [queue for queue, ramp in ramps.items() if _values(ramp) == _values(own)]
+        same_ramp = [queue for queue, ramp in ramps.items() if _values(ramp) == _values(roce_ramp)]
         for key, threshold in (("kmin", base.kmin), ("kmax", base.kmax)):
-            if own[key].value is None:
+            if roce_ramp[key].value is None:
                 unit = threshold.value.unit
-                self.open_values[f"switch.ecn.{key}"] = self._node(
+                self.unresolved[f"switch.ecn.{key}"] = self._node(
                     f"RoCE's thresholds are in {unit}, and the file does not say how many bytes that is. Give "
-                    f"{option_for(unit)}, or --set switch.ecn.kmin=SIZE --set switch.ecn.kmax=SIZE",
+                    f"{option_for_unit(unit)}, or --set switch.ecn.kmin=SIZE --set switch.ecn.kmax=SIZE",
                     threshold.line,
                 )
-        others = {str(self._priorities[queue]): ramp for queue, ramp in known.items() if queue not in alike}
+        others = {str(self._priorities[queue]): ramp for queue, ramp in known.items() if queue not in same_ramp}
         return {
-            **{f"switch.ecn.{key}": node for key, node in own.items()},
-            "switch.ecn.priorities": self._node(sorted(self._priorities[queue] for queue in alike)),
+            **{f"switch.ecn.{key}": node for key, node in roce_ramp.items()},
+            "switch.ecn.priorities": self._node(sorted(self._priorities[queue] for queue in same_ramp)),
             "switch.ecn.per_priority": self._node(others),
         }
 
     def thresholds(self) -> dict[str, YamlNode]:
-        """Those of RoCE's queue, or else of the first that marks, for whatever class the scenario gives RoCE."""
+        """Only the ramp of RoCE's queue, or else of the first marked one, for whichever class RoCE is given."""
         if self._switch.roce_dscp is not None:
             self._data_queues.append(self._switch.typical.queue_of_dscp[self._switch.roce_dscp].value)
         return {key: node for key, node in self.marking().items() if "priorit" not in key}
@@ -88,31 +89,32 @@ class SwitchSettings:
             "switch.scheduler": self._node({"strict": strict, "weights": weights}),
         }
 
-    def pausing(self) -> dict[str, YamlNode]:
+    def pfc(self) -> dict[str, YamlNode]:
         port, buffers = self._port, self._switch.config.buffers
         if not port.lossless:
             return {"switch.pfc": self._node("off")}
-        found: dict[str, ConfigValue[Any] | None] = {"headroom": port.headroom_bytes}
+        levels: dict[str, ConfigValue[Any] | None] = {"headroom": port.headroom_bytes}
         if port.xoff_bytes:
-            found |= {"xoff": port.xoff_bytes, "xon": port.xon_bytes}
+            levels |= {"xoff": port.xoff_bytes, "xon": port.xon_bytes}
         elif port.alpha:
             alpha = min(max(port.alpha.value, _ALPHA_RANGE[0]), _ALPHA_RANGE[1])
-            found |= {"alpha": replace(port.alpha, value=alpha), "resume_gap": port.resume_gap_bytes}
+            levels |= {"alpha": replace(port.alpha, value=alpha), "resume_gap": port.resume_gap_bytes}
         if buffers.headroom_pool_bytes and buffers.headroom_pool_bytes.value:
-            found["headroom_pool"] = buffers.headroom_pool_bytes
+            levels["headroom_pool"] = buffers.headroom_pool_bytes
         elif (share := buffers.headroom_pool_share) and share.value:
-            found["headroom_pool"] = ConfigValue(f"{share.value * 100:g}%", share.line)
+            levels["headroom_pool"] = ConfigValue(f"{share.value * 100:g}%", share.line)
         settings = {
-            f"switch.pfc.{key}": replace(self._node(each.value, each.line), is_assumed=bool(each.default))
-            for key, each in found.items()
-            if each
+            f"switch.pfc.{key}": replace(self._node(level.value, level.line), is_assumed=bool(level.default))
+            for key, level in levels.items()
+            if level
         }
         if watchdog := port.watchdog:
             times = {"detect": exact_time(watchdog.detect_ps.value), "restore": exact_time(watchdog.restore_ps.value)}
             settings["switch.pfc.watchdog"] = self._node(times, watchdog.detect_ps.line)
-        usual = self._switch.typical.lossless
+        typical = self._switch.typical.lossless
         priorities = {
-            p if usual.get(p) == queue else self._priorities[queue.value] for p, queue in port.lossless.items()
+            priority if typical.get(priority) == queue else self._priorities[queue.value]
+            for priority, queue in port.lossless.items()
         }
         return {"switch.pfc.priorities": self._node(sorted(priorities)), **settings}
 
@@ -134,16 +136,16 @@ class SwitchSettings:
 
     def _ramp(self, marking: Marking) -> dict[str, YamlNode]:
         def size(threshold: ConfigValue[Threshold]) -> YamlNode:
-            unit_sizes = self._scales
+            unit_sizes = self._unit_sizes
             if threshold.value.unit == WHOLE_BUFFER:
-                unit_sizes = replace(unit_sizes, queue_bytes=unit_sizes.queue_bytes or self._sizes.queue_bytes)
-            elif threshold.value.step_cells and (self._sizes.cell_bytes or 1) > 1:
-                unit_sizes = replace(unit_sizes, cell_bytes=unit_sizes.cell_bytes or self._sizes.cell_bytes)
+                unit_sizes = replace(unit_sizes, queue_bytes=unit_sizes.queue_bytes or self._scenario_sizes.queue_bytes)
+            elif threshold.value.step_cells and (self._scenario_sizes.cell_bytes or 1) > 1:
+                unit_sizes = replace(unit_sizes, cell_bytes=unit_sizes.cell_bytes or self._scenario_sizes.cell_bytes)
             return self._node(unit_sizes.in_bytes(threshold.value), threshold.line)
 
         pmax = 1 if marking.pmax.value is None else marking.pmax.value
         ramp = {"kmin": size(marking.kmin), "kmax": size(marking.kmax), "pmax": self._node(pmax, marking.pmax.line)}
-        assumed = assumed_values(marking)
+        assumed = assumed_ramp_keys(marking)
         return {key: replace(node, is_assumed=key in assumed) for key, node in ramp.items()}
 
     def _node(self, value: Any, line: int | None = None) -> YamlNode:

@@ -1,4 +1,4 @@
-"""One imported switch, as a whole: which of its ports are alike, and in which class RoCE travels."""
+"""One imported switch as a whole: which of its ports is typical, and which class carries RoCE."""
 
 from collections import defaultdict
 from collections.abc import Hashable
@@ -15,23 +15,26 @@ from emu.vendors.base.units import UnitSizes
 from emu.vendors.base.warnings import unread_warnings
 from emu.vendors.registry import SwitchVendor, switch_vendor_of
 
-_PLAIN_PORT = PortQos({dscp: ConfigValue(dscp >> 3, default="the DSCP's top three bits") for dscp in DSCPS})
+_DEFAULT_PORT = PortQos({dscp: ConfigValue(dscp >> 3, default="the DSCP's top three bits") for dscp in DSCPS})
 
 
-def marking_of(port: PortQos, queue: int) -> Marking | None:
+def active_marking(port: PortQos, queue: int) -> Marking | None:
     """The profile that marks this queue, if one does."""
     marking = port.markings.get(queue)
     return marking if marking and marking.marks.value else None
 
 
-def assumed_values(marking: Marking) -> list[str]:
-    """Those that a profile leaves out while it sets others. One that sets none is the vendor's own, whole."""
+def assumed_ramp_keys(marking: Marking) -> list[str]:
+    """Which of kmin, kmax and pmax a profile leaves out while it sets the others.
+
+    A profile that sets none of them is the vendor's documented default, and so assumes nothing.
+    """
     ramp: dict[str, ConfigValue[Any]] = {"kmin": marking.kmin, "kmax": marking.kmax, "pmax": marking.pmax}
-    left_out = [key for key, each in ramp.items() if each.default or each.value is None]
+    left_out = [key for key, setting in ramp.items() if setting.default or setting.value is None]
     return left_out if len(left_out) < len(ramp) else []
 
 
-def _amended(old: Marking | None, new: Marking) -> Marking:
+def _keep_unset_values(old: Marking | None, new: Marking) -> Marking:
     """A command changes only the value that it names, so the profile keeps its others."""
     if old is None or (old.profile, old.kmin.value.unit) != (new.profile, new.kmin.value.unit):
         return new
@@ -40,28 +43,32 @@ def _amended(old: Marking | None, new: Marking) -> Marking:
 
 
 def lossless_priority(port: PortQos, queue: int) -> int | None:
-    return next((priority for priority, its_queue in sorted(port.lossless.items()) if its_queue.value == queue), None)
+    return next(
+        (priority for priority, lossless_queue in sorted(port.lossless.items()) if lossless_queue.value == queue), None
+    )
 
 
-def dscps_of(port: PortQos, queue: int) -> list[int]:
+def dscps_of_queue(port: PortQos, queue: int) -> list[int]:
     return [dscp for dscp in DSCPS if port.queue_of_dscp[dscp].value == queue]
 
 
-def traits(port: PortQos) -> dict[str, Hashable]:
+def roce_traits(port: PortQos) -> dict[str, Hashable]:
     """What ports must share to treat RoCE alike."""
-    markings = {queue: marking_of(port, queue) for queue in sorted(port.markings)}
+    markings = {queue: active_marking(port, queue) for queue in sorted(port.markings)}
     return {
         "PFC": tuple(sorted(port.lossless)),
-        "marking": tuple((queue, each.kmin, each.kmax, each.pmax) for queue, each in markings.items() if each),
+        "marking": tuple(
+            (queue, marking.kmin, marking.kmax, marking.pmax) for queue, marking in markings.items() if marking
+        ),
         "DSCP map": tuple(port.queue_of_dscp[dscp] for dscp in DSCPS),
     }
 
 
-def _readiness(port: PortQos) -> tuple[bool, ...]:
-    """The higher, the more of RoCE's settings it has."""
-    marked = {queue for queue in port.markings if marking_of(port, queue)}
+def _roce_readiness(port: PortQos) -> tuple[bool, ...]:
+    """A sort key that is higher for a port with more of the settings that RoCE needs."""
+    marked = {queue for queue in port.markings if active_marking(port, queue)}
     lossless = {queue.value for queue in port.lossless.values()}
-    is_reached = any(dscps_of(port, queue) for queue in lossless or marked)
+    is_reached = any(dscps_of_queue(port, queue) for queue in lossless or marked)
     return bool(lossless), bool(marked & lossless), bool(marked), is_reached
 
 
@@ -69,7 +76,7 @@ def _readiness(port: PortQos) -> tuple[bool, ...]:
 class ImportedSwitch:
     file: str
     config: SwitchConfig
-    given_scales: UnitSizes
+    given_unit_sizes: UnitSizes
 
     @property
     def vendor(self) -> SwitchVendor:
@@ -77,24 +84,24 @@ class ImportedSwitch:
 
     @cached_property
     def groups(self) -> list[list[str]]:
-        """The names of ports that are alike. Those set up for RoCE come first, and among them the most."""
+        """The names of ports that treat RoCE alike. The groups best set up for RoCE come first, then the largest."""
         alike, roles = defaultdict(list), roles_of(self.config)
         for name, port in self.config.ports.items():
-            alike[tuple(traits(port).values())].append(name)
+            alike[tuple(roce_traits(port).values())].append(name)
 
         def rank(names: list[str]) -> tuple[int, ...]:
-            return *_readiness(self.config.ports[names[0]]), sum(roles[name] not in WITHOUT_ROCE for name in names)
+            return *_roce_readiness(self.config.ports[names[0]]), sum(roles[name] not in WITHOUT_ROCE for name in names)
 
         return sorted(alike.values(), key=rank, reverse=True)
 
     @cached_property
     def typical_ports(self) -> list[PortQos]:
-        named = [self.config.ports[name] for name in self.groups[0]] if self.groups else [_PLAIN_PORT]
+        named = [self.config.ports[name] for name in self.groups[0]] if self.groups else [_DEFAULT_PORT]
         if unnamed := self.config.unnamed:
-            # Storage may have a class of its own, which is then not the hosts'.
+            # If the file names only storage ports, and those have their own class, hosts use the switch-wide one.
             roles = set(roles_of(self.config).values()).difference(WITHOUT_ROCE)
             has_own_class = roles == {Role.STORAGE} and named[0].lossless != unnamed.lossless
-            if (_readiness(unnamed), has_own_class) > (_readiness(named[0]), False):
+            if (_roce_readiness(unnamed), has_own_class) > (_roce_readiness(named[0]), False):
                 return [unnamed]
         return named
 
@@ -104,12 +111,12 @@ class ImportedSwitch:
 
     @cached_property
     def lossless_priorities(self) -> list[int]:
-        return sorted({priority for port in self.config.every_port.values() for priority in port.lossless})
+        return sorted({priority for port in self.config.ports_with_unnamed.values() for priority in port.lossless})
 
     @cached_property
     def unit_sizes(self) -> UnitSizes:
-        """The user's, filled in from the file."""
-        given, buffers = self.given_scales, self.config.buffers
+        """The sizes that the user gave, with the rest filled in from the file."""
+        given, buffers = self.given_unit_sizes, self.config.buffers
         rates = {value_of(port.rate_bps) for port in self.typical_ports}
         return replace(
             given,
@@ -120,70 +127,92 @@ class ImportedSwitch:
 
     @cached_property
     def roce_dscp(self) -> int | None:
-        """One of the first lossless class, or without PFC of the first that marks. A class of every port goes first."""
+        """A DSCP of the first lossless class or, without PFC, of the first marked class.
+
+        A class that is lossless on every port with PFC is preferred.
+        """
         port = self.typical
-        pausing = [each for each in self.config.ports.values() if each.lossless]
-        priorities = sorted(port.lossless, key=lambda each: (any(each not in p.lossless for p in pausing), each))
+        pfc_ports = [qos for qos in self.config.ports.values() if qos.lossless]
+        priorities = sorted(
+            port.lossless, key=lambda number: (any(number not in qos.lossless for qos in pfc_ports), number)
+        )
         queues = [port.lossless[priority].value for priority in priorities]
-        if not queues and marking_of(port, port.queue_of_dscp[DEFAULT_DSCP].value):
+        if not queues and active_marking(port, port.queue_of_dscp[DEFAULT_DSCP].value):
             return DEFAULT_DSCP
-        for queue in queues or [queue for queue in sorted(port.markings) if marking_of(port, queue)]:
-            if dscps := dscps_of(port, queue):
+        for queue in queues or [queue for queue in sorted(port.markings) if active_marking(port, queue)]:
+            if dscps := dscps_of_queue(port, queue):
                 return DEFAULT_DSCP if DEFAULT_DSCP in dscps else dscps[0]
         return None
 
     @property
-    def classifies_nothing(self) -> bool:
-        """Whether it marks, but has no PFC and sends no DSCP to a marked queue, as a few lines of a change do."""
-        marked = [queue for queue in self.typical.markings if marking_of(self.typical, queue)]
-        return bool(marked) and not self.lossless_priorities and not any(dscps_of(self.typical, q) for q in marked)
+    def marks_no_dscp(self) -> bool:
+        """Whether the file marks a queue, but has no PFC and maps no DSCP to that queue, as a short change does."""
+        marked = [queue for queue in self.typical.markings if active_marking(self.typical, queue)]
+        return (
+            bool(marked)
+            and not self.lossless_priorities
+            and not any(dscps_of_queue(self.typical, queue) for queue in marked)
+        )
 
     @property
-    def has_plain_map(self) -> bool:
-        return self.typical.queue_of_dscp is _PLAIN_PORT.queue_of_dscp
+    def has_default_dscp_map(self) -> bool:
+        return self.typical.queue_of_dscp is _DEFAULT_PORT.queue_of_dscp
 
-    def with_plain_map(self) -> "ImportedSwitch":
+    def with_default_dscp_map(self) -> "ImportedSwitch":
         ports = {
-            name: replace(port, queue_of_dscp=_PLAIN_PORT.queue_of_dscp) for name, port in self.config.ports.items()
+            name: replace(port, queue_of_dscp=_DEFAULT_PORT.queue_of_dscp) for name, port in self.config.ports.items()
         }
-        warning = "It sends no DSCP to a queue that marks, so a DSCP's top three bits are taken to choose its queue."
-        unnamed = self.config.unnamed and replace(self.config.unnamed, queue_of_dscp=_PLAIN_PORT.queue_of_dscp)
+        warning = (
+            "The file maps no DSCP to a marked queue, so emu assumes that a DSCP's top three bits choose its queue."
+        )
+        unnamed = self.config.unnamed and replace(self.config.unnamed, queue_of_dscp=_DEFAULT_PORT.queue_of_dscp)
         config = replace(self.config, ports=ports, unnamed=unnamed, warnings=[*self.config.warnings, warning])
         return replace(self, config=config)
 
     @property
-    def is_a_change(self) -> bool:
-        """Whether it turns on no PFC and maps no DSCP, and so cannot be all of a RoCE switch's configuration."""
+    def is_partial_change(self) -> bool:
+        """Whether the file has neither PFC nor a DSCP map, and so cannot be a RoCE switch's whole configuration."""
         mapped = any(queue.line for port in self.config.ports.values() for queue in port.queue_of_dscp.values())
         return not self.lossless_priorities and not mapped
 
-    def laid_over(self, earlier: "ImportedSwitch") -> "ImportedSwitch":
-        """Its profiles replace those of the same name, and go onto the ports that it attaches them to."""
+    def merged_into(self, earlier: "ImportedSwitch") -> "ImportedSwitch":
+        """The earlier switch with this file's profiles.
+
+        They replace the profiles of the same name, and go onto the ports that this file attaches them to.
+        """
         by_name = {marking.profile: marking for marking in self.config.markings if marking.profile}
         attached_to_all = any(ALL_PORTS in marking.ports for marking in self.config.markings)
         names_differ = self.vendor is not earlier.vendor or ALL_PORTS in earlier.config.ports
-        curves = {
-            (q, each.kmin, each.kmax, each.pmax) for each in self.config.markings if each.ports for q in each.queues
+        ramps = {
+            (queue, marking.kmin, marking.kmax, marking.pmax)
+            for marking in self.config.markings
+            if marking.ports
+            for queue in marking.queues
         }
-        if names_differ and len(curves) > len({queue for queue, *_ in curves}):
+        if names_differ and len(ramps) > len({queue for queue, *_ in ramps}):
             raise InputError(
                 f"{self.file} gives its ports different thresholds, and {earlier.file} does not name those ports: "
                 "give the whole configuration, with its interfaces"
             )
 
         def changed(name: str, port: PortQos) -> PortQos:
-            renewed = {queue: by_name.get(each.profile or "", each) for queue, each in port.markings.items()}
-            is_meant = attached_to_all or (names_differ and port.has_qos)
-            own = self.typical if is_meant else self.config.ports.get(name)
-            markings = renewed | (own.markings if own else {})
-            return replace(port, markings={q: _amended(port.markings.get(q), each) for q, each in markings.items()})
+            renewed = {queue: by_name.get(marking.profile or "", marking) for queue, marking in port.markings.items()}
+            applies_to_port = attached_to_all or (names_differ and port.has_qos)
+            source = self.typical if applies_to_port else self.config.ports.get(name)
+            markings = renewed | (source.markings if source else {})
+            return replace(
+                port,
+                markings={
+                    queue: _keep_unset_values(port.markings.get(queue), marking) for queue, marking in markings.items()
+                },
+            )
 
         ports = {name: changed(name, port) for name, port in earlier.config.ports.items()}
         unnamed = earlier.config.unnamed and changed(ALL_PORTS, earlier.config.unnamed)
-        # A reader's other warnings of a mere change are about what the earlier file supplies.
-        warnings = [*earlier.config.warnings, *(f"{self.file}: {each}" for each in unread_warnings(self.config.unread))]
+        # The change's other warnings are dropped: they are about settings that the earlier file supplies.
+        warnings = [*earlier.config.warnings, *(f"{self.file}: {text}" for text in unread_warnings(self.config.unread))]
         if (ports, unnamed) == (earlier.config.ports, earlier.config.unnamed):
-            warnings = [*warnings, f"It changes the marking of no port of {earlier.file}."]
+            warnings = [*warnings, f"The change does not affect the marking of any port of {earlier.file}."]
         config = replace(earlier.config, ports=ports, markings=self.config.markings, warnings=warnings)
         config = replace(config, unread=[*config.unread, *self.config.unread], queuing=None, unnamed=unnamed)
         unit_sizes = replace(

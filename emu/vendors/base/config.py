@@ -21,23 +21,24 @@ class SwitchConfig:
     markings: list[Marking]  # all that are declared, attached or not, and whether or not they mark
     ports: dict[str, PortQos]  # every front-panel port, with or without QoS; ALL_PORTS alone if the file names none
     buffers: Buffers = field(default_factory=Buffers)
-    warnings: list[str] = field(default_factory=list)  # those that only this vendor's reader can know of
+    warnings: list[str] = field(default_factory=list)  # the reader's own; apply/ adds the vendor-neutral ones
     interfaces: dict[str, Interface] = field(default_factory=dict)  # by the names in `ports`
     hostname: str | None = None
     load_balancing: LoadBalancing | None = None
     queuing: QueuingPolicies | None = field(default=None, compare=False)  # for `emu export`
     unread: list[UnreadStatement] = field(default_factory=list, compare=False)
-    doubts: list[str] = field(default_factory=list)  # the warnings that put PFC in doubt, so that no check passes
+    # The `warnings` that mean PFC may not work, so that no check passes.
+    pfc_warnings: list[str] = field(default_factory=list)
     unnamed: PortQos | None = None  # what switch-wide settings give a port that is not among the named `ports`
 
     @property
-    def every_port(self) -> dict[str, PortQos]:
-        """With those that the file does not name, as ALL_PORTS."""
+    def ports_with_unnamed(self) -> dict[str, PortQos]:
+        """`ports`, and under ALL_PORTS the settings of any port that the file does not name."""
         return self.ports | ({ALL_PORTS: self.unnamed} if self.unnamed else {})
 
     @property
     def has_qos(self) -> bool:
-        """Whether it says more than which ports there are."""
+        """Whether the file gives any QoS setting, and not only a list of ports."""
         has_ports = ALL_PORTS in self.ports or any(port.has_qos or port.alpha for port in self.ports.values())
         return bool(self.markings or has_ports or self.buffers != Buffers())
 
@@ -47,11 +48,13 @@ class NicConfig:
     format: str
     settings: dict[str, ConfigValue[str]]  # by a scenario's dotted key, such as nic.cc.increase_interval, with its unit
     warnings: list[str] = field(default_factory=list)
-    is_programmable: bool = False  # it may run another congestion control than DCQCN, which emu cannot judge
-    priority_of_dscp: dict[int, ConfigValue[int]] | None = None  # for all 64; None without the state of mlnx_qos
+    is_programmable: bool = False  # the NIC may run an algorithm other than DCQCN, which emu cannot judge
+    # For all 64 DSCPs; None if the file has no mlnx_qos or dcb lines.
+    priority_of_dscp: dict[int, ConfigValue[int]] | None = None
     pfc_priorities: ConfigValue[tuple[int, ...]] | None = None  # None if the file does not say
-    dcqcn_off: dict[int, int | None] = field(default_factory=dict)  # each priority without DCQCN, and its line
+    dcqcn_off_lines: dict[int, int | None] = field(default_factory=dict)  # each priority without DCQCN, and its line
     cnp_copies_dscp: ConfigValue[bool] | None = None  # a CNP takes the DSCP of the packet that it answers
-    other_dscps: dict[str, int] = field(default_factory=dict)  # by device, where it is not the first one's
-    odd_interfaces: list[str] = field(default_factory=list)  # their trust, PFC or DSCP map is not the first one's
+    # By device, where the DSCP differs from the first device's.
+    other_dscps: dict[str, int] = field(default_factory=dict)
+    differing_interfaces: list[str] = field(default_factory=list)  # differ from the first in trust, PFC or DSCP map
     unread: list[UnreadStatement] = field(default_factory=list, compare=False)

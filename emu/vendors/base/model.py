@@ -1,6 +1,7 @@
-"""What a configuration says about RoCE, in no vendor's words.
+"""The vendor-neutral parts of a configuration: markings, ports, buffers, and values that remember their line.
 
-A reader fills these from the statements that it knows. It copies no line, so nothing else in a file can reach a result.
+A reader fills these from the statements that it knows. It never copies a line, so nothing else in a file, such as a
+password, can reach a result.
 """
 
 import json
@@ -28,36 +29,39 @@ class ConfigError(Exception):
 
 @dataclass(frozen=True)
 class ConfigValue(Generic[_Value]):
-    """A value with the line that gave it, or else whose default it is. Two are equal if their values are."""
+    """A value, with the line that gave it or else a description of the default that was used.
+
+    Two are equal if their values are.
+    """
 
     value: _Value
     line: int | None = field(default=None, compare=False)
     default: str | None = field(default=None, compare=False)  # such as "Cumulus Linux's default in RoCE mode"
 
 
-def value_of(sourced: ConfigValue[_Value] | None) -> _Value | None:
-    return None if sourced is None else sourced.value
+def value_of(config_value: ConfigValue[_Value] | None) -> _Value | None:
+    return None if config_value is None else config_value.value
 
 
 def frame_bytes(mtu_bytes: ConfigValue[int] | None, uncounted_bytes: int = FRAMING_BYTES) -> ConfigValue[int] | None:
-    """The largest frame under an MTU that leaves so many of its bytes uncounted."""
+    """The largest frame that an MTU allows. `uncounted_bytes` are the header bytes that the MTU leaves out."""
     return mtu_bytes and ConfigValue(mtu_bytes.value + uncounted_bytes, mtu_bytes.line)
 
 
 @dataclass(frozen=True)
 class Marking:
-    """One WRED or ECN profile, with the queues that use it."""
+    """One ECN or WRED (weighted random early detection) profile, with the queues and ports that use it."""
 
     profile: str | None
     queues: tuple[int, ...]
     kmin: ConfigValue[Threshold]
     kmax: ConfigValue[Threshold]
     pmax: ConfigValue[float | None]  # 0 to 1; None if the file omits it and the vendor documents no default
-    marks: ConfigValue[bool]  # False if a flag that ECN needs is off: it then drops instead, or does nothing
+    marks: ConfigValue[bool]  # False if a flag that ECN needs is off: the profile then drops, or is idle
     drops: ConfigValue[bool]  # whether it drops RoCE's packets, which are ECN-capable
-    weight: ConfigValue[int] | None = None  # of the average queue; 0 is the instantaneous one
-    ports: tuple[str, ...] = ()  # empty if it is only declared
-    vendor_data: dict[str, str] = field(default_factory=dict)  # whatever else the vendor's `export` needs to find it
+    weight: ConfigValue[int] | None = None  # of the queue's moving average; 0 means the instantaneous depth
+    ports: tuple[str, ...] = ()  # empty if no port uses the profile
+    vendor_data: dict[str, str] = field(default_factory=dict)  # what the vendor's writer needs to find it again
 
 
 @dataclass(frozen=True)
@@ -70,24 +74,24 @@ class Watchdog:
 
 @dataclass(frozen=True)
 class LoadBalancing:
-    """How the switch chooses among equal paths, where that is not by a hash of the flow."""
+    """How the switch chooses among equal-cost paths, if it does not hash each flow to one."""
 
     mode: ConfigValue[str]  # as a scenario's fabric.routing: spray or adaptive
-    flowlet_gap_ps: ConfigValue[int] | None = None  # None if it chooses for each packet
+    flowlet_gap_ps: ConfigValue[int] | None = None  # None if the choice is made for each packet
 
 
 @dataclass(frozen=True)
 class PortQos:
-    """What is in force on one port, with every reference followed."""
+    """The QoS settings in force on one port, with every reference to a profile or policy resolved."""
 
-    queue_of_dscp: dict[int, ConfigValue[int]]  # for all 64
+    queue_of_dscp: dict[int, ConfigValue[int]]  # for all 64 DSCPs
     lossless: dict[int, ConfigValue[int]] = field(default_factory=dict)  # each priority with PFC on, and its queue
     markings: dict[int, Marking] = field(default_factory=dict)  # by queue
     # If the port classifies by VLAN priority, `queue_of_dscp` takes that to be the DSCP's top three bits.
     trusts_vlan_priority: bool = False
     strict_queues: dict[int, ConfigValue[bool]] = field(default_factory=dict)  # holds only those that are strict
     weights: dict[int, ConfigValue[int]] = field(default_factory=dict)  # by queue
-    # These five are a lossless priority's.
+    # The next five apply to the lossless priorities.
     alpha: ConfigValue[float] | None = None
     xoff_bytes: ConfigValue[int] | None = None  # a static level at which to pause
     xon_bytes: ConfigValue[int] | None = None  # the level at which to resume, at most xoff_bytes
@@ -101,9 +105,9 @@ class PortQos:
 
     @property
     def has_qos(self) -> bool:
-        """Whether the file gives it marking, PFC, classes or scheduling."""
+        """Whether the file gives this port marking, PFC, classification or scheduling."""
         tables = (self.queue_of_dscp, self.strict_queues, self.weights)
-        is_classified = any(each.line for table in tables for each in table.values())
+        is_classified = any(entry.line for table in tables for entry in table.values())
         return bool(self.lossless or self.markings or self.headroom_bytes or is_classified)
 
 
@@ -116,12 +120,12 @@ class Interface:
     neighbour: str | None = None  # the name of the device at the far end, where the file states it
     neighbour_role: str | None = None  # in the file's words, such as SONiC's "Server" or "LeafRouter"
     is_shut_down: bool = False
-    is_routed: bool = field(default=False, compare=False)  # where the file says so
+    is_routed: bool = field(default=False, compare=False)  # True only if the file says so
 
 
 @dataclass(frozen=True)
 class Buffers:
-    pool_bytes: ConfigValue[int] | None = None  # what lossless traffic shares, headroom aside
+    pool_bytes: ConfigValue[int] | None = None  # the shared buffer for lossless traffic, without headroom
     pool_share: ConfigValue[float] | None = None  # the same, where the file gives only a fraction of the buffer
     headroom_pool_bytes: ConfigValue[int] | None = None
     headroom_pool_share: ConfigValue[float] | None = None
@@ -131,15 +135,15 @@ class Buffers:
 
 @dataclass(frozen=True, order=True)
 class UnreadStatement:
-    """A statement about marking, pausing, buffers, scheduling or classes that the reader made no use of."""
+    """A statement about marking, PFC, buffers, scheduling or classification that the reader did not use."""
 
     line: int
     keyword: str
-    is_minor: bool = False  # it is known, and changes neither where RoCE is marked nor where it is paused
+    is_minor: bool = False  # the statement is known not to affect where RoCE is marked or paused
 
 
 def encode_rows(rows: Iterable[Iterable[object]]) -> str:
-    """A table of names as one value of `Marking.address`."""
+    """Encodes a table of names as one value of `Marking.vendor_data`."""
     return json.dumps([[str(cell) for cell in row] for row in rows])
 
 

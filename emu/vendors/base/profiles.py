@@ -1,4 +1,4 @@
-"""Joins what a configuration declares to the ports that attach it, for the systems that work by named policies.
+"""Resolves which ports use which declared profiles, for the systems that attach named policies to ports.
 
 A declared `Marking` is known by its identity: a port attaches it by holding that very object.
 """
@@ -9,75 +9,83 @@ from emu.vendors.base.config import SwitchConfig
 from emu.vendors.base.model import ALL_PORTS, ConfigValue, Marking, PortQos
 from emu.vendors.base.warnings import Warnings
 
-_STANDS_IN = "The file seems to be only a part, so it is taken to be in force"
+_ASSUMED_ATTACHED = "The file seems to be an excerpt, so emu assumes that it is attached"
 
 
-def attach(
+def resolve_profiles(
     declared: list[Marking],
     ports: dict[str, PortQos],
-    spare: PortQos,
+    fallback: PortQos,
     warnings: Warnings,
-    is_whole: bool,
+    is_complete: bool,
     unnamed: PortQos | None = None,
 ) -> tuple[list[Marking], dict[str, PortQos]]:
-    """Fills in each marking's ports and queues.
+    """Fills in each marking's ports and queues, and returns the markings and the ports.
 
-    A file that names its switch and its ports is whole. In any other, what is declared stands in if no port has it.
-    `spare` is what a port would have if it attached the PFC that the file declares, and `unnamed` what the
-    switch-wide settings give it.
+    A file is complete if it names its switch and its ports. In an excerpt, marking or PFC that is declared but attached
+    to no port is assumed to be on every port. `fallback` is what a port would have if it attached the declared PFC.
+    `unnamed` is what the switch-wide settings give a port.
     """
     others = {ALL_PORTS: unnamed} if unnamed and ports and ALL_PORTS not in ports else {}
-    placed = {id(marking): _placed(marking, ports) or _placed(marking, others) or marking for marking in declared}
-    markings = list(placed.values())
+    resolved = {
+        id(marking): _with_users(marking, ports) or _with_users(marking, others) or marking for marking in declared
+    }
+    markings = list(resolved.values())
     ports = {
-        name: replace(port, markings={queue: placed[id(marking)] for queue, marking in port.markings.items()})
+        name: replace(port, markings={queue: resolved[id(marking)] for queue, marking in port.markings.items()})
         for name, port in ports.items()
     }
     has_marking = any(port.markings for port in (ports | others).values())
     has_pfc = any(port.lossless for port in ports.values())
-    stands_in = not is_whole or ALL_PORTS in ports or not ports or warnings.has_undefined
-    spare_markings = {} if has_marking else _declared_by_queue(markings, warnings, stands_in)
-    needs_pfc = bool(spare.lossless) and not has_pfc
+    assume_attached = not is_complete or ALL_PORTS in ports or not ports or warnings.has_undefined_name
+    fallback_markings = {} if has_marking else _declared_by_queue(markings, warnings, assume_attached)
+    needs_pfc = bool(fallback.lossless) and not has_pfc
     if needs_pfc:
-        priorities = ", ".join(map(str, sorted(spare.lossless)))
+        priorities = ", ".join(map(str, sorted(fallback.lossless)))
         message = f"PFC is declared for priority {priorities}, but nothing attaches it to a port that has PFC on"
-        warnings.add(message + f". {_STANDS_IN}" * stands_in, is_doubt=True)
-        needs_pfc = stands_in
-    if (spare_markings or needs_pfc) and not (has_marking or has_pfc):
-        classifying = max([spare, *ports.values()], key=_classified_dscps)
-        ports = {name: _on_link_of(port, classifying) for name, port in ports.items()} or {ALL_PORTS: classifying}
-    if spare_markings:
-        ports = {name: replace(port, markings=spare_markings) for name, port in ports.items()}
+        warnings.add(message + f". {_ASSUMED_ATTACHED}" * assume_attached, affects_pfc=True)
+        needs_pfc = assume_attached
+    if (fallback_markings or needs_pfc) and not (has_marking or has_pfc):
+        classifying = max([fallback, *ports.values()], key=_classified_dscps)
+        ports = {name: _with_link_of(port, classifying) for name, port in ports.items()} or {ALL_PORTS: classifying}
+    if fallback_markings:
+        ports = {name: replace(port, markings=fallback_markings) for name, port in ports.items()}
     if needs_pfc:
-        ports = {name: _with_pfc_of(spare, port) for name, port in ports.items()}
+        ports = {name: _with_pfc_of(fallback, port) for name, port in ports.items()}
     return markings, ports
 
 
-def with_unnamed(config: SwitchConfig, declared: list[Marking], unnamed: PortQos) -> SwitchConfig:
-    """Adds what a port has that the file does not name. `config` holds what `attach` made of `declared`."""
+def with_unnamed_ports(config: SwitchConfig, declared: list[Marking], unnamed: PortQos) -> SwitchConfig:
+    """Adds the settings of a port that the file does not name. `config.markings` are `declared`, resolved."""
     if ALL_PORTS in config.ports or not (unnamed.markings or unnamed.lossless):
         return config
-    placed = dict(zip(map(id, declared), config.markings, strict=True))
-    markings = {queue: placed[id(marking)] for queue, marking in unnamed.markings.items()}
+    resolved = dict(zip(map(id, declared), config.markings, strict=True))
+    markings = {queue: resolved[id(marking)] for queue, marking in unnamed.markings.items()}
     return replace(config, unnamed=replace(unnamed, markings=markings))
 
 
-def _placed(marking: Marking, ports: dict[str, PortQos]) -> Marking | None:
-    uses = [(name, queue) for name, port in ports.items() for queue, held in port.markings.items() if held is marking]
+def _with_users(marking: Marking, ports: dict[str, PortQos]) -> Marking | None:
+    """The marking with the ports and queues that use it, or None if none does."""
+    uses = [
+        (name, queue)
+        for name, port in ports.items()
+        for queue, attached in port.markings.items()
+        if attached is marking
+    ]
     if not uses:
         return None
     queues = tuple(sorted({queue for _, queue in uses}))
     return replace(marking, queues=queues, ports=tuple(dict.fromkeys(name for name, _ in uses)))
 
 
-def _declared_by_queue(markings: list[Marking], warnings: Warnings, stands_in: bool) -> dict[int, Marking]:
+def _declared_by_queue(markings: list[Marking], warnings: Warnings, assume_attached: bool) -> dict[int, Marking]:
     chosen: dict[int, Marking] = {}
-    for marking in sorted(markings, key=lambda marking: not marking.marks.value) if stands_in else ():
+    for marking in sorted(markings, key=lambda marking: not marking.marks.value) if assume_attached else ():
         for queue in marking.queues:
             chosen.setdefault(queue, marking)
     if markings:
         names = ", ".join(dict.fromkeys(marking.profile or "(unnamed)" for marking in chosen.values() or markings))
-        outcome = _STANDS_IN if chosen else "No queue uses it"
+        outcome = _ASSUMED_ATTACHED if chosen else "No queue uses it"
         warnings.add(f"the marking profile {names} is declared, but nothing attaches it to a port. {outcome}")
     return chosen
 
@@ -86,7 +94,7 @@ def _classified_dscps(port: PortQos) -> int:
     return sum(queue.line is not None for queue in port.queue_of_dscp.values())
 
 
-def _on_link_of(port: PortQos, qos: PortQos) -> PortQos:
+def _with_link_of(port: PortQos, qos: PortQos) -> PortQos:
     return replace(
         qos,
         rate_bps=port.rate_bps,
@@ -109,5 +117,5 @@ def _with_pfc_of(source: PortQos, port: PortQos) -> PortQos:
 
 
 def broadcom_alpha(index: ConfigValue[int]) -> ConfigValue[float]:
-    """Junos and OS10 give a dynamic threshold as 0 to 10. That this is the chip's own scale is an assumption."""
-    return ConfigValue(2.0 ** (index.value - 7), default=f"Broadcom's scale of 1/128 to 8, for line {index.line}")
+    """Junos and OS10 give the dynamic threshold as an index from 0 to 10. emu assumes that it is Broadcom's."""
+    return ConfigValue(2.0 ** (index.value - 7), default=f"line {index.line}, read on Broadcom's scale of 1/128 to 8")

@@ -1,23 +1,24 @@
-"""What it takes to give some ports a marking of their own, and keep the rest of the policy that they share.
+"""A switch's egress queuing policies, in enough detail for `emu export` to copy one for some of its ports.
 
-A statement is kept only if it is all known keywords, numbers and names of profiles, so no other text reaches a result.
+A statement is kept only if all its words are known keywords, numbers and profile names, so no other text from a file
+reaches a result.
 """
 
 from dataclasses import dataclass, field, replace
 
 from emu.vendors.base.model import ALL_PORTS, ConfigError, Marking
 
-Words = list[str]
+Keywords = list[str]
 
 
 @dataclass(frozen=True)
 class PolicyBinding:
-    """Where a port gets its egress policy."""
+    """Which queuing policy a port has, and where that is attached."""
 
-    interface: str  # at which another would be attached: the port, or its bundle
+    interface: str  # where a replacement would be attached: the port, or its port channel
     policy: str | None = None
-    is_explicit: bool = False  # it is named at that place, and not inherited
-    inherited: list[Words] = field(default_factory=list)  # Junos: what a port with no entry has from a wildcard's
+    is_explicit: bool = False  # the policy is attached to that interface, and not inherited
+    inherited: list[Keywords] = field(default_factory=list)  # statements from a wildcard entry (Junos)
     is_replaceable: bool = True
     asic: str | None = None
 
@@ -26,14 +27,14 @@ class PolicyBinding:
 class StatementBlock:
     """The statements of a profile, a scheduler or a policy's class."""
 
-    statements: list[Words] = field(default_factory=list)
-    unknown_line: int | None = None  # of a statement that could not be kept
+    statements: list[Keywords] = field(default_factory=list)
+    unknown_line: int | None = None  # the first statement that could not be kept
 
-    def copy_statements(self) -> list[Words]:
+    def copy_statements(self) -> list[Keywords]:
         if self.unknown_line:
             raise ConfigError(
-                "these ports need a copy of the policy that they share with others, and emu does not know the "
-                f"statement on line {self.unknown_line} of the imported file. Give them a policy of their own first"
+                "these ports need a copy of the policy that they share with other ports, but emu does not know the "
+                f"statement on line {self.unknown_line} of the imported file. Give these ports their own policy first"
             )
         return self.statements
 
@@ -55,40 +56,40 @@ class QueuingPolicies:
     class_of_queue: dict[str, str] = field(default_factory=dict)  # Junos's forwarding classes
 
     def binding(self, port: str) -> PolicyBinding:
-        """A port that the file does not name has the switch-wide policy, or else what its first port inherits."""
+        """A port that the file does not name has the switch-wide policy, or else the first inherited one."""
         if port in self.bindings:
             return self.bindings[port]
         if ALL_PORTS in self.bindings:
             return replace(self.bindings[ALL_PORTS], interface=port, is_explicit=False)
-        shared = (each for name, each in self.bindings.items() if "*" in name or not each.is_explicit)
-        return PolicyBinding(port, next((each.policy for each in shared), None))
+        shared = (binding for name, binding in self.bindings.items() if "*" in name or not binding.is_explicit)
+        return PolicyBinding(port, next((binding.policy for binding in shared), None))
 
     @property
     def names(self) -> set[str]:
-        """Those that a new profile or policy cannot take, in lower case."""
-        classes = (each for policy in self.policies.values() for each in policy)
-        schedulers = (each.scheduler for each in classes)
-        found = (*self.policies, *self.profiles, *schedulers, *(each.profile for each in self.markings))
-        return {name.lower() for name in found if name}
+        """The names in use, in lower case. A new profile or policy must not take one of them."""
+        classes = (policy_class for policy in self.policies.values() for policy_class in policy)
+        schedulers = (policy_class.scheduler for policy_class in classes)
+        names_in_use = (*self.policies, *self.profiles, *schedulers, *(marking.profile for marking in self.markings))
+        return {name.lower() for name in names_in_use if name}
 
 
 @dataclass(frozen=True)
 class PolicyCopy:
-    """Ports with one policy, which get a copy of it under a new name."""
+    """A copy of one policy under a new name, with a new marking, for the ports in `marking.ports`."""
 
     name: str
-    marking: Marking  # with the `address` of the original, if there is one
+    marking: Marking  # has the `vendor_data` of the original, if there is one
     original: Marking | None
     queuing: QueuingPolicies
 
     @property
     def bindings(self) -> list[PolicyBinding]:
-        """One for each place."""
-        return list({each.interface: each for each in map(self.queuing.binding, self.marking.ports)}.values())
+        """One binding for each interface that the copy is attached to."""
+        return list({binding.interface: binding for binding in map(self.queuing.binding, self.marking.ports)}.values())
 
     @property
     def interfaces(self) -> tuple[str, ...]:
-        return tuple(each.interface for each in self.bindings)
+        return tuple(binding.interface for binding in self.bindings)
 
     @property
     def policy(self) -> str | None:
@@ -98,9 +99,13 @@ class PolicyCopy:
     def classes(self) -> list[PolicyClass]:
         return self.queuing.policies.get(self.policy or "", [])
 
-    def is_changed(self, member: PolicyClass) -> bool:
-        return not set(member.queues).isdisjoint(self.marking.queues)
+    def is_changed(self, policy_class: PolicyClass) -> bool:
+        return not set(policy_class.queues).isdisjoint(self.marking.queues)
 
     @property
     def queues_without_class(self) -> list[int]:
-        return [queue for queue in self.marking.queues if all(queue not in each.queues for each in self.classes)]
+        return [
+            queue
+            for queue in self.marking.queues
+            if all(queue not in policy_class.queues for policy_class in self.classes)
+        ]

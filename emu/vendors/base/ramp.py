@@ -15,7 +15,7 @@ class Ramp(NamedTuple):
         return f"{self.kmin_bytes:,} / {self.kmax_bytes:,} bytes / {self.pmax * 100:g}%"
 
 
-def ramp_in(marking: Marking | None, unit_sizes: UnitSizes) -> Ramp | None:
+def ramp_of_marking(marking: Marking | None, unit_sizes: UnitSizes) -> Ramp | None:
     """None if the profile does not mark, or if its thresholds cannot be converted to bytes."""
     if marking is None or not marking.marks.value:
         return None
@@ -38,15 +38,15 @@ def round_for_spectrum(ramp: Ramp, unit_sizes: UnitSizes) -> Ramp:
 
 
 def whole_percent(pmax: ConfigValue[float | None]) -> int:
-    """Never 0, which would turn marking off, unless that is what the file itself had."""
+    """Pmax as a whole percentage. It is 0, which turns marking off, only if the imported file had 0."""
     if pmax.value is None:
         return 100
     return 0 if pmax.value == 0 and pmax.line else min(max(round(pmax.value * 100), 1), 100)
 
 
-def check_order(kmin: ConfigValue[Threshold], kmax: ConfigValue[Threshold]) -> None:
+def check_threshold_order(kmin: ConfigValue[Threshold], kmax: ConfigValue[Threshold]) -> None:
     if kmin.value.amount > kmax.value.amount:
         low, high = (
-            f"{each.value.amount:.0f} {each.value.unit}{'' if each.line else ' by default'}" for each in (kmin, kmax)
+            f"{end.value.amount:.0f} {end.value.unit}{'' if end.line else ' by default'}" for end in (kmin, kmax)
         )
         raise ConfigError(f"Kmin ({low}) is above Kmax ({high})", max(kmin.line or 0, kmax.line or 0))

@@ -1,4 +1,4 @@
-"""The units in which vendors write thresholds, and the facts that turn each into bytes."""
+"""The units in which vendors write thresholds, and the sizes that convert them to bytes."""
 
 from dataclasses import dataclass, field
 
@@ -26,7 +26,7 @@ class Threshold:
 
 @dataclass(frozen=True)
 class UnitSizes:
-    """What a file leaves open, and the user may supply."""
+    """The sizes that units such as percent, cells and milliseconds depend on. The user gives those a file lacks."""
 
     kbyte_bytes: int = 1024  # no vendor's manual says whether it is this or 1000
     queue_bytes: int | None = None
@@ -43,15 +43,15 @@ class UnitSizes:
         return self.queue_bytes and self.queue_bytes / 100 if unit == "percent" else self.cell_bytes
 
     def in_bytes(self, threshold: Threshold) -> int | None:
-        scale = self.bytes_per(threshold.unit)
-        if scale is None or threshold.unit == WHOLE_BUFFER:
-            return None if scale is None else round(scale)
+        unit_bytes = self.bytes_per(threshold.unit)
+        if unit_bytes is None or threshold.unit == WHOLE_BUFFER:
+            return None if unit_bytes is None else round(unit_bytes)
         step_bytes = threshold.step_cells * (self.cell_bytes or 0) or 1
-        return -(-round(threshold.amount * scale) // step_bytes) * step_bytes
+        return -(-round(threshold.amount * unit_bytes) // step_bytes) * step_bytes
 
 
-def option_for(unit: str) -> str:
-    """The option that gives this unit its size."""
+def option_for_unit(unit: str) -> str:
+    """The command-line option that gives the size of this unit."""
     return _OPTIONS[unit]
 
 

@@ -1,4 +1,4 @@
-"""What Cumulus Linux puts in force before a file says anything, by RoCE mode. From NVIDIA's QoS and RoCE guides."""
+"""The defaults of Cumulus Linux in each RoCE mode, from NVIDIA's QoS and RoCE guides."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -8,7 +8,7 @@ from emu.vendors.base.model import DSCPS
 
 @dataclass(frozen=True)
 class Mode:
-    whose: str = "Cumulus Linux's default"
+    default_source: str = "Cumulus Linux's default"
     marked_queues: tuple[int, ...] = (0,)
     kmin_bytes: int = 150_000
     kmax_bytes: int = 1_500_000

@@ -1,12 +1,12 @@
-"""Plays NVUE's statements in order into a tree of the settings that bear on RoCE, with every range spelled out."""
+"""Applies NVUE's statements in order to a tree of the settings that affect RoCE, with every range expanded."""
 
 import re
 from collections.abc import Iterable, Iterator
 
 from emu.vendors.base.model import ConfigError, UnreadStatement
-from emu.vendors.cumulus.nvue_syntax import Statement
+from emu.vendors.cumulus.nvue_syntax import NvueStatement
 from emu.vendors.parsing.tree import ConfigNode
-from emu.vendors.parsing.unread import is_keyword, qos_keywords
+from emu.vendors.parsing.unread import looks_like_keyword, qos_keywords
 from emu.vendors.parsing.values import parse_int_list
 
 PROFILE_KINDS = ("congestion-control", "pfc", "mapping", "egress-scheduler")  # those that a port can choose
@@ -60,15 +60,17 @@ _MINOR = re.compile(
     r"telemetry|control-plane|lldp|snmp|\bremark\b|small-packet|link-utilization|adaptive-routing profile"
     r"|dscp action (copy|preserve)|advance-buffer-config \S+ (egress|ingress-lossy|ingress-mgmt)"
 )
-_FREE_TEXT = {"description", "message", "user", "aaa", "vrf", "policy"}  # whose words are the user's own
+_FREE_TEXT = {"description", "message", "user", "aaa", "vrf", "policy"}  # keywords that free text follows
 _SPELLINGS = {"min-threshold-bytes": "min-threshold", "max-threshold-bytes": "max-threshold"}
-_MOST = {"dscp": 63, "traffic-class": 15, "pcp": 7, "switch-priority": 7}
+_MAX_OF_KEYWORD = {"dscp": 63, "traffic-class": 15, "pcp": 7, "switch-priority": 7}
 _PORT_RANGE = re.compile(r"(.*?)([0-9]{1,4})-(?:\1)?([0-9]{1,4})((?:s[0-9].*)?)")
 _MAX_PORTS = 20_000
 
 
-def play(statements: Iterable[Statement], end_line: int | None) -> tuple[ConfigNode, list[UnreadStatement]]:
-    """The settings, and the unknown statements about QoS. `end_line` is where a cut could have split a command."""
+def apply_statements(
+    statements: Iterable[NvueStatement], end_line: int | None
+) -> tuple[ConfigNode, list[UnreadStatement]]:
+    """The settings, and the unknown statements about QoS. `end_line` is the line that truncation could have split."""
     root = ConfigNode("")
     unknown: dict[tuple[str, ...], UnreadStatement] = {}
     for statement in statements:
@@ -76,18 +78,18 @@ def play(statements: Iterable[Statement], end_line: int | None) -> tuple[ConfigN
         names_a_profile = len(words) == 5 and words[2] == "qos" and words[3] in PROFILE_KINDS
         if names_a_profile and words[4] != "profile":
             words = [*words[:4], "profile", words[4]]  # NVIDIA's guide also leaves the keyword out
-        if statement.line == end_line and not statement.unsets and _is_unfinished(words):
+        if statement.line == end_line and not statement.is_unset and _is_unfinished(words):
             raise ConfigError("the file is cut short in the middle of a qos statement", end_line)
         _apply(root, _GRAMMAR, words, statement)
-        if statement.unsets:
-            unknown = {key: each for key, each in unknown.items() if list(key[: len(words)]) != words}
+        if statement.is_unset:
+            unknown = {key: unread for key, unread in unknown.items() if list(key[: len(words)]) != words}
         elif keyword := _unknown_keyword(words):
             unknown[tuple(words)] = UnreadStatement(statement.line or 0, keyword, bool(_MINOR.search(" ".join(words))))
     return root, list(unknown.values())
 
 
 def unread_settings(settings: ConfigNode) -> Iterator[UnreadStatement]:
-    """Those that the grammar knows and the reader had no use for, such as the values of a profile on no port."""
+    """The known settings that the reader did not use, such as the values of a profile that no port uses."""
     for path, leaf in settings.walk():
         if leaf.values and not leaf.is_read and (path[0] == "qos" or path[2:3] == ("qos",)):
             yield UnreadStatement(leaf.line or 0, f"qos {path[path.index('qos') + 1]} {leaf.name}", is_minor=True)
@@ -103,13 +105,13 @@ def _unknown_keyword(words: list[str]) -> str | None:
     if not rest or _FREE_TEXT & {*known, *rest[:2]}:
         return None
     if "qos" in known or "adaptive-routing" in known:
-        place = [word for word in known if word != "interface"][:2]
-        return " ".join(place + [rest[0]] * is_keyword(rest[0]))
+        keywords = [word for word in known if word != "interface"][:2]
+        return " ".join(keywords + [rest[0]] * looks_like_keyword(rest[0]))
     return " ".join(qos_keywords(rest)) or None
 
 
 def _is_unfinished(words: list[str]) -> bool:
-    """Whether a qos statement ends before it has set anything. `qos roce` is whole by itself."""
+    """Whether a qos statement ends before it has set anything. `qos roce` is complete by itself."""
     grammar, rest = _QOS, words[1:]
     if words[0] != "qos" or rest == ["roce"]:
         return False
@@ -128,16 +130,16 @@ def _key_for(word: str, grammar: _Grammar) -> str | None:
     return next((key for key in (word, _NAME, _LIST) if key in grammar), None)
 
 
-def _apply(node: ConfigNode, grammar: _Grammar, words: list[str], statement: Statement) -> None:
+def _apply(node: ConfigNode, grammar: _Grammar, words: list[str], statement: NvueStatement) -> None:
     if not words:
         return
     word, rest = _SPELLINGS.get(words[0], words[0]), words[1:]
     key = _key_for(word, grammar)
     if key is None:
         return
-    names = _spelled_out(word, node.name, statement.line) if key == _LIST else [word]
+    names = _expand_list(word, node.name, statement.line) if key == _LIST else [word]
     inner = grammar[key]
-    if statement.unsets and (inner is None or not rest):
+    if statement.is_unset and (inner is None or not rest):
         for name in names:
             node.children.pop(name, None)
         return
@@ -149,18 +151,18 @@ def _apply(node: ConfigNode, grammar: _Grammar, words: list[str], statement: Sta
         node.children[word] = ConfigNode.leaf(word, statement.line, rest[0])
         _apply(node, grammar, rest[1:], statement)
         return
-    children = [node[name] if statement.unsets else node.ensure_child(name, statement.line) for name in names]
+    children = [node[name] if statement.is_unset else node.ensure_child(name, statement.line) for name in names]
     for child in children:
         _apply(child, inner, rest, statement)
-    if statement.unsets and statement.words[0] == "interface":
+    if statement.is_unset and statement.words[0] == "interface":
         for child in children:
             if not child.children:
                 node.children.pop(child.name, None)
 
 
-def _spelled_out(text: str, keyword: str, line: int | None) -> list[str]:
-    if keyword in _MOST:
-        return [str(number) for number in parse_int_list(text, keyword, _MOST[keyword], line)]
+def _expand_list(text: str, keyword: str, line: int | None) -> list[str]:
+    if keyword in _MAX_OF_KEYWORD:
+        return [str(number) for number in parse_int_list(text, keyword, _MAX_OF_KEYWORD[keyword], line)]
     ports: list[str] = []
     prefix = ""
     for part in text.split(","):
@@ -170,7 +172,7 @@ def _spelled_out(text: str, keyword: str, line: int | None) -> list[str]:
         while pending:
             name = pending.pop()
             if match := _PORT_RANGE.fullmatch(name[:64]):
-                pending += [f"{match[1]}{each}{match[4]}" for each in range(int(match[3]), int(match[2]) - 1, -1)]
+                pending += [f"{match[1]}{number}{match[4]}" for number in range(int(match[3]), int(match[2]) - 1, -1)]
             else:
                 ports.append(name)
             if len(ports) + len(pending) > _MAX_PORTS:

@@ -8,9 +8,9 @@ from itertools import dropwhile, islice
 import yaml
 
 from emu.vendors.base.model import ConfigError, ConfigValue, UnreadStatement
-from emu.vendors.parsing.json_tree import read_documents
-from emu.vendors.parsing.shell_script import unrolled
-from emu.vendors.parsing.shell_words import commands
+from emu.vendors.parsing.json_tree import parse_json_documents
+from emu.vendors.parsing.shell_script import unroll_script
+from emu.vendors.parsing.shell_words import split_commands
 from emu.vendors.parsing.tree import MAX_DEPTH, ConfigNode
 from emu.vendors.parsing.truncation import last_line
 from emu.vendors.parsing.unread import qos_keywords
@@ -19,7 +19,7 @@ _SECTIONS = "acl|bridge|evpn|interface|mlag|nve|platform|qos|router|service|syst
 _COMMAND = re.compile(r"\s*(?:(?:for [^;]*; *)?do +)?(?:sudo +)?nv +(?:un)?set\b")
 _OTHER_COMMAND = re.compile(r"\s*(?:sudo +)?(?:\w{1,3} +)?(?!show|config|action)[a-z]+ +(?:qos|interface) ")
 _YAML_START = re.compile(rf"( *- +)(?:header|set|unset):(?: *\{{.*)?\s*$|(?:header|set|{_SECTIONS}):\s*$")
-_YAML_TELLING = re.compile(
+_YAML_SIGNATURE = re.compile(
     r'\s*(?:- (?:header|set|unset):\s*$|"(?:set|qos)": *\{|"?nvue-api-version"?:|"?version"?: "?Cumulus Linux'
     r"|(?:roce|congestion-control|default-global|traffic-pool|br_default|swp\d[\w,-]*):(?: \{\})?\s*$)"
 )
@@ -28,55 +28,59 @@ _MAX_STATEMENTS = 500_000  # YAML's aliases can make a short file stand for any 
 
 
 @dataclass(frozen=True)
-class Statement:
+class NvueStatement:
     line: int | None
     words: list[str]
-    unsets: bool = False
+    is_unset: bool = False
 
 
-def count_telling(lines: list[str]) -> int:
-    count = sum(bool(_COMMAND.match(line) or _YAML_TELLING.match(line)) for line in lines)
+def count_signatures(lines: list[str]) -> int:
+    count = sum(bool(_COMMAND.match(line) or _YAML_SIGNATURE.match(line)) for line in lines)
     return count or sum(bool(_JSON_START.match(line)) for line in lines)
 
 
-def read_statements(lines: list[str]) -> tuple[str, list[Statement]]:
-    """The format's name too. Commands typed after a document was shown apply on top of it."""
+def read_statements(lines: list[str]) -> tuple[str, list[NvueStatement]]:
+    """The format's name, and the statements. Commands that follow a YAML or JSON document apply on top of it."""
     first_command = next((index for index, line in enumerate(lines) if _COMMAND.match(line)), len(lines))
     start = next((index for index, line in enumerate(lines) if _YAML_START.match(line)), len(lines))
     if start < len(lines) and (start < first_command or lines[start].startswith("- ")):
         end = _yaml_end(lines, start)
         document = _flatten([_read_yaml(lines[:end], start)])
-        return "nvue-yaml", [*_typed(lines[:start]), *document, *_typed([""] * end + lines[end:])]
+        return "nvue-yaml", [
+            *_command_statements(lines[:start]),
+            *document,
+            *_command_statements([""] * end + lines[end:]),
+        ]
     if first_command == len(lines) and any(line.lstrip().startswith(("{", "[", '"')) for line in lines):
-        return "nvue-yaml", _flatten(read_documents(lines))
+        return "nvue-yaml", _flatten(parse_json_documents(lines))
     if _JSON_START.search("\n".join(lines[:first_command])):
-        typed = _typed([""] * first_command + lines[first_command:])
-        return "nvue-yaml", [*_flatten(read_documents(lines[:first_command])), *typed]
-    if first_command == len(lines) and count_telling(lines):
+        typed = _command_statements([""] * first_command + lines[first_command:])
+        return "nvue-yaml", [*_flatten(parse_json_documents(lines[:first_command])), *typed]
+    if first_command == len(lines) and count_signatures(lines):
         line = next(number for number, line in enumerate(lines, 1) if line.strip())
         raise ConfigError("the file is cut short at its start: NVUE's YAML begins with `- set:`", line)
-    return "nvue-set", _typed(lines)
+    return "nvue-set", _command_statements(lines)
 
 
-def mistyped(lines: list[str]) -> Iterator[UnreadStatement]:
+def mistyped_commands(lines: list[str]) -> Iterator[UnreadStatement]:
     """Lines about QoS that begin almost as `nv set` does."""
     for number, line in enumerate(lines, 1):
         if _OTHER_COMMAND.match(line) and not _COMMAND.match(line) and (keywords := qos_keywords(line.split())):
             yield UnreadStatement(number, " ".join(keywords))
 
 
-def _typed(lines: list[str]) -> list[Statement]:
-    found = []
-    for line, words in commands(unrolled(lines), _COMMAND):
+def _command_statements(lines: list[str]) -> list[NvueStatement]:
+    statements = []
+    for line, words in split_commands(unroll_script(lines), _COMMAND):
         words = list(dropwhile(lambda word: word in ("do", "sudo"), words))
         if words[:2] in (["nv", "set"], ["nv", "unset"]):
             if len(words) < (4 if words[1] == "set" else 3):
                 raise ConfigError(f"this `nv {words[1]}` is cut short", line)
-            found.append(Statement(line, words[2:], words[1] == "unset"))
+            statements.append(NvueStatement(line, words[2:], words[1] == "unset"))
     end = last_line(lines)
-    if found and "nv set".startswith(lines[end - 1].strip()):
+    if statements and "nv set".startswith(lines[end - 1].strip()):
         raise ConfigError("the file is cut short in the middle of a command", end)
-    return found
+    return statements
 
 
 def _yaml_end(lines: list[str], start: int) -> int:
@@ -94,7 +98,7 @@ def _read_yaml(lines: list[str], start: int) -> ConfigNode:
         # The parser's own message may quote the file.
         mark = getattr(error, "problem_mark", None)
         if mark and mark.line + 1 >= len(lines):
-            raise ConfigError("the file is cut short: the YAML breaks off", len(lines)) from None
+            raise ConfigError("the file is cut short: the YAML ends in the middle of a value", len(lines)) from None
         raise ConfigError("this is not valid YAML", mark.line + 1 if mark else None) from None
 
 
@@ -134,14 +138,16 @@ def _build(events: Iterator[yaml.Event], end_line: int) -> ConfigNode:
     return root
 
 
-def _flatten(documents: list[ConfigNode]) -> list[Statement]:
-    found = list(islice((each for document in documents for each in _operations(document, 0)), _MAX_STATEMENTS))
-    if len(found) == _MAX_STATEMENTS:
+def _flatten(documents: list[ConfigNode]) -> list[NvueStatement]:
+    statements = list(
+        islice((statement for document in documents for statement in _operations(document, 0)), _MAX_STATEMENTS)
+    )
+    if len(statements) == _MAX_STATEMENTS:
         raise ConfigError(f"the file has more than {_MAX_STATEMENTS} settings")
-    return found
+    return statements
 
 
-def _operations(node: ConfigNode, depth: int) -> Iterator[Statement]:
+def _operations(node: ConfigNode, depth: int) -> Iterator[NvueStatement]:
     for child in node:
         if child.name in ("set", "unset"):
             for section in child:
@@ -152,11 +158,13 @@ def _operations(node: ConfigNode, depth: int) -> Iterator[Statement]:
             yield from _leaves(child, [], False)
 
 
-def _leaves(node: ConfigNode, path: list[str], unsets: bool) -> Iterator[Statement]:
+def _leaves(node: ConfigNode, path: list[str], is_unset: bool) -> Iterator[NvueStatement]:
     words = [*path, node.name]
     if len(words) > MAX_DEPTH:
         raise ConfigError("the file is nested too deeply", node.line)
     if not node.children:
-        yield Statement(node.line, words if node.text in (None, "", "null") else [*words, node.text or ""], unsets)
+        yield NvueStatement(
+            node.line, words if node.text in (None, "", "null") else [*words, node.text or ""], is_unset
+        )
     for child in node:
-        yield from _leaves(child, words, unsets)
+        yield from _leaves(child, words, is_unset)

@@ -1,7 +1,8 @@
 """The driver for Arista EOS."""
 
 from emu.vendors.base.driver import ETHERNET_MTU_BYTES, DefaultMtu, SwitchDriver
-from emu.vendors.eos.reader import detect, read
+from emu.vendors.eos.grammar import detect
+from emu.vendors.eos.reader import read
 from emu.vendors.eos.writer import EosWriter
 
 DRIVER = SwitchDriver(

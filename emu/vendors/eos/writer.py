@@ -1,4 +1,4 @@
-"""Writes the EOS commands that put a marking in force. The reader fills the `address` that they go by."""
+"""Writes the EOS commands that set ECN thresholds."""
 
 from dataclasses import replace
 
@@ -7,11 +7,11 @@ from emu.vendors.base.queuing import PolicyBinding, PolicyCopy, QueuingPolicies
 from emu.vendors.base.ramp import whole_percent
 from emu.vendors.base.units import UnitSizes
 from emu.vendors.base.writer import Writer
-from emu.vendors.eos.reader import NAMES, UNITS
-from emu.vendors.ios import ports
-from emu.vendors.ios.policies import write_ramp
-from emu.vendors.ios.sections import Grammar, interface_grammar, parse
-from emu.vendors.ios.statements import statements
+from emu.vendors.eos.grammar import PORT_NAMES, UNITS
+from emu.vendors.ios.ports import port_layers
+from emu.vendors.ios.sections import Grammar, interface_grammar, parse_sections
+from emu.vendors.ios.statements import split_statements
+from emu.vendors.ios.wred import write_ramp
 
 _QOS = {"qos": r"service-profile |(uc-)?tx-queue "}
 
@@ -22,7 +22,7 @@ class EosWriter(Writer):
     comment_prefix = "!"
 
     def write_marking(self, marking: Marking, unit_sizes: UnitSizes) -> list[str]:
-        """EOS has no flag: the statement itself either marks or drops."""
+        """EOS has no separate ECN flag: `random-detect ecn` marks, and `random-detect drop` drops."""
         marks = marking.marks.value
         tail = write_ramp(marking, UNITS, unit_sizes)
         if marking.pmax.value is not None:
@@ -51,29 +51,35 @@ class EosWriter(Writer):
         return self.remove_marking(_on_ports(copy.marking, copy))
 
     def read_queuing(self, files: list[list[str]]) -> QueuingPolicies:
-        """A member of a port-channel is configured there, unless only the member has QoS settings."""
+        """A member of a port-channel is configured on the port-channel, unless only the member has QoS settings."""
         grammar = Grammar("", "", inner=(interface_grammar(_QOS), Grammar("profile", r"qos profile (\S+)$", _QOS)))
-        layers = ports.port_layers(parse(statements(files[0]), grammar, NAMES), NAMES)
-        holders = {port: next((each for each in stack if each.get("qos")), stack[0]) for port, stack in layers.items()}
+        layers = port_layers(parse_sections(split_statements(files[0]), grammar, PORT_NAMES), PORT_NAMES)
+        holders = {
+            port: next((layer for layer in stack if layer.get("qos")), stack[0]) for port, stack in layers.items()
+        }
         return QueuingPolicies({port: PolicyBinding(holder.name) for port, holder in holders.items()})
 
 
 def _on_ports(marking: Marking, copy: PolicyCopy) -> Marking:
-    like = copy.original or next(iter(copy.queuing.markings), None)
-    vendor_data = {"holder": "interface", "queue": like.vendor_data["queue"]} if like else {}
+    example = copy.original or next(iter(copy.queuing.markings), None)
+    vendor_data = {"holder": "interface", "queue": example.vendor_data["queue"]} if example else {}
     if marking.vendor_data.get("holder") == "interface":
         vendor_data = {key: value for key, value in marking.vendor_data.items() if key != "interfaces"}
     return replace(marking, queues=copy.marking.queues, ports=copy.interfaces, vendor_data=vendor_data)
 
 
 def _under_queues(marking: Marking, body: list[str]) -> list[str]:
-    """A new marking goes under the port itself, which leaves the port's profile, and so its PFC, as it is."""
+    """A new marking goes under the port itself, so that the port's profile and its PFC do not change."""
     keyword = marking.vendor_data.get("queue", "tx-queue")
-    queues = [line for queue in marking.queues for line in (f"   {keyword} {queue}", *(f"      {s}" for s in body))]
+    queues = [
+        line
+        for queue in marking.queues
+        for line in (f"   {keyword} {queue}", *(f"      {command}" for command in body))
+    ]
     holder = marking.vendor_data.get("holder")
     if holder == "qos profile":
         return [f"qos profile {marking.profile}", *queues]
     if holder == "interface profile":
         return [f"interface profile {marking.profile}", *(f"   command {line.strip()}" for line in queues)]
-    note = [] if holder else ["! Where a platform has separate unicast queues, write uc-tx-queue for tx-queue."]
-    return note + NAMES.configure(marking.vendor_data.get("interfaces", "").split() or marking.ports, queues)
+    note = [] if holder else ["! On a platform with separate unicast queues, write uc-tx-queue in place of tx-queue."]
+    return note + PORT_NAMES.configure(marking.vendor_data.get("interfaces", "").split() or marking.ports, queues)

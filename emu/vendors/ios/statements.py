@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from emu.vendors.base.model import ConfigError, ConfigValue
+from emu.vendors.parsing.truncation import last_line
 
 _Value = TypeVar("_Value")
 _BANNER = re.compile(r"banner (?:motd|login|exec|incoming)(?!\S)(?! disable$) ?(\^C|\S|)(.*)|comment$")
@@ -19,7 +20,7 @@ _WRAPPED = re.compile(
     r"|[km]?bytes|segments|packets|m(illi|icro)seconds))+"
 )
 _COMMON = r"hostname [\w.-]+$|banner (motd|login)|interface (Ethernet|Vlan|Loopback) ?\d|(class|policy)-map type "
-# A last line that stops within one of these was cut, unless it is whole as it stands.
+# A file whose last line stops within one of these was cut short, unless that line is complete by itself.
 _OPENINGS = (
     *(f"{word} type {kind} " for word in ("policy-map", "class-map", "class") for kind in ("queuing", "network-qos")),
     *(f"service-policy type {rest} " for rest in ("qos input", "queuing input", "queuing output", "network-qos")),
@@ -35,7 +36,16 @@ _OPENINGS = (
     *("set qos-group ", "set traffic-class ", "pause pfc-cos ", "pfc-cos ", "bandwidth remaining percent "),
     "bandwidth percent ",
 )
-_WHOLE = {"priority", "pause", "random-detect", "random-detect ecn", "trust dscp", "trust dot1p", "wr", *_OPENINGS}
+_COMPLETE_ALONE = {
+    "priority",
+    "pause",
+    "random-detect",
+    "random-detect ecn",
+    "trust dscp",
+    "trust dot1p",
+    "wr",
+    *_OPENINGS,
+}
 
 
 @dataclass(frozen=True)
@@ -43,16 +53,17 @@ class Statement:
     words: tuple[str, ...]  # without a leading `no` or `default`
     line: int
     prefix: str = ""  # "no", "default" or nothing
-    last: bool = False  # nothing follows it in the file
+    is_last: bool = False  # the last statement in the file
     indent: int = field(default=0, compare=False)
     keyword_count: int = field(default=0, compare=False)  # how many leading words the grammar's pattern matched
-    read: set[str] = field(default_factory=set, compare=False)  # the words that a reader took
+    read: set[str] = field(default_factory=set, compare=False)  # the words that a reader used
 
     @property
     def text(self) -> str:
         return " ".join(self.words)
 
-    def gives(self, value: _Value) -> ConfigValue[_Value]:
+    def at_line(self, value: _Value) -> ConfigValue[_Value]:
+        """Tags a value with this statement's line, and records that the statement was used."""
         self.read.add(self.words[0])
         return ConfigValue(value, self.line)
 
@@ -67,94 +78,99 @@ class Statement:
     def error(self, problem: str) -> ConfigError:
         return ConfigError(f"{self.words[0]}: {problem}", self.line)
 
-    def lacks(self, what: str) -> ConfigError:
-        if self.last:
-            return ConfigError(f"the file is cut short: its last statement, {self.words[0]}, lacks {what}", self.line)
-        return self.error(f"{what} is missing, so the line may be cut short")
+    def missing_error(self, item: str) -> ConfigError:
+        if self.is_last:
+            return ConfigError(f"the file is cut short: its last statement, {self.words[0]}, lacks {item}", self.line)
+        return self.error(f"{item} is missing, so the line may be cut short")
 
     def after(self, keyword: str) -> tuple[str, ...]:
         """The words that follow a keyword: at least one."""
         if keyword not in self.words:
-            raise self.lacks(keyword)
+            raise self.missing_error(keyword)
         rest = self.words[self.words.index(keyword) + 1 :]
         if not rest:
-            raise self.lacks(f"the value of {keyword}")
+            raise self.missing_error(f"the value of {keyword}")
         self.read.update((keyword, rest[0]))
         return rest
 
-    def number(self, keyword: str, most: int = 2**40) -> int:
-        return self._whole(self.after(keyword)[0], keyword, most)
+    def number(self, keyword: str, maximum: int = 2**40) -> int:
+        return self._parse_number(self.after(keyword)[0], keyword, maximum)
 
-    def optional(self, keyword: str, most: int) -> ConfigValue[int] | None:
-        return self.gives(self.number(keyword, most)) if keyword in self.words else None
+    def optional_number(self, keyword: str, maximum: int) -> ConfigValue[int] | None:
+        return self.at_line(self.number(keyword, maximum)) if keyword in self.words else None
 
-    def numbers(self, keyword: str, most: int, until: str = "", names: Mapping[str, int] | None = None) -> list[int]:
+    def numbers(self, keyword: str, maximum: int, until: str = "", names: Mapping[str, int] | None = None) -> list[int]:
         """A list such as `0-2,4 af31`, up to the word `until` or the end."""
         words = self.after(keyword)
         words = words[: words.index(until)] if until in words else words
         self.read.update((*words, until))
-        found: list[int] = []
+        values: list[int] = []
         for item in re.sub(" ?- ?", "-", " ".join(words)).lower().replace(",", " ").split():
             is_partial = any(word.startswith(item) and word != item for word in (until, *(names or ())))
-            if self.last and (is_partial or item.endswith("-")):
-                raise self.lacks(f"the end of its {keyword} list")
+            if self.is_last and (is_partial or item.endswith("-")):
+                raise self.missing_error(f"the end of its {keyword} list")
             ends = [
-                names[end] if names and end in names else self._whole(end, keyword, most) for end in item.split("-")
+                names[end] if names and end in names else self._parse_number(end, keyword, maximum)
+                for end in item.split("-")
             ]
             if len(ends) > 2 or ends[0] > ends[-1]:
                 raise self.error(f"a range of {keyword} must run from low to high")
-            found += range(ends[0], ends[-1] + 1)
-        if not found:
-            raise self.lacks(f"the value of {keyword}")
-        return found
+            values += range(ends[0], ends[-1] + 1)
+        if not values:
+            raise self.missing_error(f"the value of {keyword}")
+        return values
 
-    def choice(self, word: str, allowed: Collection[str], what: str) -> str:
+    def choice(self, word: str, allowed: Collection[str], item: str) -> str:
         if word in allowed:
             self.read.add(word)
             return word
         if word == self.words[-1] and any(option.startswith(word) for option in allowed):
-            raise self.lacks(what)
-        raise self.error(f"{what} must be one of {', '.join(allowed)}")
+            raise self.missing_error(item)
+        raise self.error(f"{item} must be one of {', '.join(allowed)}")
 
-    def _whole(self, word: str, keyword: str, most: int) -> int:
+    def _parse_number(self, word: str, keyword: str, maximum: int) -> int:
         if not re.fullmatch("[0-9]{1,15}", word):
             raise self.error(f"{keyword} needs a whole number")
-        if int(word) > most:
-            raise self.error(f"{keyword} {int(word)} is above the limit of {most}")
+        if int(word) > maximum:
+            raise self.error(f"{keyword} {int(word)} is above the limit of {maximum}")
         return int(word)
 
 
-def statements(lines: list[str]) -> list[Statement]:
-    """All but comments and banners."""
-    last = max((number for number, line in enumerate(lines, 1) if line.strip()), default=0)
-    found: list[Statement] = []
+def split_statements(lines: list[str]) -> list[Statement]:
+    """Every statement, without comments and banners. A statement that the terminal wrapped is joined again."""
+    end_line = last_line(lines)
+    statements: list[Statement] = []
     for number, text in _outside_banners(lines):
         text = re.split(r"(?:^| )!|^#|! ", text, maxsplit=1)[0].strip()
         if not text:
             continue
-        if found and (joined := _unwrapped(found[-1], text)):
-            found[-1] = Statement(
-                tuple(joined.split()), found[-1].line, found[-1].prefix, number == last, found[-1].indent
+        if statements and (joined := _join_wrapped(statements[-1], text)):
+            statements[-1] = Statement(
+                tuple(joined.split()),
+                statements[-1].line,
+                statements[-1].prefix,
+                number == end_line,
+                statements[-1].indent,
             )
             continue
         words = text.removeprefix("command ").split()  # an EOS interface profile puts this before each statement
         prefix = words.pop(0) if words[0] in ("no", "default") and len(words) > 1 else ""
         indent = len(lines[number - 1]) - len(lines[number - 1].lstrip())
-        found.append(Statement(tuple(words), number, prefix, number == last, indent))
-    if found and _is_half(found[-1]):
-        raise ConfigError("the file is cut short: it ends in the middle of a statement", found[-1].line)
-    return found
+        statements.append(Statement(tuple(words), number, prefix, number == end_line, indent))
+    if statements and _is_truncated(statements[-1]):
+        raise ConfigError("the file is cut short: it ends in the middle of a statement", statements[-1].line)
+    return statements
 
 
-def _unwrapped(previous: Statement, text: str) -> str | None:
+def _join_wrapped(previous: Statement, text: str) -> str | None:
     if previous.words[0] != "random-detect":
         return None
-    return next((whole for glue in ("", " ") if _WRAPPED.fullmatch(whole := previous.text + glue + text)), None)
+    return next((joined for glue in ("", " ") if _WRAPPED.fullmatch(joined := previous.text + glue + text)), None)
 
 
-def _is_half(statement: Statement) -> bool:
+def _is_truncated(statement: Statement) -> bool:
     text = statement.text
-    suspect = statement.last and not statement.prefix and text not in _WHOLE
+    suspect = statement.is_last and not statement.prefix and text not in _COMPLETE_ALONE
     return suspect and any(opening.startswith(text) for opening in _OPENINGS)
 
 
@@ -175,8 +191,8 @@ def _outside_banners(lines: list[str]) -> Iterator[tuple[int, str]]:
         raise ConfigError("the file is cut short: a banner starts here and never ends", opened)
 
 
-def score(lines: list[str], signs: Collection[str]) -> int:
-    """Counts each sign up to three times, so that many like ports do not outvote all else."""
+def count_signatures(lines: list[str], signatures: Collection[str]) -> int:
+    """Counts each signature up to three times, so that many similar ports do not outweigh everything else."""
     texts = []
     try:
         for _, text in _outside_banners(lines):
@@ -185,4 +201,4 @@ def score(lines: list[str], signs: Collection[str]) -> int:
         texts.append("banner motd")  # all that came before the open banner still counts
     joined = "\n".join(texts)
     common = re.search(f"^(?:{_COMMON})", joined, re.M) is not None
-    return common + sum(min(len(re.findall(f"^(?:{sign})", joined, re.M)), 3) for sign in signs)
+    return common + sum(min(len(re.findall(f"^(?:{signature})", joined, re.M)), 3) for signature in signatures)

@@ -8,10 +8,10 @@ from functools import lru_cache
 from emu.vendors.base.model import UnreadStatement
 from emu.vendors.ios.sections import PORT_SETTINGS, SWITCH_SETTINGS, Section
 from emu.vendors.ios.statements import Statement
-from emu.vendors.parsing.unread import is_about_qos, is_keyword, qos_keywords
+from emu.vendors.parsing.unread import is_about_qos, looks_like_keyword, qos_keywords
 
 _NOT_QOS_SECTIONS = ("", "interface", "interface profile", "port-profile", "defaults", "acl")
-# These hold the user's own words, or speak of the packets that the switch itself sends.
+# These statements hold free text, or are about packets that the switch itself sends.
 _NOT_QOS = re.compile(
     r"(\d+ )?(description|remark|name|alias|username|enable|snmp-server|logging|ntp|ptp|aaa|tacacs|radius|sflow|vrf"
     r"|neighbor|route-map|key|password|banner|rule|permit|deny|exit|end|action|trigger|exec|ipv6|mac"
@@ -36,15 +36,15 @@ _MINOR_WORDS = {"no-stats", "send-tlv", "polling-interval", "forced", "cap-avera
 
 
 def unread_statements(top: Section) -> list[UnreadStatement]:
-    """Call it when the reader has finished."""
+    """Call this after the reader has finished."""
     settings = list(_qos_settings(top))
     used_lines = {statement.line for statement, _, is_read in settings if is_read}
-    unread = list(_unknown(top.unknown))
+    unread = list(_unknown_qos_statements(top.unknown))
     for statement, kind, is_read in settings:
         if statement.line not in used_lines and not statement.prefix:
-            unread.append(UnreadStatement(statement.line, _keyword(statement, kind, is_known=True), is_minor=True))
+            unread.append(UnreadStatement(statement.line, _describe(statement, kind, is_known=True), is_minor=True))
         elif is_read and statement.read and not statement.prefix:
-            unread += _leftover(statement)
+            unread += _unread_words(statement)
     return unread
 
 
@@ -57,29 +57,33 @@ def _qos_settings(top: Section) -> Iterator[tuple[Statement, str, bool]]:
             yield from ((statement, kind, node.is_read) for statement in node.values)
 
 
-def _leftover(statement: Statement) -> Iterator[UnreadStatement]:
-    left = [word for word in statement.words[statement.keyword_count :] if word not in statement.read]
-    if left:
-        keyword = f"{statement.words[0]} ... {left[0] if is_keyword(left[0]) else '(a value)'}"
-        yield UnreadStatement(statement.line, keyword, is_minor=left[0] in _MINOR_WORDS)
+def _unread_words(statement: Statement) -> Iterator[UnreadStatement]:
+    unused = [word for word in statement.words[statement.keyword_count :] if word not in statement.read]
+    if unused:
+        keyword = f"{statement.words[0]} ... {unused[0] if looks_like_keyword(unused[0]) else '(a value)'}"
+        yield UnreadStatement(statement.line, keyword, is_minor=unused[0] in _MINOR_WORDS)
 
 
-def _unknown(statements: list[tuple[Statement, str]]) -> Iterator[UnreadStatement]:
-    muted: Statement | None = None  # the opener of a section about the switch's own CPU
+def _unknown_qos_statements(statements: list[tuple[Statement, str]]) -> Iterator[UnreadStatement]:
+    control_plane: Statement | None = None  # the opener of a section about the switch's own CPU
     opener: Statement | None = None  # the last statement about QoS outside any section, which may open one
     for statement, kind in statements:
-        if muted and statement.indent > muted.indent and not kind:
+        if control_plane and statement.indent > control_plane.indent and not kind:
             continue
         text = statement.text
-        muted = statement if _CONTROL_PLANE.match(text) else None
-        is_qos = kind not in _NOT_QOS_SECTIONS or is_about_qos(_keywords(statement)) or _LOAD_BALANCING.match(text)
+        control_plane = statement if _CONTROL_PLANE.match(text) else None
+        is_qos = (
+            kind not in _NOT_QOS_SECTIONS or is_about_qos(_keyword_candidates(statement)) or _LOAD_BALANCING.match(text)
+        )
         is_inside = opener is not None and not kind and statement.indent > opener.indent
-        is_named = (is_qos or is_inside or _is_misspelt(statement.words[0])) and not muted and not _NOT_QOS.match(text)
-        if is_named:
+        is_reported = (
+            (is_qos or is_inside or _is_misspelt(statement.words[0])) and not control_plane and not _NOT_QOS.match(text)
+        )
+        if is_reported:
             is_minor = statement.prefix or _MINOR.match(text) or (is_inside and opener and _MINOR.match(opener.text))
-            yield UnreadStatement(statement.line, _keyword(statement, kind), bool(is_minor))
+            yield UnreadStatement(statement.line, _describe(statement, kind), bool(is_minor))
         if not is_inside:
-            opener = statement if is_named and not kind else None
+            opener = statement if is_reported and not kind else None
 
 
 @lru_cache(maxsize=1024)
@@ -87,17 +91,17 @@ def _is_misspelt(first_word: str) -> bool:
     return bool(get_close_matches(first_word.lower(), _FIRST_WORDS, cutoff=0.88))
 
 
-def _keywords(statement: Statement) -> list[str]:
-    """A word in capitals is a name of the user's, unless it begins the statement."""
+def _keyword_candidates(statement: Statement) -> list[str]:
+    """A word with capitals is a user-chosen name, unless it begins the statement."""
     return [statement.words[0], *filter(str.islower, statement.words[1:])]
 
 
-def _keyword(statement: Statement, kind: str, is_known: bool = False) -> str:
-    """An unknown first word is shown only if more words follow it, as a password typed at the wrong prompt has none."""
+def _describe(statement: Statement, kind: str, is_known: bool = False) -> str:
+    """Names a statement by its keywords. A lone unknown word is never shown: it could be a mistyped password."""
     first = statement.words[0]
-    shows_first = is_keyword(first) and (is_known or len(statement.words) > 1)
+    shows_first = looks_like_keyword(first) and (is_known or len(statement.words) > 1)
     second = [word for word in statement.words[1:2] if word in _SECOND_WORDS]
-    words = dict.fromkeys([first] * shows_first + second + qos_keywords(_keywords(statement)))
+    words = dict.fromkeys([first] * shows_first + second + qos_keywords(_keyword_candidates(statement)))
     if _LOAD_BALANCING.match(statement.text):
         return "load-balance"
     return " ".join(words) or f"a statement in {kind or 'the file'}"

@@ -4,7 +4,7 @@ from emu.vendors.base.driver import ETHERNET_MTU_BYTES, DefaultMtu, SwitchDriver
 from emu.vendors.base.ramp import Ramp, round_to_steps
 from emu.vendors.base.units import UnitSizes
 from emu.vendors.junos.reader import detect, read
-from emu.vendors.junos.tree import parse
+from emu.vendors.junos.tree import parse_junos
 from emu.vendors.junos.writer import JunosWriter
 
 
@@ -21,7 +21,7 @@ def _round_ramp(ramp: Ramp, unit_sizes: UnitSizes) -> Ramp:
 
 def _delete_redefined_profiles(change: list[str]) -> list[str]:
     """`set` adds to a list, but a change that gives a drop profile's points is meant to replace the old points."""
-    profiles = parse(change)[0].children_at("class-of-service", "drop-profiles")
+    profiles = parse_junos(change)[0].children_at("class-of-service", "drop-profiles")
     return ["top", *(f'delete class-of-service drop-profiles "{name}"' for name in profiles)]
 
 

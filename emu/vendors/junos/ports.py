@@ -5,24 +5,25 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from emu.vendors.base.model import ALL_PORTS, FCS_BYTES, ConfigValue, Interface, frame_bytes, value_of
-from emu.vendors.junos.tree import JunosNode, members_of
+from emu.vendors.junos.groups import members_of
+from emu.vendors.junos.node import JunosNode
 
-PORT_NAME = re.compile(r"(et|xe|ge|mge|xle|fte)-\d+/\d+/\d+(:\d+)?")
+PORT_PATTERN = re.compile(r"(et|xe|ge|mge|xle|fte)-\d+/\d+/\d+(:\d+)?")
 _GBPS_OF_PREFIX = {"ge": 1, "xe": 10, "xle": 40, "fte": 40}  # et is any speed from 25G up
 
 
 @dataclass(frozen=True)
-class Port:
-    """Each list starts with the node that wins."""
+class JunosPort:
+    """The nodes that configure one port. In each list, an earlier node wins."""
 
     bindings: list[JunosNode] = field(default_factory=list)  # from `class-of-service interfaces`
     physical: list[JunosNode] = field(default_factory=list)  # from `interfaces`, and last from `chassis`
     name: str = ""
 
-    def bound(self, *path: str) -> ConfigValue[str] | None:
+    def binding(self, *path: str) -> ConfigValue[str] | None:
         """A binding of the port itself or of one of its units."""
-        places = (place for node in self.bindings for place in (node, *node.children_at("unit").values()))
-        return next(filter(None, (place.value_at(*path) for place in places)), None)
+        nodes = (holder for node in self.bindings for holder in (node, *node.children_at("unit").values()))
+        return next(filter(None, (holder.value_at(*path) for holder in nodes)), None)
 
     def is_switched(self) -> bool:
         units = (unit for node in self.physical for unit in node.children_at("unit").values())
@@ -36,8 +37,8 @@ class Port:
         units = (unit for node in self.physical for unit in node.children_at("unit").values())
         limits = [frame_bytes(unit.int_at("family", "inet", "mtu", maximum=65535)) for unit in units]
         routed = max(filter(None, limits), key=lambda limit: limit.value, default=None) if all(limits) else None
-        both = filter(None, (frame_bytes(self.mtu_bytes(), FCS_BYTES), routed))
-        return min(both, key=lambda limit: limit.value, default=None)
+        candidates = filter(None, (frame_bytes(self.mtu_bytes(), FCS_BYTES), routed))
+        return min(candidates, key=lambda limit: limit.value, default=None)
 
     def rate_bps(self) -> ConfigValue[int] | None:
         paths = (("channel-speed",), ("speed",), ("aggregated-ether-options", "link-speed"))
@@ -53,8 +54,8 @@ class Port:
         return Interface(line, value_of(description), is_shut_down=any(node.at("disable") for node in self.physical))
 
 
-def find_ports(top: JunosNode) -> dict[str, Port]:
-    """Every front-panel port. An entry that fits no port of the file stands for itself."""
+def find_ports(top: JunosNode) -> dict[str, JunosPort]:
+    """Every front-panel port. A class-of-service entry that matches no port of the file counts as a port."""
     interfaces = top.children_at("interfaces")
     ranges = top.children_at("interfaces", "interface-range")
     entries = {
@@ -62,44 +63,48 @@ def find_ports(top: JunosNode) -> dict[str, Port]:
     }
     members = {name: members_of(node) for name, node in ranges.items()}
     named = dict.fromkeys([*interfaces, *(name for names in members.values() for name in names), *entries])
-    split = {name.split(":")[0] for name in named if ":" in name}
+    broken_out = {name.split(":")[0] for name in named if ":" in name}
     ports = {}
     used: set[str] = set()
-    for name in filter(PORT_NAME.fullmatch, named):
-        if name in split and name not in entries:
+    for name in filter(PORT_PATTERN.fullmatch, named):
+        if name in broken_out and name not in entries:
             continue
-        groups = [group for group, names in members.items() if any(fnmatchcase(name, known) for known in names)]
-        own, shared = top.at("interfaces", name), [ranges[group] for group in groups]
-        physical = [own, *shared] if own.line else [*shared, own]  # a range wins over what a member only inherits
+        groups = [group for group, names in members.items() if any(fnmatchcase(name, pattern) for pattern in names)]
+        direct, shared = top.at("interfaces", name), [ranges[group] for group in groups]
+        physical = (
+            [direct, *shared] if direct.line else [*shared, direct]
+        )  # a range wins over what a member only inherits
         options = (
             node.value_at(kind, "802.3ad") for node in physical for kind in ("ether-options", "gigether-options")
         )
         bundles = [bundle.value for bundle in options if bundle][:1]
-        fitting = _fitting(entries, [*bundles, name, *groups])
+        matching = _matching_entries(entries, [*bundles, name, *groups])
         physical += [top.at("interfaces", other) for other in (*bundles, name.split(":")[0])]
         fpc, pic, number = re.findall(r"\d+", name)[:3]
         physical.append(top.at("chassis", "fpc", fpc, "pic", pic, "port", number))
-        used.update(fitting)
-        ports[name] = Port([entries[entry] for entry in fitting], physical, name)
+        used.update(matching)
+        ports[name] = JunosPort([entries[entry] for entry in matching], physical, name)
     for name in entries:
         if name not in used and name != "all" and not name.startswith(("irb", "lo0", "em", "me", "vme")):
-            ports[name] = Port([entries[entry] for entry in _fitting(entries, [name])], [top.at("interfaces", name)])
+            ports[name] = JunosPort(
+                [entries[entry] for entry in _matching_entries(entries, [name])], [top.at("interfaces", name)]
+            )
     if not ports and "all" in entries:
-        ports[ALL_PORTS] = Port([entries["all"]])
+        ports[ALL_PORTS] = JunosPort([entries["all"]])
     return ports
 
 
-def unnamed_port(top: JunosNode) -> Port:
-    """One that the file does not name. It has the entries of the widest wildcard for the fastest ports, and `all`."""
+def unnamed_port(top: JunosNode) -> JunosPort:
+    """A port that the file does not name. It gets the widest wildcard entry for the fastest ports, and `all`."""
     entries = {
         name: entry for name, entry in top.children_at("class-of-service", "interfaces").items() if entry.children
     }
     has_et = any(name.startswith("et-") for name in (*top.children_at("interfaces"), *entries))
-    wild = [name for name in entries if "*" in name and name.startswith(("*", "et" if has_et else "xe"))]
-    return Port([entries[entry] for entry in _fitting(entries, sorted(wild, key=len)[:1])])
+    wildcards = [name for name in entries if "*" in name and name.startswith(("*", "et" if has_et else "xe"))]
+    return JunosPort([entries[entry] for entry in _matching_entries(entries, sorted(wildcards, key=len)[:1])])
 
 
-def _fitting(entries: dict[str, JunosNode], names: list[str]) -> list[str]:
+def _matching_entries(entries: dict[str, JunosNode], names: list[str]) -> list[str]:
     """Exact names first, then wildcards from the longest, then `all`."""
-    wild = [entry for entry in entries if "*" in entry and any(fnmatchcase(name, entry) for name in names)]
-    return [entry for entry in (*names, *sorted(wild, key=len, reverse=True), "all") if entry in entries]
+    wildcards = [entry for entry in entries if "*" in entry and any(fnmatchcase(name, entry) for name in names)]
+    return [entry for entry in (*names, *sorted(wildcards, key=len, reverse=True), "all") if entry in entries]

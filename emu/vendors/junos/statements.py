@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from emu.vendors.base.model import ConfigError, ConfigValue
+from emu.vendors.parsing.truncation import last_line
 
 _TOKEN = re.compile(r'\s*(?:#.*|/\*.*?\*/|(/\*.*|"(?:[^"\\]|\\.)*"|".*|<[^\s>]*>|[{};\[\]]|[^\s{};\[\]"]+))')
 _VERBS = ("set", "delete", "deactivate", "activate")
@@ -18,44 +19,44 @@ _MAX_DEPTH = 64
 
 
 @dataclass(frozen=True)
-class Statement:
+class JunosStatement:
     verb: str
     words: list[ConfigValue[str]]
-    last: bool = False  # a `set` line that ends the file, where nothing else shows whether it is whole
-    opens: bool = False  # a brace follows
+    is_last: bool = False  # a `set` line at the end of the file, which may have been cut short
+    opens_block: bool = False  # a brace follows
 
 
-def statements(lines: list[str]) -> Iterator[Statement]:
-    last = max((number for number, line in enumerate(lines, 1) if line.strip()), default=0)
+def split_statements(lines: list[str]) -> Iterator[JunosStatement]:
+    end_line = last_line(lines)
     blocks: list[list[ConfigValue[str]]] = []
     level: list[ConfigValue[str]] = []
     numbered = enumerate(lines, 1)
     for number, line in numbered:
         text = line.strip()
-        if not blocks and (move := _LEVEL.match(text)):
-            level = _moved(level, move, number)
+        if not blocks and (navigation := _LEVEL.match(text)):
+            level = _new_level(level, navigation, number)
         elif blocks or _STARTS.match(text):
             tokens = _tokens(text, number, numbered)
             if not blocks and tokens and tokens[0].value in _VERBS:
-                words = _placed(level, [_unquoted(token) for token in tokens[1:] if token.value != ";"])
-                yield Statement(tokens[0].value, words, last=number == last)
+                words = _at_level(level, [_unquoted(token) for token in tokens[1:] if token.value != ";"])
+                yield JunosStatement(tokens[0].value, words, is_last=number == end_line)
             else:
                 yield from _in_braces(tokens, blocks, level)
-        elif number == last and len(text) > 2 and ("class-of-service".startswith(text) or text == "set"):
+        elif number == end_line and len(text) > 2 and ("class-of-service".startswith(text) or text == "set"):
             raise ConfigError("the file is cut short: it ends in the middle of a statement", number)
     if blocks:
-        raise ConfigError(f"the file is cut short: it ends with {len(blocks)} brace(s) still open", last)
+        raise ConfigError(f"the file is cut short: it ends with {len(blocks)} brace(s) still open", end_line)
 
 
-def _moved(level: list[ConfigValue[str]], move: re.Match[str], number: int) -> list[ConfigValue[str]]:
-    words = [ConfigValue(word, number) for word in (move[1] or move[2] or "").split()]
-    if move[3] == "up":
+def _new_level(level: list[ConfigValue[str]], navigation: re.Match[str], number: int) -> list[ConfigValue[str]]:
+    words = [ConfigValue(word, number) for word in (navigation[1] or navigation[2] or "").split()]
+    if navigation[3] == "up":
         return level[:-1]
-    return _placed(level, words) if move[2] else words
+    return _at_level(level, words) if navigation[2] else words
 
 
-def _placed(level: list[ConfigValue[str]], words: list[ConfigValue[str]]) -> list[ConfigValue[str]]:
-    """A paste may lack the line that went back to the top, which a word of the top level then shows."""
+def _at_level(level: list[ConfigValue[str]], words: list[ConfigValue[str]]) -> list[ConfigValue[str]]:
+    """Prefixes the level being edited, unless the words start at the top: a paste may lack the `top` line."""
     in_group = bool(level) and level[0].value == "groups"
     return words if words and words[0].value in ("class-of-service", "groups") and not in_group else level + words
 
@@ -86,19 +87,19 @@ def _unquoted(token: ConfigValue[str]) -> ConfigValue[str]:
 
 def _in_braces(
     tokens: list[ConfigValue[str]], blocks: list[list[ConfigValue[str]]], level: list[ConfigValue[str]]
-) -> Iterator[Statement]:
+) -> Iterator[JunosStatement]:
     words: list[ConfigValue[str]] = []
     for token in [*tokens, ConfigValue(";")]:
         if token.value not in ("{", "}", ";"):
             words.append(_unquoted(token))
             continue
         tagged = [word for block in blocks for word in block] + words if words else []
-        path = _placed(level, [word for word in tagged if word.value not in _TAGS])
+        path = _at_level(level, [word for word in tagged if word.value not in _TAGS])
         if words and path and all(word.value != "inactive:" for word in tagged):
             if words[0].value in ("replace:", "delete:"):
-                yield Statement("delete", path)
+                yield JunosStatement("delete", path)
             if words[0].value != "delete:":
-                yield Statement("set", path, opens=token.value == "{")
+                yield JunosStatement("set", path, opens_block=token.value == "{")
         if token.value == "{":
             if len(blocks) == _MAX_DEPTH:
                 raise ConfigError(f"braces are nested more than {_MAX_DEPTH} deep", token.line)

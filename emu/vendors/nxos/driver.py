@@ -1,7 +1,8 @@
 """The driver for Cisco NX-OS."""
 
 from emu.vendors.base.driver import ETHERNET_MTU_BYTES, DefaultMtu, SwitchDriver
-from emu.vendors.nxos.reader import detect, read
+from emu.vendors.nxos.grammar import detect
+from emu.vendors.nxos.reader import read
 from emu.vendors.nxos.writer import NxosWriter
 
 DRIVER = SwitchDriver(

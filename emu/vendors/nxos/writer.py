@@ -1,12 +1,13 @@
-"""Writes the NX-OS commands that put a marking in force. The reader fills the `address` that they go by."""
+"""Writes the NX-OS commands that set ECN thresholds."""
 
 from emu.vendors.base.model import Marking, decode_rows
 from emu.vendors.base.queuing import PolicyClass, PolicyCopy, QueuingPolicies
 from emu.vendors.base.ramp import whole_percent
 from emu.vendors.base.units import UnitSizes
 from emu.vendors.base.writer import Writer
-from emu.vendors.ios import policies, queuing
-from emu.vendors.nxos.reader import BUILT_IN_CLASS, NAMES, UNITS
+from emu.vendors.ios import queuing
+from emu.vendors.ios.wred import write_ramp
+from emu.vendors.nxos.grammar import BUILT_IN_CLASS, PORT_NAMES, UNITS
 
 _PROFILE_NAME = "ROCE_ECN"
 _ATTACH = "service-policy type queuing output"
@@ -28,7 +29,7 @@ class NxosWriter(Writer):
                 lines += [f"class-map type queuing {name}", *(f"  match qos-group {group}" for group in groups)]
         lines.append(f"policy-map type queuing {_policy_name(marking)}")
         for name, *_ in classes:
-            lines += [f"  class type queuing {name}", *(f"    {line}" for line in _curve(marking, unit_sizes))]
+            lines += [f"  class type queuing {name}", *(f"    {line}" for line in _write_wred(marking, unit_sizes))]
         if marking.vendor_data:
             return lines if marking.ports else ["! Nothing in the imported file attaches this policy.", *lines]
         return [
@@ -36,36 +37,36 @@ class NxosWriter(Writer):
             "instead.",
             "! In four-queue mode, leave 8q- out of the class's name.",
             *lines,
-            *NAMES.configure(marking.ports, [f"  {_ATTACH} {_policy_name(marking)}"], "system qos"),
+            *PORT_NAMES.configure(marking.ports, [f"  {_ATTACH} {_policy_name(marking)}"], "system qos"),
         ]
 
     def remove_marking(self, marking: Marking) -> list[str]:
         detach = [f"  no {_ATTACH} {_policy_name(marking)}"]
         return [
             "! Where this policy replaced another, attach that one again.",
-            *NAMES.configure(marking.ports, detach, "system qos"),
+            *PORT_NAMES.configure(marking.ports, detach, "system qos"),
             f"no policy-map type queuing {_policy_name(marking)}",
         ]
 
     def attach_copy(self, copy: PolicyCopy, unit_sizes: UnitSizes) -> list[str]:
-        names = [copy.policy or "", *(each.name for each in copy.classes)]
+        names = [copy.policy or "", *(existing.name for existing in copy.classes)]
         mode = "" if "default-out-policy" in names or any(name.startswith("c-out-q") for name in names) else "8q-"
         added = [PolicyClass(_new_class(queue, mode), [queue]) for queue in copy.queues_without_class]
         lines = [] if copy.policy else ["! In four-queue mode, leave 8q- out of the class's name."]
         lines.append(f"policy-map type queuing {copy.name}")
-        for member in (*copy.classes, *added):
-            body = [" ".join(words) for words in member.body.copy_statements()]
-            if copy.is_changed(member):
+        for policy_class in (*copy.classes, *added):
+            body = [" ".join(words) for words in policy_class.body.copy_statements()]
+            if copy.is_changed(policy_class):
                 kept = [line for line in body if "non-ecn" in line or not line.startswith(("random-detect", "afd"))]
-                body = [*kept, _curve(copy.marking, unit_sizes)[-1]]
-            lines += [f"  class type queuing {member.name}", *(f"    {line}" for line in body)]
-        return lines + queuing.attach(copy, NAMES, _ATTACH)
+                body = [*kept, _write_wred(copy.marking, unit_sizes)[-1]]
+            lines += [f"  class type queuing {policy_class.name}", *(f"    {line}" for line in body)]
+        return lines + queuing.write_attach(copy, PORT_NAMES, _ATTACH)
 
     def detach_copy(self, copy: PolicyCopy, unit_sizes: UnitSizes) -> list[str]:
-        return queuing.detach(copy, NAMES, _ATTACH)
+        return queuing.write_detach(copy, PORT_NAMES, _ATTACH)
 
     def read_queuing(self, files: list[list[str]]) -> QueuingPolicies:
-        return queuing.read_queuing(files[0], NAMES, _built_in_queues, on_channels=True)
+        return queuing.read_queuing(files[0], PORT_NAMES, _built_in_queues, on_channels=True)
 
 
 def _built_in_queues(name: str) -> list[int]:
@@ -81,20 +82,20 @@ def _new_class(queue: int, mode: str = "8q-") -> str:
     return f"c-out-{mode}q{queue or '-default'}"
 
 
-def _curve(wanted: Marking, unit_sizes: UnitSizes) -> list[str]:
-    """A class holds either WRED or AFD, so the one must go before the other comes."""
-    afd = wanted.vendor_data.get("afd")
-    ecn = " ecn" * wanted.marks.value
-    depth = wanted.kmin.value
-    if wanted.pmax.value is None and depth == wanted.kmax.value and afd == f"{depth.amount} {depth.unit}{ecn}":
+def _write_wred(marking: Marking, unit_sizes: UnitSizes) -> list[str]:
+    """A class holds either WRED or AFD, so one is removed before the other is added."""
+    afd = marking.vendor_data.get("afd")
+    ecn = " ecn" * marking.marks.value
+    depth = marking.kmin.value
+    if marking.pmax.value is None and depth == marking.kmax.value and afd == f"{depth.amount} {depth.unit}{ecn}":
         return ["no random-detect", f"afd queue-desired {afd}"]
     lines = [f"no afd queue-desired {afd}"] if afd else []
-    if not (wanted.marks.value or wanted.drops.value):
+    if not (marking.marks.value or marking.drops.value):
         return [*lines, "no random-detect"]
-    tail = policies.write_ramp(wanted, UNITS, unit_sizes)
-    as_imported = bool(wanted.vendor_data) and not afd
-    if wanted.pmax.value is not None or not as_imported:
-        tail += f" drop-probability {whole_percent(wanted.pmax)}"
-    if wanted.weight or not (as_imported and ecn):
-        tail += f" weight {wanted.weight.value if wanted.weight else 0}"
+    tail = write_ramp(marking, UNITS, unit_sizes)
+    as_imported = bool(marking.vendor_data) and not afd
+    if marking.pmax.value is not None or not as_imported:
+        tail += f" drop-probability {whole_percent(marking.pmax)}"
+    if marking.weight or not (as_imported and ecn):
+        tail += f" weight {marking.weight.value if marking.weight else 0}"
     return [*lines, f"random-detect {tail}{ecn}"]

@@ -3,7 +3,8 @@
 from emu.vendors.base.driver import SwitchDriver
 from emu.vendors.base.ramp import Ramp, round_to_steps
 from emu.vendors.base.units import UnitSizes
-from emu.vendors.os10.reader import detect, read
+from emu.vendors.os10.grammar import detect
+from emu.vendors.os10.reader import read
 from emu.vendors.os10.writer import Os10Writer
 
 

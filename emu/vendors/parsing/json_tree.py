@@ -1,4 +1,4 @@
-"""Reads the JSON documents in a text, whatever surrounds them. The `json` module alone would lose the lines."""
+"""Parses the JSON documents in a text, whatever surrounds them. The `json` module would not give line numbers."""
 
 import json
 import re
@@ -15,7 +15,7 @@ _START = re.compile(r'^[ \t]*(?:\[\s*)?\{\s*(?:"|\Z)', re.M)
 _MEMBER = re.compile(r'^[ \t]*"[^"\n]*"[ \t]*:', re.M)
 
 
-def read_documents(lines: list[str]) -> list[ConfigNode]:
+def parse_json_documents(lines: list[str]) -> list[ConfigNode]:
     return _Parser(lines).documents()
 
 
@@ -27,61 +27,63 @@ class _Parser:
         self._start = self._position = 0
 
     def documents(self) -> list[ConfigNode]:
-        found: list[ConfigNode] = []
+        documents: list[ConfigNode] = []
         while True:
             start = _START.search(self._text, self._position)
             if stray := _MEMBER.search(self._text, self._position, start.start() if start else len(self._text)):
                 self._position = stray.end()
-                raise ConfigError("this is outside the JSON's braces: the file may be cut short above", self._line())
+                raise ConfigError(
+                    "this line is outside the JSON's braces: the start of the file may be cut short", self._line()
+                )
             if start is None:
-                return found
+                return documents
             self._start = self._position = start.start()
-            found.append(self._value("", self._next(), 0))
+            documents.append(self._parse_value("", self._next_token(), 0))
 
     def _line(self) -> int:
         return bisect_left(self._line_ends, self._position) + 1
 
-    def _next(self) -> str:
+    def _next_token(self) -> str:
         match = _TOKEN.match(self._text, self._position)
         assert match is not None
         self._position = match.end()
         return match[1]
 
-    def _value(self, name: str, token: str, depth: int) -> ConfigNode:
+    def _parse_value(self, name: str, token: str, depth: int) -> ConfigNode:
         node = ConfigNode(name, self._line())
         if depth > MAX_DEPTH:
             raise ConfigError("the JSON is nested too deeply", node.line)
         if token not in ("{", "["):
-            node.values = [ConfigValue(token if _LITERAL.fullmatch(token) else self._string(token), node.line)]
+            node.values = [ConfigValue(token if _LITERAL.fullmatch(token) else self._parse_string(token), node.line)]
             return node
         closing = "}" if token == "{" else "]"
-        token = self._next()
+        token = self._next_token()
         while token != closing:
             key = str(len(node.children))
             if closing == "}":
-                key = self._string(token)
-                if self._next() != ":":
-                    raise self._fault("a colon")
-                token = self._next()
-            node.children[key] = self._value(key, token, depth + 1)
-            token = self._next()
+                key = self._parse_string(token)
+                if self._next_token() != ":":
+                    raise self._syntax_error("a colon")
+                token = self._next_token()
+            node.children[key] = self._parse_value(key, token, depth + 1)
+            token = self._next_token()
             if token == ",":
-                token = self._next()
+                token = self._next_token()
             elif token != closing:
-                raise self._fault(f"a comma or {closing}")
+                raise self._syntax_error(f"a comma or {closing}")
         return node
 
-    def _string(self, token: str) -> str:
+    def _parse_string(self, token: str) -> str:
         if len(token) < 2 or token[0] != '"':
-            raise self._fault("text in double quotes")
+            raise self._syntax_error("text in double quotes")
         try:
             return str(json.loads(token, strict=False)) if "\\" in token else token[1:-1]
         except ValueError:
-            raise self._fault("a valid escape after the backslash") from None
+            raise self._syntax_error("a valid escape after the backslash") from None
 
-    def _fault(self, expected: str) -> ConfigError:
+    def _syntax_error(self, expected: str) -> ConfigError:
         bare = re.sub(_STRING + "?", "", self._text[self._start :])
         if bare.count("{") + bare.count("[") > bare.count("}") + bare.count("]"):
             line = min(self._line(), self._last_line)
-            return ConfigError("the file is cut short: the JSON breaks off before its braces close", line)
+            return ConfigError("the file is cut short: the JSON ends before its braces close", line)
         return ConfigError(f"this is not valid JSON: expected {expected}", self._line())

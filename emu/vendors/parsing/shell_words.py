@@ -1,4 +1,4 @@
-"""Splits commands into words as a shell would. Nothing is run."""
+"""Splits commands into words as a shell would. Nothing is executed."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -18,29 +18,32 @@ _PIECE = re.compile(
 )
 
 
-def commands(lines: Sequence[tuple[int, str]], wanted: re.Pattern[str]) -> Iterator[tuple[int, list[str]]]:
-    """Each command and its line. Only lines that match `wanted` begin one, so that a banner's quotes do no harm."""
+def split_commands(lines: Sequence[tuple[int, str]], start: re.Pattern[str]) -> Iterator[tuple[int, list[str]]]:
+    """Each command's line number and words.
+
+    Only a line that matches `start` begins a command, so that a stray quote in a banner does no harm.
+    """
     text = "\n".join(line for _, line in lines)
     position = line_start = 0
     for number, line in lines:
-        if line_start >= position and wanted.match(line):
-            found, position = _split(text, line_start, number)
-            yield from ((number, words) for words in found if words)
+        if line_start >= position and start.match(line):
+            commands, position = _split(text, line_start, number)
+            yield from ((number, words) for words in commands if words)
         line_start += len(line) + 1
 
 
 def _split(text: str, position: int, line: int) -> tuple[list[list[str]], int]:
-    found: list[list[str]] = [[]]
+    commands: list[list[str]] = [[]]
     in_word = False
     while piece := _PIECE.match(text, position):
         kind, position = piece.lastgroup or "", piece.end()
         if kind == "end":
-            return found, position
+            return commands, position
         if kind == "gap" and "\n" in piece[0] and not text[position:].strip():
             break
         if kind == "separator":
-            found.append([])
+            commands.append([])
         elif kind != "gap":
-            found[-1].append((found[-1].pop() if in_word else "") + piece[kind])
+            commands[-1].append((commands[-1].pop() if in_word else "") + piece[kind])
         in_word = kind not in ("gap", "separator")
     raise ConfigError("the file is cut short: a quotation or continued line that begins here never ends", line)

@@ -1,4 +1,4 @@
-"""Undoes what a terminal adds to a configuration: colours, the pager and prompts. Every line keeps its number."""
+"""Removes what a terminal session adds to a configuration: colours, the pager and prompts. Line numbers stay."""
 
 import re
 
@@ -25,8 +25,8 @@ _PROMPT = re.compile(
 )
 _JUNOS_ROLE = re.compile(r"\s*\{(master|backup|primary|secondary|linecard)(:\w+)?\}(?=\[edit|\s*$)")
 _SESSION_LINE = re.compile(r"\[edit\]|\(END\)|logout|Connection to \S+ closed.*")
-# What is typed to see a configuration, as opposed to a statement of one.
-_VIEWING = re.compile(
+# Commands that display a configuration or end a session, and so set nothing.
+_SHOW_COMMAND = re.compile(
     r"(sudo +|do +|run +)?(sh(ow?)?|cat(?! +/sys/)|more|less|term(inal)?"
     r"|nv +(config|show)|sonic-cfggen|jq|ssh +\S+@|cd|ls)\b(?!-)"
     r"|set cli |(en(able)?|exit|quit|logout|clear|sudo +(-i|-s|su( -)?)|)$"
@@ -35,37 +35,39 @@ _HASH_BANNER = re.compile(r"\s*banner \w+ #[^#]*")
 
 
 def clean_terminal_text(raw: str) -> list[str]:
-    """The lines that were meant. A statement that was typed at a prompt stays, without the prompt."""
+    """Splits the text into clean lines. A statement that was typed at a prompt stays, without the prompt."""
     if "\n" not in raw.strip():
         raw = re.sub(r"\r\n?", "\n", raw)
-    written = [line.rstrip("\r") for line in raw.split("\n")]
+    raw_lines = [line.rstrip("\r") for line in raw.split("\n")]
     lines = []
     in_banner = False
-    for line in written:
-        shown = normalize_text(_without_pager(line))
+    for line in raw_lines:
+        visible = normalize_text(_strip_pager(line))
         # The last word of a banner that `#` closes looks just like a prompt.
-        lines.append(shown if in_banner else _without_prompt(shown))
-        in_banner = "#" not in shown if in_banner else bool(_HASH_BANNER.fullmatch(lines[-1]))
-    _refuse_unfinished_paging(written, lines)
+        lines.append(visible if in_banner else _strip_prompt(visible))
+        in_banner = "#" not in visible if in_banner else bool(_HASH_BANNER.fullmatch(lines[-1]))
+    _refuse_unfinished_paging(raw_lines, lines)
     return lines
 
 
-def _refuse_unfinished_paging(written: list[str], lines: list[str]) -> None:
-    """A pager waits only if there is more, so one that nothing follows was quit."""
+def _refuse_unfinished_paging(raw_lines: list[str], lines: list[str]) -> None:
+    """A pager prompts only if there is more text, so a prompt with nothing after it means that text is missing."""
     last = max((number for number, line in enumerate(lines, 1) if line.strip()), default=0)
     if last and lines[last - 1].rstrip() in ("end", "}"):
         return
-    for number, line in enumerate(written[last:], last + 1):
+    for number, line in enumerate(raw_lines[last:], last + 1):
         if _PAGER.search(line):
-            raise ConfigError("the file is cut short: it ends at the pager's --More--. Copy the rest too", number)
+            raise ConfigError(
+                "the file is cut short: it ends at the pager's --More-- prompt. Copy the rest of the output too", number
+            )
 
 
-def _without_pager(line: str) -> str:
+def _strip_pager(line: str) -> str:
     if "^" in line and _PAGER.search(line):
         line = re.sub(r"\^[HM\[]", lambda caret: _CARETS[caret[0]], line)
     if not line.isprintable():
         line = _CURSOR_LEFT.sub(lambda move: "\b" * int(move[1] or 1), _LINE_START.sub("\r", line))
-        line = _as_shown(_ESCAPE.sub("", _ERASE_LINE.sub("\v", line)))
+        line = _replay_cursor_moves(_ESCAPE.sub("", _ERASE_LINE.sub("\v", line)))
     before, *rest = _PAGER.split(line)
     if not rest:
         return line
@@ -76,8 +78,8 @@ def _without_pager(line: str) -> str:
     return after.removeprefix(" ") if before == " " else after
 
 
-def _as_shown(line: str) -> str:
-    """Plays back the cursor's moves. A vertical tab stands for erasing the rest of the line."""
+def _replay_cursor_moves(line: str) -> str:
+    """The line as the terminal displayed it. A vertical tab stands for erasing the rest of the line."""
     cells: list[str] = []
     column = 0
     for piece in re.split("([\r\b\v])", line):
@@ -89,12 +91,12 @@ def _as_shown(line: str) -> str:
             cells[column : column + len(piece)] = piece
             column += len(piece)
             if _PAGER.fullmatch(piece.strip()):
-                # Whatever wipes the pager must leave nothing of it, even if it is too short to cover it.
+                # Discard the pager's prompt, even if the text that overwrites it is too short to cover it.
                 cells, column = [], 0
     return "".join(cells).rstrip()
 
 
-def _without_prompt(line: str) -> str:
+def _strip_prompt(line: str) -> str:
     if role := _JUNOS_ROLE.match(line):
         line = line[role.end() :]
     if _SESSION_LINE.fullmatch(line.strip()):
@@ -103,4 +105,4 @@ def _without_prompt(line: str) -> str:
     if prompt is None:
         return line
     typed = line[prompt.end() :].strip()
-    return "" if _VIEWING.match(typed) else typed
+    return "" if _SHOW_COMMAND.match(typed) else typed

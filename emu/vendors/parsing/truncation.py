@@ -7,12 +7,13 @@ from emu.vendors.base.model import ConfigError
 
 
 def last_line(lines: list[str]) -> int:
+    """The number of the last line that is not blank, or 0."""
     return next((number for number in range(len(lines), 0, -1) if lines[number - 1].strip()), 0)
 
 
 @contextmanager
-def suspecting_the_end(lines: list[str]) -> Iterator[None]:
-    """In a format with no closing mark, a fault in the last line is the only sign of a cut."""
+def suspect_truncation(lines: list[str]) -> Iterator[None]:
+    """Adds a hint to an error in the last line. In a format with no end marker, that is the only sign of truncation."""
     try:
         yield
     except ConfigError as error:
@@ -20,4 +21,4 @@ def suspecting_the_end(lines: list[str]) -> Iterator[None]:
         is_last = error.line and all(line.rstrip().endswith("\\") for line in onwards)
         if not is_last or "cut short" in str(error):
             raise
-        raise ConfigError(f"{error}. Nothing follows it, so the file may be cut short", error.line) from None
+        raise ConfigError(f"{error}. This is the last line, so the file may be cut short", error.line) from None

@@ -1,14 +1,14 @@
-"""Names the statements that a reader left unused, so that none vanishes.
+"""Decides which unused statements are about QoS, and which of their words are safe to show.
 
-Each syntax records what its reader consumed. Whatever is left, and is about QoS by its place or by its words, is
-reported. A list of known keywords can only make such a report minor: it never hides one.
+The tree records what a reader looked up. Whatever is left, and is about QoS by its place or by its words, is reported.
+A list of known keywords can only mark such a statement as minor: it never hides one.
 """
 
 import re
 from collections.abc import Collection, Iterable, Iterator
 
 from emu.vendors.base.model import UnreadStatement
-from emu.vendors.parsing.shell_script import without_comment
+from emu.vendors.parsing.shell_script import strip_comment
 
 _TERMS = (
     r"qos|cos|dscp\w*|dot1p|tos|tclass|(traffic|forwarding)[-_](class|manager)",
@@ -24,28 +24,28 @@ _KEYWORD = re.compile(r"-{0,2}[a-z][a-z_-]{0,50}|\w*(?:dot1p|2prio)[\w-]{0,20}",
 _SETS_NOTHING = re.compile(
     r".*:|(sudo )?(cat|grep|ls|cd|mkdir|for) [^>;]*(; *do)?|(echo|printf) [^>|;]*|.*\bshow\b[^;]*"
 )
-_MOST_WORDS = 3
+_MAX_WORDS = 3
 
 
 def is_about_qos(words: Iterable[str]) -> bool:
     return any(map(_TOPIC.search, words))
 
 
-def is_keyword(word: str) -> bool:
-    """Whether it is safe to show a word that stands where a keyword belongs. A value or secret seldom looks so."""
+def looks_like_keyword(word: str) -> bool:
+    """Whether a word in a keyword's position is safe to show. A value or a secret seldom looks like a keyword."""
     return bool(_KEYWORD.fullmatch(word))
 
 
 def qos_keywords(words: Iterable[str]) -> list[str]:
-    """The first few that are terms of QoS. No other word of an unknown statement is shown."""
-    return list(dict.fromkeys(word for word in words if is_keyword(word) and _TOPIC.search(word)))[:_MOST_WORDS]
+    """The first few words that are QoS terms. No other word of an unknown statement is shown."""
+    return list(dict.fromkeys(word for word in words if looks_like_keyword(word) and _TOPIC.search(word)))[:_MAX_WORDS]
 
 
-def unread_lines(lines: list[str], used: Collection[int], minor: re.Pattern[str]) -> Iterator[UnreadStatement]:
-    """For shell commands and what they print. Comments, headings and questions set nothing."""
+def unread_lines(lines: list[str], used_lines: Collection[int], minor: re.Pattern[str]) -> Iterator[UnreadStatement]:
+    """The unused lines about QoS in shell commands and their output. Comments, headings and queries are skipped."""
     for number, line in enumerate(lines, 1):
-        text = without_comment(line).strip()
-        if number not in used and not _SETS_NOTHING.fullmatch(text) and is_about_qos([text]):
+        text = strip_comment(line).strip()
+        if number not in used_lines and not _SETS_NOTHING.fullmatch(text) and is_about_qos([text]):
             keywords = qos_keywords(re.sub(r"_P\d\b", "", word) for word in re.split(r"[^\w-]+", text))
             phrase = _TOPIC.search(text)
             keyword = " ".join(keywords or (phrase[0].split() if phrase and " " in phrase[0] else ["a QoS setting"]))

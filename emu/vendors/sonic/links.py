@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from emu.vendors.base.model import ConfigError, ConfigValue, Interface, PortQos, frame_bytes
 from emu.vendors.parsing.tree import ConfigNode
-from emu.vendors.sonic.tables import ports_in
+from emu.vendors.sonic.tables import ports_in_key
 
 
 class Links:
@@ -19,11 +19,11 @@ class Links:
             self._channels[port] = channels[channel]
         self._states_are_given = any(port["admin_status"].text == "up" for port in tables["PORT"])
         self.names = [
-            port.name for port in tables["PORT"] if ports_in(port.name) and port["role"].text in (None, "Ext")
+            port.name for port in tables["PORT"] if ports_in_key(port.name) and port["role"].text in (None, "Ext")
         ]
 
     def interface(self, name: str) -> Interface:
-        """A port is down unless it is set up. A file that sets none up is taken to leave the states out."""
+        """A port is down unless its admin_status is up. If no port is up, the file is assumed to omit the states."""
         port, channel = self._tables["PORT"][name], self._channels.get(name, ConfigNode(""))
         neighbour = self._tables["DEVICE_NEIGHBOR"][name]["name"].text
         state = port["admin_status"].text or ("down" if port and self._states_are_given else "up")

@@ -1,22 +1,24 @@
-"""Finds SONiC's tables in JSON, and evens out the forms that keys and references have had."""
+"""Finds SONiC's tables in JSON, and normalizes the forms of keys and references that its releases have used."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from emu.vendors.parsing.json_tree import read_documents
+from emu.vendors.base.warnings import undefined_warning
+from emu.vendors.parsing.json_tree import parse_json_documents
 from emu.vendors.parsing.tree import ConfigNode
 from emu.vendors.parsing.values import parse_int_list
 
-MOST_QUEUE = 127  # multicast queues follow the eight for unicast
-HOST = "localhost"  # the namespace of a switch with one ASIC
+MAX_QUEUE = 127  # multicast queues follow the eight for unicast
+SONIC_DEFAULT = "SONiC's default"
+HOST_NAMESPACE = "localhost"  # the namespace of a switch with one ASIC
 _NAMESPACE = re.compile(r"localhost|asic\d+")
 _INTERNAL_PORT = re.compile(r"global|CPU|Ethernet-(BP|IB|Rec)\d*|PortChannel\d*")
 _OLD_REFERENCE = re.compile(r"\[\w+[|:](.*)\]")
 
 
 @dataclass(frozen=True)
-class Slot:
+class PortEntry:
     """A queue or priority group of one port, and the entry that configures it."""
 
     port: str
@@ -24,17 +26,33 @@ class Slot:
     entry: ConfigNode
 
 
+class Asic:
+    """One ASIC's tables, and the warnings that come from reading them."""
+
+    def __init__(self, tables: ConfigNode) -> None:
+        self.tables = tables
+        self.warnings: dict[tuple[str, str], str] = {}  # by subject, because every port would repeat them
+
+    def follow(self, reference: ConfigNode, table: str) -> ConfigNode:
+        """The entry of a table that a field refers to."""
+        name = referred_name(reference)
+        target = self.tables[table][name]
+        if name and not target:
+            self.warnings.setdefault((table, name), undefined_warning(table, name, reference.line))
+        return target
+
+
 def read_namespaces(files: list[list[str]]) -> list[ConfigNode]:
     """Each ASIC's tables, by its name. A later file overrides an earlier one field by field, as in `config load`."""
     namespaces = ConfigNode("")
     for lines in files:
-        for document in read_documents(lines):
-            own_name = document["DEVICE_METADATA"]["localhost"]["asic_name"].text or ""  # as in config_db0.json
-            own_name = own_name.lower() if _NAMESPACE.fullmatch(own_name.lower()) else HOST
+        for document in parse_json_documents(lines):
+            namespace = document["DEVICE_METADATA"]["localhost"]["asic_name"].text or ""  # as in config_db0.json
+            namespace = namespace.lower() if _NAMESPACE.fullmatch(namespace.lower()) else HOST_NAMESPACE
             for member in document:
                 nested = _NAMESPACE.fullmatch(member.name)
                 for table in member if nested else [member]:
-                    _merge(namespaces.ensure_child(member.name if nested else own_name, member.line), table)
+                    _merge(namespaces.ensure_child(member.name if nested else namespace, member.line), table)
     return list(namespaces)
 
 
@@ -46,7 +64,7 @@ def _merge(tables: ConfigNode, table: ConfigNode) -> None:
         tables.ensure_child(name, table.line).ensure_child(entry_name, entry.line).children.update(entry.children)
 
 
-def ports_in(key: str) -> list[str]:
+def ports_in_key(key: str) -> list[str]:
     """The front-panel ports in a key, which in old files lists several."""
     return [port for part in key.split(",") if (port := part.strip()) and not _INTERNAL_PORT.fullmatch(port)]
 
@@ -54,23 +72,23 @@ def ports_in(key: str) -> list[str]:
 def by_port(table: ConfigNode) -> dict[str, ConfigNode]:
     merged = ConfigNode(table.name)
     for entry in table:
-        for port in ports_in(entry.name):
+        for port in ports_in_key(entry.name):
             merged.ensure_child(port, entry.line).children.update(entry.children)
     return merged.children
 
 
-def slots(table: ConfigNode) -> Iterator[Slot]:
-    """Reads keys such as Ethernet0|3-4. A chassis puts the line card and ASIC first."""
+def port_entries(table: ConfigNode) -> Iterator[PortEntry]:
+    """Expands keys such as `Ethernet0|3-4`. On a chassis, a key starts with the line card and the ASIC."""
     for entry in table:
         *path, indexes = entry.name.split("|")
         for index in parse_int_list(
-            indexes if path else "", f"a {table.name} key, after its port and |,", MOST_QUEUE, entry.line
+            indexes if path else "", f"a {table.name} key, after its port and |,", MAX_QUEUE, entry.line
         ):
-            yield from (Slot(port, index, entry) for port in ports_in(path[-1]))
+            yield from (PortEntry(port, index, entry) for port in ports_in_key(path[-1]))
 
 
 def referred_name(reference: ConfigNode) -> str:
-    """Empty if it refers to nothing."""
+    """The name in a field such as `LOSSLESS` or `[WRED_PROFILE|LOSSLESS]`. It is empty for NULL."""
     text = reference.text or ""
     if old := _OLD_REFERENCE.fullmatch(text):
         text = old[1]

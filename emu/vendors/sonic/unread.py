@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from emu.vendors.base.model import UnreadStatement
 from emu.vendors.parsing.tree import ConfigNode
-from emu.vendors.parsing.unread import is_about_qos, is_keyword, qos_keywords
+from emu.vendors.parsing.unread import is_about_qos, looks_like_keyword, qos_keywords
 
 _QOS_TABLE = re.compile(r"\w*(?:_TO_\w+_MAP|LOSSLESS\w*|ASIC_TABLE)|ARS_\w+|MAP_PFC\w+")
 _NOT_QOS_TABLE = re.compile(r"COPP_\w+|FLEX_COUNTER_TABLE|MIRROR_SESSION|LOGGER|FEATURE|SNMP\w*|\w+_SERVER")
@@ -51,9 +51,9 @@ def _unread(table: str, entry: ConfigNode, field: ConfigNode) -> Iterator[Unread
             yield UnreadStatement(line, table, is_minor=not entry.is_read)
     elif re.fullmatch(_KNOWN.get(table, ""), field.name):
         colour = re.search("yellow|red(?=_)", field.name.removeprefix("wred_"))
-        name = f"{colour[0]}_*" if colour and table == "WRED_PROFILE" else field.name * is_keyword(field.name)
+        name = f"{colour[0]}_*" if colour and table == "WRED_PROFILE" else field.name * looks_like_keyword(field.name)
         yield UnreadStatement(line, f"{table} {name}".strip(), is_minor=True)
     elif field.name != "NULL":  # which stands for an entry without fields
         yield UnreadStatement(
-            line, f"{table} {field.name * is_keyword(field.name)}".strip(), is_minor=field.text in _OFF
+            line, f"{table} {field.name * looks_like_keyword(field.name)}".strip(), is_minor=field.text in _OFF
         )

@@ -1,4 +1,4 @@
-"""Writes the `tc` commands that put a marking in force. `tc.py` fills the `address` that they go by."""
+"""Writes the `tc` commands that set ECN thresholds."""
 
 import math
 import shlex
@@ -8,7 +8,8 @@ from emu.vendors.base.model import ALL_PORTS, Marking
 from emu.vendors.base.queuing import PolicyBinding, PolicyCopy, QueuingPolicies
 from emu.vendors.base.units import SPECTRUM_STEP_CELLS, UnitSizes
 from emu.vendors.base.writer import Writer
-from emu.vendors.linux.commands import CLASSES, play
+from emu.vendors.linux.commands import interpret_script
+from emu.vendors.linux.devices import TRAFFIC_CLASSES
 from emu.vendors.parsing.values import MAX_BYTES
 
 MAX_PROBABILITY = 0.9999  # tc scales it by 2^32 into 32 bits, so 1.0 becomes 0, and the kernel then picks its own
@@ -25,11 +26,14 @@ class TcWriter(Writer):
         if not marking.marks.value and not marking.drops.value:
             return self.remove_marking(marking)  # a RED qdisc does one or the other
         ports, lines = _ports(marking)
-        options = _written_options(marking, unit_sizes)
+        options = _red_arguments(marking, unit_sizes)
         if marking.pmax.value is None:
             lines.append("# The probability is not known. Add it, or tc sets 0.02.")
         if not marking.vendor_data:
-            lines.append("# A port that has a root qdisc refuses the new one. Adapt the parent of red to that qdisc.")
+            lines.append(
+                "# A port that already has a root qdisc refuses a new one. In that case, make that qdisc the parent "
+                "of red."
+            )
         for port in ports:
             if not marking.vendor_data:
                 lines.append(f"tc qdisc add dev {port} root handle 1: ets bands 8 strict 8 priomap 7 6 5 4 3 2 1 0")
@@ -51,11 +55,11 @@ class TcWriter(Writer):
 
     def attach_copy(self, copy: PolicyCopy, unit_sizes: UnitSizes) -> list[str]:
         """Each port has a qdisc of its own already."""
-        return self.write_marking(_under_bands(copy), unit_sizes)
+        return self.write_marking(_under_port_bands(copy), unit_sizes)
 
     def detach_copy(self, copy: PolicyCopy, unit_sizes: UnitSizes) -> list[str]:
         if copy.original is None:
-            return self.remove_marking(_under_bands(copy))
+            return self.remove_marking(_under_port_bands(copy))
         return self.write_marking(
             replace(copy.original, ports=copy.marking.ports, queues=copy.marking.queues), unit_sizes
         )
@@ -65,17 +69,17 @@ class TcWriter(Writer):
         return QueuingPolicies(
             {
                 port: PolicyBinding(port, f"{qdisc.handle:x}")
-                for port, device in play(files[0]).devices.items()
+                for port, device in interpret_script(files[0]).devices.items()
                 for qdisc in device.qdiscs.values()
                 if qdisc.kind in ("ets", "prio") and qdisc.handle
             }
         )
 
 
-def _under_bands(copy: PolicyCopy) -> Marking:
+def _under_port_bands(copy: PolicyCopy) -> Marking:
     if copy.original or copy.policy is None:
         return copy.marking
-    parents = {f"parent_{queue}": f"parent {copy.policy}:{CLASSES - queue}" for queue in copy.marking.queues}
+    parents = {f"parent_{queue}": f"parent {copy.policy}:{TRAFFIC_CLASSES - queue}" for queue in copy.marking.queues}
     return replace(copy.marking, vendor_data=parents)
 
 
@@ -86,18 +90,18 @@ def _ports(marking: Marking) -> tuple[list[str], list[str]]:
 
 
 def _parent(marking: Marking, queue: int) -> str:
-    return marking.vendor_data.get(f"parent_{queue}", f"parent 1:{CLASSES - queue}")
+    return marking.vendor_data.get(f"parent_{queue}", f"parent 1:{TRAFFIC_CLASSES - queue}")
 
 
-def _written_options(wanted: Marking, unit_sizes: UnitSizes) -> str:
-    """What is new is rounded up as mlxsw would. The file's own values stay, so that a rollback is exact."""
-    old = wanted.vendor_data
-    low, high = round(wanted.kmin.value.amount), round(wanted.kmax.value.amount)
+def _red_arguments(marking: Marking, unit_sizes: UnitSizes) -> str:
+    """New values are rounded up as mlxsw would. The file's own values stay, so that a rollback is exact."""
+    old = marking.vendor_data
+    low, high = round(marking.kmin.value.amount), round(marking.kmax.value.amount)
     limit, packet, burst = int(old.get("limit", 0)), int(old.get("avpkt", 0)), old.get("burst")
     unchanged = (str(low), str(high)) == (old.get("min"), old.get("max"))
     if not unchanged:
         step_bytes = SPECTRUM_STEP_CELLS * unit_sizes.cell_bytes if unit_sizes.cell_bytes else 1
-        low, high = (max(math.ceil(each / step_bytes), 1) * step_bytes for each in (low, max(low, high)))
+        low, high = (max(math.ceil(size_bytes / step_bytes), 1) * step_bytes for size_bytes in (low, max(low, high)))
     if not limit or (limit <= high and not unchanged):
         limit = min(4 * high, MAX_BYTES)
     if not packet or not unchanged:
@@ -105,11 +109,11 @@ def _written_options(wanted: Marking, unit_sizes: UnitSizes) -> str:
         packet = max(min(packet or _AVERAGE_PACKET_BYTES, low), 1)
         burst = str(math.ceil(low / packet))
     words = ["limit", limit, "min", low, "max", high, "avpkt", packet, *(["burst", burst] if burst else [])]
-    pmax = wanted.pmax.value
+    pmax = marking.pmax.value
     if pmax is not None:
         rounded = min(max(math.ceil(round(pmax * 100, 6)), 1) / 100, MAX_PROBABILITY)
-        words += ["probability", pmax if wanted.pmax.line or wanted.pmax.default else rounded]
+        words += ["probability", pmax if marking.pmax.line or marking.pmax.default else rounded]
     words += ["bandwidth", old["bandwidth"]] if "bandwidth" in old else []
-    words += ["ecn", *["harddrop"] * wanted.drops.value] if wanted.marks.value else []
-    words += [flag for flag in old.get("flags", "").split() if flag != "nodrop" or wanted.marks.value]
+    words += ["ecn", *["harddrop"] * marking.drops.value] if marking.marks.value else []
+    words += [flag for flag in old.get("flags", "").split() if flag != "nodrop" or marking.marks.value]
     return shlex.join(map(str, words))

@@ -160,7 +160,7 @@ def test_a_proposal_that_has_no_effect_says_so():
     )
     assert "The proposal changes no setting that emu models." in misspelt["notes"]
     overruled = check_proposal("--set", "switch.ecn.kmin=5KB", "--proposed", sonic())
-    assert any("overrules leaf.json on switch.ecn.kmin" in note for note in overruled["notes"])
+    assert any("overrides leaf.json on switch.ecn.kmin" in note for note in overruled["notes"])
 
 
 def test_a_buffer_that_is_known_at_some_switches_only_is_still_assumed():

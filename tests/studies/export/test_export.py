@@ -11,7 +11,7 @@ import pytest
 
 import emu
 from emu.vendors.apply.config_files import ConfigFiles
-from emu.vendors.base.ramp import ramp_in
+from emu.vendors.base.ramp import ramp_of_marking
 from emu.vendors.base.units import UnitSizes
 from tests.support.common import DATA, incast, invoke, printed, saved
 from tests.support.configs import SECRET, junos, sonic
@@ -45,10 +45,10 @@ def no_plots(monkeypatch):
 
 def state(*files):
     """Each port's ramp on queue 3, and all else that it has."""
-    switch = ConfigFiles(files, None, UnitSizes())._files[0].switch
+    switch = ConfigFiles(files, None, UnitSizes()).files[0].switch
     found = {}
     for name, port in switch.config.ports.items():
-        ramps = {queue: ramp_in(each, switch.scales) for queue, each in port.markings.items()}
+        ramps = {queue: ramp_of_marking(each, switch.unit_sizes) for queue, each in port.markings.items()}
         found[name] = ramps.pop(3, None), (ramps, replace(port, markings={}))
     return found
 
@@ -83,7 +83,7 @@ def test_ports_that_share_a_profile_get_their_own_values_and_storage_keeps_its(s
     proposed = printed("check", saved(FABRIC), *files, status=ANY)["proposed"]
     found = [tuple(proposed["port_thresholds"][port].values()) for port in ("leaf1>h1", "leaf2>h4", "leaf2>spine1")]
     assert found == [HOSTS, HOSTS, UPLINKS]
-    assert not re.search("attaches|not defined|changes the marking of no", " ".join(proposed["notes"]))
+    assert not re.search("attaches|not defined|does not affect the marking", " ".join(proposed["notes"]))
 
 
 @pytest.mark.parametrize(
@@ -335,7 +335,7 @@ def test_a_junos_export_draws_no_warning_as_a_proposal():
 def test_a_change_is_typed_into_nvues_json_and_keeps_its_own_line_numbers():
     today = saved(json.dumps([{"set": {"qos": {"roce": {"mode": "lossless"}}}}], indent=1), "today")
     change = saved("\nnv set qos congestion-control default-global traffic-class 3 min-threshold 90000\n", "change")
-    port = ConfigFiles([today, change], None, UnitSizes())._files[0].switch.typical
+    port = ConfigFiles([today, change], None, UnitSizes()).files[0].switch.typical
     assert list(port.lossless) == [3] and (port.markings[3].kmin.value.amount, port.markings[3].kmin.line) == (
         90_000,
         2,

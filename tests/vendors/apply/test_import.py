@@ -75,13 +75,15 @@ def test_a_roce_dscp_in_a_lossy_class_and_ports_that_differ_are_warned_of():
     assert warns(sonic(), "DSCP 26, RoCE's usual one, maps to a lossy class")
     assert warns(sonic(other_port={"pfc_enable": "3,4"}), "Ports differ: Ethernet8 has PFC on priority 3, 4")
     minor, assumed = printed("import", sonic(dscps={"26": "3", "48": "6"}))["warnings"]
-    assert minor.startswith("Left out, as minor") and assumed.startswith("Not in the file")
+    assert minor.startswith("Ignored, because they are minor") and assumed.startswith("Not in the file")
 
 
 def test_without_a_dscp_roce_takes_the_first_lossless_class_and_the_run_says_so():
     run = ran("--switch-config", sonic(wred={"green_min_threshold": "1000", "green_max_threshold": "2000"}))
     assert run["summary"]["ce_marks"] > 0
-    assert any("RoCE takes DSCP 3, of the first lossless class" in sentence for sentence in run["explanation"])
+    assert any(
+        "RoCE takes DSCP 3, which maps to the first lossless class" in sentence for sentence in run["explanation"]
+    )
 
 
 def test_data_acks_and_cnps_are_each_traced_through_the_files_map():

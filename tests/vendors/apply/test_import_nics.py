@@ -73,7 +73,7 @@ def test_ways_to_set_the_dscp(text):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        (f"echo 162 > {FORCED}\nNCCL_IB_TC=106\ncma_roce_tos -d mlx5_0 -t 96", "overrules it"),
+        (f"echo 162 > {FORCED}\nNCCL_IB_TC=106\ncma_roce_tos -d mlx5_0 -t 96", "overrides it"),
         ("NCCL_IB_TC=162\ncma_roce_tos -d mlx5_0 -t 96", "RDMA CM"),
         (f"echo 162 > {FORCED}\necho 106 > {FORCED.replace('_0', '_1')}", "106 on 'mlx5_1'"),
     ],
@@ -104,15 +104,15 @@ def test_under_pcp_the_service_level_decides():
 @pytest.mark.parametrize(
     ("text", "verdict", "words"),
     [
-        ("NCCL_IB_TC=106\nmlnx_qos -i a --trust dscp --pfc 0,0,0,1,0,0,0,0", "pass", "DSCP 26 is priority 3"),
-        ("NCCL_IB_TC=130", "fail", "DSCP 32 is priority 0, a lossy class"),
+        ("NCCL_IB_TC=106\nmlnx_qos -i a --trust dscp --pfc 0,0,0,1,0,0,0,0", "pass", "DSCP 26 maps to priority 3"),
+        ("NCCL_IB_TC=130", "fail", "DSCP 32 maps to priority 0, a lossy class"),
         ("mlnx_qos -i a --trust dscp --pfc 0,0,0,0,1,0,0,0", "fail", "no PFC on that priority"),
         ("dcb pfc set dev a prio-pfc all:off", "fail", "no PFC on that priority"),
         ("mlnx_qos -i a --trust pcp --pfc 0,0,0,1,0,0,0,0", "fail", "send it as priority 0"),
         ("NCCL_IB_TC=14\nmlnx_qos -i a --trust dscp --pfc 0,0,0,1,0,0,0,0", "fail", "send it as priority 0"),
         ("echo 0 > /sys/class/net/a/ecn/roce_rp/enable/3", "warn", "DCQCN off for priority 3"),
         ("echo 0 > /sys/class/net/a/ecn/roce_rp/enable/5", "pass", "lossless and marked"),
-        ("mlxconfig -d a set CNP_DSCP_P1=48 CNP_DSCP_MODE_P1=RX_PACKET", "warn", "CNPs have the lossless priority 3"),
+        ("mlxconfig -d a set CNP_DSCP_P1=48 CNP_DSCP_MODE_P1=RX_PACKET", "warn", "(CNPs) use the lossless priority 3"),
         ("mlxconfig -d a set USER_PROGRAMMABLE_CC=1", "warn", "programmable"),
     ],
 )

@@ -2,7 +2,7 @@
 
 import pytest
 
-from emu.vendors.parsing.shell_script import unrolled
+from emu.vendors.parsing.shell_script import unroll_script
 from tests.support.common import invoke, printed, saved
 from tests.support.panels import checked
 from tests.vendors.helpers import driver_of
@@ -44,7 +44,7 @@ def test_an_uplink_that_the_loop_leaves_out_fails_by_name():
 
 def test_a_list_that_only_a_run_could_tell_stays_as_it_is():
     lines = ["p=swp1", "for p in $(ls /sys/class/net); do", "echo $p", "done"]
-    assert unrolled(lines) == list(enumerate(lines, 1))
+    assert unroll_script(lines) == list(enumerate(lines, 1))
 
 
 def test_loops_that_would_not_end_in_time_are_refused():

@@ -162,8 +162,8 @@ def test_many_lines_make_few_sentences():
         UnreadStatement(200 + n, f"POOL {'ab'[n]}", True) for n in (0, 1)
     ]
     assert list(unread_warnings(unread)) == [
-        "Not understood or not modelled, and so left out: `shape` (line 1, line 2, line 3 and 97 more).",
-        "Left out, as minor or in force on no port: `POOL a, b` (line 200 and 1 more).",
+        "Not understood or not modelled, and so ignored: `shape` (line 1, line 2, line 3 and 97 more).",
+        "Ignored, because they are minor or no port uses them: `POOL a, b` (line 200 and 1 more).",
     ]
 
 
