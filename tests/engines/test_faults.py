@@ -61,12 +61,12 @@ def test_a_link_is_lossy_only_while_its_fault_lasts(engine):
 RING = {"fabric": {"links": [["s1", "s2"], ["s2", "s3"], ["s3", "s1"], ["h1", "s1"], ["h2", "s2"], ["s3", "s4"]]}}
 
 
-def routed(route):
+def ring_with_route(route):
     return RING | {"traffic": {"from": "h1", "to": "h2", "size": "20KB", "route": route}}
 
 
 def test_data_takes_a_given_route(engine):
-    result = run(routed(["s1", "s3", "s2"]), engine)
+    result = run(ring_with_route(["s1", "s3", "s2"]), engine)
     assert result.flows[0].path == ["h1", "s1", "s3", "s2", "h2"]
     assert (port(result, "s3>s2").sent_bytes > 20_000, port(result, "s1>s2").sent_bytes) == (True, 0)
 
@@ -81,7 +81,7 @@ def test_data_takes_a_given_route(engine):
     ],
 )
 def test_a_route_that_is_none_is_refused(route, words):
-    assert words in refusal(routed(route))
+    assert words in refusal(ring_with_route(route))
 
 
 @pytest.mark.parametrize(

@@ -60,20 +60,20 @@ def test_a_switch_that_trusts_the_tag_ignores_the_dscp():
         emu.run(incast(size=1, switch=switch), engine="netns")
 
 
-def stopped(pfc, senders=2):
+def incast_into_pause_storm(pfc, senders=2):
     faults = {"kind": "pause_storm", "host": f"h{senders + 1}"}
     return incast(senders, duration="60us", switch={"pfc": {"xoff": "20KB"} | pfc}, faults=faults, **UNCONTROLLED)
 
 
 @pytest.mark.parametrize(("response", "more_bytes"), [("0ns", 0), ("worst", 394 * 64)])
 def test_a_slow_peer_puts_its_response_time_into_the_headroom(engine, response, more_bytes):
-    peak_bytes = port(run(stopped({"response_time": response}), engine), "leaf1>h1").ingress_peak_bytes
+    peak_bytes = port(run(incast_into_pause_storm({"response_time": response}), engine), "leaf1>h1").ingress_peak_bytes
     assert peak_bytes == approx(20_000 + 27_500 + more_bytes, abs=3000)
 
 
 def test_shared_headroom_runs_out_when_enough_ports_pause(engine):
-    assert run(stopped({"headroom_pool": "70KB"})).summary.drops == 0
-    result = run(stopped({"headroom_pool": "70KB"}, senders=3), engine)
+    assert run(incast_into_pause_storm({"headroom_pool": "70KB"})).summary.drops == 0
+    result = run(incast_into_pause_storm({"headroom_pool": "70KB"}, senders=3), engine)
     assert {drop.cause for each in result.ports for drop in each.drop_causes} == {"headroom_pool_full"}
     assert says(result, "the PFC headroom pool that its ports share, 70 KB, ran out")
 

@@ -7,7 +7,7 @@ from pytest import approx
 
 from emu.wire.capture import CaptureOptions
 from tests.support.common import US, incast, plan_of, port, run, says, tshark
-from tests.support.held_port import run_held
+from tests.support.held_port import run_with_pauses
 
 UNCONTROLLED = {"nic": {"cc": "none"}}
 
@@ -102,14 +102,14 @@ def test_a_pause_that_is_not_renewed_expires_and_xoff_is_renewed_meanwhile(engin
     plan = plan_of(
         incast(1, size="500KB", switch={"ecn": "off", "pfc": {"xoff": "100KB"}}), set={"traffic.0.start": "10us"}
     )
-    recording = run_held(engine, plan, "h2", [(0, 0xFFFF), (200 * US, 0xFFFF)])
+    recording = run_with_pauses(engine, plan, "h2", [(0, 0xFFFF), (200 * US, 0xFFFF)])
     paused_us = {each.name: ps / US for each, ps in zip(plan.ports, recording.samples[-1].paused_ps, strict=True)}
     assert paused_us["leaf1>h2"] == approx(200 + 335.5, abs=1)
     assert paused_us["h1>leaf1"] > 500
     assert recording.accounting.dropped == 0
 
 
-def marks_of_held_bursts(engine, packets, bursts, ecn):
+def marks_of_paused_bursts(engine, packets, bursts, ecn):
     """Hold the egress port, fill its queue, release it. Returns whether each packet left marked."""
     entry = {"pattern": "burst", "from": "h1", "to": "h2", "size": packets * 1024, "verb": "send"}
     entry |= {"start": "10us", "every": "600us", "repeat": bursts}
@@ -118,7 +118,7 @@ def marks_of_held_bursts(engine, packets, bursts, ecn):
     release_ps = 20 * US + packets * 88_480
     pauses = [pause for n in range(bursts) for pause in ((600 * US * n, 0xFFFF), (600 * US * n + release_ps, 0))]
     capture = CaptureOptions(["leaf1>h2"], False, 10**8).request(plan, Path("held.pcapng").absolute())
-    run_held(engine, plan, "h2", pauses, capture)
+    run_with_pauses(engine, plan, "h2", pauses, capture)
     marks = [frame["ip.dsfield.ecn"] == "3" for frame in tshark(capture.path, "ip.dsfield.ecn")]
     assert len(marks) == packets * bursts
     return marks
@@ -126,7 +126,7 @@ def marks_of_held_bursts(engine, packets, bursts, ecn):
 
 @pytest.mark.parametrize("mark_at", ["dequeue", "enqueue"])
 def test_step_marking_marks_exactly_the_packets_with_100_kb_beside_them(engine, mark_at):
-    marks = marks_of_held_bursts(engine, 200, 1, {"kmin": "100KB", "kmax": "100KB", "mark_at": mark_at})
+    marks = marks_of_paused_bursts(engine, 200, 1, {"kmin": "100KB", "kmax": "100KB", "mark_at": mark_at})
     # 93 frames of 1086 bytes are the fewest above 100 KB. On departure they lie behind a packet, on arrival before it.
     expected = [True] * 107 + [False] * 93
     assert marks == (expected if mark_at == "dequeue" else expected[::-1])
@@ -134,7 +134,7 @@ def test_step_marking_marks_exactly_the_packets_with_100_kb_beside_them(engine, 
 
 def test_the_marked_fraction_follows_the_ramp(engine):
     packets, bursts = 2000, 12
-    marks = marks_of_held_bursts(engine, packets, bursts, {"kmin": "500KB", "kmax": "2000KB", "pmax": "5%"})
+    marks = marks_of_paused_bursts(engine, packets, bursts, {"kmin": "500KB", "kmax": "2000KB", "pmax": "5%"})
     depths = [(packets - 1 - n) * 1086 for n in range(packets)] * bursts
     assert not any(mark for mark, depth in zip(marks, depths, strict=True) if depth <= 500_000)
     assert all(mark for mark, depth in zip(marks, depths, strict=True) if depth > 2_000_000)

@@ -13,9 +13,10 @@ from emu.engines.progress import Progress
 from emu.engines.sim import engine as sim
 from emu.planner.controllers import find_controller_classes
 from emu.wire.crafting import craft_pause
+from tests.support import repeats
 
 
-def run_held(engine, plan, host, pauses, capture=None):
+def run_with_pauses(engine, plan, host, pauses, capture=None):
     """`pauses` holds (time in ps, quanta)."""
     port = next(port.index for port in plan.ports if port.node == host)
     if engine == "sim":
@@ -29,6 +30,7 @@ def run_held(engine, plan, host, pauses, capture=None):
             recording = run_isolated(partial(on_netns, plan, factor, cpu, port, pauses, capture))
         if not recording.invalid_reasons:
             break
+    repeats.add(attempt)
     assert not recording.invalid_reasons
     return recording
 

@@ -1,6 +1,7 @@
 """A command in a real terminal, and what that terminal shows."""
 
 import os
+import re
 import uuid
 
 import pexpect
@@ -54,3 +55,9 @@ class Terminal:
         self.child.expect(pexpect.EOF)
         self.child.close()
         return self.child.exitstatus
+
+
+def row(output, name):
+    """The cells of the table row that starts with `name`, or [] if there is none."""
+    plain = re.sub(r"\x1b\[[\d;?]*\w", "", output)
+    return next((line.split() for line in plain.splitlines() if line.split()[:1] == [name]), [])

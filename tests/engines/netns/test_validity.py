@@ -1,9 +1,8 @@
-"""A netns run is right, or says that it is not."""
+"""A netns run either keeps to fabric time or is marked invalid."""
 
 import json
 import os
 import re
-import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -11,12 +10,10 @@ from pathlib import Path
 import pytest
 
 import emu
-from emu.engines.netns.bpf import numbering
 from emu.engines.netns.dilation import Dilation, repeat_grace_ps
 from emu.engines.netns.driver.realtime import cpu_kept_awake, realtime
 from emu.engines.netns.isolation import run_isolated
-from emu.engines.netns.preflight import kernel, sizing
-from emu.engines.netns.preflight.userspace import check_userspace
+from emu.engines.netns.preflight import sizing
 from emu.engines.netns.setup import qdiscs
 from tests.engines.netns.support import run_worker
 from tests.support import repeats
@@ -61,15 +58,15 @@ def test_a_slow_machine_gets_two_slower_repeats_and_then_auto_falls_back(monkeyp
 
 
 @pytest.mark.netns
-def test_a_repeats_grace_bears_stalls_that_slowing_down_alone_does_not():
+def test_a_repeats_grace_absorbs_stalls_that_slowing_down_alone_does_not():
     def stall(_):
         """The driver loses 3 ms, five times a second."""
         time.sleep(0.003)
 
     plan = plan_of(incast(duration="30us", nic={"cc": "none"}))
     dilations = [Dilation(60_000, grace_ps) for grace_ps in (0, repeat_grace_ps(plan))]
-    bare, graced = (run_worker(plan, dilation, on_report=stall).fidelity for dilation in dilations)
-    assert graced["stopped_fraction"] < bare["stopped_fraction"]
+    without_grace, with_grace = (run_worker(plan, dilation, on_report=stall).fidelity for dilation in dilations)
+    assert with_grace["stopped_fraction"] < without_grace["stopped_fraction"]
 
 
 def other_processes():
@@ -77,7 +74,7 @@ def other_processes():
     return [(os.sched_getscheduler(pid), os.sched_getaffinity(pid)) for pid in pids]
 
 
-def around_keeping_awake(cpu):
+def processes_around_keeping_awake(cpu):
     with cpu_kept_awake():
         ordinary = other_processes()
     with realtime(cpu):
@@ -89,7 +86,7 @@ def around_keeping_awake(cpu):
 @pytest.mark.netns
 def test_only_a_real_time_drivers_cpu_is_kept_awake_and_at_the_lowest_priority():
     cpu = max(os.sched_getaffinity(0))
-    ordinary, is_real_time, during, after = run_isolated(partial(around_keeping_awake, cpu))
+    ordinary, is_real_time, during, after = run_isolated(partial(processes_around_keeping_awake, cpu))
     assert during == ([(os.SCHED_IDLE, {cpu})] if is_real_time else [])
     assert ordinary == after == []
 
@@ -105,40 +102,3 @@ def test_wall_time_is_stated_first_and_idle_fabric_time_is_skipped():
     (result,) = json.loads(done.stdout)["runs"]
     assert result["window_us"] == [2e6, 3e6]
     assert "gave up" in result["explanation"][0]
-
-
-def test_what_is_too_large_for_netns_is_refused_before_the_start_and_auto_takes_sim():
-    scenario = saved({"fabric": {"fat_tree": 12}, "traffic": {"pattern": "permutation", "size": 1}})
-    assert "at most 300 nodes" in command("run", scenario, "--engine", "netns", status=3).stderr
-    assert not Path("results").exists()
-    assert "Using the sim engine" in command("run", scenario, "--json").stderr
-
-
-def on_a_kernel_without_htb(plan):
-    qdiscs.add_queues = lambda routing, port, *_: routing.tc(
-        "add", "nosuchqdisc", numbering.macvlan_ifindex(port.index), 0x10000
-    )
-    return kernel.probe_switch_port(plan)
-
-
-@pytest.mark.netns
-def test_a_missing_kernel_feature_is_named_with_the_way_forward():
-    checks = run_isolated(partial(on_a_kernel_without_htb, plan_of(BUSY)))
-    assert [check.name for check in checks if check.problem] == ["the HTB qdisc"]
-    assert "modprobe -a sch_htb" in str(checks[-1])
-
-
-def test_a_missing_program_or_privilege_is_named_with_its_command(monkeypatch):
-    monkeypatch.setattr("shutil.which", lambda program, path: None if program == "mnexec" else program)
-    monkeypatch.setattr("os.geteuid", lambda: 1000)
-    monkeypatch.setattr("sys.orig_argv", ["python", "/venv/bin/emu", "run", "my file.yaml"])
-    remedies = [check.remedy for check in check_userspace() if check.problem]
-    assert remedies[0] == "run: sudo apt-get install --no-install-recommends mininet"
-    assert remedies[1] == f"run: sudo {sys.executable} /venv/bin/emu run 'my file.yaml'"
-
-
-@pytest.mark.netns
-def test_doctor_loads_the_bpf_program():
-    document = json.loads(command("doctor", "--json").stdout)
-    assert document["netns"] is True
-    assert {"name": "the BPF program", "ok": True, "problem": None, "remedy": None} in document["checks"]

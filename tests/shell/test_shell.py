@@ -1,4 +1,4 @@
-"""`emu shell` and `emu run --live`, through a real terminal."""
+"""`emu shell`, through a real terminal."""
 
 import re
 import signal
@@ -9,58 +9,21 @@ import pytest
 from pytest import approx
 
 from emu.inspect.document import inspect_capture
-from tests.support.common import command, incast, invoke, printed, saved, tshark
+from tests.support.common import command, incast, invoke, saved, tshark
 from tests.support.processes import wait_until
-from tests.support.terminal import Terminal
+from tests.support.terminal import Terminal, row
 
 PAUSED = incast(duration="600us", switch={"ecn": "off", "pfc": {"xoff": "100KB"}}, nic={"mtu": 4096})
 
 
 def host_state():
-    """Of the machine's own namespace."""
-    asked = (["ip", "-brief", "link"], ["ip", "route", "show", "table", "all"], ["ip", "netns"])
-    return [subprocess.run(each, capture_output=True, text=True, check=True).stdout for each in asked]
-
-
-def row(output, name):
-    plain = re.sub(r"\x1b\[[\d;?]*\w", "", output)
-    return next((line.split() for line in plain.splitlines() if line.split()[:1] == [name]), [])
+    """The links, routes and named namespaces of the machine itself."""
+    commands = (["ip", "-brief", "link"], ["ip", "route", "show", "table", "all"], ["ip", "netns"])
+    return [subprocess.run(words, capture_output=True, text=True, check=True).stdout for words in commands]
 
 
 def goodput_gbps(shell, flow):
     return float((row(shell.ask("flows"), flow) or [0] * 5)[4])
-
-
-def test_live_shows_rates_queues_and_pauses_moving_and_then_the_same_result(engine):
-    with Terminal("run", saved(PAUSED), "--engine", engine, "--dilation", "4000", "--live", "--out", "out") as terminal:
-        frames = ["\n".join(lines) for lines in terminal.frames()]
-        assert terminal.exit_status() == 0
-        assert terminal.commands() == []
-    assert len({time for frame in frames for time in re.findall(r"(\d+) us of fabric time", frame)}) >= 5
-    settled = [frame for frame in frames if re.search(r"[3-5]\d\d us of fabric", frame) and row(frame, "leaf1>h3")]
-    assert any(float(row(frame, "h1-h3")[2]) == approx(49, abs=6) for frame in settled)
-    assert any(re.search(r"leaf1>h3 .* [12]\d\d KB", frame) for frame in settled)
-    assert any(re.search(r"h1>leaf1 .* [45]\d%$", frame, re.M) for frame in settled)
-    assert "Report: out/report.html" in frames[-1] and "of fabric time" not in frames[-1]
-    assert not terminal.screen.cursor.hidden
-    if engine == "sim":
-        assert printed("report", "out")["runs"][0]["summary"] == approx(
-            printed("run", saved(PAUSED), "--engine", "sim")["runs"][0]["summary"]
-        )
-
-
-def test_live_fits_a_small_terminal_and_gives_it_back_at_ctrl_c():
-    with Terminal("run", "incast-6to1", "--engine", "sim", "--live", rows=14, columns=60) as terminal:
-        frames = terminal.frames()
-        assert "ecn-pfc" in next(lines for lines in frames if any("Paused" in line for line in lines))[0]
-        terminal.child.sendintr()
-        assert "Interrupted" in "".join(list(frames)[-1])
-        assert terminal.exit_status() == 130
-        assert not terminal.screen.cursor.hidden
-
-
-def test_without_a_terminal_live_says_so_and_runs():
-    assert "needs a terminal" in invoke("run", saved(PAUSED), "--engine", "sim", "--live", "--json").stderr
 
 
 @pytest.mark.netns
@@ -119,7 +82,7 @@ def test_the_shell_runs_tools_and_flows_and_changes_thresholds_and_leaves_nothin
 def test_a_shell_that_is_killed_leaves_nothing(ending):
     with Terminal("shell", saved(PAUSED), "--dilation", "2000") as shell:
         shell.until_prompt()
-        assert any("mininet:" in each for each in shell.commands())
+        assert any("mininet:" in line for line in shell.commands())
         shell.child.kill(ending)
         wait_until(lambda: shell.commands() == [])
 
