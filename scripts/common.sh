@@ -3,8 +3,8 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=${EMU_VENV:-$root/.venv}
 
-# gcc and the headers compile the hot path. Debian's mininet is wanted for its mnexec alone, frr for EVPN, and ping and
-# tcpdump for the shell.
+# gcc and the headers compile emu's per-packet code. Debian's mininet is needed only for its mnexec, frr for EVPN, and
+# ping and tcpdump for `emu shell`.
 system_packages=(python3-venv python3-dev gcc libc6-dev iproute2 util-linux mininet frr iputils-ping tcpdump)
 apt_options=(-qq -o DPkg::Lock::Timeout=300)
 
@@ -24,7 +24,7 @@ as_root() {
     fi
 }
 
-# Such as debian-12-amd64.
+# Prints the distribution, release and architecture, such as debian-12-amd64.
 platform() (
     # shellcheck disable=SC1091
     [ ! -r /etc/os-release ] || source /etc/os-release
@@ -39,21 +39,21 @@ is_installed() {
     [ "$(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null)" = installed ]
 }
 
-# Installs those that are missing, and finishes whatever an interrupted dpkg left half done.
+# Installs the given packages if they are missing, and finishes whatever an interrupted dpkg left half done.
 install_packages() {
-    local package missing=() torn
+    local package missing=() half_installed
     for package in "$@"; do
         is_installed "$package" || missing+=("$package")
     done
     [ ${#missing[@]} -gt 0 ] || return 0
     echo "Installing system packages: ${missing[*]}" >&2
-    # apt refuses to start until dpkg has replayed its journal. What dpkg cannot finish alone, apt then does.
+    # apt refuses to start until dpkg has replayed its journal. apt then repairs what dpkg could not finish.
     as_root env DEBIAN_FRONTEND=noninteractive PATH="$PATH:/usr/sbin:/sbin" dpkg --configure -a >/dev/null 2>&1 || true
-    mapfile -t torn < <(dpkg-query -W -f '${db:Status-Abbrev}${binary:Package}\n' | sed -n 's/^i\(H.\|.R\)//p')
+    mapfile -t half_installed < <(dpkg-query -W -f '${db:Status-Abbrev}${binary:Package}\n' | sed -n 's/^i\(H.\|.R\)//p')
     apt_get update
     if [ -n "$(dpkg --audit 2>/dev/null)" ]; then
         apt_get install -y --no-install-recommends --no-remove --fix-broken
-        [ ${#torn[@]} = 0 ] || apt_get install -y --no-install-recommends --reinstall "${torn[@]}"
+        [ ${#half_installed[@]} = 0 ] || apt_get install -y --no-install-recommends --reinstall "${half_installed[@]}"
     fi
     apt_get install -y --no-install-recommends --no-remove "${missing[@]}"
 }

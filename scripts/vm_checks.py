@@ -11,9 +11,9 @@ from emu.result_schema.run import Run
 from emu.results.storage import ResultFolder
 
 INCAST = {"pattern": "incast", "from": "h1..h3", "to": "h4", "size": "500KB"}
-# Its ACKs, which are not ECT, share the incast's queues.
-TCP_AGAINST_IT = {"pattern": "flow", "from": "h4", "to": "h1", "size": "100KB", "transport": "tcp", "dscp": 26}
-# RED in three switches in a row, in slices, behind gates that shut, and with frames that it may not mark.
+# This flow's ACKs are not ECN-capable, and share the incast's queues.
+REVERSE_TCP_FLOW = {"pattern": "flow", "from": "h4", "to": "h1", "size": "100KB", "transport": "tcp", "dscp": 26}
+# RED on three switches in a row, with buffer slices, PFC pauses, and frames that it may not mark.
 RED_ACCOUNTING = {
     "name": "red-accounting",
     "fabric": {"leaves": 2, "spines": 1, "hosts_per_leaf": [2, 2]},
@@ -23,18 +23,18 @@ RED_ACCOUNTING = {
     "expect": ["drops == 0", "ports.spine1>leaf2.pauses > 0", "ports.leaf1>spine1.ce_marks > 0"],
     "variants": {
         "marked-once": {"expect": ["ports.leaf2>h4.ce_marks > 0"]},
-        "not-ect": {"traffic": [INCAST, TCP_AGAINST_IT], "switch.ecn.kmax": "10KB"},
+        "not-ect": {"traffic": [INCAST, REVERSE_TCP_FLOW], "switch.ecn.kmax": "10KB"},
     },
 }
 
 
-def wrongs(run: Run) -> Iterator[str]:
-    """Being slow may make a run invalid. It never loses a packet, nor miscounts."""
+def find_problems(run: Run) -> Iterator[str]:
+    """A slow guest may make a run invalid, but that never excuses a lost packet."""
     if lost := run.fidelity["lost_packets"] + run.fidelity["stray_frames"]:
-        yield f"{lost:,} packets were lost or went astray"
+        yield f"{lost:,} packets were lost or reached the wrong host"
     if not run.valid:
         return
-    yield from (f"expected {each.expect}, and found {each.found}" for each in run.expectations if not each.met)
+    yield from (f"expected {check.expect}, and found {check.found}" for check in run.expectations if not check.met)
     if run.summary.unfinished:
         yield "traffic was left unfinished"
     received = sum(flow.ce_received for flow in run.flows)
@@ -43,8 +43,8 @@ def wrongs(run: Run) -> Iterator[str]:
 
 
 def verdict(run: Run) -> str:
-    if found := list(wrongs(run)):
-        return f"FAILED: {'; '.join(found)}"
+    if problems := list(find_problems(run)):
+        return f"FAILED: {'; '.join(problems)}"
     if not run.valid:
         return f"declared invalid: {'; '.join(run.faults)}"
     shares = " ".join(f"{flow.share:.1%}" for flow in run.flows)
@@ -63,7 +63,7 @@ def main() -> int:
         ResultFolder(Path(result.name)).save(result)
         for run in result.runs:
             print(f"{result.name} {run.variant}: {verdict(run)}", flush=True)
-            failed |= any(wrongs(run))
+            failed |= any(find_problems(run))
     return int(failed)
 
 
