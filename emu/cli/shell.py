@@ -1,6 +1,7 @@
 """`emu shell`."""
 
-from emu.cli.shared.options import EngineChoice, RunOptions, ScenarioArgument, expand_options
+from emu.cli.shared.options import RunOptions, ScenarioArgument, expand_options
+from emu.engines.registry import NETNS, select_engines
 from emu.errors import InputError
 from emu.runner.runner import check_options
 
@@ -19,7 +20,7 @@ def shell(options: RunOptions, scenario: ScenarioArgument) -> None:
     from emu.shell.launch import launch_shell
 
     check_options(options.engine.value, 1, options.dilation)
-    if options.engine in (EngineChoice.SIM, EngineChoice.BOTH):
+    if any(engine.in_virtual_time for engine in select_engines(options.engine.value, auto=NETNS)):
         raise InputError(
             "the shell needs real nodes, so it runs only on the netns engine. To watch a run on sim, use: emu run "
             "--live"

@@ -20,7 +20,7 @@ from emu.labs.schema import GradedItem, LabReport
 from emu.planner.experiment import plan_variants
 from emu.result_schema.run import ExpectationResult, Run
 from emu.results import verdicts
-from emu.runner.runner import run_variant
+from emu.runner.runner import CaptureTarget, run_variant
 from emu.scenario import yaml_tree
 from emu.scenario.expectations import parse_expectation, parse_quotient
 from emu.scenario.files.text import normalize_text
@@ -61,7 +61,7 @@ def compute_answer_key(lab: Lab) -> AnswerKey:
     wanted = {(question.port, question.frame) for question in questions.values() if question.port and question.frame}
     with tempfile.TemporaryDirectory() as folder:
         options = CaptureOptions(sorted({port for port, _ in wanted}), False, _CAPTURE_BYTES)
-        capture = (options, Path(folder), _CAPTURE_FILE) if wanted else None
+        capture = CaptureTarget(options, Path(folder), _CAPTURE_FILE) if wanted else None
         run = _run(lab, _starter_tree(lab), lab.files.get(CONTROLLER_FILE), RunPolicy(quiet=True), capture)
         frames = first_frames(Path(folder, _CAPTURE_FILE), wanted) if wanted else {}
     answers: dict[str, Answer] = {}
@@ -157,7 +157,7 @@ def _run(
     tree: yaml_tree.YamlNode,
     controller: str | None,
     policy: RunPolicy,
-    capture: tuple[CaptureOptions, Path, str] | None,
+    capture: CaptureTarget | None,
 ) -> Run:
     """Run the first variant. A seed that the student chose has no effect, unless the lab allows that key."""
     with ExitStack() as stack:

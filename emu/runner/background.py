@@ -4,8 +4,8 @@ from concurrent.futures import Future
 from dataclasses import replace
 from typing import NamedTuple
 
-from emu.engines.sim.cost import packet_hops
 from emu.errors import CannotRunError
+from emu.planner.estimates.packet_hops import packet_hops
 from emu.planner.experiment import Variant
 from emu.result_schema.run import Run
 from emu.runner.runner import Lookahead

@@ -7,6 +7,7 @@ from datetime import datetime, timezone
 from importlib import metadata
 from itertools import zip_longest
 from pathlib import Path
+from typing import NamedTuple
 
 from emu.compiled import interpreted_reason
 from emu.engines.base import Engine
@@ -30,23 +31,50 @@ MAX_SEEDS = 1000
 _MAX_AUTO_WALL_S = 600  # --engine auto uses sim if netns would take longer
 
 
+class CaptureTarget(NamedTuple):
+    """What to capture of one run, and where to store it."""
+
+    options: CaptureOptions
+    folder: Path  # the result's folder
+    file_name: str  # relative to that folder
+
+
 def run_variant(
     variant: Variant,
     engine: str,
     dilation: int | None,
-    capture: tuple[CaptureOptions, Path, str] | None,
+    capture: CaptureTarget | None,
     progress: Progress,
 ) -> Run:
-    """A capture comes with the result's folder, and its name in there."""
+    """Run one variant on the named engine, and measure and explain it. Its expectations are not judged yet."""
     plan = variant.plan
     progress.watch(plan, in_virtual_time=ENGINES[engine].in_virtual_time)
-    with ResultFolder(capture[1]).writing(capture[2]) if capture else nullcontext() as path:
-        request = capture[0].request(plan, path.absolute()) if capture and path else None
+    with ResultFolder(capture.folder).writing(capture.file_name) if capture else nullcontext() as path:
+        request = capture.options.request(plan, path.absolute()) if capture and path else None
         recording = ENGINES[engine].run(plan, variant.controllers, dilation, request, progress)
     progress.advance(1.0)
-    run = measure(variant, engine, recording, capture[2] if capture else "")
+    run = measure(variant, engine, recording, capture.file_name if capture else "")
     run.explanation = explain(plan, recording, run)
     return run
+
+
+def _empty_result(experiment: Experiment, variants: list[Variant]) -> StoredResult:
+    used_algorithms = {connection.nic.cc.name for variant in variants for connection in variant.plan.connections}
+    return StoredResult(
+        name=experiment.name,
+        description=variants[0].scenario.description,
+        created=timestamp(),
+        versions=versions(),
+        plugins={name: source for name, source in experiment.source.plugins.sources.items() if name in used_algorithms},
+        imports=experiment.source.imports.documents(variants[0].plan),
+        variants=[variant.name for variant in variants],
+        roce_marking={
+            variant.name: _roce_marking(variant.plan, experiment.source.switch_keys(variant.name, experiment.settings))
+            for variant in variants
+            if variant.plan.connections
+        },
+        runs=[],
+    )
 
 
 def _roce_marking(plan: Plan, changed_keys: list[str]) -> RoceMarking:
@@ -78,18 +106,18 @@ def check_options(engine: str, seeds: int, dilation: int | None) -> None:
 
 
 class Lookahead:
-    """May do a later run on `sim` meanwhile. This base does none."""
+    """Runs the next variant on `sim` while the Runner does the current one. This base class declines every offer."""
 
     def offer(self, variant: Variant) -> bool:
-        """Whether it is taken up."""
+        """Start running the variant if that is worth it, and return whether it was started."""
         return False
 
     def take(self, variant: Variant) -> Run | None:
-        """Waits for its run, if the offer was taken up."""
+        """Wait for the variant's run and return it, or return None if it was not started."""
         return None
 
     def ready(self) -> list[Run]:
-        """What is finished, and was not taken."""
+        """The runs that have finished and have not been taken."""
         return []
 
 
@@ -117,31 +145,10 @@ class Runner:
         if capture:
             for plan in self.plans:
                 capture.request(plan, Path())  # raises if the options do not fit the Plan
-        used_algorithms = {
-            connection.nic.cc.name for variant in self._variants for connection in variant.plan.connections
-        }
-        self.result = StoredResult(
-            name=experiment.name,
-            description=self._variants[0].scenario.description,
-            created=timestamp(),
-            versions=versions(),
-            plugins={
-                name: source for name, source in experiment.source.plugins.sources.items() if name in used_algorithms
-            },
-            imports=experiment.source.imports.documents(self._variants[0].plan),
-            variants=[variant.name for variant in self._variants],
-            roce_marking={
-                variant.name: _roce_marking(
-                    variant.plan, experiment.source.switch_keys(variant.name, experiment.settings)
-                )
-                for variant in self._variants
-                if variant.plan.connections
-            },
-            runs=[],
-        )
+        self.result = _empty_result(experiment, self._variants)
 
     def run(self, folder: ResultFolder | None, progress: Progress) -> None:
-        """Fills `result`, which holds the finished runs even if this is interrupted."""
+        """Fill in `result`. It holds the finished runs even if this is interrupted."""
         for note in dict.fromkeys(note for variant in self._variants for note in variant.plan.notes):
             progress.note(note)
         real_time_engines = [engine for engine in self._engines if not engine.in_virtual_time]
@@ -150,7 +157,7 @@ class Runner:
         if self._dilation is not None and not real_time_engines:
             progress.note("--dilation has no effect on sim, which runs in virtual time.")
         if reason := interpreted_reason():
-            progress.note(f"The hot path is interpreted, and so much slower: {reason}.")
+            progress.note(f"emu's per-packet code is not compiled, so runs are much slower: {reason}.")
         stems = unique_slugs([variant.name for variant in self._variants])
         for seed_offset in range(self._seeds):
             self._finished = []
@@ -165,7 +172,7 @@ class Runner:
         self.result.complete = True
 
     def keep_finished(self) -> None:
-        """After an interruption, adds what the second core had finished."""
+        """After an interruption, add the runs that the lookahead had finished."""
         for run in self.lookahead.ready():
             self._add_run(run, next(variant for variant in self._variants if variant.name == run.variant))
 
@@ -227,7 +234,7 @@ class Runner:
         tags = [engine.name] * self._compares_engines + [f"seed{plan.seed}"] * (self._seeds > 1)
         progress.begin(" ".join([variant.name, *tags]))
         capture_file = f"{CAPTURES_FOLDER}/{'-'.join([stem, *tags])}.pcapng"
-        capture = (self._capture, folder.path, capture_file) if folder and self._capture else None
+        capture = CaptureTarget(self._capture, folder.path, capture_file) if folder and self._capture else None
         return self.lookahead.take(variant) or run_variant(variant, engine.name, self._dilation, capture, progress)
 
     def _save_if_due(self, folder: ResultFolder | None) -> None:

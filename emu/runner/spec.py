@@ -13,12 +13,11 @@ from emu.errors import CannotRunError, EmuError
 from emu.planner.experiment import Variant, plan_variants
 from emu.result_schema.run import Run
 from emu.results import verdicts
-from emu.runner.runner import run_variant
+from emu.runner.runner import CaptureTarget, run_variant
 from emu.scenario.source import ScenarioSource, Setting
 from emu.scenario.yaml_tree import YamlNode
 from emu.sudo import as_caller, is_input_file
 from emu.version import __version__
-from emu.wire.capture import CaptureOptions
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class RunSpec:
     engine: str = SIM.name
     dilation: int | None = None
     # The options, the result's folder, and the file's name in it.
-    capture: tuple[CaptureOptions, Path, str] | None = None
+    capture: CaptureTarget | None = None
     files: dict[str, bytes] = field(default_factory=dict)  # data files for a remote worker, by the key that names each
     has_full_series: bool = True  # without full time series, a short run can take half the time
     version: str = __version__

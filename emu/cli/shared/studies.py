@@ -12,7 +12,7 @@ from emu.report.studies.terminal import print_study
 from emu.report.terminal import make_console, print_line
 from emu.results.storage import CAPTURES_FOLDER, ResultFolder
 from emu.runner.pool import ProcessPool, SerialPool, WorkerPool
-from emu.runner.runner import check_options
+from emu.runner.runner import CaptureTarget, check_options
 from emu.runner.spec import RunSpec
 from emu.runner.worker_process import usable_cores
 from emu.scenario.imported_settings import ImportedSettings
@@ -38,7 +38,7 @@ def with_capture(spec: RunSpec, options: RunOptions, folder: ResultFolder | None
     """Add to a run the capture that the options ask for, if any."""
     capture = options.capture()
     return (
-        replace(spec, capture=(capture, folder.path, f"{CAPTURES_FOLDER}/{stem}.pcapng"))
+        replace(spec, capture=CaptureTarget(capture, folder.path, f"{CAPTURES_FOLDER}/{stem}.pcapng"))
         if capture and folder
         else spec
     )

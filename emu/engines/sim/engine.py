@@ -19,7 +19,6 @@ from emu.engines.base import Diagnosis, Engine, Estimate, Limitation, raise_if_r
 from emu.engines.port_records import add_pause_and_burst_counters
 from emu.engines.progress import Progress
 from emu.engines.recorder import Recorder
-from emu.engines.sim.cost import packet_hops
 from emu.engines.standstill import StandstillDetector
 from emu.plan.controller import ControllerClasses
 from emu.plan.model import Plan
@@ -27,6 +26,7 @@ from emu.plan.red import uses_red
 from emu.planner.build import make_plan
 from emu.planner.controllers import find_controller_classes
 from emu.planner.estimates.offered_load import busy_time_ps
+from emu.planner.estimates.packet_hops import packet_hops
 from emu.recording.model import PortRecord, PriorityRecord, PriorityTotals, QueueRecord, Recording, Snapshot
 from emu.scenario.plugin_errors import reporting_plugin_errors
 from emu.scenario.schema.scenario import Scenario

@@ -11,7 +11,7 @@ from emu.result_schema.summary import Summary
 from emu.results.aggregate import without_speed_if_unfinished
 from emu.results.storage import CAPTURES_FOLDER, ResultFolder, load_model, refuse_if_taken, shared_folder, slug
 from emu.runner.pool import WorkerPool
-from emu.runner.runner import timestamp, versions
+from emu.runner.runner import CaptureTarget, timestamp, versions
 from emu.runner.spec import RunFailure, RunOutcome
 from emu.studies.schema.sweep import SweepResult
 from emu.studies.sweep.grid import Grid, GridPoint, PointStore, Row
@@ -87,7 +87,7 @@ class Sweeper:
             f"{counted(len(self._shard_points), 'point')}{earlier}. Running {len(missing):,}, {pool.size} at a time."
         )
         specs = [
-            replace(point.spec, capture=(capture, folder.path, f"{CAPTURES_FOLDER}/{point.name}.pcapng"))
+            replace(point.spec, capture=CaptureTarget(capture, folder.path, f"{CAPTURES_FOLDER}/{point.name}.pcapng"))
             if capture and folder
             else point.spec
             for point in missing
