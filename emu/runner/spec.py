@@ -36,7 +36,6 @@ class RunSpec:
     settings: tuple[Setting, ...]
     engine: str = SIM.name
     dilation: int | None = None
-    # The options, the result's folder, and the file's name in it.
     capture: CaptureTarget | None = None
     files: dict[str, bytes] = field(default_factory=dict)  # data files for a remote worker, by the key that names each
     has_full_series: bool = True  # without full time series, a short run can take half the time

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 import emu
+from emu.cli.shared.options import EngineChoice
 from emu.engines.base import Diagnosis, Requirement, raise_if_refused
 from emu.engines.registry import ENGINE_CHOICES, ENGINES, NETNS, SIM, select_engines
 from tests.support.common import incast, plan_of, saved
@@ -33,6 +34,7 @@ def test_a_run_on_netns_imports_its_libraries_only_in_the_worker():
 def test_each_value_of_the_option_selects_its_engines():
     selections = {choice: select_engines(choice, auto=SIM) for choice in ENGINE_CHOICES}
     assert selections == {"auto": [SIM], "netns": [NETNS], "sim": [SIM], "both": [NETNS, SIM]}
+    assert [choice.value for choice in EngineChoice] == list(ENGINE_CHOICES)
     assert select_engines("auto", auto=NETNS) == [NETNS]
     with pytest.raises(emu.InputError, match="no engine 'ns3': choose from auto, netns, sim, both"):
         select_engines("ns3", auto=SIM)
