@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.common import run, saved, says
 from tests.support.configs import junos
-from tests.support.panels import checked, ports_of
+from tests.support.port_configs import checked, ports_of
 
 FLOW = {
     "duration": "60us",

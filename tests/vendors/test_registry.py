@@ -11,8 +11,8 @@ from emu.vendors.base.driver import SwitchDriver
 from emu.vendors.base.model import ALL_PORTS, DSCPS, ConfigValue, PortQos
 from emu.vendors.registry import SWITCH_VENDORS, Vendor
 from tests.support.common import incast, invoke, printed, saved
-from tests.support.leaves import LEAVES
 from tests.vendors.helpers import new_marking
+from tests.vendors.leaf_configs import LEAVES
 
 
 @pytest.mark.parametrize("vendor", SWITCH_VENDORS.values(), ids=SWITCH_VENDORS)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.common import printed, saved
-from tests.support.panels import GPUS, TWO_TIERS, UPLINKS, checked, eos, link, ports_of, sonic_ports
+from tests.support.port_configs import GPUS, TWO_TIERS, UPLINKS, checked, eos, link, ports_of, sonic_ports
 
 KNOWN_PFC = ("--set", "switch.pfc={alpha: 0.5, headroom: 300KB}")
 NEXUS_PORT = """\

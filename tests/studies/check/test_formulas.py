@@ -4,7 +4,7 @@ import pytest
 
 from tests.studies.check.helpers import findings_by_name
 from tests.support.common import incast, plan_of, printed, saved
-from tests.support.panels import GPUS, TWO_TIERS, UPLINKS, checked, eos, link, sonic_ports
+from tests.support.port_configs import GPUS, TWO_TIERS, UPLINKS, checked, eos, link, sonic_ports
 
 ONE_LEAF = TWO_TIERS | {"fabric": {"hosts_per_leaf": 4, "rate": "400G", "cable": "30m"}}
 KNOWN_PFC = ("--set", "switch.pfc={alpha: 0.5, headroom: 300KB}")

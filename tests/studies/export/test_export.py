@@ -15,7 +15,7 @@ from emu.vendors.base.ramp import ramp_of_marking
 from emu.vendors.base.units import UnitSizes
 from tests.support.common import DATA, incast, invoke, printed, saved
 from tests.support.configs import SECRET, junos, sonic
-from tests.support.leaves import LEAVES, ports_of, sonic_tables
+from tests.vendors.leaf_configs import LEAVES, ports_of, sonic_tables
 
 FABRIC = {
     "fabric": {"leaves": 2, "spines": 1, "hosts_per_leaf": 2, "rate": "100Gbps", "uplink_rate": "400Gbps"},

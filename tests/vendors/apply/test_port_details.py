@@ -5,7 +5,7 @@ import pytest
 from emu.vendors.junos import reader
 from emu.vendors.os10 import reader as os10
 from tests.support.common import printed, saved
-from tests.support.panels import TWO_TIERS, eos, link, ports_of
+from tests.support.port_configs import TWO_TIERS, eos, link, ports_of
 
 
 @pytest.mark.parametrize(

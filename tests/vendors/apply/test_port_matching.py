@@ -10,7 +10,7 @@ from emu.vendors.apply.roles import roles_of
 from emu.vendors.base.config import SwitchConfig
 from emu.vendors.base.model import Interface, PortQos
 from tests.support.common import invoke, plan_of, saved
-from tests.support.panels import GPUS, TWO_TIERS, UPLINKS, eos, link, loaded, ports_of, sonic_ports
+from tests.support.port_configs import GPUS, TWO_TIERS, UPLINKS, eos, link, loaded, ports_of, sonic_ports
 
 ONE_LEAF = TWO_TIERS | {"fabric": {"hosts_per_leaf": 4, "rate": "400G", "cable": "30m"}}
 

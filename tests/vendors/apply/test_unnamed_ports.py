@@ -5,8 +5,8 @@ from unittest.mock import ANY
 import pytest
 
 from tests.support.common import invoke, printed, saved
-from tests.support.leaves import LEAVES
-from tests.support.panels import ports_of
+from tests.support.port_configs import ports_of
+from tests.vendors.leaf_configs import LEAVES
 
 SCENARIO = {
     "fabric": {"hosts_per_leaf": 4, "rate": "400G", "per_link": [{"between": ["h4", "leaf1"], "rate": "100G"}]},

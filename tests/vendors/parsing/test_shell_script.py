@@ -4,7 +4,7 @@ import pytest
 
 from emu.vendors.parsing.shell_script import unroll_script
 from tests.support.common import invoke, printed, saved
-from tests.support.panels import checked
+from tests.support.port_configs import checked
 from tests.vendors.helpers import driver_of
 
 RED = "tc qdisc replace dev {} parent 1:5 red limit 4M min 100000 max 400000 avpkt 1000 probability 0.1 ecn"
