@@ -17,7 +17,8 @@ from emu.planner.router import Router
 from emu.planner.routing import plan_routing
 from emu.planner.tenants import TenantIsolation, check_evpn_supports, plan_tenants, with_tunnels
 from emu.planner.topology import build_topology, with_reducers
-from emu.scenario.schema.scenario import Nic, Scenario
+from emu.scenario.schema.nic import Nic
+from emu.scenario.schema.scenario import Scenario
 
 
 def make_plan(scenario: Scenario, folder: Path = Path(), resolve: OverrideResolver | None = None) -> Plan:

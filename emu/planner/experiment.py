@@ -16,7 +16,8 @@ from emu.planner.ports import ports_without_settings
 from emu.planner.topology import build_topology
 from emu.scenario.expectations import Expectation, MetricRef
 from emu.scenario.fields import suggest
-from emu.scenario.schema.scenario import Fabric, Scenario
+from emu.scenario.schema.fabric import Fabric
+from emu.scenario.schema.scenario import Scenario
 from emu.scenario.schema.server import Server
 from emu.scenario.source import ScenarioSource, Setting, masked_setting_notes
 from emu.scenario.validation import read_expectations, read_quotients, validate, validate_overridden

@@ -9,7 +9,8 @@ from emu.plan.ports import PortPlan
 from emu.planner.topology import Topology, nodes_matching, tier_of
 from emu.scenario import units
 from emu.scenario.fields import suggest
-from emu.scenario.schema.scenario import Nic, Scenario
+from emu.scenario.schema.nic import Nic
+from emu.scenario.schema.scenario import Scenario
 from emu.scenario.schema.switch import Switch
 from emu.scenario.yaml_tree import KeyPath, SettingError
 from emu.wording import counted

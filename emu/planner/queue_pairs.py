@@ -7,7 +7,8 @@ from emu.planner.controllers import plan_controller
 from emu.scenario.patterns.base import TrafficEntry
 from emu.scenario.patterns.storage import Storage
 from emu.scenario.patterns.transport import read_cc
-from emu.scenario.schema.scenario import Fabric, Nic
+from emu.scenario.schema.fabric import Fabric
+from emu.scenario.schema.nic import Nic
 from emu.scenario.yaml_tree import SettingError
 
 _DEFAULT_ACK_EVERY = 16

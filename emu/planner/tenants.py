@@ -14,7 +14,7 @@ from emu.plan.model import TenantPlan
 from emu.plan.ports import PortPlan
 from emu.planner.topology import Topology, is_host
 from emu.scenario.fields import parse_node_names, suggest
-from emu.scenario.schema.scenario import Fabric
+from emu.scenario.schema.fabric import Fabric
 from emu.scenario.yaml_tree import SettingError
 from emu.wording import listed
 

@@ -10,7 +10,7 @@ from emu.core.time import SECOND
 from emu.scenario.fields import parse_node_names
 from emu.scenario.files.ns3_topology import load_links
 from emu.scenario.limits import MAX_HOST_NUMBER, MAX_LINKS, MAX_NODES
-from emu.scenario.schema.scenario import Fabric, LinkSettings, ListedLink
+from emu.scenario.schema.fabric import Fabric, LinkSettings, ListedLink
 from emu.scenario.wildcards import matching
 from emu.scenario.yaml_tree import KeyPath, SettingError
 

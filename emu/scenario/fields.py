@@ -1,4 +1,7 @@
-"""The kinds of value that a scenario's keys take. Each reads text, and writes text that reads back the same."""
+"""The types of a scenario's values, and the base class of its maps.
+
+Each type parses text, and writes text that parses back to the same value.
+"""
 
 import difflib
 import re
@@ -22,36 +25,37 @@ _HOST_RANGE = re.compile(r"h(\d{1,9})\s*\.\.\s*h?(\d{1,9})", re.A)
 
 
 class FieldError(ValueError):
-    """Raised by a section's validator to blame one of its keys."""
+    """Raised by a validator to report an error at one of its map's keys. `paths` are relative to that map."""
 
     def __init__(self, message: str, *paths: KeyPath) -> None:
         super().__init__(message)
         self.paths = paths
 
 
-def nearest(amount: float, choices: Iterable[int]) -> int:
-    """Of two that are as near, the smaller."""
-    return min(choices, key=lambda choice: (abs(choice - amount), choice))
-
-
-def _amount(word: str) -> tuple[str, int, str] | None:
-    """Its kind, its value and itself. The nearest number or speed is the likely one, however it is spelt."""
-    if re.fullmatch(r"\d{1,18}", word, re.A):
-        return "number", int(word), word
+def _parse_quantity(text: str) -> tuple[str, int] | None:
+    """Whether the text is a plain number or a rate, and its value."""
+    if re.fullmatch(r"\d{1,18}", text, re.A):
+        return "number", int(text)
     try:
-        return ("rate", units.parse_rate(word), word) if word[:1].isdigit() else None
+        return ("rate", units.parse_rate(text)) if text[:1].isdigit() else None
     except ValueError:
         return None
 
 
-def suggest(word: str, known: Iterable[str], most: int = 16) -> str:
+def suggest(word: str, known: Iterable[str], max_listed: int = 16) -> str:
+    """A hint for a word that is not among the known ones: the closest of them, or else a list.
+
+    For a number or a rate, the closest is the one nearest in value, however it is spelled.
+    """
     names = list(known)
-    if (amount := _amount(word)) and (alike := [each for each in map(_amount, names) if each and each[0] == amount[0]]):
-        return f"did you mean '{min(alike, key=lambda each: abs(each[1] - amount[1]))[2]}'?"
-    close = difflib.get_close_matches(word.lower(), names, n=1)
-    if close:
+    if given := _parse_quantity(word):
+        quantities = {name: _parse_quantity(name) for name in names}
+        values = {name: quantity[1] for name, quantity in quantities.items() if quantity and quantity[0] == given[0]}
+        if values:
+            return f"did you mean '{min(values, key=lambda name: abs(values[name] - given[1]))}'?"
+    if close := difflib.get_close_matches(word.lower(), names, n=1):
         return f"did you mean '{close[0]}'?"
-    return "choose from " + ", ".join(names[:most]) + (", ..." if len(names) > most else "")
+    return "choose from " + ", ".join(names[:max_listed]) + (", ..." if len(names) > max_listed else "")
 
 
 def require_map(value: object, keys: Sequence[str]) -> dict[str, Any]:
@@ -61,7 +65,7 @@ def require_map(value: object, keys: Sequence[str]) -> dict[str, Any]:
 
 
 class SchemaModel(BaseModel):
-    """A map with a fixed set of keys. A subclass's docstring describes each, for scripts/reference."""
+    """A map with a fixed set of keys. A subclass's docstring describes each key, for scripts/reference."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -92,14 +96,15 @@ class SchemaModel(BaseModel):
         return data
 
 
-def refuse_both(section: SchemaModel, one: str, other: str) -> None:
-    if getattr(section, one) is not None and getattr(section, other) is not None:
+def refuse_both(model: SchemaModel, one: str, other: str) -> None:
+    """Refuse two keys that are alternative ways to give one setting."""
+    if getattr(model, one) is not None and getattr(model, other) is not None:
         raise FieldError(f"{one} and {other} say the same thing: remove one", (other,), (one,))
 
 
 @dataclass(frozen=True)
 class Bounds:
-    """This and Choices are classes, so that scripts/reference can tell what each key takes."""
+    """Parses a value and checks its range. Like `Choices`, it is a class so that scripts/reference can read it."""
 
     parse: Callable[[object], Any]
     low: float
@@ -115,6 +120,8 @@ class Bounds:
 
 @dataclass(frozen=True)
 class Choices:
+    """Accepts one of a few names, in upper or lower case."""
+
     names: tuple[str, ...]
 
     def __call__(self, value: object) -> str:
@@ -139,15 +146,18 @@ def choice(*names: str) -> Any:
     return BeforeValidator(Choices(names))
 
 
-def or_word(word: str) -> tuple[Any, Any]:
-    """Lets an optional value be written as a word, such as `auto`, which stands for None."""
-    return (
-        BeforeValidator(lambda value: None if str(value).lower() == word else value),
-        WrapSerializer(lambda value, serialize: word if value is None else serialize(value)),
-    )
+def none_from(word: str) -> Any:
+    """Reads a word such as `auto` as None."""
+    return BeforeValidator(lambda value: None if str(value).lower() == word else value)
 
 
-def _read_switchable(value: object) -> object:
+def none_as(word: str) -> Any:
+    """Writes None as a word such as `auto`."""
+    return WrapSerializer(lambda value, serialize: word if value is None else serialize(value))
+
+
+def _parse_on_off_or_map(value: object) -> object:
+    """`off` gives None, and `on` gives an empty map, which takes the defaults."""
     if value is None:
         raise ValueError("the value is missing: write on, off or a map of settings")
     word = str(value).lower()
@@ -155,6 +165,7 @@ def _read_switchable(value: object) -> object:
 
 
 def as_list(value: object) -> list[Any]:
+    """Lets a single value stand for a list of one."""
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
@@ -192,7 +203,7 @@ def parse_node_name(value: object) -> str:
 
 
 def parse_node_names(value: object) -> list[str]:
-    """`h1`, `h1..h6`, `h1, h3..h5`, or a list of those."""
+    """Parse `h1`, `h1..h6`, `h1, h3..h5`, or a list of such values."""
     names: list[str] = []
     for item in value if isinstance(value, list) else [value]:
         for part in item.split(",") if isinstance(item, str) else [item]:
@@ -212,11 +223,11 @@ def parse_node_names(value: object) -> list[str]:
     return names
 
 
+# These write a validated value back as text, with its unit.
 AS_SIZE = PlainSerializer(units.exact_size)
 AS_TIME = PlainSerializer(units.exact_time)
 AS_RATE = PlainSerializer(units.exact_rate)
-READ_SWITCHABLE = BeforeValidator(_read_switchable)
-WRITE_OFF = WrapSerializer(lambda value, serialize: "off" if value is None else serialize(value))
+ON_OFF_OR_MAP = BeforeValidator(_parse_on_off_or_map)
 
 BufferSize = Annotated[int, size(0, 10**10), AS_SIZE]
 Time = Annotated[int, bounded(units.parse_time, 0, MAX_DURATION_PS, units.exact_time), AS_TIME]
@@ -227,7 +238,7 @@ Probability = Annotated[float, BeforeValidator(units.parse_probability)]
 Alpha = Annotated[float, bounded(units.parse_ratio, 1 / 1024, 1024)]
 Dscp = Annotated[int, count(0, 63)]
 Priority = Annotated[int, count(0, roce.PRIORITIES - 1)]
-Cable = Annotated[
+CableLength = Annotated[
     float, bounded(units.parse_length, 0, 10**7, "{}m".format), PlainSerializer(lambda metres: f"{metres!r}m")
 ]
 Text = Annotated[str, BeforeValidator(parse_text)]

@@ -9,7 +9,8 @@ from emu.scenario.expectations import Expectation, MetricRef, parse_expectation,
 from emu.scenario.fields import FieldError, SchemaModel
 from emu.scenario.merging import merge_setting
 from emu.scenario.plugins import Plugins
-from emu.scenario.schema.scenario import Nic, Scenario
+from emu.scenario.schema.nic import Nic
+from emu.scenario.schema.scenario import Scenario
 from emu.scenario.schema.switch import Switch
 from emu.scenario.units import describe
 from emu.scenario.yaml_tree import KeyPath, Precedence, SettingError, YamlNode

@@ -35,7 +35,7 @@ def _value_schema(key):
             return {"anyOf": [{"type": "array", "items": entry}, entry]}
         return {"additionalProperties": entry}
     if key.model:
-        takes_on_and_off = fields.READ_SWITCHABLE.func in key.parts
+        takes_on_and_off = fields.ON_OFF_OR_MAP.func in key.parts
         types = ["object", "null", *["string", "boolean"] * takes_on_and_off]
         return _map_schema(keys_of(key.model)) | {"type": types}
     if choices := key.part(fields.Choices):

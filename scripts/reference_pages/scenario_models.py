@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Annotated, get_args, get_origin
 
 from emu.scenario.fields import SchemaModel
-from emu.scenario.schema.scenario import ListedLink
+from emu.scenario.schema.fabric import ListedLink
 from emu.scenario.tagged_union import TaggedUnion
 
 

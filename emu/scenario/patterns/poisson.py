@@ -22,7 +22,7 @@ class Poisson(FlowPattern):
     load: The offered payload, such as `50%`, as a share of the senders' total link rate. If the receivers' total is
         lower, it is a share of that
     sizes: A distribution of flow sizes: `rpc`, `storage`, `mixed`, or the path of a
-        [CDF file](../reference/data-files.md)
+        [CDF file](../reference/data-files.md#flow-size-distributions)
     fan_in: Makes each arrival an incast from this many senders
     until: When arrivals stop. If the scenario has no `duration`, the run goes on until every flow has finished.
         Default: the end of the run

@@ -15,8 +15,8 @@ from emu.scenario.units import exact_time
 class TraceReplay(FlowPattern):
     """One flow for each row of a file. The entry's `start` is added to each row's start time.
 
-    file: The path of a [trace](../reference/data-files.md), relative to the scenario: a CSV file, an ns-3 flow file or
-        an htsim connection matrix
+    file: The path of a [trace](../reference/data-files.md#traces), relative to the scenario: a CSV file, an ns-3 flow
+        file or an htsim connection matrix
     """
 
     pattern = "trace"

@@ -53,7 +53,9 @@ class Transformer(SchemaModel):
     @model_validator(mode="after")
     def _check_experts(self) -> "Transformer":
         if self.active_experts > self.experts:
-            raise FieldError(f"the model has only {self.experts}", ("active_experts",), ("experts",))
+            raise FieldError(
+                f"the model has only {self.experts} experts: lower active_experts", ("active_experts",), ("experts",)
+            )
         if (self.experts > 1) != (self.expert_share > 0):
             message = "give both or neither: how many `experts` there are, and their `expert_share` of the parameters"
             raise FieldError(message, ("experts",), ("expert_share",))

@@ -8,12 +8,13 @@ from emu.scenario.fields import Delay, Rate, SchemaModel, count
 
 
 class TcpCosts(SchemaModel):
-    """These apply to jobs only, and not to plain flows.
+    """What TCP costs a host. These keys apply only to collectives and training, and not to plain flows.
 
-    cores: Per GPU and direction. The default follows NCCL's, of one socket thread
-    core_rate: What one core sends, or receives. Signal65 (June 2025) measured 71 to 98 Gb/s
-    latency: Added to each message. The best case through Linux's sockets, driver and interrupt is 4.7 us in `perf.txt`
-        of Stanford's HomaModule. Loaded hosts take far longer
+    cores: The number of CPU cores that handle TCP for one GPU, in each direction. The default matches NCCL's one socket
+        thread
+    core_rate: How fast one core sends or receives. Signal65 (June 2025) measured 71 to 98 Gb/s
+    latency: The time that the kernel's network stack adds to each message. The file `perf.txt` of Stanford's HomaModule
+        gives 4.7 us as the best case through Linux's sockets, driver and interrupt. Busy hosts take far longer
     """
 
     cores: Annotated[int, count(1, 1024)] = 1
@@ -22,14 +23,18 @@ class TcpCosts(SchemaModel):
 
 
 class Server(SchemaModel):
-    """Each host is one GPU with its NIC, and a server is so many hosts in a row.
+    """The GPU servers that collectives and training run on. Each host stands for one GPU with its NIC, and a server is
+    a group of consecutive hosts.
 
-    gpus: In a server
-    tflops: What a GPU sustains in training. The default is a round figure, about 40% of an H100's peak in BF16
-    link_rate: Of each GPU's link inside its server, each way. The default is NVLink 4's
-    link_latency: Of that link. The default is a round figure
-    step_overhead: The time before a rank sends a chunk. Chunks wait side by side. The shipped scenarios
-        [fit](../background/measurements.md#collectives-and-training) 7us
+    gpus: The number of GPUs, and so of hosts, in each server
+    tflops: The teraFLOPS that one GPU sustains in training. The default is a round figure, about 40% of an H100's peak
+        in BF16
+    link_rate: The speed, in each direction, of the link that joins a GPU to the others in its server. The default is
+        that of NVLink 4
+    link_latency: The latency of that link. The default is a round figure
+    step_overhead: The time that a rank takes before it sends each chunk of a collective. The waits of different chunks
+        overlap. The shipped scenarios use `7us`, which
+        [fits published measurements](../background/measurements.md#collectives-and-training)
     tcp: What TCP costs a host
     """
 

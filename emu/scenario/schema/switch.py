@@ -23,32 +23,32 @@ from emu.scenario.fields import (
 )
 from emu.scenario.units import exact_size
 
-PROFILES: dict[str, dict[str, Any]] = {
+_PROFILES: dict[str, dict[str, Any]] = {
     "shared": {"slices": 1},
     "sliced": {"slices": 2},
     "static": {"slices": 1, "sharing": "static"},
 }
 _DEFAULT_BUFFER = "16MB"
 DEFAULT_ALPHA = 0.125
-_DSCPS = 64
+_DSCP_COUNT = 64
 _RANGE = re.compile(r"(\d{1,9})\s*(?:\.\.|-)\s*(\d{1,9})", re.A)
 
 
-def read_numbers(value: object, bound: int) -> list[int]:
-    """`3`, `3, 4`, `24..31` or a list of those, each below the bound."""
+def _parse_numbers(value: object, limit: int) -> list[int]:
+    """`3`, `3, 4`, `24..31` or a list of those, each below the limit."""
     numbers: set[int] = set()
     for item in value if isinstance(value, list) else [] if value is None else [value]:
         for part in str(item).split(","):
             span = _RANGE.fullmatch(part.strip())
             first, last = (int(span[1]), int(span[2])) if span else (units.parse_count(part),) * 2
-            if not first <= last < bound:
-                raise ValueError(f"{part.strip()} is out of range: use 0 to {bound - 1}")
+            if not first <= last < limit:
+                raise ValueError(f"{part.strip()} is out of range: use 0 to {limit - 1}")
             numbers.update(range(first, last + 1))
     return sorted(numbers)
 
 
-def _keyed_by_numbers(bound: int) -> Any:
-    """A map whose keys are numbers or ranges. Where they overlap, the narrower one holds."""
+def _keyed_by_numbers(limit: int) -> Any:
+    """A map whose keys are numbers or ranges. Where they overlap, the narrower one applies."""
 
     def validate(value: object) -> object:
         if not isinstance(value, dict):
@@ -56,7 +56,7 @@ def _keyed_by_numbers(bound: int) -> Any:
         spans = []
         for key, child in value.items():
             try:
-                spans.append((read_numbers(key, bound), child))
+                spans.append((_parse_numbers(key, limit), child))
             except ValueError as error:
                 raise FieldError(str(error), (key,)) from None
         spans.sort(key=lambda span: -len(span[0]))
@@ -65,28 +65,26 @@ def _keyed_by_numbers(bound: int) -> Any:
     return BeforeValidator(validate)
 
 
-def _read_size_or_share(value: object) -> int | float:
+def _parse_size_or_share(value: object) -> int | float:
     return units.parse_probability(value) if str(value).strip().endswith("%") else units.parse_size(value)
 
 
-Priorities = Annotated[list[int], BeforeValidator(lambda value: read_numbers(value, roce.PRIORITIES))]
+Priorities = Annotated[list[int], BeforeValidator(lambda value: _parse_numbers(value, roce.PRIORITIES))]
 SizeOrShare = Annotated[
     Any,
-    BeforeValidator(_read_size_or_share),
+    BeforeValidator(_parse_size_or_share),
     PlainSerializer(lambda amount: f"{amount * 100:.10g}%" if isinstance(amount, float) else exact_size(amount)),
 ]
 _BY_PRIORITY = _keyed_by_numbers(roce.PRIORITIES)
-_BY_DSCP = _keyed_by_numbers(_DSCPS)
-_AUTO = fields.or_word("auto")
-_WORST = fields.or_word("worst")
+_BY_DSCP = _keyed_by_numbers(_DSCP_COUNT)
 
 
-class Ramp(SchemaModel):
-    """Thresholds of one priority's own.
+class EcnThresholds(SchemaModel):
+    """The ECN thresholds of one priority.
 
-    kmin: No packet is marked at or below this depth
-    kmax: Every packet is marked above it
-    pmax: The chance of a mark at `kmax`
+    kmin: The queue depth, in bytes, up to which no packet is marked
+    kmax: The queue depth above which every packet is marked
+    pmax: The probability of a mark at `kmax`. It rises in a straight line from 0 at `kmin`
     """
 
     kmin: BufferSize = 100_000
@@ -94,7 +92,7 @@ class Ramp(SchemaModel):
     pmax: Probability = 0.2
 
     @model_validator(mode="after")
-    def _check_order(self) -> "Ramp":
+    def _check_order(self) -> "EcnThresholds":
         if self.kmin > self.kmax:
             raise FieldError(
                 f"kmin ({exact_size(self.kmin)}) is above kmax ({exact_size(self.kmax)}): lower kmin or raise kmax",
@@ -104,25 +102,26 @@ class Ramp(SchemaModel):
         return self
 
 
-class Ecn(Ramp):
-    """Marking goes by the depth of a packet's outgoing queue.
+class Ecn(EcnThresholds):
+    """Explicit Congestion Notification (ECN): a switch marks packets according to the depth of their egress queue.
+    Write `ecn: off` to turn it off.
 
-    kmin: No packet is marked at or below this depth
-    kmax: Every packet is marked above it
-    pmax: The chance of a mark at `kmax`
-    marker: `red` is [the kernel's own](../background/red.md), which marks on arrival and on an average. `netns` only
-    mark_at: By the queue that a packet leaves behind, or the one that it finds
-    notify: `switch` sends the CNP itself, at most one per the sender's `cnp_interval`, instead of marking. DCTCP and
-        TCP, which need marks, are then refused
-    priorities: Those that are marked so. Unless given, those of `pfc`
-    per_priority: Others, by number or range: `{0: {kmin: 30KB, kmax: 30KB}}`
+    marker: What marks packets: emu's own `switch`, or the Linux kernel's [RED queue](../background/red.md). `red` marks
+        on arrival, by an average of the depth, and works only on `netns`
+    mark_at: When a packet is marked: as it leaves the queue, by the bytes behind it (`dequeue`), or as it arrives, by
+        the bytes ahead of it (`enqueue`)
+    notify: Who sends congestion notification packets (CNPs). With `switch`, the switch sends a CNP instead of marking
+        the packet, at most once per `cnp_interval` of the sender. emu then refuses DCTCP and TCP, which need marks
+    priorities: The priorities that `kmin`, `kmax` and `pmax` apply to, such as `[3, 4]`. If you give only
+        `pfc.priorities`, the same ones are marked
+    per_priority: Other thresholds for some priorities, by number or range, such as `{0: {kmin: 30KB, kmax: 30KB}}`
     """
 
     marker: Annotated[str, choice("switch", "red")] = "switch"
     mark_at: Annotated[str, choice("dequeue", "enqueue")] = "dequeue"
     notify: Annotated[str, choice("receiver", "switch")] = "receiver"
     priorities: Priorities = Field(default_factory=lambda: [3])
-    per_priority: Annotated[dict[int, Ramp], _BY_PRIORITY] = Field(default_factory=dict)
+    per_priority: Annotated[dict[int, EcnThresholds], _BY_PRIORITY] = Field(default_factory=dict)
 
     @classmethod
     def with_defaults(cls, data: dict[str, Any]) -> dict[str, Any]:
@@ -140,8 +139,8 @@ class Ecn(Ramp):
             raise refusal("marks only on arrival: remove `mark_at: dequeue`", "mark_at")
         if self.notify == "switch":
             raise refusal("sends no CNPs: remove `notify: switch`", "notify")
-        ramps = {(): self} | {("per_priority", str(priority)): ramp for priority, ramp in self.per_priority.items()}
-        for path, ramp in ramps.items():
+        by_path = {(): self} | {("per_priority", str(priority)): ramp for priority, ramp in self.per_priority.items()}
+        for path, ramp in by_path.items():
             if ramp.kmax > red.MAX_KMAX_BYTES:
                 raise refusal("needs a kmax below 1GiB: lower it", *path, "kmax")
             if ramp.pmax < red.min_pmax(ramp.kmin, ramp.kmax):
@@ -149,11 +148,12 @@ class Ecn(Ramp):
         return self
 
 
-class Watchdog(SchemaModel):
-    """A queue that stays paused drops its packets, and ignores pauses for a while.
+class PfcWatchdog(SchemaModel):
+    """The PFC watchdog. When a queue stays paused for too long, it drops the queue's packets and ignores pause frames
+    for a while.
 
-    detect: How long it must have been paused
-    restore: For how long no pause must come, before it obeys them again
+    detect: How long a queue must stay paused before the watchdog acts
+    restore: How long no pause frame may arrive before the queue obeys pause frames again
     """
 
     detect: Period = 200 * MILLISECOND
@@ -161,29 +161,34 @@ class Watchdog(SchemaModel):
 
 
 class Pfc(SchemaModel):
-    """Pausing goes by what a switch holds from each incoming port.
+    """Priority Flow Control (PFC): a switch pauses a neighbour when it holds too many bytes from that ingress port.
+    Write `pfc: off` to turn it off.
 
-    priorities: The lossless ones. Each has an account and a headroom of its own, per port
-    alpha: The level at which to pause, as a multiple of the free pool: 0.125 unless `xoff` is given
-    xoff: Instead of that, a fixed level
-    xon: A fixed level at which to resume
-    resume_gap: Instead of that, how far below the pause level: two frames unless given
-    headroom: The room above the pause level. `auto` is [SONiC's formula](../background/model.md#switches)
-    headroom_pool: A size or a percentage of the buffer, set aside once for all ports, each of which may take up to
-        `headroom`
-    response_time: How long the peer goes on sending. `worst` is the longest allowed at the link's speed
-    watchdog: `on`, `off` or a map
+    priorities: The lossless priorities, such as `[3, 4]`. Each has its own byte count and headroom on every port
+    alpha: A dynamic pause threshold (XOFF), as a multiple of the free part of the shared pool. Default: 0.125, unless
+        `xoff` is given
+    xoff: Instead of `alpha`, a fixed pause threshold, such as `200KB`
+    xon: A fixed threshold at which the neighbour may resume (XON). It needs `xoff`
+    resume_gap: Instead of `xon`, how far the count must fall below the pause threshold before the neighbour may resume.
+        Default: two frames
+    headroom: The buffer that each port and priority reserves for packets that arrive after a pause. `auto` uses
+        [SONiC's formula](../background/model.md#headroom)
+    headroom_pool: One headroom reserve that all ports share, as a size or as a percentage of the buffer. Each port may
+        use up to `headroom` of it. Default: each port reserves its own
+    response_time: How long a neighbour keeps sending after it receives a pause frame. `worst` is the longest time
+        allowed at the link's speed
+    watchdog: The PFC watchdog: `on`, `off`, or a map of its settings
     """
 
     priorities: Priorities = Field(default_factory=lambda: [3])
     alpha: Alpha | None = None
     xoff: BufferSize | None = None
     xon: BufferSize | None = None
-    resume_gap: Annotated[BufferSize | None, _AUTO[0]] = None
-    headroom: Annotated[BufferSize | None, _AUTO[0], _AUTO[1]] = None
+    resume_gap: Annotated[BufferSize | None, fields.none_from("auto")] = None
+    headroom: Annotated[BufferSize | None, fields.none_from("auto"), fields.none_as("auto")] = None
     headroom_pool: SizeOrShare | None = None
-    response_time: Annotated[Delay | None, _WORST[0], _WORST[1]] = 0
-    watchdog: Annotated[Watchdog | None, fields.READ_SWITCHABLE, fields.WRITE_OFF] = None
+    response_time: Annotated[Delay | None, fields.none_from("worst"), fields.none_as("worst")] = 0
+    watchdog: Annotated[PfcWatchdog | None, fields.ON_OFF_OR_MAP, fields.none_as("off")] = None
 
     @classmethod
     def with_defaults(cls, data: dict[str, Any]) -> dict[str, Any]:
@@ -210,10 +215,11 @@ class Pfc(SchemaModel):
 
 
 class Scheduler(SchemaModel):
-    """The order in which a port serves its priorities.
+    """The order in which an egress port serves its priorities.
 
-    strict: These go first, the highest before the others
-    weights: The rest share by these: `{3: 70, 0: 30}`. One that is not listed has the least
+    strict: The strict priorities. They are served before all others, the highest number first
+    weights: How the other priorities share the remaining bandwidth, such as `{3: 70, 0: 30}`. A priority that is not
+        listed gets the smallest weight
     """
 
     strict: Priorities = Field(default_factory=lambda: [6])
@@ -221,6 +227,7 @@ class Scheduler(SchemaModel):
 
     @classmethod
     def with_defaults(cls, data: dict[str, Any]) -> dict[str, Any]:
+        """A weight for priority 6 replaces the default that makes it strict."""
         weighted = isinstance(data.get("weights"), dict) and "6" in map(str, data["weights"])
         return {"strict": []} | data if weighted else data
 
@@ -232,52 +239,61 @@ class Scheduler(SchemaModel):
 
 
 class IdlePorts(SchemaModel):
-    """Ports that carry none of the scenario's traffic, and set headroom aside all the same.
+    """A group of switch ports that have no link in the scenario, but still reserve headroom.
 
-    count: How many
-    rate: The switch's most usual speed unless given
-    cable: The fabric's unless given, or the switch's most usual if that is shorter
-    priorities: The lossless ones. Those of `pfc` unless given
-    headroom: For each of those. As `pfc` has it unless given
+    count: The number of such ports
+    rate: Their speed. Default: the switch's most common port speed
+    cable: Their cable length, such as `300m`. Default: the fabric's, or the switch's most common length if that is
+        shorter
+    priorities: Their lossless priorities. Default: `pfc.priorities`
+    headroom: Their headroom for each lossless priority. Default: `pfc.headroom`
     """
 
     count: Annotated[int, fields.count(1, limits.MAX_LINKS)]
     rate: fields.Rate | None = None
-    cable: fields.Cable | None = None
+    cable: fields.CableLength | None = None
     priorities: Priorities | None = None
     headroom: BufferSize | None = None
 
 
 class Switch(SchemaModel):
-    """[What is modelled](../background/model.md#switches) has the mechanisms.
+    """The settings of every switch. [What is modelled](../background/model.md#switches) explains the mechanisms.
 
-    profile: `sliced` makes the default two slices, and `static` makes `sharing` static
-    buffer: Per switch, headroom included
-    pool: Instead of `buffer` and `pool_share`: the shared part alone, with headroom on top
-    pool_share: The part of what headroom leaves that traffic may use
-    ports: Idle ones set headroom aside too, and take their part under static sharing. Those with a link unless given
-    idle: Idle ports with a speed, cable or headroom of their own: `[{count: 8, cable: 300m}]`. They count toward
+    profile: A preset for the buffer. `shared` is one dynamically shared pool, `sliced` makes `slices` default to 2, and
+        `static` makes `sharing` default to `static`
+    buffer: The size of each switch's packet buffer, including headroom
+    pool: Instead of `buffer` and `pool_share`, the size of the shared pool alone. Headroom comes on top of it
+    pool_share: The share of the buffer that forms the shared pool, after headroom has been taken out
+    ports: The number of ports of each switch, including those without a link. Unused ports reserve headroom too, and
+        take their part of the pool under static sharing. Default: only the ports that have a link
+    idle: Unused ports with their own speed, cable or headroom, such as `[{count: 8, cable: 300m}]`. They count toward
         `ports`
-    sharing: `static` gives each port a fixed, equal part of the pool, as its queue limit and XOFF level
-    slices: Ports are split, in order, into this many groups, each with an equal part of the buffer
-    slice_of: Places the port that faces a peer: `{h1..h5: 1, spine1: 2}`
-    lossy_alpha: A queue that PFC does not guard may take this many times the free buffer
-    cell: Each frame takes whole cells
-    port_mtu: The largest IP packet that a port takes in or sends, with VXLAN's headers and without Ethernet's. A larger
-        one is dropped. `auto` lets all through. It also counts toward the headroom that a port needs, `auto` as 9,100
-    latency: Per hop
-    forwarding: Whether that counts from a frame's last bit or its first
-    trust: `vlan` classifies by the tag's priority, 0 without one. `sim` only, with no capture
-    vlan_priority_map: From a tag's priority to the switch's. Each to itself unless given
-    dscp_map: From DSCPs to priorities: `{26: 3, 0..7: 1}`. The narrower range holds, and DSCP / 8 for the rest. A NIC
-        follows its switch's map
-    scheduler: Between priorities
-    ecn: Marking, or `off`
-    pfc: Pausing, or `off`
-    queue_trigger: Each time that a port's queues pass it is recorded in the run's `events`
+    sharing: How ports share the pool. With `dynamic`, their thresholds follow the free space. With `static`, each port
+        gets a fixed, equal part, which is both its queue limit and its pause threshold
+    slices: The number of equal parts into which the buffer is divided. The ports are divided among them in order
+    slice_of: Puts the ports that face the given neighbours in a given slice, such as `{h1..h5: 1, spine1: 2}`
+    lossy_alpha: The limit of a queue without PFC, as a multiple of the free part of the pool. Packets beyond it are
+        dropped
+    cell: The size of a buffer cell, in bytes. A frame takes a whole number of cells
+    port_mtu: The largest IP packet that a port receives or sends, in bytes, with any VXLAN headers and without the
+        Ethernet header. A larger packet is dropped. `auto` passes every packet. The headroom formula also uses this
+        value, and takes `auto` as 9,100
+    latency: The time that a switch takes to forward a packet
+    forwarding: Whether `latency` starts at a frame's last bit (`store-and-forward`) or at its first (`cut-through`)
+    trust: The field from which a switch takes a packet's priority: the `dscp`, or the priority in the `vlan` tag. An
+        untagged frame counts as VLAN priority 0. `vlan` works only on `sim`, and without a capture
+    vlan_priority_map: Under `trust: vlan`, a map from the tag's priority to the switch's, such as `{5: 3}`. Default:
+        the same number
+    dscp_map: A map from DSCP values or ranges to priorities, such as `{26: 3, 0..7: 1}`. Where ranges overlap, the
+        narrower one applies. Any other DSCP gets the priority DSCP / 8, rounded down. A NIC uses the map of its switch
+    scheduler: The order in which a port serves its priorities
+    ecn: The settings of ECN marking, or `off`
+    pfc: The settings of Priority Flow Control, or `off`
+    queue_trigger: Detects microbursts. Each time that a port's queues grow past this size, such as `500KB`, the
+        result's `events` records it
     """
 
-    profile: Annotated[str, choice(*PROFILES)] = "shared"
+    profile: Annotated[str, choice(*_PROFILES)] = "shared"
     buffer: BufferSize | None = 16_000_000
     pool: BufferSize | None = None
     pool_share: Annotated[float, fields.bounded(units.parse_probability, 0.01, 1)] = 1.0
@@ -288,15 +304,17 @@ class Switch(SchemaModel):
     slice_of: dict[str, Annotated[int, count(1, limits.MAX_SLICES)]] = Field(default_factory=dict)
     lossy_alpha: Alpha = 1.0
     cell: Annotated[int, fields.size(1, 4096)] = 1
-    port_mtu: Annotated[Annotated[int, fields.size(64, 65535)] | None, _AUTO[0], _AUTO[1]] = None
+    port_mtu: Annotated[
+        Annotated[int, fields.size(64, 65535)] | None, fields.none_from("auto"), fields.none_as("auto")
+    ] = None
     latency: Delay = 200 * NANOSECOND
     forwarding: Annotated[str, choice("store-and-forward", "cut-through")] = "store-and-forward"
     trust: Annotated[str, choice("dscp", "vlan")] = "dscp"
     vlan_priority_map: Annotated[dict[int, Priority], _BY_PRIORITY] = Field(default_factory=dict)
     dscp_map: Annotated[dict[int, Priority], _BY_DSCP] = Field(default_factory=dict)
     scheduler: Scheduler = Scheduler()
-    ecn: Annotated[Ecn | None, fields.READ_SWITCHABLE, fields.WRITE_OFF] = Ecn()
-    pfc: Annotated[Pfc | None, fields.READ_SWITCHABLE, fields.WRITE_OFF] = Pfc()
+    ecn: Annotated[Ecn | None, fields.ON_OFF_OR_MAP, fields.none_as("off")] = Ecn()
+    pfc: Annotated[Pfc | None, fields.ON_OFF_OR_MAP, fields.none_as("off")] = Pfc()
     queue_trigger: Annotated[int, fields.size(1, 10**10), fields.AS_SIZE] | None = None
 
     @classmethod
@@ -306,7 +324,7 @@ class Switch(SchemaModel):
         pfc, ecn = data.get("pfc"), data.get("ecn", {})
         if isinstance(pfc, dict) and pfc.get("priorities") and (isinstance(ecn, dict) or ecn == "on"):
             data = data | {"ecn": {"priorities": pfc["priorities"]} | (ecn if isinstance(ecn, dict) else {})}
-        return PROFILES.get(str(data.get("profile")).lower(), {}) | data
+        return _PROFILES.get(str(data.get("profile")).lower(), {}) | data
 
     @model_validator(mode="after")
     def _check_pool(self) -> "Switch":
@@ -319,4 +337,5 @@ class Switch(SchemaModel):
 
     @property
     def priority_map(self) -> tuple[int, ...]:
-        return tuple(self.dscp_map.get(dscp, dscp >> 3) for dscp in range(_DSCPS))
+        """The priority of each DSCP."""
+        return tuple(self.dscp_map.get(dscp, dscp >> 3) for dscp in range(_DSCP_COUNT))

@@ -15,7 +15,7 @@ from emu.planner.topology import is_host, nodes_matching
 from emu.scenario import units
 from emu.scenario.imported_settings import ImportedSettings
 from emu.scenario.merging import VariantSettings, merge_setting, with_overrides
-from emu.scenario.schema.scenario import DEFAULT_DSCP
+from emu.scenario.schema.nic import DEFAULT_DSCP
 from emu.scenario.shipped import is_shipped
 from emu.scenario.yaml_tree import Precedence, YamlNode
 from emu.vendors.apply.documents import nic_document, switch_document

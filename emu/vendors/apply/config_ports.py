@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from emu.scenario.schema.scenario import DEFAULT_DSCP
+from emu.scenario.schema.nic import DEFAULT_DSCP
 from emu.vendors.apply.roles import TO_HOSTS, TO_SWITCHES, Role, neighbour_name_candidates, roles_of
 from emu.vendors.apply.switch import ImportedSwitch, active_marking, lossless_priority
 from emu.vendors.base.driver import DefaultMtu

@@ -10,7 +10,7 @@ from emu.planner.topology import METRES_PER_SECOND
 from emu.scenario import units
 from emu.scenario.fields import parse_flag
 from emu.scenario.patterns.storage import storage_targets
-from emu.scenario.schema.scenario import DEFAULT_DSCP
+from emu.scenario.schema.nic import DEFAULT_DSCP
 from emu.scenario.shipped import is_shipped
 from emu.scenario.yaml_tree import YamlNode
 from emu.vendors.base.model import DSCPS

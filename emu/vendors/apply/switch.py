@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from emu.errors import InputError
-from emu.scenario.schema.scenario import DEFAULT_DSCP
+from emu.scenario.schema.nic import DEFAULT_DSCP
 from emu.vendors.apply.roles import WITHOUT_ROCE, Role, roles_of
 from emu.vendors.base.config import SwitchConfig
 from emu.vendors.base.model import ALL_PORTS, DSCPS, ConfigValue, Marking, PortQos, value_of

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 
-from emu.scenario.schema.scenario import DEFAULT_CNP_DSCP, DEFAULT_DSCP
+from emu.scenario.schema.nic import DEFAULT_CNP_DSCP, DEFAULT_DSCP
 from emu.vendors.apply.roles import WITHOUT_ROCE, roles_of
 from emu.vendors.apply.switch import (
     ImportedSwitch,
