@@ -1,11 +1,11 @@
-"""One leaf in each system's words. Its GPU, storage and uplink ports share one policy, which marks queues 1 and 3."""
+"""One leaf in each system's syntax. Its GPU, storage and uplink ports share a policy that marks queues 1 and 3."""
 
 import json
 
 from tests.support.configs import SECRET
 
 LINKS = [("gpu01", 100), ("gpu02", 100), ("gpu03", 100), ("storage01", 25), ("spine1", 400), ("spine2", 400)]
-NAMES = {
+PORT_NAME_FORMATS = {
     "sonic": "Ethernet{}",
     "cumulus": "swp{}",
     "eos": "Ethernet{}",
@@ -16,18 +16,19 @@ NAMES = {
 }
 
 
-def ports_of(system):
-    return [NAMES[system].format(number) for number in range(1, len(LINKS) + 1)]
+def port_names_of(system):
+    return [PORT_NAME_FORMATS[system].format(number) for number in range(1, len(LINKS) + 1)]
 
 
-def _each_port(system, text):
+def _for_every_port(system, text):
     return "".join(
-        text.format(port=port, peer=peer, gbps=gbps) for port, (peer, gbps) in zip(ports_of(system), LINKS, strict=True)
+        text.format(port=port, peer=peer, gbps=gbps)
+        for port, (peer, gbps) in zip(port_names_of(system), LINKS, strict=True)
     )
 
 
 def sonic_tables(ports=slice(None)):
-    links = dict(list(zip(ports_of("sonic"), LINKS, strict=True))[ports])
+    links = dict(list(zip(port_names_of("sonic"), LINKS, strict=True))[ports])
     green = {"green_min_threshold": "204800", "green_max_threshold": "819200", "green_drop_probability": "10"}
     red = {"wred_red_enable": "true", "red_min_threshold": "1000", "red_max_threshold": "2000"}
     other = {"ecn": "ecn_all", "green_min_threshold": "51200", "green_max_threshold": "102400"}
@@ -51,7 +52,9 @@ nv set qos roce mode lossless
 nv set qos congestion-control default-global traffic-class 3 min-threshold 204800
 nv set qos congestion-control default-global traffic-class 3 max-threshold 819200
 nv set qos congestion-control default-global traffic-class 3 probability 10
-""" + _each_port("cumulus", "nv set interface {port} description {peer}\nnv set interface {port} link speed {gbps}G\n")
+""" + _for_every_port(
+    "cumulus", "nv set interface {port} description {peer}\nnv set interface {port} link speed {gbps}G\n"
+)
 
 _EOS = f"""\
 username admin secret sha512 {SECRET}
@@ -67,7 +70,7 @@ qos profile SHARED
       no priority
       bandwidth percent 95
       random-detect ecn minimum-threshold 200 kbytes maximum-threshold 800 kbytes max-mark-probability 10
-""" + _each_port("eos", "interface {port}\n   description {peer}\n   speed {gbps}g\n   service-profile SHARED\n")
+""" + _for_every_port("eos", "interface {port}\n   description {peer}\n   speed {gbps}g\n   service-profile SHARED\n")
 
 _NXOS = f"""\
 username admin password 5 {SECRET}
@@ -92,7 +95,7 @@ policy-map type queuing SHARED
 system qos
   service-policy type network-qos PFC
   service-policy type queuing output SHARED
-""" + _each_port(
+""" + _for_every_port(
     "nxos",
     "interface {port}\n  description {peer}\n  speed {gbps}000\n  priority-flow-control mode on\n"
     "  service-policy type qos input CLASSES\n",
@@ -124,7 +127,7 @@ policy-map type network-qos PFC
  class ROCE
   pause
   pfc-cos 3
-""" + _each_port(
+""" + _for_every_port(
     "os10",
     "interface {port}\n description {peer}\n speed {gbps}000\n trust-map dscp default\n priority-flow-control mode on\n"
     " service-policy input type network-qos PFC\n service-policy output type queuing EGRESS\n",
@@ -154,10 +157,10 @@ _JUNOS = (
             "schedulers roce explicit-congestion-notification",
         )
     )
-    + _each_port("junos", "set interfaces {port} description {peer}\nset interfaces {port} speed {gbps}g\n")
+    + _for_every_port("junos", "set interfaces {port} description {peer}\nset interfaces {port} speed {gbps}g\n")
 )
 
-_TC = _each_port(
+_TC = _for_every_port(
     "tc",
     "ip link set dev {port} alias {peer}\nethtool -s {port} speed {gbps}000\n"
     "dcb app add dev {port} dscp-prio 26:3\ndcb pfc set dev {port} prio-pfc 3:on\n"

@@ -35,7 +35,7 @@ def algorithm(config):
     return read_algorithm({key[7:]: value for key, value in settings.items() if key.startswith("nic.cc.")}, {})
 
 
-def step(config):
+def additive_step(config):
     return config.settings["nic.cc.additive_step"].value
 
 
@@ -64,14 +64,14 @@ def test_the_nics_defaults_are_the_models():
 )
 def test_ways_to_give_a_parameter(text):
     config = read_detected("connectx", text)
-    assert (step(config), config.settings["nic.cc.name"].value, config.warnings) == ("40Mbps", "dcqcn", [])
+    assert (additive_step(config), config.settings["nic.cc.name"].value, config.warnings) == ("40Mbps", "dcqcn", [])
 
 
 def test_the_current_column_counts():
     config = read_detected(
         "connectx", "Configurations:   Default  Current  Next Boot\n*   RPG_AI_RATE_P1   5   10   20\n"
     )
-    assert step(config) == "10Mbps"
+    assert additive_step(config) == "10Mbps"
     assert "20 after a reboot" in config.warnings[0]
 
 
@@ -92,7 +92,7 @@ def test_warnings(more, expected):
     config = read_detected("connectx", QUERY + more)
     (warning,) = config.warnings
     assert expected in warning
-    assert (step(config), algorithm(config).name) == ("5Mbps", "dcqcn")
+    assert (additive_step(config), algorithm(config).name) == ("5Mbps", "dcqcn")
 
 
 @pytest.mark.parametrize(

@@ -60,8 +60,8 @@ YAML = f"""\
 CLASS_3 = "qos congestion-control default-global traffic-class 3"
 
 
-def typed(*statements):
-    return read_detected("cumulus", "".join(f"nv set {each}\n" for each in statements))
+def read_nv_set(*statements):
+    return read_detected("cumulus", "".join(f"nv set {statement}\n" for statement in statements))
 
 
 def test_ports_use_their_own_profile_or_the_roce_defaults():
@@ -106,7 +106,7 @@ def test_yaml_keeps_its_lines():
     [("", [3], [0, 3]), ("enable on", [3], [0, 3]), ("mode lossy", [], [0, 3]), ("mode lossy-multi-tc", [], [1, 2, 3])],
 )
 def test_roce_modes(statement, lossless, marked):
-    port = typed(f"qos roce {statement}").ports[ALL_PORTS]
+    port = read_nv_set(f"qos roce {statement}").ports[ALL_PORTS]
     assert (list(port.lossless), list(port.markings)) == (lossless, marked)
 
 
@@ -120,7 +120,7 @@ def test_no_qos(text):
 
 
 def test_roce_can_move_to_another_priority():
-    port = typed(
+    port = read_nv_set(
         "qos roce",
         "qos pfc default-global switch-priority 2",
         "qos egress-queue-mapping default-global switch-priority 2 traffic-class 3",
@@ -133,7 +133,7 @@ def test_roce_can_move_to_another_priority():
 
 
 def test_pfc_levels_on_a_bonds_members():
-    config = typed(
+    config = read_nv_set(
         "qos pfc own switch-priority 3,5",
         "qos pfc own xoff-threshold 30000 xon-threshold 4000 port-buffer 100000 cable-length 50",
         "interface bond1 bond member swp3-4",
@@ -146,18 +146,18 @@ def test_pfc_levels_on_a_bonds_members():
 
 
 def test_a_switch_that_sends_no_pauses_is_lossy():
-    config = typed("qos roce", "qos pfc default-global tx disable")
+    config = read_nv_set("qos roce", "qos pfc default-global tx disable")
     assert not config.ports[ALL_PORTS].lossless
     assert "tx is off" in config.warnings[0]
 
 
 def test_unattached_undefined_and_misspelt():
-    config = typed("qos congestion-control own traffic-class 3 probability 5", "qos pfc own switch-priority 3")
+    config = read_nv_set("qos congestion-control own traffic-class 3 probability 5", "qos pfc own switch-priority 3")
     port = config.ports[ALL_PORTS]
     assert (list(port.markings), list(port.lossless), port.markings[3].ports) == ([3], [3], ())
     assert all("nothing attaches" in warning for warning in config.warnings)
-    assert "'gone' is not defined" in typed("interface swp1 qos pfc profile gone").warnings[0]
-    assert [each.keyword for each in typed(f"{CLASS_3} {PASSWORD} 5").unread] == ["qos congestion-control"]
+    assert "'gone' is not defined" in read_nv_set("interface swp1 qos pfc profile gone").warnings[0]
+    assert [each.keyword for each in read_nv_set(f"{CLASS_3} {PASSWORD} 5").unread] == ["qos congestion-control"]
 
 
 @pytest.mark.parametrize(
@@ -183,7 +183,7 @@ def test_flags_are_read_turned_on_and_rolled_back(setting, expected):
 )
 def test_bad_values_have_their_line(setting):
     with pytest.raises(ConfigError) as error:
-        typed("qos roce", f"{CLASS_3} {setting}", "system hostname a")
+        read_nv_set("qos roce", f"{CLASS_3} {setting}", "system hostname a")
     assert error.value.line == 2
     assert PASSWORD not in str(error.value)
 

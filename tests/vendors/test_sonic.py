@@ -61,12 +61,12 @@ def with_profile(**changes):
     return QOS | {"WRED_PROFILE": {"FAST": {key: value for key, value in (PROFILE | changes).items() if value}}}
 
 
-def loaded(tables, *documents):
+def read_tables(tables, *documents):
     return DRIVER.read_merged([text_of(tables).split("\n"), *documents])
 
 
 def test_follows_references_from_port_to_profile():
-    config = loaded(QOS)
+    config = read_tables(QOS)
     (found,) = config.markings
     assert (queues_and_ramp(found), found.ports) == (((3, 4), 200_000, 900_000, 0.07), ("Ethernet0", "Ethernet8"))
     assert "green_min_threshold" in text_of(QOS).split("\n")[found.kmin.line - 1]
@@ -83,14 +83,14 @@ def test_follows_references_from_port_to_profile():
 
 def test_a_paste_reads_the_same_and_keeps_its_lines():
     config = read_detected("sonic", as_terminal_session(text_of(QOS), "show runningconfiguration all"))
-    assert config == loaded(QOS)
-    assert config.markings[0].kmin.line == loaded(QOS).markings[0].kmin.line + 4
+    assert config == read_tables(QOS)
+    assert config.markings[0].kmin.line == read_tables(QOS).markings[0].kmin.line + 4
     assert PASSWORD not in repr(config)
 
 
 def test_buffers_come_alone_or_with_their_qos_file():
-    assert loaded(BUFFERS).buffers.pool_bytes.value == 9_000_000
-    config = loaded(QOS, text_of(BUFFERS).split("\n"))
+    assert read_tables(BUFFERS).buffers.pool_bytes.value == 9_000_000
+    config = read_tables(QOS, text_of(BUFFERS).split("\n"))
     port = config.ports["Ethernet0"]
     found = (port.alpha, port.headroom_bytes, port.resume_gap_bytes, port.rate_bps, port.cable_m, port.mtu_bytes)
     assert [each.value for each in found] == [0.25, 60_000, 2500, 10**11, 40, 9100]
@@ -100,21 +100,21 @@ def test_buffers_come_alone_or_with_their_qos_file():
 
 def test_a_static_level_resumes_at_the_higher_of_xon_and_the_offset():
     profile = {"pg": {"xoff": "60000", "xon": "1000", "xon_offset": "2500", "static_th": "50000"}}
-    port = loaded(QOS | BUFFERS | {"BUFFER_PROFILE": profile}).ports["Ethernet0"]
+    port = read_tables(QOS | BUFFERS | {"BUFFER_PROFILE": profile}).ports["Ethernet0"]
     assert (port.alpha, port.xoff_bytes.value, port.xon_bytes.value) == (None, 50_000, 47_500)
 
 
 def test_old_references_joined_ports_and_bare_numbers():
     profile = PROFILE | {"green_min_threshold": 5000, "wred_green_enable": True}
     queue = {"Ethernet0,Ethernet4|3-4": {"wred_profile": "[WRED_PROFILE|OLD]"}}
-    (found,) = loaded({"WRED_PROFILE": {"OLD": profile}, "QUEUE": queue}).markings
+    (found,) = read_tables({"WRED_PROFILE": {"OLD": profile}, "QUEUE": queue}).markings
     assert (queues_and_ramp(found), found.ports) == (((3, 4), 5000, 900_000, 0.07), ("Ethernet0", "Ethernet4"))
     assert json.loads("".join(WRITER.write_marking(found, UnitSizes())))["QUEUE"] == queue
 
 
 def test_several_asics_and_chassis_keys():
     other = {"WRED_PROFILE": QOS["WRED_PROFILE"], "QUEUE": {"card1|Asic1|Ethernet96|3": {"wred_profile": "FAST"}}}
-    config = loaded({"localhost": {"DEVICE_METADATA": {}}, "asic0": QOS, "asic1": other})
+    config = read_tables({"localhost": {"DEVICE_METADATA": {}}, "asic0": QOS, "asic1": other})
     (found,) = config.markings
     assert found.ports == tuple(config.ports) == ("Ethernet0", "Ethernet8", "Ethernet96")
 
@@ -136,29 +136,29 @@ def test_a_dump_of_the_database():
 )
 def test_flags_are_read_turned_on_and_rolled_back(changes, expected):
     tables = with_profile(**changes)
-    (original,) = loaded(tables).markings
+    (original,) = read_tables(tables).markings
     assert marks_and_drops(original) == expected
     change = WRITER.write_marking(retuned(original), UnitSizes())
-    assert marks_and_drops(loaded(tables, change).markings[0]) == (True, False)
-    assert loaded(tables, change, WRITER.write_marking(original, UnitSizes())) == loaded(tables)
+    assert marks_and_drops(read_tables(tables, change).markings[0]) == (True, False)
+    assert read_tables(tables, change, WRITER.write_marking(original, UnitSizes())) == read_tables(tables)
 
 
 def test_export_attaches_to_no_further_queue():
-    change = WRITER.write_marking(retuned(loaded(QOS).markings[0]), UnitSizes())
-    assert list(loaded(QOS, change).ports["Ethernet8"].markings) == [3]
+    change = WRITER.write_marking(retuned(read_tables(QOS).markings[0]), UnitSizes())
+    assert list(read_tables(QOS, change).ports["Ethernet8"].markings) == [3]
 
 
 def test_a_lone_profile_applies_everywhere_but_not_where_queues_leave_it_out():
-    config = loaded({"WRED_PROFILE": QOS["WRED_PROFILE"]})
+    config = read_tables({"WRED_PROFILE": QOS["WRED_PROFILE"]})
     assert list(config.ports[ALL_PORTS].markings) == [3, 4]
     assert "Nothing attaches" in config.warnings[0]
-    config = loaded(QOS | {"QUEUE": {"Ethernet0|3": {"scheduler": "fair"}}})
+    config = read_tables(QOS | {"QUEUE": {"Ethernet0|3": {"scheduler": "fair"}}})
     assert not config.ports["Ethernet0"].markings
     assert "Nothing attaches" in config.warnings[0]
 
 
 def test_an_undefined_profile_is_named_once():
-    (warning,) = loaded(QOS | {"WRED_PROFILE": {}}).warnings
+    (warning,) = read_tables(QOS | {"WRED_PROFILE": {}}).warnings
     assert "'FAST'" in warning and "cut short" in warning
 
 
@@ -178,7 +178,7 @@ def test_no_qos():
 )
 def test_bad_values_have_their_line(changes):
     with pytest.raises(ConfigError) as error:
-        loaded(with_profile(**changes))
+        read_tables(with_profile(**changes))
     assert error.value.line in range(9, 14)
     assert PASSWORD not in str(error.value)
 

@@ -30,7 +30,7 @@ tc qdisc add dev ${{PORT}} parent 15:1 red limit 2M min 100k max 300000 \\
 dcb pfc set dev swp3 prio-pfc all:off 3:on
 dcb app add dev swp3 dscp-prio AF31:3 48:6
 """
-SHOWN = """\
+SHOW_OUTPUT = """\
 qdisc noqueue 0: dev lo root refcnt 2
 qdisc prio 1: dev swp1 root refcnt 2 offloaded bands 8 priomap 7 6 5 4 3 2 1 0 7 7 7 7 7 7 7 7
 qdisc red 8001: dev swp1 parent 1:5 offloaded limit 1Mb min 30Kb max 90000b ecn ewma 5 probability 0.1 Scell_log 9
@@ -53,7 +53,7 @@ def test_a_script_gives_the_band_its_traffic_class():
 
 
 def test_shown_qdiscs_are_merged_across_ports():
-    config = read_detected("tc", as_terminal_session(SHOWN, "tc -s -d qdisc show"))
+    config = read_detected("tc", as_terminal_session(SHOW_OUTPUT, "tc -s -d qdisc show"))
     (found,) = config.markings
     assert (queues_and_ramp(found), found.ports, found.weight) == (((3,), 30_720, 90_000, 0.1), ("swp1", "swp2"), None)
     assert list(config.ports) == ["swp1", "swp2"]

@@ -161,7 +161,9 @@ class Exporter:
         """A writer replaces a name that its system cannot have with a placeholder, which could be a real port."""
         if not (step.result_ports or step.queuing):
             return
-        words = set(re.split(r"""[\s,|"']+""", " ".join(line for line in lines if not line.startswith(("!", "#")))))
+        prefix = self._writer.comment_prefix
+        commands = [line for line in lines if not (prefix and line.startswith(prefix))]
+        words = set(re.split(r"""[\s,|"']+""", " ".join(commands)))
         for port in step.ports:
             interface = step.queuing.binding(port).interface if step.queuing else port
             if interface != ALL_PORTS and not set(re.split("[,|]", interface)) <= words:

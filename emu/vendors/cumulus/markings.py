@@ -6,7 +6,7 @@ from emu.vendors.base.model import ALL_PORTS, ConfigValue, Marking
 from emu.vendors.base.ramp import check_threshold_order
 from emu.vendors.base.units import SPECTRUM_STEP_CELLS, Threshold
 from emu.vendors.base.warnings import quote_name
-from emu.vendors.cumulus.modes import WITHOUT_ROCE, Mode
+from emu.vendors.cumulus.modes import WITHOUT_ROCE, RoceMode
 from emu.vendors.cumulus.switch import DEFAULT_GLOBAL, NvueSwitch
 from emu.vendors.parsing.tree import ConfigNode
 from emu.vendors.parsing.values import MAX_BYTES
@@ -32,7 +32,7 @@ def read_markings(switch: NvueSwitch, ports: list[str]) -> list[Marking]:
             if equal is None:
                 markings.append(new)
             else:
-                # Show the lines of the class that has some.
+                # Keep the line numbers of whichever class has some.
                 kept = equal if equal.kmin.line or equal.kmax.line else new
                 markings[markings.index(equal)] = replace(kept, queues=(*equal.queues, queue))
     return markings
@@ -58,7 +58,7 @@ def _marking(switch: NvueSwitch, profile: ConfigNode, queue: int) -> Marking:
 
 
 def _thresholds(
-    switch: NvueSwitch, entry: ConfigNode, mode: Mode
+    switch: NvueSwitch, entry: ConfigNode, mode: RoceMode
 ) -> tuple[ConfigValue[Threshold], ConfigValue[Threshold]]:
     """In relative mode the chip uses the thresholds in percent, and otherwise those in bytes."""
     if entry["mode"] and entry["mode"].as_choice(("absolute", "relative")) == "relative":

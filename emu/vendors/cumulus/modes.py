@@ -7,7 +7,7 @@ from emu.vendors.base.model import DSCPS
 
 
 @dataclass(frozen=True)
-class Mode:
+class RoceMode:
     default_source: str = "Cumulus Linux's default"
     marked_queues: tuple[int, ...] = (0,)
     kmin_bytes: int = 150_000
@@ -22,8 +22,8 @@ class Mode:
     pool_share: float | None = None
 
 
-WITHOUT_ROCE = Mode()
-_LOSSY = Mode(
+WITHOUT_ROCE = RoceMode()
+_LOSSY = RoceMode(
     "Cumulus Linux's default in RoCE mode",
     marked_queues=(0, 3),
     trust="both",
@@ -35,7 +35,7 @@ ROCE_MODES = {
     "lossless": replace(_LOSSY, lossless_priorities=(3,), pool_share=0.5),
     "lossless-single-ipool": replace(_LOSSY, lossless_priorities=(3,), pool_share=1.0),
     "lossy": _LOSSY,
-    "lossy-multi-tc": Mode(
+    "lossy-multi-tc": RoceMode(
         "Cumulus Linux's default in lossy-multi-tc mode",
         marked_queues=(1, 2, 3),
         kmin_bytes=163 * 1024,

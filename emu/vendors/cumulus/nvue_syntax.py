@@ -63,7 +63,7 @@ def read_statements(lines: list[str]) -> tuple[str, list[NvueStatement]]:
 
 
 def mistyped_commands(lines: list[str]) -> Iterator[UnreadStatement]:
-    """Lines about QoS that begin almost as `nv set` does."""
+    """Lines about QoS that look like a mistyped `nv set`."""
     for number, line in enumerate(lines, 1):
         if _OTHER_COMMAND.match(line) and not _COMMAND.match(line) and (keywords := qos_keywords(line.split())):
             yield UnreadStatement(number, " ".join(keywords))
@@ -84,7 +84,7 @@ def _command_statements(lines: list[str]) -> list[NvueStatement]:
 
 
 def _yaml_end(lines: list[str], start: int) -> int:
-    """After the last indented line comes whatever else the terminal showed."""
+    """The index after the YAML's last indented line. What follows is other terminal output."""
     typed = next((index for index in range(start, len(lines)) if lines[index].startswith(("nv ", "sudo "))), len(lines))
     body = [index for index in range(start, typed) if lines[index].startswith((" ", "- ")) and lines[index].strip()]
     return max(body, default=start) + 1
@@ -93,7 +93,7 @@ def _yaml_end(lines: list[str], start: int) -> int:
 def _read_yaml(lines: list[str], start: int) -> ConfigNode:
     text = "\n" * start + "\n".join(lines[start:]) + "\n"
     try:
-        return _build(yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)), len(lines))
+        return _build_tree(yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)), len(lines))
     except yaml.YAMLError as error:
         # The parser's own message may quote the file.
         mark = getattr(error, "problem_mark", None)
@@ -102,7 +102,7 @@ def _read_yaml(lines: list[str], start: int) -> ConfigNode:
         raise ConfigError("this is not valid YAML", mark.line + 1 if mark else None) from None
 
 
-def _build(events: Iterator[yaml.Event], end_line: int) -> ConfigNode:
+def _build_tree(events: Iterator[yaml.Event], end_line: int) -> ConfigNode:
     root = ConfigNode("", 1)
     open_nodes = [(root, False)]  # each with whether it is a map
     anchors: dict[str | None, ConfigNode] = {}

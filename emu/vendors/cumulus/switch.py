@@ -1,7 +1,7 @@
 """The NVUE settings of one switch, and which QoS profile each port uses."""
 
 from emu.vendors.base.warnings import quote_name, undefined_warning
-from emu.vendors.cumulus.modes import ROCE_MODES, WITHOUT_ROCE, Mode
+from emu.vendors.cumulus.modes import ROCE_MODES, WITHOUT_ROCE, RoceMode
 from emu.vendors.parsing.tree import ConfigNode
 
 DEFAULT_GLOBAL = "default-global"
@@ -29,7 +29,7 @@ class NvueSwitch:
             self.warnings.append(undefined_warning(f"{kind} profile", profile.name, reference.line))
         return profile
 
-    def defaults_for(self, profile: ConfigNode) -> Mode:
+    def defaults_for(self, profile: ConfigNode) -> RoceMode:
         return self.mode if profile.name == DEFAULT_GLOBAL else WITHOUT_ROCE
 
     def adopt_unattached(self, kind: str, ports: list[str]) -> None:
@@ -52,7 +52,7 @@ def is_on(feature: ConfigNode) -> bool:
     return bool(feature) and (feature["state"] or feature["enable"]).as_flag(True, "").value
 
 
-def _mode(roce: ConfigNode) -> Mode:
+def _mode(roce: ConfigNode) -> RoceMode:
     if not is_on(roce):
         return WITHOUT_ROCE
     return ROCE_MODES[roce["mode"].as_choice(ROCE_MODES) if roce["mode"] else "lossless"]

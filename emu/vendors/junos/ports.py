@@ -71,9 +71,8 @@ def find_ports(top: JunosNode) -> dict[str, JunosPort]:
             continue
         groups = [group for group, names in members.items() if any(fnmatchcase(name, pattern) for pattern in names)]
         direct, shared = top.at("interfaces", name), [ranges[group] for group in groups]
-        physical = (
-            [direct, *shared] if direct.line else [*shared, direct]
-        )  # a range wins over what a member only inherits
+        # A range wins over what a member only inherits from a group.
+        physical = [direct, *shared] if direct.line else [*shared, direct]
         options = (
             node.value_at(kind, "802.3ad") for node in physical for kind in ("ether-options", "gigether-options")
         )

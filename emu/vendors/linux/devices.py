@@ -28,6 +28,5 @@ class Device:
     tables: dict[str, dict[int, ConfigValue[int]]] = field(default_factory=lambda: defaultdict(dict))
     default_priority: ConfigValue[int] | None = None
     nic_trust: ConfigValue[str] | None = None  # mlnx_qos's: pcp or dscp
-    link: ConfigNode = field(
-        default_factory=lambda: ConfigNode("link")
-    )  # from `ip link` and `ethtool`: mtu, speed, alias, state
+    # From `ip link` and `ethtool`: mtu, speed, alias and state.
+    link: ConfigNode = field(default_factory=lambda: ConfigNode("link"))

@@ -24,7 +24,7 @@ class TcWriter(Writer):
 
     def write_marking(self, marking: Marking, unit_sizes: UnitSizes) -> list[str]:
         if not marking.marks.value and not marking.drops.value:
-            return self.remove_marking(marking)  # a RED qdisc does one or the other
+            return self.remove_marking(marking)  # a RED qdisc always marks or drops, so it has to go
         ports, lines = _ports(marking)
         options = _red_arguments(marking, unit_sizes)
         if marking.pmax.value is None:
@@ -48,13 +48,13 @@ class TcWriter(Writer):
         lines += [f"tc qdisc del dev {port} {_parent(marking, queue)}" for port in ports for queue in marking.queues]
         if not marking.vendor_data:
             lines += [
-                "# Only where the root qdisc was new too:",
+                "# If the export added the root qdisc too, also run:",
                 *(f"# tc qdisc del dev {port} root" for port in ports),
             ]
         return lines
 
     def attach_copy(self, copy: PolicyCopy, unit_sizes: UnitSizes) -> list[str]:
-        """Each port has a qdisc of its own already."""
+        """Each port has its own qdisc already, so nothing needs copying."""
         return self.write_marking(_under_port_bands(copy), unit_sizes)
 
     def detach_copy(self, copy: PolicyCopy, unit_sizes: UnitSizes) -> list[str]:

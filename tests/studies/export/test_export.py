@@ -15,7 +15,7 @@ from emu.vendors.base.ramp import ramp_of_marking
 from emu.vendors.base.units import UnitSizes
 from tests.support.common import DATA, incast, invoke, printed, saved
 from tests.support.configs import SECRET, junos, sonic
-from tests.vendors.leaf_configs import LEAVES, ports_of, sonic_tables
+from tests.vendors.leaf_configs import LEAVES, port_names_of, sonic_tables
 
 FABRIC = {
     "fabric": {"leaves": 2, "spines": 1, "hosts_per_leaf": 2, "rate": "100Gbps", "uplink_rate": "400Gbps"},
@@ -24,14 +24,14 @@ FABRIC = {
 TODAY, HOSTS, UPLINKS = (204_800, 819_200, 0.1), (102_400, 409_600, 0.2), (409_600, 1_638_400, 0.05)
 
 
-def ecn(ramp, where=""):
+def set_ecn(ramp, where=""):
     return "--set", f"{where}switch.ecn={{kmin: {ramp[0]}, kmax: {ramp[1]}, pmax: {ramp[2]}}}"
 
 
-BOTH = (*ecn(HOSTS), *ecn(UPLINKS, "400Gbps/"))
+SET_HOSTS_AND_UPLINKS = (*set_ecn(HOSTS), *set_ecn(UPLINKS, "400Gbps/"))
 
 
-def ran(*options, scenario=FABRIC, out="out"):
+def run_and_store(*options, scenario=FABRIC, out="out"):
     shutil.rmtree(out, ignore_errors=True)
     document = printed("run", saved(scenario), "--engine", "sim", *options, "--out", out)
     assert document["complete"]
@@ -43,34 +43,34 @@ def no_plots(monkeypatch):
     monkeypatch.setattr("emu.report.files.write_reports", lambda result, folder: folder.path)
 
 
-def state(*files):
+def port_states(*files):
     """Each port's ramp on queue 3, and all else that it has."""
     switch = ConfigFiles(files, None, UnitSizes()).files[0].switch
-    found = {}
+    states = {}
     for name, port in switch.config.ports.items():
-        ramps = {queue: ramp_of_marking(each, switch.unit_sizes) for queue, each in port.markings.items()}
-        found[name] = ramps.pop(3, None), (ramps, replace(port, markings={}))
-    return found
+        ramps = {queue: ramp_of_marking(marking, switch.unit_sizes) for queue, marking in port.markings.items()}
+        states[name] = ramps.pop(3, None), (ramps, replace(port, markings={}))
+    return states
 
 
 def round_trip(system, text, options, wanted):
     """`wanted` holds a ramp for each port of the leaf. Returns the change."""
     saved(text, "today")
-    out = ran("--switch-config", "leaf=today", *options)
+    out = run_and_store("--switch-config", "leaf=today", *options)
     assert SECRET not in Path(out, "result.json").read_text()
     change = invoke("export", out, "--to", system).stdout
     saved(change, "change")
     saved(invoke("export", out, "--to", system, "--rollback").stdout, "rollback")
-    before, after = state("today"), state("today", "change")
-    assert {port: ramp for port, (ramp, _) in after.items()} == dict(zip(ports_of(system), wanted, strict=True))
+    before, after = port_states("today"), port_states("today", "change")
+    assert {port: ramp for port, (ramp, _) in after.items()} == dict(zip(port_names_of(system), wanted, strict=True))
     assert [rest for _, rest in after.values()] == [rest for _, rest in before.values()]
-    assert state("today", "change", "rollback") == before
+    assert port_states("today", "change", "rollback") == before
     return change
 
 
 @pytest.mark.parametrize("system", LEAVES)
 def test_ports_that_share_a_profile_get_their_own_values_and_storage_keeps_its(system):
-    change = round_trip(system, LEAVES[system], BOTH, [HOSTS] * 3 + [TODAY] + [UPLINKS] * 2)
+    change = round_trip(system, LEAVES[system], SET_HOSTS_AND_UPLINKS, [HOSTS] * 3 + [TODAY] + [UPLINKS] * 2)
     kept = {
         "sonic": '"red_min_threshold": "1000"',
         "nxos": "shape min 1 gbps max 10 gbps",
@@ -95,7 +95,7 @@ def test_ports_that_share_a_profile_get_their_own_values_and_storage_keeps_its(s
 )
 def test_a_ports_own_queuing_policy_is_detached_before_another_is_attached(system, command, policy):
     text = LEAVES[system].replace("input CLASSES\n", f"input CLASSES\n  {command} {policy}\n")
-    change = round_trip(system, text, ecn(UPLINKS, "400Gbps/"), [TODAY] * 4 + [UPLINKS] * 2)
+    change = round_trip(system, text, set_ecn(UPLINKS, "400Gbps/"), [TODAY] * 4 + [UPLINKS] * 2)
     assert change.count(f"  no {command} {policy}\n  {command} ROCE_ECN\n") == 2
     assert Path("rollback").read_text().count(f"  no {command} ROCE_ECN\n  {command} {policy}\n") == 2
 
@@ -107,23 +107,23 @@ def test_other_switch_settings_are_said_not_to_be_in_the_lines(command):
         return " ".join(invoke("export", out, "--to", "eos").stderr.split())
 
     variant = {"switch": {"pfc": {"alpha": 0.25}}, "overrides": [{"where": "spine", "switch.pfc": "off"}]}
-    options = ("--set", "leaf/switch.pfc.headroom=200KB", "--set", "switch.dscp_map.10=1", *ecn(HOSTS))
+    options = ("--set", "leaf/switch.pfc.headroom=200KB", "--set", "switch.dscp_map.10=1", *set_ecn(HOSTS))
     keys = "switch.pfc.alpha, switch.dscp_map, switch.pfc, switch.pfc.headroom"
     assert f"also gave {keys}. Those settings are not in these lines" in notes("more", variant, *options)
-    assert "also gave" not in notes("less", {"nic.dscp": 26}, *ecn(HOSTS))
+    assert "also gave" not in notes("less", {"nic.dscp": 26}, *set_ecn(HOSTS))
 
 
 @pytest.mark.parametrize("system", LEAVES)
 def test_only_the_ports_that_the_run_changed_are_changed(system):
-    round_trip(system, LEAVES[system], ecn(UPLINKS, "400Gbps/"), [TODAY] * 4 + [UPLINKS] * 2)
+    round_trip(system, LEAVES[system], set_ecn(UPLINKS, "400Gbps/"), [TODAY] * 4 + [UPLINKS] * 2)
 
 
 @pytest.mark.parametrize("system", LEAVES)
 def test_a_profile_whose_ports_all_change_is_changed_where_it_stands(system):
     text = LEAVES[system].replace("storage01", "gpu04").replace("25000", "100000")
-    change = round_trip(system, re.sub("25([gG])", r"100\1", text), ecn(HOSTS), [HOSTS] * 6)
+    change = round_trip(system, re.sub("25([gG])", r"100\1", text), set_ecn(HOSTS), [HOSTS] * 6)
     assert "roce_ecn" not in change.lower().replace("-", "_")
-    round_trip(system, re.sub("25([gG])", r"100\1", text), BOTH, [HOSTS] * 4 + [UPLINKS] * 2)
+    round_trip(system, re.sub("25([gG])", r"100\1", text), SET_HOSTS_AND_UPLINKS, [HOSTS] * 4 + [UPLINKS] * 2)
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,7 @@ def test_a_profile_whose_ports_all_change_is_changed_where_it_stands(system):
     ],
 )
 def test_a_queue_without_marking_gets_it_within_the_policy_that_its_ports_have(system, marking):
-    round_trip(system, re.sub(marking, "", LEAVES[system]), BOTH, [HOSTS] * 3 + [None] + [UPLINKS] * 2)
+    round_trip(system, re.sub(marking, "", LEAVES[system]), SET_HOSTS_AND_UPLINKS, [HOSTS] * 3 + [None] + [UPLINKS] * 2)
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def test_a_queue_without_marking_gets_it_within_the_policy_that_its_ports_have(s
 )
 def test_a_lossy_queue_that_shares_the_profile_keeps_its_values(system, old, new):
     text = LEAVES[system].replace(old, new).replace("storage01", "gpu04").replace("25000", "100000")
-    round_trip(system, text.replace("25g", "100g"), ecn(HOSTS), [HOSTS] * 6)
+    round_trip(system, text.replace("25g", "100g"), set_ecn(HOSTS), [HOSTS] * 6)
 
 
 @pytest.mark.parametrize(
@@ -166,7 +166,9 @@ def test_a_lossy_queue_that_shares_the_profile_keeps_its_values(system, old, new
     ],
 )
 def test_the_members_of_a_bundle_are_changed_through_it(system, bundle, place):
-    assert place in round_trip(system, LEAVES[system] + bundle, BOTH, [HOSTS] * 3 + [TODAY] + [UPLINKS] * 2)
+    assert place in round_trip(
+        system, LEAVES[system] + bundle, SET_HOSTS_AND_UPLINKS, [HOSTS] * 3 + [TODAY] + [UPLINKS] * 2
+    )
 
 
 def test_a_second_lossless_queue_changes_only_on_the_ports_that_have_it():
@@ -174,21 +176,23 @@ def test_a_second_lossless_queue_changes_only_on_the_ports_that_have_it():
     for port in ("Ethernet5", "Ethernet6"):
         tables["PORT_QOS_MAP"][port]["pfc_enable"] = "3,4"
         tables["QUEUE"][f"{port}|4"] = {"wred_profile": "SHARED"}
-    out = ran("--switch-config", f"leaf={saved(tables, 'today')}", *BOTH)
+    out = run_and_store("--switch-config", f"leaf={saved(tables, 'today')}", *SET_HOSTS_AND_UPLINKS)
     keys = json.loads(invoke("export", out, "--to", "sonic").stdout)["QUEUE"]
     assert [key for key in keys if key.endswith("|4")] == ["Ethernet5|4", "Ethernet6|4"]
 
 
 def test_values_by_port_cannot_be_laid_over_a_file_that_names_no_port():
     today = saved("nv set qos roce mode lossless\n", "today")
-    change = invoke("export", ran("--switch-config", f"leaf={today}", *BOTH), "--to", "cumulus").stdout
+    change = invoke(
+        "export", run_and_store("--switch-config", f"leaf={today}", *SET_HOSTS_AND_UPLINKS), "--to", "cumulus"
+    ).stdout
     assert "default-global traffic-class 3 min-threshold 102400" in change and "swp901 is a placeholder" in change
     with pytest.raises(emu.InputError, match="does not name those ports"):
-        state(today, saved(change, "change"))
+        port_states(today, saved(change, "change"))
 
 
 def test_a_run_that_the_first_release_stored_is_exported():
-    out = ran("--switch-config", sonic(), *ecn(HOSTS), scenario=incast(size=1))
+    out = run_and_store("--switch-config", sonic(), *set_ecn(HOSTS), scenario=incast(size=1))
     stored = json.loads(Path(out, "result.json").read_text())
     (document,) = stored["imports"]
     del stored["roce_marking"], document["mapping"], document["roce"]["interfaces"], document["roce"]["egress"]
@@ -199,33 +203,42 @@ def test_a_run_that_the_first_release_stored_is_exported():
 
 def test_a_policy_that_cannot_be_copied_whole_is_refused_by_its_line():
     text = LEAVES["nxos"].replace("shape min 1 gbps", f"shape {SECRET}")
-    out = ran("--switch-config", f"leaf={saved(text, 'today')}", *BOTH)
+    out = run_and_store("--switch-config", f"leaf={saved(text, 'today')}", *SET_HOSTS_AND_UPLINKS)
     assert SECRET not in Path(out, "result.json").read_text()
     assert "line 13 of the imported file" in invoke("export", out, "--to", "nxos", status=2).stderr
 
 
 def test_switches_that_need_different_values_from_one_file_are_exported_one_at_a_time():
-    out = ran("--switch-config", saved(LEAVES["eos"], "today"), *ecn(HOSTS, "leaf2/"))
+    out = run_and_store("--switch-config", saved(LEAVES["eos"], "today"), *set_ecn(HOSTS, "leaf2/"))
     assert "--tier" in invoke("export", out, "--to", "eos", status=2).stderr
     assert tuple(printed("export", out, "--to", "eos", "--tier", "leaf2")["ecn"].values()) == HOSTS
 
 
 @pytest.mark.parametrize("system", LEAVES)
 def test_with_no_file_each_kind_of_port_gets_a_profile(system):
-    host, uplink, *_ = ports_of(system)
-    export = ("export", ran(*BOTH), "--to", system, "--tier", "leaf", "--queue-buffer", "2048000")
+    host, uplink, *_ = port_names_of(system)
+    export = (
+        "export",
+        run_and_store(*SET_HOSTS_AND_UPLINKS),
+        "--to",
+        system,
+        "--tier",
+        "leaf",
+        "--queue-buffer",
+        "2048000",
+    )
     assert [tuple(group["ecn"].values()) for group in printed(*export)["groups"]] == [HOSTS, UPLINKS]
     assert "what it faces" in invoke(*export, "--port", host, status=2).stderr
     saved(invoke(*export, "--port", f"h*={host}", "--port", f"spine={uplink}").stdout, "lines")
-    assert {port: ramp for port, (ramp, _) in state("lines").items()} == {host: HOSTS, uplink: UPLINKS}
+    assert {port: ramp for port, (ramp, _) in port_states("lines").items()} == {host: HOSTS, uplink: UPLINKS}
 
 
 def test_a_port_that_the_system_cannot_have_is_refused():
-    assert "such as Ethernet1/1" in invoke("export", ran(), "--to", "nxos", "--port", "swp1", status=2).stderr
+    assert "such as Ethernet1/1" in invoke("export", run_and_store(), "--to", "nxos", "--port", "swp1", status=2).stderr
 
 
 def test_a_tunings_values_go_by_port():
-    out = ran("--switch-config", f"leaf={saved(LEAVES['eos'], 'today')}")
+    out = run_and_store("--switch-config", f"leaf={saved(LEAVES['eos'], 'today')}")
     result, keys = emu.load_result(out), ("kmin_bytes", "kmax_bytes", "pmax")
     (marking,) = result.roce_marking.values()
     present = {port: dict(zip(keys, each, strict=True)) for port, each in marking.ports.items()}
@@ -243,24 +256,26 @@ def test_a_tunings_values_go_by_port():
 
 def test_a_run_exports_the_values_of_roces_own_class():
     own = {"per_priority": {"3": dict(zip(("kmin", "kmax", "pmax"), HOSTS, strict=True))}}
-    out = ran(scenario=incast(size=1, switch={"ecn": own}))
+    out = run_and_store(scenario=incast(size=1, switch={"ecn": own}))
     assert tuple(printed("export", out, "--to", "eos")["ecn"].values()) == HOSTS
 
 
 def test_tc_never_writes_a_probability_of_one():
-    assert "probability 0.9999 " in invoke("export", ran("--set", "switch.ecn.pmax=100%"), "--to", "tc").stdout
+    assert (
+        "probability 0.9999 " in invoke("export", run_and_store("--set", "switch.ecn.pmax=100%"), "--to", "tc").stdout
+    )
 
 
 def test_sonic_never_writes_a_threshold_of_zero_nor_turns_on_drops():
     for files in ((), ("--switch-config", sonic(wred={"wred_green_enable": "false"}))):
-        out = ran(*files, "--set", "switch.ecn.kmin=0", scenario=incast(size=1))
+        out = run_and_store(*files, "--set", "switch.ecn.kmin=0", scenario=incast(size=1))
         (profile,) = json.loads(invoke("export", out, "--to", "sonic").stdout)["WRED_PROFILE"].values()
         assert (profile["green_min_threshold"], profile["wred_green_enable"]) == ("1", "false")
 
 
 def test_sonic_with_several_asics_gets_a_file_for_each():
     asics = {"localhost": {}, "asic0": sonic_tables(slice(4)), "asic1": sonic_tables(slice(4, 6))}
-    round_trip("sonic", json.dumps(asics), BOTH, [HOSTS] * 3 + [TODAY] + [UPLINKS] * 2)
+    round_trip("sonic", json.dumps(asics), SET_HOSTS_AND_UPLINKS, [HOSTS] * 3 + [TODAY] + [UPLINKS] * 2)
     host, first, second = (
         json.loads(invoke("export", "out", "--to", "sonic", "--asic", each).stdout) for each in asics
     )
@@ -271,14 +286,14 @@ def test_sonic_with_several_asics_gets_a_file_for_each():
 def test_cumulus_changes_roces_class_alone_and_says_whose_default_global_is():
     file = saved("nv set qos roce state enabled\nnv set qos roce mode lossless\n", "today")
     for files in ((), ("--switch-config", file)):
-        done = invoke("export", ran(*files, "--set", "switch.ecn.kmin=90KB"), "--to", "cumulus")
+        done = invoke("export", run_and_store(*files, "--set", "switch.ecn.kmin=90KB"), "--to", "cumulus")
         assert set(re.findall(r"traffic-class (\S+)", done.stdout)) == {"3"}
         assert "every port" in done.stdout and "placeholder" not in done.stderr and " mode " not in done.stdout
 
 
 @pytest.mark.parametrize("system", LEAVES)
 def test_a_change_does_not_restate_the_values_that_stay(system):
-    change = round_trip(system, LEAVES[system], ecn(UPLINKS, "400Gbps/"), [TODAY] * 4 + [UPLINKS] * 2)
+    change = round_trip(system, LEAVES[system], set_ecn(UPLINKS, "400Gbps/"), [TODAY] * 4 + [UPLINKS] * 2)
     copied_classes = re.compile(r".*traffic-class [^3].*|  class type queuing \S+(?<!q3)\n(    .*\n)*")
     assert not re.search(r"\b204800\b|threshold 200\b|\[ 0 10 \]", copied_classes.sub("", change))
 
@@ -287,14 +302,14 @@ def test_cumulus_leaves_relative_mode_and_its_rollback_returns_to_it():
     start = "nv set qos congestion-control default-global traffic-class 3"
     relative = f"{start} mode relative\n{start} min-threshold-percent 10\n{start} max-threshold-percent 40\n"
     file = saved(f"nv set qos roce mode lossless\n{relative}", "today")
-    out = ran("--switch-config", file, "--queue-buffer", "1MB", *ecn(HOSTS))
+    out = run_and_store("--switch-config", file, "--queue-buffer", "1MB", *set_ecn(HOSTS))
     change = invoke("export", out, "--to", "cumulus").stdout
     assert f"{start} mode absolute\n{start} min-threshold 102400\n" in change
     assert relative in invoke("export", out, "--to", "cumulus", "--rollback").stdout
 
 
 def test_cumulus_rounds_up_to_64_cells():
-    made = printed("export", ran(*ecn((150_000, 1_500_000, 1))), "--to", "cumulus", "--cell", 192)
+    made = printed("export", run_and_store(*set_ecn((150_000, 1_500_000, 1))), "--to", "cumulus", "--cell", 192)
     assert made["ecn"]["kmin_bytes"] == 159_744 and any(line.endswith(" 159744") for line in made["lines"])
 
 
@@ -308,16 +323,21 @@ def test_cumulus_rounds_up_to_64_cells():
     ],
 )
 def test_what_rounding_would_change_by_more_than_a_tenth_is_refused(ramp, options):
-    done = invoke("export", ran(*ecn(ramp)), "--to", *options, status=2)
+    done = invoke("export", run_and_store(*set_ecn(ramp)), "--to", *options, status=2)
     assert "more than a tenth" in done.stderr and not done.stdout
 
 
 def test_junos_percentages_are_never_of_a_buffer_that_was_only_assumed():
-    assert "--queue-buffer" in invoke("export", ran(*ecn((2_000_000, 9_000_000, 1))), "--to", "junos", status=2).stderr
+    assert (
+        "--queue-buffer"
+        in invoke("export", run_and_store(*set_ecn((2_000_000, 9_000_000, 1))), "--to", "junos", status=2).stderr
+    )
 
 
 def test_cumulus_goes_by_the_scenarios_cell_as_the_run_did():
-    out = ran("--switch-config", saved(LEAVES["cumulus"], "today"), "--set", "switch.cell=192", *ecn(HOSTS))
+    out = run_and_store(
+        "--switch-config", saved(LEAVES["cumulus"], "today"), "--set", "switch.cell=192", *set_ecn(HOSTS)
+    )
     assert printed("export", out, "--to", "cumulus")["ecn"]["kmin_bytes"] == 9 * 64 * 192
 
 
@@ -325,7 +345,10 @@ def test_a_junos_export_draws_no_warning_as_a_proposal():
     files = ("--switch-config", junos(), "--queue-buffer", "1MB")
     scenario = incast(size=1)
     saved(
-        invoke("export", ran(*files, *ecn((50_000, 200_000, 0.1)), scenario=scenario), "--to", "junos").stdout, "next"
+        invoke(
+            "export", run_and_store(*files, *set_ecn((50_000, 200_000, 0.1)), scenario=scenario), "--to", "junos"
+        ).stdout,
+        "next",
     )
     check = printed("check", saved(scenario), *files, "--formulas-only", "--proposed", "next", status=ANY)
     assert check["proposed"]["thresholds"]["leaf1"]["kmin_bytes"] == 50_000

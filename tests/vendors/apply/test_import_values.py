@@ -17,35 +17,35 @@ from tests.vendors.helpers import driver_of, marks_and_drops, read_detected
 
 ROCE = "nv set qos roce mode lossless\n"
 CLASS_3 = "nv set qos congestion-control default-global traffic-class 3"
-PAUSING = {"PORT_QOS_MAP": {"Ethernet0": {"pfc_enable": "3"}}}
+PFC_TABLES = {"PORT_QOS_MAP": {"Ethernet0": {"pfc_enable": "3"}}}
 BALANCING = "set forwarding-options enhanced-hash-key ecmp-dlb"
 
 
-def tables(**more):
-    return json.dumps(PAUSING | more, indent=1)
+def sonic_json(**more):
+    return json.dumps(PFC_TABLES | more, indent=1)
 
 
-def ramp(file, *options):
+def imported_ramp(file, *options):
     row = printed("import", file, *options)["ecn"][-1]
     return row["kmin_bytes"], row["kmax_bytes"], row["pmax"]
 
 
-def plan(*files, unit_sizes=None, **scenario):
+def plan_with_files(*files, unit_sizes=None, **scenario):
     text = incast(size=1, fabric={"leaves": 2, "spines": 2, "hosts_per_leaf": [2, 1]}, **scenario)
     imports = ConfigFiles(files, None, unit_sizes or UnitSizes())
-    return plan_variants(ScenarioSource.from_file(saved(text), imports=imports))[0].plan
+    return plan_variants(ScenarioSource.from_file(saved(text), imports=imports))[0].plan_with_files
 
 
-def marker(*files, **scenario):
-    found = next(port for port in plan(*files, **scenario).ports if port.switch).markers[3]
-    return found.kmin_bytes, found.kmax_bytes
+def planned_thresholds(*files, **scenario):
+    marker = next(port for port in plan_with_files(*files, **scenario).ports if port.switch).markers[3]
+    return marker.kmin_bytes, marker.kmax_bytes
 
 
 @pytest.mark.parametrize("group", [{"profile": "NULL"}, {"NULL": "NULL"}])
 def test_a_priority_group_without_a_profile_takes_the_default_alpha(group):
     defaults = {"SITE": {"default_dynamic_th": "1"}}
     config = read_detected(
-        "sonic", tables(BUFFER_PG={"Ethernet0|3-4": group}, DEFAULT_LOSSLESS_BUFFER_PARAMETER=defaults)
+        "sonic", sonic_json(BUFFER_PG={"Ethernet0|3-4": group}, DEFAULT_LOSSLESS_BUFFER_PARAMETER=defaults)
     )
     assert (config.ports["Ethernet0"].alpha.value, config.unread) == (2, [])
 
@@ -59,19 +59,22 @@ def test_a_file_of_computed_buffers_alone_is_read():
 
 
 def test_sonic_marks_without_wred():
-    assert ramp(sonic_file(wred={"wred_green_enable": "false"})) == (1_048_576, 2_097_152, 0.05)
+    assert imported_ramp(sonic_file(wred={"wred_green_enable": "false"})) == (1_048_576, 2_097_152, 0.05)
 
 
 @pytest.mark.parametrize("prefix", ["green_ect", "ecn_green"])
 def test_sonics_ramp_for_ecn_capable_packets_comes_first(prefix):
     own = {f"{prefix}_min_threshold": "7000", f"{prefix}_max_threshold": "21000", f"{prefix}_mark_probability": "30"}
-    assert ramp(sonic_file(wred=own)) == (7000, 21_000, 0.3)
+    assert imported_ramp(sonic_file(wred=own)) == (7000, 21_000, 0.3)
 
 
 def test_a_sonic_threshold_of_0_is_the_whole_buffer():
-    assert ramp(sonic_file(wred={"green_max_threshold": "0"}))[:2] == (1_048_576, 12_000_000)
-    assert ramp(sonic_file(wred={"green_min_threshold": "0"}))[:2] == (12_000_000, 12_000_000)
-    assert marker(sonic_file(wred={"green_max_threshold": "0"}, pool=False), switch={"buffer": "8MB"})[1] == 8_000_000
+    assert imported_ramp(sonic_file(wred={"green_max_threshold": "0"}))[:2] == (1_048_576, 12_000_000)
+    assert imported_ramp(sonic_file(wred={"green_min_threshold": "0"}))[:2] == (12_000_000, 12_000_000)
+    assert (
+        planned_thresholds(sonic_file(wred={"green_max_threshold": "0"}, pool=False), switch={"buffer": "8MB"})[1]
+        == 8_000_000
+    )
 
 
 def test_each_asic_keeps_its_queues():
@@ -89,16 +92,16 @@ def test_each_asic_keeps_its_queues():
 def test_cumulus_in_relative_mode_ignores_bytes():
     settings = ("min-threshold 9", "mode relative", "min-threshold-percent 20", "max-threshold-percent 80")
     text = ROCE + "".join(f"{CLASS_3} {setting}\n" for setting in settings)
-    assert ramp(saved(text, "a.txt"), "--queue-buffer", "1MB") == (200_000, 800_000, 1)
-    assert ramp(saved(f"{text}{CLASS_3} mode absolute\n", "a.txt")) == (9, 1_500_000, 1)
+    assert imported_ramp(saved(text, "a.txt"), "--queue-buffer", "1MB") == (200_000, 800_000, 1)
+    assert imported_ramp(saved(f"{text}{CLASS_3} mode absolute\n", "a.txt")) == (9, 1_500_000, 1)
 
 
 def test_cumulus_rounds_up_to_64_cells_of_the_option_the_model_or_the_scenario():
     file = saved(ROCE, "a.txt")
-    assert ramp(file, "--cell", "192")[0] == marker(file, switch={"cell": 192})[0] == 159_744
-    assert ramp(file)[0] == marker(file)[0] == 150_000
+    assert imported_ramp(file, "--cell", "192")[0] == planned_thresholds(file, switch={"cell": 192})[0] == 159_744
+    assert imported_ramp(file)[0] == planned_thresholds(file)[0] == 150_000
     shown = "- header:\n    model: MSN4600C\n- set:\n    qos:\n      roce:\n        mode: lossless\n    system: {}\n"
-    assert ramp(saved(shown, "a.yaml"))[0] == 156_672
+    assert imported_ramp(saved(shown, "a.yaml"))[0] == 156_672
 
 
 def test_lossy_multi_tc_has_a_class_for_dscp_41_to_50():
@@ -113,7 +116,7 @@ def test_a_profile_that_sets_some_values_names_the_others():
 
 def test_a_change_keeps_the_values_that_it_does_not_set():
     today = saved(f"{ROCE}{CLASS_3} max-threshold 400000\n", "today.txt")
-    assert marker(today, saved(f"{CLASS_3} min-threshold 9000\n", "change.txt")) == (9000, 400_000)
+    assert planned_thresholds(today, saved(f"{CLASS_3} min-threshold 9000\n", "change.txt")) == (9000, 400_000)
 
 
 def test_the_assumed_alpha_is_listed():
@@ -133,8 +136,8 @@ CUMULUS_WATCHDOG = f"{ROCE}nv set interface swp1 qos pfc-watchdog"
 @pytest.mark.parametrize(
     ("system", "text", "expected_ms"),
     [
-        ("sonic", tables(PFC_WD={"Ethernet0": {"detection_time": "400", "restoration_time": "300"}}), (400, 300)),
-        ("sonic", tables(PFC_WD={"Ethernet0": {"detection_time": "400", "action": "alert"}}), None),
+        ("sonic", sonic_json(PFC_WD={"Ethernet0": {"detection_time": "400", "restoration_time": "300"}}), (400, 300)),
+        ("sonic", sonic_json(PFC_WD={"Ethernet0": {"detection_time": "400", "action": "alert"}}), None),
         ("cumulus", CUMULUS_WATCHDOG, (300, 100)),
         ("cumulus", f"{CUMULUS_WATCHDOG} state enable\nnv set qos pfc-watchdog polling-interval 200", (600, 200)),
         ("cumulus", f"{CUMULUS_WATCHDOG} state disabled", None),
@@ -163,7 +166,7 @@ def test_watchdogs(system, text, expected_ms):
 def test_the_watchdog_and_dynamic_load_balancing_of_junos_reach_a_run(lines, gap_us):
     with open(junos_file(), encoding="utf-8") as file:
         text = f"{file.read()}{lines}\n{JUNOS_WATCHDOG}\n"
-    found = plan(saved(text, "leaf.set"), unit_sizes=UnitSizes(queue_bytes=10**6))
+    found = plan_with_files(saved(text, "leaf.set"), unit_sizes=UnitSizes(queue_bytes=10**6))
     assert (found.routing.mode, found.routing.flowlet_gap_ps) == ("adaptive", gap_us * MICROSECOND)
     assert bool(found.connections[0].nic.reorder_wait_ps) is (gap_us == 0)
     assert {port.watchdog.detect_ps for port in found.ports if port.switch} == {200 * MILLISECOND}

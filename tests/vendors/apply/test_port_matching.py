@@ -24,7 +24,7 @@ def mapping(*files, **options):
     return {row["port"]: (row["interface"], row["matched_by"]) for row in rows}
 
 
-def kmins(*files, **options):
+def kmin_by_port(*files, **options):
     return {name: port.ecn and port.ecn.kmin_bytes for name, port in ports_of(*files, **options).items()}
 
 
@@ -64,15 +64,15 @@ def test_a_named_neighbour_goes_before_the_order_and_ports_without_roce_are_pass
 def test_a_port_of_another_speed_has_its_own_thresholds(described):
     slow = link("storage" * described, "LATE", 100)
     scenario = with_fabric(ONE_LEAF, per_link=[{"between": ["h2", "leaf1"], "rate": "100G"}])
-    found = kmins(eos(slow, *[link("gpu" * described)] * 5), scenario=scenario)
+    found = kmin_by_port(eos(slow, *[link("gpu" * described)] * 5), scenario=scenario)
     assert found == {"leaf1>h1": 100_000, "leaf1>h2": 700_000, "leaf1>h3": 100_000, "leaf1>h4": 100_000}
 
 
 def test_storage_targets_take_the_storage_ports_and_other_hosts_never_do():
     file = eos(link("storage", "LATE"), *GPUS)
-    assert set(kmins(file, scenario=ONE_LEAF).values()) == {100_000}
+    assert set(kmin_by_port(file, scenario=ONE_LEAF).values()) == {100_000}
     reading = ONE_LEAF | {"traffic": {"pattern": "storage", "from": "h3", "to": "h1", "size": "1MiB"}}
-    assert [name for name, kmin in kmins(file, scenario=reading).items() if kmin == 700_000] == ["leaf1>h3"]
+    assert [name for name, kmin in kmin_by_port(file, scenario=reading).items() if kmin == 700_000] == ["leaf1>h3"]
 
 
 def test_without_descriptions_the_last_ports_are_the_uplinks_and_bare_ones_are_not_used():
@@ -93,7 +93,7 @@ def test_a_spine_and_added_hosts_take_the_settings_of_ports_like_theirs():
     file = eos(*GPUS, link("uplink", "LATE"), link("uplink", "LATE"))
     links = [[f"h{number}", "leaf1"] for number in range(1, 5)] + [["leaf1", "spine1"], ["h9", "leaf1"]]
     grown = {"settings": [f"fabric.links={links}"]}
-    found = kmins(file, **grown)
+    found = kmin_by_port(file, **grown)
     assert (found["leaf1>h9"], found["leaf1>spine1"], found["spine1>leaf1"]) == (100_000, 700_000, 700_000)
     assert {mapping(file, **grown)[name] for name in ("leaf1>h9", "spine1>leaf1")} == {(None, "likeness")}
 
@@ -111,12 +111,12 @@ def test_a_spines_own_file_takes_the_place_of_the_leafs_there():
 
 def test_a_plain_setting_overrules_every_port_but_a_headroom_turns_no_pfc_on():
     file = eos(*GPUS, link("uplink", "LATE"), link("uplink", None))
-    assert set(kmins(file, settings=["switch.ecn.kmin=800KB"]).values()) == {800_000}
+    assert set(kmin_by_port(file, settings=["switch.ecn.kmin=800KB"]).values()) == {800_000}
     ports = ports_of(file, settings=["switch.pfc.headroom=300KB", "switch.ecn.mark_at=enqueue"])
     assert (ports["leaf1>spine1"].pfc.headroom_bytes, ports["leaf1>spine2"].pfc) == (300_000, None)
     assert ports["leaf1>spine2"].ecn is None
     assert all(port.pfc for port in ports_of(file, settings=["switch.pfc=on"]).values())
-    scoped = kmins(file, settings=["leaf1>spine1/switch.ecn.kmin=5KB", "switch.ecn.kmin=9KB"])
+    scoped = kmin_by_port(file, settings=["leaf1>spine1/switch.ecn.kmin=5KB", "switch.ecn.kmin=9KB"])
     assert (scoped["leaf1>spine1"], scoped["leaf2>spine1"]) == (5000, 9000)
 
 
