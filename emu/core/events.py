@@ -1,7 +1,12 @@
-"""The event queue: a binary heap of timers that know their place in it, so that moving one leaves nothing behind.
+"""The event queue: a binary heap of timers. Each timer knows its position, so moving one leaves no stale entry.
 
-Timers due together fire in the order they were set, except that `early` ones go first. A firing timer stays at the
-root until it returns, so one that sets itself again costs a single sift.
+Invariants:
+- `now_ps` never goes back: a timer that is set for the past fires now.
+- A timer is in the heap at most once, and its `due_ps` is NEVER unless it is pending.
+- Timers that are due together fire in the order in which they were set, except that `early` timers go first. A seeded
+  run is repeatable because of this order.
+- A firing timer stays at the root until it returns, so a timer that sets itself again costs a single sift. For the
+  same reason it must not set an early timer for the present instant.
 """
 
 from __future__ import annotations
@@ -13,28 +18,28 @@ from mypy_extensions import i64
 from emu.core.time import NEVER
 
 
-class _Entry:
-    """A timer's place in the heap. Timers are not kept there themselves: compiled code would check each one's class."""
+class _HeapEntry:
+    """A timer's place in the heap. A heap of Timers would be slower: compiled code would check each one's subclass."""
 
     def __init__(self) -> None:
         self.timer: Timer | None = None
         self.key_ps: i64 = 0
-        self.ticket: i64 = 0
-        self.slot: i64 = -1
+        self.order: i64 = 0
+        self.position: i64 = -1
 
 
 class Timer:
     def __init__(self) -> None:
-        self.due_ps: i64 = NEVER  # NEVER unless pending
-        self.early = False  # a firing timer must not set an early one for the present instant
-        self.entry = _Entry()
+        self.due_ps: i64 = NEVER
+        self.early = False
+        self.entry = _HeapEntry()
 
     def fire(self) -> None:
         raise NotImplementedError
 
 
 class Callback(Timer):
-    """A timer for code off the hot path."""
+    """A timer that calls a function. Code that runs for each packet subclasses Timer instead, which is faster."""
 
     def __init__(self, action: Callable[[], None]) -> None:
         super().__init__()
@@ -48,93 +53,93 @@ class EventQueue:
     def __init__(self) -> None:
         self.now_ps: i64 = 0
         self.halted = False
-        self._heap: list[_Entry] = []
+        self._heap: list[_HeapEntry] = []
         self._size: i64 = 0
-        self._tickets: i64 = 0
+        self._scheduled_count: i64 = 0
 
     def schedule(self, timer: Timer, due_ps: i64) -> None:
         """Set or move a timer. A time in the past means now."""
         if due_ps < self.now_ps:
             due_ps = self.now_ps
-        self._tickets += 1
+        self._scheduled_count += 1
         timer.due_ps = due_ps
         entry = timer.entry
-        entry.ticket = self._tickets - NEVER if timer.early else self._tickets
+        entry.order = self._scheduled_count - NEVER if timer.early else self._scheduled_count
         sooner = due_ps < entry.key_ps
         entry.key_ps = due_ps
-        if entry.slot < 0:
+        if entry.position < 0:
             entry.timer = timer
             self._heap.append(entry)
             self._size += 1
             self._sift_up(entry, self._size - 1)
         elif sooner:
-            self._sift_up(entry, entry.slot)
+            self._sift_up(entry, entry.position)
         else:
-            self._sift_down(entry, entry.slot)
+            self._sift_down(entry, entry.position)
 
     def cancel(self, timer: Timer) -> None:
         timer.due_ps = NEVER
         entry = timer.entry
-        slot = entry.slot
-        if slot < 0:
+        position = entry.position
+        if position < 0:
             return
-        entry.slot = -1
+        entry.position = -1
         entry.timer = None
         self._size -= 1
         last = self._heap.pop()
         if last is not entry:
-            self._sift_up(last, slot)
-            self._sift_down(last, last.slot)
+            self._sift_up(last, position)
+            self._sift_down(last, last.position)
 
     def next_due_ps(self) -> i64:
         return self._heap[0].key_ps if self._size else NEVER
 
-    def run_until(self, limit_ps: i64, most_events: i64) -> None:
-        """Fire timers due up to the limit, until halted. `now_ps` stays at the last one fired."""
-        while most_events and self._size and not self.halted:
+    def run_until(self, limit_ps: i64, max_events: i64) -> None:
+        """Fire the timers that are due by `limit_ps`, unless halted. `now_ps` is left at the last one's time."""
+        while max_events and self._size and not self.halted:
             entry = self._heap[0]
             timer = entry.timer
             if timer is None or entry.key_ps > limit_ps:
                 return
-            most_events -= 1
+            max_events -= 1
             self.now_ps = entry.key_ps
             timer.due_ps = NEVER
             timer.fire()
             if timer.due_ps == NEVER:
                 self.cancel(timer)
 
-    def _sift_up(self, entry: _Entry, slot: i64) -> None:
+    def _sift_up(self, entry: _HeapEntry, position: i64) -> None:
         heap = self._heap
-        while slot > 0:
-            above = (slot - 1) >> 1
-            parent = heap[above]
-            if parent.key_ps < entry.key_ps or (parent.key_ps == entry.key_ps and parent.ticket < entry.ticket):
+        while position > 0:
+            parent_position = (position - 1) >> 1
+            parent = heap[parent_position]
+            if parent.key_ps < entry.key_ps or (parent.key_ps == entry.key_ps and parent.order < entry.order):
                 break
-            heap[slot] = parent
-            parent.slot = slot
-            slot = above
-        heap[slot] = entry
-        entry.slot = slot
+            heap[position] = parent
+            parent.position = position
+            position = parent_position
+        heap[position] = entry
+        entry.position = position
 
-    def _sift_down(self, entry: _Entry, slot: i64) -> None:
+    def _sift_down(self, entry: _HeapEntry, position: i64) -> None:
         heap = self._heap
         size = self._size
         key_ps = entry.key_ps
         while True:
-            below = 2 * slot + 1
-            if below >= size:
+            child_position = 2 * position + 1
+            if child_position >= size:
                 break
-            child = heap[below]
-            if below + 1 < size:
-                other = heap[below + 1]
-                if other.key_ps < child.key_ps or (other.key_ps == child.key_ps and other.ticket < child.ticket):
-                    child = other
-                    below += 1
-            if key_ps < child.key_ps or (key_ps == child.key_ps and entry.ticket < child.ticket):
+            child = heap[child_position]
+            if child_position + 1 < size:
+                sibling = heap[child_position + 1]
+                if sibling.key_ps < child.key_ps or (sibling.key_ps == child.key_ps and sibling.order < child.order):
+                    child = sibling
+                    child_position += 1
+            if key_ps < child.key_ps or (key_ps == child.key_ps and entry.order < child.order):
                 break
-            heap[slot] = child
-            child.slot = slot
-            slot = below
-        if slot != entry.slot:
-            heap[slot] = entry
-            entry.slot = slot
+            heap[position] = child
+            child.position = position
+            position = child_position
+        if position != entry.position:
+            heap[position] = entry
+            entry.position = position

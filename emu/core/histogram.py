@@ -1,4 +1,8 @@
-"""Fixed-size histograms: exact below 128, then 64 buckets to each doubling, so a value is known within 0.8%."""
+"""Fixed-size, log-linear histograms. A histogram is a sequence of weights, indexed by bucket.
+
+Values below 128 have a bucket each. Above that there are 64 buckets for each power of two, so a value is known within
+0.8%. The last bucket also takes every larger value.
+"""
 
 from collections.abc import Sequence
 
@@ -11,7 +15,7 @@ def bucket_of(value: int) -> int:
 
 
 def percentile(weights: Sequence[int], fraction: float) -> int:
-    """The middle of the bucket below which this fraction of the weight lies."""
+    """The value below which this fraction of the weight lies, taken as the middle of its bucket."""
     remaining = fraction * sum(weights)
     for bucket, weight in enumerate(weights):
         remaining -= weight
@@ -22,7 +26,7 @@ def percentile(weights: Sequence[int], fraction: float) -> int:
 
 
 def power_of_two_bins(weights: Sequence[int]) -> tuple[tuple[int, float], ...]:
-    """Bounds of 1 KiB and its doublings, each with the fraction of the weight that lies below it and not the last."""
+    """Coarser bins that end at 1 KiB, 2 KiB, 4 KiB and so on: each bin's upper bound, and its share of the weight."""
     total = sum(weights)
     rows: list[tuple[int, float]] = []
     bound, start = 1024, 0

@@ -1,14 +1,21 @@
-"""The packet record, the stages that it passes through, and a queue of packets."""
+"""The packet record, the stages that a packet passes through, and a queue of packets.
+
+Invariants:
+- A packet has one holder at a time. `stage`, `next` and `due_ps` belong to that holder, so a packet is in at most one
+  PacketQueue.
+- `kind` says what a packet is. `opcode`, `psn` and the other transport fields mean something only for RoCE's kinds.
+- A packet has sizes but no bytes. `emu.wire` makes the bytes when they are needed.
+"""
 
 from __future__ import annotations
 
 from mypy_extensions import i64, mypyc_attr
 
-from emu.core.roce import SYNDROME_ACK
+from emu.core import kinds, roce
 
 
 class HopTelemetry:
-    """What a switch port wrote into a packet as it left."""
+    """The in-band telemetry that a switch port wrote into a packet as the packet left."""
 
     def __init__(self, time_ps: i64, queue_bytes: i64, sent_bytes: i64, rate_bps: float) -> None:
         self.time_ps = time_ps
@@ -18,42 +25,63 @@ class HopTelemetry:
 
 
 class Stage:
-    """A step on a packet's way. An engine gives each queue pair its first."""
+    """One step of a packet's route, such as a switch. An engine gives each endpoint the first stage of its route."""
 
     def accept(self, packet: Packet) -> None:
         raise NotImplementedError
 
 
-NOWHERE = Stage()
+NO_STAGE = Stage()
 
 
-@mypyc_attr(free_list_len=1)  # an ACK or the next packet is made just as one is freed
+@mypyc_attr(free_list_len=1)  # an ACK or the next packet is usually made just as one is freed
 class Packet:
-    def __init__(self, sender: i64, opcode: i64, psn: i64, payload_bytes: i64, stage: Stage = NOWHERE) -> None:
-        # What every hop touches comes first, so that compiled it shares a cache line.
-        self.stage = stage  # these three are for whatever holds the packet at the moment
+    def __init__(self, kind: i64, sender: i64, payload_bytes: i64, wire_bytes: i64, stage: Stage) -> None:
+        # The fields that every hop reads come first, so that they share a cache line when compiled.
+        self.stage = stage
         self.next: Packet | None = None
         self.due_ps: i64 = 0
-        self.wire_bytes: i64 = 0
+        self.wire_bytes = wire_bytes
         self.priority: i64 = 0
+        self.kind = kind  # one of emu.core.kinds
         self.telemetry: list[HopTelemetry] | None = None
-        self.ect = True  # whether a switch may mark it
-        self.ce = False
-        self.to_be_marked = False
+        self.ect = True  # ECN-capable transport: a switch may mark it
+        self.ce = False  # congestion experienced: a switch has marked it
+        self.mark_pending = False  # chosen for marking as it joined its present queue
         self.ack_request = False
-        self.becn = False  # on an ACK: a packet that it covers was marked
-        self.opcode = opcode
+        self.becn = False  # on an ACK: a packet that the ACK covers was marked
         self.payload_bytes = payload_bytes
-        self.sender = sender  # index of the sending queue pair; see emu.core.numbering
-        self.psn = psn
-        self.syndrome: i64 = SYNDROME_ACK
-        self.msn: i64 = 0
+        self.sender = sender  # the index of the endpoint that sent it
+        self.opcode: i64 = 0
+        self.psn: i64 = 0
+        self.syndrome: i64 = roce.SYNDROME_ACK
+        self.msn: i64 = 0  # message sequence number
         self.address: i64 = 0
         self.message_bytes: i64 = 0
 
 
+def roce_packet(
+    sender: i64, opcode: i64, psn: i64, payload_bytes: i64, tunnel_bytes: i64 = 0, stage: Stage = NO_STAGE
+) -> Packet:
+    """Make a RoCE packet, whose kind and size follow from its opcode."""
+    properties = roce.properties_of(opcode)
+    packet = Packet(properties.kind, sender, payload_bytes, properties.wire_bytes(payload_bytes, tunnel_bytes), stage)
+    packet.opcode = opcode
+    packet.psn = psn
+    return packet
+
+
+class PauseFrame(Packet):
+    """A PFC frame for one priority. Zero quanta means XON. A port sends it, so it has no sending endpoint."""
+
+    def __init__(self, priority: i64, quanta: i64, stage: Stage) -> None:
+        super().__init__(kinds.PAUSE, -1, 0, roce.PAUSE_WIRE_BYTES, stage)
+        self.priority = priority
+        self.quanta = quanta
+
+
 class PacketQueue:
-    """First in, first out, linked through the packets themselves."""
+    """A first-in, first-out queue, linked through the packets themselves."""
 
     def __init__(self) -> None:
         self.head: Packet | None = None
@@ -78,7 +106,7 @@ class PacketQueue:
         return packet
 
     def drain(self) -> int:
-        """Empty it, and say how many it held."""
+        """Empty the queue, and return how many packets it held."""
         count = 0
         while self.head is not None:
             self.pop()

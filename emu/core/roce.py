@@ -1,9 +1,14 @@
-"""RoCEv2's opcodes and sizes."""
+"""RoCEv2's opcodes and sizes.
+
+Every property of an opcode is declared in one table, which `properties_of` reads. No code relies on the numerical order
+of opcodes. "Wire bytes" measure link time: a frame with its frame check sequence, preamble and inter-frame gap.
+"""
 
 from typing import Final
 
 from mypy_extensions import i64
 
+from emu.core import kinds
 from emu.core.time import wire_time_ps
 
 SEND_FIRST: Final = 0x00
@@ -22,7 +27,7 @@ READ_RESPONSE_ONLY: Final = 0x10
 ACKNOWLEDGE: Final = 0x11
 CNP: Final = 0x81
 
-# A verb is named by the opcode of its first data packet.
+# A verb is identified by the opcode of its first data packet.
 SEND: Final = SEND_FIRST
 WRITE: Final = WRITE_FIRST
 READ: Final = READ_RESPONSE_FIRST
@@ -30,18 +35,18 @@ VERBS: Final = {"send": SEND, "write": WRITE, "read": READ}
 
 SYNDROME_ACK: Final = 0x1F  # no credits advertised
 SYNDROME_SEQUENCE_NAK: Final = 0x60
-PSN_MASK: Final = 0xFFFFFF
+PSN_MASK: Final = 0xFFFFFF  # a packet sequence number (PSN) has 24 bits
 PSN_HALF_RANGE: Final = 0x800000
 
-HEADER_BYTES: Final = 58  # Ethernet, IPv4, UDP, BTH and ICRC
+HEADER_BYTES: Final = 58  # Ethernet, IPv4, UDP, the base transport header (BTH) and the invariant CRC (ICRC)
 ETHERNET_BYTES: Final = 14
-RETH_BYTES: Final = 16
-AETH_BYTES: Final = 4
+RETH_BYTES: Final = 16  # the RDMA extended transport header
+AETH_BYTES: Final = 4  # the ACK extended transport header
 CNP_RESERVED_BYTES: Final = 16
 VXLAN_BYTES: Final = 50
 VLAN_TAG_BYTES: Final = 4
 FCS_BYTES: Final = 4
-PREAMBLE_IFG_BYTES: Final = 20  # preamble and inter-frame gap: link time, but no buffer
+PREAMBLE_IFG_BYTES: Final = 20  # the preamble and the inter-frame gap take link time, but no buffer
 PAUSE_WIRE_BYTES: Final = 84
 PAUSE_QUANTUM_BYTES: Final = 64
 MAX_PAUSE_QUANTA: Final = 0xFFFF
@@ -49,36 +54,74 @@ MAX_PAUSE_QUANTA: Final = 0xFFFF
 PRIORITIES: Final = 8
 
 
+class OpcodeProperties:
+    def __init__(
+        self,
+        kind: i64,
+        *,
+        has_reth: bool = False,
+        has_aeth: bool = False,
+        reserved_bytes: i64 = 0,
+        is_middle: bool = False,
+        ends_message: bool = False,
+        completes_receive: bool = False,
+    ) -> None:
+        self.kind = kind
+        self.has_reth = has_reth
+        self.has_aeth = has_aeth
+        # Between the BTH and the payload.
+        self.extension_bytes: i64 = reserved_bytes + (RETH_BYTES if has_reth else 0) + (AETH_BYTES if has_aeth else 0)
+        self.is_middle = is_middle  # neither the first nor the last packet of its message
+        self.ends_message = ends_message  # it carries the end of a message's payload
+        self.completes_receive = completes_receive  # the receiving application is told of the message
+
+    def wire_bytes(self, payload_bytes: i64, tunnel_bytes: i64) -> i64:
+        padded_bytes = (payload_bytes + 3) & ~3
+        return HEADER_BYTES + FCS_BYTES + PREAMBLE_IFG_BYTES + tunnel_bytes + self.extension_bytes + padded_bytes
+
+
+_OPCODES: Final = {
+    SEND_FIRST: OpcodeProperties(kinds.DATA),
+    SEND_MIDDLE: OpcodeProperties(kinds.DATA, is_middle=True),
+    SEND_LAST: OpcodeProperties(kinds.DATA, ends_message=True, completes_receive=True),
+    SEND_ONLY: OpcodeProperties(kinds.DATA, ends_message=True, completes_receive=True),
+    WRITE_FIRST: OpcodeProperties(kinds.DATA, has_reth=True),
+    WRITE_MIDDLE: OpcodeProperties(kinds.DATA, is_middle=True),
+    WRITE_LAST: OpcodeProperties(kinds.DATA, ends_message=True),
+    WRITE_ONLY: OpcodeProperties(kinds.DATA, has_reth=True, ends_message=True),
+    READ_REQUEST: OpcodeProperties(kinds.READ_REQUEST, has_reth=True),
+    READ_RESPONSE_FIRST: OpcodeProperties(kinds.READ_RESPONSE, has_aeth=True),
+    READ_RESPONSE_MIDDLE: OpcodeProperties(kinds.READ_RESPONSE, is_middle=True),
+    READ_RESPONSE_LAST: OpcodeProperties(kinds.READ_RESPONSE, has_aeth=True, ends_message=True),
+    READ_RESPONSE_ONLY: OpcodeProperties(kinds.READ_RESPONSE, has_aeth=True, ends_message=True),
+    ACKNOWLEDGE: OpcodeProperties(kinds.ACK, has_aeth=True),
+    CNP: OpcodeProperties(kinds.CNP, reserved_bytes=CNP_RESERVED_BYTES),
+}
+_OTHER_OPCODE: Final = OpcodeProperties(kinds.DATA)
+_PROPERTIES_BY_OPCODE: Final = [
+    _OPCODES.get(opcode, _OTHER_OPCODE) for opcode in range(256)
+]  # a list is faster to index
+
+
+def properties_of(opcode: i64) -> OpcodeProperties:
+    """An opcode that emu never sends counts as data with no extended header."""
+    return _PROPERTIES_BY_OPCODE[opcode]
+
+
 def data_opcode(verb: i64, first: bool, last: bool) -> i64:
-    if not last:
-        return verb if first else verb + 1
-    if not first:
-        return verb + 2
-    return READ_RESPONSE_ONLY if verb == READ else verb + 4
-
-
-def ends_request(opcode: i64) -> bool:
-    return opcode in (SEND_LAST, SEND_ONLY, WRITE_LAST, WRITE_ONLY)
-
-
-def has_reth(opcode: i64) -> bool:
-    return opcode in (WRITE_FIRST, WRITE_ONLY, READ_REQUEST)
-
-
-def has_aeth(opcode: i64) -> bool:
-    return opcode in (ACKNOWLEDGE, READ_RESPONSE_FIRST, READ_RESPONSE_LAST, READ_RESPONSE_ONLY)
+    """The opcode of a packet that carries payload, by its place in the message."""
+    if verb == WRITE:
+        return (WRITE_ONLY if first else WRITE_LAST) if last else (WRITE_FIRST if first else WRITE_MIDDLE)
+    if verb == SEND:
+        return (SEND_ONLY if first else SEND_LAST) if last else (SEND_FIRST if first else SEND_MIDDLE)
+    if last:
+        return READ_RESPONSE_ONLY if first else READ_RESPONSE_LAST
+    return READ_RESPONSE_FIRST if first else READ_RESPONSE_MIDDLE
 
 
 def wire_bytes(opcode: i64, payload_bytes: i64, tunnel_bytes: i64) -> i64:
     """The link time of one packet, in bytes."""
-    size = HEADER_BYTES + FCS_BYTES + PREAMBLE_IFG_BYTES + tunnel_bytes + ((payload_bytes + 3) & ~3)
-    if opcode in (WRITE_MIDDLE, SEND_MIDDLE):
-        return size
-    if has_reth(opcode):
-        return size + RETH_BYTES
-    if has_aeth(opcode):
-        return size + AETH_BYTES
-    return size + CNP_RESERVED_BYTES if opcode == CNP else size
+    return properties_of(opcode).wire_bytes(payload_bytes, tunnel_bytes)
 
 
 def psn_distance(psn: i64, reference: i64) -> i64:
@@ -87,8 +130,15 @@ def psn_distance(psn: i64, reference: i64) -> i64:
 
 
 def pause_time_ps(quanta: i64, rate_bps: float) -> i64:
+    """How long a pause frame with this many quanta stops a link."""
     return wire_time_ps(quanta * PAUSE_QUANTUM_BYTES, rate_bps)
 
 
+def xoff_refresh_ps(rate_bps: float) -> i64:
+    """How often a port repeats XOFF to keep its peer paused: at half of the longest pause."""
+    return pause_time_ps(MAX_PAUSE_QUANTA, rate_bps) // 2
+
+
 def round_up_to_cells(frame_bytes: i64, cell_bytes: i64) -> i64:
+    """The bytes that a frame takes in a buffer which is allocated in whole cells."""
     return (frame_bytes + cell_bytes - 1) // cell_bytes * cell_bytes

@@ -1,4 +1,8 @@
-"""TCP segments and their sizes, with the options that Linux sends: timestamps always, and SACK blocks when due."""
+"""TCP segments and their sizes.
+
+Segments carry the options that Linux sends: always timestamps, and selective acknowledgement (SACK) blocks when data
+is missing. Positions are offsets in the byte stream, which start at 0 and never wrap.
+"""
 
 from typing import Final
 
@@ -6,10 +10,6 @@ from mypy_extensions import i64
 
 from emu.core import roce
 from emu.core.packet import Packet, Stage
-
-# Switches and NICs tell data from acknowledgements by RoCE's opcodes.
-DATA: Final = roce.SEND_MIDDLE
-ACK: Final = roce.ACKNOWLEDGE
 
 HEADER_BYTES: Final = 66  # Ethernet, IPv4, TCP and the timestamp option
 MAX_SACK_BLOCKS: Final = 3  # all that fit beside the timestamps
@@ -24,14 +24,14 @@ def wire_bytes(payload_bytes: i64, sack_blocks: i64) -> i64:
 
 
 class Segment(Packet):
-    def __init__(self, sender: i64, opcode: i64, offset: i64, payload_bytes: i64, stage: Stage) -> None:
-        super().__init__(sender, opcode, 0, payload_bytes, stage)
-        self.offset = offset  # in the stream: of its first byte, or on an ACK of the first that is missing
-        self.cwr = False
-        self.ece = False
-        self.sacks: list[tuple[int, int]] | None = None  # from and up to, the latest first
-        self.stamp_ps: i64 = 0
-        self.echoed_stamp_ps: i64 = 0
+    def __init__(self, kind: i64, sender: i64, offset: i64, payload_bytes: i64, stage: Stage) -> None:
+        super().__init__(kind, sender, payload_bytes, wire_bytes(payload_bytes, 0), stage)
+        self.offset = offset  # of the segment's first byte; on an ACK, of the first byte that is missing
+        self.cwr = False  # congestion window reduced
+        self.ece = False  # ECN echo
+        self.sacks: list[tuple[int, int]] | None = None  # start and end offsets, the latest block first
+        self.timestamp_ps: i64 = 0
+        self.echoed_timestamp_ps: i64 = 0
 
     def acknowledges(self, start: i64, end: i64) -> bool:
         if end <= self.offset:

@@ -1,4 +1,7 @@
-"""Fabric time is an integer count of picoseconds, so that event order never depends on rounding."""
+"""Time in the emulated fabric.
+
+A time is always an integer count of picoseconds, so the order of events never depends on floating-point rounding.
+"""
 
 from typing import Final
 
@@ -12,4 +15,5 @@ NEVER: Final = 4_000_000_000_000_000_000  # 46 days; a sum of two still fits 64 
 
 
 def wire_time_ps(wire_bytes: i64, rate_bps: float) -> i64:
+    """The serialisation delay of this many bytes, to the nearest picosecond."""
     return int(float(wire_bytes) * 8e12 / rate_bps + 0.5)

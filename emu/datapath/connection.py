@@ -1,33 +1,57 @@
-"""A running connection: two endpoints, and whatever makes them send."""
+"""A running connection: two endpoints, and the application that makes them send.
 
-from __future__ import annotations
+A connection knows nothing of the workload that runs it. Its ConnectionSetup holds everything that it is given.
+"""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
-from emu.datapath.nic.endpoint import Endpoint
+from emu.datapath.nic.endpoint import Endpoint, EndpointSetup
+from emu.datapath.nic.message import WorkSource
 from emu.plan.connections import ConnectionPlan
 from emu.recording.traffic_stats import FlowStats
 
-if TYPE_CHECKING:
-    from emu.datapath.workload.workload import Workload
 
+class ConnectionSetup:
+    """What every kind of connection is made from."""
 
-class Connection:
-    def __init__(self, plan: ConnectionPlan, source: Endpoint, sink: Endpoint, workload: Workload) -> None:
+    def __init__(
+        self,
+        plan: ConnectionPlan,
+        source: EndpointSetup,
+        sink: EndpointSetup,
+        job_messages: WorkSource | None,
+        on_end: Callable[[int, bool], None],
+    ) -> None:
         self.plan = plan
         self.source = source
         self.sink = sink
-        self.workload = workload  # to be told of the end
+        self.job_messages = job_messages  # set if a collective supplies the data, and not the plan's `size_bytes`
+        self._on_end = on_end
+
+    def end(self, failed: bool) -> None:
+        """Report that the connection has finished or given up. Both endpoints are closed before this returns."""
+        self._on_end(self.plan.index, failed)
+
+
+class Connection:
+    """The data flows from `source` to `sink`, whichever of them requests it."""
+
+    def __init__(self, setup: ConnectionSetup, source: Endpoint, sink: Endpoint) -> None:
+        self.setup = setup
+        self.plan = setup.plan
+        self.source = source
+        self.sink = sink
 
     def start(self) -> None:
-        """Both endpoints have their routes by now."""
+        """Start to send. Both endpoints have their routes by now."""
         raise NotImplementedError
 
     def wake(self) -> None:
-        """The source has more to send."""
+        """The application has more to send."""
         self.source.limiter.refresh()
 
     def awaits_response(self) -> bool:
+        """Whether something that was sent has not yet been acknowledged or answered."""
         return False
 
     def is_window_closed(self) -> bool:
@@ -36,11 +60,12 @@ class Connection:
     def retransmits(self) -> int:
         return 0
 
-    def add_stats(self, tally: FlowStats) -> None:
+    def add_stats(self, stats: FlowStats) -> None:
+        """Add this connection's counters to those of its flow."""
         limiter = self.source.limiter
-        tally.delivered_bytes += self.sink.delivered_bytes
-        tally.window_closed = tally.window_closed or self.is_window_closed()
-        tally.retransmits += self.retransmits()
+        stats.delivered_bytes += self.sink.delivered_bytes
+        stats.window_closed = stats.window_closed or self.is_window_closed()
+        stats.retransmits += self.retransmits()
         if not limiter.members or limiter.members[-1] is self.source:  # a shared limiter counts once
-            tally.rate_cuts += limiter.cuts
-        tally.first_cut_ps = min(tally.first_cut_ps, int(limiter.first_cut_ps))
+            stats.rate_cuts += limiter.cuts
+        stats.first_cut_ps = min(stats.first_cut_ps, int(limiter.first_cut_ps))

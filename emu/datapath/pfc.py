@@ -1,7 +1,10 @@
-"""A port's side of PFC: it obeys the pause frames that it receives, priority by priority, until its watchdog trips.
+"""The receiving side of priority flow control (PFC): a port obeys the pause frames that it receives.
 
-A new frame replaces the running timer. A tripped watchdog drops the priority's packets and ignores its pauses, until
-none has come for the restore time.
+Invariants:
+- Each priority is paused on its own, and a new pause frame replaces the time that was left of the last one.
+- A priority is never both paused and discarding.
+- The watchdog trips when a pause has lasted for the detection time. The port then discards that priority's packets
+  and ignores its pause frames, until none has come for the restore time.
 """
 
 from __future__ import annotations
@@ -15,6 +18,8 @@ from emu.plan.ports import PortPlan
 
 
 class PfcReceiver:
+    """The pause state of one port. Each engine subclasses it to stop and restart its own kind of port."""
+
     def __init__(self, events: EventQueue, plan: PortPlan) -> None:
         self.paused_mask: i64 = 0  # a bit per priority
         self.discarding_mask: i64 = 0
@@ -27,13 +32,13 @@ class PfcReceiver:
     def receive_pause(self, priority: int, quanta: i64) -> None:
         if priority not in self.pause_timers:
             self.pause_timers[priority] = PauseTimer(self, priority)
-        self.pause_timers[priority].obey(quanta)
+        self.pause_timers[priority].on_pause_frame(quanta)
 
     def paused_ps(self) -> i64:
-        """The time in which any priority was held."""
+        """The total time for which at least one priority was paused."""
         return self._earlier_pauses_ps + (self.events.now_ps - self._paused_since_ps if self.paused_mask else 0)
 
-    def set_masks(self, priority: int, paused: bool, discarding: bool) -> None:
+    def set_state(self, priority: int, paused: bool, discarding: bool) -> None:
         self._earlier_pauses_ps = self.paused_ps()
         self._paused_since_ps = self.events.now_ps
         bit: i64 = 1 << priority
@@ -46,7 +51,7 @@ class PfcReceiver:
 
 
 class PauseTimer(Timer):
-    """One priority of one port. As a timer, it is the pause's expiry."""
+    """The pause state of one priority of one port. It fires when the pause expires."""
 
     def __init__(self, port: PfcReceiver, priority: int) -> None:
         super().__init__()
@@ -54,58 +59,58 @@ class PauseTimer(Timer):
         self._events = port.events
         self._priority = priority
         self._rate_bps = float(port.plan.rate_bps)
-        self._limits = port.plan.watchdog
-        self._watchdog = Callback(self._bark)
+        self._watchdog_plan = port.plan.watchdog
+        self._watchdog_timer = Callback(self._on_watchdog)
         self._discarding = False
         self._earlier_pauses_ps: i64 = 0
         self._longest_ps: i64 = 0
-        self.since_ps: i64 = NEVER
+        self.since_ps: i64 = NEVER  # when the current pause began
         self.pauses = 0
         self.watchdog_trips = 0
 
-    def obey(self, quanta: i64) -> None:
+    def on_pause_frame(self, quanta: i64) -> None:
         now_ps = self._events.now_ps
-        limits = self._limits
+        watchdog_plan = self._watchdog_plan
         if not quanta:
-            self._release()
-        elif limits is not None and self._discarding:
-            self._events.schedule(self._watchdog, now_ps + limits.restore_ps)
+            self._resume()
+        elif watchdog_plan is not None and self._discarding:
+            self._events.schedule(self._watchdog_timer, now_ps + watchdog_plan.restore_ps)
         else:
             self._events.schedule(self, now_ps + roce.pause_time_ps(quanta, self._rate_bps))
             if self.since_ps == NEVER:
                 self.since_ps = now_ps
                 self.pauses += 1
-                if limits is not None:
-                    self._events.schedule(self._watchdog, now_ps + limits.detect_ps)
-                self._port.set_masks(self._priority, True, False)
+                if watchdog_plan is not None:
+                    self._events.schedule(self._watchdog_timer, now_ps + watchdog_plan.detect_ps)
+                self._port.set_state(self._priority, True, False)
 
     def fire(self) -> None:
-        self._release()
+        self._resume()
 
     def paused_ps(self) -> i64:
-        return self._earlier_pauses_ps + self._present_ps()
+        return self._earlier_pauses_ps + self._current_pause_ps()
 
     def longest_ps(self) -> i64:
-        return max(self._longest_ps, self._present_ps())
+        return max(self._longest_ps, self._current_pause_ps())
 
-    def _present_ps(self) -> i64:
+    def _current_pause_ps(self) -> i64:
         return 0 if self.since_ps == NEVER else self._events.now_ps - self.since_ps
 
-    def _release(self) -> None:
+    def _resume(self) -> None:
         if self.since_ps == NEVER:
             return
         self._events.cancel(self)
-        self._events.cancel(self._watchdog)
+        self._events.cancel(self._watchdog_timer)
         self._earlier_pauses_ps, self._longest_ps = self.paused_ps(), self.longest_ps()
         self.since_ps = NEVER
-        self._port.set_masks(self._priority, False, self._discarding)
+        self._port.set_state(self._priority, False, self._discarding)
 
-    def _bark(self) -> None:
-        assert self._limits is not None
+    def _on_watchdog(self) -> None:
+        assert self._watchdog_plan is not None
         self._discarding = not self._discarding
         if self._discarding:
             self.watchdog_trips += 1
-            self._release()
-            self._events.schedule(self._watchdog, self._events.now_ps + self._limits.restore_ps)
+            self._resume()
+            self._events.schedule(self._watchdog_timer, self._events.now_ps + self._watchdog_plan.restore_ps)
         else:
-            self._port.set_masks(self._priority, False, False)
+            self._port.set_state(self._priority, False, False)

@@ -85,18 +85,18 @@ class Recorder:
             port.queue = earlier.queue
             for priority, priority_record in port.priorities.items():
                 priority_record.queue = earlier.priorities.get(priority, PriorityRecord()).queue
-        stalls = None if self._workload.stalls is None else self._workload.stalls.finish()
+        stalls = None if self._workload.stall_monitor is None else self._workload.stall_monitor.finish()
         return Recording(
             window_start=window_start if window_start and window_start.time_ps < window_end.time_ps else None,
             window_end=window_end,
             samples=self._samples,
             ports=ports,
-            flows=[self._workload.tally(flow) for flow in self._flows],
+            flows=[self._workload.flow_stats(flow) for flow in self._flows],
             window_delivered_bytes=[
                 end - start for start, end in zip(self._window_start_bytes, end_bytes, strict=False)
             ],
             sampled_flows=self._sampled_flows,
-            jobs=[job.tally() for job in self._workload.jobs.values()],
+            jobs=[job.stats() for job in self._workload.jobs.values()],
             stalls=stalls,
             cnps=sum(nic.sent_cnps for nic in nics) + switch_cnps,
             accounting=PacketAccounting(
@@ -124,7 +124,7 @@ class Recorder:
         other_flows = {
             connection.flow for connection in self._plan.connections if connection.entry not in poisson_entries
         }
-        other_stats = map(workload.tally, other_flows)
+        other_stats = map(workload.flow_stats, other_flows)
         if all(job.is_over for job in workload.jobs.values()) and not any(
             stats.unfinished_connections for stats in other_stats
         ):

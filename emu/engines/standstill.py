@@ -1,7 +1,8 @@
-"""Tells when pauses that never end have stopped all the traffic that is left. Both engines then end the run.
+"""Detects a standstill: PFC pauses that never end, as in a deadlock, have stopped all the traffic that is left.
 
-Silence alone proves nothing: a GPU may be computing, a drive or a slow receiver working, or a sender waiting for its
-pacing or its timeout. So each connection must also be held by a pause on its own way, or belong to a job that is.
+Both engines then end a run that has no duration. Silence alone is not enough, because a GPU may be computing, a drive
+or a slow receiver may be working, or a sender may be waiting for its pacing or its timeout. So every running connection
+must also be blocked by a long pause on its own path, or belong to a job that has such a connection.
 """
 
 from collections.abc import Sequence
@@ -21,52 +22,60 @@ class StandstillDetector:
         self._plan = plan
         self._workload = workload
         self._ports = ports
-        self._stall_ps = plan.deadlock_timeout_ps
+        self._timeout_ps = plan.deadlock_timeout_ps
 
     def is_standstill(self, last_arrival_ps: int) -> bool:
         """`last_arrival_ps` is when a packet last reached any host."""
         workload = self._workload
-        quiet_since_ps = workload.events.now_ps - self._stall_ps
+        quiet_since_ps = workload.events.now_ps - self._timeout_ps
         if max(last_arrival_ps, self._plan.last_change_ps) > quiet_since_ps:
             return False
         rx_buffers = [nic.rx_buffer for nic in workload.nics.values() if nic.rx_buffer]
-        if any(rx_buffer.due_ps != NEVER or rx_buffer.last_taken_ps > quiet_since_ps for rx_buffer in rx_buffers):
+        if any(buffer.due_ps != NEVER or buffer.last_dequeue_ps > quiet_since_ps for buffer in rx_buffers):
             return False
-        stuck = {
+        long_pauses = {
             (port.plan.index, priority)
             for port in self._ports
-            for priority, hold in port.pause_timers.items()
-            if hold.since_ps <= quiet_since_ps
+            for priority, pause_timer in port.pause_timers.items()
+            if pause_timer.since_ps <= quiet_since_ps
         }
-        held = [each for each in workload.running.values() if stuck and self._is_held(each, stuck)]
-        entries = {each.plan.entry for each in held}
-        return (
-            bool(held)
-            and all(job.is_over or entry in entries for entry, job in workload.jobs.items())
-            and sum(each.plan.channel is None for each in held)
-            == sum(each.plan.channel is None for each in workload.running.values())
+        if not long_pauses:
+            return False
+        blocked_entries = set()
+        for connection in workload.running.values():
+            if self._is_blocked(connection, long_pauses):
+                blocked_entries.add(connection.plan.entry)
+            elif connection.plan.channel is None:  # it belongs to no job, so it waits for no other connection
+                return False
+        return bool(blocked_entries) and all(
+            job.is_over or entry in blocked_entries for entry, job in workload.jobs.items()
         )
 
-    def _is_held(self, connection: Connection, stuck: set[tuple[int, int]]) -> bool:
+    def _is_blocked(self, connection: Connection, long_pauses: set[tuple[int, int]]) -> bool:
+        """`long_pauses` holds each port and priority that has been paused for the whole timeout."""
         plan, source, sink = connection.plan, connection.source, connection.sink
-        if not (source.listed or sink.listed or connection.awaits_response()):
+        if not (source.is_active or sink.is_active or connection.awaits_response()):
             return False
-        if plan.transport is Transport.RAW:  # probes wait for no answer, so only their own NIC can stop them
-            return (plan.path[0], source.priority) in stuck
+        if plan.transport is Transport.RAW:  # a probe waits for no response, so only its own NIC can stop it
+            return (plan.path[0], source.priority) in long_pauses
 
-        def is_shut(sender: int, for_acks: bool) -> bool:
+        def is_paused(sender: int, for_acks: bool) -> bool:
             return any(
-                (index, self._plan.ports[index].priorities_of(plan.nic)[for_acks]) in stuck
+                (index, self._plan.ports[index].priorities_of(plan.nic)[for_acks]) in long_pauses
                 for index in self._unavoidable_ports(sender)
             )
 
-        if is_shut(source.index, for_acks=False):
+        if is_paused(source.index, for_acks=False):
             return True
-        if plan.storage:
-            return is_shut(source.index, True) or is_shut(sink.index, False) or is_shut(sink.index, True)
-        return not source.listed and is_shut(sink.index, for_acks=plan.verb != roce.READ)
+        if plan.storage:  # both ends send data and ACKs
+            return (
+                is_paused(source.index, for_acks=True)
+                or is_paused(sink.index, for_acks=False)
+                or is_paused(sink.index, for_acks=True)
+            )
+        return not source.is_active and is_paused(sink.index, for_acks=plan.verb != roce.READ)
 
     def _unavoidable_ports(self, sender: int) -> Sequence[int]:
-        """Where switches choose among paths, a sender that tries again may get through, and else gives up."""
+        """With multipath routing that is only the first and the last: a resend may get past a pause between them."""
         path = self._plan.path_of(sender, len(self._plan.routing.periods) - 1)
         return (path[0], path[-1]) if forwarding.is_multipath(self._plan, sender) else path

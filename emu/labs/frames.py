@@ -4,21 +4,14 @@ from collections.abc import Callable
 from ipaddress import IPv4Address
 from pathlib import Path
 
-from emu.core import roce
+from emu.core import kinds, roce
 from emu.wire import headers
 from emu.wire.addresses import VXLAN_UDP_PORT
 from emu.wire.capture_reader import open_capture
 
 _UDP_OFFSET = headers.ETHERNET_BYTES + headers.IP_BYTES
 _BTH_OFFSET = headers.ETHERNET_BYTES + headers.IP_UDP_BYTES
-_LAST_OPCODES = (
-    roce.SEND_LAST,
-    roce.SEND_ONLY,
-    roce.WRITE_LAST,
-    roce.WRITE_ONLY,
-    roce.READ_RESPONSE_LAST,
-    roce.READ_RESPONSE_ONLY,
-)
+_DATA_KINDS = kinds.DATA | kinds.READ_REQUEST | kinds.READ_RESPONSE
 
 
 def _read_uint(data: bytes, offset: int, size_bytes: int) -> int:
@@ -34,23 +27,24 @@ class Frame:
         tunnel_bytes = roce.VXLAN_BYTES * (is_roce and _read_uint(captured, _UDP_OFFSET + 2, 2) == VXLAN_UDP_PORT)
         self.inner = captured[tunnel_bytes:]
         self.opcode = self.inner[_BTH_OFFSET] if is_roce else -1
+        self.kind = roce.properties_of(self.opcode).kind if is_roce else 0
         self.is_marked = is_roce and headers.CE in (
             packet[headers.TOS_OFFSET] & headers.CE for packet in (captured, self.inner)
         )
 
     @property
     def syndrome(self) -> int | None:
-        return self.inner[_BTH_OFFSET + headers.BTH_BYTES] if self.opcode == roce.ACKNOWLEDGE else None
+        return self.inner[_BTH_OFFSET + headers.BTH_BYTES] if self.kind == kinds.ACK else None
 
 
 KINDS: dict[str, Callable[[Frame], bool]] = {
-    "data": lambda frame: 0 <= frame.opcode < roce.ACKNOWLEDGE,
-    "middle": lambda frame: frame.opcode in (roce.SEND_MIDDLE, roce.WRITE_MIDDLE, roce.READ_RESPONSE_MIDDLE),
-    "last": lambda frame: frame.opcode in _LAST_OPCODES,
+    "data": lambda frame: bool(frame.kind & _DATA_KINDS),
+    "middle": lambda frame: bool(frame.kind) and roce.properties_of(frame.opcode).is_middle,
+    "last": lambda frame: bool(frame.kind) and roce.properties_of(frame.opcode).ends_message,
     "ack": lambda frame: frame.syndrome == roce.SYNDROME_ACK,
     "nak": lambda frame: frame.syndrome == roce.SYNDROME_SEQUENCE_NAK,
     "marked": lambda frame: frame.is_marked,
-    "cnp": lambda frame: frame.opcode == roce.CNP,
+    "cnp": lambda frame: frame.kind == kinds.CNP,
     "pause": lambda frame: any(frame.pauses.values()),
 }
 FIELDS: dict[str, Callable[[Frame], int | str | None]] = {

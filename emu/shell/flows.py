@@ -73,13 +73,13 @@ class Flows:
         """Running flows come first."""
         rows = []
         for flow in sorted(self._visible, key=lambda flow: (self._state(flow) is not _State.RUNNING, flow))[:max_rows]:
-            first, stats = self._plan.flows[flow][0], self._workload.tally(flow)
+            first, stats = self._plan.flows[flow][0], self._workload.flow_stats(flow)
             figures = [f"{rates_gbps.get(flow, 0):.1f} Gb/s", f"{stats.cnps_received:,}", f"{stats.retransmits:,}"]
             rows.append([first.name, self._state(flow).value, first.src, first.dst, *figures])
         return Table(["Flow", "", "From", "To", "Goodput", "CNPs", "Resent"], rows)
 
     def _state(self, flow: int) -> _State:
-        stats = self._workload.tally(flow)
+        stats = self._workload.flow_stats(flow)
         if stats.failed:
             return _State.FAILED
         if not stats.unfinished_connections:
@@ -95,7 +95,7 @@ class Flows:
     def _set_stopped(self, flow: int, is_stopped: bool) -> None:
         (self._stopped.add if is_stopped else self._stopped.discard)(flow)
         for connection in self._plan.flows[flow]:
-            self._workload.hold(connection.index, is_stopped)
+            self._workload.set_suspended(connection.index, is_stopped)
 
     def _names(self, flows: list[int]) -> str:
         return listed([self._plan.flows[flow][0].name for flow in flows])

@@ -1,11 +1,13 @@
-"""Addresses, all from 198.18.0.0/15, which is set aside for benchmarks. Host hN is 198.18.0.N, counting on past 255.
+"""The IP and MAC addresses of a Plan's hosts and ports.
 
-Inside a tunnel, hosts are numbered too. Under EVPN that number is a host's place in its tenant, so tenants share
-addresses.
+All IP addresses come from 198.18.0.0/15, which is reserved for benchmarks. Host hN is 198.18.0.N, and the count carries
+into the third byte after 255. A host also has an address inside a tunnel. Under EVPN that follows the host's position
+in its tenant, so different tenants use the same addresses.
 """
 
 from ipaddress import IPv4Address
 
+from emu.core.numbering import peer_port
 from emu.plan.model import Plan
 from emu.plan.ports import PortPlan
 
@@ -27,6 +29,7 @@ def tenant_ip(plan: Plan, host: str) -> str:
 
 
 def vtep_ip(plan: Plan, leaf: str) -> str:
+    """The address of a leaf's VXLAN tunnel endpoint."""
     return str(_VTEPS + [switch.name for switch in plan.switches].index(leaf) + 1)
 
 
@@ -36,6 +39,11 @@ def port_ip(port: PortPlan) -> str:
 
 def port_mac(port_index: int) -> str:
     return "02:00:" + port_index.to_bytes(4, "big").hex(":")
+
+
+def link_macs(port_index: int) -> bytes:
+    """The first 12 bytes of a frame that leaves by this port: its peer's MAC address, and then its own."""
+    return bytes.fromhex((port_mac(peer_port(port_index)) + port_mac(port_index)).replace(":", ""))
 
 
 def tenant_mac(plan: Plan, host: str) -> str:

@@ -1,7 +1,7 @@
-"""A run's capture: one pcapng file in fabric time, and the frames in it that are worth looking at first.
+"""Writes a run's capture: one pcapng file, stamped in fabric time. It also notes the first CE mark, CNP and pause.
 
-Frames are whole by default. Wireshark calls a RoCE frame malformed if any byte after its transport headers is cut, and
-shows no transport header that is itself cut, so no snap length serves.
+Whole frames are captured by default, because no snap length works in Wireshark. It calls a RoCE frame malformed if the
+frame is cut after its transport headers, and it hides a transport header that is itself cut.
 """
 
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from emu.core import roce
+from emu.core import kinds, roce
 from emu.core.numbering import peer_queue_pair
 from emu.core.time import NANOSECOND
 from emu.errors import InputError
@@ -25,6 +25,8 @@ WHOLE_FRAME_BYTES = 4352
 
 @dataclass(frozen=True)
 class CaptureRequest:
+    """What an engine is asked to capture in one run."""
+
     path: Path
     ports: tuple[int, ...]
     whole_frames: bool
@@ -38,7 +40,9 @@ class CaptureRequest:
 
 @dataclass(frozen=True)
 class CaptureOptions:
-    ports: Sequence[str]  # NODE>PEER, or a node for both directions of its links; none means all
+    """What the user asked to capture, before the ports' names are looked up in a Plan."""
+
+    ports: Sequence[str]  # NODE>PEER, or a node for both directions of its links; empty means every port
     whole_frames: bool
     limit_bytes: int
     drops_only: bool = False
@@ -50,10 +54,10 @@ class CaptureOptions:
         chosen = set()
         for pattern in self.ports or ["*"]:
             patterns = [pattern] if ">" in pattern else [f"{pattern}>*", f"*>{pattern}"]
-            found = {name for each in patterns for name in matching(each, names)}
-            if not found:
+            matches = {name for port_pattern in patterns for name in matching(port_pattern, names)}
+            if not matches:
                 raise InputError(f"--pcap-ports {pattern}: the fabric has no such port: {suggest(pattern, names)}")
-            chosen |= found
+            chosen |= matches
         ports = tuple(port.index for port in plan.ports if port.name in chosen)
         return CaptureRequest(path, ports, self.whole_frames, self.limit_bytes, self.drops_only)
 
@@ -68,31 +72,32 @@ class CaptureWriter:
         self._first_ce_frames: dict[int, int] = {}  # by the queue pair that sent them
         self.record = CaptureRecord(list(rates_bps), request.drops_only)
 
-    def add(self, port: int, time_ps: int, kept: bytes, frame_bytes: int, drop_cause: str = "") -> None:
+    def add(self, port: int, time_ps: int, head: bytes, frame_bytes: int, drop_cause: str = "") -> None:
+        """Write a frame of `frame_bytes`, of which `head` is the captured part, unless the file is at its limit."""
         record = self.record
         if port not in self._interfaces:
             return
-        size_bytes = self._writer.written_bytes + packet_block_bytes(len(kept), drop_cause)
+        size_bytes = self._writer.written_bytes + packet_block_bytes(len(head), drop_cause)
         if record.cut_short or size_bytes > self._request.limit_bytes:
             record.cut_short = True
             return
-        self._writer.write(self._interfaces[port], time_ps // NANOSECOND, kept, frame_bytes, drop_cause)
+        self._writer.write(self._interfaces[port], time_ps // NANOSECOND, head, frame_bytes, drop_cause)
         record.frames += 1
         record.end_ps = time_ps
-        if headers.is_pause(kept):
-            for priority, quanta in headers.read_pause(kept).items():
+        if headers.is_pause(head):
+            for priority, quanta in headers.read_pause(head).items():
                 if quanta and record.pause_frame is None:
                     record.pause_frame, record.pause_priority = record.frames, priority
-        elif record.cnp_frame is None and not drop_cause and not headers.is_tcp(kept):
-            self._look_for_notification(kept, frame_bytes, self._tunnel_bytes[port])
+        elif record.cnp_frame is None and not drop_cause and not headers.is_tcp(head):
+            self._note_first_mark_and_cnp(head, frame_bytes, self._tunnel_bytes[port])
 
-    def _look_for_notification(self, kept: bytes, frame_bytes: int, tunnel_bytes: int) -> None:
+    def _note_first_mark_and_cnp(self, head: bytes, frame_bytes: int, tunnel_bytes: int) -> None:
         """A queue pair's first CNP answers the first marked packet that was sent to it."""
-        packet = headers.read_roce(kept, frame_bytes, tunnel_bytes)
+        packet = headers.read_roce(head, frame_bytes, tunnel_bytes)
         record = self.record
-        if packet.opcode == roce.CNP:
+        if packet.kind == kinds.CNP:
             record.cnp_frame = record.frames
             record.ce_frame = self._first_ce_frames.get(peer_queue_pair(packet.sender))
-        elif packet.ce and packet.opcode != roce.ACKNOWLEDGE:
+        elif packet.ce and packet.kind != kinds.ACK:
             self._first_ce_frames.setdefault(packet.sender, record.frames)
             record.ce_frame = record.ce_frame or record.frames

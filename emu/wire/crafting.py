@@ -1,4 +1,4 @@
-"""Whole frames, crafted by scapy. It takes milliseconds a frame, so the hot path only patches these."""
+"""Crafts whole frames with scapy. That takes milliseconds per frame, so the hot path only patches frames made here."""
 
 from typing import Any, ClassVar
 
@@ -11,14 +11,14 @@ from scapy.layers.vxlan import VXLAN
 from scapy.packet import Packet as Layer
 from scapy.packet import Raw
 
-from emu.core import roce
+from emu.core import kinds, roce
 from emu.core.numbering import peer_port, peer_queue_pair
 from emu.core.packet import Packet
 from emu.plan.model import Plan
 from emu.wire import addresses
+from emu.wire.headers import ECT0
 
 REMOTE_KEY = 0x1000
-_ECT0 = 0b10
 _VXLAN_VNI_FLAG = 0x08
 
 
@@ -29,53 +29,55 @@ class RETH(Layer):  # type: ignore[misc]
 
 
 def craft_roce(plan: Plan, packet: Packet) -> bytes:
-    """The frame as it leaves its host, without FCS."""
+    """The frame as it leaves its host, without its frame check sequence."""
     connection = plan.connection_of(packet.sender)
     src, dst = plan.hosts_of(packet.sender)
-    dscp = {roce.ACKNOWLEDGE: connection.nic.ack_dscp, roce.CNP: connection.nic.cnp_dscp}.get(
-        packet.opcode, connection.nic.dscp
+    dscp = {kinds.ACK: connection.nic.ack_dscp, kinds.CNP: connection.nic.cnp_dscp}.get(
+        packet.kind, connection.nic.dscp
     )
     port = plan.path_of(packet.sender)[0]
     hosts = (addresses.host_ip(src), addresses.host_ip(dst))
     if plan.vni is None and not plan.tenants:
-        outer = _link_header(port)
+        outer = _ethernet_layer(port)
     else:
         outer = Ether(src=addresses.tenant_mac(plan, src), dst=addresses.tenant_mac(plan, dst))
         if plan.vni is not None:
-            outer = _tunnel(port, hosts, connection.nic.dscp_on_wire(dscp), connection.udp_port, plan.vni) / outer
+            outer = (
+                _tunnel_layers(port, hosts, connection.nic.dscp_on_wire(dscp), connection.udp_port, plan.vni) / outer
+            )
         hosts = (addresses.tenant_ip(plan, src), addresses.tenant_ip(plan, dst))
-    return bytes(outer / _datagram(hosts, dscp, connection.udp_port, addresses.ROCE_UDP_PORT) / _transport(packet))
+    return bytes(outer / _udp_layers(hosts, dscp, connection.udp_port, addresses.ROCE_UDP_PORT) / _roce_layers(packet))
 
 
 def craft_tunnel(plan: Plan, sender: int) -> bytes:
-    """The headers that a VTEP puts before a queue pair's frames, but for their ToS and lengths."""
+    """The VXLAN headers that a leaf puts before a queue pair's frames. The caller sets their ToS and lengths."""
     connection, path = plan.connection_of(sender), plan.path_of(sender)
     vteps = (addresses.vtep_ip(plan, plan.ports[path[1]].node), addresses.vtep_ip(plan, plan.ports[path[-1]].node))
-    return bytes(_tunnel(path[1], vteps, 0, connection.udp_port, plan.tenant_of[connection.src].vni))
+    return bytes(_tunnel_layers(path[1], vteps, 0, connection.udp_port, plan.tenant_of[connection.src].vni))
 
 
 def craft_pause(port_index: int, priority: int, quanta: int) -> bytes:
-    """An 802.1Qbb frame for one priority. No quanta means XON."""
+    """An 802.1Qbb frame for one priority. Zero quanta means XON."""
     control = MACControlClassBasedFlowControl(**{f"c{priority}_enabled": 1, f"c{priority}_pause_time": quanta})
     return bytes(Ether(src=addresses.port_mac(port_index), dst="01:80:c2:00:00:01") / control)
 
 
-def _link_header(port: int) -> Any:
+def _ethernet_layer(port: int) -> Any:
     # Both addresses are always given: scapy would send ARP requests for a missing one.
     return Ether(src=addresses.port_mac(port), dst=addresses.port_mac(peer_port(port)))
 
 
-def _tunnel(port: int, ends: tuple[str, str], dscp: int, source_port: int, vni: int) -> Any:
-    datagram = _datagram(ends, dscp, source_port, addresses.VXLAN_UDP_PORT)
-    return _link_header(port) / datagram / VXLAN(flags=_VXLAN_VNI_FLAG, vni=vni)
+def _tunnel_layers(port: int, tunnel_endpoints: tuple[str, str], dscp: int, source_port: int, vni: int) -> Any:
+    datagram = _udp_layers(tunnel_endpoints, dscp, source_port, addresses.VXLAN_UDP_PORT)
+    return _ethernet_layer(port) / datagram / VXLAN(flags=_VXLAN_VNI_FLAG, vni=vni)
 
 
-def _datagram(hosts: tuple[str, str], dscp: int, source_port: int, destination_port: int) -> Any:
-    header = IP(src=hosts[0], dst=hosts[1], tos=dscp << 2 | _ECT0, flags="DF", id=0)
+def _udp_layers(hosts: tuple[str, str], dscp: int, source_port: int, destination_port: int) -> Any:
+    header = IP(src=hosts[0], dst=hosts[1], tos=dscp << 2 | ECT0, flags="DF", id=0)
     return header / UDP(sport=source_port, dport=destination_port, chksum=0)
 
 
-def _transport(packet: Packet) -> Any:
+def _roce_layers(packet: Packet) -> Any:
     pad_bytes = -packet.payload_bytes % 4
     layers = BTH(
         opcode=packet.opcode,
@@ -85,10 +87,11 @@ def _transport(packet: Packet) -> Any:
         ackreq=int(packet.ack_request),
         psn=packet.psn,
     )
-    if roce.has_reth(packet.opcode):
+    properties = roce.properties_of(packet.opcode)
+    if properties.has_reth:
         layers /= RETH(va=packet.address, rkey=REMOTE_KEY, dlen=packet.message_bytes)
-    elif roce.has_aeth(packet.opcode):
+    elif properties.has_aeth:
         layers /= AETH(syndrome=packet.syndrome, msn=packet.msn)
-    elif packet.opcode == roce.CNP:
+    elif packet.kind == kinds.CNP:
         layers /= CNPPadding()
     return layers / Raw(bytes(packet.payload_bytes + pad_bytes))

@@ -6,10 +6,10 @@ from collections import defaultdict
 import pytest
 
 import emu
-from emu.core import roce
-from emu.core.packet import Packet
+from emu.core import kinds, roce
+from emu.core.packet import roce_packet
 from emu.engines.progress import Progress
-from emu.engines.sim.engine import Simulation
+from emu.engines.sim.simulation import Simulation
 from tests.support.common import US, variant_of
 
 VERBS = ["write", "send", "read"]
@@ -26,14 +26,13 @@ class Pair:
         self._lose, self._mark, self._counts = lose, mark, defaultdict(int)
         variant = variant_of(scenario, plugins=plugins)
         self._simulation = Simulation(variant.plan, variant.controllers)
-        self._simulation.fabric.on_frame = self._on_frame
         for port in self._simulation.fabric.ports:
-            port.tapped = True
+            port.on_transmit = self._on_frame
         self.recording = self._simulation.run(Progress())
         self.flow = self.recording.flows[0]
 
     def _on_frame(self, _, packet):
-        copy = Packet(packet.sender, packet.opcode, packet.psn, packet.payload_bytes)
+        copy = roce_packet(packet.sender, packet.opcode, packet.psn, packet.payload_bytes)
         for field in ("ack_request", "syndrome", "address", "message_bytes", "becn", "msn"):
             setattr(copy, field, getattr(packet, field))
         copy.due_ps = self._simulation.events.now_ps
@@ -42,7 +41,8 @@ class Pair:
         self._counts[kind(packet)] += 1
         if self._lose(copy, self._counts[kind(packet)]):
             # An acknowledgement of what was never sent: its receiver ignores it, as if nothing had come.
-            packet.opcode, packet.psn, packet.ce = roce.ACKNOWLEDGE, (packet.psn + 0x400000) & roce.PSN_MASK, False
+            packet.kind, packet.opcode = kinds.ACK, roce.ACKNOWLEDGE
+            packet.psn, packet.ce = (packet.psn + 0x400000) & roce.PSN_MASK, False
 
     def of_kind(self, name):
         return [packet for packet in self.sent if kind(packet) == name]

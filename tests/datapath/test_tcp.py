@@ -11,7 +11,7 @@ from emu.cc.cubic import Cubic
 from emu.core.time import SECOND
 from emu.engines.base import Requirement
 from emu.engines.progress import Progress
-from emu.engines.sim.engine import Simulation
+from emu.engines.sim.simulation import Simulation
 from tests.support.common import US, command, incast, plan_of, port, refusal, run, saved, says, tshark, variant_of
 
 MSS = 1024
@@ -47,9 +47,8 @@ class Pair:
         self._lose, self._mark = lose, mark
         variant = variant_of(scenario)
         simulation = Simulation(variant.plan, variant.controllers)
-        simulation.fabric.on_frame = self._on_frame
         for each in simulation.fabric.ports:
-            each.tapped = True
+            each.on_transmit = self._on_frame
         self.flow = simulation.run(Progress()).flows[0]
 
     def _on_frame(self, _, segment):
@@ -57,7 +56,7 @@ class Pair:
             self.acks.append(segment)
             return
         count = len(self.data)
-        self.data.append((segment.stamp_ps // (100 * US), segment.offset // MSS, segment.cwr))
+        self.data.append((segment.timestamp_ps // (100 * US), segment.offset // MSS, segment.cwr))
         segment.ce = count in self._mark
         if count in self._lose:
             segment.offset = -MSS  # its receiver takes it for an old one

@@ -10,7 +10,7 @@ from emu.engines.netns.driver.testbed import Testbed
 from emu.engines.netns.engine import MAX_ATTEMPTS
 from emu.engines.netns.isolation import run_isolated
 from emu.engines.progress import Progress
-from emu.engines.sim import engine as sim
+from emu.engines.sim.simulation import Simulation
 from emu.planner.controllers import find_controller_classes
 from emu.wire.crafting import craft_pause
 from tests.support import repeats
@@ -20,7 +20,7 @@ def run_with_pauses(engine, plan, host, pauses, capture=None):
     """`pauses` holds (time in ps, quanta)."""
     port = next(port.index for port in plan.ports if port.node == host)
     if engine == "sim":
-        simulation = sim.Simulation(plan, find_controller_classes(plan))
+        simulation = Simulation(plan, find_controller_classes(plan))
         for time_ps, quanta in pauses:
             simulation.events.schedule(Callback(partial(simulation.fabric.ports[port].send_pause, 3, quanta)), time_ps)
         return simulation.run(Progress(), capture)

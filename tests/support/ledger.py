@@ -8,12 +8,12 @@ from emu.datapath.collectives.collective import Collective
 from emu.plan.collectives import Trees
 
 
-class Hold(ChunkStage):
+class Intercept(ChunkStage):
     def __init__(self, take):
         self._take = take
 
-    def take(self, parcel):
-        self._take(parcel)
+    def accept(self, chunk):
+        self._take(chunk)
 
 
 class Ledger:
@@ -35,7 +35,7 @@ class Ledger:
         self.results = {}
         self.sent = Counter()
         self.planned = sum((Counter(dict(group.channel_messages())) for group in plan.groups), Counter())
-        collective = Collective(plan, self._stops_of, self._on_done)
+        collective = Collective(plan, self._stages_of, self._on_done)
         waiting = list(plan.ranks)
         while waiting or self._in_flight:
             if waiting and (not self._in_flight or random.random() < 0.1):
@@ -58,32 +58,32 @@ class Ledger:
         buffer = self._buffers[(rank, "received") if self._plan.op == "alltoall" else rank]
         self.results[rank] = [sorted(cell) for cell in buffer]
 
-    def _stops_of(self, lane):
-        def take(parcel):
-            self.sent[lane] += 1
-            cells = self._cells_of(parcel, parcel.dst)
-            self._in_flight.append((parcel, lane[1], [list(self._buffers[lane[0]][cell]) for cell in cells]))
+    def _stages_of(self, channel):
+        def take(chunk):
+            self.sent[channel] += 1
+            cells = self._cells_of(chunk, chunk.dst)
+            self._in_flight.append((chunk, channel[1], [list(self._buffers[channel[0]][cell]) for cell in cells]))
 
-        return [Hold(take)]
+        return [Intercept(take)]
 
-    def _deliver(self, parcel, node, values):
+    def _deliver(self, chunk, node, values):
         buffer = self._buffers[(node, "received") if self._plan.op == "alltoall" else node]
-        for cell, value in zip(self._cells_of(parcel, parcel.src), values, strict=True):
-            buffer[cell] = buffer[cell] + value if parcel.is_sum else value
-        parcel.move_on()
+        for cell, value in zip(self._cells_of(chunk, chunk.src), values, strict=True):
+            buffer[cell] = buffer[cell] + value if chunk.is_partial_sum else value
+        chunk.advance()
 
     def _shard_of(self, group):
         """Which of how many equal parts of the buffer it works on."""
         return self._shards.get(group.nodes[0], (0, 1)) if id(group) in self._rails else (0, 1)
 
-    def _cells_of(self, parcel, peer):
+    def _cells_of(self, chunk, peer):
         """In all-to-all, each end keeps a message in the share of its peer. In a ring, it lies in its root's."""
-        group = parcel.round.group.plan
-        pieces, place = group.layout.pieces, parcel.piece
+        group = chunk.receiver.group.plan
+        pieces, place = group.layout.pieces, chunk.piece
         if not isinstance(group.layout, Trees):
-            share = peer if self._plan.op == "alltoall" else parcel.piece % group.rank_count
-            place = share * (pieces // group.rank_count) + group.layout.channel_of(parcel.piece)
+            share = peer if self._plan.op == "alltoall" else chunk.piece % group.rank_count
+            place = share * (pieces // group.rank_count) + group.layout.channel_of(chunk.piece)
         shard, shards = self._shard_of(group)
         length = self.cells // (shards * pieces * group.chunks)
-        first = ((shard * pieces + place) * group.chunks + parcel.chunk) * length
+        first = ((shard * pieces + place) * group.chunks + chunk.index) * length
         return range(first, first + length)

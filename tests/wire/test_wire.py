@@ -10,7 +10,7 @@ from scapy.utils import RawPcapNgReader, RawPcapReader
 import emu
 from emu.cli.shared.options import RunOptions
 from emu.core import roce
-from emu.core.packet import Packet
+from emu.core.packet import roce_packet
 from emu.engines.progress import Progress
 from emu.inspect.document import inspect_capture
 from emu.results.storage import new_result_folder
@@ -34,11 +34,11 @@ def test_patched_templates_equal_scapys_frames_and_read_back(overlay):
     frame_builder, draw, tunnel_bytes = FrameBuilder(plan), random.Random(1), 50 * (overlay == "vxlan")
     for opcode in [*DATA_OPCODES, roce.READ_REQUEST, roce.ACKNOWLEDGE, roce.CNP] * 4:
         payload_bytes = draw.choice([1, 6, 1023, 1024]) if opcode in DATA_OPCODES else 0
-        packet = Packet(draw.randrange(2), opcode, draw.getrandbits(24), payload_bytes)
+        packet = roce_packet(draw.randrange(2), opcode, draw.getrandbits(24), payload_bytes)
         packet.ack_request, packet.becn = draw.random() < 0.5, draw.random() < 0.5
-        if roce.has_reth(opcode):
+        if roce.properties_of(opcode).has_reth:
             packet.address, packet.message_bytes = draw.getrandbits(40), draw.getrandbits(30)
-        elif roce.has_aeth(opcode):
+        elif roce.properties_of(opcode).has_aeth:
             packet.syndrome, packet.msn = draw.choice([0x1F, 0x60]), draw.getrandbits(24)
         frame = bytes(frame_builder.frame(packet))
         assert frame == craft_roce(plan, packet)
@@ -46,6 +46,7 @@ def test_patched_templates_equal_scapys_frames_and_read_back(overlay):
         read = headers.read_roce(frame[:128], len(frame), tunnel_bytes)
         for field in (
             "sender",
+            "kind",
             "opcode",
             "psn",
             "payload_bytes",

@@ -1,9 +1,10 @@
-"""Carries a job's messages over one connection, and tells when each has arrived."""
+"""Carries a job's chunks across the fabric.
 
-from __future__ import annotations
+A channel between two hosts has one or more connections. Each chunk is split evenly over them, and it advances when its
+last fragment has been delivered.
+"""
 
 from collections import deque
-from typing import TYPE_CHECKING
 
 from mypy_extensions import i64
 
@@ -13,62 +14,60 @@ from emu.datapath.connection import Connection
 from emu.datapath.nic.message import WorkRequest, WorkSource
 from emu.plan.connections import ConnectionPlan
 
-if TYPE_CHECKING:
-    from emu.datapath.workload.workload import Workload
 
-
-class _Part(WorkRequest):
-    def __init__(self, verb: i64, size_bytes: i64, parcel: Chunk, end_bytes: i64) -> None:
+class _Fragment(WorkRequest):
+    def __init__(self, verb: i64, size_bytes: i64, chunk: Chunk, end_offset: i64) -> None:
         super().__init__(verb, size_bytes)
-        self.parcel = parcel
-        self.end_bytes = end_bytes  # in the connection's stream
+        self.chunk = chunk
+        self.end_offset = end_offset  # in the connection's byte stream
 
 
 class ChannelConnection(WorkSource):
-    def __init__(self, plan: ConnectionPlan, workload: Workload) -> None:
+    """The application at both ends of one of a channel's connections. It takes fragments even before that starts."""
+
+    def __init__(self, plan: ConnectionPlan) -> None:
         self.plan = plan
-        self._workload = workload
         self._verb: i64 = plan.verb
         self._connection: Connection | None = None
-        self._unsent: deque[_Part] = deque()
-        self._undelivered: deque[_Part] = deque()
+        self._unsent: deque[_Fragment] = deque()
+        self._undelivered: deque[_Fragment] = deque()
         self._posted_bytes: i64 = 0
         self._incomplete_bytes: i64 = plan.size_bytes or 0
 
     def attach(self, connection: Connection) -> None:
         self._connection = connection
-        connection.sink.reader = self
+        connection.sink.delivery_listener = self
         self.on_received()
 
-    def post(self, parcel: Chunk, size_bytes: i64) -> None:
+    def post(self, chunk: Chunk, size_bytes: i64) -> None:
         self._posted_bytes += size_bytes
-        part = _Part(self._verb, size_bytes, parcel, self._posted_bytes)
-        self._unsent.append(part)
-        self._undelivered.append(part)
+        fragment = _Fragment(self._verb, size_bytes, chunk, self._posted_bytes)
+        self._unsent.append(fragment)
+        self._undelivered.append(fragment)
         connection = self._connection
         if connection is not None and not connection.source.closed:
-            connection.sink.awaited_bytes = min(connection.sink.awaited_bytes, part.end_bytes)
+            connection.sink.notify_at_bytes = min(connection.sink.notify_at_bytes, fragment.end_offset)
             connection.wake()
 
-    def next_work(self) -> WorkRequest | None:
+    def next_request(self) -> WorkRequest | None:
         return self._unsent.popleft() if self._unsent else None
 
     def on_received(self) -> None:
         assert self._connection is not None
         sink = self._connection.sink
         while self._undelivered:
-            part: _Part = self._undelivered[0]
-            if part.end_bytes > sink.delivered_bytes:
-                sink.awaited_bytes = part.end_bytes
+            fragment: _Fragment = self._undelivered[0]
+            if fragment.end_offset > sink.delivered_bytes:
+                sink.notify_at_bytes = fragment.end_offset
                 return
             self._undelivered.popleft()
-            part.parcel.missing_parts -= 1
-            if not part.parcel.missing_parts:
-                part.parcel.move_on()
-        sink.awaited_bytes = NEVER
+            fragment.chunk.missing_fragments -= 1
+            if not fragment.chunk.missing_fragments:
+                fragment.chunk.advance()
+        sink.notify_at_bytes = NEVER
 
-    def on_complete(self, work: WorkRequest) -> None:
-        self._incomplete_bytes -= work.size_bytes
+    def on_complete(self, request: WorkRequest) -> None:
+        self._incomplete_bytes -= request.size_bytes
         if not self._incomplete_bytes:
             self._end(failed=False)
 
@@ -77,17 +76,17 @@ class ChannelConnection(WorkSource):
 
     def _end(self, failed: bool) -> None:
         assert self._connection is not None
-        self._workload.end(self._connection, failed)
+        self._connection.setup.end(failed)
 
 
-class Crossing(ChunkStage):
-    """The fabric, between two hosts on one channel. A message is split evenly over its connections."""
+class FabricStage(ChunkStage):
+    """The stage in which a chunk crosses the fabric, on one channel between two hosts."""
 
     def __init__(self) -> None:
-        self.pipes: list[ChannelConnection] = []
+        self.connections: list[ChannelConnection] = []
 
-    def take(self, parcel: Chunk) -> None:
-        count: i64 = len(self.pipes)
-        parcel.missing_parts = count
+    def accept(self, chunk: Chunk) -> None:
+        count: i64 = len(self.connections)
+        chunk.missing_fragments = count
         for number in range(count):
-            self.pipes[number].post(parcel, (parcel.size_bytes + number) // count)
+            self.connections[number].post(chunk, (chunk.size_bytes + number) // count)

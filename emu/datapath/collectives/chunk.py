@@ -1,105 +1,110 @@
-"""A job's message, and the places in a server where it waits its turn."""
+"""A chunk, which is one message of a collective, and the stages in a server where it waits.
+
+A chunk passes through its stages in order, and the round that it belongs to receives it after the last one. It is in
+one stage at a time.
+"""
 
 from __future__ import annotations
-
-from typing import TYPE_CHECKING
 
 from mypy_extensions import i64, mypyc_attr
 
 from emu.core.events import EventQueue, Timer
 from emu.core.time import NEVER, wire_time_ps
 
-if TYPE_CHECKING:
-    from emu.datapath.collectives.collective import Round
 
-
-@mypyc_attr(allow_interpreted_subclasses=True)  # so that a test can hold parcels back
+@mypyc_attr(allow_interpreted_subclasses=True)  # so that a test can delay chunks
 class ChunkStage:
-    """It calls the parcel's `move_on` when it is done with it."""
-
-    def take(self, parcel: Chunk) -> None:
+    def accept(self, chunk: Chunk) -> None:
+        """Take the chunk, and call its `advance` when this stage is done with it."""
         raise NotImplementedError
 
 
 class Chunk:
-    """One chunk of one piece, on its way from one node of a group to another."""
+    """Part number `index` of one piece of the data, on its way from one node of a group to another."""
 
-    def __init__(self, within: Round, piece: int, chunk: int, src: int, dst: int, is_sum: bool) -> None:
-        self.round = within
+    def __init__(
+        self, receiver: ChunkStage, size_bytes: i64, piece: int, index: int, src: int, dst: int, is_partial_sum: bool
+    ) -> None:
+        self.receiver = receiver  # takes the chunk after all its stages
+        self.size_bytes = size_bytes
         self.piece = piece
-        self.chunk = chunk
+        self.index = index
         self.src = src
         self.dst = dst
-        self.is_sum = is_sum  # else it is the whole, being copied
-        self.size_bytes: i64 = within.group.message_bytes
-        self.stops: list[ChunkStage] = []
-        self._passed: i64 = 0
-        self.next: Chunk | None = None  # these are for whichever stops hold it
+        self.is_partial_sum = is_partial_sum  # otherwise it is a finished result that is being broadcast
+        self.stages: list[ChunkStage] = []
+        self._stages_passed: i64 = 0
+        # These belong to the stages.
+        self.next: Chunk | None = None
         self.due_ps: i64 = 0
         self.posted_ps: i64 = 0
-        self.missing_parts: i64 = 0
+        self.missing_fragments: i64 = 0
 
-    def move_on(self) -> None:
-        if self._passed == len(self.stops):
-            self.round.receive(self)
+    def advance(self) -> None:
+        """Move on to the next stage."""
+        if self._stages_passed == len(self.stages):
+            self.receiver.accept(self)
         else:
-            self._passed += 1
-            self.stops[self._passed - 1].take(self)
+            self._stages_passed += 1
+            self.stages[self._stages_passed - 1].accept(self)
 
 
-class Line(ChunkStage):
-    """First in, first out."""
+class ChunkQueue(ChunkStage):
+    """A stage that releases its chunks first in, first out, each at a time that the subclass sets."""
 
     def __init__(self, events: EventQueue) -> None:
         self.events = events
-        self._timer = _LineTimer(self)
+        self._timer = _ReleaseTimer(self)
         self._head: Chunk | None = None
         self._tail: Chunk | None = None
 
-    def hold(self, parcel: Chunk, due_ps: i64) -> None:
-        parcel.due_ps = due_ps
+    def enqueue(self, chunk: Chunk, due_ps: i64) -> None:
+        chunk.due_ps = due_ps
         if self._tail is None:
-            self._head = parcel
+            self._head = chunk
             self.events.schedule(self._timer, due_ps)
         else:
-            self._tail.next = parcel
-        self._tail = parcel
+            self._tail.next = chunk
+        self._tail = chunk
 
     def release(self) -> None:
-        parcel = self._head
-        assert parcel is not None
-        following = self._head = parcel.next
+        chunk = self._head
+        assert chunk is not None
+        following = self._head = chunk.next
         if following is None:
             self._tail = None
         else:
-            parcel.next = None
+            chunk.next = None
             self.events.schedule(self._timer, following.due_ps)
-        parcel.move_on()
+        chunk.advance()
 
 
-class _LineTimer(Timer):
-    def __init__(self, line: Line) -> None:
+class _ReleaseTimer(Timer):
+    def __init__(self, queue: ChunkQueue) -> None:
         super().__init__()
-        self._line = line
+        self._queue = queue
 
     def fire(self) -> None:
-        self._line.release()
+        self._queue.release()
 
 
-class Wait(Line):
-    """The same time for each, however many there are."""
+class PostingDelay(ChunkQueue):
+    """The fixed time that it takes to post a chunk, however many others are waiting."""
 
-    def __init__(self, events: EventQueue, wait_ps: i64) -> None:
+    def __init__(self, events: EventQueue, delay_ps: i64) -> None:
         super().__init__(events)
-        self._wait_ps = wait_ps
+        self._delay_ps = delay_ps
 
-    def take(self, parcel: Chunk) -> None:
-        parcel.posted_ps = self.events.now_ps + self._wait_ps
-        self.hold(parcel, parcel.posted_ps)
+    def accept(self, chunk: Chunk) -> None:
+        chunk.posted_ps = self.events.now_ps + self._delay_ps
+        self.enqueue(chunk, chunk.posted_ps)
 
 
-class RateServer(Line):
-    """One at a time, at a rate. A link's far end `overlaps`: it takes a parcel in while the near end sends it."""
+class RateServer(ChunkQueue):
+    """Serves one chunk at a time, at a fixed rate.
+
+    The receiving end of a link `overlaps` with the stage before it: it takes a chunk in while that stage sends it.
+    """
 
     def __init__(self, events: EventQueue, rate_bps: float, overlaps: bool) -> None:
         super().__init__(events)
@@ -107,8 +112,8 @@ class RateServer(Line):
         self._overlaps = overlaps
         self._free_ps: i64 = -NEVER
 
-    def take(self, parcel: Chunk) -> None:
-        takes_ps = wire_time_ps(parcel.size_bytes, self._rate_bps)
-        since_ps = self.events.now_ps - takes_ps if self._overlaps else self.events.now_ps
-        self._free_ps = max(self._free_ps, since_ps) + takes_ps
-        self.hold(parcel, self._free_ps)
+    def accept(self, chunk: Chunk) -> None:
+        service_ps = wire_time_ps(chunk.size_bytes, self._rate_bps)
+        earliest_start_ps = self.events.now_ps - service_ps if self._overlaps else self.events.now_ps
+        self._free_ps = max(self._free_ps, earliest_start_ps) + service_ps
+        self.enqueue(chunk, self._free_ps)

@@ -1,7 +1,12 @@
-"""A collective as it runs. A node sends a chunk on when all that it is made of has arrived, and not before.
+"""A running collective. Its layout says who sends what to whom, and this module says when.
 
-The nth launch by each rank belongs to the nth round, and several rounds may be under way at once. A rank holds back
-what it is sent until it has entered that round itself.
+A collective runs in rounds, and each round in phases. In each phase a rank belongs to at most one group, where it is a
+numbered node. Each piece of the data is reduced up a tree of nodes, and the result is broadcast down a tree.
+
+Invariants:
+- A node sends a chunk on only when all of that chunk's inputs have arrived.
+- Each rank's nth launch belongs to the nth round. Several rounds may be under way at once.
+- A rank leaves the chunks that it is sent untouched until it has entered that round itself.
 """
 
 from __future__ import annotations
@@ -12,119 +17,126 @@ from emu.datapath.collectives.chunk import Chunk, ChunkStage
 from emu.plan.collectives import ROOT
 from emu.plan.jobs import Channel, CollectivePlan, GroupPlan
 
+StageFinder = Callable[[Channel], list[ChunkStage]]
+
 
 class Collective:
-    def __init__(
-        self, plan: CollectivePlan, stops_of: Callable[[Channel], list[ChunkStage]], on_done: Callable[[str, int], None]
-    ) -> None:
-        """`on_done` is told of each rank that has finished a round."""
+    def __init__(self, plan: CollectivePlan, stages_of: StageFinder, on_done: Callable[[str, int], None]) -> None:
+        """`on_done` is called with a rank and a round's number when that rank has finished that round."""
         self._on_done = on_done
         self.launches = dict.fromkeys(plan.ranks, 0)
-        self._seats: dict[str, list[tuple[Group, int]]] = {rank: [] for rank in plan.ranks}
-        for each in plan.groups:
-            group = Group(each, self, stops_of)
-            for node in range(each.rank_count):
-                seats = self._seats[each.nodes[node]]
-                group.next_seats.append(len(seats) + 1)
-                seats.append((group, node))
+        # For each rank, the groups that it goes through in order, with its node number in each.
+        self._memberships: dict[str, list[tuple[Group, int]]] = {rank: [] for rank in plan.ranks}
+        for group_plan in plan.groups:
+            group = Group(group_plan, self, stages_of)
+            for node in range(group_plan.rank_count):
+                memberships = self._memberships[group_plan.nodes[node]]
+                group.next_memberships.append(len(memberships) + 1)
+                memberships.append((group, node))
 
     def launch(self, rank: str) -> None:
-        """The rank may be done before this returns."""
+        """Start the rank's next round. The rank may finish it before this returns."""
         self.launches[rank] += 1
-        self.take_seat(rank, 0, self.launches[rank] - 1)
+        self.enter_group(rank, 0, self.launches[rank] - 1)
 
-    def take_seat(self, rank: str, seat: int, number: int) -> None:
-        seats = self._seats[rank]
-        if seat == len(seats):
-            self._on_done(rank, number)
+    def enter_group(self, rank: str, membership: int, round_number: int) -> None:
+        memberships = self._memberships[rank]
+        if membership == len(memberships):
+            self._on_done(rank, round_number)
         else:
-            group, node = seats[seat]
-            group.enter(node, number)
+            group, node = memberships[membership]
+            group.enter(node, round_number)
 
 
 class Group:
-    def __init__(
-        self, plan: GroupPlan, collective: Collective, stops_of: Callable[[Channel], list[ChunkStage]]
-    ) -> None:
+    def __init__(self, plan: GroupPlan, collective: Collective, stages_of: StageFinder) -> None:
         self.plan = plan
         self.layout = plan.layout
         self.chunks = plan.chunks
         self.message_bytes = plan.message_bytes
-        self.next_seats: list[int] = []  # by node
+        self.next_memberships: list[int] = []  # by node: where that rank goes after this group
         self._collective = collective
-        self._stops_of = stops_of
+        self._stages_of = stages_of
         self._node_count = len(plan.nodes)
-        self._stops: dict[int, list[ChunkStage]] = {}
+        self._stages: dict[int, list[ChunkStage]] = {}  # by channel, source and destination, packed into one number
         self._rounds: dict[int, Round] = {}
 
-    def enter(self, node: int, number: int) -> None:
-        if number not in self._rounds:
-            self._rounds[number] = Round(self, number)
-        self._rounds[number].enter(node)
+    def enter(self, node: int, round_number: int) -> None:
+        if round_number not in self._rounds:
+            self._rounds[round_number] = Round(self, round_number)
+        self._rounds[round_number].enter(node)
 
-    def leave(self, node: int, number: int, is_last: bool) -> None:
+    def leave(self, node: int, round_number: int, is_last: bool) -> None:
         if is_last:
-            del self._rounds[number]
-        self._collective.take_seat(self.plan.nodes[node], self.next_seats[node], number)
+            del self._rounds[round_number]
+        self._collective.enter_group(self.plan.nodes[node], self.next_memberships[node], round_number)
 
-    def send(self, parcel: Chunk) -> None:
-        channel = self.layout.channel_of(parcel.piece)
-        key = (channel * self._node_count + parcel.src) * self._node_count + parcel.dst
-        stops = self._stops.get(key)
-        if stops is None:
+    def send(self, chunk: Chunk) -> None:
+        channel = self.layout.channel_of(chunk.piece)
+        key = (channel * self._node_count + chunk.src) * self._node_count + chunk.dst
+        stages = self._stages.get(key)
+        if stages is None:
             nodes = self.plan.nodes
-            stops = self._stops[key] = self._stops_of((nodes[parcel.src], nodes[parcel.dst], channel))
-        parcel.stops = stops
-        parcel.move_on()
+            stages = self._stages[key] = self._stages_of((nodes[chunk.src], nodes[chunk.dst], channel))
+        chunk.stages = stages
+        chunk.advance()
 
 
-class Round:
+class Round(ChunkStage):
+    """One round of one group. It receives each of its chunks at the chunk's destination."""
+
     def __init__(self, group: Group, number: int) -> None:
         self.group = group
         self._number = number
         self._ranks = self._busy_ranks = group.plan.rank_count
-        self._held: dict[int, list[Chunk]] = {node: [] for node in range(self._ranks)}  # for those yet to enter
-        self._missing_wholes = [group.layout.completed_pieces(node) * group.chunks for node in range(self._ranks)]
-        self._missing_sums: dict[tuple[int, int, int], int] = {}
+        # By node, for the ranks that have not yet entered the round.
+        self._early_chunks: dict[int, list[Chunk]] = {node: [] for node in range(self._ranks)}
+        self._missing_results = [group.layout.completed_pieces(node) * group.chunks for node in range(self._ranks)]
+        self._missing_inputs: dict[tuple[int, int, int], int] = {}  # by piece, chunk index and node
 
     def enter(self, node: int) -> None:
-        held, pieces = self._held.pop(node), self.group.layout.initial_pieces(node)
-        for chunk in range(self.group.chunks):
+        early_chunks, pieces = self._early_chunks.pop(node), self.group.layout.initial_pieces(node)
+        for index in range(self.group.chunks):
             for piece in pieces:
-                self._on_sum(piece, chunk, node)
-        for parcel in held:
-            self.receive(parcel)
+                self._on_reduced(piece, index, node)
+        for chunk in early_chunks:
+            self.accept(chunk)
 
-    def receive(self, parcel: Chunk) -> None:
-        piece, chunk, node = parcel.piece, parcel.chunk, parcel.dst
-        if self._held and node in self._held:
-            self._held[node].append(parcel)
-        elif not parcel.is_sum:
-            self._on_whole(piece, chunk, node)
-        elif self._was_last_input(piece, chunk, node):
-            self._on_sum(piece, chunk, node)
+    def accept(self, chunk: Chunk) -> None:
+        piece, index, node = chunk.piece, chunk.index, chunk.dst
+        if self._early_chunks and node in self._early_chunks:
+            self._early_chunks[node].append(chunk)
+        elif not chunk.is_partial_sum:
+            self._on_result(piece, index, node)
+        elif self._count_input(piece, index, node):
+            self._on_reduced(piece, index, node)
 
-    def _was_last_input(self, piece: int, chunk: int, node: int) -> bool:
+    def _count_input(self, piece: int, index: int, node: int) -> bool:
+        """Count one partial sum that has arrived, and return whether it was the last."""
         inputs = self.group.layout.reduce_inputs(piece, node)
         if inputs == 1:
             return True
-        missing = self._missing_sums.pop((piece, chunk, node), inputs) - 1
+        missing = self._missing_inputs.pop((piece, index, node), inputs) - 1
         if missing:
-            self._missing_sums[piece, chunk, node] = missing
+            self._missing_inputs[piece, index, node] = missing
         return not missing
 
-    def _on_sum(self, piece: int, chunk: int, node: int) -> None:
-        parent = self.group.layout.reduce_to(piece, node)
+    def _on_reduced(self, piece: int, index: int, node: int) -> None:
+        """The node has summed all its inputs for this chunk."""
+        group = self.group
+        parent = group.layout.reduce_to(piece, node)
         if parent == ROOT:
-            self._on_whole(piece, chunk, node)
+            self._on_result(piece, index, node)
         else:
-            self.group.send(Chunk(self, piece, chunk, node, parent, True))
+            group.send(Chunk(self, group.message_bytes, piece, index, node, parent, True))
 
-    def _on_whole(self, piece: int, chunk: int, node: int) -> None:
-        for child in self.group.layout.broadcast_to(piece, node):
-            self.group.send(Chunk(self, piece, chunk, node, child, False))
+    def _on_result(self, piece: int, index: int, node: int) -> None:
+        """The node has the finished result for this chunk."""
+        group = self.group
+        for child in group.layout.broadcast_to(piece, node):
+            group.send(Chunk(self, group.message_bytes, piece, index, node, child, False))
         if node < self._ranks:
-            self._missing_wholes[node] -= 1
-            if not self._missing_wholes[node]:
+            self._missing_results[node] -= 1
+            if not self._missing_results[node]:
                 self._busy_ranks -= 1
-                self.group.leave(node, self._number, not self._busy_ranks)
+                group.leave(node, self._number, not self._busy_ranks)

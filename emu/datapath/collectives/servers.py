@@ -1,9 +1,8 @@
-"""What a job's message passes between two GPUs: the link inside their server, or the fabric and for TCP their cores.
+"""The stages that a chunk passes through between two GPUs.
 
-Jobs on the same hosts share their links and cores. A switch's reducer costs no time.
+Inside a server, that is the link between the GPUs. Between servers it is the fabric, and for TCP also the CPU cores at
+both ends. Jobs on the same hosts share these links and cores. Reduction inside a switch takes no time.
 """
-
-from __future__ import annotations
 
 from collections import defaultdict
 
@@ -11,61 +10,61 @@ from mypy_extensions import i64
 
 from emu.core.events import EventQueue
 from emu.core.time import NEVER
-from emu.datapath.collectives.channel_connection import ChannelConnection, Crossing
-from emu.datapath.collectives.chunk import Chunk, ChunkStage, RateServer, Wait
+from emu.datapath.collectives.channel_connection import ChannelConnection, FabricStage
+from emu.datapath.collectives.chunk import Chunk, ChunkStage, PostingDelay, RateServer
 from emu.plan.jobs import Channel, JobPlan, ServerPlan
 from emu.plan.model import Plan
 
 
 class _Host:
     def __init__(self, events: EventQueue, plan: ServerPlan) -> None:
-        self.link_out = RateServer(events, float(plan.link_rate_bps), False)
-        self.link_in = RateServer(events, float(plan.link_rate_bps), True)
-        self.tcp_out = RateServer(events, float(plan.tcp_rate_bps), False)
-        self.tcp_in = RateServer(events, float(plan.tcp_rate_bps), False)
+        self.link_out = RateServer(events, float(plan.link_rate_bps), overlaps=False)
+        self.link_in = RateServer(events, float(plan.link_rate_bps), overlaps=True)
+        self.tcp_out = RateServer(events, float(plan.tcp_rate_bps), overlaps=False)
+        self.tcp_in = RateServer(events, float(plan.tcp_rate_bps), overlaps=False)
 
 
 class Servers:
-    def __init__(self, plan: Plan, events: EventQueue, pipes: list[ChannelConnection]) -> None:
+    def __init__(self, plan: Plan, events: EventQueue, connections: list[ChannelConnection]) -> None:
         self.plan = plan.server
         self.reducers = plan.reducers
         self.hosts = {host: _Host(events, plan.server) for host in plan.hosts if plan.jobs}
-        self.crossings: dict[tuple[int, Channel], Crossing] = defaultdict(Crossing)  # by traffic entry too
-        for pipe in pipes:
-            each = pipe.plan
-            self.crossings[each.entry, (each.src, each.dst, each.channel or 0)].pipes.append(pipe)
+        self.fabric_stages: dict[tuple[int, Channel], FabricStage] = defaultdict(FabricStage)  # by job and channel
+        for connection in connections:
+            channel = (connection.plan.src, connection.plan.dst, connection.plan.channel or 0)
+            self.fabric_stages[connection.plan.entry, channel].connections.append(connection)
 
 
-class Courier(ChunkStage):
-    """Finds one job's messages their stops. As the last of those, it times the ones that crossed the fabric."""
+class ChunkRouter(ChunkStage):
+    """Chooses the stages for one job's chunks. As a final stage, it times the chunks that crossed the fabric."""
 
     def __init__(self, job: JobPlan, events: EventQueue, servers: Servers) -> None:
         self._job = job
         self._events = events
         self._servers = servers
-        costs = servers.plan
-        self._stack_ps = costs.tcp_latency_ps if job.uses_tcp else 0
-        self._before_link = Wait(events, round((costs.step_overhead_ps + costs.link_latency_ps) * job.scale))
-        self._before_fabric = Wait(events, round((costs.step_overhead_ps + self._stack_ps) * job.scale))
-        self._quickest_ps: i64 = NEVER
+        server = servers.plan
+        self._tcp_latency_ps = server.tcp_latency_ps if job.uses_tcp else 0
+        self._link_posting = PostingDelay(events, round((server.step_overhead_ps + server.link_latency_ps) * job.scale))
+        self._fabric_posting = PostingDelay(events, round((server.step_overhead_ps + self._tcp_latency_ps) * job.scale))
+        self._min_latency_ps: i64 = NEVER
 
-    def stops_of(self, lane: Channel) -> list[ChunkStage]:
-        src, dst, _ = lane
+    def stages_of(self, channel: Channel) -> list[ChunkStage]:
+        src, dst, _ = channel
         servers = self._servers
         if servers.plan.in_same_server(src, dst):
-            return [self._before_link, servers.hosts[src].link_out, servers.hosts[dst].link_in]
-        crossing = servers.crossings[self._job.entry, lane]
+            return [self._link_posting, servers.hosts[src].link_out, servers.hosts[dst].link_in]
+        fabric = servers.fabric_stages[self._job.entry, channel]
         if src in servers.reducers:
-            return [crossing]
+            return [fabric]
         if dst in servers.reducers:
-            return [self._before_fabric, crossing]
+            return [self._fabric_posting, fabric]
         if self._job.uses_tcp:
-            return [self._before_fabric, servers.hosts[src].tcp_out, crossing, servers.hosts[dst].tcp_in, self]
-        return [self._before_fabric, crossing, self]
+            return [self._fabric_posting, servers.hosts[src].tcp_out, fabric, servers.hosts[dst].tcp_in, self]
+        return [self._fabric_posting, fabric, self]
 
-    def take(self, parcel: Chunk) -> None:
-        self._quickest_ps = min(self._quickest_ps, self._events.now_ps - parcel.posted_ps)
-        parcel.move_on()
+    def accept(self, chunk: Chunk) -> None:
+        self._min_latency_ps = min(self._min_latency_ps, self._events.now_ps - chunk.posted_ps)
+        chunk.advance()
 
     def min_message_latency_ps(self) -> int | None:
-        return None if self._quickest_ps == NEVER else int(self._quickest_ps) + self._stack_ps
+        return None if self._min_latency_ps == NEVER else int(self._min_latency_ps) + self._tcp_latency_ps

@@ -1,4 +1,4 @@
-"""Messages, and the source that a queue pair draws them from."""
+"""Work requests, the messages that they become, and the source from which a sender draws them."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from mypy_extensions import i64
 
 
 class WorkRequest:
-    """What an application asks for."""
+    """An application's request to move some bytes. The same object may be posted many times."""
 
     def __init__(self, verb: i64, size_bytes: i64) -> None:
         self.verb = verb
@@ -14,28 +14,30 @@ class WorkRequest:
 
 
 class Message:
-    """Posted work. It takes a sequence number per data packet: `first_seq` up to, but not including, `end_seq`."""
+    """A posted work request. Its data packets have the sequence numbers from `first_seq` to `end_seq - 1`."""
 
-    def __init__(self, work: WorkRequest, address: i64, first_seq: i64, mtu_bytes: i64) -> None:
-        self.work = work
-        self.verb = work.verb
-        self.size_bytes = work.size_bytes
-        self.address = address  # the bytes of all earlier messages
+    def __init__(self, request: WorkRequest, address: i64, first_seq: i64, mtu_bytes: i64) -> None:
+        self.request = request
+        self.verb = request.verb
+        self.size_bytes = request.size_bytes
+        self.address = address  # the total size of all earlier messages
         self.first_seq = first_seq
-        self.end_seq = first_seq + (work.size_bytes + mtu_bytes - 1) // mtu_bytes
+        self.end_seq = first_seq + (request.size_bytes + mtu_bytes - 1) // mtu_bytes
         self.next: Message | None = None
 
 
 class WorkSource:
-    def next_work(self) -> WorkRequest | None:
-        """None if there is none for now."""
+    """The application on an endpoint: it supplies work requests, and is told what becomes of them."""
+
+    def next_request(self) -> WorkRequest | None:
+        """The next work request, or None if there is none for now."""
         raise NotImplementedError
 
-    def on_complete(self, work: WorkRequest) -> None:
-        """The oldest outstanding message was acknowledged, or read in full."""
+    def on_complete(self, request: WorkRequest) -> None:
+        """The oldest outstanding request was acknowledged, or read in full."""
 
     def on_received(self) -> None:
-        """A SEND from the peer has arrived whole, or the bytes that an endpoint's reader awaited."""
+        """A whole SEND has arrived from the peer, or the endpoint has delivered its `notify_at_bytes`."""
 
     def on_failure(self) -> None:
-        """The queue pair ran out of retries, and sends no more."""
+        """The sender has run out of retries, and sends no more."""

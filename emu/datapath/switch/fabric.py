@@ -1,12 +1,15 @@
-"""A Plan's ports and buffers in virtual time, as the network under a Workload."""
+"""The sim engine's network: a Plan's ports and buffers, and the routes through them.
 
-from __future__ import annotations
+Invariants:
+- Every packet that a NIC or a switch sends is delivered, dropped with a cause, or still in flight.
+- A packet on a fixed path stays on it. A change of routing affects only the packets that are made afterwards.
+"""
 
 from collections.abc import Callable
 
 from mypy_extensions import i64
 
-from emu.core import roce
+from emu.core import kinds
 from emu.core.events import EventQueue
 from emu.core.numbering import peer_port
 from emu.core.packet import Packet, Stage
@@ -14,12 +17,13 @@ from emu.core.rng import Rng
 from emu.core.seeds import derive_seed
 from emu.datapath.connection import Connection
 from emu.datapath.nic.endpoint import Endpoint
-from emu.datapath.switch.buffer import Pool, PriorityGroup
-from emu.datapath.switch.hops import Delivery, HostHop, SwitchHop, WholeFrameWait
-from emu.datapath.switch.link_timing import Lanes
-from emu.datapath.switch.load_balancer import Junctions
+from emu.datapath.switch.hops import Delivery, FabricCounters, HopFactory, HostHop
+from emu.datapath.switch.link_timing import LinkTimers
+from emu.datapath.switch.load_balancer import Ecmp, make_load_balancer
+from emu.datapath.switch.multipath import MultipathForwarder
 from emu.datapath.switch.port import Port
 from emu.datapath.switch.queue_monitor import QueueMonitor
+from emu.datapath.switch.shared_buffer import BufferPool, IngressBuffer
 from emu.datapath.workload.network import Network
 from emu.plan import forwarding
 from emu.plan.model import Plan
@@ -28,62 +32,36 @@ from emu.plan.queue_pair import QueuePairSettings
 
 class SimFabric(Network):
     def __init__(self, plan: Plan, events: EventQueue, sample_interval_ps: int) -> None:
-        self.events = events
-        self.lanes = Lanes(events, Rng(derive_seed(plan.seed, "ties")))
-        self.delivered_packets: i64 = 0
-        self.last_delivery_ps: i64 = 0
-        self.switch_cnps = 0
-        self.on_frame: Callable[[int, Packet], None] | None = None  # for the ports that are `tapped`
-        self.on_drop: Callable[[int, Packet, str], None] | None = None
-        self.is_standstill: Callable[[int], bool] | None = None  # given the time of the last delivery
-        self.ports: list[Port] = []
         self._plan = plan
+        self._events = events
+        self._timers = LinkTimers(events, Rng(derive_seed(plan.seed, "ties")))
         self._period = 0
-        self._junctions = Junctions(self, plan)
-        self._pools = {
-            (switch.name, number): Pool(size_bytes, switch.shared_headroom_bytes)
-            for switch in plan.switches
-            for number, size_bytes in enumerate(switch.pool_bytes)
-        }
-        for port_plan in plan.ports:
-            gauge = QueueMonitor(plan.window_start_ps, sample_interval_ps)
-            port = Port(self, port_plan, plan.ports[port_plan.peer_port], plan.seed, gauge)
-            if port_plan.pfc is not None:
-                pool = self._pools[port_plan.node, port_plan.slice]
-                for priority in port_plan.pfc.priorities:
-                    port.ingresses[priority] = PriorityGroup(port, pool, port_plan.pfc, priority)
-            self.ports.append(port)
+        self.counters = FabricCounters()
+        self.detect_standstill: Callable[[int], bool] | None = None  # given the time of the last delivery
+        self.ports = _make_ports(plan, self._timers, sample_interval_ps)
+        self.buffers = _make_buffers(plan, self.ports, self.on_pause_refresh)  # by switch port
+        self._hops = HopFactory(self.ports, self.buffers, self._timers)
+        self._balancer = make_load_balancer(plan)
+        self._single_path = Ecmp(plan)  # for a sender that has an explicit route, or only one path
+        self._multipath = MultipathForwarder(plan, self._balancer, self._hops)
 
     def route(self, sender: Endpoint, receiver: Endpoint) -> Stage:
-        nic = self._plan.connection_of(sender.index).nic
-        path = self._plan.path_of(sender.index, self._period)
-        stage: Stage = Delivery(self, receiver)
-        if forwarding.is_multipath(self._plan, sender.index):
-            stage = self._junctions.open(sender.index, nic, path, stage)
-            return HostHop(self.ports[path[0]], int(sender.priority), stage)
-        for position in range(len(path) - 1, 0, -1):
-            hop = self.hop(peer_port(path[position - 1]), path[position], nic, stage)
-            if self._plan.ports[path[position]].sends_cnps and sender.controller.wants_cnps:
-                hop.notifier = _SwitchNotifier(self, path[:position], sender, receiver)
-            stage = self.entrance(peer_port(path[position - 1]), path[position], hop)
-        return HostHop(self.ports[path[0]], int(sender.priority), stage)
-
-    def route_back(self, way_there: tuple[int, ...], sender: Endpoint) -> Stage:
-        """From the switch that these ports lead to, back the same way."""
-        nic = self._plan.connection_of(sender.index).nic
-        stage: Stage = Delivery(self, sender)
-        for position, index in enumerate(way_there):
-            inlet = way_there[position + 1] if position + 1 < len(way_there) else peer_port(index)
-            stage = self.entrance(inlet, peer_port(index), self.hop(inlet, peer_port(index), nic, stage))
-        return stage
+        plan, index = self._plan, int(sender.index)
+        nic = plan.connection_of(index).nic
+        balancer = self._balancer if forwarding.is_multipath(plan, index) else self._single_path
+        path = balancer.route(index, self._period)
+        if path is None:
+            stage = self._multipath.add_sender(index, nic, Delivery(self.counters, receiver))
+        else:
+            stage = self._chain_hops(path, nic, sender, receiver)
+        return HostHop(self.ports[sender.nic.port.index], int(sender.priority), stage)
 
     def reroute(self, period: int, running: list[Connection]) -> None:
-        """Packets that are on their way along a fixed path keep to it."""
         self._period = period
-        self._junctions.enter(period)
-        for each in running:
-            each.source.route = self.route(each.source, each.sink)
-            each.sink.route = self.route(each.sink, each.source)
+        self._multipath.set_period(period)
+        for connection in running:
+            connection.source.route = self.route(connection.source, connection.sink)
+            connection.sink.route = self.route(connection.sink, connection.source)
 
     def set_down(self, port: int, down: bool) -> None:
         self.ports[port].down = down
@@ -94,49 +72,89 @@ class SimFabric(Network):
     def set_loss(self, port: int, loss: float) -> None:
         self.ports[port].loss = loss
 
-    def tap(self, port: int, packet: Packet) -> None:
-        if self.on_frame is not None:
-            self.on_frame(port, packet)
+    def on_pause_refresh(self) -> None:
+        if self._plan.duration_ps is None and self.is_at_standstill():
+            self._events.halted = True
 
-    def is_stalled(self) -> bool:
-        return self.is_standstill is not None and self.is_standstill(int(self.last_delivery_ps))
-
-    def end_if_stalled(self) -> None:
-        if self._plan.duration_ps is None and self.is_stalled():
-            self.events.halted = True
+    def is_at_standstill(self) -> bool:
+        return self.detect_standstill is not None and self.detect_standstill(int(self.counters.last_delivery_ps))
 
     def drain(self) -> int:
-        """Empty every queue and cable at the end, and count the packets that were in flight."""
+        """Empty every queue and link at the end of a run, and return how many packets were in flight."""
         queued = sum(queue.drain() for port in self.ports for queue in port.scheduler.queues.values())
-        return queued + self.lanes.drain()
+        return queued + self._timers.drain()
 
-    def hop(self, inlet_index: int, outlet_index: int, nic: QueuePairSettings, onward: Stage) -> SwitchHop:
-        inlet = self.ports[inlet_index]
-        pool = self._pools[inlet.plan.node, inlet.plan.slice]
-        return SwitchHop(inlet, self.ports[outlet_index], pool, nic, onward)
+    def _chain_hops(self, path: tuple[int, ...], nic: QueuePairSettings, sender: Endpoint, receiver: Endpoint) -> Stage:
+        """Build a fixed path's stages from the last to the first, and return the one at the first switch."""
+        stage: Stage = Delivery(self.counters, receiver)
+        for position in range(len(path) - 1, 0, -1):
+            ingress, egress = peer_port(path[position - 1]), path[position]
+            hop = self._hops.switch_hop(ingress, egress, nic, stage)
+            if self._plan.ports[egress].sends_cnps and sender.controller.wants_cnps:
+                route_back = self._route_back(path[:position], nic, sender)
+                hop.cnp_generator = _SwitchCnpGenerator(self._timers, self.counters, route_back, sender, receiver)
+            stage = self._hops.entry_stage(ingress, egress, hop)
+        return stage
 
-    def entrance(self, inlet_index: int, outlet_index: int, hop: SwitchHop) -> Stage:
-        inlet, outlet = self._plan.ports[inlet_index], self._plan.ports[outlet_index]
-        waits = inlet.switch is not None and inlet.switch.cuts_through and outlet.rate_bps > inlet.rate_bps
-        return WholeFrameWait(self.ports[inlet_index], hop) if waits else hop
+    def _route_back(self, path: tuple[int, ...], nic: QueuePairSettings, sender: Endpoint) -> Stage:
+        """The route from the switch at the end of a partial path, back over the same links to the sender."""
+        stage: Stage = Delivery(self.counters, sender)
+        for position, port in enumerate(path):
+            egress = peer_port(port)
+            ingress = path[position + 1] if position + 1 < len(path) else egress
+            stage = self._hops.entry_stage(ingress, egress, self._hops.switch_hop(ingress, egress, nic, stage))
+        return stage
 
 
-class _SwitchNotifier(Stage):
-    """Answers a packet that a switch would have marked with a CNP, at most one per the sender's interval."""
+def _make_ports(plan: Plan, timers: LinkTimers, sample_interval_ps: int) -> list[Port]:
+    window_start_ps = plan.window_start_ps
+    ports = [
+        Port(
+            port,
+            plan.ports[peer_port(port.index)],
+            timers,
+            plan.seed,
+            QueueMonitor(window_start_ps, sample_interval_ps),
+        )
+        for port in plan.ports
+    ]
+    for index, port in enumerate(ports):
+        port.connect(ports[peer_port(index)])
+    return ports
 
-    def __init__(self, fabric: SimFabric, way_there: tuple[int, ...], sender: Endpoint, receiver: Endpoint) -> None:
-        self._fabric = fabric
+
+def _make_buffers(plan: Plan, ports: list[Port], on_pause_refresh: Callable[[], None]) -> dict[int, IngressBuffer]:
+    pools = {
+        (switch.name, slice_number): BufferPool(size_bytes, switch.shared_headroom_bytes)
+        for switch in plan.switches
+        for slice_number, size_bytes in enumerate(switch.pool_bytes)
+    }
+    return {
+        port.index: IngressBuffer(ports[port.index], pools[port.node, port.slice], on_pause_refresh)
+        for port in plan.ports
+        if port.switch is not None
+    }
+
+
+class _SwitchCnpGenerator(Stage):
+    """Sends the source a CNP for a packet that a switch would have marked, at most one per `cnp_interval_ps`."""
+
+    def __init__(
+        self, timers: LinkTimers, counters: FabricCounters, route_back: Stage, sender: Endpoint, receiver: Endpoint
+    ) -> None:
+        self._timers = timers
+        self._counters = counters
+        self._route_back = route_back
         self._sender = sender
         self._receiver = receiver
-        self._way_back = fabric.route_back(way_there, sender)
-        self._quiet_until_ps: i64 = 0
+        self._next_cnp_allowed_ps: i64 = 0
 
     def accept(self, packet: Packet) -> None:
-        now_ps = self._fabric.events.now_ps
-        if now_ps < self._quiet_until_ps or packet.opcode >= roce.ACKNOWLEDGE:
+        now_ps = self._timers.events.now_ps
+        if now_ps < self._next_cnp_allowed_ps or packet.kind & kinds.CONTROL:
             return
-        self._quiet_until_ps = now_ps + self._sender.controller.cnp_interval_ps
-        self._fabric.switch_cnps += 1
+        self._next_cnp_allowed_ps = now_ps + self._sender.controller.cnp_interval_ps
+        self._counters.switch_cnps += 1
         cnp = self._receiver.make_cnp()
-        cnp.stage = self._way_back
-        self._fabric.lanes.arrival(0).add(cnp)
+        cnp.stage = self._route_back
+        self._timers.delay_line(0).add(cnp)

@@ -1,189 +1,212 @@
-"""The stages of a connection's way: out of its host, through each switch, and into the receiving endpoint."""
+"""The stages of a route: out of the source's host, through each switch, and into the receiving endpoint.
 
-from __future__ import annotations
+A hop looks up its ports, queues and policies once, when it is made, so a packet needs no table on its way.
 
-from typing import TYPE_CHECKING
+In a switch, a packet meets these steps in order: the MTU check, the PFC watchdog, buffer admission, and its egress
+queue, where the marker may choose it. If its egress port is idle, the packet skips admission and the queue.
+"""
 
 from mypy_extensions import i64
 
-from emu.core import roce
+from emu.core import kinds, roce
 from emu.core.numbering import connection_index
 from emu.core.packet import HopTelemetry, Packet, Stage
 from emu.core.time import NEVER, wire_time_ps
 from emu.datapath.nic.endpoint import Endpoint
-from emu.datapath.switch.buffer import Pool, PriorityGroup
-from emu.datapath.switch.port import Egress, Port
-from emu.datapath.switch.queues import ClassQueue
+from emu.datapath.switch.admission import Admission
+from emu.datapath.switch.link_timing import LinkTimers
+from emu.datapath.switch.port import Port, QueueingStage
+from emu.datapath.switch.queues import EgressQueue
+from emu.datapath.switch.shared_buffer import IngressBuffer
 from emu.plan.queue_pair import QueuePairSettings
 
-if TYPE_CHECKING:
-    from emu.datapath.switch.fabric import SimFabric
+
+class FabricCounters:
+    def __init__(self) -> None:
+        self.delivered_packets: i64 = 0
+        self.last_delivery_ps: i64 = 0
+        self.switch_cnps = 0  # CNPs that switches sent themselves
 
 
 class HostHop(Stage):
-    def __init__(self, port: Port, priority: int, onward: Stage) -> None:
+    """The first stage of every route: the NIC puts the packet on its link."""
+
+    def __init__(self, port: Port, priority: int, next_stage: Stage) -> None:
         self._port = port
-        self._queue = port.scheduler.queue(priority, 0)
-        self._onward = onward
+        self._data_queue = port.scheduler.queue(priority, 0)  # a host's queues only count bytes
+        self._next_stage = next_stage
 
     def accept(self, packet: Packet) -> None:
-        queue = self._queue
+        queue = self._data_queue
         if packet.priority != queue.priority:
             queue = self._port.scheduler.queue(int(packet.priority), 0)
-        self._port.transmit(packet, queue, self._onward)
+        self._port.transmit(packet, queue, self._next_stage)
 
 
 class Delivery(Stage):
-    def __init__(self, fabric: SimFabric, receiver: Endpoint) -> None:
-        self._fabric = fabric
+    """The last stage of every route."""
+
+    def __init__(self, counters: FabricCounters, receiver: Endpoint) -> None:
+        self._counters = counters
         self._receiver = receiver
 
     def accept(self, packet: Packet) -> None:
-        self._fabric.delivered_packets += 1
-        self._fabric.last_delivery_ps = packet.due_ps
-        self._receiver.arrive(packet)
+        self._counters.delivered_packets += 1
+        self._counters.last_delivery_ps = packet.due_ps
+        self._receiver.on_arrival(packet)
 
 
-class WholeFrameWait(Stage):
-    """Before a faster link, a cut-through switch waits for the last bit too, or it would run out of bits to send."""
+class StoreAndForward(Stage):
+    """Waits for a frame's last bit. A cut-through switch must do so before a faster link, or it would run dry."""
 
-    def __init__(self, inlet: Port, onward: Stage) -> None:
-        self._inlet = inlet
-        self._onward = onward
+    def __init__(self, timers: LinkTimers, ingress_rate_bps: float, next_stage: Stage) -> None:
+        self._timers = timers
+        self._ingress_rate_bps = ingress_rate_bps
+        self._next_stage = next_stage
 
     def accept(self, packet: Packet) -> None:
-        packet.stage = self._onward
-        self._inlet.fabric.lanes.arrival(int(wire_time_ps(packet.wire_bytes, self._inlet.rate_bps))).add(packet)
+        packet.stage = self._next_stage
+        self._timers.delay_line(int(wire_time_ps(packet.wire_bytes, self._ingress_rate_bps))).add(packet)
 
 
-class SwitchHop(Egress):
-    """The packet has arrived, or if the switch cuts through its first bit has, and the switch's latency has passed.
+class SwitchHop(QueueingStage):
+    """The way through one switch, from an ingress port to an egress port, for packets with one set of QoS markings.
 
-    A VTEP buffers a frame as it came, and adds or strips the tunnel's headers as it leaves.
+    `accept` is called when the packet has arrived (only its first bit, if the switch cuts through) and the switch's
+    latency has passed. A VXLAN tunnel endpoint buffers a frame as it came, and adds or strips the tunnel's headers as
+    the frame leaves.
     """
 
-    def __init__(self, inlet: Port, outlet: Port, pool: Pool, nic: QueuePairSettings, onward: Stage) -> None:
-        switch = inlet.plan.switch
-        assert switch is not None
-        priorities = inlet.plan.priorities_of(nic)
-        self._outlet = outlet
-        self._pool = pool
-        self._onward = onward
-        self._cell_bytes: i64 = switch.cell_bytes
-        self._growth_bytes: i64 = outlet.plan.tunnel_bytes - inlet.plan.tunnel_bytes
-        # Both ports' MTUs, as the size of the largest frame that may come in.
-        in_bytes, out_bytes = inlet.plan.mtu_bytes, outlet.plan.mtu_bytes - int(self._growth_bytes)
-        self._largest_wire_bytes: i64 = min(in_bytes, out_bytes) + nic.framing_bytes
-        self._data_queue = outlet.scheduler.queue(priorities[0], inlet.plan.slice)
-        self._ack_queue = outlet.scheduler.queue(priorities[1], inlet.plan.slice)
-        self._data_ingress = inlet.ingresses.get(priorities[0])
-        self._ack_ingress = inlet.ingresses.get(priorities[1])
-        self._cnp_priority = priorities[2]
-        self._inlet = inlet
-        self._largest_inlet_wire_bytes: i64 = in_bytes + nic.framing_bytes
-        self._lossy_alpha = outlet.plan.lossy_alpha
-        self._queue_limit_bytes: i64 = outlet.plan.queue_limit_bytes or 0
-        self.notifier: Stage | None = None  # told of each packet for which the switch sends a CNP instead of marking
+    def __init__(self, buffer: IngressBuffer, egress: Port, nic: QueuePairSettings, next_stage: Stage) -> None:
+        ingress_plan, egress_plan = buffer.port.plan, egress.plan
+        assert ingress_plan.switch is not None
+        data_priority, ack_priority, cnp_priority = ingress_plan.priorities_of(nic)
+        framing_bytes = nic.framing_bytes
+        self._egress = egress
+        self._pool = buffer.pool
+        self._next_stage = next_stage
+        self._cell_bytes: i64 = ingress_plan.switch.cell_bytes
+        self._added_bytes: i64 = egress_plan.tunnel_bytes - ingress_plan.tunnel_bytes  # negative out of a tunnel
+        # The MTUs of both ports, as a limit on the size in which a frame comes in.
+        mtu_bytes = min(ingress_plan.mtu_bytes, egress_plan.mtu_bytes - int(self._added_bytes))
+        self._max_wire_bytes: i64 = mtu_bytes + framing_bytes
+        self._data_queue = egress.scheduler.queue(data_priority, ingress_plan.slice)
+        self._ack_queue = egress.scheduler.queue(ack_priority, ingress_plan.slice)
+        self._data_admission = buffer.admission(data_priority, egress)
+        self._ack_admission = buffer.admission(ack_priority, egress)
+        self._cnp_priority = cnp_priority
+        self._buffer = buffer
+        self._max_ingress_wire_bytes: i64 = ingress_plan.mtu_bytes + framing_bytes
+        self.cnp_generator: Stage | None = None  # given each packet for which the switch sends a CNP instead of marking
 
     def accept(self, packet: Packet) -> None:
-        outlet = self._outlet
-        queue = self._data_queue if packet.opcode < roce.ACKNOWLEDGE else self._control_queue(packet)
-        size_bytes = self._cells_taken(packet)
-        if packet.wire_bytes > self._largest_wire_bytes:
-            port = self._inlet if packet.wire_bytes > self._largest_inlet_wire_bytes else outlet
+        egress = self._egress
+        queue = self._control_queue(packet) if packet.kind & kinds.CONTROL else self._data_queue
+        size_bytes = self._buffer_bytes(packet)
+        if packet.wire_bytes > self._max_wire_bytes:
+            port = self._buffer.port if packet.wire_bytes > self._max_ingress_wire_bytes else egress
             port.drop(packet, queue.priority, "mtu_exceeded")
-        elif queue.bit & outlet.discarding_mask:
-            outlet.drop(packet, queue.priority, "watchdog")
-        elif not outlet.busy and not queue.bit & outlet.paused_mask and size_bytes <= self._pool.free_bytes:
-            # Nothing that may be sent is waiting, so the packet leaves at once and takes no buffer.
+        elif queue.priority_bit & egress.discarding_mask:
+            egress.drop(packet, queue.priority, "watchdog")
+        elif not egress.busy and not queue.priority_bit & egress.paused_mask and size_bytes <= self._pool.free_bytes:
+            # The port has nothing else that it may send, so the packet leaves at once and takes no buffer.
             self._forward(packet, queue)
-        elif self._admit(packet, queue, size_bytes):
-            self._enqueue(packet, queue, size_bytes)
+        else:
+            rejection = self._admission(queue).admit(packet, queue, size_bytes)
+            if rejection is None:
+                self._enqueue(packet, queue, size_bytes)
+            else:
+                (self._buffer.port if rejection.at_ingress else egress).drop(packet, queue.priority, rejection.cause)
 
-    def depart(self, packet: Packet, queue: ClassQueue) -> None:
-        size_bytes = self._take_out(packet, queue)
-        if packet.to_be_marked if queue.marks_at_enqueue else self._chooses_to_mark(packet, queue):
+    def depart(self, packet: Packet, queue: EgressQueue) -> None:
+        size_bytes = self._dequeue(packet, queue)
+        if packet.mark_pending if queue.marker.at_enqueue else self._consult_marker(packet, queue):
             queue.ce_marks += not packet.ce
             packet.ce = True
-        queue.credit_bytes -= packet.wire_bytes + self._growth_bytes
-        # The wire is taken first: giving back the buffer may send XON on this very port.
+        queue.deficit_bytes -= packet.wire_bytes + self._added_bytes
+        # Take the wire first, because releasing the buffer may send XON on this same port.
         self._forward(packet, queue)
-        self._give_back(queue, size_bytes)
+        self._admission(queue).release(size_bytes)
 
-    def discard(self, packet: Packet, queue: ClassQueue) -> None:
-        self._outlet.drop(packet, queue.priority, "watchdog")
-        self._give_back(queue, self._take_out(packet, queue))
+    def discard(self, packet: Packet, queue: EgressQueue) -> None:
+        self._egress.drop(packet, queue.priority, "watchdog")
+        self._admission(queue).release(self._dequeue(packet, queue))
 
-    def _admit(self, packet: Packet, queue: ClassQueue, size_bytes: i64) -> bool:
-        ingress = self._ingress_of(queue)
-        if ingress is not None:
-            return ingress.admit(packet, size_bytes)
-        pool = self._pool
-        depth_bytes = queue.depth_bytes + size_bytes
-        if size_bytes > pool.free_bytes:
-            self._outlet.drop(packet, queue.priority, "buffer_full")
-        elif float(depth_bytes) > (float(self._queue_limit_bytes) or self._lossy_alpha * float(pool.free_bytes)):
-            self._outlet.drop(packet, queue.priority, "queue_limit")
-        else:
-            pool.free_bytes -= size_bytes
-            return True
-        return False
-
-    def _enqueue(self, packet: Packet, queue: ClassQueue, size_bytes: i64) -> None:
-        outlet = self._outlet
-        packet.to_be_marked = queue.marks_at_enqueue and self._chooses_to_mark(packet, queue)
+    def _enqueue(self, packet: Packet, queue: EgressQueue, size_bytes: i64) -> None:
+        egress = self._egress
+        packet.mark_pending = queue.marker.at_enqueue and self._consult_marker(packet, queue)
         queue.append(packet)
-        outlet.change_depth(queue, size_bytes)
-        if queue.depth_bytes > queue.kmin_bytes and outlet.over_kmin_ps == NEVER:
-            outlet.over_kmin_ps = outlet.events.now_ps
-        if outlet.microburst_monitor is not None:
+        egress.change_depth(queue, size_bytes)
+        if queue.depth_bytes > queue.marker.kmin_bytes and egress.over_kmin_ps == NEVER:
+            egress.over_kmin_ps = egress.events.now_ps
+        if egress.microburst_monitor is not None:
             connection = connection_index(int(packet.sender))
-            outlet.microburst_monitor.on_enqueue(
-                outlet.events.now_ps, outlet.gauge.depth_bytes, connection, int(size_bytes)
+            egress.microburst_monitor.on_enqueue(
+                egress.events.now_ps, egress.monitor.depth_bytes, connection, int(size_bytes)
             )
-        if not outlet.busy:
-            outlet.send_next()
+        if not egress.busy:
+            egress.send_next()
 
-    def _take_out(self, packet: Packet, queue: ClassQueue) -> i64:
-        outlet = self._outlet
-        size_bytes = self._cells_taken(packet)
-        outlet.change_depth(queue, -size_bytes)
-        if outlet.microburst_monitor is not None:
-            outlet.microburst_monitor.on_dequeue(outlet.events.now_ps, outlet.gauge.depth_bytes)
+    def _dequeue(self, packet: Packet, queue: EgressQueue) -> i64:
+        """Account for a packet that has left its queue, and return the buffer that it still holds."""
+        egress = self._egress
+        size_bytes = self._buffer_bytes(packet)
+        egress.change_depth(queue, -size_bytes)
+        if egress.microburst_monitor is not None:
+            egress.microburst_monitor.on_dequeue(egress.events.now_ps, egress.monitor.depth_bytes)
         return size_bytes
 
-    def _give_back(self, queue: ClassQueue, size_bytes: i64) -> None:
-        ingress = self._ingress_of(queue)
-        if ingress is not None:
-            ingress.release(size_bytes)
-        else:
-            self._pool.give_back(size_bytes)
-
-    def _chooses_to_mark(self, packet: Packet, queue: ClassQueue) -> bool:
-        if not self._outlet.chooses_to_mark(queue) or not packet.ect:
+    def _consult_marker(self, packet: Packet, queue: EgressQueue) -> bool:
+        """Return whether to set CE. A switch that sends CNPs itself does that instead."""
+        if queue.depth_bytes > self._egress.marking_peak_bytes:
+            self._egress.marking_peak_bytes = queue.depth_bytes
+        if not queue.marker.should_mark(packet, queue.depth_bytes) or not packet.ect:
             return False
-        if queue.sends_cnps and self.notifier is not None:
-            self.notifier.accept(packet)
-        return not queue.sends_cnps
+        if queue.marker.sends_cnps and self.cnp_generator is not None:
+            self.cnp_generator.accept(packet)
+        return not queue.marker.sends_cnps
 
-    def _forward(self, packet: Packet, queue: ClassQueue) -> None:
-        outlet = self._outlet
-        if packet.telemetry is not None and packet.opcode != roce.ACKNOWLEDGE:
-            hop = HopTelemetry(outlet.events.now_ps, queue.depth_bytes, outlet.sent_bytes, outlet.rate_bps)
+    def _forward(self, packet: Packet, queue: EgressQueue) -> None:
+        egress = self._egress
+        if packet.telemetry is not None and packet.kind != kinds.ACK:  # an ACK only carries its data's telemetry back
+            hop = HopTelemetry(egress.events.now_ps, queue.depth_bytes, egress.sent_bytes, egress.rate_bps)
             packet.telemetry.append(hop)
-        packet.wire_bytes += self._growth_bytes
-        outlet.transmit(packet, queue, self._onward)
+        packet.wire_bytes += self._added_bytes
+        egress.transmit(packet, queue, self._next_stage)
 
-    def _cells_taken(self, packet: Packet) -> i64:
+    def _buffer_bytes(self, packet: Packet) -> i64:
         frame_bytes = packet.wire_bytes - roce.PREAMBLE_IFG_BYTES
         return frame_bytes if self._cell_bytes == 1 else roce.round_up_to_cells(frame_bytes, self._cell_bytes)
 
-    def _control_queue(self, packet: Packet) -> ClassQueue:
-        if packet.opcode != roce.CNP:
+    def _control_queue(self, packet: Packet) -> EgressQueue:
+        if packet.kind != kinds.CNP:
             return self._ack_queue
-        return self._outlet.scheduler.queue(self._cnp_priority, self._inlet.plan.slice)
+        # Most ports never see a CNP, so its queue is made on demand.
+        return self._egress.scheduler.queue(self._cnp_priority, self._buffer.port.plan.slice)
 
-    def _ingress_of(self, queue: ClassQueue) -> PriorityGroup | None:
+    def _admission(self, queue: EgressQueue) -> Admission:
         if queue is self._data_queue:
-            return self._data_ingress
-        return self._ack_ingress if queue is self._ack_queue else self._inlet.ingresses.get(int(queue.priority))
+            return self._data_admission
+        if queue is self._ack_queue:
+            return self._ack_admission
+        return self._buffer.admission(int(queue.priority), self._egress)
+
+
+class HopFactory:
+    """Makes the stages that take packets through switches. Ports are identified by their index in the Plan."""
+
+    def __init__(self, ports: list[Port], buffers: dict[int, IngressBuffer], timers: LinkTimers) -> None:
+        self.ports = ports
+        self._buffers = buffers
+        self._timers = timers
+
+    def switch_hop(self, ingress: int, egress: int, nic: QueuePairSettings, next_stage: Stage) -> SwitchHop:
+        return SwitchHop(self._buffers[ingress], self.ports[egress], nic, next_stage)
+
+    def entry_stage(self, ingress: int, egress: int, hop: SwitchHop) -> Stage:
+        """The stage at which packets arrive for this hop: the hop itself, unless they must first be stored whole."""
+        ingress_plan, egress_plan = self.ports[ingress].plan, self.ports[egress].plan
+        switch = ingress_plan.switch
+        if switch is not None and switch.cuts_through and egress_plan.rate_bps > ingress_plan.rate_bps:
+            return StoreAndForward(self._timers, float(ingress_plan.rate_bps), hop)
+        return hop

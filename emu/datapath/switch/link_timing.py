@@ -1,36 +1,49 @@
-"""Keeps the heap small. All that takes the same time ends in the order it began, so one FIFO per duration will do.
+"""The timers of all links, shared so that the event heap stays small.
 
-A fabric has few distinct durations: a frame size's time on a link, with or without the cable behind it. Each has one
-lane, and only a lane's first entry is in the heap.
+Things that take the same time end in the order in which they began, so one FIFO per duration is enough, and only its
+first entry needs a place in the heap. A fabric has few distinct durations: for each frame size and kind of link, the
+time to serialise the frame, and the time until the next node has it.
 """
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from mypy_extensions import i64
 
+from emu.core import kinds
 from emu.core.events import EventQueue, Timer
 from emu.core.rng import Rng
+from emu.core.time import wire_time_ps
 from emu.datapath.delay_line import DelayLine
+from emu.datapath.pfc import PfcReceiver
+from emu.plan.ports import PortPlan
 
-if TYPE_CHECKING:
-    from emu.datapath.switch.port import Port
+
+class Transmitter(PfcReceiver):
+    """What a SerializationTimer needs from a port."""
+
+    def __init__(self, events: EventQueue, plan: PortPlan) -> None:
+        super().__init__(events, plan)
+        self.free_ps: i64 = 0  # these two belong to the timer while the port is sending
+        self.next_busy: Transmitter | None = None
+
+    def send_next(self) -> None:
+        """The wire is free: send the next frame, if there is one."""
+        raise NotImplementedError
 
 
-class BusyLane(Timer):
-    """Ports that are sending a frame. They are free again before anything else happens in that instant."""
+class SerializationTimer(Timer):
+    """The ports that are sending a frame of one duration. Each is free before anything else happens in its instant."""
 
-    def __init__(self, events: EventQueue, takes_ps: i64) -> None:
+    def __init__(self, events: EventQueue, duration_ps: i64) -> None:
         super().__init__()
         self.early = True
         self._events = events
-        self._takes_ps = takes_ps
-        self._head: Port | None = None
-        self._tail: Port | None = None
+        self._duration_ps = duration_ps
+        self._head: Transmitter | None = None
+        self._tail: Transmitter | None = None
 
-    def add(self, port: Port) -> None:
-        port.free_ps = self._events.now_ps + self._takes_ps
+    def add(self, port: Transmitter) -> None:
+        port.free_ps = self._events.now_ps + self._duration_ps
         tail = self._tail
         if tail is None:
             self._head = port
@@ -51,36 +64,66 @@ class BusyLane(Timer):
         port.send_next()
 
 
-class Timing:
-    """The two lanes for frames of one size on one kind of link."""
+class FrameTiming:
+    """The two timers for frames of one size on one kind of link."""
 
-    def __init__(self, wire_bytes: i64, busy: BusyLane, arrival: DelayLine) -> None:
+    def __init__(self, wire_bytes: i64, serialization: SerializationTimer, arrival: DelayLine) -> None:
         self.wire_bytes = wire_bytes
-        self.busy = busy
+        self.serialization = serialization
         self.arrival = arrival
 
 
-class Lanes:
-    def __init__(self, events: EventQueue, dice: Rng) -> None:
-        self._events = events
-        self._dice = dice
-        self._busy: dict[int, BusyLane] = {}
-        self._arrival: dict[int, DelayLine] = {}
+class LinkTiming:
+    """One kind of link. If the far end cuts through, a frame arrives with its first bit, and not with its last."""
 
-    def timing(self, wire_bytes: i64, sending_ps: int, arriving_ps: int) -> Timing:
-        if sending_ps not in self._busy:
-            self._busy[sending_ps] = BusyLane(self._events, sending_ps)
-        return Timing(wire_bytes, self._busy[sending_ps], self.arrival(arriving_ps))
+    def __init__(self, timers: LinkTimers, rate_bps: int, latency_ps: int, cut_through: bool) -> None:
+        self._timers = timers
+        self._rate_bps = float(rate_bps)
+        self._latency_ps = latency_ps
+        self._cut_through = cut_through
+        self._by_size: dict[int, FrameTiming] = {}
 
-    def arrival(self, takes_ps: int) -> DelayLine:
-        if takes_ps not in self._arrival:
-            self._arrival[takes_ps] = DelayLine(self._events, self._dice, takes_ps)
-        return self._arrival[takes_ps]
+    def for_frame(self, wire_bytes: int) -> FrameTiming:
+        timing = self._by_size.get(wire_bytes)
+        if timing is None:
+            serialization_ps = int(wire_time_ps(wire_bytes, self._rate_bps))
+            arrival = self._timers.delay_line(self._latency_ps + (0 if self._cut_through else serialization_ps))
+            timing = FrameTiming(wire_bytes, self._timers.serialization_timer(serialization_ps), arrival)
+            self._by_size[wire_bytes] = timing
+        return timing
+
+
+class LinkTimers:
+    """Makes each timer when it is first needed, and then hands out the same one."""
+
+    def __init__(self, events: EventQueue, rng: Rng) -> None:
+        self.events = events
+        self._rng = rng
+        self._links: dict[tuple[int, int, bool], LinkTiming] = {}
+        self._serialization_timers: dict[int, SerializationTimer] = {}
+        self._delay_lines: dict[int, DelayLine] = {}
+
+    def link(self, rate_bps: int, latency_ps: int, cut_through: bool) -> LinkTiming:
+        key = (rate_bps, latency_ps, cut_through)
+        link = self._links.get(key)
+        if link is None:
+            link = self._links[key] = LinkTiming(self, rate_bps, latency_ps, cut_through)
+        return link
+
+    def serialization_timer(self, duration_ps: int) -> SerializationTimer:
+        if duration_ps not in self._serialization_timers:
+            self._serialization_timers[duration_ps] = SerializationTimer(self.events, duration_ps)
+        return self._serialization_timers[duration_ps]
+
+    def delay_line(self, delay_ps: int) -> DelayLine:
+        if delay_ps not in self._delay_lines:
+            self._delay_lines[delay_ps] = DelayLine(self.events, self._rng, delay_ps)
+        return self._delay_lines[delay_ps]
 
     def drain(self) -> int:
-        """Empty every cable, and count the RoCE packets that were on them."""
+        """Empty every link, and return how many packets were on them. Pause frames do not count."""
         count = 0
-        for lane in self._arrival.values():
-            while lane.packets.head is not None:
-                count += lane.packets.pop().sender >= 0
+        for line in self._delay_lines.values():
+            while line.packets.head is not None:
+                count += line.packets.pop().kind != kinds.PAUSE
         return count

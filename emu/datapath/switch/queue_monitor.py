@@ -1,4 +1,7 @@
-"""Follows a port's queue depth: its integral, its peaks, and a histogram of samples taken on a fixed grid."""
+"""Measures a queue's depth: its integral over time, its peaks, and a histogram of evenly spaced samples.
+
+The figures are brought up to date only when the depth changes, so call `catch_up` before reading them.
+"""
 
 from __future__ import annotations
 
@@ -10,10 +13,10 @@ from emu.core.histogram import bucket_of
 class QueueMonitor:
     def __init__(self, window_start_ps: i64, sample_interval_ps: i64) -> None:
         self.depth_bytes: i64 = 0
-        self.recent_peak_bytes: i64 = 0
-        self.window_peak_bytes: i64 = 0
-        self.byte_ps = 0.0
-        self.weights: list[int] = [0]  # grows to the deepest bucket seen, since most ports of a large fabric stay empty
+        self.recent_peak_bytes: i64 = 0  # since the last snapshot
+        self.window_peak_bytes: i64 = 0  # in the measurement window
+        self.byte_ps = 0.0  # the integral
+        self.weights: list[int] = [0]  # grown on demand, because most ports of a large fabric stay empty
         self._changed_ps: i64 = 0
         self._window_start_ps = window_start_ps
         self._sample_interval_ps = sample_interval_ps
@@ -32,18 +35,21 @@ class QueueMonitor:
         if self.depth_bytes > self.recent_peak_bytes:
             self.recent_peak_bytes = self.depth_bytes
 
-    def empty_twin(self) -> QueueMonitor:
+    def catch_up(self, now_ps: i64) -> None:
+        self.change(now_ps, 0)
+
+    def empty_copy(self) -> QueueMonitor:
         return QueueMonitor(self._window_start_ps, self._sample_interval_ps)
 
     def copy(self) -> QueueMonitor:
-        twin = self.empty_twin()
-        twin.depth_bytes = self.depth_bytes
-        twin.window_peak_bytes = self.window_peak_bytes
-        twin.byte_ps = self.byte_ps
-        twin.weights = self.weights.copy()
-        twin._changed_ps = self._changed_ps
-        twin._next_sample_ps = self._next_sample_ps
-        return twin
+        duplicate = self.empty_copy()
+        duplicate.depth_bytes = self.depth_bytes
+        duplicate.window_peak_bytes = self.window_peak_bytes
+        duplicate.byte_ps = self.byte_ps
+        duplicate.weights = self.weights.copy()
+        duplicate._changed_ps = self._changed_ps
+        duplicate._next_sample_ps = self._next_sample_ps
+        return duplicate
 
     def _take_samples(self, now_ps: i64) -> None:
         samples = (now_ps - 1 - self._next_sample_ps) // self._sample_interval_ps + 1

@@ -1,6 +1,7 @@
-"""A port's queues, one per priority and slice, and the order in which they are served.
+"""A port's egress queues, one per priority and buffer slice, and the scheduler that serves them.
 
-Strict priorities go first, the highest before the others. The rest share the link by deficit round robin.
+Strict-priority queues go first, the highest priority first. The others share the link by deficit round robin (DRR).
+A paused queue is skipped, and gains no deficit meanwhile.
 """
 
 from __future__ import annotations
@@ -8,68 +9,65 @@ from __future__ import annotations
 from mypy_extensions import i64
 
 from emu.core.packet import PacketQueue
-from emu.core.time import NEVER
+from emu.core.rng import Rng
+from emu.datapath.switch.marker import make_marker
 from emu.datapath.switch.queue_monitor import QueueMonitor
 from emu.plan.ports import PortPlan
 
 
-class ClassQueue(PacketQueue):
-    def __init__(self, plan: PortPlan, priority: int) -> None:
+class EgressQueue(PacketQueue):
+    def __init__(self, plan: PortPlan, priority: int, rng: Rng) -> None:
         super().__init__()
-        marker = plan.markers[priority]
-        self.bit: i64 = 1 << priority
+        self.priority_bit: i64 = 1 << priority
         self.priority: i64 = priority
         self.sent_bytes: i64 = 0
         self.depth_bytes: i64 = 0
-        self.quantum_bytes: i64 = plan.quanta_bytes[priority]  # 0 if strict
-        self.credit_bytes = self.quantum_bytes
-        self.following: ClassQueue | None = None
-        self.kmin_bytes: i64 = NEVER if marker is None else marker.kmin_bytes
-        self.kmax_bytes: i64 = NEVER if marker is None else marker.kmax_bytes
-        self.pmax = 0.0 if marker is None else marker.pmax
-        self.marks_at_enqueue = marker is not None and marker.at_enqueue
-        self.sends_cnps = marker is not None and marker.sends_cnps
+        self.quantum_bytes: i64 = plan.quanta_bytes[priority]  # 0 for a strict priority
+        self.deficit_bytes = self.quantum_bytes
+        self.next: EgressQueue | None = None
+        self.marker = make_marker(plan.markers[priority], rng)
         self.ce_marks: i64 = 0
-        self.gauge: QueueMonitor | None = None  # of its priority, once several have queued at its port
+        self.monitor: QueueMonitor | None = None  # of its priority; set once several priorities have queued here
 
 
 class Scheduler:
-    def __init__(self, plan: PortPlan) -> None:
-        self._first_strict: ClassQueue | None = None  # a list,
-        self._turn: ClassQueue | None = None  # and a ring
+    def __init__(self, plan: PortPlan, rng: Rng) -> None:
+        self._first_strict: EgressQueue | None = None  # the head of a linked list
+        self._drr_current: EgressQueue | None = None  # in a linked ring
         self._plan = plan
-        self.queues: dict[tuple[int, int], ClassQueue] = {}
+        self._rng = rng
+        self.queues: dict[tuple[int, int], EgressQueue] = {}
 
-    def queue(self, priority: int, slice_number: int) -> ClassQueue:
-        """A strict priority has one queue for all slices."""
+    def queue(self, priority: int, slice_number: int) -> EgressQueue:
+        """Find or make a queue. A strict priority has one queue for all slices."""
         key = (priority, slice_number if self._plan.quanta_bytes[priority] else 0)
         if key not in self.queues:
-            added = self.queues[key] = ClassQueue(self._plan, priority)
+            added = self.queues[key] = EgressQueue(self._plan, priority, self._rng)
             if not added.quantum_bytes:
                 self._chain_strict_queues()
-            elif self._turn is None:
-                self._turn = added.following = added
+            elif self._drr_current is None:
+                self._drr_current = added.next = added
             else:
-                added.following = self._turn.following
-                self._turn.following = added
+                added.next = self._drr_current.next
+                self._drr_current.next = added
         return self.queues[key]
 
-    def pick(self, paused_mask: i64) -> ClassQueue | None:
-        """The queue whose first packet goes next, if any may."""
+    def next_queue(self, paused_mask: i64) -> EgressQueue | None:
+        """The queue whose first packet goes next, or None if no queue may send."""
         queue = self._first_strict
         while queue is not None:
-            if queue.head is not None and not queue.bit & paused_mask:
+            if queue.head is not None and not queue.priority_bit & paused_mask:
                 return queue
-            queue = queue.following
-        queue = stop_at = self._turn
+            queue = queue.next
+        queue = stop_at = self._drr_current
         while queue is not None:
-            if queue.head is not None and not queue.bit & paused_mask:
-                if queue.credit_bytes > 0:
-                    self._turn = queue
+            if queue.head is not None and not queue.priority_bit & paused_mask:
+                if queue.deficit_bytes > 0:
+                    self._drr_current = queue
                     return queue
-                queue.credit_bytes += queue.quantum_bytes
-                stop_at = None  # it will have its turn, however many rounds that takes
-            queue = queue.following
+                queue.deficit_bytes += queue.quantum_bytes
+                stop_at = None  # this queue will send, however many rounds that takes
+            queue = queue.next
             if queue is stop_at:
                 break
         return None
@@ -79,5 +77,5 @@ class Scheduler:
         for key in sorted(self.queues):
             queue = self.queues[key]
             if not queue.quantum_bytes:
-                queue.following = self._first_strict
+                queue.next = self._first_strict
                 self._first_strict = queue

@@ -1,7 +1,7 @@
-"""Which of a sender's segments are in flight, and which are lost.
+"""The TCP sender's scoreboard: which segments are in flight, and which are lost.
 
-A path never reorders, so a segment is lost once one that was sent after it is acknowledged. That is RACK (RFC 8985)
-with no reordering window, and it finds lost retransmissions too.
+The model assumes that a path never reorders, so a segment is lost once a segment that was sent after it is
+acknowledged. That is RACK (RFC 8985) with no reordering window, and it also finds lost retransmissions.
 """
 
 from collections import deque
@@ -12,7 +12,7 @@ from mypy_extensions import i64
 from emu.core.tcp import Segment
 
 
-class _Sent:
+class _SentSegment:
     def __init__(self, start: i64, end: i64, time_ps: i64, resent: bool) -> None:
         self.start = start
         self.end = end
@@ -22,37 +22,37 @@ class _Sent:
 
 class Scoreboard:
     def __init__(self) -> None:
-        self._flight: deque[_Sent] = deque()  # in the order of sending
+        self._unacked: deque[_SentSegment] = deque()  # in the order of sending
         self._lost: list[tuple[int, int]] = []  # a heap
         self.in_flight: i64 = 0
         # What the last ACK showed.
         self.newly_delivered: i64 = 0
         self.newly_lost: i64 = 0
-        self.rtt_ps: i64 = 0  # 0 if it timed nothing, as a resent segment does not
+        self.rtt_ps: i64 = 0  # 0 if the ACK gave no sample; a resent segment never gives one
 
     def add(self, start: i64, end: i64, now_ps: i64, resent: bool) -> None:
-        self._flight.append(_Sent(start, end, now_ps, resent))
+        self._unacked.append(_SentSegment(start, end, now_ps, resent))
         self.in_flight += 1
 
     def has_lost(self) -> bool:
         return len(self._lost) > 0
 
-    def take_lost(self) -> tuple[int, int]:
-        """The earliest in the stream."""
+    def pop_lost(self) -> tuple[int, int]:
+        """Remove the earliest lost segment, and return its start and end offsets."""
         return heappop(self._lost)
 
-    def lose_all(self) -> None:
-        self._lose(self.in_flight)
+    def mark_all_lost(self) -> None:
+        self._mark_lost(self.in_flight)
 
     def update(self, ack: Segment, now_ps: i64) -> None:
         self.newly_delivered = self.rtt_ps = 0
-        self.newly_lost = self._overtaken(ack)
-        self._lose(self.newly_lost)
+        self.newly_lost = self._count_overtaken(ack)
+        self._mark_lost(self.newly_lost)
         while self.in_flight:
-            sent = self._flight[0]
+            sent = self._unacked[0]
             if not ack.acknowledges(sent.start, sent.end):
                 break
-            self._flight.popleft()
+            self._unacked.popleft()
             self.in_flight -= 1
             self.newly_delivered += 1
             if not sent.resent:
@@ -61,15 +61,15 @@ class Scoreboard:
         while self._lost and ack.acknowledges(self._lost[0][0], self._lost[0][1]):
             heappop(self._lost)
 
-    def _overtaken(self, ack: Segment) -> i64:
-        """How many were sent before the first that this acknowledges."""
-        for position, sent in enumerate(self._flight):
+    def _count_overtaken(self, ack: Segment) -> i64:
+        """How many segments in flight were sent before the first one that this ACK covers."""
+        for position, sent in enumerate(self._unacked):
             if ack.acknowledges(sent.start, sent.end):
                 return position
         return 0
 
-    def _lose(self, count: i64) -> None:
+    def _mark_lost(self, count: i64) -> None:
         self.in_flight -= count
         for _ in range(count):
-            sent = self._flight.popleft()
+            sent = self._unacked.popleft()
             heappush(self._lost, (int(sent.start), int(sent.end)))

@@ -1,33 +1,27 @@
-"""What an engine supplies to a Workload: the fabric between its NICs."""
-
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+"""The interface that an engine gives a Workload: the network between the NICs."""
 
 from emu.core.packet import Stage
-from emu.datapath.connection import Connection
+from emu.datapath.connection import Connection, ConnectionSetup
 from emu.datapath.nic.endpoint import Endpoint
 from emu.datapath.workload.tcp_transfer import TcpTransfer
-from emu.plan.connections import ConnectionPlan
-
-if TYPE_CHECKING:
-    from emu.datapath.workload.workload import Workload
 
 
 class Network:
+    """Ports are identified by their index in the Plan."""
+
     def route(self, sender: Endpoint, receiver: Endpoint) -> Stage:
-        """The first stage of the way that the Plan gives this sender."""
+        """Build the route from the sender to the receiver, and return its first stage."""
         raise NotImplementedError
 
-    def connect_tcp(self, plan: ConnectionPlan, workload: Workload) -> Connection:
-        """The model, unless the engine has a TCP of its own."""
-        return TcpTransfer(plan, workload)
+    def connect_tcp(self, setup: ConnectionSetup) -> Connection:
+        """Make a TCP connection. It uses emu's model of TCP, unless the engine overrides this."""
+        return TcpTransfer(setup)
 
     def send_pause(self, port: int, priority: int, quanta: int) -> None:
         raise NotImplementedError
 
-    def end_if_stalled(self) -> None:
-        """Called when a pause is renewed, which may go on for ever."""
+    def on_pause_refresh(self) -> None:
+        """A pause was renewed. That may go on for ever, so the engine can check here for a standstill."""
 
     def set_loss(self, port: int, loss: float) -> None:
         raise NotImplementedError
@@ -36,5 +30,5 @@ class Network:
         raise NotImplementedError
 
     def reroute(self, period: int, running: list[Connection]) -> None:
-        """From now on, forward as in this epoch of the Plan's routing."""
+        """From now on, forward as in this period of the Plan's routing."""
         raise NotImplementedError

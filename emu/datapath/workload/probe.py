@@ -1,79 +1,94 @@
-"""Raw frames of one size, evenly spaced and never resent, to measure latency: from first bit out to first bit in."""
+"""A latency probe: raw frames of one size, evenly spaced and never resent.
 
-from __future__ import annotations
+Latency is measured as a network tester measures it, from the first bit out to the first bit in.
+"""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from mypy_extensions import i64
 
-from emu.core import roce
+from emu.core import kinds, roce
 from emu.core.events import Callback
-from emu.core.packet import Packet
+from emu.core.packet import Packet, Stage
 from emu.core.time import wire_time_ps
-from emu.datapath.connection import Connection
-from emu.datapath.nic.endpoint import Endpoint
-from emu.plan.connections import ConnectionPlan
+from emu.datapath.connection import Connection, ConnectionSetup
+from emu.datapath.nic.endpoint import Endpoint, EndpointSetup
 from emu.recording.traffic_stats import FlowStats, LatencyHistogram
 
-if TYPE_CHECKING:
-    from emu.datapath.workload.workload import Workload
+
+class _ProbeFrame(Packet):
+    def __init__(self, sender: i64, frame_bytes: i64, sent_ps: i64, stage: Stage) -> None:
+        super().__init__(kinds.PROBE, sender, frame_bytes, frame_bytes + roce.PREAMBLE_IFG_BYTES, stage)
+        self.sent_ps = sent_ps
 
 
-class _Prober(Endpoint):
-    def __init__(self, plan: ConnectionPlan, side: int, workload: Workload) -> None:
-        index = plan.queue_pairs[side]
-        nic = workload.nic_of(index)
-        super().__init__(nic, index, workload.limiter_of(index), nic.port.priorities_of(plan.nic))
-        self._frame_bytes: i64 = plan.message_bytes
-        self.unsent: i64 = 0 if side else (plan.size_bytes or 0) // plan.message_bytes
-        self.probe: Probe | None = None
+class _ProbeSender(Endpoint):
+    def __init__(self, setup: EndpointSetup, frame_bytes: i64, frames: i64, on_last_sent: Callable[[], None]) -> None:
+        super().__init__(setup)
+        self._frame_bytes = frame_bytes
+        self._unsent_frames = frames
+        self._on_last_sent = on_last_sent
 
     def has_packet(self) -> bool:
-        return self.unsent > 0 and not self.closed
+        return self._unsent_frames > 0 and not self.closed
 
     def next_packet(self) -> Packet:
-        packet = Packet(self.index, roce.SEND_ONLY, 0, self._frame_bytes, self.route)
-        packet.wire_bytes = self._frame_bytes + roce.PREAMBLE_IFG_BYTES
-        packet.priority = self.priority
-        packet.address = self.events.now_ps  # a time stamp, as a tester writes into its frames
-        self.unsent -= 1
-        self.limiter.on_sent(packet.wire_bytes)
-        if not self.unsent and self.probe is not None:
-            self.probe.on_last_sent()
-        return packet
+        frame = _ProbeFrame(self.index, self._frame_bytes, self.events.now_ps, self.route)
+        frame.priority = self.priority
+        self._unsent_frames -= 1
+        self.limiter.on_sent(frame.wire_bytes)
+        if not self._unsent_frames:
+            self._on_last_sent()
+        return frame
+
+
+class _ProbeReceiver(Endpoint):
+    def __init__(self, setup: EndpointSetup, on_latency: Callable[[int], None]) -> None:
+        super().__init__(setup)
+        self._on_latency = on_latency
+
+    def has_packet(self) -> bool:
+        return False
 
     def receive(self, packet: Packet) -> None:
-        if self.probe is not None and not self.closed:
-            self.delivered_bytes += packet.payload_bytes
-            first_bit_ps = self.events.now_ps - wire_time_ps(packet.wire_bytes, self.nic.rate_bps)
-            self.probe.on_arrival(first_bit_ps - packet.address)
+        if self.closed:
+            return
+        assert isinstance(packet, _ProbeFrame)
+        self.delivered_bytes += packet.payload_bytes
+        first_bit_ps = self.events.now_ps - wire_time_ps(packet.wire_bytes, self.nic.rate_bps)
+        self._on_latency(first_bit_ps - packet.sent_ps)
 
 
 class Probe(Connection):
-    def __init__(self, plan: ConnectionPlan, workload: Workload) -> None:
-        source, sink = _Prober(plan, 0, workload), _Prober(plan, 1, workload)
-        super().__init__(plan, source, sink, workload)
+    """Ends when every frame has arrived, or a round trip and a timeout after the last one was sent."""
+
+    def __init__(self, setup: ConnectionSetup, window_start_ps: int, longest_rtt_ps: int) -> None:
+        plan = setup.plan
+        frames = (plan.size_bytes or 0) // plan.message_bytes
+        sender = _ProbeSender(setup.source, plan.message_bytes, frames, self._on_last_sent)
+        super().__init__(setup, sender, _ProbeReceiver(setup.sink, self._on_latency))
+        self._events = sender.events
+        self._window_start_ps = window_start_ps
+        self._timeout_ps = longest_rtt_ps + plan.nic.timeout_ps
+        self._timeout = Callback(self._end)
         self._latencies = LatencyHistogram()
-        self._patience = Callback(self._end)
-        source.probe = sink.probe = self
 
     def start(self) -> None:
-        self.source.limiter.refresh()
+        self.wake()
 
-    def on_last_sent(self) -> None:
-        events = self.workload.events
-        events.schedule(self._patience, events.now_ps + self.workload.longest_rtt_ps + self.plan.nic.timeout_ps)
+    def add_stats(self, stats: FlowStats) -> None:
+        super().add_stats(stats)
+        stats.latencies = self._latencies.merged_with(stats.latencies)
 
-    def on_arrival(self, latency_ps: i64) -> None:
-        if self.workload.events.now_ps >= self.workload.window_start_ps:
+    def _on_last_sent(self) -> None:
+        self._events.schedule(self._timeout, self._events.now_ps + self._timeout_ps)
+
+    def _on_latency(self, latency_ps: int) -> None:
+        if self._events.now_ps >= self._window_start_ps:
             self._latencies.add(latency_ps)
         if self.sink.delivered_bytes == self.plan.size_bytes:
             self._end()
 
-    def add_stats(self, tally: FlowStats) -> None:
-        super().add_stats(tally)
-        tally.latencies = self._latencies.merged_with(tally.latencies)
-
     def _end(self) -> None:
-        self.workload.events.cancel(self._patience)
-        self.workload.end(self, failed=not self.sink.delivered_bytes)
+        self._events.cancel(self._timeout)
+        self.setup.end(failed=not self.sink.delivered_bytes)

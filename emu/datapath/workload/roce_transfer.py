@@ -1,85 +1,70 @@
-"""RoCE connections: two queue pairs, and the bytes that one hands the other, cut into messages."""
-
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+"""RoCE connections: two queue pairs, and a transfer of bytes between them that is cut into messages."""
 
 from mypy_extensions import i64
 
 from emu.core import roce
 from emu.core.time import NEVER
-from emu.datapath.connection import Connection
+from emu.datapath.connection import Connection, ConnectionSetup
 from emu.datapath.nic.message import WorkRequest, WorkSource
 from emu.datapath.nic.queue_pair import QueuePair
-from emu.plan.connections import ConnectionPlan
 from emu.recording.traffic_stats import FlowStats
-
-if TYPE_CHECKING:
-    from emu.datapath.workload.workload import Workload
 
 
 class RoceConnection(Connection):
-    def __init__(self, plan: ConnectionPlan, workload: Workload) -> None:
-        self.source_pair = _make_queue_pair(plan, 0, workload)
-        self.sink_pair = _make_queue_pair(plan, 1, workload)
-        super().__init__(plan, self.source_pair, self.sink_pair, workload)
+    def __init__(self, setup: ConnectionSetup) -> None:
+        self.source_qp = QueuePair(setup.source, setup.plan.first_psn)
+        self.sink_qp = QueuePair(setup.sink, setup.plan.first_psn)
+        super().__init__(setup, self.source_qp, self.sink_qp)
 
     def awaits_response(self) -> bool:
-        return _awaits_answer(self.source_pair) or _awaits_answer(self.sink_pair)
+        return self.source_qp.awaits_response() or self.sink_qp.awaits_response()
 
     def retransmits(self) -> int:
-        return self.source_pair.retransmits + self.sink_pair.retransmits
+        return self.source_qp.retransmits + self.sink_qp.retransmits
 
-    def add_stats(self, tally: FlowStats) -> None:
-        super().add_stats(tally)
-        tally.ce_received += self.sink_pair.notifier.ce_received
-        tally.cnps_received += self.source_pair.cnps_received
-        for pair in (self.source_pair, self.sink_pair):
-            tally.out_of_order += pair.responder.out_of_order_packets
-            tally.naks += pair.responder.naks_sent
-            tally.resent_bytes += pair.resent_bytes
-            if pair.requester is not None:
-                tally.timeouts += pair.requester.timeouts
-                tally.out_of_order += pair.requester.early_responses
-                tally.naks += pair.requester.rereads
-
-
-def _awaits_answer(pair: QueuePair) -> bool:
-    return pair.requester is not None and pair.requester.acked_seq < pair.requester.high_seq
+    def add_stats(self, stats: FlowStats) -> None:
+        super().add_stats(stats)
+        stats.ce_received += self.sink_qp.notification_point.ce_received
+        stats.cnps_received += self.source_qp.cnps_received
+        for qp in (self.source_qp, self.sink_qp):
+            stats.out_of_order += qp.responder.out_of_order_packets
+            stats.naks += qp.responder.naks_sent
+            stats.resent_bytes += qp.resent_bytes
+            if qp.requester is not None:
+                stats.timeouts += qp.requester.timeouts
+                stats.out_of_order += qp.requester.out_of_order_responses
+                stats.naks += qp.requester.read_retries
 
 
-def _make_queue_pair(plan: ConnectionPlan, side: int, workload: Workload) -> QueuePair:
-    index = plan.queue_pairs[side]
-    return QueuePair(workload.nic_of(index), index, plan.nic, workload.limiter_of(index), plan.first_psn)
-
-
-class Transfer(RoceConnection):
+class RoceTransfer(RoceConnection):
     def start(self) -> None:
-        source = self.workload.pipes.get(self.plan.index) or _Pieces(self)
-        (self.sink_pair if self.plan.verb == roce.READ else self.source_pair).start(source)
+        requesting_qp = self.sink_qp if self.plan.verb == roce.READ else self.source_qp
+        requesting_qp.start(self.setup.job_messages or _FixedSizeMessages(self.setup))
 
 
-class _Pieces(WorkSource):
-    def __init__(self, transfer: Transfer) -> None:
-        plan = transfer.plan
-        self._transfer = transfer
-        self._whole = WorkRequest(plan.verb, plan.message_bytes)
+class _FixedSizeMessages(WorkSource):
+    """Posts messages of the planned size until the transfer is complete. The last one may be shorter."""
+
+    def __init__(self, setup: ConnectionSetup) -> None:
+        plan = setup.plan
+        self._setup = setup
+        self._full_request = WorkRequest(plan.verb, plan.message_bytes)
         self._unposted_bytes: i64 = NEVER if plan.size_bytes is None else plan.size_bytes
         self._incomplete_bytes = self._unposted_bytes
 
-    def next_work(self) -> WorkRequest | None:
+    def next_request(self) -> WorkRequest | None:
         if not self._unposted_bytes:
             return None
-        work = self._whole
-        if self._unposted_bytes < work.size_bytes:
-            work = WorkRequest(work.verb, self._unposted_bytes)
-        self._unposted_bytes -= work.size_bytes
-        return work
+        request = self._full_request
+        if self._unposted_bytes < request.size_bytes:
+            request = WorkRequest(request.verb, self._unposted_bytes)
+        self._unposted_bytes -= request.size_bytes
+        return request
 
-    def on_complete(self, work: WorkRequest) -> None:
-        self._incomplete_bytes -= work.size_bytes
+    def on_complete(self, request: WorkRequest) -> None:
+        self._incomplete_bytes -= request.size_bytes
         if not self._incomplete_bytes:
-            self._transfer.workload.end(self._transfer, failed=False)
+            self._setup.end(failed=False)
 
     def on_failure(self) -> None:
-        self._transfer.workload.end(self._transfer, failed=True)
+        self._setup.end(failed=True)

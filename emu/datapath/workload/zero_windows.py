@@ -1,4 +1,4 @@
-"""Ends the connections that a controller has stopped for good. Without a duration, the run would wait for ever."""
+"""Finds the connections whose controller has closed the window for good. A run without a duration would never end."""
 
 from collections.abc import Callable
 
@@ -7,8 +7,8 @@ from emu.core.time import SECOND
 from emu.datapath.connection import Connection
 
 
-class ClosedWindows(Timer):
-    """Once a second, it looks for those that have a window of 0 and have delivered nothing since it last looked."""
+class ZeroWindowMonitor(Timer):
+    """Checks once a second. It abandons a connection that has a zero window twice, with no delivery in between."""
 
     def __init__(
         self, events: EventQueue, running: dict[int, Connection], abandon: Callable[[Connection], None]
@@ -17,18 +17,20 @@ class ClosedWindows(Timer):
         self._events = events
         self._running = running
         self._abandon = abandon
-        self._delivered_bytes: dict[int, int] = {}  # of those that were closed then
+        self._delivered_bytes: dict[int, int] = {}  # by connection, for those with a zero window at the last check
 
-    def watch(self) -> None:
+    def start(self) -> None:
         self._events.schedule(self, min(self.due_ps, self._events.now_ps + SECOND))
 
     def fire(self) -> None:
-        before = self._delivered_bytes
+        at_last_check = self._delivered_bytes
         self._delivered_bytes = {
-            index: int(each.sink.delivered_bytes) for index, each in self._running.items() if each.is_window_closed()
+            index: int(connection.sink.delivered_bytes)
+            for index, connection in self._running.items()
+            if connection.is_window_closed()
         }
         for index, delivered_bytes in self._delivered_bytes.items():
-            if before.get(index) == delivered_bytes and index in self._running:
+            if at_last_check.get(index) == delivered_bytes and index in self._running:
                 self._abandon(self._running[index])
         if self._running:
-            self.watch()
+            self.start()

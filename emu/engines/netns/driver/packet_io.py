@@ -14,15 +14,13 @@ from emu.core.packet import HopTelemetry, Packet, PacketQueue, Stage
 from emu.core.rng import Rng
 from emu.core.seeds import derive_seed
 from emu.core.time import wire_time_ps
-from emu.datapath.connection import Connection
+from emu.datapath.connection import Connection, ConnectionSetup
 from emu.datapath.delay_line import DelayLine
 from emu.datapath.nic.endpoint import Endpoint
 from emu.datapath.workload.network import Network
-from emu.datapath.workload.workload import Workload
 from emu.engines.netns.bpf.switch import BpfSwitch
 from emu.engines.netns.tcp.endpoints import KernelEndpoint, KernelSegment
 from emu.engines.netns.tcp.transfer import KernelTcp
-from emu.plan.connections import ConnectionPlan
 from emu.plan.model import Plan
 from emu.wire.crafting import craft_pause
 from emu.wire.frame_builder import FrameBuilder
@@ -60,8 +58,8 @@ class PacketIo(Network):
             return _DepartureStage(self.departures, _TcpOutput(self._sockets[path[0]], ethernet_header(path[0])))
         return _DepartureStage(self.departures, _RoceOutput(self._sockets[path[0]], self.frame_builder, path_delay))
 
-    def connect_tcp(self, plan: ConnectionPlan, workload: Workload) -> Connection:
-        return self._tcp.connect(plan, workload)
+    def connect_tcp(self, setup: ConnectionSetup) -> Connection:
+        return self._tcp.connect(setup)
 
     def send_pause(self, port: int, priority: int, quanta: int) -> None:
         self.pause_frames[port] += 1
@@ -146,4 +144,4 @@ class PathDelay(Timer):
 
     def deliver(self, packet: Packet) -> None:
         self.delivered_packets += 1
-        self._receiver.arrive(packet)
+        self._receiver.on_arrival(packet)

@@ -29,7 +29,7 @@ class PauseSender(Timer):
         super().__init__()
         self._events = events
         self._send = send
-        self._refresh_ps = roce.pause_time_ps(roce.MAX_PAUSE_QUANTA, port.rate_bps) // 2
+        self._refresh_ps = roce.xoff_refresh_ps(port.rate_bps)
         self.triggers_ps: deque[int] = deque()  # when each pause frame still in flight was triggered
 
     def on_threshold(self, trigger_ps: int, pausing: bool) -> None:

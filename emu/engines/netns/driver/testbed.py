@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from emu.core import histogram, roce
+from emu.core import histogram, kinds, roce
 from emu.core.events import EventQueue
 from emu.core.numbering import connection_index, peer_port
 from emu.core.packet import HopTelemetry, Packet
@@ -84,7 +84,7 @@ class Testbed:
                     packet = self._read_frame(body, frame_bytes)
                     if port != self._receiving_ports[packet.sender]:
                         self.stray_frames += 1
-                    elif packet.opcode == roce.CNP and is_from_switch(body):
+                    elif packet.kind == kinds.CNP and is_from_switch(body):
                         path_delays[packet.sender].deliver(packet)
                     else:
                         path_delays[packet.sender].put(packet, fabric_ps(time_ns))

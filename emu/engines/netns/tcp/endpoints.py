@@ -12,15 +12,13 @@ from typing import Final
 
 from mypy_extensions import i64
 
-from emu.core import roce
+from emu.core import kinds, roce
 from emu.core.events import Callback
-from emu.core.packet import Packet, PacketQueue
-from emu.core.tcp import ACK, DATA
+from emu.core.packet import NO_STAGE, Packet, PacketQueue
 from emu.core.time import NEVER
-from emu.datapath.nic.endpoint import Endpoint
-from emu.datapath.workload.workload import Workload
+from emu.datapath.connection import ConnectionSetup
+from emu.datapath.nic.endpoint import Endpoint, EndpointSetup
 from emu.engines.netns.tcp.sockets import SEQUENCE_OFFSET, TUN_MTU_BYTES, SocketPair
-from emu.plan.connections import ConnectionPlan
 from emu.wire import headers
 
 _ACK_NUMBER_OFFSET: Final = SEQUENCE_OFFSET + 4
@@ -38,8 +36,10 @@ _REDUCING_STATES: Final = (2, 3)  # TCP_CA_CWR after an ECN mark, and TCP_CA_Rec
 class KernelSegment(Packet):
     def __init__(self, sender: i64, datagram: bytes) -> None:
         payload_bytes = len(datagram) - headers.IP_BYTES - 4 * (datagram[_HEADER_LENGTH_OFFSET] >> 4)
-        super().__init__(sender, DATA if payload_bytes else ACK, 0, payload_bytes)
-        self.wire_bytes = headers.ETHERNET_BYTES + len(datagram) + roce.FCS_BYTES + roce.PREAMBLE_IFG_BYTES
+        wire_bytes = headers.ETHERNET_BYTES + len(datagram) + roce.FCS_BYTES + roce.PREAMBLE_IFG_BYTES
+        super().__init__(
+            kinds.TCP_DATA if payload_bytes else kinds.TCP_ACK, sender, payload_bytes, wire_bytes, NO_STAGE
+        )
         self.ce = datagram[headers.TOS_OFFSET - headers.ETHERNET_BYTES] & headers.CE == headers.CE
         self.datagram = datagram
 
@@ -82,14 +82,12 @@ class HostStack:
 
 
 class KernelEndpoint(Endpoint):
-    def __init__(self, plan: ConnectionPlan, side: int, workload: Workload, stack: HostStack, pair: SocketPair) -> None:
-        index = plan.queue_pairs[side]
-        nic = workload.nic_of(index)
-        super().__init__(nic, index, workload.limiter_of(index), nic.port.priorities_of(plan.nic))
+    def __init__(self, setup: EndpointSetup, stack: HostStack, sock: socket.socket, first_sequence: i64) -> None:
+        super().__init__(setup)
         self.stack = stack
-        self.sock = pair.sink if side else pair.source
-        self.first_sequence: i64 = pair.first_sequence
-        stack.endpoints[index] = self
+        self.sock = sock
+        self.first_sequence = first_sequence
+        stack.endpoints[setup.index] = self
 
     def on_kernel_output(self, segment: KernelSegment) -> None:
         """Handle a segment that the socket has sent."""
@@ -102,8 +100,8 @@ class KernelEndpoint(Endpoint):
 
 
 class KernelReceiver(KernelEndpoint):
-    def __init__(self, plan: ConnectionPlan, workload: Workload, stack: HostStack, pair: SocketPair) -> None:
-        super().__init__(plan, 1, workload, stack, pair)
+    def __init__(self, setup: ConnectionSetup, stack: HostStack, pair: SocketPair) -> None:
+        super().__init__(setup.sink, stack, pair.sink, pair.first_sequence)
         self._read_bytes: i64 = 0
         self.ce_received: i64 = 0
         self.out_of_order_packets: i64 = 0
@@ -132,20 +130,18 @@ class KernelReceiver(KernelEndpoint):
 
 
 class KernelSender(KernelEndpoint):
-    def __init__(
-        self, plan: ConnectionPlan, workload: Workload, stack: HostStack, pair: SocketPair, dilation: int
-    ) -> None:
-        super().__init__(plan, 0, workload, stack, pair)
-        self._plan = plan
-        self._workload = workload
+    def __init__(self, setup: ConnectionSetup, stack: HostStack, pair: SocketPair, dilation: int) -> None:
+        super().__init__(setup.source, stack, pair.source, pair.first_sequence)
+        plan = self._plan = setup.plan
+        self._setup = setup
         self._size_bytes: i64 = plan.size_bytes or NEVER
         self._dilation = dilation
         self._segment_bytes = plan.nic.mtu_bytes
         self._bytes_per_write: i64 = _SEGMENTS_PER_WRITE * plan.nic.mtu_bytes
         self._segments = PacketQueue()
-        self._pipe = workload.pipes.get(plan.index)
+        self._job_messages = setup.job_messages
         # Offsets in the stream.
-        self._offered_bytes: i64 = self._size_bytes if self._pipe is None else 0
+        self._offered_bytes: i64 = self._size_bytes if self._job_messages is None else 0
         self._acked_bytes: i64 = 0
         self._written_bytes: i64 = 0
         self._sent_bytes: i64 = 0
@@ -159,7 +155,7 @@ class KernelSender(KernelEndpoint):
     def _feed_socket(self) -> None:
         """Write more data to the socket, or fail the connection after too many timeouts."""
         if self._consecutive_timeouts > self._plan.nic.retries:
-            self._finish(failed=True)
+            self._setup.end(failed=True)
             return
         while self._can_write():
             try:
@@ -171,8 +167,8 @@ class KernelSender(KernelEndpoint):
             self.stack.collect()
 
     def draw_work(self) -> None:
-        while self._pipe is not None and (work := self._pipe.next_work()) is not None:
-            self._offered_bytes += work.size_bytes
+        while self._job_messages is not None and (request := self._job_messages.next_request()) is not None:
+            self._offered_bytes += request.size_bytes
         self._schedule_feed()
 
     def awaits_ack(self) -> bool:
@@ -210,7 +206,7 @@ class KernelSender(KernelEndpoint):
             self._acked_bytes, packet.stream_offset(_ACK_NUMBER_OFFSET, self.first_sequence, self._sent_bytes)
         )
         if self._acked_bytes == self._size_bytes:
-            self._finish(failed=False)
+            self._setup.end(failed=False)
 
     def _can_write(self) -> bool:
         return (
@@ -221,9 +217,6 @@ class KernelSender(KernelEndpoint):
     def _schedule_feed(self) -> None:
         if self._can_write() or self._consecutive_timeouts > self._plan.nic.retries:
             self.events.schedule(self._feed_timer, self.events.now_ps)
-
-    def _finish(self, failed: bool) -> None:
-        self._workload.end(self._workload.running[self._plan.index], failed)
 
     def _read_tcp_info(self) -> None:
         info = self.sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _TCP_INFO.size)

@@ -6,12 +6,10 @@ import select
 from typing import Final
 
 from emu.core.events import EventQueue, Timer
-from emu.datapath.connection import Connection
-from emu.datapath.workload.workload import Workload
+from emu.datapath.connection import Connection, ConnectionSetup
 from emu.engines.netns.dilation import Dilation
 from emu.engines.netns.tcp.endpoints import HostStack, KernelReceiver, KernelSender
 from emu.engines.netns.tcp.sockets import TcpSockets
-from emu.plan.connections import ConnectionPlan
 from emu.recording.traffic_stats import FlowStats
 
 _POLL_NS: Final = 1_000_000  # the kernel's timers tick no faster
@@ -30,12 +28,13 @@ class KernelTcp(Timer):
         for tun in self._stacks:
             self._readable.register(tun, select.POLLIN)
 
-    def connect(self, plan: ConnectionPlan, workload: Workload) -> Connection:
+    def connect(self, setup: ConnectionSetup) -> Connection:
+        plan = setup.plan
         tuns, pair = self._sockets.tuns, self._sockets.pairs[plan.index]
-        sender = KernelSender(plan, workload, self._stacks[tuns[plan.src]], pair, self._dilation.factor)
-        receiver = KernelReceiver(plan, workload, self._stacks[tuns[plan.dst]], pair)
+        sender = KernelSender(setup, self._stacks[tuns[plan.src]], pair, self._dilation.factor)
+        receiver = KernelReceiver(setup, self._stacks[tuns[plan.dst]], pair)
         self._events.schedule(self, self._events.now_ps)
-        return _KernelConnection(plan, sender, receiver, workload)
+        return _KernelConnection(setup, sender, receiver)
 
     def fire(self) -> None:
         for tun, _ in self._readable.poll(0):
@@ -45,10 +44,8 @@ class KernelTcp(Timer):
 
 
 class _KernelConnection(Connection):
-    def __init__(
-        self, plan: ConnectionPlan, sender: KernelSender, receiver: KernelReceiver, workload: Workload
-    ) -> None:
-        super().__init__(plan, sender, receiver, workload)
+    def __init__(self, setup: ConnectionSetup, sender: KernelSender, receiver: KernelReceiver) -> None:
+        super().__init__(setup, sender, receiver)
         self._sender = sender
         self._receiver = receiver
 
@@ -64,9 +61,9 @@ class _KernelConnection(Connection):
     def retransmits(self) -> int:
         return self._sender.retransmits
 
-    def add_stats(self, tally: FlowStats) -> None:
-        super().add_stats(tally)
-        tally.ce_received += self._receiver.ce_received
-        tally.out_of_order += self._receiver.out_of_order_packets
-        tally.resent_bytes += self._sender.resent_bytes
-        tally.timeouts += self._sender.timeouts
+    def add_stats(self, stats: FlowStats) -> None:
+        super().add_stats(stats)
+        stats.ce_received += self._receiver.ce_received
+        stats.out_of_order += self._receiver.out_of_order_packets
+        stats.resent_bytes += self._sender.resent_bytes
+        stats.timeouts += self._sender.timeouts

@@ -1,0 +1,21 @@
+"""The values of `Packet.kind`.
+
+Every packet has exactly one kind, which is set when the packet is made. Each kind is one bit, so `kind & CONTROL` tests
+for a set of kinds. They are integer constants and not an Enum, because the compiler inlines constants.
+"""
+
+from typing import Final
+
+DATA: Final = 1  # the payload of a RoCE SEND or WRITE
+READ_REQUEST: Final = 2
+READ_RESPONSE: Final = 4
+ACK: Final = 8  # a RoCE ACK or NAK
+CNP: Final = 16  # a congestion notification packet
+TCP_DATA: Final = 32
+TCP_ACK: Final = 64
+PROBE: Final = 128  # a raw frame that measures latency
+PAUSE: Final = 256  # a priority flow control (PFC) frame
+
+REQUESTS: Final = DATA | READ_REQUEST  # what a queue pair's responder handles
+CONTROL: Final = ACK | CNP | TCP_ACK  # never paced, and sent in the ACK or CNP priority
+TCP: Final = TCP_DATA | TCP_ACK

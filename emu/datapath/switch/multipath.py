@@ -1,0 +1,96 @@
+"""Hop-by-hop forwarding, for the senders whose load balancer chooses a next hop for each packet.
+
+A fixed path is a chain of stages that belongs to one sender. The stages here are shared by all senders with the same
+QoS markings, and are made when a packet first needs them. They find a packet's destination from its sender.
+"""
+
+from __future__ import annotations
+
+from emu.core.numbering import peer_port
+from emu.core.packet import Packet, Stage
+from emu.datapath.switch.hops import HopFactory
+from emu.datapath.switch.load_balancer import LoadBalancer, NextHopGroup
+from emu.datapath.switch.port import Port
+from emu.plan import forwarding
+from emu.plan.model import Plan
+from emu.plan.queue_pair import QueuePairSettings
+
+
+class _Destination:
+    def __init__(self, host: str, delivery: Stage) -> None:
+        self.host = host
+        self.delivery = delivery
+
+
+class MultipathForwarder(Stage):
+    """As a stage, it receives the packets that have reached a host, and passes each to its endpoint."""
+
+    def __init__(self, plan: Plan, balancer: LoadBalancer, hops: HopFactory) -> None:
+        self.plan = plan
+        self.balancer = balancer
+        self.hops = hops
+        self.destinations: dict[int, _Destination] = {}  # by sender
+        self._period = 0
+        self._lookups: dict[tuple[int, tuple[object, ...]], _RouteLookup] = {}  # by ingress port and QoS markings
+        self._tables: dict[str, dict[str, NextHopGroup]] = {switch.name: {} for switch in plan.switches}
+
+    def add_sender(self, sender: int, nic: QueuePairSettings, delivery: Stage) -> Stage:
+        """Return the sender's stage at its first switch."""
+        self.destinations[sender] = _Destination(self.plan.hosts_of(sender)[1], delivery)
+        return self.stage_after(self.plan.path_of(sender)[0], nic)
+
+    def set_period(self, period: int) -> None:
+        self._period = period
+        for table in self._tables.values():
+            table.clear()
+
+    def stage_after(self, egress: int, nic: QueuePairSettings) -> Stage:
+        """The stage at the far end of this port's link."""
+        ingress = self.plan.ports[peer_port(egress)]
+        if ingress.switch is None:
+            return self
+        key = (ingress.index, nic.qos_markings)
+        if key not in self._lookups:
+            self._lookups[key] = _RouteLookup(self, ingress.index, nic, self._tables[ingress.node])
+        return self._lookups[key]
+
+    def next_hop_group(self, switch: str, dst: str) -> NextHopGroup:
+        next_hops = forwarding.next_hops(self.plan, switch, dst, self._period)
+        return NextHopGroup(switch, [self.hops.ports[port.index] for port in next_hops])
+
+    def accept(self, packet: Packet) -> None:
+        self.destinations[int(packet.sender)].delivery.accept(packet)
+
+
+class _RouteLookup(Stage):
+    """Finds the egress port for the packets that enter a switch by one port, with one set of QoS markings."""
+
+    def __init__(
+        self, forwarder: MultipathForwarder, ingress: int, nic: QueuePairSettings, table: dict[str, NextHopGroup]
+    ) -> None:
+        self._forwarder = forwarder
+        self._ingress = ingress
+        self._switch = forwarder.plan.ports[ingress].node
+        self._nic = nic
+        self._table = table  # the switch's forwarding table, by destination host
+        self._stages: dict[Port, Stage] = {}  # by egress port
+
+    def accept(self, packet: Packet) -> None:
+        forwarder = self._forwarder
+        dst = forwarder.destinations[int(packet.sender)].host
+        group = self._table.get(dst)
+        if group is None:
+            group = self._table[dst] = forwarder.next_hop_group(self._switch, dst)
+        port = group.ports[0]
+        if len(group.ports) > 1:
+            port = forwarder.balancer.choose(packet, group, port.events.now_ps)
+        stage = self._stages.get(port)
+        if stage is None:
+            stage = self._stages[port] = self._make_stage(port.plan.index)
+        packet.stage = stage
+        stage.accept(packet)
+
+    def _make_stage(self, egress: int) -> Stage:
+        hops = self._forwarder.hops
+        hop = hops.switch_hop(self._ingress, egress, self._nic, self._forwarder.stage_after(egress, self._nic))
+        return hops.entry_stage(self._ingress, egress, hop)
