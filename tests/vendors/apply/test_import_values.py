@@ -33,7 +33,7 @@ def imported_ramp(file, *options):
 def plan_with_files(*files, unit_sizes=None, **scenario):
     text = incast(size=1, fabric={"leaves": 2, "spines": 2, "hosts_per_leaf": [2, 1]}, **scenario)
     imports = ConfigFiles(files, None, unit_sizes or UnitSizes())
-    return plan_variants(ScenarioSource.from_file(saved(text), imports=imports))[0].plan_with_files
+    return plan_variants(ScenarioSource.from_file(saved(text), imports=imports))[0].plan
 
 
 def planned_thresholds(*files, **scenario):
