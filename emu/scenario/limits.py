@@ -3,7 +3,7 @@
 from emu.core.time import SECOND
 
 MAX_DURATION_PS = 3600 * SECOND
-MAX_FILE_BYTES = 2_000_000
+MAX_FILE_BYTES = 2_000_000  # of a scenario file
 MAX_DATA_FILE_BYTES = 100_000_000
 MAX_LINE_LENGTH = 1_000_000  # in a data file
 MAX_CDF_POINTS = 100_000
@@ -15,9 +15,9 @@ MAX_LINKS = 40_000
 MAX_HOST_NUMBER = 32_000  # hosts are addressed by number, within a /17
 MAX_FLOWS = 500_000
 MAX_VARIANTS = 100
-MAX_SLICES = 8
+MAX_SLICES = 8  # of a switch's buffer
 MAX_NAME_LENGTH = 100
 MAX_JOB_MESSAGES = 200_000_000
-MAX_WAITING_MESSAGES = 5_000_000  # that one collective's ranks post at its start, or all storage initiators at theirs
-MAX_JOB_INSTRUCTIONS = 5_000_000
+MAX_WAITING_MESSAGES = 5_000_000  # posted at once by one collective's ranks, or by all storage initiators
+MAX_JOB_INSTRUCTIONS = 5_000_000  # launches, waits and computations in the ranks' programs
 MAX_MESSAGE_BYTES = 2**30

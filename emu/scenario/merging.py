@@ -1,6 +1,6 @@
-"""Lays one setting over a scenario: an imported file's, a variant's, or one from `--set`.
+"""Merges settings into a scenario's tree: those of imported files, of a variant, and of `--set`.
 
-Maps merge and anything else replaces. A key displaces those that say the same thing in another way.
+Maps are merged, and any other value is replaced. Setting a key removes its alternatives, as `xoff` removes `alpha`.
 """
 
 import re
@@ -9,8 +9,8 @@ from dataclasses import replace
 
 from emu.scenario.yaml_tree import KeyPath, Precedence, YamlNode
 
-# Per map, groups of keys that exclude each other: setting a key of one removes the others from the layers below.
-_RIVALS: list[tuple[KeyPath, list[set[str]]]] = [
+# For each map, groups of keys that exclude each other. Setting a key of one group removes the other groups' keys.
+_ALTERNATIVE_KEYS: list[tuple[KeyPath, list[set[str]]]] = [
     (("switch", "pfc"), [{"alpha"}, {"xoff", "xon"}]),
     (("switch", "pfc"), [{"xon"}, {"resume_gap"}]),
     (("switch",), [{"buffer", "pool_share"}, {"pool"}]),
@@ -18,22 +18,30 @@ _RIVALS: list[tuple[KeyPath, list[set[str]]]] = [
     (("fabric",), [{"delay"}, {"cable"}]),
     (("fabric",), [{"uplink_rate"}, {"oversubscription"}]),
 ]
-_LISTS = [(key,) for key in ("traffic", "faults", "overrides", "published")]  # one map may stand for a list of one
+_LIST_PATHS = [(key,) for key in ("traffic", "faults", "overrides", "published")]  # one map may stand for a list of one
 
 
 class VariantSettings:
-    """A variant's settings, and above them those of `--set`."""
+    """The settings of one variant, followed by those of `--set`, which take precedence.
+
+    A *scoped* setting has a key of the form `WHERE/KEY`, and applies only to some nodes or ports.
+    """
 
     def __init__(self, variant: dict[str, YamlNode], settings: Sequence[tuple[str, YamlNode]]) -> None:
-        self._layers = ((Precedence.VARIANT, list(variant.items())), (Precedence.SET_OPTION, list(settings)))
-        self._plain = [
-            (k, node, precedence) for precedence, own in self._layers for k, node in own if scope_of(k)[0] is None
+        self._by_precedence = ((Precedence.VARIANT, list(variant.items())), (Precedence.SET_OPTION, list(settings)))
+        self._unscoped = [
+            (key, node, precedence)
+            for precedence, settings in self._by_precedence
+            for key, node in settings
+            if _split_scope(key)[0] is None
         ]
-        self.keys = {key for name, node, _ in self._plain for key, _ in YamlNode({name: node}, "").leaves()}
+        # Every dotted key that is set without a scope.
+        self.keys = {key for name, node, _ in self._unscoped for key, _ in YamlNode({name: node}, "").leaves()}
 
     def apply_to(self, tree: YamlNode, *sections: str) -> YamlNode:
-        """With those that hold everywhere: all, or those under the top-level keys given."""
-        for key, node, precedence in self._plain:
+        """Merge the settings that have no scope. With `sections`, merge only those under these top-level keys."""
+        for key, node, precedence in self._unscoped:
+            # A variant's expectations add to the scenario's.
             if key == "expect" and precedence == Precedence.VARIANT and (earlier := tree.find(("expect",))):
                 node = replace(node, value=earlier.as_list() + node.as_list())
             if not sections or key.partition(".")[0] in sections:
@@ -41,26 +49,30 @@ class VariantSettings:
         return tree
 
     def switch_keys(self) -> list[str]:
-        """Every key below `switch` that they set, for all ports or for some."""
-        keys = [key for name, node, _ in self._plain for key, _ in YamlNode({name: node}, "").leaves()]
-        entries = [entry for name, node, _ in self._plain if name == "overrides" for entry in node.as_list()]
-        keys += [key for entry in (*entries, *self.scoped_entries()) for key, _ in entry.leaves()]
+        """Every key under `switch` that is set, for all ports or for some."""
+        keys = [key for name, node, _ in self._unscoped for key, _ in YamlNode({name: node}, "").leaves()]
+        entries = [entry for name, node, _ in self._unscoped if name == "overrides" for entry in node.as_list()]
+        keys += [key for entry in (*entries, *self.scoped_overrides()) for key, _ in entry.leaves()]
         keys = [re.sub(r"^overrides\.\d+\.", "", key) for key in keys]
         return list(dict.fromkeys(key for key in keys if key.startswith("switch.")))
 
-    def scoped_entries(self) -> list[YamlNode]:
-        return [entry for precedence, own in self._layers for entry in _scoped_entries(own, precedence)]
+    def scoped_overrides(self) -> list[YamlNode]:
+        """The scoped settings, as entries of `overrides`."""
+        return [
+            entry for precedence, settings in self._by_precedence for entry in _scoped_overrides(settings, precedence)
+        ]
 
 
 def merge_setting(root: YamlNode, dotted_key: str, setting: YamlNode, precedence: Precedence) -> YamlNode:
-    setting = _raised(setting, precedence)
+    """A copy of the tree with one setting merged in. A number in the key is a position in a list."""
+    setting = _with_precedence(setting, precedence)
     steps = dotted_key.split(".")
     if not all(steps):
         raise setting.error((dotted_key,), "expected a dotted key such as switch.ecn.kmin")
-    return _descend(root, steps, setting, ())
+    return _merge_at(root, steps, setting, ())
 
 
-def scope_of(key: str) -> tuple[str | None, str]:
+def _split_scope(key: str) -> tuple[str | None, str]:
     """The two parts of `WHERE/KEY`, or None and a plain key."""
     where, slash, rest = key.rpartition("/")  # a speed may be written 400Gb/s
     is_scoped = slash and not key.startswith("fabric.tenants.")  # a tenant's name may hold a slash
@@ -68,7 +80,7 @@ def scope_of(key: str) -> tuple[str | None, str]:
 
 
 def with_overrides(root: YamlNode, entries: Sequence[YamlNode]) -> YamlNode:
-    """With these entries after its own, and so above them."""
+    """A copy of the tree with these entries at the end of `overrides`, where they take precedence."""
     if not entries:
         return root
     assert isinstance(root.value, dict)
@@ -76,34 +88,33 @@ def with_overrides(root: YamlNode, entries: Sequence[YamlNode]) -> YamlNode:
     return replace(root, value=root.value | {"overrides": replace(earlier, value=[*earlier.as_list(), *entries])})
 
 
-def _scoped_entries(settings: Iterable[tuple[str, YamlNode]], precedence: Precedence) -> list[YamlNode]:
-    """The entries of `overrides` that stand for those settings whose keys are `WHERE/KEY`."""
+def _scoped_overrides(settings: Iterable[tuple[str, YamlNode]], precedence: Precedence) -> list[YamlNode]:
+    """An entry of `overrides` for each run of scoped settings with the same WHERE."""
     entries: list[dict[str, YamlNode]] = []
     for scoped_key, node in settings:
-        where, key = scope_of(scoped_key)
+        where, key = _split_scope(scoped_key)
         if where is None:
             continue
         if not where or key == "where":
             raise node.error((scoped_key,), "expected WHERE/KEY, such as leaf@400Gbps/switch.ecn.kmin")
         targets = [target.strip(" '\"") for target in where.strip("[]").split(",")]
-        place = YamlNode.from_python(targets if len(targets) > 1 else targets[0], node.source, node.line)
-        if not entries or entries[-1]["where"].to_python() != place.to_python() or key in entries[-1]:
-            entries.append({"where": place})
+        where_node = YamlNode.from_python(targets if len(targets) > 1 else targets[0], node.source, node.line)
+        if not entries or entries[-1]["where"].to_python() != where_node.to_python() or key in entries[-1]:
+            entries.append({"where": where_node})
         entries[-1][key] = node
-    return [_raised(replace(entry["where"], value=entry), precedence) for entry in entries]
+    return [_with_precedence(replace(entry["where"], value=entry), precedence) for entry in entries]
 
 
-def _raised(node: YamlNode, precedence: Precedence) -> YamlNode:
-    if isinstance(node.value, dict):
-        return replace(
-            node, precedence=precedence, value={key: _raised(child, precedence) for key, child in node.value.items()}
-        )
-    if isinstance(node.value, list):
-        return replace(node, precedence=precedence, value=[_raised(child, precedence) for child in node.value])
-    return replace(node, precedence=precedence)
+def _with_precedence(node: YamlNode, precedence: Precedence) -> YamlNode:
+    value = node.value
+    if isinstance(value, dict):
+        value = {key: _with_precedence(child, precedence) for key, child in value.items()}
+    elif isinstance(value, list):
+        value = [_with_precedence(child, precedence) for child in value]
+    return replace(node, value=value, precedence=precedence)
 
 
-def _descend(base: YamlNode | None, steps: list[str], setting: YamlNode, path: KeyPath) -> YamlNode:
+def _merge_at(base: YamlNode | None, steps: list[str], setting: YamlNode, path: KeyPath) -> YamlNode:
     if not steps:
         return _merge(base, setting, path)
     step = steps[0]
@@ -111,19 +122,19 @@ def _descend(base: YamlNode | None, steps: list[str], setting: YamlNode, path: K
         items = list(base.value)
         if not (step.isascii() and step.isdigit() and len(step) < 10 and int(step) < len(items)):
             raise setting.error((*path, step), f"expected a position in the list, from 0 to {len(items) - 1}")
-        items[int(step)] = _descend(items[int(step)], steps[1:], setting, (*path, int(step)))
+        items[int(step)] = _merge_at(items[int(step)], steps[1:], setting, (*path, int(step)))
         return replace(base, value=items)
-    if step == "0" and path in _LISTS and base is not None and isinstance(base.value, dict):
-        return _descend(base, steps[1:], setting, path)
-    children = _kept(base, {step: setting}, path)
-    children[step] = _descend(children.get(step), steps[1:], setting, (*path, step))
+    if step == "0" and path in _LIST_PATHS and base is not None and isinstance(base.value, dict):
+        return _merge_at(base, steps[1:], setting, path)
+    children = _surviving_keys(base, {step: setting}, path)
+    children[step] = _merge_at(children.get(step), steps[1:], setting, (*path, step))
     return _with_children(base, setting, children)
 
 
 def _merge(base: YamlNode | None, setting: YamlNode, path: KeyPath) -> YamlNode:
     if not isinstance(setting.value, dict):
         return setting
-    children = _kept(base, setting.value, path)
+    children = _surviving_keys(base, setting.value, path)
     for key, child in setting.value.items():
         children[key] = _merge(children.get(key), child, (*path, key))
     return _with_children(base, setting, children)
@@ -133,8 +144,8 @@ def _with_children(base: YamlNode | None, setting: YamlNode, children: dict[str,
     return replace(base if base is not None and isinstance(base.value, dict) else setting, value=children)
 
 
-def _kept(base: YamlNode | None, settings: dict[str, YamlNode], path: KeyPath) -> dict[str, YamlNode]:
-    """The keys of the lower map that survive these settings."""
+def _surviving_keys(base: YamlNode | None, settings: dict[str, YamlNode], path: KeyPath) -> dict[str, YamlNode]:
+    """The keys of the base map that these settings do not remove."""
     if base is None:
         return {}
     children = base.value
@@ -144,10 +155,10 @@ def _kept(base: YamlNode | None, settings: dict[str, YamlNode], path: KeyPath) -
         return {}
     if path[-1:] == ("cc",) and "name" in settings:
         old_name = children["name"].value if "name" in children else "dcqcn"
-        if settings["name"].value != old_name:
+        if settings["name"].value != old_name:  # the old algorithm's parameters do not apply to the new one
             return {}
     displaced: set[str] = set()
-    for groups in (groups for rivals_path, groups in _RIVALS if rivals_path == path):
+    for groups in (groups for map_path, groups in _ALTERNATIVE_KEYS if map_path == path):
         if any(group & settings.keys() for group in groups):
             displaced.update(*(group for group in groups if not group & settings.keys()))
     return {key: child for key, child in children.items() if key not in displaced}

@@ -1,4 +1,4 @@
-"""Finds a scenario by path, or by name among those that come with emu."""
+"""Finds a scenario by path, or by name among the scenarios that ship with emu."""
 
 import os
 from pathlib import Path

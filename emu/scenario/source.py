@@ -79,7 +79,7 @@ class ScenarioSource:
     def tree(self, variant: str, settings: Sequence[Setting]) -> YamlNode:
         """The scenario merged with imported files, the variant and the settings. Nothing is validated yet."""
         changes = VariantSettings(self.changes_of(variant), settings)
-        return with_overrides(self.imports.apply(self._root, changes, self.folder), changes.scoped_entries())
+        return with_overrides(self.imports.apply(self._root, changes, self.folder), changes.scoped_overrides())
 
     def data_files(self, tree: YamlNode) -> dict[str, Path]:
         """Each dotted key that may name a data file, and the path that the file would have."""

@@ -1,4 +1,8 @@
-"""Quantities as people write them. A parser's ValueError gives the likely fix; `exact_*` text reads back the same."""
+"""Parses and formats quantities with units. Sizes are bytes, rates are bits per second, and times are picoseconds.
+
+`parse_*` raise a ValueError that suggests a fix. `exact_*` write text that parses back to the same value, and
+`format_*` round to three digits for people to read.
+"""
 
 import re
 from decimal import Decimal
@@ -15,7 +19,7 @@ _SIZE_UNITS = {"GB": 10**9, "GiB": 2**30, "MB": 10**6, "MiB": 2**20, "KB": 10**3
 _RATE_UNITS = {"Tbps": 10**12, "Gbps": 10**9, "Mbps": 10**6, "Kbps": 10**3, "bps": 1}
 
 
-def _split(value: object, example: str) -> tuple[Decimal, str]:
+def _split_quantity(value: object, example: str) -> tuple[Decimal, str]:
     text = str(value).strip().replace("\N{MICRO SIGN}", "u").replace("\N{GREEK SMALL LETTER MU}", "u")
     match = _QUANTITY.fullmatch(text) if isinstance(value, str | int | float) else None
     if match is None:
@@ -29,6 +33,7 @@ def _split(value: object, example: str) -> tuple[Decimal, str]:
 
 
 def describe(value: object) -> str:
+    """How an error message refers to a value."""
     if value is None:
         return "nothing"
     if isinstance(value, dict | list):
@@ -37,10 +42,10 @@ def describe(value: object) -> str:
 
 
 def parse_size(value: object) -> int:
-    number, unit = _split(value, "150KB")
+    number, unit = _split_quantity(value, "150KB")
     match = _SIZE_UNIT.fullmatch(unit)
     if match is None:
-        raise ValueError(f"'{unit}' is no unit of size: use B, KB, MB, GB, KiB, MiB or GiB")
+        raise ValueError(f"'{unit}' is not a unit of size: use B, KB, MB, GB, KiB, MiB or GiB")
     prefix, base = match[1] or "", match[2] or ""
     size = number * (_DECIMAL_PREFIXES | _BINARY_PREFIXES)[prefix.lower()]
     if base.lower().startswith("bit") or (base == "b" and prefix[:1].isupper()):
@@ -49,17 +54,17 @@ def parse_size(value: object) -> int:
             f"or {exact_size(round(size / 8))} for that many bits"
         )
     if not unit and size != int(size):
-        raise ValueError(f"'{value}' is no whole number of bytes: did you mean {value}KB or {value}MB?")
+        raise ValueError(f"'{value}' is not a whole number of bytes: did you mean {value}KB or {value}MB?")
     return round(size)
 
 
 def parse_rate(value: object) -> int:
-    number, unit = _split(value, "100Gbps")
+    number, unit = _split_quantity(value, "100Gbps")
     match = _RATE_UNIT.fullmatch(unit)
     if not unit:
         raise ValueError(f"a rate needs its unit: write {value}Gbps or {value}Mbps")
     if match is None:
-        raise ValueError(f"'{unit}' is no unit of rate: use Gbps, Mbps or Kbps")
+        raise ValueError(f"'{unit}' is not a unit of rate: use Gbps, Mbps or Kbps")
     rate = number * _DECIMAL_PREFIXES[(match[1] or "").lower()]
     base = match[2] or ""
     if base.lower().startswith("byte") or (base == "B" and match[3] != "PS"):
@@ -71,18 +76,18 @@ def parse_rate(value: object) -> int:
 
 
 def parse_time(value: object) -> int:
-    number, unit = _split(value, "55us")
+    number, unit = _split_quantity(value, "55us")
     if not unit and number:
         raise ValueError(f"a time needs its unit: write {value}ms, {value}us or {value}ns")
     name = re.sub(r"secs?$", "s", unit.lower()) or "s"
     if name not in _TIME_UNITS:
-        raise ValueError(f"'{unit}' is no unit of time: use s, ms, us or ns")
+        raise ValueError(f"'{unit}' is not a unit of time: use s, ms, us or ns")
     return round(number * _TIME_UNITS[name])
 
 
 def parse_length(value: object) -> float:
-    """In metres."""
-    number, unit = _split(value, "30m")
+    """A length in metres."""
+    number, unit = _split_quantity(value, "30m")
     if unit.lower() not in ("m", "km"):
         raise ValueError(f"a length needs its unit: write {number}m or {number}km")
     return float(number * (1000 if unit.lower() == "km" else 1))
@@ -92,7 +97,7 @@ def parse_ratio(value: object) -> float:
     """A plain number, a percentage or a fraction such as 1/8 or 3:1."""
     if isinstance(value, str) and (match := re.fullmatch(r"\s*(\d{1,9})\s*[/:]\s*([1-9]\d{0,9})\s*", value)):
         return int(match[1]) / int(match[2])
-    number, unit = _split(value, "0.125")
+    number, unit = _split_quantity(value, "0.125")
     if unit not in ("", "%"):
         raise ValueError(f"'{value}' takes no unit")
     return float(number / 100 if unit else number)
@@ -111,42 +116,42 @@ def parse_count(value: object) -> int:
     text = str(value).strip()
     if re.fullmatch(r"0x[0-9a-f]{1,16}", text, re.I):
         return int(text, 16)
-    number, unit = _split(value, "2")
+    number, unit = _split_quantity(value, "2")
     if unit or number != int(number):
         raise ValueError(f"expected a whole number, not {describe(value)}")
     return int(number)
 
 
-def _exact(amount: int, units: dict[str, int]) -> str:
+def _format_exact(amount: int, units: dict[str, int]) -> str:
     name = next(name for name, scale in units.items() if amount % scale == 0)
     return f"{amount // units[name]}{name}"
 
 
 def exact_size(size_bytes: int) -> str:
-    return _exact(size_bytes, _SIZE_UNITS) if size_bytes else "0B"
+    return _format_exact(size_bytes, _SIZE_UNITS) if size_bytes else "0B"
 
 
 def exact_rate(rate_bps: int) -> str:
-    return _exact(rate_bps, _RATE_UNITS)
+    return _format_exact(rate_bps, _RATE_UNITS)
 
 
 def exact_time(time_ps: int) -> str:
-    return _exact(time_ps, _TIME_UNITS) if time_ps else "0ns"
+    return _format_exact(time_ps, _TIME_UNITS) if time_ps else "0ns"
 
 
-def _rounded(amount: float, units: dict[str, int]) -> str:
+def _format_rounded(amount: float, units: dict[str, int]) -> str:
     name = next((name for name, scale in units.items() if amount >= scale * 0.9995), list(units)[-1])
     number = amount / units[name]
     return f"{number:.3g} {name}" if number < 999 else f"{number:,.0f} {name}"
 
 
 def format_size(size_bytes: float) -> str:
-    return _rounded(round(size_bytes), {"GB": 10**9, "MB": 10**6, "KB": 10**3, "B": 1})
+    return _format_rounded(round(size_bytes), {"GB": 10**9, "MB": 10**6, "KB": 10**3, "B": 1})
 
 
 def format_rate(rate_bps: float) -> str:
-    return _rounded(rate_bps, {"Tb/s": 10**12, "Gb/s": 10**9, "Mb/s": 10**6, "Kb/s": 10**3})
+    return _format_rounded(rate_bps, {"Tb/s": 10**12, "Gb/s": 10**9, "Mb/s": 10**6, "Kb/s": 10**3})
 
 
 def format_time(time_ps: float) -> str:
-    return _rounded(time_ps, {"s": SECOND, "ms": MILLISECOND, "us": MICROSECOND, "ns": NANOSECOND})
+    return _format_rounded(time_ps, {"s": SECOND, "ms": MILLISECOND, "us": MICROSECOND, "ns": NANOSECOND})

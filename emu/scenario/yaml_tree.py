@@ -1,7 +1,7 @@
 """YAML as a tree in which every value remembers where it was written.
 
-Scalars stay text, and each key's own parser reads them: `off`, `no` and `007` mean what the key says they mean.
-Nothing is constructed from tags, and nesting and aliases are bounded while the file is read.
+Scalars stay text, so YAML does not turn `off` into a boolean or `007` into a number: each key's own parser reads them.
+Tags never construct objects, and the limits on nesting and aliases are checked while the file is read.
 """
 
 from __future__ import annotations
@@ -36,15 +36,17 @@ class Precedence(IntEnum):
 
 @dataclass(frozen=True)
 class YamlNode:
+    """A map, a list or a scalar, and where it was written."""
+
     value: dict[str, YamlNode] | list[YamlNode] | str | None
     source: str  # a file's name, or the option that gave the value
     line: int | None = None
     precedence: Precedence = Precedence.SCENARIO
-    is_assumed: bool = False  # an imported file does not give it, and it stands in
+    is_assumed: bool = False  # the value is a guess, because an imported file does not give it
 
     @classmethod
     def from_python(cls, value: Any, source: str, line: int | None = None) -> YamlNode:
-        """From plain data, which may hold nodes."""
+        """Build a tree from dicts, lists and scalars. Nodes among them are kept as they are."""
         if isinstance(value, YamlNode):
             return value
         if isinstance(value, dict):
@@ -65,7 +67,7 @@ class YamlNode:
         return self.value
 
     def as_list(self) -> list[YamlNode]:
-        """As a list, where one value may stand for a list of one."""
+        """The items of a list. Null gives none, and any other value counts as a list of one."""
         return self.value if isinstance(self.value, list) else [] if self.value is None else [self]
 
     def list_at(self, key: str) -> list[YamlNode]:
@@ -74,7 +76,7 @@ class YamlNode:
         return node.as_list() if node else []
 
     def leaves(self) -> Iterator[tuple[str, YamlNode]]:
-        """Each value below this map that is no map itself, with its dotted key."""
+        """Each value under this map that is not a map itself, with its dotted key."""
         for key, child in self.value.items() if isinstance(self.value, dict) else ():
             if isinstance(child.value, dict):
                 yield from ((f"{key}.{rest}", leaf) for rest, leaf in child.leaves())
@@ -82,11 +84,12 @@ class YamlNode:
                 yield key, child
 
     def find(self, path: KeyPath) -> YamlNode | None:
+        """The node at a path, if there is one."""
         node = self.nearest(path)
         return None if node is self.nearest(path[:-1]) else node
 
     def nearest(self, path: KeyPath) -> YamlNode:
-        """The node at a path, or the last one on the way there."""
+        """The node at a path, or else its nearest ancestor."""
         node = self
         for step in path:
             if isinstance(node.value, dict) and step in node.value:
@@ -98,12 +101,16 @@ class YamlNode:
         return node
 
     def error(self, path: KeyPath, message: str) -> InputError:
+        """An error at this node's line, about the key at `path`."""
         key = ".".join(map(str, path))
         return InputError(f"{self.location}: {key}: {message}" if key else f"{self.location}: {message}")
 
 
 class SettingError(Exception):
-    """A fault found after parsing. Of the keys involved, the one set last is blamed."""
+    """An error in settings that is found after parsing.
+
+    `paths` are the keys involved. The error is reported at the one with the highest precedence.
+    """
 
     def __init__(self, message: str, *paths: KeyPath, reported_as: type[InputError] = InputError) -> None:
         super().__init__(message)
@@ -116,10 +123,13 @@ class SettingError(Exception):
 
 
 def parse_yaml(text: str, source: str, *, numbered: bool = True) -> YamlNode:
+    """`source` names the text in messages. Turn `numbered` off for text that has no lines, such as an option."""
     # JSON writes a character beyond 16 bits as two escapes, which YAML refuses.
     text = _SURROGATE_PAIR.sub(lambda pair: bytes.fromhex(pair[1] + pair[2]).decode("utf-16-be"), text)
     try:
-        return _Reader(yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)), source, numbered).document()
+        return _TreeBuilder(
+            yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)), source, numbered
+        ).document()
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text, source, numbered) from None
     except yaml.reader.ReaderError as error:
@@ -142,12 +152,12 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str, numbered:
     return YamlNode(None, source, index + 1 if numbered else None).error((), message)
 
 
-class _Reader:
+class _TreeBuilder:
     def __init__(self, events: Iterator[Any], source: str, numbered: bool) -> None:
         self._events = events
         self._source = source
         self._numbered = numbered
-        self._anchors: dict[str, tuple[YamlNode, int, int]] = {}  # with its count of values, and its height
+        self._anchors: dict[str, tuple[YamlNode, int, int]] = {}  # each with its number of values and its depth
         self._values = 0
         self._deepest = 0
 
@@ -155,40 +165,42 @@ class _Reader:
         root = YamlNode(None, self._source)
         for event in self._events:
             if isinstance(event, yaml.NodeEvent):
-                node = self._node(event, ())
+                node = self._read_node(event, ())
                 if root.value is not None and node.value is not None:
                     raise node.error((), "a second document starts here: keep one scenario to a file")
                 root = root if node.value is None else node
         return root
 
-    def _at(self, event: Any, value: Any = None) -> YamlNode:
+    def _node_at(self, event: Any, value: Any = None) -> YamlNode:
         return YamlNode(value, self._source, event.start_mark.line + 1 if self._numbered else None)
 
-    def _count(self, event: Any, values: int, depth: int) -> None:
+    def _check_limits(self, event: Any, values: int, depth: int) -> None:
         self._values += values
         self._deepest = max(self._deepest, depth)
         if self._values > MAX_VALUES:
-            raise self._at(event).error((), f"more than the limit of {MAX_VALUES:,} values, with aliases expanded")
+            raise self._node_at(event).error((), f"more than the limit of {MAX_VALUES:,} values, with aliases expanded")
         if depth > MAX_NESTING:
-            raise self._at(event).error((), _TOO_DEEP)
+            raise self._node_at(event).error((), _TOO_DEEP)
 
-    def _node(self, event: Any, path: KeyPath) -> YamlNode:
+    def _read_node(self, event: Any, path: KeyPath) -> YamlNode:
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                raise self._at(event).error(path, f"the alias *{event.anchor} has no finished anchor before it")
+                raise self._node_at(event).error(
+                    path, f"the alias *{event.anchor} needs a complete anchor &{event.anchor} before it"
+                )
             node, values, height = self._anchors[event.anchor]
-            self._count(event, values, len(path) + height)
+            self._check_limits(event, values, len(path) + height)
             return node
         if event.tag and not _PLAIN_TAGS.fullmatch(event.tag):
-            raise self._at(event).error(path, f"remove the tag {event.tag}: a scenario is plain data")
+            raise self._node_at(event).error(path, f"remove the tag {event.tag}: a scenario is plain data")
         values_before, deepest_before, self._deepest = self._values, self._deepest, 0
-        self._count(event, 1, len(path))
+        self._check_limits(event, 1, len(path))
         if isinstance(event, yaml.ScalarEvent):
-            node = self._at(event, None if not event.style and event.value in _NULLS else event.value)
+            node = self._node_at(event, None if not event.style and event.value in _NULLS else event.value)
         elif isinstance(event, yaml.SequenceStartEvent):
-            node = self._at(event, [self._node(item, (*path, n)) for n, item in enumerate(self._children())])
+            node = self._node_at(event, [self._read_node(item, (*path, n)) for n, item in enumerate(self._children())])
         else:
-            node = self._at(event, self._mapping(path))
+            node = self._node_at(event, self._read_map(path))
         if event.anchor:
             self._anchors[event.anchor] = (node, self._values - values_before, self._deepest - len(path))
         self._deepest = max(self._deepest, deepest_before)
@@ -198,22 +210,22 @@ class _Reader:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             yield event
 
-    def _mapping(self, path: KeyPath) -> dict[str, YamlNode]:
-        own: dict[str, YamlNode] = {}
-        inherited: dict[str, YamlNode] = {}
+    def _read_map(self, path: KeyPath) -> dict[str, YamlNode]:
+        explicit: dict[str, YamlNode] = {}
+        merged: dict[str, YamlNode] = {}
         for event in self._children():
             if not isinstance(event, yaml.ScalarEvent):
-                raise self._at(event).error(path, "a key must be plain text")
+                raise self._node_at(event).error(path, "a key must be plain text")
             key = event.value
-            node = self._at(event, self._node(next(self._events), (*path, key)).value)
-            if key in own:
-                first = f"first on line {own[key].line}" if self._numbered else "twice"
+            node = self._node_at(event, self._read_node(next(self._events), (*path, key)).value)
+            if key in explicit:
+                first = f"first on line {explicit[key].line}" if self._numbered else "twice"
                 raise node.error((*path, key), f"this key is repeated ({first}): remove one")
             if key != "<<":
-                own[key] = node
+                explicit[key] = node
                 continue
             for parent in node.value if isinstance(node.value, list) else [node]:
                 if not isinstance(parent.value, dict):
                     raise node.error((*path, key), "only maps can be merged")
-                inherited = parent.value | inherited
-        return inherited | own
+                merged = parent.value | merged
+        return merged | explicit

@@ -1,1 +1,1 @@
-"""Readers for the files that a scenario can name: topologies, flow lists and size distributions."""
+"""Readers for the files that a scenario can name: topologies, traces and distributions of flow sizes."""

@@ -1,4 +1,4 @@
-"""Distributions of flow sizes: points of (bytes, cumulative probability), joined by straight lines."""
+"""Distributions of flow sizes: the built-in ones, and the reader of cumulative distribution function (CDF) files."""
 
 import re
 from bisect import bisect_left
@@ -8,31 +8,36 @@ from pathlib import Path
 
 from emu.errors import InputError
 from emu.scenario import units
-from emu.scenario.files.csv_table import MOST_TITLE_ROWS, Sheet
-from emu.scenario.files.data_file import DataFile, LayoutError, Row
-from emu.scenario.files.headings import PACKETS, bytes_per, read_title, stated_size_unit
+from emu.scenario.files.column_names import PACKETS, bytes_per_unit, parse_column_name, size_unit_in_text
+from emu.scenario.files.csv_table import MAX_HEADER_ROWS, CsvTable
+from emu.scenario.files.data_file import DataFile, FormatError, Row
 from emu.scenario.limits import MAX_CDF_POINTS
 
-# Round figures of our own, shaped after kinds of traffic and fitted to no measurement.
+# Round figures in the shape of typical traffic. They were not fitted to any measurement.
 BUILT_IN_DISTRIBUTIONS = {
     "rpc": [(100, 0.0), (1_000, 0.5), (4_000, 0.8), (16_000, 0.95), (64_000, 1.0)],
     "storage": [(4_000, 0.0), (8_000, 0.4), (64_000, 0.75), (256_000, 0.95), (2_000_000, 1.0)],
     "mixed": [(1_000, 0.0), (10_000, 0.5), (100_000, 0.8), (1_000_000, 0.97), (5_000_000, 1.0)],
 }
-_ROUNDING = 1e-3
-_STARTS_A_ROW = re.compile(r"-?[\d.,' ]*\d(e[+-]?\d+)?\s*(%|\w{0,6})", re.I)
+_ROUNDING_TOLERANCE = 1e-3
+_FIRST_DATA_CELL = re.compile(r"-?[\d.,' ]*\d(e[+-]?\d+)?\s*(%|\w{0,6})", re.I)
 _FRACTION = re.compile(r"0([.,]\d+)?|[\d.,]+ ?%")
 _SIZE_WORDS = {"size", "sizes", "length", "flowsize"}
-_SHARE_WORDS = {"cdf", "ecdf", "cumulative", "cum", "probability", "prob", "p", "percent", "percentile", "fraction"}
+_PROBABILITY_WORDS = {
+    *("cdf", "ecdf", "cumulative", "cum"),
+    *("probability", "prob", "p", "percent", "percentile", "fraction"),
+}
 _PACKET_SIZE = re.compile(r"packet[ _]?(size|length)", re.I)
 _SCALING = re.compile(r"log|ln|thousands?|millions?|\d+")
 _PFABRIC_PACKET_BYTES = 1460
-_SMALLEST_FRAME_BYTES = 64
-_MOST_PACKETS = 1_000_000  # pFabric's largest flow has 666,667
+_MIN_FRAME_BYTES = 64
+_MAX_PFABRIC_PACKETS = 1_000_000  # pFabric's largest flow has 666,667
 
 
 @dataclass(frozen=True)
 class SizeDistribution:
+    """Points of (bytes, cumulative probability), joined by straight lines."""
+
     points: list[tuple[int, float]]
 
     @property
@@ -52,7 +57,7 @@ class SizeDistribution:
 class _Header:
     size_unit: str
     in_percent: bool
-    positions: tuple[int, int] | None  # of the size and the probability, if their titles tell them apart
+    positions: tuple[int, int] | None  # of the size and the probability, if the columns' names tell them apart
     unit_position: int | None  # of a column that gives each size's unit
 
 
@@ -63,94 +68,99 @@ def load_distribution(folder: Path, name: str, notes: list[str]) -> SizeDistribu
         file = DataFile.read(folder, name)
     except ValueError as error:
         raise ValueError(f"{error}, and the built-in sizes are {', '.join(BUILT_IN_DISTRIBUTIONS)}") from None
-    sheet = Sheet(file)
-    rows = list(islice(sheet.rows(), MOST_TITLE_ROWS))
-    first = next((row for row in rows if _STARTS_A_ROW.fullmatch(_filled(row)[0])), None)
+    table = CsvTable(file)
+    rows = list(islice(table.rows(), MAX_HEADER_ROWS))
+    first = next((row for row in rows if _FIRST_DATA_CELL.fullmatch(_filled_cells(row)[0])), None)
     if first is None:
-        raise InputError(f"{file.path}: it has no rows of a size and a cumulative probability")
-    if sheet.has_more_rows(MAX_CDF_POINTS, first[0] - 1):
-        raise InputError(f"{file.path}: it has more rows than the limit of {MAX_CDF_POINTS:,}")
-    top = sheet.top(first[0])
+        raise InputError(f"{file.path}: the file has no rows of a size and a cumulative probability")
+    if table.has_more_rows(MAX_CDF_POINTS, first.line - 1):
+        raise InputError(f"{file.path}: the file has more rows than the limit of {MAX_CDF_POINTS:,}")
+    preamble = table.preamble(first.line)
     before = rows[: rows.index(first)]
-    if before and len(before[-1][1]) == len(first[1]) > 1 and _FRACTION.fullmatch(before[-1][1][-1]):
-        raise file.error(before[-1][0], "this row has a probability, but its size is no number")
-    with file.blaming(top[-1][0] if top else first[0]):
-        header = _read_header(top, len(first[1]), sheet.remarks_on_units(first[0]))
-        is_ns2 = header.positions is None and _filled(first)[1:-1] == ["1"]
+    if before and len(before[-1].cells) == len(first.cells) > 1 and _FRACTION.fullmatch(before[-1].cells[-1]):
+        raise file.error(before[-1].line, "this row has a probability, but its size is not a number")
+    with file.errors_at(preamble[-1].line if preamble else first.line):
+        header = _read_header(preamble, len(first.cells), table.unit_comments(first.line))
+        # ns-2's files have a column of ones between the size and the probability.
+        is_ns2 = header.positions is None and _filled_cells(first)[1:-1] == ["1"]
         counts_packets = is_ns2 and header.size_unit == PACKETS
-        sizes = _read_points(file, sheet, first[0], header, 1 if counts_packets else bytes_per(header.size_unit))
+        sizes = _read_points(file, table, first.line, header, 1 if counts_packets else bytes_per_unit(header.size_unit))
         if not counts_packets and not (is_ns2 and not header.size_unit and _counts_packets(sizes)):
             return sizes
     notes.append(f"{file.path.name} is laid out as pFabric's files are, so its sizes count packets of 1,460 bytes.")
     return SizeDistribution([(packets * _PFABRIC_PACKET_BYTES, cumulative) for packets, cumulative in sizes.points])
 
 
-def _filled(row: Row) -> list[str]:
-    return [cell for cell in row[1] if cell] or [""]
+def _filled_cells(row: Row) -> list[str]:
+    return [cell for cell in row.cells if cell] or [""]
 
 
-def _read_header(top: list[Row], width: int, remarks: list[str]) -> _Header:
-    """The row that titles the columns is asked for the unit first, and then all other text."""
+def _read_header(preamble: list[Row], width: int, comments: list[str]) -> _Header:
+    """The unit of sizes comes from the size column's name, or else from any other text around the rows."""
     size_unit, in_percent, positions, unit_position = "", False, None, None
-    for cells in ([_PACKET_SIZE.sub("size", cell) for cell in cells] for _, cells in top if len(cells) == width):
-        titles = list(map(read_title, cells))
-        shares = [n for n, title in enumerate(titles) if title.words & _SHARE_WORDS or "%" in cells[n]]
-        sizes = [n for n, title in enumerate(titles) if title.words & _SIZE_WORDS or title.size_unit]
-        sizes = [n for n in sizes if n not in shares and titles[n].words != {"size", "unit"}]
-        shares = [n for n in shares if not titles[n].size_unit] or shares
-        if len(sizes) == len(shares) == 1:
-            others = (n for n in range(width) if n not in sizes + shares)
-            unit_position = next((n for n in others if titles[n].words & {"unit", "units"}), None)
-            if any(map(_SCALING.fullmatch, titles[sizes[0]].words)):
-                raise LayoutError("the title of the sizes scales them: give plain sizes, in a unit such as KB")
-            if titles[shares[0]].size_unit and not titles[shares[0]].words & _SIZE_WORDS:
-                raise LayoutError("the probabilities are shares of the bytes: give the shares of the flows")
-            positions, in_percent = (sizes[0], shares[0]), "%" in cells[shares[0]]
-            size_unit = stated_size_unit([cells[sizes[0]]])
-    text = [*(" ".join(cells) for _, cells in top), *remarks]
-    return _Header(size_unit or stated_size_unit(text), in_percent, positions, unit_position)
+    for cells in ([_PACKET_SIZE.sub("size", cell) for cell in cells] for _, cells in preamble if len(cells) == width):
+        columns = list(map(parse_column_name, cells))
+        probabilities = [n for n, column in enumerate(columns) if column.words & _PROBABILITY_WORDS or "%" in cells[n]]
+        sizes = [n for n, column in enumerate(columns) if column.words & _SIZE_WORDS or column.size_unit]
+        sizes = [n for n in sizes if n not in probabilities and columns[n].words != {"size", "unit"}]
+        probabilities = [n for n in probabilities if not columns[n].size_unit] or probabilities
+        if len(sizes) == len(probabilities) == 1:
+            others = (n for n in range(width) if n not in sizes + probabilities)
+            unit_position = next((n for n in others if columns[n].words & {"unit", "units"}), None)
+            if any(map(_SCALING.fullmatch, columns[sizes[0]].words)):
+                raise FormatError(
+                    "the column of sizes has a name that scales them: give plain sizes, in a unit such as KB"
+                )
+            if columns[probabilities[0]].size_unit and not columns[probabilities[0]].words & _SIZE_WORDS:
+                raise FormatError("the probabilities are shares of the bytes: give the shares of the flows")
+            positions, in_percent = (sizes[0], probabilities[0]), "%" in cells[probabilities[0]]
+            size_unit = size_unit_in_text([cells[sizes[0]]])
+    text = [*(" ".join(cells) for _, cells in preamble), *comments]
+    return _Header(size_unit or size_unit_in_text(text), in_percent, positions, unit_position)
 
 
-def _read_points(file: DataFile, sheet: Sheet, first_line: int, header: _Header, unit_bytes: float) -> SizeDistribution:
+def _read_points(
+    file: DataFile, table: CsvTable, first_line: int, header: _Header, unit_bytes: float
+) -> SizeDistribution:
     points: list[tuple[int, float]] = []
-    has_percent_signs, number, width = False, first_line, 0
-    for number, cells in sheet.rows(first_line - 1):
-        with file.blaming(number):
+    has_percent_signs, line_number, width = False, first_line, 0
+    for line_number, cells in table.rows(first_line - 1):
+        with file.errors_at(line_number):
             width = width or len(cells)
-            size, share = _two_cells((number, cells), header, width)
-            has_percent_signs |= "%" in share
+            size, probability = _size_and_probability(Row(line_number, cells), header, width)
+            has_percent_signs |= "%" in probability
             # Published distributions hold sizes such as 1460.5.
-            if unit_bytes == 1 and re.fullmatch(r"\d{1,15}\.\d+", plain := sheet.number(size, whole=True)):
+            if unit_bytes == 1 and re.fullmatch(r"\d{1,15}\.\d+", plain := table.normalize_number(size, whole=True)):
                 size = str(round(float(plain)))
-            point = (sheet.size_bytes(size, unit_bytes), units.parse_ratio(sheet.number(share)))
+            point = (table.parse_size(size, unit_bytes), units.parse_ratio(table.normalize_number(probability)))
             if points and (point[0] < points[-1][0] or point[1] < points[-1][1]):
-                raise LayoutError("sizes and cumulative probabilities must both rise from row to row")
+                raise FormatError("sizes and cumulative probabilities must both rise from row to row")
         points.append(point)
     largest_bytes, total = points[-1]
-    ends = (1,) if has_percent_signs else (100,) if header.in_percent else (1, 100)
-    if all(abs(total / end - 1) > _ROUNDING for end in ends) or largest_bytes <= 1:
-        cause = "the probabilities must end at 1 or 100%: is it cut short, or are the columns swapped?"
-        raise file.error(number, cause)
+    valid_totals = (1,) if has_percent_signs else (100,) if header.in_percent else (1, 100)
+    if all(abs(total / valid - 1) > _ROUNDING_TOLERANCE for valid in valid_totals) or largest_bytes <= 1:
+        cause = "the probabilities must end at 1 or 100%: is the file cut short, or are the columns swapped?"
+        raise file.error(line_number, cause)
     return SizeDistribution([(size_bytes, cumulative / total) for size_bytes, cumulative in points])
 
 
-def _two_cells(row: Row, header: _Header, width: int) -> tuple[str, str]:
-    if header.positions and max(header.positions) < len(row[1]) and not any(row[1][width:]):
-        unit = "" if header.unit_position is None else "".join(row[1][header.unit_position :][:1])
-        return row[1][header.positions[0]] + unit, row[1][header.positions[1]]
-    cells = _filled(row)
+def _size_and_probability(row: Row, header: _Header, width: int) -> tuple[str, str]:
+    if header.positions and max(header.positions) < len(row.cells) and not any(row.cells[width:]):
+        unit = "" if header.unit_position is None else "".join(row.cells[header.unit_position :][:1])
+        return row.cells[header.positions[0]] + unit, row.cells[header.positions[1]]
+    cells = _filled_cells(row)
     if header.positions or (len(cells) != 2 and cells[1:-1] != ["1"]):  # ns-2 has a column of ones between the two
-        raise LayoutError("expected two columns: a size and a cumulative probability")
+        raise FormatError("expected two columns: a size and a cumulative probability")
     return cells[0], cells[-1]
 
 
 def _counts_packets(sizes: SizeDistribution) -> bool:
     """In ns-2's layout, pFabric and PIAS count packets and later simulators bytes. Only the sizes can tell which."""
-    if sizes.points[-1][0] >= _MOST_PACKETS:
+    if sizes.points[-1][0] >= _MAX_PFABRIC_PACKETS:
         return False
-    if sizes.size_at(0.5) < _SMALLEST_FRAME_BYTES:
+    if sizes.size_at(0.5) < _MIN_FRAME_BYTES:
         return True
-    raise LayoutError(
+    raise FormatError(
         "with a column of ones, sizes may count bytes or packets: "
         "add a first line `# sizes in bytes` or `# sizes in packets of 1460 bytes`"
     )

@@ -1,4 +1,4 @@
-"""What each reader of a list of flows returns."""
+"""A trace is a file that lists flows. These are the records that the reader of each format fills in."""
 
 from dataclasses import dataclass, field
 
@@ -21,21 +21,24 @@ class TraceRow:
 @dataclass
 class Trace:
     file: DataFile
-    most_rows: int
+    max_rows: int
     rows: list[TraceRow] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    counts_from_zero: bool = False
-    counts_packets: bool = False
+    counts_from_zero: bool = False  # host 0 is the fabric's first host
+    counts_packets: bool = False  # sizes are packets, and not bytes
 
     def add(self, row: TraceRow) -> None:
         if row.size == 0:
             raise self.file.error(row.line, "a flow needs at least one byte")
-        if len(self.rows) == self.most_rows:
-            raise self.too_long()
+        if len(self.rows) == self.max_rows:
+            raise self.too_long_error()
         self.rows.append(row)
 
     def note(self, predicate: str) -> None:
+        """Add a sentence for the user, whose subject is the file's name."""
         self.notes.append(f"{self.file.path.name} {predicate}")
 
-    def too_long(self) -> InputError:
-        return InputError(f"{self.file.path}: it passes the limit of {MAX_FLOWS:,} flows, each queue pair counted")
+    def too_long_error(self) -> InputError:
+        return InputError(
+            f"{self.file.path}: the trace passes the limit of {MAX_FLOWS:,} flows, each queue pair counted"
+        )
