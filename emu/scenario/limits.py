@@ -1,4 +1,4 @@
-"""Bounds on input, checked before anything of that size is built. docs/reference/limits.md lists them."""
+"""Limits on input, each checked before anything of that size is built. docs/reference/limits.md lists them."""
 
 from emu.core.time import SECOND
 

@@ -30,7 +30,7 @@ def test_a_setting_reaches_only_the_ports_that_it_names(where, ports):
     assert with_kmin(plan_of(SCENARIO, set={f"{where}/switch.ecn.kmin": "90KB"}), 90_000) == ports
 
 
-def test_it_lies_above_overrides_and_plain_settings_and_is_stored():
+def test_a_scoped_setting_takes_precedence_over_overrides_and_plain_settings_and_is_stored():
     scenario = SCENARIO | {"overrides": {"where": "leaf>spine", "switch.ecn": {"kmin": "1KB", "kmax": "2MB"}}}
     # Its Kmin is above the plain Kmax, but not above that of its own ports.
     settings = {"leaf@400G/switch.ecn.kmin": "900KB", "switch.ecn.kmin": "5KB"}
@@ -38,7 +38,7 @@ def test_it_lies_above_overrides_and_plain_settings_and_is_stored():
     assert with_kmin(plan_of(scenario, set=settings), 900_000) == with_kmin(plan_of(stored), 900_000) == UPLINKS
 
 
-def test_a_variant_and_a_sweep_take_it():
+def test_a_variant_and_a_sweep_take_scoped_settings():
     plan = plan_of(SCENARIO | {"variants": {"a": {"host@100G/nic.mtu": 256, "leaf1>h1/switch.ecn.kmin": 7}}})
     assert with_kmin(plan, 7) == {"leaf1>h1"} and plan.connections[0].nic.mtu_bytes == 256
     rows = printed("sweep", saved(SCENARIO), "--over", "h1/nic.mtu=256,4096", "--jobs", 1)["rows"]

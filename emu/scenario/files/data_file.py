@@ -81,7 +81,7 @@ class DataFile:
         return repr(header[position][:60]) if self.may_quote else f"column {position + 1}"
 
     def take_declared_rows(self, rows: Iterator[Row], count: int, noun: str, notes: list[str]) -> list[Row]:
-        """Take as many rows as an ns-3 file declares. The simulators' own readers ignore the rest too."""
+        """Take as many rows as an ns-3 file declares. The simulators ignore the rest too."""
         taken = list(islice(rows, count))
         if len(taken) < count:
             declared = f"{count:,}" if self.may_quote else "more"
@@ -89,7 +89,6 @@ class DataFile:
                 f"{self.path}: the file holds {len(taken):,} {noun} but declares {declared}: is it cut short?"
             )
         if rest := next(rows, None):
-            notes.append(
-                f"{self.path.name} declares {count:,} {noun}, which were read. The rest, from line {rest.line}, was not."
-            )
+            unread = f"The rest, from line {rest.line}, was not."
+            notes.append(f"{self.path.name} declares {count:,} {noun}, which were read. {unread}")
         return taken

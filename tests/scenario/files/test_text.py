@@ -16,7 +16,7 @@ ENCODERS = {
 }
 # Short or odd enough to mislead a guess from statistics.
 WESTERN = ["", "a", "5\n", "start_µs", "name: é", "# “x” €5\n", "½ ± °", "1\u00a0000;0,5\r\n", "# coding: cp1252\né"]
-OTHER = ["name: 实验", "a\u200bb", "┌─┬─┐\n│a│b│", "\x1b[32mленф1#\x1b[0m\x08\x08", "😀"]
+OTHER = ["name: 实验", "a\u200bb", "┌─┬─┐\n│a│b│", "\x1b[32m交换机#\x1b[0m\x08\x08", "😀"]
 
 
 def read_back(data):

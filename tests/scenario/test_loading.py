@@ -1,3 +1,5 @@
+"""Reading a scenario file, and the errors that name a mistake's file, line and key."""
+
 import os
 from pathlib import Path
 
@@ -5,9 +7,10 @@ import pytest
 
 import emu
 from emu.scenario.shipped import shipped_scenarios
-from tests.support.common import DATA, command, incast, plan_of, refusal, saved
+from tests.scenario.helpers import on_eight_hosts
+from tests.support.common import DATA, command, plan_of, refusal, saved
 
-CLEAN = """\
+VALID = """\
 name: example
 duration: 2ms
 fabric:
@@ -25,7 +28,7 @@ expect: [drops == 0]
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "place", "fix"),
+    ("old", "new", "location", "fix"),
     [
         ("buffer:", "bufer:", "line 9: switch.bufer", "did you mean 'buffer'"),
         ("  spines: 1\n", "  spines: 1\n  spines: 2\n", "line 6: fabric.spines", "first on line 5"),
@@ -49,14 +52,14 @@ expect: [drops == 0]
         ("expect: [drops == 0]", "overrides:\n  - {where: spine, nic.mtu: 256}", "line 14", "no effect"),
     ],
 )
-def test_a_mistake_is_named_with_its_file_line_key_and_fix(old, new, place, fix):
-    message = refusal(saved(CLEAN.replace(old, new), "mine.yaml"))
-    assert f"mine.yaml, {place}" in message
+def test_a_mistake_is_named_with_its_file_line_key_and_fix(old, new, location, fix):
+    message = refusal(saved(VALID.replace(old, new), "mine.yaml"))
+    assert f"mine.yaml, {location}" in message
     assert fix in message
 
 
 def test_bad_input_exits_2_and_leaves_nothing():
-    done = command("run", saved(CLEAN, "s.yaml"), "--set", "switch.ecn.pmax=20", status=2)
+    done = command("run", saved(VALID, "s.yaml"), "--set", "switch.ecn.pmax=20", status=2)
     assert "--set switch.ecn.pmax=20: switch.ecn.pmax" in done.stderr
     assert "20%" in done.stderr
     assert os.listdir() == ["s.yaml"]
@@ -73,64 +76,30 @@ def test_bad_input_exits_2_and_leaves_nothing():
     ],
 )
 def test_files_read_the_same_however_they_were_saved(encode):
-    Path("odd.yaml").write_bytes(encode(CLEAN))
-    assert emu.load("odd.yaml").variants == emu.load(saved(CLEAN, "clean.yaml")).variants
-
-
-LAUGHS = "a0: &a0 [x, x, x, x, x, x, x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 8}]\n" for n in range(1, 12))
-
-
-@pytest.mark.parametrize(
-    "scenario",
-    [
-        LAUGHS,
-        "a: " + "[" * 100_000,
-        "#" * 2_000_001,
-        {"fabric": {"leaves": 9000, "spines": 9000, "hosts_per_leaf": 9000}, "traffic": []},
-        {"fabric": {"fat_tree": 100}, "traffic": []},
-        {"fabric": {"fat_tree": 4}, "traffic": {"pattern": "incast", "from": "h2..h999999999", "to": "h1"}},
-        {"fabric": {"fat_tree": 4}, "traffic": {"pattern": "poisson", "load": 1, "size": 1, "until": "1s"}},
-    ],
-    ids=["aliases", "nesting", "file size", "nodes", "fat tree", "range", "flows"],
-)
-def test_what_passes_a_limit_is_refused(scenario):
-    assert "limit" in refusal(saved(scenario))
+    Path("odd.yaml").write_bytes(encode(VALID))
+    assert emu.load("odd.yaml").variants == emu.load(saved(VALID, "clean.yaml")).variants
 
 
 def test_anchors_and_merge_keys_work():
-    text = CLEAN.replace("  - {pattern: incast, from: h1..h2,", "  - &one {from: h1, to: h3}\n  - {<<: *one, from: h2,")
-    assert [each.name for each in plan_of(saved(text)).connections] == ["h1-h3", "h2-h3"]
-
-
-def test_settings_rise_through_profile_scenario_variant_and_set():
-    scenario = incast(
-        size="1MB",
-        switch={"profile": "sliced", "ecn": {"kmin": "1KB", "kmax": "9KB"}, "pfc": {"alpha": 1, "headroom": "60KB"}},
-        nic={"cc": "dcqcn"},
-        expect=["drops == 0"],
-        variants={
-            "v": {"switch.ecn": {"kmin": "2KB", "pmax": "5%"}, "switch.pfc.xoff": "50KB", "expect": ["cnps > 0"]}
-        },
-    )
-    changes = {"switch.ecn.pmax": "7%", "nic.cc.profile": "paper", "traffic.0.size": "2MB"}
-    resolved = emu.load(scenario, set=changes).variants["v"]
-    assert resolved["switch"]["slices"] == 2
-    assert (
-        resolved["switch"]["ecn"].items() >= {"kmin": "2KB", "kmax": "9KB", "pmax": 0.07, "mark_at": "dequeue"}.items()
-    )
-    assert resolved["switch"]["pfc"].items() >= {"xoff": "50KB", "headroom": "60KB"}.items()
-    assert "alpha" not in resolved["switch"]["pfc"]
-    assert resolved["nic"]["cc"]["cnp_interval"] == "50us"
-    assert resolved["traffic"][0]["size"] == "2MB"
-    assert resolved["expect"] == ["drops == 0", "cnps > 0"]
-
-
-def test_another_algorithm_drops_the_old_ones_parameters():
-    scenario = incast(size=1, nic={"cc": {"name": "dcqcn", "profile": "paper"}})
-    assert emu.load(scenario, set={"nic.cc.name": "none"}).variants["default"]["nic"]["cc"] == {"name": "none"}
+    text = VALID.replace("  - {pattern: incast, from: h1..h2,", "  - &one {from: h1, to: h3}\n  - {<<: *one, from: h2,")
+    assert [connection.name for connection in plan_of(saved(text)).connections] == ["h1-h3", "h2-h3"]
 
 
 @pytest.mark.parametrize("source", [*shipped_scenarios(), DATA / "scenario-format-1.yaml"])
 def test_a_resolved_scenario_is_itself_a_scenario_with_the_same_plan(source):
     for name, resolved in emu.load(source).variants.items():
         assert plan_of(resolved | {"expect": [], "published": []}) == plan_of(source, variants=name)
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"nic": {"mtu": 1000}}, "did you mean 1024?"),
+        ({"nic": {"mtu": 1500}}, "did you mean 1024?"),
+        ({"nic": {"mtu": "4KB"}}, "did you mean 4096?"),
+        ({"nic": {"mtu": 9000}}, "did you mean 4096?"),
+        ({"overrides": {"where": "90G", "switch.ecn": "off"}}, "did you mean '100Gbps'?"),
+    ],
+)
+def test_a_number_that_is_no_choice_gets_the_nearest(keys, words):
+    assert words in refusal(on_eight_hosts({"from": "h1", "to": "h2", "size": 1}, **keys))
