@@ -7,6 +7,7 @@ import platform
 import struct
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from elftools.elf.elffile import ELFFile
 
@@ -38,11 +39,12 @@ def _create_map(kind: int, key_bytes: int, value_bytes: int, entries: int, flags
 
 
 class SharedArray:
-    """An array map whose memory Python reads and writes directly."""
+    """An array map of a ctypes type. Python reads and writes its `entries` in the kernel's own memory."""
 
-    def __init__(self, value_bytes: int, entries: int) -> None:
-        self.fd = _create_map(_ARRAY, 4, value_bytes, max(entries, 1), _MMAPABLE)
-        self.memory = mmap.mmap(self.fd, value_bytes * max(entries, 1))
+    def __init__(self, entry_type: Any, length: int) -> None:
+        entry_bytes, capacity = ctypes.sizeof(entry_type), max(length, 1)  # the kernel allows no empty map
+        self.fd = _create_map(_ARRAY, 4, entry_bytes, capacity, _MMAPABLE)
+        self.entries = (entry_type * length).from_buffer(mmap.mmap(self.fd, entry_bytes * capacity))
 
 
 def create_hash_map(key_bytes: int, values: dict[bytes, int]) -> int:

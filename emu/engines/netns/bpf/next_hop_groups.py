@@ -3,8 +3,6 @@
 A group holds the ports by which one sender's frames may leave one switch. Groups change with each routing period.
 """
 
-import ctypes
-
 from emu.core.time import NEVER
 from emu.engines.netns.bpf import layout, loader
 from emu.engines.netns.routes import flow_table_entries, sender_key
@@ -14,11 +12,10 @@ from emu.plan.model import Plan
 class NextHopGroups:
     def __init__(self, plan: Plan, switch_ids: dict[str, int]) -> None:
         periods = [flow_table_entries(plan, period) for period in range(len(plan.routing.periods))]
-        numbers = {
-            key: number for number, key in enumerate(dict.fromkeys(key for entries in periods for key in entries))
-        }
-        array = loader.SharedArray(ctypes.sizeof(layout.NextHopGroup), len(numbers))
-        self._groups = (layout.NextHopGroup * len(numbers)).from_buffer(array.memory)
+        keys = dict.fromkeys(key for entries in periods for key in entries)
+        numbers = {key: number for number, key in enumerate(keys)}
+        array = loader.SharedArray(layout.NextHopGroup, len(numbers))
+        self._groups = array.entries
         flow_table = {
             layout.FLOW_KEY.pack(switch_ids[switch], sender_key(plan, sender)): number
             for (switch, sender), number in numbers.items()

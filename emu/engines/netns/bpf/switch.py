@@ -15,7 +15,7 @@ from emu.plan.enums import RoutingMode
 from emu.plan.model import Plan
 from emu.plan.ports import PortPlan
 from emu.recording.model import DROP_CAUSES, PortRecord, PriorityRecord, QueueRecord
-from emu.wire.capture import WHOLE_FRAME_BYTES, CaptureRequest
+from emu.wire.capture import CaptureRequest
 from emu.wire.headers import ALL_HEADERS_BYTES
 
 OBJECT_PATH = Path(__file__).with_name("switch.bpf.o")
@@ -35,24 +35,20 @@ class BpfSwitch:
         self._priorities = plan.priorities
         self._dilation = dilation
         arrays = {
-            "controls": loader.SharedArray(ctypes.sizeof(layout.Control), 1),
-            "pools": loader.SharedArray(ctypes.sizeof(layout.Pool), pool_count),
-            "ports": loader.SharedArray(ctypes.sizeof(layout.Port), len(plan.ports)),
-            "traffic_classes": loader.SharedArray(
-                ctypes.sizeof(layout.TrafficClass), layout.PRIORITIES * len(plan.ports)
-            ),
-            "histograms": loader.SharedArray(8, histogram.BUCKETS * monitor_count),
-            "scratch": loader.SharedArray(layout.REPORT_HEADER.size + WHOLE_FRAME_BYTES, 1),
+            "controls": loader.SharedArray(layout.Control, 1),
+            "pools": loader.SharedArray(layout.Pool, pool_count),
+            "ports": loader.SharedArray(layout.Port, len(plan.ports)),
+            "traffic_classes": loader.SharedArray(layout.TrafficClass, layout.PRIORITIES * len(plan.ports)),
+            "histograms": loader.SharedArray(ctypes.c_int64, layout.HISTOGRAM_BUCKETS * monitor_count),
+            "scratch": loader.SharedArray(ctypes.c_char * (layout.REPORT_HEADER.size + layout.MAX_FRAME_BYTES), 1),
         }
         self.reports = loader.RingBuffer(_REPORT_RING_BYTES)
         self.captures = loader.RingBuffer(_CAPTURE_RING_BYTES if capture else _UNUSED_RING_BYTES)
-        self.control = layout.Control.from_buffer(arrays["controls"].memory)
-        self.ports = list((layout.Port * len(plan.ports)).from_buffer(arrays["ports"].memory))
-        self._traffic_classes = (layout.TrafficClass * (layout.PRIORITIES * len(plan.ports))).from_buffer(
-            arrays["traffic_classes"].memory
-        )
-        self._pools = (layout.Pool * pool_count).from_buffer(arrays["pools"].memory)
-        self._histograms = memoryview(arrays["histograms"].memory).cast("q")
+        self.control: layout.Control = arrays["controls"].entries[0]
+        self.ports: list[layout.Port] = list(arrays["ports"].entries)
+        self._traffic_classes = arrays["traffic_classes"].entries
+        self._pools = arrays["pools"].entries
+        self._histograms = arrays["histograms"].entries
         self.next_hop_groups = NextHopGroups(plan, self._switch_ids)
         map_fds = {name: array.fd for name, array in arrays.items()}
         map_fds |= {"reports": self.reports.fd, "captures": self.captures.fd, **self.next_hop_groups.map_fds}
@@ -109,8 +105,8 @@ class BpfSwitch:
         peak_bytes = max(monitor.window_peak_bytes, monitor.depth_bytes)
         if not peak_bytes:
             return QueueRecord()
-        first = monitor.histogram * histogram.BUCKETS
-        weights = self._histograms[first : first + histogram.BUCKETS].tolist()
+        first = monitor.histogram * layout.HISTOGRAM_BUCKETS
+        weights = self._histograms[first : first + layout.HISTOGRAM_BUCKETS]
         last_depth_ns = now_ns - max(monitor.changed_ns, self.control.window_start_ns)
         weights[histogram.bucket_of(monitor.depth_bytes)] += max(last_depth_ns, 0)
         return QueueRecord.from_histogram(weights, peak_bytes)

@@ -14,7 +14,7 @@ from emu.engines.netns.bpf.switch import BpfSwitch
 from emu.engines.netns.dilation import Dilation
 from emu.engines.netns.setup import qdiscs
 from emu.engines.netns.setup.evpn import add_segment
-from emu.engines.netns.setup.fabric import packet_socket
+from emu.engines.netns.setup.fabric import WAKEUP_HEADER, packet_socket
 from emu.engines.netns.setup.red import add_red
 from emu.plan.model import Plan
 from emu.plan.ports import EcnPlan
@@ -101,7 +101,7 @@ def _check_pause_holds_frames(ipr: Any, pause_qdisc: qdiscs.PauseQdisc) -> None:
         receiver.bind(("peer", layout.WAKEUP_ETHERTYPE))
         sender.setsockopt(socket.SOL_SOCKET, socket.SO_PRIORITY, numbering.htb_class_id(_PRIORITY, 0))
         pause_qdisc.set_paused(True)
-        sender.send(bytes(12) + layout.WAKEUP_ETHERTYPE.to_bytes(2, "big") + bytes(46))
+        sender.send(WAKEUP_HEADER + bytes(46))
         time.sleep(0.005)
         try:
             receiver.recv(64, socket.MSG_DONTWAIT)

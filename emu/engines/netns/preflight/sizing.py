@@ -50,15 +50,13 @@ def choose_dilation(plan: Plan, cost: PacketCost, is_endless: bool = False) -> i
     active = peak_connections(plan)
     fair_bps = fair_rates_bps(plan, active)
     steady_s = cost.steady_s * sum(map(_weighted_packets_per_s, active, fair_bps))
-    excess_per_s = sum(map(_packets_per_s, active, top_rates_bps(plan, active))) - sum(
-        map(_packets_per_s, active, fair_bps)
-    )
+    top_packets_per_s = sum(map(_packets_per_s, active, top_rates_bps(plan, active)))
+    excess_per_s = top_packets_per_s - sum(map(_packets_per_s, active, fair_bps))
     for_steady_load = steady_s / _STEADY_CPU_SHARE
     # Senders run at their top rates when they start, and after a pause. What the fabric cannot carry is only queued.
     bursts_are_brief = all(limits_own_rate(plan, connection) for connection in active)
-    for_bursts = (steady_s + cost.queued_s * excess_per_s) / (
-        _BRIEF_BURST_CPU_SHARE if bursts_are_brief else _LONG_BURST_CPU_SHARE
-    )
+    burst_cpu_share = _BRIEF_BURST_CPU_SHARE if bursts_are_brief else _LONG_BURST_CPU_SHARE
+    for_bursts = (steady_s + cost.queued_s * excess_per_s) / burst_cpu_share
     for_timers = DRIVER_SLACK_NS * 1000 / tolerated_lag_ps(plan)
     # Slow a short run down further, for precision. Not with TCP, whose timeouts cannot be skipped and would grow long.
     has_tcp = any(connection.transport is Transport.TCP for connection in plan.connections)

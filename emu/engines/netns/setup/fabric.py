@@ -30,6 +30,7 @@ from emu.wire.addresses import port_ip, port_mac
 
 MTU_BYTES = 65_000
 PERMANENT_NEIGHBOUR = 0x80
+WAKEUP_HEADER = bytes(12) + layout.WAKEUP_ETHERTYPE.to_bytes(2, "big")
 _SO_SNDBUFFORCE = 32
 _SYSCTLS = {
     "ipv4/ip_forward": "1",
@@ -53,16 +54,8 @@ class _VethLink(Link):  # type: ignore[misc]
             ifindex = numbering.veth_ifindex(int(name.removeprefix("eth")))
             return f"name {name} index {ifindex} address {mac} mtu {MTU_BYTES} netns {node.pid}".split()
 
-        command = [
-            "ip",
-            "link",
-            "add",
-            *end_arguments(name1, mac1, node1),
-            "type",
-            "veth",
-            "peer",
-            *end_arguments(name2, mac2, node2),
-        ]
+        one, other = end_arguments(name1, mac1, node1), end_arguments(name2, mac2, node2)
+        command = ["ip", "link", "add", *one, "type", "veth", "peer", *other]
         process = subprocess.run(command, capture_output=True, text=True, check=False)
         if process.returncode:
             raise OSError(f"could not make a veth pair: {process.stderr.strip()}")
@@ -87,7 +80,7 @@ class MininetFabric:
             with in_namespace(self.net.addHost(node, ip=None).pid):
                 _set_sysctls()
         for port in plan.links:
-            one, other = port.index, port.index + 1
+            one, other = port.index, port.peer_port
             names = {"intfName1": numbering.veth_name(one), "intfName2": numbering.veth_name(other)}
             self.net.addLink(port.node, port.peer, addr1=port_mac(one), addr2=port_mac(other), **names)
         routes, flow_ports = main_routes(plan), flow_table_ports(plan)
@@ -125,9 +118,7 @@ class MininetFabric:
     def wake_qdisc(self, port: int, wire_bytes: int) -> None:
         """Wake a port's qdisc with a dummy frame of this size, which the BPF program discards at dequeue."""
         frame_bytes = min(max(wire_bytes - qdiscs.OVERHEAD_BYTES, 16), MTU_BYTES)
-        self.macvlan_sockets[port].send(
-            (bytes(12) + layout.WAKEUP_ETHERTYPE.to_bytes(2, "big")).ljust(frame_bytes, b"\0")
-        )
+        self.macvlan_sockets[port].send(WAKEUP_HEADER.ljust(frame_bytes, b"\0"))
 
     def check_pause_qdiscs(self) -> None:
         for netlink in self._netlinks:

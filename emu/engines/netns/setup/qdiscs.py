@@ -58,12 +58,10 @@ def add_queues(ipr: Any, port: PortPlan, priorities: Sequence[int], dilation: Di
 
 def add_red_markers(ipr: Any, port: PortPlan, priority: int) -> None:
     """Add RED under the priority's TBF qdiscs, which must exist already. A TBF keeps its child when it is paused."""
-    marker = port.markers[priority]
+    ifindex, marker = numbering.macvlan_ifindex(port.index), port.markers[priority]
     if marker and marker.red_weight_log:
         for pause_handle in map(_leaf_handle, _htb_class_ids(port, priority)):
-            add_red(
-                ipr, numbering.macvlan_ifindex(port.index), _FIRST_RED_HANDLE + pause_handle, pause_handle + 1, marker
-            )
+            add_red(ipr, ifindex, _FIRST_RED_HANDLE + pause_handle, pause_handle + 1, marker)
 
 
 def flush_queues(ipr: Any, port: PortPlan, priorities: Sequence[int]) -> None:
