@@ -1,12 +1,15 @@
-"""The shipped scenarios, and figures of the ns-3 RDMA model."""
+"""Every shipped scenario runs on sim, and on netns too unless that engine refuses it."""
 
 import re
+from fnmatch import fnmatchcase
 
 import pytest
+from pytest import approx
 
 import emu
+from emu.engines.registry import NETNS
 from emu.scenario.shipped import shipped_scenarios
-from tests.support.common import ROOT, plan_of, says
+from tests.support.common import ROOT, plan_of, run, says
 from tests.support.explained import wrong_figures
 
 CAUSES = {
@@ -25,31 +28,143 @@ CAUSES = {
     ("training-1024gpu", "roce"): "scaled down 128 times",
 }
 
-
-# The others would take netns five minutes more, and their mechanisms have short tests of their own on both engines.
-ALWAYS_ON_NETNS = ("incast-6to1", "fast-notification", "pause-storm")
 LARGE = ("gpu-pod", "collectives-64gpu", "training-roce-vs-tcp", "training-scale-error", "training-1024gpu")
-SIM_ONLY = ("latency", *LARGE)
-# The other variants need a kernel with RED, and scripts/vm-test runs them.
-WITHOUT_RED = {"kernel-red": ["switch", "switch-steady"]}
-ON_SIM = [pytest.param("sim", name, marks=[pytest.mark.slow] * ("1024" in name)) for name in shipped_scenarios()]
-ON_NETNS = [
-    pytest.param("netns", name, marks=[pytest.mark.netns, *[pytest.mark.slow] * (name not in ALWAYS_ON_NETNS)])
-    for name in shipped_scenarios()
-    if name not in SIM_ONLY
-]
+
+# The tables below are keyed by patterns over SCENARIO/VARIANT.
+NETNS_REFUSALS = {
+    "collectives-64gpu/alltoall": r"at most 2,000 flows .* has 7,168",
+    "gpu-pod/*": r"at most 2,000 flows .* has 4,224",
+    "latency/*": "cannot do the pattern probe",
+    "training-1024gpu/*": "at most 300 nodes",
+    "training-roce-vs-tcp/in-network": "cannot do reduction inside the switch",
+}
+# These run wherever the kernel has what they need. scripts/vm-test runs them on one that does.
+KERNEL_REFUSALS = {"kernel-red/red*": "needs the RED qdisc"}
+TWO_SERVERS = {
+    "fabric.leaves": 2,
+    "fabric.spines": 2,
+    "fabric.parallel_links": 1,
+    "fabric.hosts_per_leaf": 2,
+    "server.gpus": 2,
+}
+# A scenario that is listed here is cut down for netns, and compared with sim. Any other runs in full.
+SHORTENED = {
+    "adaptive-routing/*": {
+        "duration": "150us",
+        "warmup": "50us",
+        "fabric.spines": 6,
+        "fabric.hosts_per_leaf": 4,
+        "traffic": [{"pattern": "permutation", "from": "h1..h4", "to": "h5..h8"}],
+    },
+    "cc-shootout/*": {"traffic.0.until": "200us", "traffic.1.until": "200us"},
+    "collectives-64gpu/*": TWO_SERVERS | {"traffic.0.size": "4MiB"},
+    "evpn-tenants/*": {"duration": "2ms", "warmup": "0us"},
+    "link-failover/*": {
+        "fabric.leaves": 2,
+        "fabric.spines": 2,
+        "fabric.hosts_per_leaf": 2,
+        "traffic.0.ranks": ["h1", "h3", "h2", "h4"],
+        "traffic.0.size": "8MiB",
+        "faults.0.start": "30us",
+        "nic.timeout": "40us",
+    },
+    "pause-3to1/*": {"duration": "1500us", "warmup": "0us"},
+    "roce-over-vxlan/*": {"duration": "500us", "warmup": "0us"},
+    "semi-lossless/*": {"duration": "400us", "nic.timeout": "100us", "traffic.0.size": "300KB", "switch.buffer": "2MB"},
+    "storage-read/*": {"duration": "1ms", "warmup": "0us"},
+    "tcp-and-roce/*": {"duration": "4ms", "warmup": "1ms"},
+    # The kernel's TCP cannot wait for a timeout of 16 ms once that is dilated.
+    "training-*/*": TWO_SERVERS | {"nic.timeout": "1ms"},
+    "training-roce-vs-tcp/*": {"traffic.0.ranks": 4, "traffic.0.parallel.tensor": 2, "traffic.0.scale": "1/20000"},
+    "training-scale-error/*": {"traffic.0.model.parameters": "2M", "traffic.0.model.layers": 4},
+    "training-scale-error/*-scaled": {"traffic.0.scale": "1/4"},
+    "victim-flow/*": {"duration": "500us", "warmup": "0us"},
+}
 
 
-@pytest.mark.parametrize(("engine", "name"), [*ON_SIM, *ON_NETNS])
-def test_a_shipped_scenario_meets_its_expectations_and_names_the_cause(engine, name):
-    seeds = 3 if engine == "sim" and name not in LARGE else 1
-    for result in emu.run(name, engine=engine, seeds=seeds, variants=WITHOUT_RED.get(name, ())).runs:
+def lookup(table, name, variant):
+    return [value for pattern, value in table.items() if fnmatchcase(f"{name}/{variant}", pattern)]
+
+
+def variants_that_netns_accepts(name):
+    """Ask the engine, and check that it refuses exactly the listed variants, each for the listed reason."""
+    accepted = []
+    for variant in emu.load(name).planned_variants():
+        reasons = lookup(NETNS_REFUSALS, name, variant.name)
+        if refusal := NETNS.refusal(variant.plan):
+            assert reasons and re.search(reasons[0], refusal.reason), f"{variant.name}: {refusal.reason}"
+        else:
+            assert not reasons, f"netns now accepts {variant.name}"
+            if not is_refused_by_this_kernel(name, variant):
+                accepted.append(variant.name)
+    return accepted
+
+
+def is_refused_by_this_kernel(name, variant):
+    for reason in lookup(KERNEL_REFUSALS, name, variant.name):
+        try:
+            NETNS.estimate(variant.plan)
+        except emu.CannotRunError as error:
+            assert reason in str(error)
+            return True
+    return False
+
+
+def assert_meets_expectations(name, **options):
+    for result in emu.run(name, **options).runs:
         assert result.valid, result.faults
         assert result.expectations
         assert [verdict for verdict in result.expectations if not verdict.met] == []
         assert result.passed
         assert says(result, CAUSES.get((name, result.variant), ""))
         assert wrong_figures(result, plan_of(name, variants=[result.variant], seed=result.seed)) == []
+
+
+def assert_engines_agree(name, variant):
+    """The shortened run is too brief for the scenario's expectations, so sim is the reference instead."""
+    settings = {key: value for changes in lookup(SHORTENED, name, variant) for key, value in changes.items()}
+    options = {"variants": [variant], "set": settings | {"expect": [], "published": []}}
+    on_netns, on_sim = run(name, "netns", **options), run(name, "sim", **options)
+    measured, expected = on_netns.summary, on_sim.summary
+    # After a loss, one timeout more or fewer moves a short run's goodput a long way.
+    assert measured.goodput_gbps == approx(expected.goodput_gbps, rel=0.2 if expected.drops else 0.08), variant
+    assert measured.queue_mean_bytes == approx(expected.queue_mean_bytes, rel=0.25, abs=25_000), variant
+    assert measured.pause_fraction == approx(expected.pause_fraction, abs=0.05), variant
+    assert measured.unfinished == expected.unfinished, variant
+    for counter in ("ce_marks", "cnps", "pause_frames", "drops", "retransmits"):
+        count, expected_count = getattr(measured, counter), getattr(expected, counter)
+        assert (count > 0) == (expected_count > 0), (variant, counter)
+        assert count == approx(expected_count, rel=0.35, abs=80), (variant, counter)
+    assert wrong_figures(on_netns, plan_of(name, **options)) == []
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * ("1024" in name)) for name in shipped_scenarios()]
+)
+def test_on_sim_it_meets_its_expectations_and_names_the_cause(name):
+    assert_meets_expectations(name, engine="sim", seeds=1 if name in LARGE else 3)
+
+
+@pytest.mark.netns
+@pytest.mark.parametrize("name", shipped_scenarios())
+def test_on_netns(name):
+    """Each variant is refused by name, or runs in full and meets its expectations, or agrees with sim."""
+    accepted = variants_that_netns_accepts(name)
+    in_full = [variant for variant in accepted if not lookup(SHORTENED, name, variant)]
+    if in_full:
+        assert_meets_expectations(name, engine="netns", variants=in_full)
+    for variant in accepted:
+        if variant not in in_full:
+            assert_engines_agree(name, variant)
+
+
+@pytest.mark.slow
+@pytest.mark.netns
+@pytest.mark.parametrize(
+    "name", [name for name in shipped_scenarios() if f"{name}/*" in SHORTENED and name not in LARGE]
+)
+def test_on_netns_in_full_it_meets_its_expectations_and_names_the_cause(name):
+    assert_meets_expectations(name, engine="netns")
 
 
 def test_the_gallery_shows_shipped_scenarios_with_plots_that_are_there():
