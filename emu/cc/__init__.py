@@ -1,1 +1,1 @@
-"""Congestion control: the `Controller` class, and one file per algorithm."""
+"""Congestion control: the `Controller` class in `base`, one module per algorithm, and their `registry`."""

@@ -1,7 +1,12 @@
 """The interface between a queue pair and its congestion control.
 
-A controller is told of events, and answers by setting `rate_bps`, `window_bytes` or both. The queue pair reads them,
-and `timer_ps`, after every hook.
+A controller's hooks are called on events, and it answers by setting `rate_bps`, `window_bytes` or both.
+
+Invariants:
+- Each end of a connection has an instance of its own. The receiver's instance says when to send CNPs and ACKs.
+- The queue pair reads the rate, the window and `timer_ps` after every hook.
+- A controller does no I/O and reads no clock: the time comes as an argument.
+- The rest of emu acts on what a class declares, and never on its name. A user's controller is treated like any other.
 """
 
 from collections.abc import Collection
@@ -29,15 +34,15 @@ class Context:
         parameters: dict[str, float],
     ) -> None:
         self.line_rate_bps = line_rate_bps
-        self.base_rtt_ps = base_rtt_ps  # of a full packet and its ACK, in an empty fabric
+        self.base_rtt_ps = base_rtt_ps  # the round-trip time of a full packet and its ACK, in an empty fabric
         self.longest_rtt_ps = longest_rtt_ps  # the longest base RTT of any connection
         self.mtu_bytes = mtu_bytes
         self.wire_bytes = wire_bytes  # the link time of a full packet
-        self.parameters = parameters  # in picoseconds, bytes and bits a second
+        self.parameters = parameters  # in picoseconds, bytes and bits per second
 
     @property
     def bdp_bytes(self) -> float:
-        """The payload in flight at line rate in an empty fabric."""
+        """The bandwidth-delay product: the payload in flight at line rate, in an empty fabric."""
         return self.line_rate_bps * self.base_rtt_ps / 8e12 * self.mtu_bytes / self.wire_bytes
 
 
@@ -47,48 +52,55 @@ class Ack:
     def __init__(self) -> None:
         self.acked_bytes: i64 = 0  # payload newly acknowledged
         self.in_flight_bytes: i64 = 0  # payload still unacknowledged
-        self.rtt_ps: i64 = 0  # 0 when the ACK times no packet, as after a resend
+        self.rtt_ps: i64 = 0  # 0 if the ACK gives no RTT sample, as after a resend
         self.ecn_echo = False
         self.telemetry: list[HopTelemetry] | None = None
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
 class Controller:
-    name: ClassVar[str] = ""
-    defaults: ClassVar[dict[str, object]] = {}  # each parameter's default, whose unit is then the parameter's
+    name: ClassVar[str] = ""  # what a scenario calls it
+    profile: ClassVar[str] = ""  # tells apart the built-in classes that share a name
     needs: ClassVar[Collection[str]] = ()  # the SIGNALS by which it learns of congestion
+    defaults: ClassVar[dict[str, object]] = {}  # by parameter; a default's unit is also the parameter's unit
+    parameter_minimums: ClassVar[dict[str, object]] = {}  # for example, of a parameter that it divides by
+    # These change no packet. They decide what emu explains and warns about.
+    controls_congestion: ClassVar[bool] = True
+    recovers_on_timer: ClassVar[bool] = False  # its rate rises on a timer, however long the round trip is
+    tuned_for_bps: ClassVar[float] = inf  # its defaults recover too slowly on links that are faster than this
+    uses_kernel_clock: ClassVar[bool] = False  # Linux's version reads the time, which `netns` cannot dilate
 
     def __init__(self, context: Context) -> None:
         self.context = context
         self.rate_bps = context.line_rate_bps
         self.window_bytes = inf
         self.timer_ps: i64 = NEVER  # when to call on_timer
-        self.increase_shortens_wait = True  # else a pacing wait, once begun, runs to its end
+        self.increase_shortens_wait = True  # otherwise a pacing wait that has begun runs to its end
         self.wants_telemetry = "telemetry" in self.needs
         self.series: dict[str, float] = {}
         # The receiver's half of the algorithm.
         self.wants_cnps = "cnp" in self.needs
         self.cnp_interval_ps: i64 = 0
-        self.defers_cnps = False  # a mark inside the interval is reported at its end, not ignored
-        self.wants_exact_echo = False  # an ACK at each change of CE, so that no ACK covers marked and unmarked bytes
+        self.defers_cnps = False  # report a mark inside the interval at its end, and do not ignore it
+        self.wants_exact_echo = False  # ACK at each change of CE, so that no ACK mixes marked and unmarked bytes
 
     def on_cnp(self, now_ps: i64) -> None:
-        """The receiver saw a marked packet."""
+        """A congestion notification packet (CNP) arrived: the receiver saw an ECN mark."""
 
     def on_ack(self, now_ps: i64, ack: Ack) -> None:
         """More data was acknowledged."""
 
     def on_loss(self, now_ps: i64, timed_out: bool) -> None:
-        """The queue pair goes back, after a NAK or a timeout."""
+        """The queue pair is about to resend, after a NAK or a timeout."""
 
     def on_sent(self, now_ps: i64, wire_bytes: i64) -> None:
         """A data packet started to leave."""
 
     def on_timer(self, now_ps: i64) -> None:
-        """`timer_ps` has come, and was reset to NEVER."""
+        """The time in `timer_ps` has come. It has been reset to NEVER, so set it again for another call."""
 
     def series_at(self, now_ps: i64) -> dict[str, float]:
-        """Each series' value when a sample is taken. It must change nothing."""
+        """The value of each logged series, when a sample is taken. This must not change the controller's behaviour."""
         return self.series
 
     def log(self, name: str, value: float) -> None:

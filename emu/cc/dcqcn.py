@@ -1,18 +1,22 @@
-"""DCQCN, in the three forms that differ in the order of their steps.
+"""DCQCN (Data Center Quantized Congestion Notification), in three profiles that order its steps differently.
+
+A CNP cuts the rate by alpha / 2, where alpha estimates how often CNPs come. A timer, and optionally a byte counter,
+then raise the rate toward a target in three phases: fast recovery, additive increase and hyper increase.
 
 `paper`     Zhu et al., SIGCOMM 2015. A CNP cuts the rate with the old alpha, then raises alpha and restarts its decay.
-            The paper leaves the hyper step to QCN: it is the first author's simulator's 200 Mb/s, and constant.
-`connectx`  NVIDIA's documented DCQCN parameters for ConnectX-4 and later. Alpha moves once a period, up if a CNP came
-            in it. A CNP cuts at once, or when the period since the last cut has passed. The byte counter is off,
-            because its unit is not documented consistently.
-`hpcc-ns3`  The ns-3 model of alibaba-edu/High-Precision-Congestion-Control. Alpha as in `connectx`, but cuts come only
-            on the ticks of a timer that the first CNP starts, and a rate increase never shortens a pacing wait.
+            The paper refers to QCN for the hyper step. Here it is a constant 200 Mb/s, as in the first author's
+            simulator.
+`connectx`  NVIDIA's documented DCQCN parameters for ConnectX-4 and later. Alpha is updated once per period, and rises
+            if a CNP came in that period. A CNP cuts the rate at once, unless the last cut was too recent, in which
+            case the cut waits. The byte counter is off, because its unit is not documented consistently.
+`hpcc-ns3`  The ns-3 model in alibaba-edu/High-Precision-Congestion-Control. Alpha is as in `connectx`, but cuts happen
+            only on the ticks of a timer that the first CNP starts, and a rate increase never shortens a pacing wait.
 
-Alpha is brought up to date when it is needed, so its timer costs no events.
+Alpha is brought up to date only when it is needed, so its timer costs no events.
 """
 
 from collections.abc import Collection
-from typing import ClassVar, Final
+from typing import ClassVar
 
 from mypy_extensions import i64
 
@@ -21,9 +25,8 @@ from emu.core.time import NANOSECOND, NEVER
 
 
 class Dcqcn(Controller):
-    """The `connectx` profile."""
-
     name: ClassVar[str] = "dcqcn"
+    profile: ClassVar[str] = "connectx"
     needs: ClassVar[Collection[str]] = ("cnp",)
     defaults: ClassVar[dict[str, object]] = {
         "g": "0.48828125%",  # 5/1024
@@ -39,11 +42,17 @@ class Dcqcn(Controller):
         "min_rate": "1Mbps",
         "clamp_target": False,  # whether every cut lowers the target, or only the first after an increase
     }
+    parameter_minimums: ClassVar[dict[str, object]] = {
+        "alpha_interval": "1ns",
+        "increase_interval": "100ns",
+        "min_rate": "1Kbps",
+    }
+    recovers_on_timer: ClassVar[bool] = True
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         parameters = context.parameters
-        self._as_paper = False
+        self._follows_paper = False
         self._cuts_on_ticks = False
         self.cnp_interval_ps = int(parameters["cnp_interval"])
         self.target_bps = context.line_rate_bps
@@ -69,7 +78,7 @@ class Dcqcn(Controller):
             self._alpha_period_start_ps = now_ps
         else:
             self._update_alpha(now_ps)
-            self._cnp_in_alpha_period = not self._as_paper
+            self._cnp_in_alpha_period = not self._follows_paper
         if self._cut_due_ps == NEVER:
             self._cut_due_ps = self._next_cut_ps(now_ps)
         self.on_timer(now_ps)
@@ -99,16 +108,16 @@ class Dcqcn(Controller):
         interval_ps = self._decrease_interval_ps
         if not self._cuts_on_ticks or not interval_ps:
             return max(now_ps, self._next_cut_allowed_ps)
-        # The model's extra nanosecond puts each tick just after alpha's.
+        # The ns-3 model adds a nanosecond, which puts each tick just after alpha's update.
         ticks = max(now_ps - self._first_cnp_ps - NANOSECOND, 0) // interval_ps + 1
         return self._first_cnp_ps + NANOSECOND + ticks * interval_ps
 
     def _alpha_after(self, periods: i64) -> float:
         if not periods:
             return self.alpha
-        keep = 1.0 - self._g
-        after_first = self.alpha * keep + (self._g if self._cnp_in_alpha_period else 0.0)
-        alpha: float = after_first * keep ** float(periods - 1)
+        decay = 1.0 - self._g
+        after_first = self.alpha * decay + (self._g if self._cnp_in_alpha_period else 0.0)
+        alpha: float = after_first * decay ** float(periods - 1)
         return alpha
 
     def _update_alpha(self, now_ps: i64) -> None:
@@ -125,7 +134,7 @@ class Dcqcn(Controller):
             self.target_bps = self.rate_bps
         floor_bps = min(parameters["min_rate"], self.context.line_rate_bps)
         self.rate_bps = max(self.rate_bps * (1.0 - self.alpha / 2.0), floor_bps)
-        if self._as_paper:
+        if self._follows_paper:
             self.alpha = self.alpha * (1.0 - self._g) + self._g
             self._alpha_period_start_ps = now_ps
         self._timer_stage = self._byte_stage = self._counted_bytes = 0
@@ -135,9 +144,9 @@ class Dcqcn(Controller):
 
     def _increase(self, timer_events: int, byte_events: int) -> None:
         parameters = self.context.parameters
-        # The paper counts the event and then picks the step; the NICs pick first.
-        timer_stage = self._timer_stage + (timer_events if self._as_paper else 0)
-        byte_stage = self._byte_stage + (byte_events if self._as_paper else 0)
+        # The paper counts the event before it chooses the phase. The other profiles choose first.
+        timer_stage = self._timer_stage + (timer_events if self._follows_paper else 0)
+        byte_stage = self._byte_stage + (byte_events if self._follows_paper else 0)
         if not self._byte_counter_bytes:
             byte_stage = timer_stage
         if min(timer_stage, byte_stage) > parameters["fast_recovery_steps"]:
@@ -151,6 +160,8 @@ class Dcqcn(Controller):
 
 
 class PaperDcqcn(Dcqcn):
+    profile: ClassVar[str] = "paper"
+    tuned_for_bps: ClassVar[float] = 40e9
     defaults: ClassVar[dict[str, object]] = {
         "g": "0.390625%",  # 1/256
         "initial_alpha": "100%",
@@ -168,11 +179,12 @@ class PaperDcqcn(Dcqcn):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._as_paper = True
+        self._follows_paper = True
         self.defers_cnps = True
 
 
 class Ns3Dcqcn(Dcqcn):
+    profile: ClassVar[str] = "hpcc-ns3"
     defaults: ClassVar[dict[str, object]] = {
         "g": "0.390625%",
         "initial_alpha": "100%",
@@ -192,6 +204,3 @@ class Ns3Dcqcn(Dcqcn):
         super().__init__(context)
         self._cuts_on_ticks = True
         self.increase_shortens_wait = False
-
-
-PROFILES: Final[dict[str, type[Controller]]] = {"connectx": Dcqcn, "paper": PaperDcqcn, "hpcc-ns3": Ns3Dcqcn}

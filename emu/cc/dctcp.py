@@ -1,8 +1,8 @@
-"""DCTCP (Alizadeh et al., SIGCOMM 2010), with the constants of Linux's tcp_dctcp.c.
+"""DCTCP (Data Center TCP; Alizadeh et al., SIGCOMM 2010) for RoCE, with the constants of Linux's tcp_dctcp.c.
 
-Once a round trip, alpha moves toward the fraction of bytes that were marked. A mark shrinks the window by alpha / 2,
-and it then holds until all that was in flight is acknowledged. Otherwise it grows by a packet a round trip. As RDMA
-NICs do, it starts at line rate, with no slow start.
+Once per round trip, alpha moves toward the fraction of bytes that were marked. A mark shrinks the window by alpha / 2,
+and the window then stays fixed until everything that was in flight is acknowledged. Without marks, the window grows by
+one packet per round trip. Like an RDMA NIC, the sender starts at line rate, with no slow start.
 """
 
 from collections.abc import Collection
@@ -27,15 +27,15 @@ class Dctcp(Controller):
         self._round_bytes: i64 = 0  # in flight when this round began
         self._acked_bytes: i64 = 0
         self._marked_bytes: i64 = 0
-        self._hold_bytes: i64 = 0  # still to be acknowledged before the window moves again
+        self._frozen_for_bytes: i64 = 0  # still to be acknowledged before the window moves again
 
     def on_ack(self, now_ps: i64, ack: Ack) -> None:
         self._update_alpha(ack)
-        if self._hold_bytes > 0:
-            self._hold_bytes -= ack.acked_bytes
+        if self._frozen_for_bytes > 0:
+            self._frozen_for_bytes -= ack.acked_bytes
         elif ack.ecn_echo:
             self._shrink(self.alpha / 2.0)
-            self._hold_bytes = ack.in_flight_bytes
+            self._frozen_for_bytes = ack.in_flight_bytes
         elif 2.0 * float(ack.in_flight_bytes + ack.acked_bytes) >= self.window_bytes:  # an idle window does not grow
             self.window_bytes += self.context.mtu_bytes * float(ack.acked_bytes) / self.window_bytes
 

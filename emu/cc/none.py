@@ -1,4 +1,4 @@
-"""No congestion control: line rate whatever happens, and no CNPs."""
+"""No congestion control: the sender stays at line rate, and the receiver sends no CNPs."""
 
 from typing import ClassVar
 
@@ -7,3 +7,4 @@ from emu.cc.base import Controller
 
 class NoControl(Controller):
     name: ClassVar[str] = "none"
+    controls_congestion: ClassVar[bool] = False

@@ -1,8 +1,9 @@
-"""Swift (Kumar et al., SIGCOMM 2020), its fabric half only: hosts here add no delay of their own.
+"""Swift (Kumar et al., SIGCOMM 2020). Only its fabric window is modelled, because emu's hosts add no delay.
 
-Below the target delay the window grows by `additive_step` packets a round trip. Above it, the window shrinks with the
-excess, once a round trip. The target rises as the window falls, and a window below one packet becomes pacing. Where
-Swift adds a fixed base and a term per hop, the target here starts from the path's own empty RTT.
+Below the target delay, the window grows by `additive_step` packets per round trip. Above it, the window shrinks in
+proportion to the excess, at most once per round trip. The target rises as the window falls, and a window of less than
+one packet becomes pacing. Swift's target starts from a fixed base plus a term per hop. Here it starts from the path's
+own RTT in an empty fabric.
 """
 
 from collections.abc import Collection
@@ -14,9 +15,9 @@ from mypy_extensions import i64
 from emu.cc.base import Ack, Context, Controller
 from emu.core.time import NEVER
 
-_SMALLEST_WINDOW: Final = 0.001
-_SCALED_FROM: Final = 0.1  # windows, in packets, over which the target is scaled
-_SCALED_TO: Final = 100.0
+_MIN_PACKETS: Final = 0.001
+_FS_MIN_PACKETS: Final = 0.1  # flow scaling: the target falls as the window grows from this size to the next
+_FS_MAX_PACKETS: Final = 100.0
 
 
 class Swift(Controller):
@@ -35,12 +36,14 @@ class Swift(Controller):
         self.packets = context.bdp_bytes / context.mtu_bytes + 1.0
         self.window_bytes = self.packets * context.mtu_bytes
         self._rtt_ps: i64 = context.base_rtt_ps
-        self._decreased_ps: i64 = -NEVER
+        self._last_decrease_ps: i64 = -NEVER
 
     def target_ps(self) -> float:
         parameters = self.context.parameters
-        part = (1.0 / sqrt(self.packets) - 1.0 / sqrt(_SCALED_TO)) / (1.0 / sqrt(_SCALED_FROM) - 1.0 / sqrt(_SCALED_TO))
-        scaling_ps = parameters["scaling_range"] * min(max(part, 0.0), 1.0)
+        fraction = (1.0 / sqrt(self.packets) - 1.0 / sqrt(_FS_MAX_PACKETS)) / (
+            1.0 / sqrt(_FS_MIN_PACKETS) - 1.0 / sqrt(_FS_MAX_PACKETS)
+        )
+        scaling_ps = parameters["scaling_range"] * min(max(fraction, 0.0), 1.0)
         return self.context.base_rtt_ps + parameters["queue_target"] + scaling_ps
 
     def on_ack(self, now_ps: i64, ack: Ack) -> None:
@@ -55,19 +58,19 @@ class Swift(Controller):
             )
         else:
             acked_packets = float(ack.acked_bytes) / self.context.mtu_bytes
-            # The link alone limits a window that holds more than the target delay's worth.
-            most_packets = self.context.line_rate_bps * target_ps / 8e12 / self.context.wire_bytes + 1.0
+            # A larger window would gain nothing: the link cannot send more than this within the target delay.
+            max_packets = self.context.line_rate_bps * target_ps / 8e12 / self.context.wire_bytes + 1.0
             grown = self.packets + parameters["additive_step"] * acked_packets / max(self.packets, 1.0)
-            self._resize(min(grown, most_packets))
+            self._resize(min(grown, max_packets))
         self.log("rtt_us", delay_ps / 1e6)
 
     def on_loss(self, now_ps: i64, timed_out: bool) -> None:
         self._decrease(now_ps, self.context.parameters["max_decrease"])
 
     def _decrease(self, now_ps: i64, fraction: float) -> None:
-        if now_ps - self._decreased_ps >= self._rtt_ps:
-            self._decreased_ps = now_ps
-            self._resize(max(self.packets * (1.0 - fraction), _SMALLEST_WINDOW))
+        if now_ps - self._last_decrease_ps >= self._rtt_ps:
+            self._last_decrease_ps = now_ps
+            self._resize(max(self.packets * (1.0 - fraction), _MIN_PACKETS))
 
     def _resize(self, packets: float) -> None:
         context = self.context

@@ -23,6 +23,11 @@ class ControllerPlan:
     needs: tuple[str, ...]  # the congestion signals that the class declares; a plugin may declare none
     signals: tuple[str, ...]  # `needs`, or if that is empty, every signal that the class has a hook for
     uses_acks: bool  # whether the class has an `on_ack` hook
+    # These are the class's own declarations: see Controller.
+    controls_congestion: bool
+    recovers_on_timer: bool
+    tuned_for_bps: float
+    uses_kernel_clock: bool
 
     @property
     def key(self) -> ControllerKey:

@@ -27,6 +27,10 @@ def plan_controller(algorithm: Algorithm, transport: Transport) -> ControllerPla
         needs=needs,
         signals=needs or hooked_signals,
         uses_acks=uses_acks,
+        controls_congestion=controller_class.controls_congestion,
+        recovers_on_timer=controller_class.recovers_on_timer,
+        tuned_for_bps=controller_class.tuned_for_bps,
+        uses_kernel_clock=controller_class.uses_kernel_clock,
     )
 
 

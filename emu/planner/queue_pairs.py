@@ -1,5 +1,6 @@
 """Resolves the settings of a connection's queue pairs, from its traffic entry and the NIC that sends its data."""
 
+from emu.cc.registry import DEFAULT_TCP_ALGORITHM
 from emu.core import roce
 from emu.plan.enums import Transport
 from emu.plan.queue_pair import QueuePairSettings
@@ -13,7 +14,7 @@ from emu.scenario.yaml_tree import SettingError
 
 _DEFAULT_ACK_EVERY = 16
 _NO_CONTROL = read_cc("none", Transport.ROCE, {})
-_DEFAULT_TCP_CONTROL = read_cc("cubic", Transport.TCP, {})
+_DEFAULT_TCP_CONTROL = read_cc(DEFAULT_TCP_ALGORITHM, Transport.TCP, {})
 
 
 def plan_queue_pair(entry: TrafficEntry, position: int, nic: Nic, fabric: Fabric) -> QueuePairSettings:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from emu.cc.registry import DEFAULT_ROCE_ALGORITHM
 from emu.scenario.yaml_tree import KeyPath, Precedence, YamlNode
 
 # For each map, groups of keys that exclude each other. Setting a key of one group removes the other groups' keys.
@@ -154,7 +155,7 @@ def _surviving_keys(base: YamlNode | None, settings: dict[str, YamlNode], path: 
     if not isinstance(children, dict):
         return {}
     if path[-1:] == ("cc",) and "name" in settings:
-        old_name = children["name"].value if "name" in children else "dcqcn"
+        old_name = children["name"].value if "name" in children else DEFAULT_ROCE_ALGORITHM
         if settings["name"].value != old_name:  # the old algorithm's parameters do not apply to the new one
             return {}
     displaced: set[str] = set()

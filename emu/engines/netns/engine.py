@@ -21,7 +21,6 @@ MAX_ATTEMPTS = 3
 _MIN_SLOWDOWN = 2  # of each repeat
 _STEADY_RUN_S = 2.0
 _IDLE_CPU_FRACTION = 0.5
-_WALL_CLOCK_TCP_ALGORITHMS = ("cubic",)  # in the kernel these read its clock, which is not dilated
 
 
 class NetnsEngine(Engine):
@@ -35,7 +34,7 @@ class NetnsEngine(Engine):
 
     def inaccuracy(self, plan: Plan) -> Limitation | None:
         for connection in plan.connections:
-            if connection.transport is Transport.TCP and connection.nic.cc.name in _WALL_CLOCK_TCP_ALGORITHMS:
+            if connection.transport is Transport.TCP and connection.nic.cc.uses_kernel_clock:
                 return Limitation(
                     f"the kernel's {connection.nic.cc.name} keeps wall time, which is not dilated, "
                     "so on netns it behaves as if the path were far longer.",

@@ -17,7 +17,7 @@ _ALWAYS_PAUSED_FRACTION = 0.95
 
 def explain_marking(plan: Plan, run: Run, bottleneck: Bottleneck) -> Iterator[Sentence]:
     summary = run.summary
-    algorithms = sorted({flow.cc for flow in run.flows} - {"none"})
+    algorithms = sorted({flow[0].nic.cc.name for flow in plan.flows if flow[0].nic.cc.controls_congestion})
     cuts = sum(flow.rate_cuts for flow in run.flows)
     if not cuts:
         queued = bottleneck.is_oversubscribed and any(port.marking_peak_bytes for port in run.ports)

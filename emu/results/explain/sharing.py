@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from emu.cc.dcqcn import PROFILES, PaperDcqcn
 from emu.core.numbering import peer_port
 from emu.plan.model import Plan
 from emu.plan.ports import PortPlan
@@ -54,8 +53,13 @@ def _explain_idle_time(run: Run, bottleneck: Bottleneck, utilization: float) -> 
         f"Congestion control slowed the senders so much that the bottleneck, {bottleneck.port.name}, was idle for "
         f"{1 - utilization:.0%} of the time.",
     )
-    if PROFILES.get(bottleneck.connections[0].nic.cc.profile) is PaperDcqcn and bottleneck.port.rate_bps > 40e9:
-        yield "DCQCN's `paper` profile was tuned for 40 Gb/s links, and raises its rate too slowly for faster ones."
+    cc = bottleneck.connections[0].nic.cc
+    if bottleneck.port.rate_bps > cc.tuned_for_bps:
+        subject = f"{cc.name.upper()}'s `{cc.profile}` profile" if cc.profile else cc.name.upper()
+        yield (
+            f"{subject} was tuned for {cc.tuned_for_bps / 1e9:g} Gb/s links, and raises its rate too slowly for "
+            "faster ones."
+        )
 
 
 def _explain_unfairness(plan: Plan, run: Run, bottleneck: Bottleneck) -> Iterator[str]:

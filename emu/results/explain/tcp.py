@@ -41,7 +41,7 @@ def explain_starvation(run: Run, port: PortPlan, connections: Sequence[Connectio
         yield (
             _why_roce_starved(roce, port, queue_bytes)
             if flows is roce
-            else _why_tcp_starved(tcp, roce, port, queue_bytes)
+            else _why_tcp_starved(tcp, roce, connections, port, queue_bytes)
         )
 
 
@@ -58,16 +58,27 @@ def _retransmits(flows: list[FlowResult]) -> int:
     return sum(flow.retransmits for flow in flows)
 
 
-def _why_tcp_starved(tcp: list[FlowResult], roce: list[FlowResult], port: PortPlan, queue_bytes: int) -> str:
+def _why_tcp_starved(
+    tcp: list[FlowResult],
+    roce: list[FlowResult],
+    connections: Sequence[ConnectionPlan],
+    port: PortPlan,
+    queue_bytes: int,
+) -> str:
     cuts = sum(flow.rate_cuts for flow in tcp)
+    algorithms = sorted({flow.cc for flow in roce})
     base_rtt_ps = round(min(flow.base_rtt_us or 0 for flow in tcp) * MICROSECOND)
     loaded_rtt_ps = base_rtt_ps + int(wire_time_ps(queue_bytes, port.rate_bps))
     if not any(flow.rate_cuts for flow in roce):
         contrast = "RoCE never slowed down"
-    elif all(flow.cc == "dcqcn" for flow in roce):
-        contrast = "DCQCN raises its rate on a timer, so a long round trip does not hinder RoCE"
+    elif all(
+        connection.nic.cc.recovers_on_timer for connection in connections if connection.transport is Transport.ROCE
+    ):
+        contrast = (
+            f"{' or '.join(algorithms).upper()} raises its rate on a timer, so a long round trip does not hinder RoCE"
+        )
     else:
-        contrast = f"RoCE's congestion control ({listed(sorted({flow.cc for flow in roce}))}) backed off less"
+        contrast = f"RoCE's congestion control ({listed(algorithms)}) backed off less"
     return (
         f"TCP cut its window {counted(cuts, 'time')} in response to {'losses' if _retransmits(tcp) else 'ECN marks'}. "
         f"TCP grows its window only once per round trip, and the queue at {port.name} lengthened the round trip from "

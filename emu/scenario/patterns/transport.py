@@ -5,13 +5,12 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, InstanceOf, PlainSerializer, ValidationInfo
 
+from emu.cc import registry
 from emu.cc.base import Controller
-from emu.cc.cubic import Cubic
-from emu.cc.reno import Reno
 from emu.scenario.algorithms import Algorithm, read_algorithm
 from emu.scenario.fields import FieldError
 
-_TCP_ALGORITHMS: dict[str, type[Controller]] = {controller.name: controller for controller in (Cubic, Reno)}
+_TCP_ALGORITHMS = registry.by_name(registry.TCP_CONTROLLERS)
 _ROCE_KEYS = ("verb", "message_size", "first_psn")
 
 

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator
 
+from emu.cc.registry import DEFAULT_ROCE_ALGORITHM
 from emu.core.time import MICROSECOND, MILLISECOND
 from emu.scenario import fields, units
 from emu.scenario.algorithms import read_algorithm
@@ -71,4 +72,4 @@ class Nic(SchemaModel):
     recovery: Annotated[str, choice("go-back-n", "selective-repeat", "out-of-order")] = "go-back-n"
     reorder_wait: Period = 50 * MICROSECOND
     rate_limiter: Annotated[str, choice("qp", "destination")] = "qp"
-    cc: AlgorithmSetting = read_algorithm("dcqcn", {})
+    cc: AlgorithmSetting = read_algorithm(DEFAULT_ROCE_ALGORITHM, {})

@@ -23,7 +23,7 @@ _TWO_JUMBO_FRAMES_BYTES = 18_000
 _MAX_KMIN_BYTES = 8_000_000
 _KMAX_TO_KMIN_RANGE = (1.0, 60.0)
 _PMAX_RANGE = (0.01, 1.0)
-_DCQCN_RANGES = {
+DCQCN_RANGES = {
     "additive_step": (10**6, 10**9, exact_rate),
     "hyper_step": (10**7, 5 * 10**9, exact_rate),
     "increase_interval": (20 * 10**6, 900 * 10**6, exact_time),
@@ -79,7 +79,7 @@ class SearchSpace:
         self._current = current
         plans = [variant.plan for variant in variants]
         parameters = variants[0].scenario.nic.cc.parameters
-        self._dcqcn = {key: round(parameters[key]) for key in _DCQCN_RANGES if with_dcqcn}
+        self._dcqcn = {key: round(parameters[key]) for key in DCQCN_RANGES if with_dcqcn}
         self._groups_by_scenario = [list(dict.fromkeys(_groups_by_port(plan).values())) for plan in plans]
         by_group: dict[PortGroup, list[Thresholds | None]] = defaultdict(list)
         self._rounding_context: dict[PortGroup, tuple[list[dict[str, object]], str]] = {}
@@ -122,7 +122,7 @@ class SearchSpace:
         else:
             for group in self.groups if scenario is None else self._groups_by_scenario[scenario]:
                 settings |= _as_settings(point.thresholds[group], f"{group}/") if group in point.thresholds else {}
-        return settings | {f"nic.cc.{key}": _DCQCN_RANGES[key][2](value) for key, value in point.dcqcn.items()}
+        return settings | {f"nic.cc.{key}": DCQCN_RANGES[key][2](value) for key, value in point.dcqcn.items()}
 
     def config_at(self, point: SearchPoint) -> FabricConfig:
         return self._current.with_settings(
@@ -164,7 +164,7 @@ class SearchSpace:
             round(rng.random()),
         )
         factors = {group: (group.rate_bps / slowest_bps) ** power for group in self._varied_groups}
-        dcqcn = {key: _round(_log_uniform(rng, low, high), 10**6) for key, (low, high, _) in _DCQCN_RANGES.items()}
+        dcqcn = {key: _round(_log_uniform(rng, low, high), 10**6) for key, (low, high, _) in DCQCN_RANGES.items()}
         return SearchPoint(
             {
                 group: self._round_thresholds(group, kmin_bytes * factor, kmin_bytes * factor * ratio, pmax)
@@ -189,7 +189,7 @@ class SearchSpace:
         moved = self._scale(point, groups, both * kmin**0.5, both * kmax**0.5, pmax**2)
         dcqcn = {}
         for key, value in (point.dcqcn or self._dcqcn).items():
-            low, high, _ = _DCQCN_RANGES[key]
+            low, high, _ = DCQCN_RANGES[key]
             dcqcn[key] = _round(min(max(value * _log_uniform(rng, 1 / max_factor, max_factor), low), high), 10**6)
         return replace(moved, dcqcn=dcqcn)
 

@@ -7,6 +7,7 @@ from emu.plan.model import Plan
 from emu.planner.experiment import Variant
 from emu.studies.connections import reacts_to_ecn
 from emu.studies.schema.tune import TuneGoal
+from emu.studies.thresholds.space import DCQCN_RANGES
 from emu.studies.workloads.run_stats import RunStats
 
 
@@ -25,7 +26,7 @@ def require_ecn_reaction(variant: Variant, with_dcqcn: bool) -> None:
         raise InputError(
             f"{name}: no flow reacts to ECN marks, so the thresholds have no effect: set nic.cc to dcqcn or dctcp"
         )
-    if with_dcqcn and variant.scenario.nic.cc.name != "dcqcn":
+    if with_dcqcn and not DCQCN_RANGES.keys() <= variant.scenario.nic.cc.parameters.keys():
         raise InputError(f"{name}: --dcqcn tunes DCQCN's parameters, but nic.cc is not dcqcn")
 
 

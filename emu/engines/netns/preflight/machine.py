@@ -6,6 +6,7 @@ out of this process. The `check_` functions other than `check_essentials` may be
 
 from functools import cache
 
+from emu.cc.registry import TCP_CONTROLLERS
 from emu.engines.base import Diagnosis, Requirement
 from emu.engines.netns.cpus import claim_cpu
 from emu.engines.netns.isolation import run_isolated
@@ -16,7 +17,7 @@ from emu.plan.enums import Transport
 from emu.plan.model import Plan
 from emu.plan.red import uses_red
 
-_USUAL_TCP_ALGORITHMS = ("cubic", "reno")
+_USUAL_TCP_ALGORITHMS = tuple(controller.name for controller in TCP_CONTROLLERS)
 
 
 def diagnose() -> Diagnosis:
