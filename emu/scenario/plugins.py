@@ -28,7 +28,7 @@ class Plugins(Mapping[str, type[Controller]]):
     def __init__(self, plugins: Iterable[PluginSource] = ()) -> None:
         self._classes: dict[str, type[Controller]] = {}
         self.sources: dict[str, str] = {}  # by controller name, to be saved with the result
-        self.files: dict[str, str] = {}  # the text of cls plugin file, by path
+        self.files: dict[str, str] = {}  # the text of each plugin file, by path
         for plugin in plugins:
             if isinstance(plugin, str | Path):
                 self.add_source(str(Path(plugin)), read_text(Path(plugin), MAX_FILE_BYTES))
@@ -36,7 +36,7 @@ class Plugins(Mapping[str, type[Controller]]):
                 self._add(plugin, repr(plugin))
 
     def __getstate__(self) -> tuple[dict[str, str]]:
-        """Files travel to another process as their text. Classes plugins from Python do not travel."""
+        """Only plugin files are pickled, as their text. Classes that were passed from Python are left out."""
         return (self.files,)
 
     def __setstate__(self, state: tuple[dict[str, str]]) -> None:

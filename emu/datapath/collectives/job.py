@@ -1,4 +1,4 @@
-"""A running job: its ranks, collective following its program, and the time that its collectives take.
+"""A running job: its ranks, each following its program, and the time that its collectives take.
 
 A round ends when its last rank has the result. Its time counts from when the last rank launched it, or from the end of
 the round before if that is later.

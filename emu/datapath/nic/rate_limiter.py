@@ -90,7 +90,7 @@ class RateLimiter(Timer):
         rate_rose = controller.rate_bps > self._rate_bps
         self._rate_bps = controller.rate_bps
         if rate_rose and controller.increase_shortens_wait and self.ready_ps != NEVER:
-            # Otherwise a flow that once fell to 1 Mb/s would wait for 9 ms, however far its rate rate_rose meanwhile.
+            # Otherwise a flow that once fell to 1 Mb/s would wait for 9 ms, however far its rate rose meanwhile.
             self.ready_ps = min(self.ready_ps, self._next_start_ps())
         if controller.timer_ps != self.due_ps and self.members:
             if controller.timer_ps == NEVER:

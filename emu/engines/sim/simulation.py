@@ -32,7 +32,7 @@ _MAX_SAMPLE_INTERVAL_PS = 999_983  # about 1 us, and a prime, so that sampling d
 
 
 class Simulation:
-    """It also gives its Recorder the ports' counters, through `read_ports`, `read_priorities` and `port_records`."""
+    """The fabric and the workload of one run. It also serves as its Recorder's PortCounters."""
 
     def __init__(self, plan: Plan, controllers: ControllerClasses) -> None:
         self.plan = plan
