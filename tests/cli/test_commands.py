@@ -65,7 +65,7 @@ def test_a_folder_holds_every_view_and_is_never_overwritten():
     assert plots >= {"shares", "rates", "queue", "pauses", "topology", "buffer", "cc-alpha"}
     page = Path("out/report.html").read_text()
     assert page.count('src="') == page.count('src="data:image/png') == len(plots)
-    assert "The buffer budget of leaf1" in page
+    assert "The buffer of leaf1: its size, thresholds and peak use" in page
     with open("out/flows.csv", newline="") as file:
         assert {"goodput_gbps", "fct_us", "ideal_fct_us", "size_bytes"} <= next(csv.DictReader(file)).keys()
     stored = Path("out/result.json").read_bytes()

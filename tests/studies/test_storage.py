@@ -16,7 +16,7 @@ def test_a_stored_study_of_format_1_opens_whole(study):
     assert within(stored, printed("report", "old"))
     shown = invoke("report", "old").stdout
     assert f"old/{study}.html" in shown
-    assert ("run `emu tune` again" in " ".join(shown.split())) == (study == "tune")
+    assert ("Run `emu tune` again" in " ".join(shown.split())) == (study == "tune")
     if study != "sweep":
         assert "1048576" in invoke("export", "old", "--to", "sonic", "--rollback").stdout
     saved(stored | {"format": 2}, f"old/{study}.json")
