@@ -37,8 +37,8 @@ class WorkerProcess:
         (self._process,) = set(multiprocessing.active_children()) - other_children
         # The executor keeps the worker's ends of its two pipes open, and so would wait forever for a worker that is
         # killed in the middle of a message. It has no public way to close them.
-        self._executor._call_queue._reader.close()  # type: ignore[attr-defined]
-        self._executor._result_queue._writer.close()  # type: ignore[attr-defined]
+        self._executor._call_queue._reader.close()  # type: ignore[attr-defined]  # noqa: SLF001
+        self._executor._result_queue._writer.close()  # type: ignore[attr-defined]  # noqa: SLF001
         self.is_alive = True
 
     def submit(self, spec: RunSpec) -> Future[RunOutcome]:

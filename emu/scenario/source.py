@@ -61,7 +61,7 @@ class ScenarioSource:
 
     def with_variants(self, variants: dict[str, dict[str, YamlNode]]) -> "ScenarioSource":
         """The same scenario, with these variants instead of its own."""
-        source = copy(self)
+        source: ScenarioSource = copy(self)
         source._variants = variants
         return source
 

@@ -42,7 +42,7 @@ class QueueMonitor:
         return QueueMonitor(self._window_start_ps, self._sample_interval_ps)
 
     def copy(self) -> QueueMonitor:
-        duplicate = self.empty_copy()
+        duplicate: QueueMonitor = self.empty_copy()
         duplicate.depth_bytes = self.depth_bytes
         duplicate.window_peak_bytes = self.window_peak_bytes
         duplicate.byte_ps = self.byte_ps
