@@ -1,6 +1,7 @@
 """List entries whose class is chosen by one of their keys: `pattern` for traffic, and `kind` for faults."""
 
 import difflib
+import threading
 from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
@@ -8,6 +9,8 @@ from pydantic import ConfigDict, ValidationInfo
 from pydantic_core import CoreSchema, core_schema
 
 from emu.scenario.fields import Choices, FieldError, SchemaModel, require_map, suggest
+
+_BUILD_LOCK = threading.Lock()  # pydantic's deferred build is not thread-safe, and Dask's workers have threads
 
 
 class TaggedEntry(SchemaModel):
@@ -64,6 +67,8 @@ class TaggedUnion(Generic[_Entry]):
         data = {key: child for key, child in data.items() if child is not None or key in self._common_keys}
         data.pop(self.tag_key, None)
         self._check_keys(tag, data)
+        with _BUILD_LOCK:
+            self.classes[tag].model_rebuild()  # does nothing after the first use
         return self.classes[tag].model_validate(data, context=info.context)
 
     def _refuse_unknown_keys(self, data: dict[str, Any]) -> None:

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from math import log
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from emu.core.time import SECOND
 from emu.scenario import limits, units
 from emu.scenario.fields import Period, Text, bounded, count
-from emu.scenario.files.cdf import SizeDistribution, load_distribution
 from emu.scenario.patterns.base import FlowPattern, FlowSize, Receivers, Senders
 from emu.scenario.patterns.context import FlowSpec, TrafficContext
+
+if TYPE_CHECKING:
+    from emu.scenario.files.cdf import SizeDistribution
 
 
 class Poisson(FlowPattern):
@@ -67,7 +69,9 @@ class Poisson(FlowPattern):
     def keys_to_end_by(self, duration_ps: int) -> dict[str, object]:
         return {"until": f"{duration_ps}ps"} if self.until is None else {}
 
-    def _size_distribution(self, context: TrafficContext) -> SizeDistribution:
+    def _size_distribution(self, context: TrafficContext) -> "SizeDistribution":
+        from emu.scenario.files.cdf import SizeDistribution, load_distribution  # slow to import
+
         if (self.size is None) == (self.sizes is None):
             raise context.error("give either one `size`, or `sizes`: a built-in distribution or a CDF file", "sizes")
         if self.size is not None:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from emu.core.time import SECOND
 from emu.scenario.fields import Text
 from emu.scenario.files.trace import Trace
-from emu.scenario.files.trace_formats import load_trace
 from emu.scenario.limits import MAX_DURATION_PS, MAX_FLOWS
 from emu.scenario.patterns.base import FlowPattern
 from emu.scenario.patterns.context import FlowSpec, TrafficContext
@@ -26,6 +25,8 @@ class TraceReplay(FlowPattern):
     file: Text
 
     def flows(self, context: TrafficContext) -> Iterator[FlowSpec]:
+        from emu.scenario.files.trace_formats import load_trace  # slow to import
+
         try:
             trace = load_trace(context.folder, self.file, MAX_FLOWS // self.qps)
         except ValueError as error:
