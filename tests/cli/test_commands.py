@@ -55,7 +55,7 @@ def test_both_engines_run_and_their_difference_is_shown():
     assert difference["share"] < 0.03
     assert difference["pause_fraction"] < 0.05
     assert difference["queue_mean_bytes"] < 0.15 * difference["of_queue_bytes"]
-    assert "netns against sim" in command("report", "out").stdout
+    assert "between netns and sim" in command("report", "out").stdout
 
 
 def test_a_folder_holds_every_view_and_is_never_overwritten():

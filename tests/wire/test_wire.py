@@ -176,5 +176,5 @@ def test_a_capture_stops_at_its_limit_and_says_so(engine):
     options = ("--pcap-limit", "50KB", "--pcap-headers")
     done = command("run", saved(incast(size="1MB")), "--engine", engine, "--out", "out", *options)
     assert 49_000 < Path("out/captures/default.pcapng").stat().st_size <= 50_000
-    assert "It stops at" in done.stdout
+    assert "The capture reached its limit at" in done.stdout
     assert {frame["frame.cap_len"] for frame in tshark("out/captures/default.pcapng", "frame.cap_len")} == {"62", "128"}
