@@ -1,1 +1,1 @@
-"""One thin file per command."""
+"""One thin file per command. Each imports its package inside its function, so that no command loads another's code."""

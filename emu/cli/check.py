@@ -13,10 +13,7 @@ from emu.cli.shared.options import (
     ScenarioArgument,
     expand_options,
 )
-from emu.cli.shared.progress import TerminalProgress
-from emu.engines.registry import ENGINES
 from emu.errors import EXIT_FAILED, InputError
-from emu.results.storage import new_result_folder
 
 _DEFAULT_SEEDS = 3
 
@@ -54,6 +51,9 @@ def check(
       emu check mine.yaml --switch-config leaf.json --proposed change.json
     """
     from emu.cli.shared import studies
+    from emu.cli.shared.progress import TerminalProgress
+    from emu.engines.registry import ENGINES
+    from emu.results.storage import new_result_folder
     from emu.studies.check.checker import Checker
     from emu.vendors.apply.config_files import ConfigFiles
 

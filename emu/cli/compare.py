@@ -6,9 +6,7 @@ from typing import Annotated
 import typer
 
 from emu.cli.shared.output import JsonFlag, print_json
-from emu.report.compare import comparison_document, print_comparison
 from emu.report.terminal import make_console
-from emu.results.storage import load_result
 
 
 def compare(
@@ -25,6 +23,9 @@ def compare(
       emu run incast-6to1 --set switch.ecn.kmin=50KB --out after
       emu compare before after
     """
+    from emu.report.compare import comparison_document, print_comparison
+    from emu.results.storage import load_result
+
     results = [load_result(folder) for folder in folders]
     if as_json:
         print_json(comparison_document(folders, results))

@@ -3,9 +3,7 @@
 import typer
 
 from emu.cli.shared.output import JsonFlag, print_json
-from emu.compiled import interpreted_reason
 from emu.engines.base import Requirement
-from emu.engines.registry import NETNS
 from emu.errors import CannotRunError
 from emu.report.terminal import make_console, print_line
 
@@ -24,6 +22,9 @@ def doctor(as_json: JsonFlag = False) -> None:
     Example:
       sudo emu doctor
     """
+    from emu.compiled import interpreted_reason
+    from emu.engines.registry import NETNS
+
     diagnosis = NETNS.diagnose()
     required, optional, cost_s = list(diagnosis.required), list(diagnosis.optional), diagnosis.packet_cost_s
     if as_json:

@@ -7,7 +7,6 @@ import typer
 
 from emu.cli.shared.options import ReadableSystem, UnitOptions, expand_options
 from emu.cli.shared.output import JsonFlag, print_json
-from emu.report.import_tables import import_table
 from emu.report.terminal import make_console, print_bullets, print_table, safe_text
 from emu.vendors.registry import SWITCH_VENDORS
 
@@ -39,6 +38,7 @@ def import_config(
       emu import config_db.json
       emu import leaf.conf --from junos --queue-buffer 2MB
     """
+    from emu.report.import_tables import import_table
     from emu.vendors.apply import documents
     from emu.vendors.apply.switch import ImportedSwitch
     from emu.vendors.base.config import NicConfig

@@ -7,9 +7,7 @@ from typing import Annotated
 import typer
 
 from emu.cli.shared.output import JsonFlag, print_json
-from emu.cli.shared.progress import TerminalProgress
 from emu.errors import EXIT_FAILED, CannotRunError, InputError
-from emu.report.tables import Table
 from emu.report.terminal import make_console, print_line, print_table
 from emu.wording import listed
 
@@ -47,6 +45,7 @@ def list_labs(lab_folders: LabFoldersOption = None, as_json: JsonFlag = False) -
       emu lab list
     """
     from emu.labs.definition import find_labs, load_lab
+    from emu.report.tables import Table
 
     available = find_labs(lab_folders or ())
     labs = sorted((load_lab(name, "", available) for name in available), key=lambda lab: lab.settings.number)
@@ -162,6 +161,7 @@ def grade(
     Example:
       emu lab grade hand-ins --run-python
     """
+    from emu.cli.shared.progress import TerminalProgress
     from emu.labs import grading
     from emu.labs.definition import find_labs
     from emu.labs.evaluation import RunPolicy

@@ -4,9 +4,6 @@ from rich.padding import Padding
 
 from emu.cli.shared.output import JsonFlag, print_json
 from emu.report.terminal import make_console, safe_text
-from emu.scenario.fields import parse_text
-from emu.scenario.shipped import shipped_scenarios
-from emu.scenario.source import ScenarioSource
 
 
 def list_scenarios(as_json: JsonFlag = False) -> None:
@@ -18,6 +15,10 @@ def list_scenarios(as_json: JsonFlag = False) -> None:
     Example:
       emu list
     """
+    from emu.scenario.fields import parse_text
+    from emu.scenario.shipped import shipped_scenarios
+    from emu.scenario.source import ScenarioSource
+
     scenarios = []
     for name, path in shipped_scenarios().items():
         source = ScenarioSource.from_file(str(path))

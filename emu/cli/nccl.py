@@ -6,12 +6,7 @@ from typing import Annotated
 import typer
 
 from emu.cli.shared.options import EngineChoice, RunOptions, expand_options, parse_amount
-from emu.cli.shared.progress import TerminalProgress
-from emu.cli.shared.runs import run_and_report
-from emu.engines.registry import SIM, select_engines
 from emu.errors import InputError
-from emu.planner.experiment import Experiment
-from emu.runner.runner import Runner
 from emu.wording import wall_time
 
 
@@ -81,9 +76,14 @@ def nccl(
       emu nccl all_reduce -b 1M -e 16M --ranks 16
       emu nccl alltoall --against alltoall.log
     """
+    from emu.cli.shared.progress import TerminalProgress
+    from emu.cli.shared.runs import run_and_report
+    from emu.engines.registry import SIM, select_engines
     from emu.nccl.log import read_log
     from emu.nccl.size_sweep import SizeSweep, parse_message_size, parse_op, sizes_between
     from emu.nccl.table import print_table
+    from emu.planner.experiment import Experiment
+    from emu.runner.runner import Runner
 
     if len(options.variant or ()) > 1 or options.engine is EngineChoice.BOTH:
         raise InputError("this command takes one variant and one engine at a time")

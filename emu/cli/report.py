@@ -6,10 +6,7 @@ from typing import Annotated
 import typer
 
 from emu.cli.shared.output import JsonFlag, print_json
-from emu.report.json_output import json_document
 from emu.report.terminal import make_console, print_line, print_result
-from emu.result_schema.result import StoredResult
-from emu.results.storage import ResultFolder
 
 
 def report(
@@ -29,6 +26,9 @@ def report(
       emu report first
     """
     from emu.cli.shared.studies import save_and_report
+    from emu.report.json_output import json_document
+    from emu.result_schema.result import StoredResult
+    from emu.results.storage import ResultFolder
     from emu.studies.storage import load_study_or_result
 
     result, result_folder = load_study_or_result(folder), ResultFolder(folder if folder.is_dir() else folder.parent)

@@ -6,12 +6,7 @@ from typing import Annotated
 import typer
 
 from emu.cli.shared.options import RunOptions, ScenarioArgument, expand_options
-from emu.cli.shared.runs import run_and_report
-from emu.planner.experiment import Experiment
 from emu.report.terminal import print_result
-from emu.runner.background import BackgroundWorker
-from emu.runner.runner import Runner
-from emu.runner.spec import RunSpec
 
 
 @expand_options
@@ -33,6 +28,12 @@ def run(
       emu run incast-6to1
       emu run mine.yaml --engine sim --set switch.ecn.kmin=50KB --pcap
     """
+    from emu.cli.shared.runs import run_and_report
+    from emu.planner.experiment import Experiment
+    from emu.runner.background import BackgroundWorker
+    from emu.runner.runner import Runner
+    from emu.runner.spec import RunSpec
+
     source, changes = options.source(scenario), options.setting_changes()
     experiment = Experiment(source, options.variant or (), changes, None)
     seeds = 1 if options.seeds is None else options.seeds

@@ -1,9 +1,7 @@
 """`emu shell`."""
 
 from emu.cli.shared.options import RunOptions, ScenarioArgument, expand_options
-from emu.engines.registry import NETNS, select_engines
 from emu.errors import InputError
-from emu.runner.runner import check_options
 
 
 @expand_options
@@ -17,6 +15,8 @@ def shell(options: RunOptions, scenario: ScenarioArgument) -> None:
     Example:
       sudo emu shell incast-6to1
     """
+    from emu.engines.registry import NETNS, select_engines
+    from emu.runner.runner import check_options
     from emu.shell.launch import launch_shell
 
     check_options(options.engine.value, 1, options.dilation)

@@ -6,8 +6,6 @@ from typing import Annotated
 import typer
 
 from emu.cli.shared.options import JobsOption, RunOptions, ScenarioArgument, expand_options
-from emu.cli.shared.progress import TerminalProgress
-from emu.engines.registry import SIM, select_engines
 from emu.errors import EXIT_FAILED, EXIT_INTERRUPTED, InputError
 
 
@@ -45,6 +43,8 @@ def sweep(
       emu sweep incast-6to1 --over switch.ecn.kmin=50KB,400KB --seeds 3
     """
     from emu.cli.shared import studies
+    from emu.cli.shared.progress import TerminalProgress
+    from emu.engines.registry import SIM, select_engines
     from emu.runner.dask_pool import DaskPool
     from emu.studies.sweep.grid import Grid, parse_axes, parse_shard
     from emu.studies.sweep.sweeper import Sweeper

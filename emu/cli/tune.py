@@ -7,9 +7,7 @@ from typing import Annotated
 import typer
 
 from emu.cli.shared.options import JobsOption, OwnTrafficOnlyFlag, RunOptions, expand_options
-from emu.cli.shared.progress import TerminalProgress
 from emu.errors import EXIT_FAILED, InputError
-from emu.results.storage import new_result_folder, unique_slugs
 from emu.scenario.units import parse_probability
 
 _DEFAULT_SEEDS = 2
@@ -67,6 +65,8 @@ def tune(
       emu tune mine.yaml --switch-config leaf.json --out tuned
     """
     from emu.cli.shared import studies
+    from emu.cli.shared.progress import TerminalProgress
+    from emu.results.storage import new_result_folder, unique_slugs
     from emu.studies.tune.tuner import TuneOptions, Tuner
 
     try:
