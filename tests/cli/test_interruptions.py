@@ -9,14 +9,14 @@ import pytest
 
 import emu
 from tests.support.common import EMU, incast, invoke, printed, saved
-from tests.support.processes import Running, wait_until
+from tests.support.processes import BackgroundCommand, wait_until
 
 
 def test_a_killed_run_is_incomplete_everywhere():
     expect = ["drops == 0", "goodput_gbps > 2 * variants.second.goodput_gbps"]
     variants = {"first": {"expect": expect}, "second": {"duration": "10s"}}
     scenario = saved(incast(duration="20us", variants=variants))
-    with Running("run", scenario, "--engine", "sim", "--out", "out", "--pcap", "--pcap-limit", "10KB"):
+    with BackgroundCommand("run", scenario, "--engine", "sim", "--out", "out", "--pcap", "--pcap-limit", "10KB"):
         wait_until(Path("out/result.json").exists)
     stored = json.loads(Path("out/result.json").read_text())
     for document in (stored, printed("report", "out")):

@@ -102,9 +102,11 @@ def test_a_fault_that_cannot_happen_is_refused(faults, words):
 
 def test_the_cycle_that_a_check_finds_in_the_routes_is_the_one_that_deadlocks():
     checks = printed("check", "pfc-deadlock", "--formulas-only", status=1)["checks"]
-    (found,) = [each for each in checks if each["name"] == "deadlock"]
-    assert found["verdict"] == "fail"
-    assert found["figures"]["cycle"] == run("pfc-deadlock", variants="deadlock").deadlock == ["s1>s2", "s2>s3", "s3>s1"]
+    (finding,) = [check for check in checks if check["name"] == "deadlock"]
+    assert finding["verdict"] == "fail"
+    assert (
+        finding["figures"]["cycle"] == run("pfc-deadlock", variants="deadlock").deadlock == ["s1>s2", "s2>s3", "s3>s1"]
+    )
 
 
 def test_pauses_are_followed_back_to_the_congested_port_with_culprits_and_victims():
@@ -135,7 +137,7 @@ def test_a_deadlock_that_only_acks_close_is_found_by_the_run_and_by_the_routes()
     scenario |= {"switch": {"ecn": "off", "pfc": {"xoff": "20KB"}}, "nic": {"cc": "none", "ack_every": 1, "mtu": 256}}
     assert run(scenario).deadlock == ["s1>s2", "s2>s3", "s3>s4", "s4>s5", "s5>s1"]
     checks = printed("check", saved(scenario), "--formulas-only", status=1)["checks"]
-    assert {each["name"]: each["verdict"] for each in checks}["deadlock"] == "fail"
+    assert {check["name"]: check["verdict"] for check in checks}["deadlock"] == "fail"
 
 
 def test_a_storm_that_holds_only_acks_is_traced_to_its_host():

@@ -49,9 +49,9 @@ def test_the_formula_fails_just_the_mtu_at_which_a_run_drops(changes, needed_byt
         settings, is_small = changes | {"switch.port_mtu": mtu_bytes}, mtu_bytes < needed_bytes
         scenario = FLOW | {"traffic": settings.pop("traffic", FLOW["traffic"])}
         options = [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
-        found = checked(*options, scenario=scenario, status=int(is_small))
-        assert bool(drops(run(scenario, set=settings))) == ("mtu" in found) == is_small
-    assert found["mtu"]["figures"]["needed_bytes"] == needed_bytes
+        findings = checked(*options, scenario=scenario, status=int(is_small))
+        assert bool(drops(run(scenario, set=settings))) == ("mtu" in findings) == is_small
+    assert findings["mtu"]["figures"]["needed_bytes"] == needed_bytes
 
 
 def test_a_leaf_that_encapsulates_needs_the_room_on_its_uplinks_only(engine):

@@ -21,7 +21,7 @@ def test_two_lossless_priorities_share_by_weight_and_are_paused_apart(engine):
     result = run(two_classes({"scheduler": {"weights": {"3": 70, "4": 30}}}), engine)
     assert [flow.share for flow in result.flows] == approx([0.7, 0.3], abs=0.02)
     assert result.summary.drops == 0
-    held = {each.node: [(row.priority, row.pause_fraction) for row in each.priorities] for each in result.ports}
+    held = {egress.node: [(row.priority, row.pause_fraction) for row in egress.priorities] for egress in result.ports}
     assert held["h1"] == [(3, approx(0.3, abs=0.03))]
     assert held["h2"] == [(4, approx(0.7, abs=0.03))]
     assert [row.rate_gbps for row in port(result, "leaf1>h3").priorities] == approx([70, 30], abs=2)
@@ -74,7 +74,7 @@ def test_a_slow_peer_puts_its_response_time_into_the_headroom(engine, response, 
 def test_shared_headroom_runs_out_when_enough_ports_pause(engine):
     assert run(incast_into_pause_storm({"headroom_pool": "70KB"})).summary.drops == 0
     result = run(incast_into_pause_storm({"headroom_pool": "70KB"}, senders=3), engine)
-    assert {drop.cause for each in result.ports for drop in each.drop_causes} == {"headroom_pool_full"}
+    assert {drop.cause for egress in result.ports for drop in egress.drop_causes} == {"headroom_pool_full"}
     assert says(result, "the PFC headroom pool that its ports share, 70 KB, ran out")
 
 
@@ -111,10 +111,10 @@ def test_queue_pairs_to_one_destination_may_share_a_rate():
     """A CNP then halves what all 16 send, and not a rate that one of them never reaches."""
     traffic = {"pattern": "incast", "from": "h1..h2", "to": "h3", "qps": 16}
     peaks = {
-        each: port(
-            run(incast(duration="500us", traffic=traffic, nic={"rate_limiter": each})), "leaf1>h3"
+        sharing: port(
+            run(incast(duration="500us", traffic=traffic, nic={"rate_limiter": sharing})), "leaf1>h3"
         ).queue_max_bytes
-        for each in ("qp", "destination")
+        for sharing in ("qp", "destination")
     }
     alone = port(run(incast(duration="500us")), "leaf1>h3").queue_max_bytes
     assert peaks["destination"] == approx(alone, rel=0.3)
@@ -128,7 +128,7 @@ def test_pfc_can_be_turned_off_on_some_ports_alone():
         "overrides": overrides,
         "traffic": {"from": "h1", "to": "h2", "size": 1},
     }
-    unguarded = [each.name for each in plan_of(scenario).ports if each.switch and not each.pfc]
+    unguarded = [egress.name for egress in plan_of(scenario).ports if egress.switch and not egress.pfc]
     assert unguarded == ["leaf1>spine1", "leaf2>spine1"]
 
 

@@ -86,8 +86,8 @@ def test_under_loss_every_byte_is_delivered_once(seed):
 def test_bytes_and_packets_are_conserved(seed):
     whole = run(random_scenario(seed, lossless=True) | {"duration": "1s"})
     for switch in whole.switches:
-        received = sum(each.sent_bytes for each in whole.ports if each.peer == switch.name)
-        assert sum(each.sent_bytes for each in whole.ports if each.node == switch.name) == received
+        received = sum(egress.sent_bytes for egress in whole.ports if egress.peer == switch.name)
+        assert sum(egress.sent_bytes for egress in whole.ports if egress.node == switch.name) == received
     packets = run(random_scenario(seed, lossless=False) | {"duration": "10us"}).packets
     assert packets.sent > 100
     assert packets.sent == packets.delivered + packets.dropped + packets.in_flight

@@ -22,15 +22,15 @@ def leaf_to_leaf(routing, flows=4, spines=4, size=None, recovery="out-of-order",
 
 
 def uplink_bytes(result):
-    return [each.sent_bytes for each in result.ports if each.node == "leaf1" and "spine" in each.peer]
+    return [egress.sent_bytes for egress in result.ports if egress.node == "leaf1" and "spine" in egress.peer]
 
 
 def seeded_to_use_spine1(scenario):
     """With a seed under which ECMP sends the first flow's data that way."""
     return next(
-        each
-        for each in (scenario | {"seed": seed} for seed in range(50))
-        if (plan := plan_of(each)).ports[plan.connections[0].path[1]].peer == "spine1"
+        seeded
+        for seeded in (scenario | {"seed": seed} for seed in range(50))
+        if (plan := plan_of(seeded)).ports[plan.connections[0].path[1]].peer == "spine1"
     )
 
 
@@ -55,13 +55,15 @@ def test_only_adaptive_routing_spares_a_slow_uplink(engine):
 
 def test_over_seeds_adaptive_routing_is_1_4_times_ecmp():
     runs = emu.run("adaptive-routing", variants=["ecmp", "adaptive"], seeds=4, set={"duration": "2ms"}).runs
-    ecmp, adaptive = (fmean(each.summary.goodput_gbps for each in runs[start::2]) for start in (0, 1))
+    ecmp, adaptive = (fmean(result.summary.goodput_gbps for result in runs[start::2]) for start in (0, 1))
     assert adaptive >= 1.4 * ecmp
     assert runs[1].published[0].ours == approx(runs[1].summary.goodput_gbps / runs[0].summary.goodput_gbps)
 
 
 def test_spraying_collapses_under_go_back_n_and_the_explanation_says_why():
-    placed, in_order = (run(leaf_to_leaf("spray", 8, 8, recovery=each)) for each in ("out-of-order", "go-back-n"))
+    placed, in_order = (
+        run(leaf_to_leaf("spray", 8, 8, recovery=recovery)) for recovery in ("out-of-order", "go-back-n")
+    )
     assert placed.summary.goodput_gbps > 0.85 * 8 * LINK_GBPS
     assert placed.summary.out_of_order > 0 == placed.summary.retransmits
     assert in_order.summary.goodput_gbps < 0.25 * placed.summary.goodput_gbps
@@ -94,10 +96,12 @@ def test_a_gap_is_named_after_the_wait_and_only_the_lost_packet_is_resent():
 def test_sprayed_frames_have_the_ttl_and_addresses_of_their_hop(engine):
     command("run", saved(leaf_to_leaf("spray", 1, 2, size="100KB")), "--engine", engine, "--pcap", "--out", "out")
     frames = tshark("out/captures/default.pcapng", "frame.interface_name", "ip.src", "ip.ttl", "ip.checksum.status")
-    data = Counter((each["frame.interface_name"], each["ip.ttl"]) for each in frames if each["ip.src"] == "198.18.0.1")
+    data = Counter(
+        (frame["frame.interface_name"], frame["ip.ttl"]) for frame in frames if frame["ip.src"] == "198.18.0.1"
+    )
     spines = {("leaf1>spine1", "63"), ("leaf1>spine2", "63"), ("spine1>leaf2", "62"), ("spine2>leaf2", "62")}
     assert set(data) == {("h1>leaf1", "64"), *spines, ("leaf2>h2", "61")}
-    assert {each["ip.checksum.status"] for each in frames} == {"1"}
+    assert {frame["ip.checksum.status"] for frame in frames} == {"1"}
 
 
 def test_a_dead_link_loses_what_is_sent_until_routing_notices(engine):
@@ -124,9 +128,9 @@ def test_traffic_returns_to_a_link_that_is_repaired(engine):
 
 def test_only_the_flows_on_a_dead_link_move():
     plan = plan_of(leaf_to_leaf("ecmp", 16, faults=LINK_DOWN))
-    for each in plan.connections:
-        was_on_it = plan.ports[each.path[1]].peer == "spine1"
-        assert (plan.path_of(each.src_qp, 1) != each.path) == was_on_it
+    for connection in plan.connections:
+        was_on_it = plan.ports[connection.path[1]].peer == "spine1"
+        assert (plan.path_of(connection.src_qp, 1) != connection.path) == was_on_it
 
 
 def test_one_of_several_parallel_links_can_fail():
@@ -183,7 +187,7 @@ def test_a_stall_that_lasts_to_the_end_has_no_recovery():
 
 def test_check_blames_no_threshold_for_a_dead_link():
     scenario = seeded_to_use_spine1(leaf_to_leaf("ecmp", 1, 2, "2MB", faults=LINK_DOWN, switch={"buffer": "16MB"}))
-    own = next(
-        each for each in printed("check", saved(scenario), "--seeds", 1)["checks"] if each["name"] == "own-traffic"
+    finding = next(
+        check for check in printed("check", saved(scenario), "--seeds", 1)["checks"] if check["name"] == "own-traffic"
     )
-    assert own["verdict"] == "pass" and "on faulty links were lost" in own["finding"]
+    assert finding["verdict"] == "pass" and "on faulty links were lost" in finding["finding"]

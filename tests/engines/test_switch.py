@@ -6,8 +6,8 @@ import pytest
 from pytest import approx
 
 from emu.wire.capture import CaptureOptions
+from tests.engines.pause_injection import run_with_pauses
 from tests.support.common import US, incast, plan_of, port, run, says, tshark
-from tests.support.held_port import run_with_pauses
 
 UNCONTROLLED = {"nic": {"cc": "none"}}
 
@@ -60,7 +60,9 @@ def test_without_pfc_a_queue_takes_lossy_alpha_of_the_free_buffer_and_drops_have
 def test_too_little_headroom_drops_at_the_ingress_and_says_so(engine):
     switch = {"ecn": "off", "pfc": {"xoff": "50KB", "headroom": "5KB"}}
     result = run(incast(duration="100us", switch=switch, **UNCONTROLLED), engine)
-    assert {(drop.priority, drop.cause) for each in result.ports for drop in each.drop_causes} == {(3, "headroom_full")}
+    assert {(drop.priority, drop.cause) for egress in result.ports for drop in egress.drop_causes} == {
+        (3, "headroom_full")
+    }
     assert port(result, "leaf1>h3").drops == 0
     assert says(result, "PFC headroom of 5 KB overflowed")
 
@@ -103,7 +105,7 @@ def test_a_pause_that_is_not_renewed_expires_and_xoff_is_renewed_meanwhile(engin
         incast(1, size="500KB", switch={"ecn": "off", "pfc": {"xoff": "100KB"}}), set={"traffic.0.start": "10us"}
     )
     recording = run_with_pauses(engine, plan, "h2", [(0, 0xFFFF), (200 * US, 0xFFFF)])
-    paused_us = {each.name: ps / US for each, ps in zip(plan.ports, recording.samples[-1].paused_ps, strict=True)}
+    paused_us = {egress.name: ps / US for egress, ps in zip(plan.ports, recording.samples[-1].paused_ps, strict=True)}
     assert paused_us["leaf1>h2"] == approx(200 + 335.5, abs=1)
     assert paused_us["h1>leaf1"] > 500
     assert recording.accounting.dropped == 0

@@ -11,16 +11,16 @@ from tests.support.common import EMU
 
 
 def marked_commands(mark):
-    found = []
+    command_lines = []
     for folder in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             if mark.encode() in (folder / "environ").read_bytes():
-                found.append((folder / "cmdline").read_text())
-    return found
+                command_lines.append((folder / "cmdline").read_text())
+    return command_lines
 
 
-class Running:
-    """Its descendants, in whatever namespace, are known by a mark in their environment."""
+class BackgroundCommand:
+    """Runs emu in the background. A mark in the environment identifies its descendants, in any namespace."""
 
     def __init__(self, *arguments):
         self._mark = uuid.uuid4().hex
@@ -44,7 +44,7 @@ class Running:
         return marked_commands(self._mark)
 
     def has_nodes(self):
-        return any("mininet:" in each for each in self.commands())
+        return any("mininet:" in line for line in self.commands())
 
 
 def wait_until(condition):

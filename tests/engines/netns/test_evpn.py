@@ -54,9 +54,9 @@ def test_a_lone_flow_takes_its_ideal_time(size, forwarding):
 
 def test_a_vni_has_a_default_and_so_have_the_tenants():
     chosen = {"red": {"hosts": "h1, h3"}, "blue": {"hosts": "h2, h4", "vni": 100}, "green": {"hosts": ["h5", "h6"]}}
-    assert [each.vni for each in plan_of(tenants(fabric={"tenants": chosen})).tenants] == [101, 100, 102]
+    assert [tenant.vni for tenant in plan_of(tenants(fabric={"tenants": chosen})).tenants] == [101, 100, 102]
     result = run(tenants([{"from": "h1", "to": "h4", "size": 1}], {"tenants": None}))
-    assert [(each.name, each.vni, len(each.hosts), each.routes) for each in result.tenants] == [
+    assert [(tenant.name, tenant.vni, len(tenant.hosts), tenant.routes) for tenant in result.tenants] == [
         ("default", 100, 6, None)
     ]
     assert plan_of(run(tenants()).scenario).tenants == plan_of(tenants()).tenants
@@ -123,7 +123,7 @@ def test_tenants_with_the_same_addresses_never_see_each_others_frames(engine):
     captured = tshark(Path("out", result["capture"]["file"]), *fields)
     frames = [frame for frame in captured if frame["ip.dst"]]
     assert len(captured) - len(frames) == result["summary"]["pause_frames"]
-    ways, addresses, marked, sent_bytes = defaultdict(set), defaultdict(set), Counter(), Counter()
+    links_by_sender, addresses, marked, sent_bytes = defaultdict(set), defaultdict(set), Counter(), Counter()
     for frame in frames:
         link, sender = frame["frame.interface_name"], peer_queue_pair(int(frame["infiniband.bth.destqp"], 16) - 0x100)
         tunnelled = "spine" in link
@@ -133,27 +133,29 @@ def test_tenants_with_the_same_addresses_never_see_each_others_frames(engine):
         assert not frame["_ws.malformed"]
         if frame["infiniband.bth.opcode"] == "7":
             assert int(frame["frame.len"]) == 1082 + 50 * tunnelled
-        ways[sender].add(link)
+        links_by_sender[sender].add(link)
         addresses[link].add((frame["eth.dst"], frame["ip.dst"]))
         marked[link] += frame["ip.dsfield.ecn"].startswith("3")
         sent_bytes[link] += int(frame["frame.len"]) + 24
-    assert ways == {sender: {plan.ports[index].name for index in plan.path_of(sender)} for sender in range(24)}
+    assert links_by_sender == {
+        sender: {plan.ports[index].name for index in plan.path_of(sender)} for sender in range(24)
+    }
     assert addresses["leaf2>h3"] == addresses["leaf2>h4"] == {("02:01:00:00:00:02", "198.18.128.2")}
 
-    ports = {f"{each['node']}>{each['peer']}": each for each in result["ports"]}
-    assert sent_bytes == {name: each["sent_bytes"] for name, each in ports.items()}
+    ports = {f"{row['node']}>{row['peer']}": row for row in result["ports"]}
+    assert sent_bytes == {name: row["sent_bytes"] for name, row in ports.items()}
     assert ports["spine1>leaf2"]["ce_marks"] > 0 < ports["spine2>leaf2"]["ce_marks"]
     assert sum(count for link, count in marked.items() if ">h" in link) == result["summary"]["ce_marks"]
     assert ports["leaf1>spine1"]["pauses"] > 0 < ports["h1>leaf1"]["pauses"]
     assert result["packets"]["sent"] == result["packets"]["delivered"]
-    assert {name for each in result["events"] if each["port"] == "leaf2>h4" for name in each["flows"]} == {
+    assert {name for event in result["events"] if event["port"] == "leaf2>h4" for name in event["flows"]} == {
         "h2-h4",
         "h6-h4",
     }
 
     for tenant in result["tenants"] if engine == "netns" else ():
         first, *others = tenant["hosts"]
-        assert {(each["leaf"], each["type"], each["host"], each["remote_leaf"]) for each in tenant["routes"]} == {
+        assert {(route["leaf"], route["type"], route["host"], route["remote_leaf"]) for route in tenant["routes"]} == {
             *(("leaf1", 2, host, "leaf2") for host in others),
             ("leaf1", 3, None, "leaf2"),
             ("leaf2", 2, first, "leaf1"),

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support import repeats
 from tests.support.common import command, incast, json_runs, saved
-from tests.support.processes import Running, wait_until
+from tests.support.processes import BackgroundCommand, wait_until
 
 pytestmark = pytest.mark.netns
 ON_NETNS = ("run", "--engine", "netns")
@@ -40,12 +40,12 @@ def machine_state():
 @pytest.mark.parametrize("moment", ["starting", "building", "sending"])
 def test_nothing_is_left_and_the_next_run_works(sent, moment):
     before = machine_state()
-    with Running(
+    with BackgroundCommand(
         *ON_NETNS, saved(QUICK_THEN_LONG), "--variant", "long", "--dilation", "2000", "--out", "out"
     ) as running:
         wait_until(
             lambda: (
-                any("isolation" in each for each in running.commands()) if moment == "starting" else running.has_nodes()
+                any("isolation" in line for line in running.commands()) if moment == "starting" else running.has_nodes()
             )
         )
         time.sleep(2 if moment == "sending" else 0)
@@ -60,19 +60,19 @@ def test_nothing_is_left_and_the_next_run_works(sent, moment):
 
 
 def test_ctrl_c_keeps_the_finished_variants():
-    with Running(*ON_NETNS, saved(QUICK_THEN_LONG), "--out", "out") as running:
+    with BackgroundCommand(*ON_NETNS, saved(QUICK_THEN_LONG), "--out", "out") as running:
         wait_until(Path("out/result.json").exists)
         running.process.send_signal(signal.SIGINT)
         assert "out/report.html" in running.process.communicate(timeout=60)[0]
         assert running.process.returncode == 130
     stored = json.loads(Path("out/result.json").read_text())
-    assert ([each["variant"] for each in stored["runs"]], stored["complete"]) == (["quick"], False)
+    assert ([run["variant"] for run in stored["runs"]], stored["complete"]) == (["quick"], False)
 
 
 def test_two_runs_at_once_both_work_in_folders_of_their_own():
     scenario = saved(incast(size="300KB"))
-    with Running(*ON_NETNS, scenario) as one, Running(*ON_NETNS, scenario) as other:
-        outputs = [each.process.communicate() for each in (one, other)]
+    with BackgroundCommand(*ON_NETNS, scenario) as one, BackgroundCommand(*ON_NETNS, scenario) as other:
+        outputs = [running.process.communicate() for running in (one, other)]
         for _, errors in outputs:
             repeats.add_from_notes(errors)
         assert (one.process.returncode, other.process.returncode) == (0, 0), outputs
@@ -80,7 +80,7 @@ def test_two_runs_at_once_both_work_in_folders_of_their_own():
 
 
 def test_a_folder_in_use_is_refused():
-    with Running(*ON_NETNS, saved(QUICK_THEN_LONG), "--variant", "long", "--out", "out") as running:
+    with BackgroundCommand(*ON_NETNS, saved(QUICK_THEN_LONG), "--variant", "long", "--out", "out") as running:
         wait_until(running.has_nodes)
         assert "another run" in command("run", "scenario.json", "--engine", "sim", "--out", "out", status=2).stderr
 

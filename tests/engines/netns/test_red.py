@@ -24,7 +24,7 @@ from tests.support.explained import wrong_figures
 
 KEY = "switch.ecn.marker: red"
 NETLINK_HEADER_BYTES = 16
-GATE = 0x380001
+PAUSE_QDISC_CLASS = 0x380001
 
 
 def with_red(**ecn):
@@ -43,7 +43,7 @@ def decoded(data):
 
 def as_emu_sends(marker):
     message = tcmsg()
-    message["parent"] = GATE
+    message["parent"] = PAUSE_QDISC_CLASS
     message["attrs"] = [["TCA_KIND", "red"], ["TCA_OPTIONS", red.get_parameters({"marker": marker})]]
     message.encode()
     return bytes(message.data)
@@ -72,13 +72,13 @@ def as_tc_sends(marker, frame_bytes):
 def test_the_request_is_the_one_that_tc_sends_but_for_the_idle_table(kmin, kmax, pmax):
     scenario = with_red(kmin=kmin, kmax=kmax, pmax=pmax)
     marker = marker_of(scenario)
-    ours, theirs = as_emu_sends(marker), as_tc_sends(marker, plan_of(scenario).largest_frame_bytes)
-    table_at = ours.rindex(bytes(256))
-    scell_log_at = table_at - 6
+    from_emu, from_tc = as_emu_sends(marker), as_tc_sends(marker, plan_of(scenario).largest_frame_bytes)
+    table_offset = from_emu.rindex(bytes(256))
+    scell_log_offset = table_offset - 6
     # From the parent on: tc knows the interface, and the header has its own sequence number.
-    for part in (slice(NETLINK_HEADER_BYTES + 12, scell_log_at), slice(scell_log_at + 1, table_at)):
-        assert ours[part].hex() == theirs[part].hex()
-    assert ours[table_at + 256 :].hex() == theirs[table_at + 256 :].hex()
+    for part in (slice(NETLINK_HEADER_BYTES + 12, scell_log_offset), slice(scell_log_offset + 1, table_offset)):
+        assert from_emu[part].hex() == from_tc[part].hex()
+    assert from_emu[table_offset + 256 :].hex() == from_tc[table_offset + 256 :].hex()
 
 
 @pytest.mark.parametrize(
@@ -97,25 +97,25 @@ def test_any_accepted_ramp_is_within_the_kernels_bounds(kmin, kmax, pmax):
 def test_reading_back_names_what_the_kernel_did_not_take():
     marker = marker_of(with_red())
     reply = decoded(as_emu_sends(marker))
-    red.verify_settings(reply, GATE, marker)
+    red.verify_settings(reply, PAUSE_QDISC_CLASS, marker)
     with pytest.raises(OSError, match="qth_min as 100000, not 50000"):
-        red.verify_settings(reply, GATE, replace(marker, kmin_bytes=50_000))
+        red.verify_settings(reply, PAUSE_QDISC_CLASS, replace(marker, kmin_bytes=50_000))
     with pytest.raises(OSError, match="its parent"):
-        red.verify_settings(reply, GATE + 1, marker)
+        red.verify_settings(reply, PAUSE_QDISC_CLASS + 1, marker)
     reply.get_attr("TCA_OPTIONS")["attrs"].pop()
     with pytest.raises(OSError, match="ecn and nodrop"):
-        red.verify_settings(reply, GATE, marker)
+        red.verify_settings(reply, PAUSE_QDISC_CLASS, marker)
 
 
-def test_each_slice_of_each_marked_priority_gets_a_red_under_its_gate(monkeypatch):
+def test_each_slice_of_each_marked_priority_gets_a_red_under_its_pause_qdisc(monkeypatch):
     scenario = with_red(per_priority={4: {"kmin": "7KB"}})
     port = next(port for port in plan_of(scenario, set={"switch.slices": 2}).ports if port.switch)
     added = []
     monkeypatch.setattr(qdiscs, "add_red", lambda *arguments: added.append(arguments[2:]))
     for priority in (0, 3, 4):
         qdiscs.add_red_markers(None, port, priority)
-    found = [(parent, marker.kmin_bytes) for _, parent, marker in added]
-    assert found == [(0x380001, 100_000), (0x390001, 100_000), (0x400001, 7000), (0x410001, 7000)]
+    markers = [(parent, marker.kmin_bytes) for _, parent, marker in added]
+    assert markers == [(0x380001, 100_000), (0x390001, 100_000), (0x400001, 7000), (0x410001, 7000)]
     assert len({handle for handle, _, _ in added} | {parent - 1 for _, parent, _ in added}) == 8
 
 
@@ -191,7 +191,7 @@ def test_auto_stays_on_netns_though_the_run_is_long_and_invalid(monkeypatch):
 @pytest.mark.netns
 def test_doctor_lists_it_as_optional():
     document = json.loads(command("doctor", "--json").stdout)
-    (row,) = [each for each in document["optional"] if KEY in each["name"]]
+    (row,) = [requirement for requirement in document["optional"] if KEY in requirement["name"]]
     assert Requirement(row["name"], row["problem"], row["remedy"]) == machine.check_red()
     assert document["netns"] is True
 

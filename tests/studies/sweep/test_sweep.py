@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.common import command, incast, invoke, printed, run, saved
-from tests.support.processes import Running, wait_until
+from tests.support.processes import BackgroundCommand, wait_until
 
 SHORT = incast(duration="300us")
 GRID = ("--over", "switch.ecn.kmin=10KB,50KB,90KB", "--over", "switch.ecn.pmax=5%,50%")
@@ -62,7 +62,7 @@ def test_each_row_is_that_of_a_run_and_there_are_csv_and_heat_maps():
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT], ids=["kill -9", "Ctrl-C"])
 def test_killed_and_started_again_it_redoes_nothing_that_had_finished(how):
     arguments = (*gated_sweep("1,2,3,4"), "--jobs", "1")
-    with Running(*arguments) as running:
+    with BackgroundCommand(*arguments) as running:
         wait_until(lambda: len(started_points()) == 3 and len(list(Path("results").glob("*/points/*.json"))) == 2)
         running.process.send_signal(how)
         assert running.process.wait() == (130 if how == signal.SIGINT else -how)
@@ -152,7 +152,7 @@ def test_dask_gives_the_same_rows_though_a_worker_is_killed_midway():
         workers = [stack.enter_context(dask(*worker, "--local-directory", ".")) for _ in range(2)]
         wait_until(lambda: address_file.exists() and address_file.read_text().rstrip().endswith("}"))
         running = stack.enter_context(
-            Running(*arguments, "--scheduler", json.loads(address_file.read_text())["address"])
+            BackgroundCommand(*arguments, "--scheduler", json.loads(address_file.read_text())["address"])
         )
         wait_until(lambda: any(point >= 3 for point, _ in started_points()))
         held_point, held_pid = next(each for each in started_points() if each[0] >= 3)

@@ -25,9 +25,9 @@ def run_with_pauses(engine, plan, host, pauses, capture=None):
             simulation.events.schedule(Callback(partial(simulation.fabric.ports[port].send_pause, 3, quanta)), time_ps)
         return simulation.run(Progress(), capture)
     for attempt in range(MAX_ATTEMPTS):
-        factor = 1500 * 2**attempt
+        dilation = 1500 * 2**attempt
         with claim_cpu() as cpu:
-            recording = run_isolated(partial(on_netns, plan, factor, cpu, port, pauses, capture))
+            recording = run_isolated(partial(run_on_netns, plan, dilation, cpu, port, pauses, capture))
         if not recording.invalid_reasons:
             break
     repeats.add(attempt)
@@ -35,8 +35,8 @@ def run_with_pauses(engine, plan, host, pauses, capture=None):
     return recording
 
 
-def on_netns(plan, factor, cpu, port, pauses, capture):
-    testbed = Testbed(plan, find_controller_classes(plan), Dilation(factor), capture)
+def run_on_netns(plan, dilation, cpu, port, pauses, capture):
+    testbed = Testbed(plan, find_controller_classes(plan), Dilation(dilation), capture)
 
     def send(frame):
         testbed.fabric.veth_sockets[port].send(frame)
