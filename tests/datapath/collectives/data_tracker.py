@@ -16,7 +16,7 @@ class Intercept(ChunkStage):
         self._take(chunk)
 
 
-class Ledger:
+class DataTracker:
     """A buffer is a row of cells, each a list of the (rank, cell) contributions that were summed into it.
 
     A rank's own data appears only when it launches. A message copies its sender's cells as it is made, and a rank's

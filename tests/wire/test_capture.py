@@ -1,92 +1,31 @@
-"""Our bytes against scapy, tshark and a capture of two Soft-RoCE endpoints."""
+"""A run's capture, read by tshark."""
 
-import random
 from collections import Counter
 from pathlib import Path
 
 import pytest
-from scapy.utils import RawPcapNgReader, RawPcapReader
+from scapy.utils import RawPcapNgReader
 
 import emu
 from emu.cli.shared.options import RunOptions
-from emu.core import roce
-from emu.core.packet import roce_packet
 from emu.engines.progress import Progress
 from emu.inspect.document import inspect_capture
 from emu.results.storage import new_result_folder
 from emu.runner.runner import Runner
 from emu.wire import headers
 from emu.wire.capture import CaptureOptions
-from emu.wire.crafting import craft_pause, craft_roce
-from emu.wire.frame_builder import FrameBuilder
-from tests.support.common import DATA, command, incast, json_runs, plan_of, saved, tshark
-
-DATA_OPCODES = [0, 1, 2, 4, 6, 7, 8, 10, 13, 14, 15, 16]
+from tests.support.common import command, incast, json_runs, saved, tshark
+from tests.wire.icrc import has_valid_icrc
 
 
-def has_valid_icrc(frame, ip_at=14):
-    return headers.icrc(frame, ip_at, headers.icrc_prefix(frame, ip_at)) == frame[-4:]
-
-
-@pytest.mark.parametrize("overlay", ["none", "vxlan"])
-def test_patched_templates_equal_scapys_frames_and_read_back(overlay):
-    plan = plan_of(incast(size=1), set={"fabric.overlay": overlay})
-    frame_builder, draw, tunnel_bytes = FrameBuilder(plan), random.Random(1), 50 * (overlay == "vxlan")
-    for opcode in [*DATA_OPCODES, roce.READ_REQUEST, roce.ACKNOWLEDGE, roce.CNP] * 4:
-        payload_bytes = draw.choice([1, 6, 1023, 1024]) if opcode in DATA_OPCODES else 0
-        packet = roce_packet(draw.randrange(2), opcode, draw.getrandbits(24), payload_bytes)
-        packet.ack_request, packet.becn = draw.random() < 0.5, draw.random() < 0.5
-        if roce.properties_of(opcode).has_reth:
-            packet.address, packet.message_bytes = draw.getrandbits(40), draw.getrandbits(30)
-        elif roce.properties_of(opcode).has_aeth:
-            packet.syndrome, packet.msn = draw.choice([0x1F, 0x60]), draw.getrandbits(24)
-        frame = bytes(frame_builder.frame(packet))
-        assert frame == craft_roce(plan, packet)
-        assert len(frame) + 24 == roce.wire_bytes(opcode, payload_bytes, tunnel_bytes)
-        read = headers.read_roce(frame[:128], len(frame), tunnel_bytes)
-        for field in (
-            "sender",
-            "kind",
-            "opcode",
-            "psn",
-            "payload_bytes",
-            "ack_request",
-            "becn",
-            "address",
-            "message_bytes",
-            "syndrome",
-            "msn",
-        ):
-            assert getattr(read, field) == getattr(packet, field), field
-
-
-def test_our_icrc_and_sizes_match_soft_roce():
-    with RawPcapReader(str(DATA / "softroce_rc_nak.pcap")) as reader:
-        frames = [frame for frame, _ in reader]
-    assert len(frames) == 93
-    assert all(map(has_valid_icrc, frames))
-    assert not has_valid_icrc(frames[0][:60] + bytes([frames[0][60] ^ 1]) + frames[0][61:])
-    packets = [headers.read_roce(frame, len(frame), 0) for frame in frames]
-    assert {each.payload_bytes for each in packets if each.opcode in (0, 1, 6, 7, 13, 14)} == {1024}
-    assert (packets[64].syndrome, packets[64].psn) == (roce.SYNDROME_SEQUENCE_NAK, packets[65].psn)
-
-
-def test_a_pause_frame_is_802_1qbb():
-    frame = craft_pause(1, 3, 0xFFFF)
-    assert frame.hex() == ("0180c2000001" + "020000000001" + "8808" + "0101" + "0008" + "0000" * 3 + "ffff").ljust(
-        120, "0"
-    )
-    assert headers.read_pause(frame) == {3: 0xFFFF}
-
-
-def called_malformed(path):
+def malformed_frames(path):
     """The Info column can say so of a frame that has no `_ws.malformed`."""
     return [
         frame for frame in tshark(path, "_ws.col.Info", "_ws.malformed") if "malformed" in str(frame.values()).lower()
     ]
 
 
-def marking_twice(overlay):
+def two_congested_hops(overlay):
     """Two congested hops in a row, with pauses and every verb."""
     traffic = [
         {"from": "h1", "to": "h5", "size": 700_001},
@@ -100,13 +39,13 @@ def marking_twice(overlay):
 
 @pytest.mark.parametrize(("overlay", "options"), [("none", ["--pcap"]), ("vxlan", ["--pcap-full"])])
 def test_tshark_decodes_a_capture_and_counts_what_the_result_does(engine, overlay, options):
-    (result,) = json_runs(saved(marking_twice(overlay)), "--engine", engine, "--out", "out", *options)
+    (result,) = json_runs(saved(two_congested_hops(overlay)), "--engine", engine, "--out", "out", *options)
     fields = ["frame.interface_name", "frame.time_epoch", "_ws.malformed", "ip.checksum.status", "ip.dsfield.ecn"]
     fields += ["infiniband.bth.opcode", "infiniband.bth.destqp", "macc.cbfc.pause_time.c3", "vxlan.vni"]
     frames = [list(frame.values()) for frame in tshark(Path("out", result["capture"]["file"]), *fields)]
     ports, times, malformed, checksums, ecns, opcodes, queue_pairs, quanta, vnis = zip(*frames, strict=True)
     assert len(frames) == result["capture"]["frames"]
-    assert not any(malformed) and not called_malformed(Path("out", result["capture"]["file"]))
+    assert not any(malformed) and not malformed_frames(Path("out", result["capture"]["file"]))
     assert {status for each in checksums for status in each.split(",")} == {"1", ""}
     assert {"6", "7", "0", "1", "12", "13", "14", "17", "129"} <= set(opcodes)
     assert set(vnis) == ({"100", ""} if overlay == "vxlan" else {""})
@@ -130,13 +69,13 @@ def test_tshark_decodes_a_capture_and_counts_what_the_result_does(engine, overla
 
 
 def test_new_marks_equal_the_marked_frames_that_reach_the_receiver(engine):
-    scenario = marking_twice("none") | {"duration": "5ms", "expect": "unfinished == 0"}
+    scenario = two_congested_hops("none") | {"duration": "5ms", "expect": "unfinished == 0"}
     (result,) = json_runs(saved(scenario), "--engine", engine, "--out", "out", "--pcap-ports", "*>h*")
     frames = tshark("out/captures/default.pcapng", "ip.dsfield.ecn")
     assert sum(frame["ip.dsfield.ecn"] == "3" for frame in frames) == result["summary"]["ce_marks"] > 0
 
 
-def captured(scenario, engine, options):
+def run_with_capture(scenario, engine, options):
     """As `emu run --pcap` does it, less the plots, which take seconds."""
     runner = Runner(emu.load(scenario), engine, 1, None, options)
     with new_result_folder(None, "run") as folder:
@@ -146,7 +85,7 @@ def captured(scenario, engine, options):
 
 
 def test_a_large_default_capture_is_a_plain_pcapng_of_whole_frames():
-    record, path = captured(incast(size="3MB", senders=4), "sim", RunOptions(pcap=True).capture())
+    record, path = run_with_capture(incast(size="3MB", senders=4), "sim", RunOptions(pcap=True).capture())
     with path.open("rb") as file:
         assert file.read(4) == b"\n\r\r\n" and path.stat().st_size > 25_000_000
     summary = inspect_capture(str(path))["summary"]
@@ -154,7 +93,7 @@ def test_a_large_default_capture_is_a_plain_pcapng_of_whole_frames():
 
 
 def test_the_limit_of_a_capture_of_whole_frames_is_that_of_its_file():
-    record, path = captured(incast(size="1MB"), "sim", CaptureOptions([], True, 100_000))
+    record, path = run_with_capture(incast(size="1MB"), "sim", CaptureOptions([], True, 100_000))
     assert record.cut_short_at_us and 98_000 < path.stat().st_size <= 100_000
 
 
@@ -168,8 +107,8 @@ def test_a_default_capture_of_tcp_storage_and_drops_is_not_malformed(engine):
     scenario = {"fabric": {"hosts_per_leaf": 3}, "nic": {"mtu": 4096, "timeout": "100us"}, "traffic": traffic}
     scenario["faults"] = [{"kind": "loss", "link": ["h2", "leaf1"], "loss": 0.3, "until": "10us"}]
     for drops_only in (False, True):
-        record, path = captured(scenario, engine, RunOptions(pcap=True, pcap_drops=drops_only).capture())
-        assert record.frames and not called_malformed(path)
+        record, path = run_with_capture(scenario, engine, RunOptions(pcap=True, pcap_drops=drops_only).capture())
+        assert record.frames and not malformed_frames(path)
 
 
 def test_a_capture_stops_at_its_limit_and_says_so(engine):
