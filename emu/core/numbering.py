@@ -5,10 +5,6 @@ The BPF switch relies on the same numbering of ports.
 """
 
 
-def ports_of_link(link: int) -> tuple[int, int]:
-    return 2 * link, 2 * link + 1
-
-
 def link_of(port: int) -> int:
     return port >> 1
 

@@ -1,4 +1,4 @@
-"""The NIC settings of a connection's two queue pairs. Connections with the same settings share one object."""
+"""The NIC settings of a connection's two queue pairs. One entry's connections from one host share an object."""
 
 from dataclasses import dataclass
 

@@ -1,8 +1,9 @@
 """Resolves every setting of every switch and port."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from emu.core import roce
 from emu.core.roce import round_up_to_cells
@@ -25,8 +26,6 @@ from emu.planner.overrides import Overrides
 from emu.planner.topology import METRES_PER_SECOND, Topology
 from emu.scenario.schema.switch import Ecn, IdlePorts, Scheduler, Switch
 
-_LINK_FIELDS = ("index", "node", "peer", "rate_bps", "delay_ps", "loss", "link_member")
-
 
 class PortPlanner:
     def __init__(self, topology: Topology, overrides: Overrides, mtu_bytes: int, frame_bytes: int) -> None:
@@ -39,7 +38,7 @@ class PortPlanner:
         self._ports = ports_without_settings(topology)
         # Thousands of ports share a few settings, so each result is computed once.
         self._pfc = cache(self._plan_pfc)
-        self._template = cache(self._plan_template)
+        self._port_maker = cache(self._bind_port_settings)
         self._settings: dict[int, Switch] = {}  # by `_settings_key`
 
     def plan(self) -> tuple[list[SwitchPlan], list[PortPlan]]:
@@ -70,9 +69,14 @@ class PortPlanner:
                 slice_ports = slices.count(port_slice) + switch.idle_ports // settings.slices
                 limit_bytes = switch.pool_bytes[port_slice] // slice_ports
                 pfc = pfc and replace(pfc, alpha=None, xoff_bytes=min(pfc.xoff_bytes or limit_bytes, limit_bytes))
-            self._ports[port.index] = replace(
-                self._template(key),
-                **{field: getattr(port, field) for field in _LINK_FIELDS},
+            self._ports[port.index] = self._port_maker(key)(
+                index=port.index,
+                node=port.node,
+                peer=port.peer,
+                rate_bps=port.rate_bps,
+                delay_ps=port.delay_ps,
+                loss=port.loss,
+                link_member=port.link_member,
                 switch=switch,
                 slice=port_slice,
                 pfc=pfc,
@@ -108,14 +112,14 @@ class PortPlanner:
         self._settings[id(settings)] = settings
         return id(settings)
 
-    def _plan_template(self, key: int) -> PortPlan:
-        """A port with every field that follows from the settings alone. The caller replaces its `_LINK_FIELDS`."""
+    def _bind_port_settings(self, key: int) -> Callable[..., PortPlan]:
+        """PortPlan's constructor, with every field filled in that follows from the settings alone."""
         settings = self._settings[key]
         watchdog, trigger_bytes = settings.pfc and settings.pfc.watchdog, settings.queue_trigger
         end_bytes = max((trigger_bytes or 0) - self._hysteresis_bytes(settings), 0)
         vlan_priority_map = tuple(settings.vlan_priority_map.get(tag, tag) for tag in range(roce.PRIORITIES))
-        return replace(
-            self._ports[0],
+        return partial(
+            PortPlan,
             priority_map=settings.priority_map,
             vlan_priority_map=vlan_priority_map if settings.trust == "vlan" else None,
             quanta_bytes=_quanta_bytes(settings.scheduler),
@@ -165,7 +169,7 @@ def _has_headroom_pool(settings: Switch) -> bool:
 
 
 def ports_without_settings(topology: Topology) -> list[PortPlan]:
-    """Both ports of each link, numbered as in `emu.core.numbering`, with only their `_LINK_FIELDS` set."""
+    """Both ports of each link, numbered as in `emu.core.numbering`, with only the link's own properties set."""
     links_between, seen = Counter(frozenset(link.ends) for link in topology.links), Counter[frozenset[str]]()
     ports: list[PortPlan] = []
     for link in topology.links:

@@ -19,7 +19,7 @@ _DEFAULT_TCP_CONTROL = read_cc(DEFAULT_TCP_ALGORITHM, Transport.TCP, {})
 
 def plan_queue_pair(entry: TrafficEntry, position: int, nic: Nic, fabric: Fabric) -> QueuePairSettings:
     """The settings of both ends. `position` is the entry's index in `traffic`."""
-    if entry.transport == "tcp":
+    if entry.transport == Transport.TCP:
         if fabric.overlay != "none":
             message = f"TCP is not carried under `overlay: {fabric.overlay}`: remove one of the two"
             raise SettingError(message, ("traffic", position, "transport"), ("fabric", "overlay"))

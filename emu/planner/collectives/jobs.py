@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from emu.core.time import SECOND
+from emu.plan.enums import Transport
 from emu.plan.jobs import AWAIT, LAUNCH, Channel, JobPlan, ServerPlan
 from emu.plan.model import Plan
 from emu.planner.collectives.layout import Chunking, CollectivePlanner, scaled_chunk_bytes
@@ -148,7 +149,7 @@ class _JobPlanner:
             name, entry.pattern, ranks, entry.size, entry.repeat, entry.all_reduce_algorithm, parameter_servers
         )
         programs = dict.fromkeys(ranks, ((LAUNCH, 0), (AWAIT, 0)) * entry.repeat)
-        return JobPlan(self._position, entry.start, entry.transport == "tcp", (collective,), programs)
+        return JobPlan(self._position, entry.start, entry.transport == Transport.TCP, (collective,), programs)
 
     def _ranks(self) -> list[str]:
         """`ranks` names hosts, or is a number N that stands for the first N hosts."""
@@ -185,7 +186,7 @@ class _JobPlanner:
         if scenario.duration is not None and entry.start >= scenario.duration:
             raise self._error(f"the run ends before this job starts, at {units.exact_time(scenario.duration)}", "start")
         sums_in_switches = entry.all_reduce_algorithm == "in-network"
-        if sums_in_switches and (entry.transport == "tcp" or scenario.fabric.overlay != "none"):
+        if sums_in_switches and (entry.transport == Transport.TCP or scenario.fabric.overlay != "none"):
             raise self._error("a switch sums only RoCE, outside any tunnel: use another algorithm", "algorithm")
         if ranks * self._peers_per_rank(ranks) * (entry.channels or 1) * entry.qps > limits.MAX_FLOWS:
             raise self._error(_TOO_MANY_QUEUE_PAIRS)

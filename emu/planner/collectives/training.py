@@ -10,6 +10,7 @@ from itertools import product
 from math import ceil
 
 from emu.core.time import SECOND
+from emu.plan.enums import Transport
 from emu.plan.jobs import AWAIT, COMPUTE, LAUNCH, CollectivePlan, Instruction, JobPlan, TrainingPlan
 from emu.planner.collectives.layout import POINT_TO_POINT_OP, CollectivePlanner
 from emu.scenario.limits import MAX_JOB_INSTRUCTIONS
@@ -62,7 +63,7 @@ class TrainingPlanner:
         )
         entry, collectives = self._entry, tuple(self._collectives)
         return JobPlan(
-            self._position, entry.start, entry.transport == "tcp", collectives, programs, self._scale, training
+            self._position, entry.start, entry.transport == Transport.TCP, collectives, programs, self._scale, training
         )
 
     def _error(self, message: str, *keys: str) -> SettingError:
