@@ -18,7 +18,7 @@ from emu.scenario.shipped import shipped_scenarios
 from tests.support.common import DATA, ROOT, incast, invoke, saved
 
 DOCS = ROOT / "docs"
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]}
+PAGES = {path.name: path for path in [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(DOCS.rglob("*.md"))]}
 SCHEMA = json.loads((DOCS / "scenario.schema.json").read_text())
 
 
@@ -59,7 +59,10 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_leads_to_every_page():
-    assert set(re.findall(r"docs/\w+/([\w-]+\.md)", PAGES["README.md"].read_text())) == set(PAGES) - {"README.md"}
+    assert set(re.findall(r"docs/\w+/([\w-]+\.md)", PAGES["README.md"].read_text())) == set(PAGES) - {
+        "README.md",
+        "CONTRIBUTING.md",
+    }
 
 
 @pytest.mark.parametrize("page", ["scenarios.md", "collectives.md", "training.md"])

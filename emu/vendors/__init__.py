@@ -1,1 +1,1 @@
-"""Reads switch and NIC configurations, and writes the lines that change them. One file per operating system."""
+"""Reads switch and NIC configurations, and writes the lines that change them. `registry` lists the vendors."""

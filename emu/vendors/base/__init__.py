@@ -1,1 +1,1 @@
-"""The vendor-neutral model of a configuration, and the parsing that readers share."""
+"""The vendor-neutral model of a configuration, and what a vendor must implement."""
