@@ -190,4 +190,4 @@ def test_check_blames_no_threshold_for_a_dead_link():
     finding = next(
         check for check in printed("check", saved(scenario), "--seeds", 1)["checks"] if check["name"] == "own-traffic"
     )
-    assert finding["verdict"] == "pass" and "on faulty links were lost" in finding["finding"]
+    assert finding["verdict"] == "pass" and "or on faulty links" in finding["finding"]

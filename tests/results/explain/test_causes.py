@@ -157,3 +157,21 @@ def test_read_responses_out_of_order_are_counted_and_get_a_remedy_that_reads_all
     result = run({"fabric": fabric, "traffic": {"from": "h1", "to": "h2", "size": "200KB", "verb": "read"}})
     assert result.summary.out_of_order >= result.flows[0].naks > 0
     assert "Set fabric.routing to ecmp" in result.explanation[0]
+
+
+def test_a_link_failure_that_the_run_does_not_reach_is_mentioned():
+    fault = {"kind": "link_down", "link": ["leaf1", "spine1"], "start": "5ms"}
+    fabric = {"leaves": 2, "spines": 2, "hosts_per_leaf": 1}
+    scenario = {"fabric": fabric, "traffic": {"from": "h1", "to": "h2", "size": "1KB"}, "faults": fault}
+    result = run(scenario)
+    assert says(result, "before the failure of the link leaf1>spine1, which was set for 5 ms")
+    assert wrong_figures(result, plan_of(scenario)) == []
+
+
+def test_a_long_list_of_tenants_is_shortened():
+    tenants = {f"t{letter}": {"vni": 100 + n, "hosts": [f"h{n}", f"h{n + 5}"]} for n, letter in enumerate("abcde", 1)}
+    fabric = {"leaves": 2, "spines": 1, "hosts_per_leaf": 5, "overlay": "evpn", "tenants": tenants}
+    scenario = {"fabric": fabric, "traffic": {"from": "h1", "to": "h6", "size": "1KB"}}
+    result = run(scenario)
+    assert says(result, "tc (VNI 103) and 2 more, which use the same addresses")
+    assert wrong_figures(result, plan_of(scenario)) == []
