@@ -83,7 +83,7 @@ def run(
 ) -> Result:
     """Run a scenario and return its result. No files are written: call `Result.save` for that.
 
-    `scenario` is an Experiment from `load`, or anything that `load` accepts. In the second case, `options` go to `load`.
+    `scenario` is an Experiment from `load`, or anything that `load` accepts together with its `options`.
     """
     if isinstance(scenario, Experiment) and options:
         raise InputError(f"this scenario is already loaded: give {', '.join(options)} to emu.load")
