@@ -42,4 +42,4 @@ def test_a_recipe_adds_one_file_edits_at_most_two_and_works(title, monkeypatch):
     else:
         config = saved(re.search(r"```text\n(.*?)```", RECIPES[title], re.S)[1], "leaf.acme")
         command("run", saved(incast(size="10KB")), "--engine", "sim", "--switch-config", config, "--json")
-        assert re.search("100 KB.*400 KB.*10%", command("import", config).stdout, re.S)
+        assert re.search("100,000 bytes.*400,000 bytes.*10%", command("import", config).stdout, re.S)

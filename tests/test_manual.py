@@ -79,5 +79,5 @@ def test_every_command_and_option_that_a_page_names_exists(page):
             continue
         while words and words[0] in getattr(command, "commands", ()):
             command = command.commands[words.pop(0)]
-        known = {name for parameter in command.params for name in parameter.opts}
+        known = {name for parameter in command.params for name in parameter.opts} | {"--help"}
         assert {word for word in words if re.fullmatch(r"--?[a-z][\w-]*", word)} <= known, line
