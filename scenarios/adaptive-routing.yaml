@@ -3,7 +3,7 @@ description: >
   ECMP, packet spraying and adaptive routing, for 32 hosts that each send to one host on the other leaf. There are as
   many uplinks as flows, but ECMP's hash puts some flows on the same uplink and leaves other uplinks idle. Spraying and
   adaptive routing use all uplinks, but need NICs that accept packets out of order. Add `--set nic.recovery=go-back-n`
-  to see what happens with NICs that do not.
+  to see what happens with NICs that discard such packets.
 duration: 3ms
 warmup: 1500us
 fabric:

@@ -1,9 +1,10 @@
 name: collectives-64gpu
 description: >
-  Four collectives of 128 MiB on 8 servers of 8 GPUs. Each GPU has a 400 Gb/s NIC, cabled in rails to a non-blocking
-  fabric. One input, `step_overhead`, was fitted so that all-reduce matches the published figures. All-gather and
-  reduce-scatter are each half of an all-reduce, so they match for the same reason. Only all-to-all is an independent
-  test. Its result depends on the ECN thresholds, as `--set switch.ecn.kmin=100KB --set switch.ecn.kmax=400KB` shows.
+  Four collectives of 128 MiB on 8 servers of 8 GPUs. Each GPU has a 400 Gb/s NIC. The fabric is non-blocking, and GPUs
+  that have the same position in each server share a leaf. One input, `step_overhead`, was fitted so that all-reduce
+  matches the figures that Signal65 published. All-gather and reduce-scatter are each half of an all-reduce, so they
+  match for the same reason. Only all-to-all is an independent test. Its result depends on the ECN thresholds, as `--set
+  switch.ecn.kmin=100KB --set switch.ecn.kmax=400KB` shows.
 fabric:
   leaves: 8
   spines: 4

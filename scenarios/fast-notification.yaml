@@ -2,8 +2,8 @@ name: fast-notification
 description: >
   Three ways to tell senders about a queue, and how soon each works. Three senders overload an uplink, which marks every
   packet above 200 KB. A packet that is marked on arrival must wait in that whole queue. A packet that is marked on
-  departure does not, but must still reach the receiver before a CNP can return. A CNP that the switch sends itself goes
-  straight to the sender. The differences depend on Kmin, and on the distance to the receiver.
+  departure has done its waiting, but must still reach the receiver before a CNP can return. A CNP that the switch sends
+  itself goes straight to the sender. The differences depend on Kmin, and on the distance to the receiver.
 duration: 400us
 fabric:
   leaves: 2

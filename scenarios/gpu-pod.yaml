@@ -1,9 +1,9 @@
 name: gpu-pod
 description: >
-  A pod of 256 NICs at 400 Gb/s on 30 m cables, with 16 queue pairs to each peer. Every NIC sends to one other NIC, as
-  in one step of a ring, while eight NICs also send to the same receiver. DCQCN slows a NIC sooner if its 16 queue pairs
-  share one rate limiter. Use this scenario with `emu check` and your own --switch-config. Its buffer, cell size and
-  thresholds are round figures for a 51.2 Tb/s switch, and not those of any product.
+  A cluster of 256 NICs at 400 Gb/s on 30 m cables, with 16 queue pairs to each peer. Every NIC sends to one other NIC,
+  as in one step of a ring all-reduce. Meanwhile, eight NICs also send an incast to one receiver. DCQCN slows a NIC
+  sooner if its 16 queue pairs share one rate limiter. Use this scenario with `emu check` and your own --switch-config.
+  Its buffer, cell size and thresholds are round figures for a 51.2 Tb/s switch, and not those of any product.
 fabric:
   leaves: 8
   spines: 4

@@ -3,7 +3,8 @@ description: >
   Six senders and one receiver, under three switch settings. Five senders reach the receiver through the spine, and one
   is on the receiver's own leaf. With ECN and DCQCN, each flow gets an equal share. With PFC alone, each ingress port
   gets an equal share, so the near sender gets half. A buffer in two slices gives each slice an equal share, with the
-  same effect. The split of 50% to 10% follows from where the senders are, and in `sliced` from `slice_of`.
+  same effect. In both cases the five far senders get 10% each. These shares depend on where the senders are, and in
+  `sliced` on which ports `slice_of` puts in each slice.
 duration: 8ms
 warmup: 4ms
 fabric:

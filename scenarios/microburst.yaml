@@ -2,8 +2,9 @@ name: microburst
 description: >
   Four senders each send a burst of 750 KB to one port, with three ways to divide the buffer. PFC and congestion control
   are off, so only the buffer decides whether packets are dropped. The same 8 MB is one shared pool, four slices, or a
-  fixed part for each of 32 ports. One queue may then hold 4 MB, 1 MB or 250 KB, and can absorb a burst of 4/3 times
-  that size. The result of `sliced` depends on all four senders being in one slice.
+  fixed part for each of 32 ports. One queue may then hold 4 MB, 1 MB or 250 KB. The port sends a quarter of the data
+  while the bursts arrive, so together they may be 4/3 times that size. The result of `sliced` depends on all four
+  senders being in one slice.
 fabric:
   hosts_per_leaf: 5
   rate: 100Gbps

@@ -2,8 +2,8 @@ name: pause-3to1
 description: >
   ECN and PFC together, with the pause threshold (XOFF) above and below the marking thresholds. Three workers each send
   42 Gb/s to one server. With a high XOFF, DCQCN slows the workers and no port is paused. With XOFF at 30 KB, the queue
-  never reaches Kmin, so pauses alone hold the workers back. Each worker can then send 33.3 of its 42 Gb/s, and is
-  paused for the rest of the time.
+  never reaches Kmin, so pauses alone hold the workers back. Pauses then cut each worker from 42 to 33.3 Gb/s, a third
+  of the server's link.
 duration: 12ms
 warmup: 4ms
 fabric:

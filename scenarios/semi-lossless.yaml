@@ -3,7 +3,8 @@ description: >
   PFC on every link, on host links only, and on no link. An incast and a victim flow share an uplink, with no congestion
   control. With PFC everywhere, nothing is dropped, but pauses slow the victim. With PFC only toward hosts, the fabric
   drops packets, and go-back-N resends more than was lost. With no PFC, the NICs use selective repeat, which resends
-  only the lost packets. Use --set nic.recovery=... to try the other kind of recovery.
+  only the lost packets. To give every variant the same recovery, add `--set nic.recovery=go-back-n` or `--set
+  nic.recovery=selective-repeat`.
 duration: 1.8ms
 fabric:
   leaves: 2

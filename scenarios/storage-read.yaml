@@ -1,9 +1,9 @@
 name: storage-read
 description: >
-  One host reads 128 KiB blocks from six storage targets, over NVMe over Fabrics. It keeps eight commands outstanding at
-  each target, and its own link limits the total rate. With PFC alone, the one target on the reader's leaf serves half
-  of the reads, and reads from the five far targets take longer. With ECN, each target gets an equal share, which lowers
-  the tail latency. The difference follows from where the targets are.
+  One host reads 128 KiB blocks from six storage targets, with the protocol NVMe over Fabrics. It keeps eight commands
+  outstanding at each target, and its own link limits the total rate. With PFC alone, the one target on the reader's
+  leaf serves half of the reads, and reads from the five far targets take longer. With ECN, each target gets an equal
+  share, which lowers the tail latency. The difference follows from where the targets are.
 duration: 8ms
 warmup: 4ms
 fabric:

@@ -1,9 +1,9 @@
 name: training-scale-error
 description: >
-  The error that scaling down causes in `training-1024gpu`. This scenario has 32 times fewer GPUs and a model 32 times
-  smaller. Each step of a ring then moves as many bytes as in the large scenario, and the training step is small enough
-  to run whole. The same step, scaled down 128 times, gives a slightly longer step time, because the fabric's delays are
-  not scaled.
+  The error that scaling down causes in `training-1024gpu`. This scenario has 1/32 of that one's GPUs, and a model of
+  1/32 the size. Each step of a ring then moves as many bytes as in the large scenario, and the training step is small
+  enough to run without scaling. The same step, scaled down 128 times, gives a slightly longer step time, because the
+  fabric's delays are not scaled.
 fabric:
   leaves: 8
   spines: 2

@@ -2,8 +2,8 @@ name: victim-flow
 description: >
   PFC slows a flow that goes to an idle host, and ECN prevents that. The flow `victim` shares an uplink with two of an
   incast's six senders. PFC pauses that whole uplink, so the victim gets no more than each of those two. With ECN, the
-  incast's senders slow down, and the victim uses the rest of the uplink. Its rate under PFC depends on how many senders
-  are on the receiver's leaf (four) and on the uplink (two).
+  incast's senders slow down, and the victim uses the rest of the uplink. The victim's rate under PFC depends on where
+  the incast's senders are: here, the other four are on the receiver's leaf.
 duration: 12ms
 warmup: 8ms
 fabric:
