@@ -116,7 +116,7 @@ class FlowResult(StoredModel):
     in_warmup: Annotated[
         bool,
         Key(
-            "True if the flow [arrived during the warmup](../reference/metrics.md#what-is-measured). The summary's "
+            "True if the flow [arrived during the warm-up](../reference/metrics.md#what-is-measured). The summary's "
             "completion times and slowdowns leave it out"
         ),
     ] = False
@@ -141,12 +141,13 @@ class FlowResult(StoredModel):
 
 
 class SizeClass(StoredModel):
-    """The slowdown of flows by their size, without the flows that arrived during the warmup. An unfinished flow ranks
+    """The slowdown of flows by their size, without the flows that arrived during the warm-up. An unfinished flow ranks
     as the slowest, and a percentile that falls on such a flow is `null`.
     """
 
     up_to_bytes: Annotated[
-        int, Key("Each row covers one decade: `up_to_bytes: 10000` holds flows of 1,001 to 10,000 bytes", Unit.BYTES)
+        int,
+        Key("The largest flow size in this row. The row for 10,000 holds flows of 1,001 to 10,000 bytes", Unit.BYTES),
     ]
     flows: Annotated[int, Key("The number of flows in this range of sizes", Unit.COUNT)]
     p50: Annotated[float | None, Key("The median slowdown", Unit.RATIO)]

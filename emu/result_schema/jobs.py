@@ -22,8 +22,8 @@ class CollectiveResult(StoredModel):
         float | None,
         Metric(
             "The mean time of a round. A round starts when the last rank has launched it and the previous round is "
-            "over, and ends when the last rank has the result. The time and the bandwidths are `null` if a `scale` "
-            "could make them more than 10% wrong",
+            "over, and ends when the last rank has the result. In a training job that was scaled down, the "
+            "time and the bandwidths are `null` if the scaling could have changed them by more than 10%",
             Unit.MICROSECONDS,
             Column("Time", 70),
         ),
@@ -75,7 +75,7 @@ class TrainingResult(StoredModel):
 
 
 class NcclRow(StoredModel):
-    """The log's out-of-place results for one size."""
+    """The log's results for one size, from its `out-of-place` columns (separate input and output buffers)."""
 
     size_bytes: Annotated[int, Key("The size that the log gives", Unit.BYTES)]
     time_us: Annotated[float, Key("The time that the log gives", Unit.MICROSECONDS)]
@@ -86,9 +86,9 @@ class NcclLog(StoredModel):
     """What nccl-tests measured on real hardware."""
 
     file: Annotated[str, Key("The log's file name")]
-    ranks: Annotated[int | None, Key("The number of ranks in one group, if the log tells", Unit.COUNT)]
+    ranks: Annotated[int | None, Key("The number of ranks in one group, if the log gives it", Unit.COUNT)]
     groups: Annotated[
         int, Key("The number of groups that ran the operation at the same time, under `NCCL_TESTS_SPLIT`", Unit.COUNT)
     ] = 1
-    gpus_per_server: Annotated[int | None, Key("The number of GPUs in a server, if the log tells", Unit.COUNT)]
+    gpus_per_server: Annotated[int | None, Key("The number of GPUs in a server, if the log gives it", Unit.COUNT)]
     rows: Annotated[list[NcclRow], Key("One row per size")]

@@ -187,10 +187,10 @@ class PortResult(StoredModel):
     queue_histogram: Annotated[
         QueueHistogram,
         Key(
-            "The time spent at each queue depth, as pairs of a depth (1 KiB, 2 KiB, 4 KiB and so on) and the fraction "
-            "of the measurement window spent between the previous depth and that one. Empty if nothing was queued. "
-            "`sim` samples the depth at least once a microsecond, and `netns` weights each depth by how long it "
-            "lasted",
+            "The time spent at each queue depth. Each item is a depth (1 KiB, 2 KiB, 4 KiB and so on) and a fraction "
+            "of the measurement window. For 4 KiB, that is the time spent between 2 and 4 KiB. The list is empty if "
+            "nothing was queued. `sim` samples the depth at least once a microsecond, and `netns` weights each depth "
+            "by how long it lasted",
             in_csv=False,
         ),
     ] = ()
@@ -200,8 +200,8 @@ class PortResult(StoredModel):
     marking_peak_bytes: Annotated[
         int,
         Key(
-            "The greatest queue depth at the point where ECN marking is decided, in the whole run. It is measured "
-            "even if ECN is off",
+            "The greatest queue depth that the port saw when it decided whether to mark a packet, in the whole run. "
+            "It is measured even if ECN is off",
             Unit.BYTES,
         ),
     ] = 0

@@ -44,7 +44,7 @@ class StoredResult(StoredModel):
         bool,
         Key(
             "False if the command was interrupted, was killed or failed before its last run. In an incomplete result, "
-            "a run has not `passed` if one of its expectations was never checked"
+            "a run's `passed` is false if one of its expectations was never checked"
         ),
     ] = False
     variants: Annotated[list[str], Key("The variants that the command was asked to run")] = Field(default_factory=list)

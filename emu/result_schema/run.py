@@ -99,7 +99,7 @@ class Run(StoredModel):
     window_us: Annotated[
         tuple[float, float],
         Key(
-            "The start and end of the measurement window. It starts when the warmup ends, or with the first flow if "
+            "The start and end of the measurement window. It starts when the warm-up ends, or with the first flow if "
             "that is later. It ends with the run, or [when Poisson arrivals "
             "end](../reference/metrics.md#what-is-measured)",
             Unit.MICROSECONDS,
@@ -146,8 +146,8 @@ class Run(StoredModel):
     passed: Annotated[
         bool,
         Key(
-            "True if all expectations were met, and no traffic was left unfinished unless an expectation allows for "
-            "that"
+            "True if all expectations were met and no flow was unfinished. An expectation can [allow for unfinished "
+            "flows](../reference/metrics.md#their-effect-on-the-verdict)"
         ),
     ] = True
     capture: Annotated[CaptureResult | None, Key("The packet capture, if one was asked for")] = None

@@ -9,8 +9,9 @@ from emu.result_schema.stored_model import StoredModel
 class Summary(StoredModel):
     """An expectation names one of these keys alone, as in `drops == 0`. Each is also a column of a sweep's CSV file.
 
-    Completion times and slowdowns cover the flows that have a size and are not `in_warmup`. Percentiles are by nearest
-    rank, and an unfinished flow ranks as the slowest. A value is `null` if it depends on an unfinished flow's time.
+    Completion times and slowdowns cover the flows that have a size and are not `in_warmup`. Their percentiles are not
+    interpolated, and an unfinished flow ranks as the slowest. A value is `null` if it depends on an unfinished flow's
+    time.
     """
 
     jain: Annotated[
@@ -83,7 +84,7 @@ class Summary(StoredModel):
         int,
         Metric(
             "Flows that have a size and did not finish, and flows of any kind that `failed` or were `cut_off`. If "
-            "there are none, the number of jobs that did not finish",
+            "there is no such flow, it counts the jobs (collectives or training) that did not finish",
             Unit.COUNT,
             Column("Unfinished flows", 260, hide_if_zero=True),
             sweep=SweepColumn(150),

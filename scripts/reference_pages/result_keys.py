@@ -19,7 +19,7 @@ This page lists the keys of `result.json`. [Results](../guides/results.md) descr
 - A key in **bold** may be named in a scenario's expectations.
 - *Label* is the key's name in the tables of the terminal and the HTML report.
 - Over several seeds, tables show the mean and the standard deviation of a summary key."""
-WITHHELD = "Withheld from comparisons if a run has unfinished flows"
+WITHHELD = "Tables that compare runs leave it out for a run with unfinished flows"
 JSON_TYPES = {int: "integer", float: "number", bool: "boolean", str: "string", list: "list", tuple: "list", dict: "map"}
 PATH_SUFFIXES = {list: "[]", dict: ".*"}
 
