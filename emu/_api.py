@@ -16,7 +16,7 @@ from emu.result_schema.ports import PortResult
 from emu.result_schema.result import StoredResult
 from emu.result_schema.run import Run
 from emu.result_schema.summary import Summary
-from emu.results import storage
+from emu.results import folders
 from emu.runner.runner import Runner
 from emu.scenario import yaml_tree
 from emu.scenario.plugins import PluginSource
@@ -36,7 +36,7 @@ class Result(StoredResult):
         """Write a result folder, as `emu run --out` does, and return the path of its HTML report."""
         from emu.report.files import write_reports  # matplotlib is slow to import
 
-        with storage.new_result_folder(Path(folder), self.name) as result_folder:
+        with folders.new_result_folder(Path(folder), self.name) as result_folder:
             result_folder.save(self)
             return write_reports(self, result_folder)
 
@@ -95,7 +95,7 @@ def run(
 
 def load_result(folder: str | os.PathLike[str]) -> Result:
     """Open a folder that `emu run` or `Result.save` wrote."""
-    return _as_result(storage.load_result(Path(folder)))
+    return _as_result(folders.load_result(Path(folder)))
 
 
 def _as_result(stored: StoredResult) -> Result:

@@ -8,7 +8,7 @@ from pathlib import Path
 import emu
 from emu.errors import EmuError
 from emu.result_schema.run import Run
-from emu.results.storage import ResultFolder
+from emu.results.folders import ResultFolder
 
 INCAST = {"pattern": "incast", "from": "h1..h3", "to": "h4", "size": "500KB"}
 # This flow's ACKs are not ECN-capable, and share the incast's queues.

@@ -53,7 +53,7 @@ def check(
     from emu.cli.shared import studies
     from emu.cli.shared.progress import TerminalProgress
     from emu.engines.registry import ENGINES
-    from emu.results.storage import new_result_folder
+    from emu.results.folders import new_result_folder
     from emu.studies.check.checker import Checker
     from emu.vendors.apply.config_files import ConfigFiles
 

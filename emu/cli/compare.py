@@ -24,7 +24,7 @@ def compare(
       emu compare before after
     """
     from emu.report.compare import comparison_document, print_comparison
-    from emu.results.storage import load_result
+    from emu.results.folders import load_result
 
     results = [load_result(folder) for folder in folders]
     if as_json:

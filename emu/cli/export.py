@@ -61,7 +61,7 @@ def export(
     """
     from emu.studies.export.change import change_in
     from emu.studies.export.exporter import Exporter, check_asic_option, select_asic
-    from emu.studies.storage import load_study_or_result
+    from emu.studies.loading import load_study_or_result
 
     vendor = SWITCH_VENDORS[system.value]
     if asic:

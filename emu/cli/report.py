@@ -28,8 +28,8 @@ def report(
     from emu.cli.shared.studies import save_and_report
     from emu.report.json_output import json_document
     from emu.result_schema.result import StoredResult
-    from emu.results.storage import ResultFolder
-    from emu.studies.storage import load_study_or_result
+    from emu.results.folders import ResultFolder
+    from emu.studies.loading import load_study_or_result
 
     result, result_folder = load_study_or_result(folder), ResultFolder(folder if folder.is_dir() else folder.parent)
     if not isinstance(result, StoredResult):

@@ -30,7 +30,7 @@ def run(
     """
     from emu.cli.shared.runs import run_and_report
     from emu.planner.experiment import Experiment
-    from emu.runner.background import BackgroundWorker
+    from emu.runner.lookahead import WorkerLookahead
     from emu.runner.runner import Runner
     from emu.runner.spec import RunSpec
 
@@ -38,6 +38,6 @@ def run(
     experiment = Experiment(source, options.variant or (), changes, None)
     seeds = 1 if options.seeds is None else options.seeds
     runner = Runner(experiment, options.engine.value, seeds, options.dilation, options.capture())
-    runner.lookahead = background_worker = BackgroundWorker(RunSpec(source, source.variant_names[0], tuple(changes)))
-    with closing(background_worker):
+    runner.lookahead = lookahead = WorkerLookahead(RunSpec(source, source.variant_names[0], tuple(changes)))
+    with closing(lookahead):
         run_and_report(runner, options, print_result, live)

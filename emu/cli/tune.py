@@ -66,7 +66,7 @@ def tune(
     """
     from emu.cli.shared import studies
     from emu.cli.shared.progress import TerminalProgress
-    from emu.results.storage import new_result_folder, unique_slugs
+    from emu.results.folders import new_result_folder, unique_slugs
     from emu.studies.tune.tuner import TuneOptions, Tuner
 
     try:

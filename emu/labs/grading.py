@@ -13,7 +13,7 @@ from emu.labs.definition import Lab, load_lab, parse_student_id
 from emu.labs.evaluation import RUN_FAILED, RunPolicy, Submission, evaluate
 from emu.labs.schema import HandIn, LabReport
 from emu.report.csv import as_csv
-from emu.results.storage import load_model, shared_folder
+from emu.results.folders import load_model, shared_folder
 from emu.scenario.limits import MAX_FILE_BYTES
 from emu.sudo import as_caller
 

@@ -11,7 +11,7 @@ from emu.labs.answer_sheet import ANSWERS_FILE, blank_sheet, read_sheet
 from emu.labs.definition import LAB_FILE, Lab, find_labs, load_lab, parse_student_id
 from emu.labs.evaluation import Submission
 from emu.labs.schema import HandIn, LabReport, WorkspaceInfo
-from emu.results.storage import RESULT_FILE, load_model, shared_folder, slug
+from emu.results.folders import RESULT_FILE, load_model, shared_folder, slug
 from emu.runner.runner import timestamp
 from emu.scenario.files.text import read_text
 from emu.scenario.limits import MAX_FILE_BYTES

@@ -10,10 +10,10 @@ from emu.planner.arrivals import plan_arrivals
 from emu.planner.checks import check_plan
 from emu.planner.collectives.jobs import check_scales, plan_jobs, plan_server
 from emu.planner.connections import ConnectionPlanner
+from emu.planner.ecmp import PathFinder
 from emu.planner.faults import plan_faults
 from emu.planner.overrides import OverrideResolver, Overrides
 from emu.planner.ports import PortPlanner
-from emu.planner.router import Router
 from emu.planner.routing import plan_routing
 from emu.planner.tenants import TenantIsolation, check_evpn_supports, plan_tenants, with_tunnels
 from emu.planner.topology import build_topology, with_reducers
@@ -39,8 +39,8 @@ def make_plan(scenario: Scenario, folder: Path = Path(), resolve: OverrideResolv
     if tenants:
         ports = with_tunnels(ports)
 
-    router = Router(ports, scenario.seed)
-    connection_planner = ConnectionPlanner(scenario, ports, router, overrides, TenantIsolation(tenants))
+    path_finder = PathFinder(ports, scenario.seed)
+    connection_planner = ConnectionPlanner(scenario, ports, path_finder, overrides, TenantIsolation(tenants))
     connections = connection_planner.plan(folder, notes, job_flows)
     if tenants:
         check_evpn_supports(ports, connections)
@@ -59,7 +59,7 @@ def make_plan(scenario: Scenario, folder: Path = Path(), resolve: OverrideResolv
         faults=tuple(faults),
         notes=tuple(dict.fromkeys(notes)),
         tenants=tenants,
-        routing=plan_routing(scenario, router, ports, connections, faults),
+        routing=plan_routing(scenario, path_finder, ports, connections, faults),
         server=server,
         jobs=tuple(jobs),
         reducers=reducers,

@@ -11,9 +11,9 @@ from emu.plan.connections import ConnectionPlan, StoragePlan
 from emu.plan.enums import Transport
 from emu.plan.ports import PortPlan
 from emu.plan.queue_pair import QueuePairSettings
+from emu.planner.ecmp import PathFinder
 from emu.planner.overrides import Overrides
 from emu.planner.queue_pairs import plan_queue_pair
-from emu.planner.router import Router
 from emu.planner.tenants import TenantIsolation
 from emu.planner.topology import is_host
 from emu.scenario.limits import MAX_FLOWS, MAX_MESSAGE_BYTES, MAX_WAITING_MESSAGES
@@ -55,14 +55,14 @@ class ConnectionPlanner:
         self,
         scenario: Scenario,
         ports: list[PortPlan],
-        router: Router,
+        path_finder: PathFinder,
         overrides: Overrides,
         isolation: TenantIsolation,
     ) -> None:
         self._isolation = isolation
         self._scenario = scenario
         self._overrides = overrides
-        self._router = router
+        self._path_finder = path_finder
         host_ports = sorted((port for port in ports if is_host(port.node)), key=lambda port: int(port.node[1:]))
         self._host_rates = {port.node: port.rate_bps for port in host_ports}
         self._connections: list[ConnectionPlan] = []
@@ -131,7 +131,7 @@ class ConnectionPlanner:
     def _add_flow(self, position: int, flow: FlowSpec, nic: QueuePairSettings) -> None:
         entry, seed, src, dst = self._scenario.traffic[position], self._scenario.seed, flow.src, flow.dst
         self._isolation.check(position, src, dst)
-        if not self._router.reaches(src, dst):
+        if not self._path_finder.reaches(src, dst):
             message = f"{dst} is unreachable from {src}: add a spine or a link that joins them"
             raise SettingError(message, ("traffic", position, "to"))
         flow_index, name = len(self._names), self._unique_name(position, entry, flow)
@@ -160,7 +160,7 @@ class ConnectionPlanner:
                     first_psn=number * _PSN_MULTIPLIER & roce.PSN_MASK if entry.first_psn is None else entry.first_psn,
                     udp_port=udp_port,
                     path=self._path(position, flow, udp_port),
-                    return_path=self._router.path(dst, src, udp_port),
+                    return_path=self._path_finder.path(dst, src, udp_port),
                     transport=Transport.RAW if entry.sends_raw_frames else Transport(entry.transport),
                     storage=_storage_of(entry),
                     has_explicit_route=entry.route is not None,
@@ -171,9 +171,9 @@ class ConnectionPlanner:
     def _path(self, position: int, flow: FlowSpec, udp_port: int) -> tuple[int, ...]:
         route = self._scenario.traffic[position].route
         if route is None:
-            return self._router.path(flow.src, flow.dst, udp_port)
+            return self._path_finder.path(flow.src, flow.dst, udp_port)
         try:
-            return self._router.path_through(flow.src, route, flow.dst, udp_port)
+            return self._path_finder.path_through(flow.src, route, flow.dst, udp_port)
         except ValueError as error:
             raise SettingError(str(error), ("traffic", position, "route")) from None
 

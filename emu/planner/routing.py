@@ -12,14 +12,14 @@ from emu.plan.faults import FaultPlan
 from emu.plan.model import Plan
 from emu.plan.ports import PortPlan
 from emu.plan.routing import NextHopTable, RoutingPeriod, RoutingPlan
-from emu.planner.router import Router
+from emu.planner.ecmp import PathFinder
 from emu.scenario.schema.scenario import Scenario
 from emu.scenario.yaml_tree import SettingError
 
 
 def plan_routing(
     scenario: Scenario,
-    router: Router,
+    path_finder: PathFinder,
     ports: Sequence[PortPlan],
     connections: Sequence[ConnectionPlan],
     faults: Sequence[FaultPlan],
@@ -33,7 +33,7 @@ def plan_routing(
     routing = RoutingPlan(mode, scenario.fabric.flowlet_gap or 0)
     if routing.is_static and not changes:
         return routing
-    tables = _TableBuilder(router, ports, scenario.seed, connections, mode)
+    tables = _TableBuilder(path_finder, ports, scenario.seed, connections, mode)
     period_without = cache(tables.period_without)  # periods in which the same links are down share their tables
     later_periods = [replace(period_without(down_ports), start_ps=start_ps) for start_ps, down_ports in changes]
     return replace(
@@ -46,12 +46,12 @@ def vtep_paths(plan: Plan) -> dict[tuple[str, str], tuple[int, ...]]:
 
     Only `netns` runs BGP, so these are computed on request and are not in the Plan.
     """
-    router = Router(plan.ports, plan.seed)
+    path_finder = PathFinder(plan.ports, plan.seed)
     host_by_leaf = {port.peer: port.node for port in plan.host_ports.values()}
     return {
-        (one, other): router.path(host_by_leaf[one], host_by_leaf[other], 0)[1:-1]
+        (one, other): path_finder.path(host_by_leaf[one], host_by_leaf[other], 0)[1:-1]
         for one, other in permutations(host_by_leaf, 2)
-        if router.reaches(host_by_leaf[one], host_by_leaf[other])
+        if path_finder.reaches(host_by_leaf[one], host_by_leaf[other])
     }
 
 
@@ -72,7 +72,7 @@ class _TableBuilder:
 
     def __init__(
         self,
-        router: Router,
+        path_finder: PathFinder,
         ports: Sequence[PortPlan],
         seed: int,
         connections: Sequence[ConnectionPlan],
@@ -84,30 +84,34 @@ class _TableBuilder:
         self._groups: dict[tuple[int, ...], tuple[int, ...]] = {}
         paths = (path for connection in connections for path in (connection.path, connection.return_path))
         edges = dict.fromkeys(ports[path[0]].peer for path in paths)
-        self.distances = {edge: router.distances_to(edge) for edge in edges}
-        self.next_hops: NextHopTable = {edge: self._next_hops_to(edge, router) for edge in edges if mode.is_multipath}
+        self.distances = {edge: path_finder.distances_to(edge) for edge in edges}
+        self.next_hops: NextHopTable = {
+            edge: self._next_hops_to(edge, path_finder) for edge in edges if mode.is_multipath
+        }
 
     def period_without(self, down_ports: frozenset[int]) -> RoutingPeriod:
         if not down_ports:
             return RoutingPeriod()
-        router = Router(self._ports, self._seed, down_ports)
+        path_finder = PathFinder(self._ports, self._seed, down_ports)
         changed_next_hops = {}
         for edge, intact in self.next_hops.items():
-            current = self._next_hops_to(edge, router)
+            current = self._next_hops_to(edge, path_finder)
             if changed := {switch: group for switch, group in current.items() if group != intact[switch]}:
                 changed_next_hops[edge] = changed
-        return RoutingPeriod(0, down_ports, dict(self._changed_paths(router, down_ports)), changed_next_hops)
+        return RoutingPeriod(0, down_ports, dict(self._changed_paths(path_finder, down_ports)), changed_next_hops)
 
-    def _next_hops_to(self, edge: str, router: Router) -> dict[str, tuple[int, ...]]:
-        by_switch = router.next_hops_to_switch(edge)
+    def _next_hops_to(self, edge: str, path_finder: PathFinder) -> dict[str, tuple[int, ...]]:
+        by_switch = path_finder.next_hops_to_switch(edge)
         return {switch: self._groups.setdefault(group, group) for switch, group in by_switch.items()}
 
-    def _changed_paths(self, router: Router, down_ports: frozenset[int]) -> Iterator[tuple[int, tuple[int, ...]]]:
+    def _changed_paths(
+        self, path_finder: PathFinder, down_ports: frozenset[int]
+    ) -> Iterator[tuple[int, tuple[int, ...]]]:
         """Only a broken path is hashed again. It stays as it is if the scenario gave it, or if there is no other."""
         for connection in self._connections:
             src, dst, udp_port = connection.src, connection.dst, connection.udp_port
             is_broken = not down_ports.isdisjoint(connection.path)
-            if is_broken and not connection.has_explicit_route and router.reaches(src, dst):
-                yield connection.src_qp, router.path(src, dst, udp_port)
-            if not down_ports.isdisjoint(connection.return_path) and router.reaches(dst, src):
-                yield connection.dst_qp, router.path(dst, src, udp_port)
+            if is_broken and not connection.has_explicit_route and path_finder.reaches(src, dst):
+                yield connection.src_qp, path_finder.path(src, dst, udp_port)
+            if not down_ports.isdisjoint(connection.return_path) and path_finder.reaches(dst, src):
+                yield connection.dst_qp, path_finder.path(dst, src, udp_port)

@@ -10,7 +10,7 @@ from emu.report.plots import run as run_plots
 from emu.result_schema.result import StoredResult
 from emu.result_schema.run import Run
 from emu.results.aggregate import RunGroup, group_runs
-from emu.results.storage import PLUGINS_FOLDER, REPORT_FILE, ResultFolder, unique_slugs
+from emu.results.folders import PLUGINS_FOLDER, REPORT_FILE, ResultFolder, unique_slugs
 
 _MAX_ROWS = 200
 _MAX_LOGGED_SERIES = 12

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from emu.report import import_tables, run_tables, side_by_side
 from emu.report.plots import style
-from emu.results.storage import PLOTS_FOLDER, ResultFolder
+from emu.results.folders import PLOTS_FOLDER, ResultFolder
 
 
 @dataclass(frozen=True)

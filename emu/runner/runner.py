@@ -21,8 +21,8 @@ from emu.result_schema.result import RoceMarking, StoredResult
 from emu.result_schema.run import Run
 from emu.results import verdicts
 from emu.results.explain.explanation import explain
+from emu.results.folders import CAPTURES_FOLDER, ResultFolder, unique_slugs
 from emu.results.metrics.measure import measure
-from emu.results.storage import CAPTURES_FOLDER, ResultFolder, unique_slugs
 from emu.version import __version__
 from emu.wire.capture import CaptureOptions
 from emu.wording import wall_time

@@ -5,7 +5,7 @@ from emu.engines.netns.routes import main_routes
 from emu.engines.netns.setup.fabric import PERMANENT_NEIGHBOUR, MininetFabric
 from emu.plan.model import Plan
 from emu.plan.ports import PortPlan
-from emu.planner.router import Router
+from emu.planner.ecmp import PathFinder
 from emu.wire.addresses import host_ip, port_ip, port_mac, tenant_ip, tenant_mac
 
 _MTU_BYTES = 1500
@@ -46,13 +46,13 @@ def _configure_host(plan: Plan, fabric: MininetFabric, port: PortPlan) -> None:
 
 def _add_missing_routes(plan: Plan, fabric: MininetFabric) -> None:
     """Let every switch reach every host. A run by itself has routes only where its traffic goes."""
-    existing, router = main_routes(plan), Router(plan.ports, plan.seed)
+    existing, path_finder = main_routes(plan), PathFinder(plan.ports, plan.seed)
     for switch in plan.switches:
         with fabric.iproute(switch.name) as ipr:
             for host in plan.hosts:
-                if (switch.name, host_ip(host)) in existing or not router.switch_reaches(switch.name, host):
+                if (switch.name, host_ip(host)) in existing or not path_finder.switch_reaches(switch.name, host):
                     continue
-                port = router.next_hops(switch.name, host)[0]
+                port = path_finder.next_hops(switch.name, host)[0]
                 if port.peer != host:
                     gateway = port_ip(plan.ports[port.peer_port])
                     ipr.route(

@@ -9,8 +9,8 @@ from emu.errors import CannotRunError
 from emu.plan.controller import ControllerClasses
 from emu.plan.enums import FaultKind
 from emu.plan.model import Plan
+from emu.planner.ecmp import PathFinder
 from emu.planner.experiment import plan_variants
-from emu.planner.router import Router
 from emu.scenario.source import ScenarioSource, Setting
 from emu.scenario.yaml_tree import YamlNode
 
@@ -67,12 +67,12 @@ def _spare_flows(plan: Plan) -> list[dict[str, str]]:
     has_endless_flow = {
         (connection.src, connection.dst) for connection in plan.connections if connection.size_bytes is None
     }
-    router = Router(plan.ports, plan.seed, plan.routing.periods[-1].down_ports)
+    path_finder = PathFinder(plan.ports, plan.seed, plan.routing.periods[-1].down_ports)
     pairs = [
         (src, dst)
         for src, dst in permutations(plan.hosts * (len(plan.hosts) <= MAX_HOSTS_WITH_SPARES), 2)
         if (src, dst) not in has_endless_flow and plan.tenant_of.get(src) is plan.tenant_of.get(dst)
-        if router.reaches(src, dst)
+        if path_finder.reaches(src, dst)
     ]
     slow_receivers = {
         plan.ports[index].node

@@ -14,7 +14,7 @@ from emu.vendors.base.driver import SwitchDriver
 from emu.vendors.base.model import ConfigError
 from emu.vendors.base.warnings import unread_warnings
 from emu.vendors.joined_files import JoinedFiles
-from emu.vendors.parsing.terminal import clean_terminal_text
+from emu.vendors.parsing.terminal_session import clean_terminal_text
 from emu.vendors.registry import NIC_VENDORS, SWITCH_VENDORS, NicVendor, SwitchVendor, switch_vendor_of
 from emu.wording import listed
 

@@ -8,7 +8,7 @@ from pytest import approx
 import emu
 from emu.engines.progress import Progress
 from emu.inspect.document import inspect_capture
-from emu.results.storage import new_result_folder
+from emu.results.folders import new_result_folder
 from emu.runner.runner import Runner
 from emu.wire.capture import CaptureOptions
 from tests.inspect.captures import GBPS, pick

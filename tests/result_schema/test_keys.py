@@ -15,7 +15,7 @@ from emu.result_schema.ports import PortResult
 from emu.result_schema.result import StoredResult
 from emu.result_schema.stored_model import StoredModel
 from emu.result_schema.summary import Summary
-from emu.results.storage import refuse_if_taken
+from emu.results.folders import refuse_if_taken
 from emu.scenario.expectations import parse_expectation
 from tests.support.common import DATA
 

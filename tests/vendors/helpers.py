@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from emu.vendors.base.model import ConfigValue, Marking
 from emu.vendors.base.units import Threshold, UnitSizes
-from emu.vendors.parsing.terminal import clean_terminal_text
+from emu.vendors.parsing.terminal_session import clean_terminal_text
 from emu.vendors.registry import NIC_VENDORS, SWITCH_VENDORS
 
 PASSWORD = "hunter2-Zq9"

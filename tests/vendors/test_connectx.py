@@ -3,7 +3,7 @@ import pytest
 from emu.scenario.algorithms import read_algorithm
 from emu.vendors.base.model import ConfigError
 from emu.vendors.connectx.driver import DRIVER
-from emu.vendors.parsing.terminal import clean_terminal_text
+from emu.vendors.parsing.terminal_session import clean_terminal_text
 from tests.vendors.helpers import PASSWORD, as_terminal_session, plain_values, read_detected
 
 QUERY = f"""\

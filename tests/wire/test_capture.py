@@ -10,7 +10,7 @@ import emu
 from emu.cli.shared.options import RunOptions
 from emu.engines.progress import Progress
 from emu.inspect.document import inspect_capture
-from emu.results.storage import new_result_folder
+from emu.results.folders import new_result_folder
 from emu.runner.runner import Runner
 from emu.wire import headers
 from emu.wire.capture import CaptureOptions

@@ -14,7 +14,7 @@ from emu.errors import EXIT_FAILED, EXIT_INTERRUPTED, CannotRunError, EmuError
 from emu.report.json_output import json_document
 from emu.report.terminal import make_console, print_line
 from emu.result_schema.result import StoredResult
-from emu.results.storage import ResultFolder, new_result_folder
+from emu.results.folders import ResultFolder, new_result_folder
 from emu.runner.runner import Runner
 
 PrintResult = Callable[[Console, StoredResult], None]

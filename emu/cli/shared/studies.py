@@ -10,7 +10,7 @@ from emu.engines.registry import BOTH, SIM, select_engines
 from emu.errors import InputError
 from emu.report.studies.terminal import print_study
 from emu.report.terminal import make_console, print_line
-from emu.results.storage import CAPTURES_FOLDER, ResultFolder
+from emu.results.folders import CAPTURES_FOLDER, ResultFolder
 from emu.runner.pool import ProcessPool, SerialPool, WorkerPool
 from emu.runner.runner import CaptureTarget, check_options
 from emu.runner.spec import RunSpec

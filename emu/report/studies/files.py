@@ -17,7 +17,7 @@ from emu.report.studies import (
     workload_tables,
 )
 from emu.results.aggregate import without_speed_if_unfinished
-from emu.results.storage import ResultFolder
+from emu.results.folders import ResultFolder
 from emu.studies.schema.check import CheckResult
 from emu.studies.schema.sweep import SweepResult
 from emu.studies.schema.tune import TuneResult

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from emu.errors import InputError
-from emu.results.storage import ResultFolder
+from emu.results.folders import ResultFolder
 from emu.runner.spec import RunSpec
 from emu.scenario import yaml_tree
 from emu.scenario.files.text import normalize_text

@@ -9,7 +9,7 @@ from emu.engines.progress import Progress
 from emu.errors import InputError
 from emu.result_schema.summary import Summary
 from emu.results.aggregate import without_speed_if_unfinished
-from emu.results.storage import CAPTURES_FOLDER, ResultFolder, load_model, refuse_if_taken, shared_folder, slug
+from emu.results.folders import CAPTURES_FOLDER, ResultFolder, load_model, refuse_if_taken, shared_folder, slug
 from emu.runner.pool import WorkerPool
 from emu.runner.runner import CaptureTarget, timestamp, versions
 from emu.runner.spec import RunFailure, RunOutcome

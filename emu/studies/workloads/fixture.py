@@ -7,8 +7,8 @@ from typing import Any
 from emu.core.time import MILLISECOND, SECOND
 from emu.plan.enums import Transport
 from emu.plan.ports import PortPlan
+from emu.planner.ecmp import PathFinder
 from emu.planner.experiment import Variant
-from emu.planner.router import Router
 from emu.planner.topology import tier_of
 from emu.scenario.limits import MAX_HOST_NUMBER
 from emu.scenario.patterns.base import TrafficEntry
@@ -31,9 +31,9 @@ def make_fixture(variant: Variant) -> "IncastFixture | None":
     plan = variant.plan
     pairs = [(connection.src, connection.dst) for connection in roce_between_hosts(plan) or between_hosts(plan)]
     if not pairs and plan.switches:
-        router, first = Router(plan.ports, plan.seed), plan.connections[0]
+        path_finder, first = PathFinder(plan.ports, plan.seed), plan.connections[0]
         receiver = first.dst if first.src in plan.reducers else first.src
-        pairs = [(host, receiver) for host in plan.hosts if host != receiver and router.reaches(host, receiver)]
+        pairs = [(host, receiver) for host in plan.hosts if host != receiver and path_finder.reaches(host, receiver)]
     return IncastFixture(variant, list(dict.fromkeys(pairs))) if pairs and plan.switches else None
 
 
@@ -47,8 +47,8 @@ class IncastFixture:
         self._ports = {port.node: port for port in plan.ports if port.switch is None}
         self.receiver = Counter(dst for _, dst in pairs).most_common(1)[0][0]
         self._scenario_senders = [src for src, dst in pairs if dst == self.receiver]
-        router = Router(plan.ports, plan.seed)
-        others = [host for host in plan.hosts if host != self.receiver and router.reaches(host, self.receiver)]
+        path_finder = PathFinder(plan.ports, plan.seed)
+        others = [host for host in plan.hosts if host != self.receiver and path_finder.reaches(host, self.receiver)]
         self._senders = list(dict.fromkeys(self._scenario_senders + others))
         self.scenario_fan_in = max(len(self._scenario_senders), 2)
         self.fabric_fan_in = len(self._senders)

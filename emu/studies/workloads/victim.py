@@ -8,9 +8,9 @@ from statistics import fmean
 from emu.core.time import MICROSECOND
 from emu.plan.connections import ConnectionPlan
 from emu.plan.model import Plan
+from emu.planner.ecmp import PathFinder
 from emu.planner.estimates.offered_load import fair_rates_bps, peak_connections
 from emu.planner.experiment import Variant
-from emu.planner.router import Router
 from emu.result_schema.run import Run
 from emu.scenario.units import exact_time
 from emu.studies.connections import roce_between_hosts
@@ -96,11 +96,11 @@ def _least_busy_host(
     plan: Plan, most_paused: ConnectionPlan, neighbour: str, loads: dict[tuple[str, str], tuple[float, float]]
 ) -> str | None:
     switch_of = {port.node: port.peer for port in plan.ports if port.switch is None}
-    router = Router(plan.ports, plan.seed)
+    path_finder = PathFinder(plan.ports, plan.seed)
     hosts = [
         host
         for host in plan.hosts
-        if host not in (most_paused.src, most_paused.dst) and router.reaches(host, most_paused.src)
+        if host not in (most_paused.src, most_paused.dst) and path_finder.reaches(host, most_paused.src)
     ]
 
     def load(host: str) -> tuple[float, bool]:

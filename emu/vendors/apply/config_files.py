@@ -22,7 +22,6 @@ from emu.vendors.apply.documents import nic_document, switch_document
 from emu.vendors.apply.file_stack import FileStack
 from emu.vendors.apply.matching import Match, Matcher
 from emu.vendors.apply.nic import obeys_pauses, settings_for_dscp, warnings_for_dscp
-from emu.vendors.apply.overlay import ScenarioContext, SwitchFile, SwitchOverlay
 from emu.vendors.apply.port_documents import mapping_document, mapping_notes, roce_document
 from emu.vendors.apply.port_overrides import where_selectors
 from emu.vendors.apply.scenario_facts import (
@@ -34,6 +33,7 @@ from emu.vendors.apply.scenario_facts import (
     storage_hosts,
 )
 from emu.vendors.apply.switch import ImportedSwitch, lossless_priority
+from emu.vendors.apply.switch_file import AppliedSwitchFile, ScenarioContext, SwitchFile
 from emu.vendors.apply.switch_warnings import describe_class, run_notes
 from emu.vendors.base.config import NicConfig
 from emu.vendors.base.model import DSCPS
@@ -119,11 +119,11 @@ class ConfigFiles(ImportedSettings):
         context = ScenarioContext(tree, changes, dscps, matcher.ports_of, gives_cable_length(stated), scenario_sizes)
         entries = []
         for file, matches in self._match_files(matcher):
-            overlay = SwitchOverlay(file, context, tree, matches)
-            self._notes += [*overlay.notes, *mapping_notes(file.switch.file, matches)]
+            applied = AppliedSwitchFile(file, context, tree, matches)
+            self._notes += [*applied.notes, *mapping_notes(file.switch.file, matches)]
             if file.tier is None:
-                tree = self._without_conflicting_overrides(overlay.tree, file, list(overlay.keys))
-            entries += overlay.entries()
+                tree = self._without_conflicting_overrides(applied.tree, file, list(applied.keys))
+            entries += applied.entries()
         tree = changes.apply_to(self._with_routing(tree, changes))
         return with_overrides(tree, entries + self._without_ignored_pauses(tree, ports_of))
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from emu.errors import InputError
-from emu.vendors.apply.overlay import SwitchFile
 from emu.vendors.apply.switch import ImportedSwitch
+from emu.vendors.apply.switch_file import SwitchFile
 from emu.vendors.base.config import SwitchConfig
 from emu.vendors.base.model import ALL_PORTS
 from emu.vendors.base.units import UnitSizes

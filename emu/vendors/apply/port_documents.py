@@ -8,8 +8,8 @@ from typing import Any
 from emu.planner.topology import is_host
 from emu.vendors.apply.config_ports import ConfigPort
 from emu.vendors.apply.matching import Match, MatchedBy
-from emu.vendors.apply.overlay import SwitchFile
 from emu.vendors.apply.switch import active_marking, assumed_ramp_keys, lossless_priority
+from emu.vendors.apply.switch_file import SwitchFile
 from emu.vendors.base.model import value_of
 from emu.vendors.base.stored import to_stored
 from emu.wording import MAX_LISTED, counted, listed

@@ -1,10 +1,10 @@
 """The EOS statements that emu reads, and those by which it recognises EOS."""
 
 from emu.vendors.eos.watchdog import PORT_WATCHDOG, SWITCH_WATCHDOG
-from emu.vendors.ios.policies import ACCESS_LIST, QOS_CLASS_MAP, policy_grammar
-from emu.vendors.ios.port_names import PortNames
-from emu.vendors.ios.sections import PORT_SETTINGS, SWITCH_SETTINGS, Grammar, interface_grammar
-from emu.vendors.ios.statements import count_signatures
+from emu.vendors.ios_like.policies import ACCESS_LIST, QOS_CLASS_MAP, policy_grammar
+from emu.vendors.ios_like.port_names import PortNames
+from emu.vendors.ios_like.sections import PORT_SETTINGS, SWITCH_SETTINGS, Grammar, interface_grammar
+from emu.vendors.ios_like.statements import count_signatures
 
 PORT_NAMES = PortNames("Ethernet", "Port-Channel", placeholder="Ethernet1")
 UNITS = ("bytes", "kbytes", "mbytes", "segments", "milliseconds", "microseconds")

@@ -5,9 +5,9 @@ from dataclasses import replace
 from emu.vendors.base.model import Marking
 from emu.vendors.base.warnings import Warnings
 from emu.vendors.eos.grammar import UNITS
-from emu.vendors.ios.sections import Section
-from emu.vendors.ios.statements import Statement
-from emu.vendors.ios.wred import has_same_ramp, read_ramp
+from emu.vendors.ios_like.sections import Section
+from emu.vendors.ios_like.statements import Statement
+from emu.vendors.ios_like.wred import has_same_ramp, read_ramp
 
 
 class Markings:

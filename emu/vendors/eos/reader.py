@@ -11,8 +11,8 @@ from emu.vendors.base.warnings import Warnings
 from emu.vendors.eos.grammar import GRAMMAR, PORT_NAMES
 from emu.vendors.eos.markings import Markings, queue_sections
 from emu.vendors.eos.watchdog import read_watchdog
-from emu.vendors.ios.policies import Definitions, with_scheduling
-from emu.vendors.ios.ports import (
+from emu.vendors.ios_like.policies import Definitions, with_scheduling
+from emu.vendors.ios_like.ports import (
     has_qos_settings,
     is_routed_port,
     port_layers,
@@ -20,9 +20,9 @@ from emu.vendors.ios.ports import (
     read_interface,
     with_link,
 )
-from emu.vendors.ios.sections import Section, last_statement, parse_sections, statement_in_force
-from emu.vendors.ios.statements import split_statements
-from emu.vendors.ios.unread import unread_statements
+from emu.vendors.ios_like.sections import Section, last_statement, parse_sections, statement_in_force
+from emu.vendors.ios_like.statements import split_statements
+from emu.vendors.ios_like.unread import unread_statements
 
 _CLASS_OF_PRIORITY = (1, 0, 2, 3, 4, 5, 6, 7)  # the default for a CoS, and for a DSCP's top three bits
 _HEADER = re.compile(r"! (Command: show (running|startup)-config( all| sanitized)*$|device: .*EOS)")

@@ -5,8 +5,8 @@ import re
 from emu.vendors.base.model import ConfigValue, Watchdog
 from emu.vendors.base.warnings import Warnings
 from emu.vendors.base.watchdog import make_watchdog, watchdog_action_warning
-from emu.vendors.ios.sections import Section, last_statement, statement_in_force
-from emu.vendors.ios.statements import Statement
+from emu.vendors.ios_like.sections import Section, last_statement, statement_in_force
+from emu.vendors.ios_like.statements import Statement
 
 _COMMAND = "priority-flow-control pause watchdog"
 SWITCH_WATCHDOG = {

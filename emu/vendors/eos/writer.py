@@ -8,10 +8,10 @@ from emu.vendors.base.ramp import whole_percent
 from emu.vendors.base.units import UnitSizes
 from emu.vendors.base.writer import Writer
 from emu.vendors.eos.grammar import PORT_NAMES, UNITS
-from emu.vendors.ios.ports import port_layers
-from emu.vendors.ios.sections import Grammar, interface_grammar, parse_sections
-from emu.vendors.ios.statements import split_statements
-from emu.vendors.ios.wred import write_ramp
+from emu.vendors.ios_like.ports import port_layers
+from emu.vendors.ios_like.sections import Grammar, interface_grammar, parse_sections
+from emu.vendors.ios_like.statements import split_statements
+from emu.vendors.ios_like.wred import write_ramp
 
 _QOS = {"qos": r"service-profile |(uc-)?tx-queue "}
 

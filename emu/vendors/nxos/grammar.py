@@ -2,10 +2,10 @@
 
 import re
 
-from emu.vendors.ios.policies import ACCESS_LIST, QOS_CLASS_MAP, QUEUE_CLASS_MAPS, policy_grammar
-from emu.vendors.ios.port_names import PortNames
-from emu.vendors.ios.sections import PORT_SETTINGS, SWITCH_SETTINGS, Grammar, interface_grammar
-from emu.vendors.ios.statements import count_signatures
+from emu.vendors.ios_like.policies import ACCESS_LIST, QOS_CLASS_MAP, QUEUE_CLASS_MAPS, policy_grammar
+from emu.vendors.ios_like.port_names import PortNames
+from emu.vendors.ios_like.sections import PORT_SETTINGS, SWITCH_SETTINGS, Grammar, interface_grammar
+from emu.vendors.ios_like.statements import count_signatures
 from emu.vendors.nxos.watchdog import PORT_WATCHDOG, SWITCH_WATCHDOG
 
 PORT_NAMES = PortNames("Ethernet", "port-channel", placeholder="Ethernet1/1")

@@ -21,8 +21,8 @@ from emu.vendors.base.model import (
 )
 from emu.vendors.base.profiles import resolve_profiles, with_unnamed_ports
 from emu.vendors.base.warnings import Warnings
-from emu.vendors.ios.policies import Definitions, queue_of_priority, with_pause_levels, with_scheduling
-from emu.vendors.ios.ports import (
+from emu.vendors.ios_like.policies import Definitions, queue_of_priority, with_pause_levels, with_scheduling
+from emu.vendors.ios_like.ports import (
     has_qos_settings,
     is_routed_port,
     port_layers,
@@ -30,10 +30,10 @@ from emu.vendors.ios.ports import (
     read_interface,
     with_link,
 )
-from emu.vendors.ios.sections import Section, last_statement, parse_sections, statement_in_force
-from emu.vendors.ios.statements import Statement, split_statements
-from emu.vendors.ios.unread import unread_statements
-from emu.vendors.ios.wred import has_same_ramp, read_ramp, read_size
+from emu.vendors.ios_like.sections import Section, last_statement, parse_sections, statement_in_force
+from emu.vendors.ios_like.statements import Statement, split_statements
+from emu.vendors.ios_like.unread import unread_statements
+from emu.vendors.ios_like.wred import has_same_ramp, read_ramp, read_size
 from emu.vendors.nxos.grammar import BUILT_IN_CLASS, GRAMMAR, PORT_NAMES, UNITS
 from emu.vendors.nxos.watchdog import read_watchdog
 

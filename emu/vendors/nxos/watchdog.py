@@ -2,7 +2,7 @@
 
 from emu.vendors.base.model import ConfigValue, Watchdog
 from emu.vendors.base.watchdog import make_watchdog, polling_time_ms
-from emu.vendors.ios.sections import Section, statement_in_force
+from emu.vendors.ios_like.sections import Section, statement_in_force
 
 PORT_WATCHDOG = {"watchdog": "priority-flow-control watch-dog-interval( on| off)?"}
 SWITCH_WATCHDOG = {

@@ -5,8 +5,8 @@ from emu.vendors.base.queuing import PolicyClass, PolicyCopy, QueuingPolicies
 from emu.vendors.base.ramp import whole_percent
 from emu.vendors.base.units import UnitSizes
 from emu.vendors.base.writer import Writer
-from emu.vendors.ios import queuing
-from emu.vendors.ios.wred import write_ramp
+from emu.vendors.ios_like import queuing
+from emu.vendors.ios_like.wred import write_ramp
 from emu.vendors.nxos.grammar import BUILT_IN_CLASS, PORT_NAMES, UNITS
 
 _PROFILE_NAME = "ROCE_ECN"

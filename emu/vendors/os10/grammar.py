@@ -1,9 +1,9 @@
 """The OS10 statements that emu reads, and those by which it recognises OS10."""
 
-from emu.vendors.ios.policies import ACCESS_LIST, QOS_CLASS_MAP, QUEUE_CLASS_MAPS, policy_grammar
-from emu.vendors.ios.port_names import PortNames
-from emu.vendors.ios.sections import SWITCH_SETTINGS, Grammar, interface_grammar
-from emu.vendors.ios.statements import count_signatures
+from emu.vendors.ios_like.policies import ACCESS_LIST, QOS_CLASS_MAP, QUEUE_CLASS_MAPS, policy_grammar
+from emu.vendors.ios_like.port_names import PortNames
+from emu.vendors.ios_like.sections import SWITCH_SETTINGS, Grammar, interface_grammar
+from emu.vendors.ios_like.statements import count_signatures
 
 PORT_NAMES = PortNames("ethernet", "port-channel", placeholder="ethernet1/1/1")
 _SIGNATURES = (

@@ -7,8 +7,8 @@ from emu.vendors.base.model import ALL_PORTS, DSCPS, FRAMING_BYTES, Buffers, Con
 from emu.vendors.base.profiles import broadcom_alpha, resolve_profiles, with_unnamed_ports
 from emu.vendors.base.units import UnitSizes
 from emu.vendors.base.warnings import Warnings
-from emu.vendors.ios.policies import Definitions, queue_of_priority, with_pause_levels, with_scheduling
-from emu.vendors.ios.ports import (
+from emu.vendors.ios_like.policies import Definitions, queue_of_priority, with_pause_levels, with_scheduling
+from emu.vendors.ios_like.ports import (
     has_qos_settings,
     is_routed_port,
     port_layers,
@@ -16,10 +16,10 @@ from emu.vendors.ios.ports import (
     read_interface,
     with_link,
 )
-from emu.vendors.ios.sections import Section, parse_sections, statement_in_force
-from emu.vendors.ios.statements import Statement, split_statements
-from emu.vendors.ios.unread import unread_statements
-from emu.vendors.ios.wred import read_ramp
+from emu.vendors.ios_like.sections import Section, parse_sections, statement_in_force
+from emu.vendors.ios_like.statements import Statement, split_statements
+from emu.vendors.ios_like.unread import unread_statements
+from emu.vendors.ios_like.wred import read_ramp
 from emu.vendors.os10.grammar import GRAMMAR, PORT_NAMES
 
 _KBYTE_BYTES = UnitSizes().kbyte_bytes

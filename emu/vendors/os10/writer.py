@@ -5,8 +5,8 @@ from emu.vendors.base.queuing import PolicyClass, PolicyCopy, QueuingPolicies, S
 from emu.vendors.base.ramp import whole_percent
 from emu.vendors.base.units import UnitSizes
 from emu.vendors.base.writer import Writer
-from emu.vendors.ios import queuing
-from emu.vendors.ios.wred import size_bytes
+from emu.vendors.ios_like import queuing
+from emu.vendors.ios_like.wred import size_bytes
 from emu.vendors.os10.grammar import PORT_NAMES
 
 _PROFILE_NAME = "ROCE_ECN"

@@ -13,8 +13,8 @@ from emu.plan.enums import Transport
 from emu.plan.model import Plan
 from emu.plan.ports import PortPlan
 from emu.plan.queue_pair import QueuePairSettings
+from emu.planner.ecmp import PathFinder
 from emu.planner.estimates.xoff import feeding_ports
-from emu.planner.router import Router
 from emu.studies.check.formulas.findings import add_caveat
 from emu.studies.check.formulas.value_sources import ValueSources
 from emu.studies.schema.check import Finding
@@ -74,8 +74,8 @@ class Design:
         return [self.ports_crossed_by(connections) for connections in by_nic.values()]
 
     @cached_property
-    def _router(self) -> Router:
-        return Router(self.plan.ports, self.plan.seed)
+    def _path_finder(self) -> PathFinder:
+        return PathFinder(self.plan.ports, self.plan.seed)
 
     def ports_crossed_by(self, connections: Sequence[ConnectionPlan]) -> CrossedPorts:
         """Every shortest path counts, because a different ECMP hash would choose a different one."""
@@ -89,7 +89,7 @@ class Design:
             for switch in frontier:
                 if switch not in (last, connection.dst) and (switch, last) not in seen:
                     seen.add((switch, last))
-                    onward = self._router.next_hops(switch, connection.dst)
+                    onward = self._path_finder.next_hops(switch, connection.dst)
                     sending |= dict.fromkeys(port.index for port in onward)
                     frontier += [port.peer for port in onward]
         crossed_ports.egress = {index: None for index in sending if plan.ports[index].switch}

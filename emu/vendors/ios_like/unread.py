@@ -6,8 +6,8 @@ from difflib import get_close_matches
 from functools import lru_cache
 
 from emu.vendors.base.model import UnreadStatement
-from emu.vendors.ios.sections import PORT_SETTINGS, SWITCH_SETTINGS, Section
-from emu.vendors.ios.statements import Statement
+from emu.vendors.ios_like.sections import PORT_SETTINGS, SWITCH_SETTINGS, Section
+from emu.vendors.ios_like.statements import Statement
 from emu.vendors.parsing.unread import is_about_qos, looks_like_keyword, qos_keywords
 
 _NOT_QOS_SECTIONS = ("", "interface", "interface profile", "port-profile", "defaults", "acl")

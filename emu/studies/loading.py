@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from emu.result_schema.result import StoredResult
-from emu.results.storage import RESULT_FILE, load_model, load_result
+from emu.results.folders import RESULT_FILE, load_model, load_result
 from emu.studies.schema.check import CheckResult
 from emu.studies.schema.sweep import SweepResult
 from emu.studies.schema.tune import TuneResult

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from emu.vendors.base.model import ConfigError, ConfigValue, Marking
 from emu.vendors.base.units import Threshold, UnitSizes, option_for_unit
-from emu.vendors.ios.statements import Statement
+from emu.vendors.ios_like.statements import Statement
 
 
 def read_ramp(

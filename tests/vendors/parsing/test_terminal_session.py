@@ -3,7 +3,7 @@
 import pytest
 
 from emu.vendors.base.model import ConfigError
-from emu.vendors.parsing.terminal import clean_terminal_text
+from emu.vendors.parsing.terminal_session import clean_terminal_text
 
 JSON = ["{", '    "PORT": {', '        "Ethernet0": {"alias": "a#b>"}', "    }", "}"]
 YAML = ["- set:", "    qos:", "      roce: # a@b.c> comment", "        mode: lossless"]

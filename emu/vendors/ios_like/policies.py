@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from emu.vendors.base.dscp_names import DSCP_NAMES
 from emu.vendors.base.model import DSCPS, ConfigValue, PortQos
 from emu.vendors.base.warnings import Warnings
-from emu.vendors.ios.sections import Grammar, Section
-from emu.vendors.ios.statements import Statement
+from emu.vendors.ios_like.sections import Grammar, Section
+from emu.vendors.ios_like.statements import Statement
 
 _ROCE_RULE = re.compile(
     r"(?:\d+ )?(permit|deny) (?:ip|udp) any any(?: eq 4791)?(?: dscp (\S+))?(?: ecn \S+)?(?: log| count)?"

@@ -21,7 +21,7 @@ class _PendingRun(NamedTuple):
     future: Future[RunOutcome]
 
 
-class BackgroundWorker(Lookahead):
+class WorkerLookahead(Lookahead):
     def __init__(self, spec: RunSpec) -> None:
         """`spec` gives the scenario and its settings. Each offer sets the variant and the seed."""
         self._spec = spec

@@ -65,7 +65,7 @@ class ScenarioContext:
     scenario_sizes: UnitSizes  # the scenario's cell size, and its buffer size as `queue_bytes`
 
 
-class SwitchOverlay:
+class AppliedSwitchFile:
     def __init__(
         self, file: SwitchFile, context: ScenarioContext, below: YamlNode, matches: dict[str, list[Match]]
     ) -> None:

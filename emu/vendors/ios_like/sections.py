@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from emu.vendors.ios.port_names import PortNames
-from emu.vendors.ios.statements import Statement
+from emu.vendors.ios_like.port_names import PortNames
+from emu.vendors.ios_like.statements import Statement
 from emu.vendors.parsing.tree import ConfigTree
 
 # These open a section that emu does not read, and so close the previous one.

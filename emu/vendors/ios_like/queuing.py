@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 
 from emu.vendors.base.model import ALL_PORTS
 from emu.vendors.base.queuing import PolicyBinding, PolicyClass, PolicyCopy, QueuingPolicies, StatementBlock
-from emu.vendors.ios.policies import QUEUE_CLASS_MAPS, policy_grammar
-from emu.vendors.ios.port_names import PortNames
-from emu.vendors.ios.ports import port_layers
-from emu.vendors.ios.sections import Grammar, Section, interface_grammar, parse_sections, statement_in_force
-from emu.vendors.ios.statements import Statement, split_statements
+from emu.vendors.ios_like.policies import QUEUE_CLASS_MAPS, policy_grammar
+from emu.vendors.ios_like.port_names import PortNames
+from emu.vendors.ios_like.ports import port_layers
+from emu.vendors.ios_like.sections import Grammar, Section, interface_grammar, parse_sections, statement_in_force
+from emu.vendors.ios_like.statements import Statement, split_statements
 
 _ACTIONS = {"action": r"(bandwidth|priority|random-detect|afd|queue-limit|shape|set|pause|burst-detect|ecn|dctcp)( |$)"}
 _KEYWORD_OR_NUMBER = re.compile(

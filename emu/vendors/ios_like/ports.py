@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from emu.vendors.base.model import FRAMING_BYTES, ConfigValue, Interface, PortQos, frame_bytes
-from emu.vendors.ios.port_names import PortNames
-from emu.vendors.ios.sections import PORT_SETTINGS, Section, last_statement, statement_in_force
+from emu.vendors.ios_like.port_names import PortNames
+from emu.vendors.ios_like.sections import PORT_SETTINGS, Section, last_statement, statement_in_force
 
 _BREAKOUT = re.compile(
     r"(?:interface breakout|port) (?:module (\d+) port ([\d,-]+)|(\S+)) (?:map|mode Eth) ([1-9]\d{0,3})g-\dx", re.I
