@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from emu.cli.shared.options import EngineChoice, RunOptions, expand_options, parse_amount
+from emu.cli.shared.options import EngineChoice, RunOptions, expand_options, parse_option_value
 from emu.errors import InputError
 from emu.wording import wall_time
 
@@ -81,7 +81,7 @@ def nccl(
     from emu.engines.registry import SIM, select_engines
     from emu.nccl.log import read_log
     from emu.nccl.size_sweep import SizeSweep, parse_message_size, parse_op, sizes_between
-    from emu.nccl.table import print_table
+    from emu.nccl.table import print_nccl_table
     from emu.planner.experiment import Experiment
     from emu.runner.runner import Runner
 
@@ -89,7 +89,7 @@ def nccl(
         raise InputError("this command takes one variant and one engine at a time")
     op, notes = parse_op(op), list[str]()
     first_bytes, last_bytes, step_bytes = (
-        parse_amount(flag, text, parse_message_size) for flag, text in (("-b", first), ("-e", last), ("-i", step))
+        parse_option_value(flag, text, parse_message_size) for flag, text in (("-b", first), ("-e", last), ("-i", step))
     )
     parsed_log = read_log(against, op, notes) if against else None
     log = parsed_log.log if parsed_log else None
@@ -115,4 +115,4 @@ def nccl(
     with TerminalProgress() as progress:
         for note in notes:
             progress.note(note)
-    run_and_report(runner, options, print_table)
+    run_and_report(runner, options, print_nccl_table)

@@ -7,7 +7,7 @@ from emu.inspect import sflow
 from emu.inspect.decoder import (
     ETHERNET,
     LINK_TYPES,
-    PauseFrame,
+    DecodedPause,
     SflowDatagram,
     decode,
     decode_plain_roce,
@@ -46,7 +46,7 @@ class CaptureStats:
             decoded = (interface.link_type == ETHERNET and decode_plain_roce(data)) or decode(interface.link_type, data)
             if isinstance(decoded, tuple):
                 add(interface.index, time_ns, decoded)
-            elif isinstance(decoded, PauseFrame):
+            elif isinstance(decoded, DecodedPause):
                 self.pauses.add(interface.index, time_ns, decoded, self.rate_bps or interface.speed_bps)
             elif isinstance(decoded, SflowDatagram):
                 self._add_sflow_samples(interface.index, time_ns, decoded.datagram)
@@ -69,7 +69,7 @@ class CaptureStats:
             decoded = decode_sample(sample.ethertype, sample.header, sample.capture_point)
             if isinstance(decoded, tuple):
                 self.flows.add_sample(interface, time_ns, decoded, sample.sampling_rate)
-            elif isinstance(decoded, PauseFrame):
+            elif isinstance(decoded, DecodedPause):
                 # Samples leave frames out, so the paused time is unknown.
                 self.pauses.add(interface, None, decoded, None)
             elif isinstance(decoded, Undecoded):

@@ -58,7 +58,7 @@ RocePacket = tuple[ObservationKey, int, bool, int, int, int, bytes, bool | None,
 
 
 @dataclass(frozen=True, slots=True)
-class PauseFrame:
+class DecodedPause:
     sender: bytes
     capture_point: CapturePoint
     quanta: dict[int | None, int]  # by priority; None stands for the whole link, as in 802.3x
@@ -69,7 +69,7 @@ class SflowDatagram:
     datagram: bytes
 
 
-Decoded = RocePacket | PauseFrame | SflowDatagram | Undecoded | None
+Decoded = RocePacket | DecodedPause | SflowDatagram | Undecoded | None
 
 
 def decode(link_type: int, data: bytes) -> Decoded:
@@ -246,13 +246,13 @@ def _icrc_ok(data: bytes, ip_offset: int, udp_offset: int, icrc_offset: int) -> 
     return zlib.crc32(covered, _ICRC_SEED) == _CRC_RESIDUE
 
 
-def _decode_pause(data: bytes, offset: int, sender: bytes, capture_point: CapturePoint) -> PauseFrame | None:
+def _decode_pause(data: bytes, offset: int, sender: bytes, capture_point: CapturePoint) -> DecodedPause | None:
     (opcode,) = _SHORT(data, offset)
     if opcode == _LINK_PAUSE:
-        return PauseFrame(sender, capture_point, {None: _SHORT(data, offset + 2)[0]})
+        return DecodedPause(sender, capture_point, {None: _SHORT(data, offset + 2)[0]})
     if opcode != _PRIORITY_PAUSE:
         return None
     enabled, *quanta = struct.unpack_from(">9H", data, offset + 2)
-    return PauseFrame(
+    return DecodedPause(
         sender, capture_point, {priority: quanta[priority] for priority in range(8) if enabled >> priority & 1}
     )

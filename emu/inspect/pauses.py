@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from emu.core import roce
-from emu.inspect.decoder import CapturePoint, PauseFrame
+from emu.inspect.decoder import CapturePoint, DecodedPause
 
 MAX_SENDERS = 10_000
 _QUANTUM_BITS = 8 * roce.PAUSE_QUANTUM_BYTES
@@ -53,7 +53,7 @@ class PauseTable:
         self.frames_by_interface: Counter[int] = Counter()
         self.untracked_frames = 0
 
-    def add(self, interface: int, time_ns: int | None, pause: PauseFrame, rate_bps: int | None) -> None:
+    def add(self, interface: int, time_ns: int | None, pause: DecodedPause, rate_bps: int | None) -> None:
         self.frames_by_interface[interface] += 1
         key = (interface, pause.sender, pause.capture_point)
         sender = self.senders.get(key)

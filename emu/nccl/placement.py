@@ -31,7 +31,7 @@ class LogRow(NamedTuple):
     busbw: str
 
     @property
-    def shares(self) -> float:
+    def size_to_count_ratio(self) -> float:
         """The size divided by the size of `elements`: 1 for all-reduce, and otherwise the number of ranks."""
         bits = _BITS_BY_TYPE.get(self.type) or int(re.findall(r"\d+", self.type)[0])
         return self.size_bytes * 8 / (self.elements * bits) if self.elements else 1
@@ -63,7 +63,7 @@ def explain_mismatch(op: str, rows: Sequence[LogRow]) -> str | None:
     redops = {row.redop for row in rows} - {""}
     if redops and (redops != {"none"}) != (op in _SUMMING_OPS):
         return f"its redop column shows an operation whose ranks {'copy' if op in _SUMMING_OPS else 'sum'} data"
-    if op == "all_reduce" and any(row.shares > 1 for row in rows):
+    if op == "all_reduce" and any(row.size_to_count_ratio > 1 for row in rows):
         return "its sizes are several times its element counts, as in an operation where each rank holds a share"
     if not _possible_ranks(op, rows):
         best = max(rows, key=lambda row: float(row.algbw))
@@ -76,8 +76,11 @@ def _possible_ranks(op: str, rows: Sequence[LogRow]) -> range:
     """The numbers of ranks that agree with every row, given how its figures are rounded."""
     min_ranks, max_ranks = 2, _MAX_RANKS
     for row in rows:
-        if row.shares > 1 and row.shares.is_integer():
-            min_ranks, max_ranks = max(min_ranks, int(row.shares)), min(max_ranks, int(row.shares))
+        if row.size_to_count_ratio > 1 and row.size_to_count_ratio.is_integer():
+            min_ranks, max_ranks = (
+                max(min_ranks, int(row.size_to_count_ratio)),
+                min(max_ranks, int(row.size_to_count_ratio)),
+            )
         (alg, alg_error), (bus, bus_error) = _value_and_error(row.algbw), _value_and_error(row.busbw)
         if alg > alg_error:
             passes = 2 if op == "all_reduce" else 1

@@ -15,7 +15,7 @@ _SIZE_COLUMNS = "{:>12}  {:>12}  {:>8}  {:>6}  {:>6}"
 _TIMING_COLUMNS = "  {:>7}  {:>6}  {:>6} {:>6}"
 
 
-def print_table(console: Console, result: StoredResult) -> None:
+def print_nccl_table(console: Console, result: StoredResult) -> None:
     for line in _table_lines(result):
         print_line(console, line)
     if result.incomplete_notice:

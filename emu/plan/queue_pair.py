@@ -1,4 +1,7 @@
-"""The NIC settings of a connection's two queue pairs. One entry's connections from one host share an object."""
+"""The NIC settings of a connection's two queue pairs.
+
+The connections of one traffic entry that start at the same host share one `QueuePairSettings` object.
+"""
 
 from dataclasses import dataclass
 
@@ -9,7 +12,7 @@ from emu.plan.controller import ControllerPlan
 @dataclass(frozen=True)
 class QueuePairSettings:
     mtu_bytes: int  # of payload
-    ack_every: int  # so many packets
+    ack_every: int  # an ACK is requested once in this many packets
     dscp: int
     ack_dscp: int
     cnp_dscp: int

@@ -24,7 +24,7 @@ def plan_routing(
     connections: Sequence[ConnectionPlan],
     faults: Sequence[FaultPlan],
 ) -> RoutingPlan:
-    """`router` is that of the intact fabric, which found the connections' paths."""
+    """`path_finder` is that of the intact fabric, which found the connections' paths."""
     mode = RoutingMode(scenario.fabric.routing)
     if mode.is_multipath and any(port.sends_cnps for port in ports):
         message = f"a switch sends its CNP back along the connection's path, and under {mode} there is no single path"

@@ -11,7 +11,7 @@ from emu.result_schema.keys import keys_of
 from emu.result_schema.result import StoredResult
 from emu.result_schema.run import Run
 from emu.result_schema.stored_model import StoredModel
-from emu.results.aggregate import without_speed_if_unfinished
+from emu.results.aggregate import withhold_if_unfinished
 
 Row = dict[str, Any]
 
@@ -29,7 +29,7 @@ def _key_columns(row: StoredModel) -> Row:
 
 def summary_rows(result: StoredResult) -> Iterator[Row]:
     for run in result.runs:
-        yield _run_columns(run) | without_speed_if_unfinished(_key_columns(run.summary)) | {"complete": result.complete}
+        yield _run_columns(run) | withhold_if_unfinished(_key_columns(run.summary)) | {"complete": result.complete}
 
 
 def flow_rows(result: StoredResult) -> Iterator[Row]:

@@ -21,7 +21,7 @@ def flow_rates_gbps(before: LiveSample, after: LiveSample) -> dict[int, float]:
     return {flow: intervals.gbps(now - then, before.snapshot, after.snapshot) for flow, then, now in pairs}
 
 
-def flow_table(plan: Plan, before: LiveSample, after: LiveSample, max_rows: int, bar_width: int) -> Table:
+def flow_bars(plan: Plan, before: LiveSample, after: LiveSample, max_rows: int, bar_width: int) -> Table:
     """The flows that are running. A bar is `bar_width` characters wide at line rate."""
     rates = flow_rates_gbps(before, after)
     logs = dict(zip(after.flows, after.snapshot.controller_series, strict=True))
@@ -42,7 +42,7 @@ def busiest_ports(plan: Plan, now: Snapshot, max_rows: int) -> list[PortPlan]:
     return sorted((port for port in ranked[:max_rows] if now.wire_bytes[port.index]), key=lambda port: port.index)
 
 
-def port_table(ports: Sequence[PortPlan], before: Snapshot, after: Snapshot, full_bytes: int, bar_width: int) -> Table:
+def port_bars(ports: Sequence[PortPlan], before: Snapshot, after: Snapshot, full_bytes: int, bar_width: int) -> Table:
     """A queue of `full_bytes` fills its bar."""
     rows = []
     for port in ports:

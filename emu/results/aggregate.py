@@ -33,8 +33,8 @@ def needs_all_flows_finished(key: str) -> bool:
     return definition is not None and definition.over_seeds is OverSeeds.MEAN_IF_ALL_FINISHED
 
 
-def without_speed_if_unfinished(row: dict[str, Any]) -> dict[str, Any]:
-    """Blank the withheld values in a row that holds a run's summary, so that sorting the table cannot mislead."""
+def withhold_if_unfinished(row: dict[str, Any]) -> dict[str, Any]:
+    """If a run has unfinished flows, blank the summary values that would make it look faster than it was."""
     return row | dict.fromkeys(filter(needs_all_flows_finished, row)) if row.get("unfinished") else row
 
 

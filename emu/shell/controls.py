@@ -41,7 +41,7 @@ class Controls:
         self._testbed = testbed
         self._plan = testbed.plan
         self._flows = Flows(shell, testbed.workload)
-        self._thresholds = thresholds.Thresholds(testbed.bpf, self._plan.priorities)
+        self._thresholds = thresholds.LiveThresholds(testbed.bpf, self._plan.priorities)
         self._samples: deque[_TimedSample] = deque(maxlen=_SAMPLES_KEPT)
         self.commands: dict[str, Callable[[list[str]], Reply]] = {
             "flows": self._show_flows,

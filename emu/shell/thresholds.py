@@ -53,7 +53,7 @@ def parse_arguments(words: list[str]) -> tuple[dict[str, int], list[str]]:
     return changes, places
 
 
-class Thresholds:
+class LiveThresholds:
     def __init__(self, bpf: BpfSwitch, priorities: Sequence[int]) -> None:
         self._bpf = bpf
         self._priorities = priorities

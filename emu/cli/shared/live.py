@@ -69,10 +69,10 @@ class LiveProgress(Progress):
             return
         rows = max(self._console.height - _LINES_BESIDE_ROWS, 2)
         cells = min(max((self._console.width - _COLUMNS_BESIDE_BARS) // 2, 1), _MAX_BAR_CELLS)
-        flows = live.flow_table(plan, previous, sample, rows // 2, cells)
+        flows = live.flow_bars(plan, previous, sample, rows // 2, cells)
         self._full_scale_bytes = max(self._full_scale_bytes, *now.queue_peak_bytes)
         busiest = live.busiest_ports(plan, now, rows - len(flows.rows))
-        ports = live.port_table(busiest, previous.snapshot, now, self._full_scale_bytes, cells)
+        ports = live.port_bars(busiest, previous.snapshot, now, self._full_scale_bytes, cells)
         title = f"{self._label}  {live.bar(self._fraction, cells)}  {format_time(now.time_ps)} of fabric time"
         self._live.update(
             Group(safe_text(title, "bold"), "", as_rich_table(flows), "", as_rich_table(ports)), refresh=True

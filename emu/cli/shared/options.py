@@ -99,9 +99,9 @@ class UnitOptions:
             raise InputError(f"--kbyte {self.kbyte}: use 1000 or 1024")
         return UnitSizes(
             kbyte_bytes=self.kbyte,
-            queue_bytes=parse_amount("--queue-buffer", self.queue_buffer, parse_size),
-            cell_bytes=parse_amount("--cell", self.cell, parse_size),
-            rate_bps=parse_amount("--port-speed", self.port_speed, parse_rate),
+            queue_bytes=parse_option_value("--queue-buffer", self.queue_buffer, parse_size),
+            cell_bytes=parse_option_value("--cell", self.cell, parse_size),
+            rate_bps=parse_option_value("--port-speed", self.port_speed, parse_rate),
         )
 
 
@@ -231,14 +231,14 @@ class RunOptions(UnitOptions, _ScenarioOptions):
             raise InputError("--pcap-full keeps whole frames and --pcap-headers truncates them: give only one of them")
         if not self.writes_files:
             raise InputError("--pcap with --json needs --out DIR, or the capture has nowhere to go")
-        limit_bytes = parse_amount("--pcap-limit", self.pcap_limit or _DEFAULT_CAPTURE_LIMIT, parse_size) or 0
+        limit_bytes = parse_option_value("--pcap-limit", self.pcap_limit or _DEFAULT_CAPTURE_LIMIT, parse_size) or 0
         if limit_bytes < _MIN_CAPTURE_BYTES:
             raise InputError(f"--pcap-limit: {self.pcap_limit} is too small to hold anything: use at least 10KB")
         ports = [name.strip() for names in self.pcap_ports or () for name in names.split(",")]
         return CaptureOptions(ports, not self.pcap_headers, limit_bytes, self.pcap_drops)
 
 
-def parse_amount(option: str, text: str | None, parse: Callable[[object], int]) -> int | None:
+def parse_option_value(option: str, text: str | None, parse: Callable[[object], int]) -> int | None:
     try:
         amount = None if text is None else parse(text)
     except ValueError as error:

@@ -16,7 +16,7 @@ from emu.report.studies import (
     tune_tables,
     workload_tables,
 )
-from emu.results.aggregate import without_speed_if_unfinished
+from emu.results.aggregate import withhold_if_unfinished
 from emu.results.folders import ResultFolder
 from emu.studies.schema.check import CheckResult
 from emu.studies.schema.sweep import SweepResult
@@ -34,7 +34,7 @@ def write_study(study: CheckResult | SweepResult | TuneResult, folder: ResultFol
         else:
             pictures = html.save_pictures(folder, "", _plot_study(study))
     if isinstance(study, SweepResult):
-        folder.write("sweep.csv", csv.as_csv(map(without_speed_if_unfinished, study.rows)))
+        folder.write("sweep.csv", csv.as_csv(map(withhold_if_unfinished, study.rows)))
     elif isinstance(study, TuneResult):
         folder.write("trials.csv", csv.as_csv(tune_tables.csv_rows(study)))
     page = html.render(

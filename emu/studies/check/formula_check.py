@@ -8,9 +8,9 @@ from emu.planner.experiment import Variant
 from emu.runner.spec import RunSpec
 from emu.scenario.merging import VariantSettings
 from emu.scenario.units import format_size
-from emu.studies.check.formulas.checks import run_checks
-from emu.studies.check.formulas.design import Design
 from emu.studies.check.formulas.findings import formula_finding
+from emu.studies.check.formulas.inputs import FormulaInputs
+from emu.studies.check.formulas.registry import run_checks
 from emu.studies.check.formulas.value_sources import ValueSources
 from emu.studies.schema.check import Finding
 from emu.wording import listed
@@ -37,7 +37,7 @@ class FormulaChecks:
             )
         self.imports = spec.source.imports.documents(plan)
         changes = VariantSettings(spec.source.changes_of(spec.variant), spec.settings)
-        self.findings = run_checks(Design(plan, self.imports, self._sources, changes.keys))
+        self.findings = run_checks(FormulaInputs(plan, self.imports, self._sources, changes.keys))
 
     def with_assumptions(self, findings: Sequence[Finding]) -> list[Finding]:
         """Turn a pass that depends on an assumed buffer size into a warning. Call it once, with all the findings."""

@@ -27,9 +27,9 @@ def fixed_failures(current: Sequence[Finding], proposed: Sequence[Finding]) -> l
 
 
 def check_slowdown(comparison: Comparison, fixed: Sequence[str]) -> Finding:
-    losses = first_per_workload(comparison.losses(MAX_SLOWDOWN))
+    regressions = first_per_workload(comparison.regressions(MAX_SLOWDOWN))
     slowdowns = [f"{name} no longer finishes" for name in comparison.newly_unfinished()]
-    slowdowns += map(describe_change, losses)
+    slowdowns += map(describe_change, regressions)
     figures: dict[str, Any] = {
         "worst_loss": max((difference.loss for difference in comparison.ranked), default=0),
         "cures": list(fixed),

@@ -48,7 +48,7 @@ class Remedies:
         for settings, config in self._changes:
             if len(too_costly) < _MAX_COSTLY_CHANGES and self._passes(experiment, config):
                 comparison = compare(self._cache, self._config, config, self._workloads, self._seed_offsets, "a remedy")
-                worst = next(iter(comparison.losses(MIN_GAIN)), None)
+                worst = next(iter(comparison.regressions(MIN_GAIN)), None)
                 if comparison.newly_unfinished() or comparison.newly_dropping():
                     continue
                 if worst and worst.loss > MAX_SLOWDOWN and finding.name not in _CHECKS_WORTH_A_SLOWDOWN:

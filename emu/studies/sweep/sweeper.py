@@ -8,7 +8,7 @@ from pathlib import Path
 from emu.engines.progress import Progress
 from emu.errors import InputError
 from emu.result_schema.summary import Summary
-from emu.results.aggregate import without_speed_if_unfinished
+from emu.results.aggregate import withhold_if_unfinished
 from emu.results.folders import CAPTURES_FOLDER, ResultFolder, load_model, refuse_if_taken, shared_folder, slug
 from emu.runner.pool import WorkerPool
 from emu.runner.runner import CaptureTarget, timestamp, versions
@@ -117,7 +117,7 @@ class Sweeper:
     def _load_stored(self, store: PointStore) -> None:
         for point in self._grid.points:
             if point.name not in self._rows and (row := store.find(point)):
-                self._rows[point.name] = point.coordinates | without_speed_if_unfinished(row)
+                self._rows[point.name] = point.coordinates | withhold_if_unfinished(row)
 
 
 def _row(point: GridPoint, outcome: RunOutcome) -> Row:
@@ -125,5 +125,5 @@ def _row(point: GridPoint, outcome: RunOutcome) -> Row:
         error = outcome.message if isinstance(outcome, RunFailure) else f"the run is invalid: {outcome.faults[0]}"
         return point.coordinates | dict.fromkeys([*Summary.model_fields, "passed"]) | {"error": error}
     row = point.coordinates | outcome.summary.model_dump() | {"passed": outcome.passed, "error": None}
-    row = without_speed_if_unfinished(row)
+    row = withhold_if_unfinished(row)
     return row | {"capture": outcome.capture.file} if outcome.capture else row

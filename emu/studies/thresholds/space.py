@@ -30,7 +30,7 @@ DCQCN_RANGES = {
     "decrease_interval": (10**6, 100 * 10**6, exact_time),
     "cnp_interval": (10**6, 50 * 10**6, exact_time),
 }
-_PROBE_THRESHOLDS = Thresholds(kmin_bytes=1, kmax_bytes=2, pmax=0.5)
+_LOWEST_THRESHOLDS = Thresholds(kmin_bytes=1, kmax_bytes=2, pmax=0.5)
 
 
 class PortGroup(NamedTuple):
@@ -99,8 +99,8 @@ class SearchSpace:
         self._max_kmin_bytes = min(2 * min(limits), _MAX_KMIN_BYTES)
         self._rtt_ps = max(plan.longest_rtt_ps for plan in plans)
         self._global_keys_reach_all_ports = all(
-            all(thresholds == _PROBE_THRESHOLDS for thresholds in thresholds_by_port(spec.load().plan).values())
-            for spec in current.with_settings(*[_as_settings(_PROBE_THRESHOLDS)] * len(plans)).specs
+            all(thresholds == _LOWEST_THRESHOLDS for thresholds in thresholds_by_port(spec.load().plan).values())
+            for spec in current.with_settings(*[_as_settings(_LOWEST_THRESHOLDS)] * len(plans)).specs
         )
         self.congested_groups = self.groups
 
@@ -129,9 +129,9 @@ class SearchSpace:
             *(self.settings(point, number) for number in range(len(self._groups_by_scenario)))
         )
 
-    def probe(self) -> FabricConfig:
+    def marking_every_packet(self) -> FabricConfig:
         """A configuration that marks from the first byte, to find out which ports the thresholds reach."""
-        return self.config_at(SearchPoint(dict.fromkeys(self.groups, _PROBE_THRESHOLDS)))
+        return self.config_at(SearchPoint(dict.fromkeys(self.groups, _LOWEST_THRESHOLDS)))
 
     def published(self) -> list[SearchPoint]:
         """The vendors' values, rounded for the switches, except any that are the current values.

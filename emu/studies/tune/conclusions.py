@@ -51,11 +51,11 @@ def _describe_changes(differences: Sequence[Difference]) -> str:
 
 def recommend_change(chosen: Candidate, evaluator: Evaluator, ran_on_netns: bool) -> list[str]:
     evaluation = chosen.latest
-    seed_offsets, losses = evaluation.seed_offsets, evaluation.comparison.losses(evaluator.tolerance)
+    seed_offsets, regressions = evaluation.seed_offsets, evaluation.comparison.regressions(evaluator.tolerance)
     sentences = []
-    if losses:
+    if regressions:
         sentences.append(
-            f"This change fixes a problem, but at a cost: {_describe_changes(first_per_workload(losses))}."
+            f"This change fixes a problem, but at a cost: {_describe_changes(first_per_workload(regressions))}."
         )
     sentences.append(f"Recommended: {_describe_values(chosen)}.")
     if "switch.ecn.kmin" not in chosen.settings:
@@ -67,7 +67,7 @@ def recommend_change(chosen: Candidate, evaluator: Evaluator, ran_on_netns: bool
         sentences.append(
             f"With the recommended values, {describe_problems(evaluation.fixed, chosen.config, seed_offsets)}."
         )
-        sentences += ["Of the fixes that were tried, this one slows the other workloads least."] * bool(losses)
+        sentences += ["Of the fixes that were tried, this one slows the other workloads least."] * bool(regressions)
     if unfixed := [problem for problem in evaluator.problems if problem not in evaluation.fixed]:
         sentences.append(
             "None of the thresholds that were tried fixes this problem: "
@@ -77,7 +77,7 @@ def recommend_change(chosen: Candidate, evaluator: Evaluator, ran_on_netns: bool
         [gain for gain in evaluation.gains if not (evaluation.fixed and gain.kind == "victim")]
     ):
         sentences.append(f"Gains: {_describe_changes(gains[:_MAX_GAINS_SHOWN])}.")
-    if not losses:
+    if not regressions:
         sentences.append(f"No workload that was run gets more than {evaluator.tolerance * 100:g}% worse.")
     sentences += _ecn_off_warning("These values", chosen.config, evaluator, seed_offsets)
     on_netns = ", and your own traffic was also confirmed on netns" * ran_on_netns
@@ -117,8 +117,8 @@ def mention_trade_off(
         candidate
         for candidate in candidates
         if candidate.in_search.comparison.benefit() > floor
-        and (losses := candidate.latest.comparison.losses(evaluator.tolerance))
-        and losses[0].loss < _MAX_TRADE_OFF_LOSS
+        and (regressions := candidate.latest.comparison.regressions(evaluator.tolerance))
+        and regressions[0].loss < _MAX_TRADE_OFF_LOSS
         and candidate.latest.gains
     ]
     if not trade_offs or evaluator.problems:

@@ -11,14 +11,21 @@ from statistics import fmean
 from emu.studies.schema.performance import Difference
 from emu.studies.schema.tune import TuneGoal
 from emu.studies.tune.problems import Problem
-from emu.studies.workloads.comparison import MIN_GAIN, Comparison, compare, describe_change, error_margin, log_loss
+from emu.studies.workloads.comparison import (
+    MIN_GAIN,
+    Comparison,
+    compare,
+    describe_change,
+    error_margin,
+    log_regression,
+)
 from emu.studies.workloads.run_cache import RunCache
 from emu.studies.workloads.victim import VICTIM_TEST_PAUSE_FRACTION
 from emu.studies.workloads.workload import FabricConfig, StudyWorkload
 from emu.wording import listed
 
 _GOAL_METRICS = {"busbw": "collective_time_us", "step-time": "step_time_us"}
-_EXCESS_LOSS_PENALTY = 3  # score lost for each unit by which a loss exceeds the tolerance
+_EXCESS_REGRESSION_PENALTY = 3  # score lost for each unit by which a regression exceeds the tolerance
 _MAX_ERROR_MARGIN = 0.35  # a tail latency measured on two seeds can be wrong by this much
 _PFC_DOMINATED_FRACTION = 0.5
 _ECN_OFF_PENALTY = 0.02  # of two points that perform equally, the one that still marks is safer
@@ -56,7 +63,7 @@ class Evaluator:
     def evaluate(
         self, config: FabricConfig, seed_offsets: range, label: str, max_seeds: int = 0, strict: bool = False
     ) -> Evaluation:
-        """With `strict`, it is also an objection if noise could hide a loss of twice the tolerance."""
+        """With `strict`, it is also an objection if noise could hide a regression of twice the tolerance."""
         self.cache.run_missing([self.current, config], self.workloads, seed_offsets, label)
         fix_levels = {problem: problem.fix_level(config, seed_offsets) for problem in self.problems}
         fixed = [problem for problem, fix_level in fix_levels.items() if fix_level]
@@ -82,7 +89,9 @@ class Evaluator:
         objection = objection or self._side_effect(comparison)
         toward_goal = self._toward_goal(comparison.ranked)
         benefit = (
-            -fmean(map(log_loss, toward_goal)) if self.goal in _GOAL_METRICS and toward_goal else comparison.benefit()
+            -fmean(map(log_regression, toward_goal))
+            if self.goal in _GOAL_METRICS and toward_goal
+            else comparison.benefit()
         )
         excesses = (
             difference.loss - min(error_margin(difference), _MAX_ERROR_MARGIN) - self.tolerance
@@ -90,7 +99,7 @@ class Evaluator:
         )
         excess = max([0, *excesses])
         is_promising = not objection and not excess and any(-difference.loss >= MIN_GAIN for difference in toward_goal)
-        score = benefit - _EXCESS_LOSS_PENALTY * excess - bool(objection) - ecn_penalty
+        score = benefit - _EXCESS_REGRESSION_PENALTY * excess - bool(objection) - ecn_penalty
         objection = self._slowdown(comparison, strict) or objection or self._no_gain(comparison, gains)
         return Evaluation(comparison, seed_offsets, gains, [], 0, objection, score, is_promising)
 
@@ -142,8 +151,8 @@ class Evaluator:
         return None
 
     def _slowdown(self, comparison: Comparison, strict: bool) -> str | None:
-        if losses := comparison.losses(self.tolerance):
-            return describe_change(losses[0])
+        if regressions := comparison.regressions(self.tolerance):
+            return describe_change(regressions[0])
         for difference in comparison.ranked if strict else ():
             if difference.loss + error_margin(difference) > self.tolerance + max(self.tolerance, MIN_GAIN):
                 return (

@@ -30,12 +30,10 @@ def require_ecn_reaction(variant: Variant, with_dcqcn: bool) -> None:
         raise InputError(f"{name}: --dcqcn tunes DCQCN's parameters, but nic.cc is not dcqcn")
 
 
-def require_marked_flow(probe: Plan, name: str) -> None:
-    """`probe` is the scenario with SearchSpace.probe's thresholds, which have a Kmin of 1 byte."""
+def require_marked_flow(plan: Plan, name: str) -> None:
+    """`plan` must come from `SearchSpace.marking_every_packet`, whose Kmin is 1 byte."""
     markers = (
-        probe.ports[index].marker_of(connection.nic)
-        for connection in probe.connections
-        for index in connection.path[1:]
+        plan.ports[index].marker_of(connection.nic) for connection in plan.connections for index in connection.path[1:]
     )
     if not any(marker and marker.kmin_bytes == 1 for marker in markers):
         raise InputError(

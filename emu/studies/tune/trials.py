@@ -56,8 +56,8 @@ def _rejection_reason(
         similar = min(failed, key=lambda other: abs(other.in_search.score - latest.score), default=None)
         because = f", because a similar point failed on them: {similar.latest.objection}" if similar else ""
         return f"it was not tried on more seeds{because}"
-    if latest.fixed and (losses := latest.comparison.losses(evaluator.tolerance)):
-        return f"it also fixes the problem, but costs more across all workloads: {describe_change(losses[0])}"
+    if latest.fixed and (regressions := latest.comparison.regressions(evaluator.tolerance)):
+        return f"it also fixes the problem, but costs more across all workloads: {describe_change(regressions[0])}"
     return "across all workloads, it gains no more than the recommended point"
 
 

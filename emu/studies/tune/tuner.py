@@ -48,8 +48,8 @@ class Tuner:
             preconditions.require_goal_traffic(variant.plan, name, options.goal)
             preconditions.require_ecn_reaction(variant, options.with_dcqcn)
         self._space = SearchSpace(self._current, self._variants, options.with_dcqcn)
-        for name, probe in zip(self.names, self._space.probe().specs, strict=True):
-            preconditions.require_marked_flow(probe.load().plan, name)
+        for name, spec in zip(self.names, self._space.marking_every_packet().specs, strict=True):
+            preconditions.require_marked_flow(spec.load().plan, name)
         self._workloads = make_workload_sets(self._variants, self._current, options.own_traffic_only)
         self._netns = NetnsConfirmation(options.engine, self._current, self._variants)
 

@@ -1,4 +1,7 @@
-"""Compares two configurations on the same seeds, and adds seeds wherever noise could decide the verdict."""
+"""Compares two configurations on the same seeds, and adds seeds wherever noise could decide the verdict.
+
+A regression is the fraction by which a metric gets worse. It is stored as `Difference.loss`, and is not packet loss.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -32,11 +35,11 @@ class Comparison:
 
     @property
     def ranked(self) -> list[Difference]:
-        """The differences that count in a verdict, from the worst loss to the best gain."""
+        """The differences that count in a verdict, from the worst regression to the best gain."""
         ranked = (difference for difference in self.differences if METRICS[difference.metric].counts_in_verdict)
         return sorted(ranked, key=lambda difference: -difference.loss)
 
-    def losses(self, limit: float) -> list[Difference]:
+    def regressions(self, limit: float) -> list[Difference]:
         return [difference for difference in self.ranked if difference.loss > limit]
 
     def gains(self) -> list[Difference]:
@@ -55,16 +58,16 @@ class Comparison:
         by_kind: dict[str, list[float]] = {}
         for difference in self.ranked:
             by_kind.setdefault(difference.kind, []).append(
-                -log_loss(difference) / (1 + (difference.standard_error / _HALF_WEIGHT_ERROR) ** 2)
+                -log_regression(difference) / (1 + (difference.standard_error / _HALF_WEIGHT_ERROR) ** 2)
             )
         own = by_kind.pop("own", [0.0])
         return (fmean(own) + fmean(map(fmean, by_kind.values() or [own]))) / 2
 
     def cost(self) -> float:
-        """The losses on a log scale, summed over the kinds of workload. Gains do not offset them."""
+        """The regressions on a log scale, summed over the kinds of workload. Gains do not offset them."""
         by_kind: dict[str, list[float]] = {}
         for difference in self.ranked:
-            by_kind.setdefault(difference.kind, []).append(max(log_loss(difference), 0))
+            by_kind.setdefault(difference.kind, []).append(max(log_regression(difference), 0))
         return sum(map(fmean, by_kind.values()))
 
     def newly_unfinished(self) -> list[str]:
@@ -85,12 +88,12 @@ class Comparison:
 
 
 def error_margin(difference: Difference) -> float:
-    """How far the true loss may be from the measured one: about a 95% interval of Student's t."""
+    """How far the true regression may be from the measured one: about a 95% interval of Student's t."""
     return 2 * difference.standard_error * (1 + 1.8 / max(difference.seeds - 1, 1))
 
 
-def log_loss(difference: Difference) -> float:
-    """The loss on a log scale, so that half the throughput counts the same as twice the time."""
+def log_regression(difference: Difference) -> float:
+    """The regression on a log scale, so that half the throughput counts the same as twice the time."""
     ratio = max(difference.after, 1e-9) / difference.before
     return -log(ratio) if METRICS[difference.metric].higher_is_better else log(ratio)
 
@@ -128,7 +131,7 @@ def compare(
     limit: float = MAX_SLOWDOWN,
     max_seeds: int = 0,
 ) -> Comparison:
-    """A workload's seeds are doubled, up to `max_seeds`, while noise could put a loss on either side of `limit`."""
+    """Doubles a workload's seeds, up to `max_seeds`, while noise could put a regression on either side of `limit`."""
     seeds = dict.fromkeys(workloads, seed_offsets)
     pending = list(workloads)
     while True:
@@ -148,9 +151,9 @@ def compare(
             for difference in ranked
             if difference.seeds < _MIN_SEEDS_BY_KIND.get(difference.kind, 0)
         }
-        has_clear_loss = any(difference.loss - limit > error_margin(difference) for difference in ranked)
+        has_clear_regression = any(difference.loss - limit > error_margin(difference) for difference in ranked)
         pending = [workload for workload in pending if workload.name in undecided]
-        if has_clear_loss or not pending or 2 * len(seed_offsets) > max_seeds:
+        if has_clear_regression or not pending or 2 * len(seed_offsets) > max_seeds:
             return comparison
         seed_offsets = range(seed_offsets.start, seed_offsets.start + 2 * len(seed_offsets))
         seeds |= dict.fromkeys(pending, seed_offsets)

@@ -21,7 +21,7 @@ _MAX_PARTS = 12  # with more traffic entries than this, the entries of one patte
 
 
 @dataclass(frozen=True)
-class Metric:
+class WorkloadMetric:
     title: str
     unit: str
     show: Callable[[float], str]
@@ -48,17 +48,17 @@ def _format_us(time_us: float) -> str:
 
 
 METRICS = {
-    "step_time_us": Metric("step time", "us", _format_us),
-    "collective_time_us": Metric("completion time", "us", _format_us),
-    "busbw_gbytes_s": Metric(
+    "step_time_us": WorkloadMetric("step time", "us", _format_us),
+    "collective_time_us": WorkloadMetric("completion time", "us", _format_us),
+    "busbw_gbytes_s": WorkloadMetric(
         "bus bandwidth", "GB/s", "{:.1f} GB/s".format, higher_is_better=True, counts_in_verdict=False
     ),
-    "fct_p99_us": Metric("completion time", "us", _format_us),
-    "fct_mean_us": Metric("mean completion time", "us", _format_us),
+    "fct_p99_us": WorkloadMetric("completion time", "us", _format_us),
+    "fct_mean_us": WorkloadMetric("mean completion time", "us", _format_us),
     # A chance collision of large flows can quadruple this in one seed, whatever the thresholds.
-    "small_fct_p99_us": Metric("small-flow tail latency", "us", _format_us, trim_fraction=0.2),
-    "goodput_gbps": Metric("throughput", "Gb/s", lambda gbps: format_rate(gbps * 1e9), higher_is_better=True),
-    "latency_p99_us": Metric("tail latency", "us", _format_us),
+    "small_fct_p99_us": WorkloadMetric("small-flow tail latency", "us", _format_us, trim_fraction=0.2),
+    "goodput_gbps": WorkloadMetric("throughput", "Gb/s", lambda gbps: format_rate(gbps * 1e9), higher_is_better=True),
+    "latency_p99_us": WorkloadMetric("tail latency", "us", _format_us),
 }
 MetricValues = dict[tuple[str, str], float]  # by part and metric
 

@@ -25,7 +25,7 @@ class StudyWorkload:
 
 @dataclass(frozen=True, eq=False)
 class FabricConfig:
-    """The settings of the switches and NICs, as one run of each scenario in the study."""
+    """One choice of switch and NIC settings. It holds a RunSpec with those settings for each scenario of the study."""
 
     specs: tuple[RunSpec, ...]
     base_seeds: tuple[int, ...]

@@ -7,7 +7,7 @@ from typing import Any
 from emu.scenario.units import format_rate, format_time
 from emu.vendors.apply.nic import configured_dscp, priority_for_dscp, settings_for_dscp, warnings_for_dscp
 from emu.vendors.apply.switch import ImportedSwitch
-from emu.vendors.apply.switch_warnings import describe_marking, import_warnings, missing_settings
+from emu.vendors.apply.switch_warnings import import_warnings, missing_settings, name_marking
 from emu.vendors.base.config import NicConfig
 from emu.vendors.base.model import ALL_PORTS, ConfigValue, Marking, PortQos, UnreadStatement
 from emu.vendors.base.units import WHOLE_BUFFER, Threshold, UnitSizes, is_kilobytes, option_for_unit
@@ -155,7 +155,7 @@ def _marking_rows(marking: Marking, unit_sizes: UnitSizes) -> Iterator[JsonDocum
 
     ports = "all ports" if ALL_PORTS in marking.ports else counted(len(marking.ports), "port")
     action = "marks" if marking.marks.value else "drops" if marking.drops.value else "is off"
-    title = describe_marking(marking)
+    title = name_marking(marking)
     yield _row(title[0].upper() + title[1:], marking.marks, lambda _: f"{action}, on {ports}")
     yield _row("  Kmin", marking.kmin, size)
     yield _row("  Kmax", marking.kmax, size)

@@ -89,7 +89,7 @@ def describe_class(port: PortQos, dscp: int) -> str:
     return f"queue {queue} ({', '.join(treatment + ['strict'] * (queue in port.strict_queues))})"
 
 
-def describe_marking(marking: Marking) -> str:
+def name_marking(marking: Marking) -> str:
     queues = f"queue{'s' * (len(marking.queues) > 1)} {ranges(marking.queues)}" if marking.queues else "no queue"
     return f"the profile {marking.profile} ({queues})" if marking.profile else f"the marking of {queues}"
 
@@ -127,7 +127,7 @@ def _queue_warnings(switch: ImportedSwitch) -> Iterator[str]:
     for marking in switch.config.markings:
         if not marking.marks.value and not marking.drops.value:
             yield (
-                f"Nothing is marked by {describe_marking(marking)}: it has thresholds, but is not "
+                f"Nothing is marked by {name_marking(marking)}: it has thresholds, but is not "
                 f"enabled{_line_suffix(marking.marks.line)}."
             )
 
@@ -139,12 +139,12 @@ def _lossless_queue_problems(port: PortQos, queue: int) -> Iterator[str]:
         yield f"has no ECN marking profile, {consequence}"
     elif not marking.marks.value:
         yield (
-            f"has no marking: ECN is not enabled in {describe_marking(marking)}{_line_suffix(marking.marks.line)}, "
+            f"has no marking: ECN is not enabled in {name_marking(marking)}{_line_suffix(marking.marks.line)}, "
             f"{consequence}"
         )
     if marking and marking.drops.value:
         yield (
-            f"{describe_marking(marking)} drops its packets{_line_suffix(marking.drops.line)}. emu does not model "
+            f"{name_marking(marking)} drops its packets{_line_suffix(marking.drops.line)}. emu does not model "
             "those drops"
         )
     if not dscps_of_queue(port, queue):
@@ -203,11 +203,9 @@ def _port_difference_warnings(switch: ImportedSwitch) -> Iterator[str]:
 def _marking_warnings(switch: ImportedSwitch, marking: Marking) -> Iterator[str]:
     unit = marking.kmin.value.unit
     if switch.unit_sizes.bytes_per(unit) is None:
-        yield (
-            f"The thresholds of {describe_marking(marking)} are in {unit}. To get bytes, give {option_for_unit(unit)}."
-        )
+        yield (f"The thresholds of {name_marking(marking)} are in {unit}. To get bytes, give {option_for_unit(unit)}.")
     elif switch.unit_sizes.bytes_per(top_unit := marking.kmax.value.unit) is None:
-        yield f"Kmax of {describe_marking(marking)} is in {top_unit}. To get bytes, give {option_for_unit(top_unit)}."
+        yield f"Kmax of {name_marking(marking)} is in {top_unit}. To get bytes, give {option_for_unit(top_unit)}."
     elif is_kilobytes(unit) and switch.unit_sizes.kbyte_bytes == 1024:
         yield (
             "emu assumes that a kbyte is 1,024 bytes, which the vendor's manual does not say. If it is 1,000, give "
@@ -215,7 +213,7 @@ def _marking_warnings(switch: ImportedSwitch, marking: Marking) -> Iterator[str]
         )
     if marking.pmax.value is None:
         yield (
-            f"The file gives no marking probability for {describe_marking(marking)}. A run uses 100%, unless you give "
+            f"The file gives no marking probability for {name_marking(marking)}. A run uses 100%, unless you give "
             "--set switch.ecn.pmax=P."
         )
     if marking.pmax.value is not None and (assumed := assumed_ramp_keys(marking)):
@@ -225,7 +223,7 @@ def _marking_warnings(switch: ImportedSwitch, marking: Marking) -> Iterator[str]
             "pmax": f"Pmax ({marking.pmax.value:.0%})",
         }
         yield (
-            f"The file sets only some values of {describe_marking(marking)}. The default is assumed for "
+            f"The file sets only some values of {name_marking(marking)}. The default is assumed for "
             f"{listed([values[key] for key in assumed])}."
         )
     if (
@@ -237,7 +235,7 @@ def _marking_warnings(switch: ImportedSwitch, marking: Marking) -> Iterator[str]
         yield _ROUNDING_WARNING
     if marking.weight and marking.weight.value:
         yield (
-            f"With a weight of {marking.weight.value}{_line_suffix(marking.weight.line)}, {describe_marking(marking)} "
+            f"With a weight of {marking.weight.value}{_line_suffix(marking.weight.line)}, {name_marking(marking)} "
             "marks on a moving average of the queue. The switch therefore marks later than emu, which uses the "
             "instantaneous depth."
         )

@@ -10,8 +10,8 @@ from emu.plan.headroom import DEFAULT_PORT_MTU_BYTES, HeadroomModel, max_respons
 from emu.plan.ports import PfcPlan, PortPlan
 from emu.planner.topology import METRES_PER_SECOND
 from emu.scenario.units import format_rate, format_size, format_time
-from emu.studies.check.formulas.design import Design
 from emu.studies.check.formulas.findings import add_caveat, flag_assumptions, formula_finding
+from emu.studies.check.formulas.inputs import FormulaInputs
 from emu.studies.schema.check import Finding
 from emu.vendors.apply.roles import SURELY_ROCE, TO_HOSTS, TO_SWITCHES
 from emu.wording import counted
@@ -20,35 +20,35 @@ _HEADROOM_KEY = "switch.pfc.headroom"
 _CABLE_KEYS = ("fabric.cable", "fabric.delay", "fabric.per_link", "fabric.links", "fabric.file")
 
 
-def check_headroom(design: Design) -> list[Finding]:
-    port_by_pfc = {port.pfc: port for port in reversed(design.plan.ports) if port.pfc}
-    findings = [_check_scenario_port(design, port, pfc) for pfc, port in port_by_pfc.items()]
-    if port_by_pfc and _HEADROOM_KEY not in design.changed_keys:
-        findings += _check_file_ports(design, next(iter(port_by_pfc)).headroom_model)
+def check_headroom(inputs: FormulaInputs) -> list[Finding]:
+    port_by_pfc = {port.pfc: port for port in reversed(inputs.plan.ports) if port.pfc}
+    findings = [_check_scenario_port(inputs, port, pfc) for pfc, port in port_by_pfc.items()]
+    if port_by_pfc and _HEADROOM_KEY not in inputs.changed_keys:
+        findings += _check_file_ports(inputs, next(iter(port_by_pfc)).headroom_model)
     return sorted(findings, key=lambda finding: finding.figures["headroom_bytes"] / finding.figures["needed_bytes"])
 
 
-def _check_scenario_port(design: Design, port: PortPlan, pfc: PfcPlan) -> Finding:
+def _check_scenario_port(inputs: FormulaInputs, port: PortPlan, pfc: PfcPlan) -> Finding:
     needed_bytes = max(pfc.headroom_model.safe_bytes, pfc.needed_headroom_bytes)
-    finding = _headroom_finding(design.title_of(port), port.name, pfc.headroom_bytes, needed_bytes, pfc.headroom_model)
+    finding = _headroom_finding(inputs.title_of(port), port.name, pfc.headroom_bytes, needed_bytes, pfc.headroom_model)
     if pfc.headroom_bytes < pfc.headroom_model.bytes_in(2 * port.delay_ps) + max_response_bytes(port.rate_bps):
         advice = " To see the drops, run with --set nic.cc=none --set switch.pfc.response_time=worst."
         finding = finding.model_copy(update={"remedy": f"{finding.remedy}{advice}"})
     assumed = {}
-    if design.sources.is_assumed(port, _HEADROOM_KEY):
+    if inputs.sources.is_assumed(port, _HEADROOM_KEY):
         assumed[_HEADROOM_KEY] = ("an assumed headroom", "SIZE")
-    if finding.verdict == "pass" and design.sources.is_assumed(port, "switch.cell"):  # larger cells only need more
+    if finding.verdict == "pass" and inputs.sources.is_assumed(port, "switch.cell"):  # larger cells only need more
         assumed["switch.cell"] = (f"assumed cells of {pfc.headroom_model.cell_bytes} B", "SIZE")
     fails_only_for_cable = replace(pfc.headroom_model, delay_ps=0).safe_bytes <= pfc.headroom_bytes < needed_bytes
-    if fails_only_for_cable and design.sources.is_assumed(port, *_CABLE_KEYS):
+    if fails_only_for_cable and inputs.sources.is_assumed(port, *_CABLE_KEYS):
         finding = finding.model_copy(update={"verdict": "warn"})
         assumed["fabric.cable"] = (f"an assumed cable of {port.delay_ps * METRES_PER_SECOND / SECOND:.0f} m", "LENGTH")
     return flag_assumptions(finding, assumed)
 
 
-def _check_file_ports(design: Design, typical_model: HeadroomModel) -> Iterator[Finding]:
+def _check_file_ports(inputs: FormulaInputs, typical_model: HeadroomModel) -> Iterator[Finding]:
     """Check each file port's headroom against the speed and cable that the file states. Yields only problems."""
-    for port in design.file_ports:
+    for port in inputs.file_ports:
         properties = port.properties
         if not (properties["lossless"] and properties["headroom_bytes"] is not None and properties["rate_bps"]):
             continue
@@ -107,20 +107,20 @@ def _headroom_finding(title: str, name: str, headroom_bytes: int, needed_bytes: 
     return formula_finding("headroom", "fail", finding, remedy, **figures)
 
 
-def check_budget(design: Design) -> list[Finding]:
+def check_budget(inputs: FormulaInputs) -> list[Finding]:
     by_slice: dict[tuple[str, int], list[tuple[PortPlan, PfcPlan]]] = defaultdict(list)
-    for port in design.plan.ports:
+    for port in inputs.plan.ports:
         if port.pfc:
             by_slice[port.node, port.slice].append((port, port.pfc))
-    busy = {index for egress_port in design.first_connection_by_egress for index in design.feeders[egress_port]}
+    busy = {index for egress_port in inputs.first_connection_by_egress for index in inputs.feeders[egress_port]}
     findings = []
     for ports in by_slice.values():
         first, switch = ports[0][0], ports[0][0].switch
         takes_from_pool = (
-            switch and switch.shared_headroom_bytes is None and design.sources.is_assumed(first, "switch.pool")
+            switch and switch.shared_headroom_bytes is None and inputs.sources.is_assumed(first, "switch.pool")
         )
         is_headroom_assumed = takes_from_pool and any(
-            design.sources.is_assumed(port, _HEADROOM_KEY) for port, _ in ports
+            inputs.sources.is_assumed(port, _HEADROOM_KEY) for port, _ in ports
         )
         findings.append(
             flag_assumptions(

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from emu.plan.pfc_dependencies import find_cycle, pause_dependencies
-from emu.studies.check.formulas.design import Design
 from emu.studies.check.formulas.findings import formula_finding
+from emu.studies.check.formulas.inputs import FormulaInputs
 from emu.studies.schema.check import Finding
 from emu.wording import listed
 
 
-def check(design: Design) -> Iterator[Finding]:
-    plan = design.plan
+def check(inputs: FormulaInputs) -> Iterator[Finding]:
+    plan = inputs.plan
     if not any(port.pfc for port in plan.ports):
         return
     cycle = [plan.ports[index] for index, _ in find_cycle(pause_dependencies(plan))]

@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from emu.studies.check.formulas.design import Design, FilePort
 from emu.studies.check.formulas.findings import formula_finding, join_names, names_with_verb
+from emu.studies.check.formulas.inputs import FilePort, FormulaInputs
 from emu.studies.connections import depends_on_ecn
 from emu.studies.schema.check import CheckVerdict, Finding
 from emu.vendors.apply.roles import SURELY_ROCE, Role
@@ -17,9 +17,9 @@ _DESCRIPTION_REMEDY = (
 )
 
 
-def check(design: Design) -> Iterator[Finding]:
-    ports = design.file_ports
-    missing = _missing_settings(design)
+def check(inputs: FormulaInputs) -> Iterator[Finding]:
+    ports = inputs.file_ports
+    missing = _missing_settings(inputs)
     with_roce = [
         port for port in ports if missing[id(port)] and carries_roce(port, ports, lambda other: not missing[id(other)])
     ]
@@ -36,7 +36,7 @@ def check(design: Design) -> Iterator[Finding]:
             yield formula_finding("ports", verdict, finding, remedy, ports=[port.name for port in faulty])
     complete = [port for port in ports if not missing[id(port)]]
     trusting_vlan = [port for port in complete if port.properties["trust"] == "vlan" and port.properties["lossless"]]
-    if trusting_vlan and not all(connection.nic.vlan_priorities for connection in design.roce_connections):
+    if trusting_vlan and not all(connection.nic.vlan_priorities for connection in inputs.roce_connections):
         file, names = next(iter(names_by_file(trusting_vlan).items()))
         finding = (
             f"In {file}, {names_with_verb(names)} trust set to the VLAN priority instead of the DSCP. emu assumes "
@@ -51,12 +51,12 @@ def check(design: Design) -> Iterator[Finding]:
         yield formula_finding("ports", "pass", finding)
 
 
-def check_roles(design: Design) -> Iterator[Finding]:
+def check_roles(inputs: FormulaInputs) -> Iterator[Finding]:
     """A port's role, meaning what it is connected to, matters only if its settings differ from the other ports'."""
-    unknown = [port for port in design.file_ports if port.role is Role.UNKNOWN and port.name != ALL_PORTS]
+    unknown = [port for port in inputs.file_ports if port.role is Role.UNKNOWN and port.name != ALL_PORTS]
     if not unknown:
         return
-    missing = _missing_settings(design)
+    missing = _missing_settings(inputs)
     lacking = [port for port in unknown if missing[id(port)]]
     outliers = _outliers([port for port in unknown if not missing[id(port)]])
     sentences = [
@@ -97,13 +97,13 @@ def names_by_file(ports: Sequence[FilePort]) -> dict[str, list[str]]:
     return names
 
 
-def _missing_settings(design: Design) -> dict[int, tuple[str, ...]]:
+def _missing_settings(inputs: FormulaInputs) -> dict[int, tuple[str, ...]]:
     """By each port's id, the settings that it lacks although another link has them and --set does not give them."""
-    ports, changed = design.file_ports, design.changed_keys
+    ports, changed = inputs.file_ports, inputs.changed_keys
     tests: dict[str, _PortTest] = {}
     if "switch.pfc" not in changed and "switch.pfc.priorities" not in changed:
         tests["no PFC for RoCE"] = lambda port: bool(port.properties["lossless"])
-    if "switch.ecn" not in changed and any(depends_on_ecn(connection.nic) for connection in design.roce_connections):
+    if "switch.ecn" not in changed and any(depends_on_ecn(connection.nic) for connection in inputs.roce_connections):
         tests["no ECN marking for RoCE"] = lambda port: bool(port.properties["marks"])
     tests = {words: test for words, test in tests.items() if any(map(test, ports))}
 

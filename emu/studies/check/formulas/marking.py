@@ -7,8 +7,8 @@ from typing import Any
 from emu.plan.ports import EcnPlan, PortPlan
 from emu.planner.estimates.xoff import xoff_level_bytes
 from emu.scenario.units import format_size
-from emu.studies.check.formulas.design import Design
 from emu.studies.check.formulas.findings import flag_assumptions, formula_finding, join_names
+from emu.studies.check.formulas.inputs import FormulaInputs
 from emu.studies.connections import reacts_to_ecn
 from emu.studies.schema.check import CheckVerdict, Finding
 from emu.vendors.apply.roles import WITHOUT_ROCE
@@ -18,15 +18,15 @@ from emu.wording import counted
 _TITLES = {"kmin": "Kmin", "kmax": "Kmax", "pmax": "Pmax"}
 
 
-def check_profiles(design: Design) -> Iterator[Finding]:
+def check_profiles(inputs: FormulaInputs) -> Iterator[Finding]:
     """Yields only problems, so the report leaves this check out if there are none."""
-    for document in design.imports:
+    for document in inputs.imports:
         interfaces = document.get("roce", {}).get("interfaces", {})
         for name, properties in interfaces.items():
             if properties["marking"] and properties["role"] not in WITHOUT_ROCE:
                 place = UNNAMED_PORTS if name == ALL_PORTS else name
                 where = f" at {place}" * any(other["marking"] != properties["marking"] for other in interfaces.values())
-                yield from _check_profile(design, document["file"], where, properties)
+                yield from _check_profile(inputs, document["file"], where, properties)
         for doubt in document.get("doubts", ()):
             yield formula_finding("profile", "warn", f"{document['file']}: {doubt}", "Check PFC's state on the switch.")
         rows = [row for row in document["unread"] if not row["is_minor"]]
@@ -39,14 +39,14 @@ def check_profiles(design: Design) -> Iterator[Finding]:
             yield formula_finding("profile", "warn", finding, remedy)
 
 
-def _check_profile(design: Design, file: str, where: str, properties: dict[str, Any]) -> Iterator[Finding]:
+def _check_profile(inputs: FormulaInputs, file: str, where: str, properties: dict[str, Any]) -> Iterator[Finding]:
     marking = properties["marking"]
     if marking["drops"]["value"]:
         finding = f"In {file}, the profile of RoCE's queue{where} drops packets, which emu does not model."
         yield formula_finding(
             "profile", "fail", finding, "Configure it to mark instead. `emu export` prints the lines for that."
         )
-    if assumed := [key for key in properties["assumed"] if f"switch.ecn.{key}" not in design.changed_keys]:
+    if assumed := [key for key in properties["assumed"] if f"switch.ecn.{key}" not in inputs.changed_keys]:
         values = join_names([f"{_TITLES[key]} ({_assumed_value(marking[key])})" for key in assumed])
         finding = f"In {file}, RoCE's profile{where} sets only some of its values. These are assumed: {values}."
         remedy = "Check that the file is complete, and state every value in it."
@@ -72,21 +72,21 @@ def _assumed_value(sourced: dict[str, Any]) -> str:
     return f"{words}, {sourced['default']}" if sourced["default"] else words
 
 
-def check(design: Design) -> list[Finding]:
-    ports = design.plan.ports
-    used = [ports[index] for index in design.first_connection_by_egress]
+def check(inputs: FormulaInputs) -> list[Finding]:
+    ports = inputs.plan.ports
+    used = [ports[index] for index in inputs.first_connection_by_egress]
     congestible = [
-        port for port in used if sum(ports[index].rate_bps for index in design.feeders[port.index]) > port.rate_bps
+        port for port in used if sum(ports[index].rate_bps for index in inputs.feeders[port.index]) > port.rate_bps
     ]
-    findings = [finding for port in congestible or used if (finding := _check_port(design, port, bool(congestible)))]
+    findings = [finding for port in congestible or used if (finding := _check_port(inputs, port, bool(congestible)))]
     findings.sort(key=lambda finding: finding.figures["queue_at_xoff_bytes"] - finding.figures["kmax_bytes"])
-    return design.flag_programmable_nics(findings)
+    return inputs.flag_programmable_nics(findings)
 
 
-def _check_port(design: Design, port: PortPlan, can_congest: bool) -> Finding | None:
-    nic = design.first_connection_by_egress[port.index].nic
+def _check_port(inputs: FormulaInputs, port: PortPlan, can_congest: bool) -> Finding | None:
+    nic = inputs.first_connection_by_egress[port.index].nic
     feeders = [
-        feeder for index in design.feeders[port.index] if (feeder := design.plan.ports[index]).is_lossless_for(nic)
+        feeder for index in inputs.feeders[port.index] if (feeder := inputs.plan.ports[index]).is_lossless_for(nic)
     ]
     marker = port.markers[feeders[0].priorities_of(nic)[0]] if feeders else None
     if marker is None or not reacts_to_ecn(nic):
@@ -106,10 +106,10 @@ def _check_port(design: Design, port: PortPlan, can_congest: bool) -> Finding | 
     }
     kmin, kmax = format_size(marker.kmin_bytes), format_size(marker.kmax_bytes)
     queue_at_pause = (
-        f"the queue at {design.title_of(port)} holds {format_size(max_queue_bytes)} when PFC pauses the "
+        f"the queue at {inputs.title_of(port)} holds {format_size(max_queue_bytes)} when PFC pauses the "
         f"{counted(per_slice[limiting_slice], 'port')} feeding it"
     )
-    assumed = _assumed_values(design, port, marker, feeders)
+    assumed = _assumed_values(inputs, port, marker, feeders)
     verdict: CheckVerdict = "warn"
     if marker.kmin_bytes >= max_queue_bytes:
         # Whatever the PFC alpha, a queue cannot grow beyond the pool.
@@ -139,14 +139,14 @@ def _check_port(design: Design, port: PortPlan, can_congest: bool) -> Finding | 
 
 
 def _assumed_values(
-    design: Design, port: PortPlan, marker: EcnPlan, feeders: list[PortPlan]
+    inputs: FormulaInputs, port: PortPlan, marker: EcnPlan, feeders: list[PortPlan]
 ) -> dict[str, tuple[str, str]]:
     assumed = {}
     for key, size_bytes in (("kmin", marker.kmin_bytes), ("kmax", marker.kmax_bytes)):
-        if design.sources.is_assumed(port, f"switch.ecn.{key}"):
+        if inputs.sources.is_assumed(port, f"switch.ecn.{key}"):
             assumed[f"switch.ecn.{key}"] = (f"an assumed {_TITLES[key]} of {format_size(size_bytes)}", "SIZE")
     for feeder in feeders:
-        if feeder.pfc and design.sources.is_assumed(feeder, "switch.pfc.alpha", "switch.pfc.xoff"):
+        if feeder.pfc and inputs.sources.is_assumed(feeder, "switch.pfc.alpha", "switch.pfc.xoff"):
             level = f"alpha of {feeder.pfc.alpha:g}" if feeder.pfc.alpha else "threshold"
             return assumed | {"switch.pfc.alpha": (f"an assumed PFC {level}", "ALPHA")}
     return assumed

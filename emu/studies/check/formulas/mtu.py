@@ -7,9 +7,9 @@ from emu.core import roce, tcp
 from emu.plan.connections import ConnectionPlan
 from emu.plan.enums import Transport
 from emu.plan.model import Plan
-from emu.studies.check.formulas.design import Design, FilePort
 from emu.studies.check.formulas.file_ports import carries_roce, names_by_file
 from emu.studies.check.formulas.findings import formula_finding, join_names, names_with_verb
+from emu.studies.check.formulas.inputs import FilePort, FormulaInputs
 from emu.studies.schema.check import Finding
 from emu.vendors.apply.roles import TO_SWITCHES
 from emu.wording import listed
@@ -17,10 +17,10 @@ from emu.wording import listed
 _ROCE_MTUS_BYTES = (4096, 2048, 1024, 512, 256)
 
 
-def check(design: Design) -> Iterator[Finding]:
+def check(inputs: FormulaInputs) -> Iterator[Finding]:
     """Yields only problems, so the report leaves this check out if there are none."""
     by_size: dict[int, list[ConnectionPlan]] = defaultdict(list)
-    for connection in design.plan.connections:
+    for connection in inputs.plan.connections:
         if connection.transport is not Transport.RAW:  # raw probes are meant to test frame sizes
             by_size[_max_packet_bytes(connection)].append(connection)
     roce_sizes = [
@@ -28,17 +28,17 @@ def check(design: Design) -> Iterator[Finding]:
         for size_bytes, connections in by_size.items()
         if any(connection.transport is Transport.ROCE for connection in connections)
     ]
-    if roce_sizes and "switch.port_mtu" not in design.changed_keys:
-        yield from _check_file_mtus(design, max(roce_sizes))
-        yield from _check_missing_mtus(design, max(roce_sizes))
+    if roce_sizes and "switch.port_mtu" not in inputs.changed_keys:
+        yield from _check_file_mtus(inputs, max(roce_sizes))
+        yield from _check_missing_mtus(inputs, max(roce_sizes))
     for size_bytes, connections in sorted(by_size.items(), reverse=True):
-        crossed_ports = design.ports_crossed_by(connections)
-        crossed = [design.plan.ports[index] for index in crossed_ports.egress | crossed_ports.ingress]
+        crossed_ports = inputs.ports_crossed_by(connections)
+        crossed = [inputs.plan.ports[index] for index in crossed_ports.egress | crossed_ports.ingress]
         if small := [port for port in crossed if port.mtu_bytes < size_bytes + port.tunnel_bytes]:
-            subject = names_with_verb([design.title_of(port) for port in small])
+            subject = names_with_verb([inputs.title_of(port) for port in small])
             needed_bytes = size_bytes + max(port.tunnel_bytes for port in small)
             mtu_bytes = min(port.mtu_bytes for port in small)
-            yield _mtu_failure(design.plan, subject, mtu_bytes, needed_bytes, [port.name for port in small])
+            yield _mtu_failure(inputs.plan, subject, mtu_bytes, needed_bytes, [port.name for port in small])
 
 
 def _max_packet_bytes(connection: ConnectionPlan) -> int:
@@ -51,11 +51,11 @@ def _max_packet_bytes(connection: ConnectionPlan) -> int:
     return int(roce.wire_bytes(connection.verb, payload_bytes, nic.tunnel_bytes)) - nic.framing_bytes
 
 
-def _check_file_mtus(design: Design, packet_bytes: int) -> Iterator[Finding]:
-    ports = [port for port in design.file_ports if port.properties["mtu_bytes"]]
+def _check_file_mtus(inputs: FormulaInputs, packet_bytes: int) -> Iterator[Finding]:
+    ports = [port for port in inputs.file_ports if port.properties["mtu_bytes"]]
 
     def needed_bytes(port: FilePort) -> int:
-        return packet_bytes + roce.VXLAN_BYTES * (bool(design.plan.tenants) and port.role in TO_SWITCHES)
+        return packet_bytes + roce.VXLAN_BYTES * (bool(inputs.plan.tenants) and port.role in TO_SWITCHES)
 
     def fits(port: FilePort) -> bool:
         return bool(port.properties["mtu_bytes"] >= needed_bytes(port))
@@ -68,7 +68,7 @@ def _check_file_mtus(design: Design, packet_bytes: int) -> Iterator[Finding]:
     with_roce = [port for port in small if carries_roce(port, ports, fits)]
     if affected := with_roce or small:
         mtu_bytes, names = min(port.properties["mtu_bytes"] for port in affected), [port.name for port in affected]
-        finding = _mtu_failure(design.plan, subject(affected), mtu_bytes, max(map(needed_bytes, affected)), names)
+        finding = _mtu_failure(inputs.plan, subject(affected), mtu_bytes, max(map(needed_bytes, affected)), names)
         as_warning = {
             "verdict": "warn",
             "finding": f"{finding.finding} The file does not show whether RoCE crosses those ports.",
@@ -77,7 +77,7 @@ def _check_file_mtus(design: Design, packet_bytes: int) -> Iterator[Finding]:
     # Jumbo MTUs that differ by a few bytes do no harm.
     largest_bytes = max((port.properties["mtu_bytes"] for port in ports), default=0)
     full_bytes = (
-        int(roce.wire_bytes(roce.WRITE_FIRST, _ROCE_MTUS_BYTES[0], 0)) - design.roce_connections[0].nic.framing_bytes
+        int(roce.wire_bytes(roce.WRITE_FIRST, _ROCE_MTUS_BYTES[0], 0)) - inputs.roce_connections[0].nic.framing_bytes
     )
     if below_jumbo := [
         port for port in ports if fits(port) and port.properties["mtu_bytes"] < full_bytes <= largest_bytes
@@ -95,11 +95,11 @@ def _check_file_mtus(design: Design, packet_bytes: int) -> Iterator[Finding]:
         )
 
 
-def _check_missing_mtus(design: Design, packet_bytes: int) -> Iterator[Finding]:
-    if design.sources.is_given(None, "switch.port_mtu"):
+def _check_missing_mtus(inputs: FormulaInputs, packet_bytes: int) -> Iterator[Finding]:
+    if inputs.sources.is_given(None, "switch.port_mtu"):
         return
     small = [
-        port for port in design.file_ports if (port.properties["doubtful_mtu_bytes"] or packet_bytes) < packet_bytes
+        port for port in inputs.file_ports if (port.properties["doubtful_mtu_bytes"] or packet_bytes) < packet_bytes
     ]
     for file, names in names_by_file(small).items():
         finding = (

@@ -11,27 +11,27 @@ from typing import Any
 from emu.core.roce import PRIORITIES
 from emu.plan.ports import PortPlan
 from emu.planner.topology import tier_of
-from emu.studies.check.formulas.design import CrossedPorts, Design
 from emu.studies.check.formulas.findings import formula_finding, names_with_verb
+from emu.studies.check.formulas.inputs import CrossedPorts, FormulaInputs
 from emu.studies.connections import depends_on_ecn, has_congestion_control
 from emu.studies.schema.check import CheckVerdict, Finding
 from emu.wording import ranges
 
 
-def check(design: Design) -> list[Finding]:
-    crossed_by_nic = [crossed_ports for crossed_ports in design.crossed_by_nic if crossed_ports.ingress]
-    return design.flag_programmable_nics(
-        finding for crossed_ports in crossed_by_nic for finding in _ClassCheck(design, crossed_ports).findings()
+def check(inputs: FormulaInputs) -> list[Finding]:
+    crossed_by_nic = [crossed_ports for crossed_ports in inputs.crossed_by_nic if crossed_ports.ingress]
+    return inputs.flag_programmable_nics(
+        finding for crossed_ports in crossed_by_nic for finding in _ClassCheck(inputs, crossed_ports).findings()
     )
 
 
 class _ClassCheck:
-    def __init__(self, design: Design, crossed_ports: CrossedPorts) -> None:
-        self._design = design
+    def __init__(self, inputs: FormulaInputs, crossed_ports: CrossedPorts) -> None:
+        self._design = inputs
         self._nic = crossed_ports.nic
         self._dscp = crossed_ports.nic.dscp_on_wire(crossed_ports.nic.dscp)
-        self._ingress = [design.plan.ports[index] for index in crossed_ports.ingress]
-        self._egress = [design.plan.ports[index] for index in crossed_ports.egress]
+        self._ingress = [inputs.plan.ports[index] for index in crossed_ports.ingress]
+        self._egress = [inputs.plan.ports[index] for index in crossed_ports.egress]
         self._priorities: dict[str, set[int]] = defaultdict(set)  # of the data, by switch
         for port in self._ingress:
             self._priorities[port.node].add(port.priorities_of(self._nic)[0])

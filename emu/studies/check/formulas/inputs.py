@@ -43,7 +43,7 @@ class CrossedPorts:
 
 
 @dataclass(frozen=True)
-class Design:
+class FormulaInputs:
     plan: Plan
     imports: list[dict[str, Any]]
     sources: ValueSources

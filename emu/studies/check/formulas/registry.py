@@ -1,12 +1,12 @@
 """Lists the checks by formula, and runs them."""
 
-from emu.studies.check.formulas import buffers, classes, deadlock, file_ports, marking, mtu
-from emu.studies.check.formulas.design import Design
+from emu.studies.check.formulas import buffers, deadlock, file_ports, marking, mtu, traffic_classes
 from emu.studies.check.formulas.findings import worst
+from emu.studies.check.formulas.inputs import FormulaInputs
 from emu.studies.schema.check import Finding
 
 _CHECKS = (
-    classes.check,
+    traffic_classes.check,
     file_ports.check,
     file_ports.check_roles,
     mtu.check,
@@ -18,6 +18,6 @@ _CHECKS = (
 )
 
 
-def run_checks(design: Design) -> list[Finding]:
+def run_checks(inputs: FormulaInputs) -> list[Finding]:
     """The worst finding of each check. A check that does not apply, such as headroom without PFC, has none."""
-    return [finding for check in _CHECKS if (finding := worst(check(design)))]
+    return [finding for check in _CHECKS if (finding := worst(check(inputs)))]
