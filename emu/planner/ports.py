@@ -7,8 +7,9 @@ from functools import cache, partial
 
 from emu.core import roce
 from emu.core.roce import round_up_to_cells
-from emu.core.time import SECOND, wire_time_ps
+from emu.core.time import wire_time_ps
 from emu.plan import red
+from emu.plan.cable import cable_delay_ps
 from emu.plan.headroom import DEFAULT_PORT_MTU_BYTES, HeadroomModel, max_response_bytes
 from emu.plan.ports import (
     QUANTUM_BYTES,
@@ -23,7 +24,7 @@ from emu.plan.ports import (
 )
 from emu.planner.buffers import assign_slices, plan_switch
 from emu.planner.overrides import Overrides
-from emu.planner.topology import METRES_PER_SECOND, Topology
+from emu.planner.topology import Topology
 from emu.scenario.schema.switch import Ecn, IdlePorts, Scheduler, Switch
 
 
@@ -99,7 +100,7 @@ class PortPlanner:
         delay_ps = min(delay_ps, self._topology.default_delay_ps or delay_ps)
         plans = []
         for group in groups:
-            group_delay_ps = delay_ps if group.cable is None else round(group.cable * SECOND / METRES_PER_SECOND)
+            group_delay_ps = delay_ps if group.cable is None else cable_delay_ps(group.cable)
             pfc = self._pfc(key, group.rate or rate_bps, group_delay_ps)
             assert pfc is not None
             priorities = pfc.priorities if group.priorities is None else tuple(group.priorities)

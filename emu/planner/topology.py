@@ -6,7 +6,7 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from emu.core.time import SECOND
+from emu.plan.cable import cable_delay_ps
 from emu.scenario.fields import parse_node_names
 from emu.scenario.files.ns3_topology import load_links
 from emu.scenario.limits import MAX_HOST_NUMBER, MAX_LINKS, MAX_NODES
@@ -14,7 +14,6 @@ from emu.scenario.schema.fabric import Fabric, LinkSettings, ListedLink
 from emu.scenario.wildcards import matching
 from emu.scenario.yaml_tree import KeyPath, SettingError
 
-METRES_PER_SECOND = 1.98e8  # the speed of a signal in a cable
 _KEYS_BY_SHAPE = (("leaves", "spines", "hosts_per_leaf"), ("fat_tree",), ("links",), ("file",))
 NodePairs = list[tuple[str, str]]
 
@@ -118,7 +117,7 @@ def build_topology(fabric: Fabric, gpus: int, folder: Path, notes: list[str]) ->
 
 
 def _delay_ps(settings: Fabric | LinkSettings) -> int:
-    return round(settings.cable * SECOND / METRES_PER_SECOND) if settings.cable is not None else settings.delay or 0
+    return cable_delay_ps(settings.cable) if settings.cable is not None else settings.delay or 0
 
 
 def _with_settings(link: Link, settings: LinkSettings) -> Link:

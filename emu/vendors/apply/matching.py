@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cache
 
-from emu.core.time import SECOND
+from emu.plan.cable import cable_length_m
 from emu.plan.ports import PortPlan
-from emu.planner.topology import METRES_PER_SECOND, is_host
+from emu.planner.topology import is_host
 from emu.vendors.apply.config_ports import ConfigPort
 from emu.vendors.apply.roles import (
     SURELY_ROCE,
@@ -61,7 +61,7 @@ class Match:
 
 
 def cable_m_of(port: PortPlan) -> float:
-    return port.delay_ps * METRES_PER_SECOND / SECOND
+    return cable_length_m(port.delay_ps)
 
 
 class Matcher:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from emu.core.time import MICROSECOND, SECOND
+from emu.core.time import MICROSECOND
+from emu.plan.cable import cable_delay_ps
 from emu.plan.ports import PortPlan
-from emu.planner.topology import METRES_PER_SECOND
 from emu.scenario import units
 from emu.scenario.fields import parse_flag
 from emu.scenario.patterns.storage import storage_targets
@@ -55,7 +55,7 @@ def gives_cable_length(tree: YamlNode) -> Callable[[PortPlan], bool]:
         return lambda port: True
     cable_m = parsed_setting(tree, ("fabric", "cable"), units.parse_length)
     delay_ps = parsed_setting(tree, ("fabric", "delay"), units.parse_time) or MICROSECOND
-    delay_ps = delay_ps if cable_m is None else round(cable_m * SECOND / METRES_PER_SECOND)
+    delay_ps = delay_ps if cable_m is None else cable_delay_ps(cable_m)
     return lambda port: port.delay_ps != delay_ps
 
 

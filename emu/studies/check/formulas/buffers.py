@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from emu.core.time import SECOND
+from emu.plan.cable import cable_delay_ps, cable_length_m
 from emu.plan.headroom import DEFAULT_PORT_MTU_BYTES, HeadroomModel, max_response_bytes
 from emu.plan.ports import PfcPlan, PortPlan
-from emu.planner.topology import METRES_PER_SECOND
 from emu.scenario.units import format_rate, format_size, format_time
 from emu.studies.check.formulas.findings import add_caveat, flag_assumptions, formula_finding
 from emu.studies.check.formulas.inputs import FormulaInputs
@@ -42,7 +41,7 @@ def _check_scenario_port(inputs: FormulaInputs, port: PortPlan, pfc: PfcPlan) ->
     fails_only_for_cable = replace(pfc.headroom_model, delay_ps=0).safe_bytes <= pfc.headroom_bytes < needed_bytes
     if fails_only_for_cable and inputs.sources.is_assumed(port, *_CABLE_KEYS):
         finding = finding.model_copy(update={"verdict": "warn"})
-        assumed["fabric.cable"] = (f"an assumed cable of {port.delay_ps * METRES_PER_SECOND / SECOND:.0f} m", "LENGTH")
+        assumed["fabric.cable"] = (f"an assumed cable of {cable_length_m(port.delay_ps):.0f} m", "LENGTH")
     return flag_assumptions(finding, assumed)
 
 
@@ -55,7 +54,7 @@ def _check_file_ports(inputs: FormulaInputs, typical_model: HeadroomModel) -> It
         model = replace(
             typical_model,
             rate_bps=properties["rate_bps"],
-            delay_ps=round((properties["cable_m"] or 0) * SECOND / METRES_PER_SECOND),
+            delay_ps=cable_delay_ps(properties["cable_m"] or 0),
             port_mtu_bytes=properties["mtu_bytes"] or DEFAULT_PORT_MTU_BYTES,
         )
         finding = _headroom_finding(
