@@ -6,10 +6,10 @@ from itertools import groupby
 MAX_LISTED = 4
 
 
-def listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str], limit: int = MAX_LISTED) -> str:
     """Join names as in `h1, h2 and h3`. A long list is shortened to `h1, h2, h3 and 5 more`."""
-    if len(names) > MAX_LISTED:
-        return f"{', '.join(names[: MAX_LISTED - 1])} and {len(names) - MAX_LISTED + 1:,} more"
+    if len(names) > limit:
+        return f"{', '.join(names[: limit - 1])} and {len(names) - limit + 1:,} more"
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
 
 

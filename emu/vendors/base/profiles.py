@@ -6,7 +6,7 @@ A declared `Marking` is known by its identity: a port attaches it by holding tha
 from dataclasses import replace
 
 from emu.vendors.base.config import SwitchConfig
-from emu.vendors.base.model import ALL_PORTS, ConfigValue, Marking, PortQos
+from emu.vendors.base.model import ALL_PORTS, Marking, PortQos
 from emu.vendors.base.warnings import Warnings
 
 _ASSUMED_ATTACHED = "The file seems to be an excerpt, so emu assumes that it is attached"
@@ -114,8 +114,3 @@ def _with_pfc_of(source: PortQos, port: PortQos) -> PortQos:
         headroom_bytes=source.headroom_bytes,
         watchdog=source.watchdog,
     )
-
-
-def broadcom_alpha(index: ConfigValue[int]) -> ConfigValue[float]:
-    """Junos and OS10 give the dynamic threshold as an index from 0 to 10. emu assumes that it is Broadcom's."""
-    return ConfigValue(2.0 ** (index.value - 7), default=f"line {index.line}, read on Broadcom's scale of 1/128 to 8")

@@ -8,6 +8,7 @@ import re
 from dataclasses import replace
 
 from emu.core.time import MICROSECOND, SECOND
+from emu.vendors.base.broadcom import broadcom_alpha
 from emu.vendors.base.config import SwitchConfig
 from emu.vendors.base.model import (
     ALL_PORTS,
@@ -18,7 +19,7 @@ from emu.vendors.base.model import (
     PortQos,
     value_of,
 )
-from emu.vendors.base.profiles import broadcom_alpha, resolve_profiles, with_unnamed_ports
+from emu.vendors.base.profiles import resolve_profiles, with_unnamed_ports
 from emu.vendors.junos.class_of_service import DSCP_FIELD, JUNOS_DEFAULT, PCP_FIELD, ClassOfService
 from emu.vendors.junos.drop_profiles import noted_queue_bytes
 from emu.vendors.junos.markings import read_markings

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+from emu.vendors.base.broadcom import broadcom_alpha
 from emu.vendors.base.config import SwitchConfig
 from emu.vendors.base.model import ALL_PORTS, DSCPS, FRAMING_BYTES, Buffers, ConfigValue, Marking, PortQos, encode_rows
-from emu.vendors.base.profiles import broadcom_alpha, resolve_profiles, with_unnamed_ports
+from emu.vendors.base.profiles import resolve_profiles, with_unnamed_ports
 from emu.vendors.base.units import UnitSizes
 from emu.vendors.base.warnings import Warnings
 from emu.vendors.ios_like.policies import Definitions, queue_of_priority, with_pause_levels, with_scheduling

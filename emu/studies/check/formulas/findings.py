@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from emu.studies.schema.check import VERDICTS, CheckVerdict, Finding
+from emu.wording import listed
 
 QUESTIONS = {
     "classes": "Does RoCE travel in a class that is lossless and marked?",
@@ -63,9 +64,7 @@ def flag_assumptions(finding: Finding, assumed: dict[str, tuple[str, str]]) -> F
 
 def join_names(names: Sequence[str]) -> str:
     """Like `wording.listed`, but shows more names, because an operator must find each of these ports."""
-    if len(names) > _MAX_NAMES:
-        return f"{', '.join(names[: _MAX_NAMES - 1])} and {len(names) - _MAX_NAMES + 1:,} more"
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+    return listed(names, _MAX_NAMES)
 
 
 def names_with_verb(names: Sequence[str]) -> str:
