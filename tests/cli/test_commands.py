@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import emu
-from tests.support.common import DATA, command, incast, json_runs, saved, within
+from tests.support.common import DATA, command, incast, is_subset_of, json_runs, saved
 
 SIM = ("--engine", "sim")
 
@@ -96,9 +96,9 @@ def test_a_stored_result_of_format_1_opens_whole_and_is_all_that_a_report_needs(
     shutil.copy(DATA / "result-format-1.json", "old/result.json")
     stored = json.loads(Path("old/result.json").read_text())
 
-    assert within(stored, emu.load_result("old").model_dump(mode="json"))
+    assert is_subset_of(stored, emu.load_result("old").model_dump(mode="json"))
     assert "old/report.html" in command("report", "old").stdout
-    assert within(
+    assert is_subset_of(
         stored["runs"][0]["summary"], json.loads(command("report", "old", "--json").stdout)["runs"][0]["summary"]
     )
 

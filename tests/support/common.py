@@ -1,3 +1,5 @@
+"""The helpers that most tests use: small scenarios, and ways to run them from Python or as a command."""
+
 import io
 import json
 import shutil
@@ -20,7 +22,7 @@ US = 1_000_000
 
 
 def incast(senders=2, size=None, **keys):
-    """Senders h1 and on, and the receiver after them, on one switch."""
+    """A scenario in which h1 to hN send to the next host, all on one switch."""
     entry = {"pattern": "incast", "from": f"h1..h{senders}", "to": f"h{senders + 1}", "size": size}
     return {"fabric": {"hosts_per_leaf": senders + 1}, "traffic": [entry], **keys}
 
@@ -40,6 +42,7 @@ def plan_of(scenario, **options):
 
 
 def refusal(scenario, **options):
+    """The error message with which emu refuses this scenario."""
     with pytest.raises(emu.InputError) as caught:
         emu.load(scenario, **options)
     return str(caught.value)
@@ -50,22 +53,25 @@ def port(result, name):
 
 
 def says(result, words):
+    """Whether a sentence of the run's explanation has these words."""
     return any(words in sentence for sentence in result.explanation)
 
 
-def within(part, whole):
-    """Whether a stored document is all there, beside whatever keys have been added since."""
+def is_subset_of(part, whole):
+    """Whether `whole` has every key and value of `part`, at every depth. It may have more keys."""
     if isinstance(part, dict):
-        return all(within(value, whole[key]) for key, value in part.items())
-    return all(map(within, part, whole)) and len(part) == len(whole) if isinstance(part, list) else part == whole
+        return all(is_subset_of(value, whole[key]) for key, value in part.items())
+    return all(map(is_subset_of, part, whole)) and len(part) == len(whole) if isinstance(part, list) else part == whole
 
 
 def saved(scenario, name="scenario.json"):
+    """Write text, or data as JSON, to a file in the current folder, and return the file's name."""
     Path(name).write_text(scenario if isinstance(scenario, str) else json.dumps(scenario))
     return name
 
 
 def command(*arguments, status=0, **options):
+    """Run emu in a new process, and check its exit status."""
     done = subprocess.run([*EMU, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
     repeats.add_from_notes(done.stderr)
     assert done.returncode == status, done.stdout[-2000:] + done.stderr
@@ -84,6 +90,7 @@ def invoke(*arguments, status=0):
 
 
 def printed(*arguments, status=0):
+    """What the command prints with --json, parsed."""
     return json.loads(invoke(*arguments, "--json", status=status).stdout)
 
 

@@ -45,7 +45,7 @@ UPLINKS = [link("uplink"), link("uplink")]
 
 
 def eos(*links, name="leaf.cfg"):
-    """The ports are Ethernet1 and on."""
+    """Write an EOS configuration whose ports, Ethernet1 upward, have the settings in `links`."""
     blocks = ["hostname dc1-leaf7\n", "qos map dscp 26 to traffic-class 3\nqos map dscp 48 to traffic-class 6\n"]
     used = [profile for profile in _PROFILES if any(f"service-profile {profile}\n" in each for each in links)]
     blocks += [f"qos profile {profile}\n{_PROFILES[profile]}" for profile in used]
@@ -77,7 +77,7 @@ def sonic_ports(*ports, name="leaf.json", **tables):
     return saved(document | tables, name)
 
 
-def loaded(*files, scenario=TWO_TIERS, settings=()):
+def load_with_configs(*files, scenario=TWO_TIERS, settings=()):
     """The variant, and the files' documents."""
     source = ScenarioSource.from_file(saved(scenario), (), ConfigFiles(files, None, UnitSizes()))
     (variant,) = plan_variants(source, (), list(map(parse_setting, settings)))
@@ -85,11 +85,11 @@ def loaded(*files, scenario=TWO_TIERS, settings=()):
 
 
 def ports_of(*files, **options):
-    return {port.name: port for port in loaded(*files, **options)[0].plan.ports if port.switch}
+    return {port.name: port for port in load_with_configs(*files, **options)[0].plan.ports if port.switch}
 
 
 def checked(*arguments, scenario=TWO_TIERS, status=0):
-    """The findings by name. An argument that is a file is a switch's."""
+    """The findings of `emu check --formulas-only`, by name. A bare file name is passed as --switch-config."""
     words = []
     for each in arguments:
         is_switch = Path(each.rpartition("=")[2]).is_file() and words[-1:] != ["--nic-config"]

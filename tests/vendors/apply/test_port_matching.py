@@ -10,7 +10,7 @@ from emu.vendors.apply.roles import roles_of
 from emu.vendors.base.config import SwitchConfig
 from emu.vendors.base.model import Interface, PortQos
 from tests.support.common import invoke, plan_of, saved
-from tests.support.port_configs import GPUS, TWO_TIERS, UPLINKS, eos, link, loaded, ports_of, sonic_ports
+from tests.support.port_configs import GPUS, TWO_TIERS, UPLINKS, eos, link, load_with_configs, ports_of, sonic_ports
 
 ONE_LEAF = TWO_TIERS | {"fabric": {"hosts_per_leaf": 4, "rate": "400G", "cable": "30m"}}
 
@@ -20,7 +20,7 @@ def with_fabric(scenario, **keys):
 
 
 def mapping(*files, **options):
-    rows = (row for document in loaded(*files, **options)[1] for row in document["mapping"])
+    rows = (row for document in load_with_configs(*files, **options)[1] for row in document["mapping"])
     return {row["port"]: (row["interface"], row["matched_by"]) for row in rows}
 
 
@@ -158,7 +158,7 @@ def test_random_files_give_each_port_its_own_values_and_the_stored_scenario_repe
         own[0] = ("gpu", rng.choice(["ROCE", "LATE"]), 400, 9214)
         rng.shuffle(own)
         scenario = with_fabric(TWO_TIERS, hosts_per_leaf=rng.randint(2, 5), parallel_links=rng.randint(1, 2))
-        variant, (document,) = loaded(eos(*(link(*each) for each in own)), scenario=scenario)
+        variant, (document,) = load_with_configs(eos(*(link(*each) for each in own)), scenario=scenario)
         ports = {port.name: port for port in variant.plan.ports}
         for row in document["mapping"]:
             use, profile, _, mtu_bytes = own[int(row["settings_of"].removeprefix("Ethernet")) - 1]

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.common import DATA, invoke, printed, saved, within
+from tests.support.common import DATA, invoke, is_subset_of, printed, saved
 
 
 @pytest.mark.parametrize("study", ["check", "sweep", "tune"])
 def test_a_stored_study_of_format_1_opens_whole(study):
     Path("old").mkdir()
     stored = json.loads(Path(shutil.copy(DATA / f"{study}-format-1.json", f"old/{study}.json")).read_text())
-    assert within(stored, printed("report", "old"))
+    assert is_subset_of(stored, printed("report", "old"))
     shown = invoke("report", "old").stdout
     assert f"old/{study}.html" in shown
     assert ("Run `emu tune` again" in " ".join(shown.split())) == (study == "tune")
