@@ -27,7 +27,7 @@ def check(inputs: FormulaInputs) -> list[Finding]:
 
 class _ClassCheck:
     def __init__(self, inputs: FormulaInputs, crossed_ports: CrossedPorts) -> None:
-        self._design = inputs
+        self._inputs = inputs
         self._nic = crossed_ports.nic
         self._dscp = crossed_ports.nic.dscp_on_wire(crossed_ports.nic.dscp)
         self._ingress = [inputs.plan.ports[index] for index in crossed_ports.ingress]
@@ -37,7 +37,7 @@ class _ClassCheck:
             self._priorities[port.node].add(port.priorities_of(self._nic)[0])
 
     def findings(self) -> Iterator[Finding]:
-        for document in self._design.imports:
+        for document in self._inputs.imports:
             if "pfc_priorities" in document:
                 yield from self._check_nic_file(document)
                 yield from self._check_other_nics(document)
@@ -68,7 +68,7 @@ class _ClassCheck:
             if port.pfc:
                 lossless = [dscp for dscp, priority in enumerate(port.priority_map) if priority in port.pfc.priorities]
                 finding = (
-                    f"{self._describe_mapping(port)}, a lossy class: at {self._design.title_of(port)}, PFC is on only "
+                    f"{self._describe_mapping(port)}, a lossy class: at {self._inputs.title_of(port)}, PFC is on only "
                     f"for priority {ranges(port.pfc.priorities)}."
                 )
                 # If only some ports are lossy, another DSCP would just move the problem to the others.
@@ -81,7 +81,7 @@ class _ClassCheck:
         exceptions = [port for port in lossy if _link_tiers(port) in lossless_tiers]
         if ports := exceptions or lossy:
             unlike = ", unlike other such links" * bool(exceptions)
-            titles = [self._design.title_of(port) for port in ports]
+            titles = [self._inputs.title_of(port) for port in ports]
             subject = names_with_verb(titles) if len(ports) < len(self._ingress) else "The fabric has"
             finding = f"{subject} no PFC{unlike}, so RoCE is dropped when a buffer fills."
             actual_priority = ports[0].priorities_of(self._nic)[0]
@@ -102,7 +102,7 @@ class _ClassCheck:
             return
         remedy = "an ECN profile to that queue, and enable it."
         if len(unmarked) < len(self._egress):
-            titles = [self._design.title_of(port) for port in unmarked]
+            titles = [self._inputs.title_of(port) for port in unmarked]
             finding = (
                 f"{names_with_verb(titles)} no marking in RoCE's class, unlike other links: congestion there causes "
                 "no CNPs."
@@ -154,7 +154,7 @@ class _ClassCheck:
         file, port = document["file"], self._ingress[0]
         for device, dscp in document["other_dscps"].items():
             priority = port.priority_map[dscp]
-            if priority != port.priority_map[self._dscp] and "nic.dscp" not in self._design.changed_keys:
+            if priority != port.priority_map[self._dscp] and "nic.dscp" not in self._inputs.changed_keys:
                 is_lossy = port.pfc is not None and priority not in port.pfc.priorities
                 finding = (
                     f"In {file}, {device} sends DSCP {dscp} and not {self._dscp}. At {port.node} that is priority "
