@@ -13,11 +13,11 @@ from math import ceil, floor
 from typing import NamedTuple
 
 from emu.scenario.limits import MAX_NODES
+from emu.scenario.patterns import COLLECTIVES
 
 _MAX_RANKS = 10 * MAX_NODES
 # The other types have their width in their name.
 _BITS_BY_TYPE = {"char": 8, "half": 16, "int": 32, "uint": 32, "float": 32, "double": 64}
-_SUMMING_OPS = ("all_reduce", "reduce_scatter")
 
 
 class LogRow(NamedTuple):
@@ -61,9 +61,9 @@ def explain_mismatch(op: str, rows: Sequence[LogRow]) -> str | None:
     if any(row.has_root for row in rows):
         return "its rows name a root rank, as those of broadcast, reduce, gather and scatter do"
     redops = {row.redop for row in rows} - {""}
-    if redops and (redops != {"none"}) != (op in _SUMMING_OPS):
-        return f"its redop column shows an operation whose ranks {'copy' if op in _SUMMING_OPS else 'sum'} data"
-    if op == "all_reduce" and any(row.size_to_count_ratio > 1 for row in rows):
+    if redops and (redops != {"none"}) != (COLLECTIVES[op].sums_data):
+        return f"its redop column shows an operation whose ranks {'copy' if COLLECTIVES[op].sums_data else 'sum'} data"
+    if not COLLECTIVES[op].has_share_per_rank and any(row.size_to_count_ratio > 1 for row in rows):
         return "its sizes are several times its element counts, as in an operation where each rank holds a share"
     if not _possible_ranks(op, rows):
         best = max(rows, key=lambda row: float(row.algbw))
@@ -83,7 +83,7 @@ def _possible_ranks(op: str, rows: Sequence[LogRow]) -> range:
             )
         (alg, alg_error), (bus, bus_error) = _value_and_error(row.algbw), _value_and_error(row.busbw)
         if alg > alg_error:
-            passes = 2 if op == "all_reduce" else 1
+            passes = 2 * COLLECTIVES[op].bus_factor(2)  # the bus factor of N ranks is passes * (N - 1) / N
             low, high = (bus - bus_error) / (alg + alg_error) / passes, (bus + bus_error) / (alg - alg_error) / passes
             min_ranks = max(min_ranks, ceil(1 / (1 - low)) if low < 1 else _MAX_RANKS + 1)
             max_ranks = min(max_ranks, floor(1 / (1 - high)) if high < 1 else max_ranks)

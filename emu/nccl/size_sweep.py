@@ -12,14 +12,13 @@ from emu.planner.experiment import Variant, plan_variants
 from emu.result_schema.jobs import NcclLog
 from emu.scenario.fields import suggest
 from emu.scenario.limits import MAX_VARIANTS
-from emu.scenario.patterns import PATTERNS, is_job_pattern
-from emu.scenario.patterns.collectives import Collective
+from emu.scenario.patterns import COLLECTIVES, is_job_pattern
 from emu.scenario.source import ScenarioSource, Setting
 from emu.scenario.units import exact_size, parse_size
 from emu.scenario.yaml_tree import YamlNode
 from emu.wording import counted
 
-OPS = {name: cls for name, cls in PATTERNS.classes.items() if issubclass(cls, Collective) and cls.in_nccl_tests}
+OPS = {name: cls for name, cls in COLLECTIVES.items() if cls.in_nccl_tests}
 _DEFAULT_SIZE_BYTES = 32 * 2**20
 _MAX_AUTO_WALL_S = 30  # a log's sizes are run only up to this time, unless -b and -e ask for more
 _SOURCE = "emu nccl"

@@ -9,6 +9,7 @@ from emu.report.terminal import print_line
 from emu.result_schema.jobs import CollectiveResult, NcclLog
 from emu.result_schema.result import StoredResult
 from emu.results.aggregate import RunGroup, group_runs
+from emu.scenario.patterns import COLLECTIVES
 
 _FLOAT_BYTES = 4
 _SIZE_COLUMNS = "{:>12}  {:>12}  {:>8}  {:>6}  {:>6}"
@@ -54,12 +55,12 @@ def _mean(group: RunGroup, key: str) -> float:
 
 
 def _elements(row: CollectiveResult) -> int:
-    return row.size_bytes // _FLOAT_BYTES // (1 if row.op == "all_reduce" else row.ranks)
+    return row.size_bytes // _FLOAT_BYTES // (row.ranks if COLLECTIVES[row.op].has_share_per_rank else 1)
 
 
 def _row(group: RunGroup) -> str:
     row, time_us = group.runs[0].collectives[0], _mean(group, "time_us")
-    redop = "sum" if row.op in ("all_reduce", "reduce_scatter") else "none"
+    redop = "sum" if COLLECTIVES[row.op].sums_data else "none"
     shown_time = f"{time_us:.{0 if time_us >= 10_000 else 1 if time_us >= 100 else 2}f}"
     bandwidths = (f"{_mean(group, key):.2f}" for key in ("algbw_gbytes_s", "busbw_gbytes_s"))
     timing = _TIMING_COLUMNS.format(shown_time, *bandwidths, "N/A")

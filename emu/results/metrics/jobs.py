@@ -13,13 +13,9 @@ from emu.recording.model import Recording
 from emu.recording.traffic_stats import JobStats
 from emu.result_schema.jobs import CollectiveResult, TrainingResult
 from emu.result_schema.keys import metrics_of
+from emu.scenario.patterns import COLLECTIVES
 
 _MAX_RECOVERY_FRACTION = 0.02  # of the time of a scaled job
-
-
-def bus_factor(op: str, ranks: int) -> float:
-    """The data that each rank must send, divided by the collective's size."""
-    return 1.0 if op == "parameter_server" else (ranks - 1) / ranks * (2 if op == "all_reduce" else 1)
 
 
 def measure_collectives(plan: Plan, recording: Recording) -> list[CollectiveResult]:
@@ -48,7 +44,7 @@ def _measure_job(job: JobPlan, stats: JobStats) -> Iterator[CollectiveResult]:
             size_bytes=round(first.size_bytes / job.scale),
             time_us=time_ps and time_ps / job.scale / MICROSECOND,
             algbw_gbytes_s=algbw,
-            busbw_gbytes_s=algbw and algbw * bus_factor(first.op, len(first.ranks)),
+            busbw_gbytes_s=algbw and algbw * COLLECTIVES[first.op].bus_factor(len(first.ranks)),
         )
 
 

@@ -5,7 +5,7 @@ To add a pattern, write a subclass of `FlowPattern` in a file of its own, and li
 
 from emu.scenario.patterns.base import JobPattern, TrafficEntry
 from emu.scenario.patterns.burst import Burst
-from emu.scenario.patterns.collectives import AllGather, AllReduce, AllToAll, ParameterServer, ReduceScatter
+from emu.scenario.patterns.collectives import AllGather, AllReduce, AllToAll, Collective, ParameterServer, ReduceScatter
 from emu.scenario.patterns.flow import SingleFlow
 from emu.scenario.patterns.incast import Incast
 from emu.scenario.patterns.permutation import Permutation
@@ -39,6 +39,7 @@ PATTERNS = TaggedUnion(
     default=SingleFlow,
     first_keys=("name", "from", "to", "size", "start", "every", "repeat", "ranks", "algorithm"),
 )
+COLLECTIVES = {name: pattern for name, pattern in PATTERNS.classes.items() if issubclass(pattern, Collective)}
 
 
 def is_job_pattern(name: object) -> bool:

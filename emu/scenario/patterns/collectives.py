@@ -14,9 +14,15 @@ class Collective(JobPattern):
 
     in_nccl_tests: ClassVar[bool] = True  # whether nccl-tests, and so `emu nccl`, has this operation
     has_share_per_rank: ClassVar[bool] = False  # whether `size` is divided into one share for each rank
+    sums_data: ClassVar[bool] = False
 
     size: FlowSize
     repeat: Repeats = 1
+
+    @classmethod
+    def bus_factor(cls, ranks: int) -> float:
+        """The data that each rank must send, divided by the collective's size."""
+        return (ranks - 1) / ranks
 
 
 class AllReduce(Collective):
@@ -26,8 +32,13 @@ class AllReduce(Collective):
     """
 
     pattern = "all_reduce"
+    sums_data = True
 
     algorithm: AllReduceAlgorithm = "ring"
+
+    @classmethod
+    def bus_factor(cls, ranks: int) -> float:
+        return 2 * super().bus_factor(ranks)
 
     @property
     def all_reduce_algorithm(self) -> str:
@@ -51,6 +62,7 @@ class ReduceScatter(Collective):
     """
 
     pattern = "reduce_scatter"
+    sums_data = True
     has_share_per_rank = True
 
 
@@ -71,5 +83,10 @@ class ParameterServer(Collective):
 
     pattern = "parameter_server"
     in_nccl_tests = False
+    sums_data = True
 
     servers: Receivers
+
+    @classmethod
+    def bus_factor(cls, ranks: int) -> float:
+        return 1.0
