@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from mypy_extensions import i64, mypyc_attr
 
-from emu.core import kinds, roce
+from emu.core import packet_kinds, roce
 
 
 class HopTelemetry:
@@ -43,7 +43,7 @@ class Packet:
         self.due_ps: i64 = 0
         self.wire_bytes = wire_bytes
         self.priority: i64 = 0
-        self.kind = kind  # one of emu.core.kinds
+        self.kind = kind  # one of emu.core.packet_kinds
         self.telemetry: list[HopTelemetry] | None = None
         self.ect = True  # ECN-capable transport: a switch may mark it
         self.ce = False  # congestion experienced: a switch has marked it
@@ -75,7 +75,7 @@ class PauseFrame(Packet):
     """A PFC frame for one priority. Zero quanta means XON. A port sends it, so it has no sending endpoint."""
 
     def __init__(self, priority: i64, quanta: i64, stage: Stage) -> None:
-        super().__init__(kinds.PAUSE, -1, 0, roce.PAUSE_WIRE_BYTES, stage)
+        super().__init__(packet_kinds.PAUSE, -1, 0, roce.PAUSE_WIRE_BYTES, stage)
         self.priority = priority
         self.quanta = quanta
 

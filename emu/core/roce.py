@@ -8,7 +8,7 @@ from typing import Final
 
 from mypy_extensions import i64
 
-from emu.core import kinds
+from emu.core import packet_kinds
 from emu.core.time import wire_time_ps
 
 SEND_FIRST: Final = 0x00
@@ -81,23 +81,23 @@ class OpcodeProperties:
 
 
 _OPCODES: Final = {
-    SEND_FIRST: OpcodeProperties(kinds.DATA),
-    SEND_MIDDLE: OpcodeProperties(kinds.DATA, is_middle=True),
-    SEND_LAST: OpcodeProperties(kinds.DATA, ends_message=True, completes_receive=True),
-    SEND_ONLY: OpcodeProperties(kinds.DATA, ends_message=True, completes_receive=True),
-    WRITE_FIRST: OpcodeProperties(kinds.DATA, has_reth=True),
-    WRITE_MIDDLE: OpcodeProperties(kinds.DATA, is_middle=True),
-    WRITE_LAST: OpcodeProperties(kinds.DATA, ends_message=True),
-    WRITE_ONLY: OpcodeProperties(kinds.DATA, has_reth=True, ends_message=True),
-    READ_REQUEST: OpcodeProperties(kinds.READ_REQUEST, has_reth=True),
-    READ_RESPONSE_FIRST: OpcodeProperties(kinds.READ_RESPONSE, has_aeth=True),
-    READ_RESPONSE_MIDDLE: OpcodeProperties(kinds.READ_RESPONSE, is_middle=True),
-    READ_RESPONSE_LAST: OpcodeProperties(kinds.READ_RESPONSE, has_aeth=True, ends_message=True),
-    READ_RESPONSE_ONLY: OpcodeProperties(kinds.READ_RESPONSE, has_aeth=True, ends_message=True),
-    ACKNOWLEDGE: OpcodeProperties(kinds.ACK, has_aeth=True),
-    CNP: OpcodeProperties(kinds.CNP, reserved_bytes=CNP_RESERVED_BYTES),
+    SEND_FIRST: OpcodeProperties(packet_kinds.DATA),
+    SEND_MIDDLE: OpcodeProperties(packet_kinds.DATA, is_middle=True),
+    SEND_LAST: OpcodeProperties(packet_kinds.DATA, ends_message=True, completes_receive=True),
+    SEND_ONLY: OpcodeProperties(packet_kinds.DATA, ends_message=True, completes_receive=True),
+    WRITE_FIRST: OpcodeProperties(packet_kinds.DATA, has_reth=True),
+    WRITE_MIDDLE: OpcodeProperties(packet_kinds.DATA, is_middle=True),
+    WRITE_LAST: OpcodeProperties(packet_kinds.DATA, ends_message=True),
+    WRITE_ONLY: OpcodeProperties(packet_kinds.DATA, has_reth=True, ends_message=True),
+    READ_REQUEST: OpcodeProperties(packet_kinds.READ_REQUEST, has_reth=True),
+    READ_RESPONSE_FIRST: OpcodeProperties(packet_kinds.READ_RESPONSE, has_aeth=True),
+    READ_RESPONSE_MIDDLE: OpcodeProperties(packet_kinds.READ_RESPONSE, is_middle=True),
+    READ_RESPONSE_LAST: OpcodeProperties(packet_kinds.READ_RESPONSE, has_aeth=True, ends_message=True),
+    READ_RESPONSE_ONLY: OpcodeProperties(packet_kinds.READ_RESPONSE, has_aeth=True, ends_message=True),
+    ACKNOWLEDGE: OpcodeProperties(packet_kinds.ACK, has_aeth=True),
+    CNP: OpcodeProperties(packet_kinds.CNP, reserved_bytes=CNP_RESERVED_BYTES),
 }
-_OTHER_OPCODE: Final = OpcodeProperties(kinds.DATA)
+_OTHER_OPCODE: Final = OpcodeProperties(packet_kinds.DATA)
 _PROPERTIES_BY_OPCODE: Final = [
     _OPCODES.get(opcode, _OTHER_OPCODE) for opcode in range(256)
 ]  # a list is faster to index

@@ -7,15 +7,15 @@ from emu.plan.model import Plan
 
 def make_controller(plan: Plan, controllers: ControllerClasses, queue_pair: int) -> Controller:
     connection, path = plan.connection_of(queue_pair), plan.path_of(queue_pair)
-    nic, first_port = connection.nic, plan.ports[path[0]]
+    qp_settings, first_port = connection.qp_settings, plan.ports[path[0]]
     if first_port.node in plan.reducers:  # a reducer's link is inside its switch, and sets no limit
         first_port = plan.ports[path[1]]
     context = Context(
         float(first_port.rate_bps),
         plan.base_rtt_ps(connection),
         plan.longest_rtt_ps,
-        nic.mtu_bytes,
-        nic.full_wire_bytes,
-        dict(nic.cc.parameters),
+        qp_settings.mtu_bytes,
+        qp_settings.full_wire_bytes,
+        dict(qp_settings.cc.parameters),
     )
-    return controllers[nic.cc.key](context)
+    return controllers[qp_settings.cc.key](context)

@@ -61,7 +61,7 @@ class StandstillDetector:
 
         def is_paused(sender: int, for_acks: bool) -> bool:
             return any(
-                (index, self._plan.ports[index].priorities_of(plan.nic)[for_acks]) in long_pauses
+                (index, self._plan.ports[index].priorities_of(plan.qp_settings)[for_acks]) in long_pauses
                 for index in self._unavoidable_ports(sender)
             )
 

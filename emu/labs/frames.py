@@ -4,14 +4,14 @@ from collections.abc import Callable
 from ipaddress import IPv4Address
 from pathlib import Path
 
-from emu.core import kinds, roce
+from emu.core import packet_kinds, roce
 from emu.wire import headers
 from emu.wire.addresses import VXLAN_UDP_PORT
 from emu.wire.capture_reader import open_capture
 
 _UDP_OFFSET = headers.ETHERNET_BYTES + headers.IP_BYTES
 _BTH_OFFSET = headers.ETHERNET_BYTES + headers.IP_UDP_BYTES
-_DATA_KINDS = kinds.DATA | kinds.READ_REQUEST | kinds.READ_RESPONSE
+_DATA_KINDS = packet_kinds.DATA | packet_kinds.READ_REQUEST | packet_kinds.READ_RESPONSE
 
 
 def _read_uint(data: bytes, offset: int, size_bytes: int) -> int:
@@ -34,7 +34,7 @@ class Frame:
 
     @property
     def syndrome(self) -> int | None:
-        return self.inner[_BTH_OFFSET + headers.BTH_BYTES] if self.kind == kinds.ACK else None
+        return self.inner[_BTH_OFFSET + headers.BTH_BYTES] if self.kind == packet_kinds.ACK else None
 
 
 KINDS: dict[str, Callable[[Frame], bool]] = {
@@ -44,7 +44,7 @@ KINDS: dict[str, Callable[[Frame], bool]] = {
     "ack": lambda frame: frame.syndrome == roce.SYNDROME_ACK,
     "nak": lambda frame: frame.syndrome == roce.SYNDROME_SEQUENCE_NAK,
     "marked": lambda frame: frame.is_marked,
-    "cnp": lambda frame: frame.kind == kinds.CNP,
+    "cnp": lambda frame: frame.kind == packet_kinds.CNP,
     "pause": lambda frame: any(frame.pauses.values()),
 }
 FIELDS: dict[str, Callable[[Frame], int | str | None]] = {

@@ -29,7 +29,7 @@ class ConnectionPlan:
     message_bytes: int
     start_ps: int
     rate_bps: int | None
-    nic: QueuePairSettings
+    qp_settings: QueuePairSettings
     first_psn: int
     udp_port: int
     path: tuple[int, ...]  # the ports by which its data leaves each node

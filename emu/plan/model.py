@@ -95,14 +95,23 @@ class Plan:
 
     @cached_property
     def largest_frame_bytes(self) -> int:
-        return max((connection.nic.largest_frame_bytes for connection in self.connections), default=0)
+        return max((connection.qp_settings.largest_frame_bytes for connection in self.connections), default=0)
 
     @cached_property
     def priorities(self) -> list[int]:
         """Every priority that some packet has at some port."""
-        nics = {id(connection.nic): connection.nic for connection in self.connections}.values()
+        distinct_settings = {
+            id(connection.qp_settings): connection.qp_settings for connection in self.connections
+        }.values()
         ports = {(port.priority_map, port.vlan_priority_map): port for port in self.ports}.values()
-        return sorted({priority for port in ports for nic in nics for priority in port.priorities_of(nic)})
+        return sorted(
+            {
+                priority
+                for port in ports
+                for qp_settings in distinct_settings
+                for priority in port.priorities_of(qp_settings)
+            }
+        )
 
     @cached_property
     def sim_only_feature(self) -> str | None:
@@ -113,7 +122,7 @@ class Plan:
             return "reduction inside the switch"
         if not self.connections:
             return "a job that never leaves its server"
-        is_tagged = any(connection.nic.vlan_priorities for connection in self.connections)
+        is_tagged = any(connection.qp_settings.vlan_priorities for connection in self.connections)
         return "VLAN priorities" if is_tagged or any(port.vlan_priority_map for port in self.ports) else None
 
     @cached_property
@@ -160,7 +169,7 @@ class Plan:
         """
         pause_ps = roce.pause_time_ps(roce.MAX_PAUSE_QUANTA, min(port.rate_bps for port in self.ports))
         watchdogs_ps = [port.watchdog.detect_ps + port.watchdog.restore_ps for port in self.ports if port.watchdog]
-        timeout_ps = max((connection.nic.timeout_ps for connection in self.connections), default=0)
+        timeout_ps = max((connection.qp_settings.timeout_ps for connection in self.connections), default=0)
         recovery_ps = max(watchdogs_ps) + 2 * timeout_ps if watchdogs_ps else 0
         return 2 * pause_ps + self.longest_rtt_ps + recovery_ps
 
@@ -189,8 +198,8 @@ class Plan:
 
     def base_rtt_ps(self, connection: ConnectionPlan) -> int:
         """The round-trip time of a full packet and its ACK."""
-        ack_bytes = roce.wire_bytes(roce.ACKNOWLEDGE, 0, connection.nic.tunnel_bytes)
-        data_ps = self.transit_ps(connection.path, connection.nic.full_wire_bytes)
+        ack_bytes = roce.wire_bytes(roce.ACKNOWLEDGE, 0, connection.qp_settings.tunnel_bytes)
+        data_ps = self.transit_ps(connection.path, connection.qp_settings.full_wire_bytes)
         return data_ps + self.transit_ps(connection.return_path, ack_bytes)
 
     @cached_property

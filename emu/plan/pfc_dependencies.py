@@ -24,7 +24,7 @@ def pause_dependencies(plan: Plan) -> dict[Queue, set[Queue]]:
         for reverse, kinds in ((False, [_DATA]), (True, [_DATA] * sends_data_back + [_ACKS, _CNPS])):
             for port, next_port in forwarding.consecutive_ports(plan, connection, reverse):
                 ingress = plan.ports[peer_port(port)]
-                priorities = ingress.priorities_of(connection.nic)
+                priorities = ingress.priorities_of(connection.qp_settings)
                 for priority in (priorities[kind] for kind in kinds):
                     if ingress.pfc and priority in ingress.pfc.priorities:
                         dependencies[port, priority].add((next_port, priority))

@@ -112,21 +112,25 @@ class PortPlan:
     def sends_cnps(self) -> bool:
         return self.ecn is not None and self.ecn.sends_cnps
 
-    def priorities_of(self, nic: QueuePairSettings) -> tuple[int, int, int]:
+    def priorities_of(self, qp_settings: QueuePairSettings) -> tuple[int, int, int]:
         """The priorities that this port gives to a connection's data, ACKs and CNPs."""
         if self.vlan_priority_map is not None:
-            data, cnps = (self.vlan_priority_map[tagged] for tagged in nic.vlan_priorities or (0, 0))
+            data, cnps = (self.vlan_priority_map[tagged] for tagged in qp_settings.vlan_priorities or (0, 0))
             return data, data, cnps
-        by_dscp, on_wire = self.priority_map, nic.dscp_on_wire
-        return by_dscp[on_wire(nic.dscp)], by_dscp[on_wire(nic.ack_dscp)], by_dscp[on_wire(nic.cnp_dscp)]
+        by_dscp, on_wire = self.priority_map, qp_settings.dscp_on_wire
+        return (
+            by_dscp[on_wire(qp_settings.dscp)],
+            by_dscp[on_wire(qp_settings.ack_dscp)],
+            by_dscp[on_wire(qp_settings.cnp_dscp)],
+        )
 
-    def is_lossless_for(self, nic: QueuePairSettings) -> bool:
+    def is_lossless_for(self, qp_settings: QueuePairSettings) -> bool:
         """Whether PFC protects a connection's data as it comes in by this port."""
-        return self.pfc is not None and self.priorities_of(nic)[0] in self.pfc.priorities
+        return self.pfc is not None and self.priorities_of(qp_settings)[0] in self.pfc.priorities
 
-    def marker_of(self, nic: QueuePairSettings) -> EcnPlan | None:
+    def marker_of(self, qp_settings: QueuePairSettings) -> EcnPlan | None:
         """The ECN settings for a connection's data as it leaves by this port."""
-        return self.markers[self.priorities_of(nic)[0]]
+        return self.markers[self.priorities_of(qp_settings)[0]]
 
 
 def port_name(node: str, peer: str, link_member: int | None) -> str:

@@ -43,7 +43,7 @@ class QueuePairSettings:
         return roce.ETHERNET_BYTES + tag_bytes + roce.FCS_BYTES + roce.PREAMBLE_IFG_BYTES
 
     @property
-    def qos_markings(self) -> tuple[object, ...]:
+    def classification_fields(self) -> tuple[object, ...]:
         """Every header field by which a switch can classify the packets."""
         return (*map(self.dscp_on_wire, (self.dscp, self.ack_dscp, self.cnp_dscp)), self.vlan_priorities)
 

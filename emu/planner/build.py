@@ -70,8 +70,10 @@ def make_plan(scenario: Scenario, folder: Path = Path(), resolve: OverrideResolv
 
 
 def _nic_notes(scenario: Scenario, connections: Sequence[ConnectionPlan]) -> Iterator[str]:
-    nics = {id(connection.nic): connection.nic for connection in connections}.values()
-    if any("telemetry" in nic.cc.needs and nic.ack_every > 1 for nic in nics):
+    distinct_settings = {id(connection.qp_settings): connection.qp_settings for connection in connections}.values()
+    if any("telemetry" in qp_settings.cc.needs and qp_settings.ack_every > 1 for qp_settings in distinct_settings):
         yield "Telemetry comes back only on ACKs, so HPCC shares unevenly with nic.ack_every above 1."
-    if scenario.nic.reorder_wait != Nic().reorder_wait and not any(nic.reorder_wait_ps for nic in nics):
+    if scenario.nic.reorder_wait != Nic().reorder_wait and not any(
+        qp_settings.reorder_wait_ps for qp_settings in distinct_settings
+    ):
         yield "nic.reorder_wait has no effect unless nic.recovery is out-of-order."

@@ -40,7 +40,7 @@ def _check_slow_receivers_have_pfc(plan: Plan) -> None:
             continue
         for connection in plan.connections:
             last_hop = plan.ports[connection.path[-1]]
-            if last_hop.peer_port in fault.ports and not last_hop.is_lossless_for(connection.nic):
+            if last_hop.peer_port in fault.ports and not last_hop.is_lossless_for(connection.qp_settings):
                 message = (
                     f"this fault acts through pauses, and {connection.name} reaches {connection.dst} in a class "
                     "without PFC"
@@ -51,18 +51,18 @@ def _check_slow_receivers_have_pfc(plan: Plan) -> None:
 def _check_senders_accept_switch_cnps(plan: Plan) -> None:
     """A switch that sends CNPs marks nothing, which leaves a sender that reads only echoed marks with no signal."""
     for connection in plan.connections:
-        nic = connection.nic
-        if "ecn_echo" not in nic.cc.signals or "cnp" in nic.cc.signals:
+        qp_settings = connection.qp_settings
+        if "ecn_echo" not in qp_settings.cc.signals or "cnp" in qp_settings.cc.signals:
             continue
-        markers = (plan.ports[index].marker_of(nic) for index in connection.path[1:])
+        markers = (plan.ports[index].marker_of(qp_settings) for index in connection.path[1:])
         if any(marker and marker.sends_cnps for marker in markers):
             problem = (
                 "which needs marks and ignores CNPs: use `receiver`"
-                if nic.cc.needs
+                if qp_settings.cc.needs
                 else "which may read marks from its ACKs, and ignores CNPs: use `receiver`, or if it needs no "
                 'marks, declare its signals, as in `needs = ["rtt"]`'
             )
-            raise SettingError(f"{connection.name} runs {nic.cc.name}, {problem}", ("switch", "ecn", "notify"))
+            raise SettingError(f"{connection.name} runs {qp_settings.cc.name}, {problem}", ("switch", "ecn", "notify"))
 
 
 def _check_telemetry_has_one_path(plan: Plan) -> None:
@@ -70,10 +70,10 @@ def _check_telemetry_has_one_path(plan: Plan) -> None:
     if not plan.routing.mode.is_multipath or plan.routing.flowlet_gap_ps:
         return
     for connection in plan.connections:
-        nic = connection.nic
-        if "telemetry" in nic.cc.needs and len(forwarding.load_shares(plan, connection)) > len(connection.path):
+        qp_settings = connection.qp_settings
+        if "telemetry" in qp_settings.cc.needs and len(forwarding.load_shares(plan, connection)) > len(connection.path):
             message = (
-                f"{connection.name} runs {nic.cc.name}, which follows the counters of one path, and its packets "
-                "would take several: use `ecmp` or a `flowlet_gap`, or another algorithm"
+                f"{connection.name} runs {qp_settings.cc.name}, which follows the counters of one path, and its "
+                "packets would take several: use `ecmp` or a `flowlet_gap`, or another algorithm"
             )
             raise SettingError(message, ("fabric", "routing"))

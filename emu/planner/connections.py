@@ -128,7 +128,7 @@ class ConnectionPlanner:
         entry = self._scenario.traffic[position]
         return plan_queue_pair(entry, position, self._overrides.nic_of(host), self._scenario.fabric)
 
-    def _add_flow(self, position: int, flow: FlowSpec, nic: QueuePairSettings) -> None:
+    def _add_flow(self, position: int, flow: FlowSpec, qp_settings: QueuePairSettings) -> None:
         entry, seed, src, dst = self._scenario.traffic[position], self._scenario.seed, flow.src, flow.dst
         self._isolation.check(position, src, dst)
         if not self._path_finder.reaches(src, dst):
@@ -156,7 +156,7 @@ class ConnectionPlanner:
                     message_bytes=subflow.message_bytes,
                     start_ps=flow.start_ps,
                     rate_bps=flow.rate_bps or (entry.rate and entry.rate // len(subflows)),
-                    nic=nic,
+                    qp_settings=qp_settings,
                     first_psn=number * _PSN_MULTIPLIER & roce.PSN_MASK if entry.first_psn is None else entry.first_psn,
                     udp_port=udp_port,
                     path=self._path(position, flow, udp_port),

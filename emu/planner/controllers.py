@@ -37,7 +37,7 @@ def plan_controller(algorithm: Algorithm, transport: Transport) -> ControllerPla
 def find_controller_classes(plan: Plan, plugins: Mapping[str, type[Controller]] | None = None) -> ControllerClasses:
     """The class of each algorithm in the Plan. `plugins` are needed only if the Plan was made with some."""
     classes = {}
-    for key in dict.fromkeys(connection.nic.cc.key for connection in plan.connections):
+    for key in dict.fromkeys(connection.qp_settings.cc.key for connection in plan.connections):
         transport, name, profile = key
         setting = {"name": name, "profile": profile} if profile else name
         classes[key] = read_cc(setting, transport, {} if plugins is None else plugins).controller_type

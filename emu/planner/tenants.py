@@ -62,7 +62,7 @@ def check_evpn_supports(ports: Sequence[PortPlan], connections: Sequence[Connect
     no_tag = "does not work under `overlay: evpn`, where frames between leaves have no VLAN tag: use DSCP"
     if any(port.vlan_priority_map for port in ports):
         raise SettingError(f"`trust: vlan` {no_tag}", ("switch", "trust"), _OVERLAY)
-    if tagged := next((connection for connection in connections if connection.nic.vlan_priorities), None):
+    if tagged := next((connection for connection in connections if connection.qp_settings.vlan_priorities), None):
         keys = ("traffic", tagged.entry, "vlan_priority"), ("nic", "vlan_priority")
         raise SettingError(f"`vlan_priority` {no_tag}", *keys, _OVERLAY)
     if any(port.sends_cnps for port in ports):

@@ -59,7 +59,9 @@ def run_variant(
 
 
 def _empty_result(experiment: Experiment, variants: list[Variant]) -> StoredResult:
-    used_algorithms = {connection.nic.cc.name for variant in variants for connection in variant.plan.connections}
+    used_algorithms = {
+        connection.qp_settings.cc.name for variant in variants for connection in variant.plan.connections
+    }
     return StoredResult(
         name=experiment.name,
         description=variants[0].scenario.description,
@@ -79,11 +81,11 @@ def _empty_result(experiment: Experiment, variants: list[Variant]) -> StoredResu
 
 def _roce_marking(plan: Plan, changed_keys: list[str]) -> RoceMarking:
     roce_connections = (connection for connection in plan.connections if connection.transport is Transport.ROCE)
-    nic = next(roce_connections, plan.connections[0]).nic
+    qp_settings = next(roce_connections, plan.connections[0]).qp_settings
     ports = [port for port in plan.ports if port.switch]
-    markers = {port.name: port.marker_of(nic) for port in ports}
+    markers = {port.name: port.marker_of(qp_settings) for port in ports}
     return RoceMarking(
-        priority=(ports or plan.ports)[0].priorities_of(nic)[0],
+        priority=(ports or plan.ports)[0].priorities_of(qp_settings)[0],
         ports={name: (ecn.kmin_bytes, ecn.kmax_bytes, ecn.pmax) if ecn else None for name, ecn in markers.items()},
         changed_keys=changed_keys,
     )

@@ -52,7 +52,7 @@ def plan_shell(source: ScenarioSource, variant: str, settings: Sequence[Setting]
         # A spare that shared a rate limiter would slow the scenario's own flows.
         connection
         if connection.flow < len(original.plan.flows)
-        else replace(connection, nic=replace(connection.nic, shares_rate_limiter=False))
+        else replace(connection, qp_settings=replace(connection.qp_settings, shares_rate_limiter=False))
         for connection in endless.plan.connections
     )
     plan = replace(endless.plan, ports=ports, connections=connections)

@@ -11,17 +11,17 @@ _ECN_SIGNALS = frozenset({"cnp", "ecn_echo"})
 _ENDLESS_FLOW_BYTES = 10**15
 
 
-def reacts_to_ecn(nic: QueuePairSettings) -> bool:
-    return not _ECN_SIGNALS.isdisjoint(nic.cc.signals)
+def reacts_to_ecn(qp_settings: QueuePairSettings) -> bool:
+    return not _ECN_SIGNALS.isdisjoint(qp_settings.cc.signals)
 
 
-def depends_on_ecn(nic: QueuePairSettings) -> bool:
+def depends_on_ecn(qp_settings: QueuePairSettings) -> bool:
     """Whether marks are the controller's only sign of congestion, so that it never slows down without them."""
-    return reacts_to_ecn(nic) and _ECN_SIGNALS.issuperset(nic.cc.signals)
+    return reacts_to_ecn(qp_settings) and _ECN_SIGNALS.issuperset(qp_settings.cc.signals)
 
 
-def has_congestion_control(nic: QueuePairSettings) -> bool:
-    return bool(nic.cc.signals)
+def has_congestion_control(qp_settings: QueuePairSettings) -> bool:
+    return bool(qp_settings.cc.signals)
 
 
 def between_hosts(plan: Plan) -> list[ConnectionPlan]:
@@ -48,10 +48,10 @@ def typical_connection(plan: Plan) -> ConnectionPlan:
         first_of_entry.setdefault(connection.entry, connection)
 
     def relevance(connection: ConnectionPlan) -> tuple[bool, bool, bool, int]:
-        is_marked = any(plan.ports[index].marker_of(connection.nic) for index in connection.path)
+        is_marked = any(plan.ports[index].marker_of(connection.qp_settings) for index in connection.path)
         return (
             connection.transport is Transport.ROCE,
-            reacts_to_ecn(connection.nic),
+            reacts_to_ecn(connection.qp_settings),
             is_marked,
             entry_bytes[connection.entry],
         )
@@ -63,7 +63,7 @@ def tcp_priorities(plan: Plan) -> frozenset[int]:
     """The priorities that carry only TCP. Drops there are normal, because they are how TCP detects congestion."""
     tcp, others = set[int](), set[int]()
     for connection in plan.connections:
-        data, acks, cnps = plan.ports[connection.path[-1]].priorities_of(connection.nic)
+        data, acks, cnps = plan.ports[connection.path[-1]].priorities_of(connection.qp_settings)
         if connection.transport is Transport.TCP:
             tcp |= {data, acks}
         else:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from emu.core import kinds, roce
+from emu.core import packet_kinds, roce
 from emu.core.numbering import peer_queue_pair
 from emu.core.time import NANOSECOND
 from emu.errors import InputError
@@ -95,9 +95,9 @@ class CaptureWriter:
         """A queue pair's first CNP answers the first marked packet that was sent to it."""
         packet = headers.read_roce(head, frame_bytes, tunnel_bytes)
         record = self.record
-        if packet.kind == kinds.CNP:
+        if packet.kind == packet_kinds.CNP:
             record.cnp_frame = record.frames
             record.ce_frame = self._first_ce_frames.get(peer_queue_pair(packet.sender))
-        elif packet.ce and packet.kind != kinds.ACK:
+        elif packet.ce and packet.kind != packet_kinds.ACK:
             self._first_ce_frames.setdefault(packet.sender, record.frames)
             record.ce_frame = record.ce_frame or record.frames

@@ -11,7 +11,7 @@ from scapy.layers.vxlan import VXLAN
 from scapy.packet import Packet as Layer
 from scapy.packet import Raw
 
-from emu.core import kinds, roce
+from emu.core import packet_kinds, roce
 from emu.core.numbering import peer_port, peer_queue_pair
 from emu.core.packet import Packet
 from emu.plan.model import Plan
@@ -32,8 +32,8 @@ def craft_roce(plan: Plan, packet: Packet) -> bytes:
     """The frame as it leaves its host, without its frame check sequence."""
     connection = plan.connection_of(packet.sender)
     src, dst = plan.hosts_of(packet.sender)
-    dscp = {kinds.ACK: connection.nic.ack_dscp, kinds.CNP: connection.nic.cnp_dscp}.get(
-        packet.kind, connection.nic.dscp
+    dscp = {packet_kinds.ACK: connection.qp_settings.ack_dscp, packet_kinds.CNP: connection.qp_settings.cnp_dscp}.get(
+        packet.kind, connection.qp_settings.dscp
     )
     port = plan.path_of(packet.sender)[0]
     hosts = (addresses.host_ip(src), addresses.host_ip(dst))
@@ -43,7 +43,8 @@ def craft_roce(plan: Plan, packet: Packet) -> bytes:
         outer = Ether(src=addresses.tenant_mac(plan, src), dst=addresses.tenant_mac(plan, dst))
         if plan.vni is not None:
             outer = (
-                _tunnel_layers(port, hosts, connection.nic.dscp_on_wire(dscp), connection.udp_port, plan.vni) / outer
+                _tunnel_layers(port, hosts, connection.qp_settings.dscp_on_wire(dscp), connection.udp_port, plan.vni)
+                / outer
             )
         hosts = (addresses.tenant_ip(plan, src), addresses.tenant_ip(plan, dst))
     return bytes(outer / _udp_layers(hosts, dscp, connection.udp_port, addresses.ROCE_UDP_PORT) / _roce_layers(packet))
@@ -92,6 +93,6 @@ def _roce_layers(packet: Packet) -> Any:
         layers /= RETH(va=packet.address, rkey=REMOTE_KEY, dlen=packet.message_bytes)
     elif properties.has_aeth:
         layers /= AETH(syndrome=packet.syndrome, msn=packet.msn)
-    elif packet.kind == kinds.CNP:
+    elif packet.kind == packet_kinds.CNP:
         layers /= CNPPadding()
     return layers / Raw(bytes(packet.payload_bytes + pad_bytes))

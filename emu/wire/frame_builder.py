@@ -71,7 +71,7 @@ class FrameBuilder:
         template = self._templates.get(key)
         if template is None:
             blank = craft_roce(self._plan, roce_packet(packet.sender, packet.opcode, 0, 0))
-            tunnel_bytes = self._plan.connection_of(packet.sender).nic.tunnel_bytes
+            tunnel_bytes = self._plan.connection_of(packet.sender).qp_settings.tunnel_bytes
             template = self._templates[key] = _Template(blank, packet.opcode, tunnel_bytes)
         return template.patch(packet)
 
@@ -113,7 +113,7 @@ def _possible_opcodes(connection: ConnectionPlan) -> tuple[list[int], list[int]]
     """The opcodes that the connection's source can send, and those that its destination can."""
     verb = connection.verb
     positions = [(True, True)]
-    if connection.message_bytes > connection.nic.mtu_bytes:
+    if connection.message_bytes > connection.qp_settings.mtu_bytes:
         positions += [(True, False), (False, False), (False, True)]
     data = [int(roce.data_opcode(verb, first, last)) for first, last in positions]
     storage_opcodes = [roce.SEND_ONLY, roce.ACKNOWLEDGE, roce.CNP] if connection.storage else []

@@ -3,7 +3,7 @@
 import struct
 from socket import IPPROTO_TCP, inet_aton
 
-from emu.core import kinds
+from emu.core import packet_kinds
 from emu.core.numbering import peer_port
 from emu.core.tcp import Segment
 from emu.core.time import MILLISECOND
@@ -31,7 +31,7 @@ def frame_at_port(plan: Plan, port: int, segment: Segment) -> bytearray:
     hosts = plan.hosts_of(segment.sender)
     addresses = b"".join(inet_aton(host_ip(host)) for host in hosts)
     body = _tcp_header(segment, connection.udp_port, addresses) + bytes(segment.payload_bytes)
-    tos = connection.nic.dscp << 2 | (headers.CE if segment.ce else headers.ECT0 if segment.ect else 0)
+    tos = connection.qp_settings.dscp << 2 | (headers.CE if segment.ce else headers.ECT0 if segment.ect else 0)
     # A frame that overflows a headroom is captured at the port where it arrives, and not where it leaves.
     egress = peer_port(port) if peer_port(port) in plan.path_of(segment.sender) else port
     ttl = max(headers.HOST_TTL - forwarding.switches_passed(plan, segment.sender, egress), 1)
@@ -52,7 +52,7 @@ def _tcp_header(segment: Segment, tcp_port: int, addresses: bytes) -> bytearray:
         options += _SACK + bytes([2 + len(edges)]) + edges
     # Both ends number their first byte 1.
     position = (segment.offset + 1) & 0xFFFFFFFF
-    sequence, acknowledged = (1, position) if segment.kind == kinds.TCP_ACK else (position, 1)
+    sequence, acknowledged = (1, position) if segment.kind == packet_kinds.TCP_ACK else (position, 1)
     flags = _ACK_FLAG | _ECE_FLAG * segment.ece | _CWR_FLAG * segment.cwr
     size_bytes = _TCP.size + len(options)
     header = bytearray(_TCP.pack(tcp_port, tcp_port, sequence, acknowledged, size_bytes << 2, flags, _WINDOW, 0, 0))

@@ -82,7 +82,7 @@ def test_the_series_of_alpha_decays_between_cuts(profile):
 def test_hpcc_shares_evenly_with_default_settings():
     result = run(incast(6, duration="3ms", warmup="2ms", nic={"cc": "hpcc"}))
     assert result.summary.jain > 0.98
-    assert plan_of(incast(duration="1ms")).connections[0].nic.ack_every == 16
+    assert plan_of(incast(duration="1ms")).connections[0].qp_settings.ack_every == 16
 
 
 def test_hpcc_is_refused_where_each_packet_would_bring_another_ports_counters():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from emu.core import kinds, roce
+from emu.core import packet_kinds, roce
 from emu.core.packet import roce_packet
 
 
@@ -21,9 +21,9 @@ def test_link_times_are_the_standards():
 @pytest.mark.parametrize(
     ("verb", "kind", "opcodes"),
     [
-        (roce.SEND, kinds.DATA, [0x00, 0x01, 0x02, 0x04]),
-        (roce.WRITE, kinds.DATA, [0x06, 0x07, 0x08, 0x0A]),
-        (roce.READ, kinds.READ_RESPONSE, [0x0D, 0x0E, 0x0F, 0x10]),
+        (roce.SEND, packet_kinds.DATA, [0x00, 0x01, 0x02, 0x04]),
+        (roce.WRITE, packet_kinds.DATA, [0x06, 0x07, 0x08, 0x0A]),
+        (roce.READ, packet_kinds.READ_RESPONSE, [0x0D, 0x0E, 0x0F, 0x10]),
     ],
 )
 def test_a_data_opcodes_properties_match_its_place_in_the_message(verb, kind, opcodes):
@@ -38,7 +38,11 @@ def test_a_data_opcodes_properties_match_its_place_in_the_message(verb, kind, op
 
 @pytest.mark.parametrize(
     ("opcode", "kind", "wire_bytes"),
-    [(roce.READ_REQUEST, kinds.READ_REQUEST, 98), (roce.ACKNOWLEDGE, kinds.ACK, 86), (roce.CNP, kinds.CNP, 98)],
+    [
+        (roce.READ_REQUEST, packet_kinds.READ_REQUEST, 98),
+        (roce.ACKNOWLEDGE, packet_kinds.ACK, 86),
+        (roce.CNP, packet_kinds.CNP, 98),
+    ],
 )
 def test_a_packet_takes_its_kind_and_size_from_its_opcode(opcode, kind, wire_bytes):
     packet = roce_packet(0, opcode, 0, 0)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from emu.core import kinds, roce
+from emu.core import packet_kinds, roce
 from emu.core.packet import roce_packet
 from emu.engines.progress import Progress
 from emu.engines.sim.simulation import Simulation
@@ -37,7 +37,7 @@ class BackToBack:
         self._counts[label_of(packet)] += 1
         if self._lose(copy, self._counts[label_of(packet)]):
             # An acknowledgement of what was never sent: its receiver ignores it, as if nothing had come.
-            packet.kind, packet.opcode = kinds.ACK, roce.ACKNOWLEDGE
+            packet.kind, packet.opcode = packet_kinds.ACK, roce.ACKNOWLEDGE
             packet.psn, packet.ce = (packet.psn + 0x400000) & roce.PSN_MASK, False
 
     def labelled(self, name):

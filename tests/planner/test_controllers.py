@@ -20,14 +20,14 @@ def test_profiles_and_transports_that_share_a_name_keep_their_own_classes():
     settings = [{}, {"cc": {"profile": "paper"}}, {"transport": "tcp"}, {"cc": "cubic"}]
     traffic = [{"from": "h1", "to": "h2", "size": 1, **keys} for keys in settings]
     variant = variant_of({"fabric": {"hosts_per_leaf": 2}, "traffic": traffic}, plugins=[OwnCubic])
-    controllers = [connection.nic.cc for connection in variant.plan.connections]
+    controllers = [connection.qp_settings.cc for connection in variant.plan.connections]
     assert [cc.name for cc in controllers] == ["dcqcn", "dcqcn", "cubic", "cubic"]
     assert [variant.controllers[cc.key] for cc in controllers] == [Dcqcn, PaperDcqcn, Cubic, OwnCubic]
 
 
 def test_the_signals_are_those_declared_or_else_those_of_the_hooks():
     declared, inferred = (
-        plan_of(incast(size=1, nic={"cc": name}), plugins=[OwnCubic]).connections[0].nic.cc
+        plan_of(incast(size=1, nic={"cc": name}), plugins=[OwnCubic]).connections[0].qp_settings.cc
         for name in ("dcqcn", "cubic")
     )
     assert (declared.needs, declared.signals, declared.uses_acks) == (("cnp",), ("cnp",), False)

@@ -61,7 +61,7 @@ def test_overrides_apply_by_tier_node_and_speed_in_order():
     assert ecn["spine1>leaf1"] == (7_000, 1_600_000)
     assert ecn["leaf2>spine1"] is None
     assert [switch.buffer_bytes for switch in plan.switches] == [16_000_000, 16_000_000, 32_000_000]
-    assert [connection.nic.mtu_bytes for connection in plan.connections] == [4096, 4096, 1024, 1024]
+    assert [connection.qp_settings.mtu_bytes for connection in plan.connections] == [4096, 4096, 1024, 1024]
 
 
 def test_an_override_takes_effect(engine):

@@ -40,7 +40,7 @@ def test_a_scoped_setting_takes_precedence_over_overrides_and_plain_settings_and
 
 def test_a_variant_and_a_sweep_take_scoped_settings():
     plan = plan_of(SCENARIO | {"variants": {"a": {"host@100G/nic.mtu": 256, "leaf1>h1/switch.ecn.kmin": 7}}})
-    assert with_kmin(plan, 7) == {"leaf1>h1"} and plan.connections[0].nic.mtu_bytes == 256
+    assert with_kmin(plan, 7) == {"leaf1>h1"} and plan.connections[0].qp_settings.mtu_bytes == 256
     rows = printed("sweep", saved(SCENARIO), "--over", "h1/nic.mtu=256,4096", "--jobs", 1)["rows"]
     assert rows[0]["fct_mean_us"] != rows[1]["fct_mean_us"]
 

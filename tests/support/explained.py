@@ -63,7 +63,7 @@ class Facts:
         self.flows = {flow.name: flow for flow in self.run.flows}
         self.ports = {f"{p.node}>{p.peer}" + f":{p.link}" * bool(p.link): p for p in self.run.ports}
         self.planned = {port.name: port for port in plan.ports}
-        self.nics = {each.name: each.nic for each in plan.connections}
+        self.nics = {each.name: each.qp_settings for each in plan.connections}
 
     def total(self, key, transport=None):
         return sum(getattr(flow, key) for flow in self.carried_by(transport))
@@ -155,7 +155,9 @@ clause(r"`paper` profile was tuned for #")(lambda s: [40e9])
 @clause(r"The flows through @ are in different priorities, and (priority|the scheduler).*")
 def _(s, port, rule):
     planned = s.planned[port]
-    quanta = {p: planned.quanta_bytes[p] for p in sorted({planned.priorities_of(c.nic)[0] for c in s.crossing(port)})}
+    quanta = {
+        p: planned.quanta_bytes[p] for p in sorted({planned.priorities_of(c.qp_settings)[0] for c in s.crossing(port)})
+    }
     if rule == "priority":
         return [max(priority for priority, size in quanta.items() if not size)]
     return [each for priority, size in quanta.items() for each in (size / sum(quanta.values()), priority)]
@@ -183,7 +185,7 @@ def _(s, kind, port):
 
 
 def shared_queue_bytes(s, port):
-    priority = s.planned[port].priorities_of(s.crossing(port)[0].nic)[0]
+    priority = s.planned[port].priorities_of(s.crossing(port)[0].qp_settings)[0]
     return next(row.queue_mean_bytes for row in s.ports[port].priorities if row.priority == priority)
 
 
@@ -234,7 +236,7 @@ def _(s, dscp):
 
 @clause(r"hides RoCE's DSCP # behind an outer DSCP of #, which maps to priority #")
 def _(s):
-    nic, switch_port = s.plan.connections[0].nic, next(port for port in s.plan.ports if port.switch)
+    nic, switch_port = s.plan.connections[0].qp_settings, next(port for port in s.plan.ports if port.switch)
     return [nic.dscp, nic.outer_dscp, switch_port.priority_map[nic.outer_dscp]]
 
 

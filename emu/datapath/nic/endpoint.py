@@ -10,7 +10,7 @@ from __future__ import annotations
 from mypy_extensions import i64
 
 from emu.cc.base import Controller
-from emu.core import kinds
+from emu.core import packet_kinds
 from emu.core.packet import NO_STAGE, Packet, Stage
 from emu.core.time import NEVER
 from emu.datapath.nic.message import WorkSource
@@ -61,7 +61,7 @@ class Endpoint(Sender):
     def on_arrival(self, packet: Packet) -> None:
         """The packet's last bit has reached the host."""
         rx_buffer = self.nic.rx_buffer
-        if rx_buffer is None or packet.kind & kinds.CONTROL:
+        if rx_buffer is None or packet.kind & packet_kinds.CONTROL:
             self.receive(packet)
         else:
             rx_buffer.put(packet, self.receive)

@@ -9,7 +9,7 @@ Invariants:
 
 from mypy_extensions import i64
 
-from emu.core import kinds, roce
+from emu.core import packet_kinds, roce
 from emu.core.events import EventQueue, Timer
 from emu.core.packet import Packet, PacketQueue
 from emu.core.time import NEVER, wire_time_ps
@@ -91,7 +91,7 @@ class Nic(Timer):
         self._wire_free_ps = self.events.now_ps + wire_time_ps(packet.wire_bytes, self.rate_bps)
         self.sent_packets += 1
         self.sent_wire_bytes += packet.wire_bytes
-        if packet.kind == kinds.CNP:
+        if packet.kind == packet_kinds.CNP:
             self.sent_cnps += 1
         packet.stage.accept(packet)
 

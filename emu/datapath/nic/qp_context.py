@@ -6,7 +6,7 @@ and the 24-bit packet sequence number (PSN) on the wire.
 
 from mypy_extensions import i64
 
-from emu.core import kinds, roce
+from emu.core import packet_kinds, roce
 from emu.core.packet import Packet, roce_packet
 from emu.datapath.nic.endpoint import Endpoint, EndpointSetup
 from emu.datapath.nic.message import WorkSource
@@ -27,7 +27,7 @@ class QpContext(Endpoint):
     def make_packet(self, opcode: i64, seq: i64, payload_bytes: i64) -> Packet:
         psn = (self._first_psn + seq) & roce.PSN_MASK
         packet = roce_packet(self.index, opcode, psn, payload_bytes, self._tunnel_bytes, self.route)
-        packet.priority = self.ack_priority if packet.kind == kinds.ACK else self.priority
+        packet.priority = self.ack_priority if packet.kind == packet_kinds.ACK else self.priority
         return packet
 
     def make_cnp(self) -> Packet:

@@ -8,7 +8,7 @@ Invariants:
 
 from mypy_extensions import i64
 
-from emu.core import kinds
+from emu.core import packet_kinds
 from emu.core.packet import Packet
 from emu.datapath.nic.endpoint import EndpointSetup
 from emu.datapath.nic.message import WorkSource
@@ -48,17 +48,17 @@ class QueuePair(QpContext):
         if self.closed:
             return
         kind = packet.kind
-        if kind == kinds.CNP:
+        if kind == packet_kinds.CNP:
             self.cnps_received += 1
             self.controller.on_cnp(self.events.now_ps)
             self.limiter.refresh()
             return
-        if packet.ce and kind != kinds.ACK:
+        if packet.ce and kind != packet_kinds.ACK:
             self.notification_point.on_mark()
-        if kind & kinds.REQUESTS:
+        if kind & packet_kinds.REQUESTS:
             self.responder.on_request(packet)
         elif self.requester is not None:
-            if kind == kinds.ACK:
+            if kind == packet_kinds.ACK:
                 self.requester.on_acknowledge(packet)
             else:
                 self.requester.on_read_response(packet)
@@ -78,7 +78,7 @@ class QueuePair(QpContext):
         else:
             packet = requester.next_packet()
         self.limiter.on_sent(packet.wire_bytes)
-        if self.limiter.window_bytes <= 0.0 and requester is not None and packet.kind == kinds.DATA:
+        if self.limiter.window_bytes <= 0.0 and requester is not None and packet.kind == packet_kinds.DATA:
             requester.request_ack(packet)  # the controller may be waiting for an ACK to open its window again
         return packet
 

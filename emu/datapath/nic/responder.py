@@ -8,7 +8,7 @@ Invariants:
 
 from mypy_extensions import i64
 
-from emu.core import kinds, roce
+from emu.core import packet_kinds, roce
 from emu.core.packet import HopTelemetry, Packet
 from emu.datapath.nic.message import Message, WorkRequest
 from emu.datapath.nic.qp_context import QpContext
@@ -47,7 +47,7 @@ class Responder:
                 self._nak_sent = True
                 self.naks_sent += 1
                 self.send_ack(self.expected_seq, roce.SYNDROME_SEQUENCE_NAK, None)
-        elif packet.kind == kinds.READ_REQUEST:
+        elif packet.kind == packet_kinds.READ_REQUEST:
             self._serve_read(
                 Message(WorkRequest(roce.READ, packet.message_bytes), packet.address, seq, self._mtu_bytes)
             )
@@ -88,7 +88,7 @@ class Responder:
         return packet
 
     def _on_ce_change(self, packet: Packet) -> None:
-        has_unacked_data = self._acked_seq < self.expected_seq and packet.kind != kinds.READ_REQUEST
+        has_unacked_data = self._acked_seq < self.expected_seq and packet.kind != packet_kinds.READ_REQUEST
         if has_unacked_data and self.qp.controller.wants_exact_echo:
             self.send_ack(self.expected_seq - 1, roce.SYNDROME_ACK, None)
         if packet.ce:

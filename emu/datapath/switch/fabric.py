@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from mypy_extensions import i64
 
-from emu.core import kinds
+from emu.core import packet_kinds
 from emu.core.events import EventQueue
 from emu.core.numbering import peer_port
 from emu.core.packet import Packet, Stage
@@ -47,13 +47,13 @@ class SimFabric(Network):
 
     def route(self, sender: Endpoint, receiver: Endpoint) -> Stage:
         plan, index = self._plan, int(sender.index)
-        nic = plan.connection_of(index).nic
+        qp_settings = plan.connection_of(index).qp_settings
         balancer = self._balancer if forwarding.is_multipath(plan, index) else self._single_path
         path = balancer.route(index, self._period)
         if path is None:
-            stage = self._multipath.add_sender(index, nic, Delivery(self.counters, receiver))
+            stage = self._multipath.add_sender(index, qp_settings, Delivery(self.counters, receiver))
         else:
-            stage = self._chain_hops(path, nic, sender, receiver)
+            stage = self._chain_hops(path, qp_settings, sender, receiver)
         return HostHop(self.ports[sender.nic.port.index], int(sender.priority), stage)
 
     def reroute(self, period: int, running: list[Connection]) -> None:
@@ -84,25 +84,27 @@ class SimFabric(Network):
         queued = sum(queue.drain() for port in self.ports for queue in port.scheduler.queues.values())
         return queued + self._timers.drain()
 
-    def _chain_hops(self, path: tuple[int, ...], nic: QueuePairSettings, sender: Endpoint, receiver: Endpoint) -> Stage:
+    def _chain_hops(
+        self, path: tuple[int, ...], qp_settings: QueuePairSettings, sender: Endpoint, receiver: Endpoint
+    ) -> Stage:
         """Build a fixed path's stages from the last to the first, and return the one at the first switch."""
         stage: Stage = Delivery(self.counters, receiver)
         for position in range(len(path) - 1, 0, -1):
             ingress, egress = peer_port(path[position - 1]), path[position]
-            hop = self._hops.switch_hop(ingress, egress, nic, stage)
+            hop = self._hops.switch_hop(ingress, egress, qp_settings, stage)
             if self._plan.ports[egress].sends_cnps and sender.controller.wants_cnps:
-                route_back = self._route_back(path[:position], nic, sender)
+                route_back = self._route_back(path[:position], qp_settings, sender)
                 hop.cnp_generator = _SwitchCnpGenerator(self._timers, self.counters, route_back, sender, receiver)
             stage = self._hops.entry_stage(ingress, egress, hop)
         return stage
 
-    def _route_back(self, path: tuple[int, ...], nic: QueuePairSettings, sender: Endpoint) -> Stage:
+    def _route_back(self, path: tuple[int, ...], qp_settings: QueuePairSettings, sender: Endpoint) -> Stage:
         """The route from the switch at the end of a partial path, back over the same links to the sender."""
         stage: Stage = Delivery(self.counters, sender)
         for position, port in enumerate(path):
             egress = peer_port(port)
             ingress = path[position + 1] if position + 1 < len(path) else egress
-            stage = self._hops.entry_stage(ingress, egress, self._hops.switch_hop(ingress, egress, nic, stage))
+            stage = self._hops.entry_stage(ingress, egress, self._hops.switch_hop(ingress, egress, qp_settings, stage))
         return stage
 
 
@@ -151,7 +153,7 @@ class _SwitchCnpGenerator(Stage):
 
     def accept(self, packet: Packet) -> None:
         now_ps = self._timers.events.now_ps
-        if now_ps < self._next_cnp_allowed_ps or packet.kind & kinds.CONTROL:
+        if now_ps < self._next_cnp_allowed_ps or packet.kind & packet_kinds.CONTROL:
             return
         self._next_cnp_allowed_ps = now_ps + self._sender.controller.cnp_interval_ps
         self._counters.switch_cnps += 1

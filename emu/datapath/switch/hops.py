@@ -8,7 +8,7 @@ queue, where the marker may choose it. If its egress port is idle, the packet sk
 
 from mypy_extensions import i64
 
-from emu.core import kinds, roce
+from emu.core import packet_kinds, roce
 from emu.core.numbering import connection_index
 from emu.core.packet import HopTelemetry, Packet, Stage
 from emu.core.time import NEVER, wire_time_ps
@@ -77,11 +77,11 @@ class SwitchHop(QueueingStage):
     the frame leaves.
     """
 
-    def __init__(self, buffer: IngressBuffer, egress: Port, nic: QueuePairSettings, next_stage: Stage) -> None:
+    def __init__(self, buffer: IngressBuffer, egress: Port, qp_settings: QueuePairSettings, next_stage: Stage) -> None:
         ingress_plan, egress_plan = buffer.port.plan, egress.plan
         assert ingress_plan.switch is not None
-        data_priority, ack_priority, cnp_priority = ingress_plan.priorities_of(nic)
-        framing_bytes = nic.framing_bytes
+        data_priority, ack_priority, cnp_priority = ingress_plan.priorities_of(qp_settings)
+        framing_bytes = qp_settings.framing_bytes
         self._egress = egress
         self._pool = buffer.pool
         self._next_stage = next_stage
@@ -101,7 +101,7 @@ class SwitchHop(QueueingStage):
 
     def accept(self, packet: Packet) -> None:
         egress = self._egress
-        queue = self._control_queue(packet) if packet.kind & kinds.CONTROL else self._data_queue
+        queue = self._control_queue(packet) if packet.kind & packet_kinds.CONTROL else self._data_queue
         size_bytes = self._buffer_bytes(packet)
         if packet.wire_bytes > self._max_wire_bytes:
             port = self._buffer.port if packet.wire_bytes > self._max_ingress_wire_bytes else egress
@@ -168,7 +168,9 @@ class SwitchHop(QueueingStage):
 
     def _forward(self, packet: Packet, queue: EgressQueue) -> None:
         egress = self._egress
-        if packet.telemetry is not None and packet.kind != kinds.ACK:  # an ACK only carries its data's telemetry back
+        if (
+            packet.telemetry is not None and packet.kind != packet_kinds.ACK
+        ):  # an ACK only carries its data's telemetry back
             hop = HopTelemetry(egress.events.now_ps, queue.depth_bytes, egress.sent_bytes, egress.rate_bps)
             packet.telemetry.append(hop)
         packet.wire_bytes += self._added_bytes
@@ -179,7 +181,7 @@ class SwitchHop(QueueingStage):
         return frame_bytes if self._cell_bytes == 1 else roce.round_up_to_cells(frame_bytes, self._cell_bytes)
 
     def _control_queue(self, packet: Packet) -> EgressQueue:
-        if packet.kind != kinds.CNP:
+        if packet.kind != packet_kinds.CNP:
             return self._ack_queue
         # Most ports never see a CNP, so its queue is made on demand.
         return self._egress.scheduler.queue(self._cnp_priority, self._buffer.port.plan.slice)
@@ -200,8 +202,8 @@ class HopFactory:
         self._buffers = buffers
         self._timers = timers
 
-    def switch_hop(self, ingress: int, egress: int, nic: QueuePairSettings, next_stage: Stage) -> SwitchHop:
-        return SwitchHop(self._buffers[ingress], self.ports[egress], nic, next_stage)
+    def switch_hop(self, ingress: int, egress: int, qp_settings: QueuePairSettings, next_stage: Stage) -> SwitchHop:
+        return SwitchHop(self._buffers[ingress], self.ports[egress], qp_settings, next_stage)
 
     def entry_stage(self, ingress: int, egress: int, hop: SwitchHop) -> Stage:
         """The stage at which packets arrive for this hop: the hop itself, unless they must first be stored whole."""

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from mypy_extensions import i64
 
-from emu.core import kinds
+from emu.core import packet_kinds
 from emu.core.events import EventQueue, Timer
 from emu.core.rng import Rng
 from emu.core.time import wire_time_ps
@@ -125,5 +125,5 @@ class LinkTimers:
         count = 0
         for line in self._delay_lines.values():
             while line.packets.head is not None:
-                count += line.packets.pop().kind != kinds.PAUSE
+                count += line.packets.pop().kind != packet_kinds.PAUSE
         return count

@@ -34,24 +34,24 @@ class MultipathForwarder(Stage):
         self._lookups: dict[tuple[int, tuple[object, ...]], _RouteLookup] = {}  # by ingress port and QoS markings
         self._tables: dict[str, dict[str, NextHopGroup]] = {switch.name: {} for switch in plan.switches}
 
-    def add_sender(self, sender: int, nic: QueuePairSettings, delivery: Stage) -> Stage:
+    def add_sender(self, sender: int, qp_settings: QueuePairSettings, delivery: Stage) -> Stage:
         """Return the sender's stage at its first switch."""
         self.destinations[sender] = _Destination(self.plan.hosts_of(sender)[1], delivery)
-        return self.stage_after(self.plan.path_of(sender)[0], nic)
+        return self.stage_after(self.plan.path_of(sender)[0], qp_settings)
 
     def set_period(self, period: int) -> None:
         self._period = period
         for table in self._tables.values():
             table.clear()
 
-    def stage_after(self, egress: int, nic: QueuePairSettings) -> Stage:
+    def stage_after(self, egress: int, qp_settings: QueuePairSettings) -> Stage:
         """The stage at the far end of this port's link."""
         ingress = self.plan.ports[peer_port(egress)]
         if ingress.switch is None:
             return self
-        key = (ingress.index, nic.qos_markings)
+        key = (ingress.index, qp_settings.classification_fields)
         if key not in self._lookups:
-            self._lookups[key] = _RouteLookup(self, ingress.index, nic, self._tables[ingress.node])
+            self._lookups[key] = _RouteLookup(self, ingress.index, qp_settings, self._tables[ingress.node])
         return self._lookups[key]
 
     def next_hop_group(self, switch: str, dst: str) -> NextHopGroup:
@@ -66,12 +66,16 @@ class _RouteLookup(Stage):
     """Finds the egress port for the packets that enter a switch by one port, with one set of QoS markings."""
 
     def __init__(
-        self, forwarder: MultipathForwarder, ingress: int, nic: QueuePairSettings, table: dict[str, NextHopGroup]
+        self,
+        forwarder: MultipathForwarder,
+        ingress: int,
+        qp_settings: QueuePairSettings,
+        table: dict[str, NextHopGroup],
     ) -> None:
         self._forwarder = forwarder
         self._ingress = ingress
         self._switch = forwarder.plan.ports[ingress].node
-        self._nic = nic
+        self._qp_settings = qp_settings
         self._table = table  # the switch's forwarding table, by destination host
         self._stages: dict[Port, Stage] = {}  # by egress port
 
@@ -92,5 +96,7 @@ class _RouteLookup(Stage):
 
     def _make_stage(self, egress: int) -> Stage:
         hops = self._forwarder.hops
-        hop = hops.switch_hop(self._ingress, egress, self._nic, self._forwarder.stage_after(egress, self._nic))
+        hop = hops.switch_hop(
+            self._ingress, egress, self._qp_settings, self._forwarder.stage_after(egress, self._qp_settings)
+        )
         return hops.entry_stage(self._ingress, egress, hop)

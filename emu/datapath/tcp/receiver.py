@@ -7,7 +7,7 @@ from bisect import bisect_left, bisect_right
 
 from mypy_extensions import i64
 
-from emu.core import kinds
+from emu.core import packet_kinds
 from emu.core.packet import Packet
 from emu.core.tcp import MAX_SACK_BLOCKS, Segment, wire_bytes
 from emu.datapath.nic.endpoint import Endpoint, EndpointSetup
@@ -61,7 +61,7 @@ class TcpReceiver(Endpoint):
             self._sacks = [(start, end), *self._sacks[: MAX_SACK_BLOCKS - 1]]
 
     def _acknowledge(self) -> None:
-        ack = Segment(kinds.TCP_ACK, self.index, self.delivered_bytes, 0, self.route)
+        ack = Segment(packet_kinds.TCP_ACK, self.index, self.delivered_bytes, 0, self.route)
         ack.wire_bytes = wire_bytes(0, len(self._sacks))
         ack.priority = self.ack_priority
         ack.ect = False  # RFC 3168, 6.1.4

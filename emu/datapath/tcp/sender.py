@@ -11,7 +11,7 @@ from collections import deque
 from mypy_extensions import i64
 
 from emu.cc.reno import Reno
-from emu.core import kinds
+from emu.core import packet_kinds
 from emu.core.packet import Packet
 from emu.core.tcp import Segment
 from emu.core.time import MICROSECOND
@@ -104,7 +104,7 @@ class TcpSender(Endpoint):
 
     def _send_new(self) -> Segment:
         segment = Segment(
-            kinds.TCP_DATA, self.index, self._sent, min(self._unsent_bytes(), self._segment_bytes), self.route
+            packet_kinds.TCP_DATA, self.index, self._sent, min(self._unsent_bytes(), self._segment_bytes), self.route
         )
         segment.cwr = self._cwr_pending
         self._cwr_pending = False
@@ -114,7 +114,7 @@ class TcpSender(Endpoint):
 
     def _resend(self) -> Segment:
         start, end = self._scoreboard.pop_lost()
-        segment = Segment(kinds.TCP_DATA, self.index, start, end - start, self.route)
+        segment = Segment(packet_kinds.TCP_DATA, self.index, start, end - start, self.route)
         segment.ect = False  # RFC 3168, 6.1.5
         self._fast_retransmit_pending = False
         self.retransmits += 1

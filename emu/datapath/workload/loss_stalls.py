@@ -44,7 +44,9 @@ class LossStallMonitor(Timer):
         progress = self._progress.pop(connection.plan.index)
         is_stuck = connection.awaits_response() and _delivered_bytes(connection) == progress.delivered_bytes
         now_ps = self._events.now_ps
-        packet_interval_ps = wire_time_ps(connection.plan.nic.full_wire_bytes, connection.source.limiter.pacing_bps())
+        packet_interval_ps = wire_time_ps(
+            connection.plan.qp_settings.full_wire_bytes, connection.source.limiter.pacing_bps()
+        )
         if is_stuck and now_ps - progress.time_ps > 8 * self._interval_ps + 2 * packet_interval_ps:
             self._record_stall(connection.plan.flow, int(progress.time_ps), int(now_ps))
             self._stats.all_ended = False

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from mypy_extensions import i64
 
-from emu.core import kinds, roce
+from emu.core import packet_kinds, roce
 from emu.core.events import Callback
 from emu.core.packet import Packet, Stage
 from emu.core.time import wire_time_ps
@@ -18,7 +18,7 @@ from emu.recording.traffic_stats import FlowStats, LatencyHistogram
 
 class _ProbeFrame(Packet):
     def __init__(self, sender: i64, frame_bytes: i64, sent_ps: i64, stage: Stage) -> None:
-        super().__init__(kinds.PROBE, sender, frame_bytes, frame_bytes + roce.PREAMBLE_IFG_BYTES, stage)
+        super().__init__(packet_kinds.PROBE, sender, frame_bytes, frame_bytes + roce.PREAMBLE_IFG_BYTES, stage)
         self.sent_ps = sent_ps
 
 
@@ -69,7 +69,7 @@ class Probe(Connection):
         super().__init__(setup, sender, _ProbeReceiver(setup.sink, self._on_latency))
         self._events = sender.events
         self._window_start_ps = window_start_ps
-        self._timeout_ps = longest_rtt_ps + plan.nic.timeout_ps
+        self._timeout_ps = longest_rtt_ps + plan.qp_settings.timeout_ps
         self._timeout = Callback(self._end)
         self._latencies = LatencyHistogram()
 

@@ -141,16 +141,16 @@ class Workload(Timer):
 
     def _endpoint_setup(self, plan: ConnectionPlan, queue_pair: int) -> EndpointSetup:
         nic = self.nics[self._plan.path_of(queue_pair)[0]]
-        return EndpointSetup(queue_pair, nic, self._rate_limiter(plan, queue_pair), plan.nic)
+        return EndpointSetup(queue_pair, nic, self._rate_limiter(plan, queue_pair), plan.qp_settings)
 
     def _rate_limiter(self, plan: ConnectionPlan, queue_pair: int) -> RateLimiter:
         """A shared limiter lasts for as long as any of its queue pairs does."""
-        key = (plan.src, plan.dst, plan.nic.dscp, plan.nic.cc.name)
-        shared = plan.nic.shares_rate_limiter and not is_at_destination(queue_pair)
+        key = (plan.src, plan.dst, plan.qp_settings.dscp, plan.qp_settings.cc.name)
+        shared = plan.qp_settings.shares_rate_limiter and not is_at_destination(queue_pair)
         if shared and key in self._shared_limiters and self._shared_limiters[key].members:
             return self._shared_limiters[key]
         controller = make_controller(self._plan, self._controllers, queue_pair)
-        limiter = RateLimiter(self.events, controller, plan.nic.window_bytes)
+        limiter = RateLimiter(self.events, controller, plan.qp_settings.window_bytes)
         if shared:
             self._shared_limiters[key] = limiter
         return limiter

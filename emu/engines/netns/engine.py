@@ -34,9 +34,9 @@ class NetnsEngine(Engine):
 
     def inaccuracy(self, plan: Plan) -> Limitation | None:
         for connection in plan.connections:
-            if connection.transport is Transport.TCP and connection.nic.cc.uses_kernel_clock:
+            if connection.transport is Transport.TCP and connection.qp_settings.cc.uses_kernel_clock:
                 return Limitation(
-                    f"the kernel's {connection.nic.cc.name} keeps wall time, which is not dilated, "
+                    f"the kernel's {connection.qp_settings.cc.name} keeps wall time, which is not dilated, "
                     "so on netns it behaves as if the path were far longer.",
                     workaround="Compare the engines with `cc: reno`",
                 )

@@ -55,7 +55,7 @@ def max_dilation(plan: Plan) -> int:
 
 def check_tcp_timeout(plan: Plan, dilation: int) -> None:
     timeouts_ps = [
-        connection.nic.timeout_ps for connection in plan.connections if connection.transport is Transport.TCP
+        connection.qp_settings.timeout_ps for connection in plan.connections if connection.transport is Transport.TCP
     ]
     timeout_ps = max(timeouts_ps, default=0)
     if timeout_ps * dilation > _MAX_TCP_TIMEOUT_PS:

@@ -127,7 +127,7 @@ class ScaleChecker:
                 for connection in self._model.connections.get(channel, ()):
                     shares = forwarding.load_shares(self._plan, connection)
                     loss = sum(ports[index].loss * share for index, share in shares.items())
-                    total_ps += loss * size_bytes / connection.nic.mtu_bytes * connection.nic.timeout_ps
+                    total_ps += loss * size_bytes / connection.qp_settings.mtu_bytes * connection.qp_settings.timeout_ps
         if total_ps > _MAX_ERROR * self._unscaled_ps / 2:
             self._slowdown_reason = "the job's links lose packets, and timeouts are not scaled"
         return total_ps
@@ -195,38 +195,42 @@ class ScaleChecker:
         is_sprayed = plan.routing.mode is RoutingMode.SPRAY and port.switch and plan.ports[port.peer_port].switch
         if sum(rates_bps) > (_SPRAYED_OVERLOAD if is_sprayed else _OVERLOAD) * port.rate_bps:
             return True
-        marker = port.marker_of(self._connections[0].nic)
+        marker = port.marker_of(self._connections[0].qp_settings)
         return marker is not None and 2 * (len(rates_bps) - 1) * plan.largest_frame_bytes > marker.kmin_bytes
 
     def _slowdown_at(self, contended: list[int]) -> float:
         plan = self._plan
-        nics = {id(connection.nic): connection.nic for connection in self._connections}.values()
+        distinct_settings = {
+            id(connection.qp_settings): connection.qp_settings for connection in self._connections
+        }.values()
         switches = {plan.ports[index].node for index in contended}
         ingresses = [port for port in plan.ports if port.switch and port.node in switches]
-        for nic in nics:
+        for qp_settings in distinct_settings:
             if not all(
-                port.is_lossless_for(nic) and port.pfc and port.pfc.headroom_bytes >= port.pfc.needed_headroom_bytes
+                port.is_lossless_for(qp_settings)
+                and port.pfc
+                and port.pfc.headroom_bytes >= port.pfc.needed_headroom_bytes
                 for port in ingresses
             ):
                 return _CONGESTION_CONTROL_SLOWDOWN if self._uses_tcp else _RETRANSMISSION_SLOWDOWN
-            is_marked = any(plan.ports[index].marker_of(nic) for index in contended)
-            if any(is_marked or signal not in ("cnp", "ecn_echo") for signal in nic.cc.signals):
+            is_marked = any(plan.ports[index].marker_of(qp_settings) for index in contended)
+            if any(is_marked or signal not in ("cnp", "ecn_echo") for signal in qp_settings.cc.signals):
                 return _CONGESTION_CONTROL_SLOWDOWN
         return _PFC_SLOWDOWN
 
     def _lone_slowdown(self, connection: ConnectionPlan) -> tuple[float, str] | None:
         """The slowdown and its reason, if something slows a long transfer more than a short one with no contention."""
-        plan, nic = self._plan, connection.nic
+        plan, qp_settings = self._plan, connection.qp_settings
         is_multipath = forwarding.is_multipath(plan, connection.src_qp)
-        if is_multipath and not nic.reorder_wait_ps:
+        if is_multipath and not qp_settings.reorder_wait_ps:
             return _RETRANSMISSION_SLOWDOWN, "its packets are reordered and then resent, which costs a whole step more"
-        if "telemetry" in nic.cc.signals:
+        if "telemetry" in qp_settings.cc.signals:
             slowdown = _RETRANSMISSION_SLOWDOWN if is_multipath else _CONGESTION_CONTROL_SLOWDOWN
-            return slowdown, f"{nic.cc.name} slows even a lone sender, at a pace that is not scaled"
-        if nic.window_bytes:
+            return slowdown, f"{qp_settings.cc.name} slows even a lone sender, at a pace that is not scaled"
+        if qp_settings.window_bytes:
             bdp_bytes = plan.ports[connection.path[0]].rate_bps * plan.base_rtt_ps(connection) / (8 * SECOND)
-            if nic.window_bytes < 2 * bdp_bytes:
-                return 2 * bdp_bytes / nic.window_bytes, "nic.window holds a whole step back, and is not scaled"
-        if nic.cc.uses_acks:
-            return _ACK_CLOCK_SLOWDOWN, f"{nic.cc.name} follows the round trip, which is not scaled"
+            if qp_settings.window_bytes < 2 * bdp_bytes:
+                return 2 * bdp_bytes / qp_settings.window_bytes, "nic.window holds a whole step back, and is not scaled"
+        if qp_settings.cc.uses_acks:
+            return _ACK_CLOCK_SLOWDOWN, f"{qp_settings.cc.name} follows the round trip, which is not scaled"
         return None

@@ -149,8 +149,8 @@ class StepModel:
                 sending_ps = max(sending_ps, serialization_ps)
                 continue
             first, count = self.connections[channel][0], len(self.connections[channel])
-            mtu_bytes = first.nic.mtu_bytes
-            header_bytes = first.nic.full_wire_bytes - mtu_bytes
+            mtu_bytes = first.qp_settings.mtu_bytes
+            header_bytes = first.qp_settings.full_wire_bytes - mtu_bytes
             wire_bytes = message_bytes + count * (ceil(message_bytes / count / mtu_bytes) * header_bytes + _ACK_BYTES)
             if channel[0] in self._plan.reducers:  # it is paced, and never makes up for a chunk that came late
                 wire_bytes += min(mtu_bytes, _MAX_REDUCER_LAG * message_bytes)

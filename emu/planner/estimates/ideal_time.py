@@ -15,7 +15,7 @@ from emu.planner.estimates.multipath_bound import PathSet
 
 def packet_runs(connection: ConnectionPlan, size_bytes: int) -> list[tuple[int, int]]:
     """The data packets of one message in order, as runs of equal packets: (wire bytes, count)."""
-    mtu_bytes = connection.nic.mtu_bytes
+    mtu_bytes = connection.qp_settings.mtu_bytes
     packets = -(-size_bytes // mtu_bytes)
 
     def wire_bytes(first: bool, last: bool) -> int:
@@ -23,7 +23,7 @@ def packet_runs(connection: ConnectionPlan, size_bytes: int) -> list[tuple[int, 
         if connection.transport is Transport.TCP:
             return tcp.wire_bytes(payload_bytes, 0)
         return roce.wire_bytes(
-            roce.data_opcode(connection.verb, first, last), payload_bytes, connection.nic.tunnel_bytes
+            roce.data_opcode(connection.verb, first, last), payload_bytes, connection.qp_settings.tunnel_bytes
         )
 
     if packets == 1:
@@ -118,7 +118,7 @@ def _reply_wire_bytes(connection: ConnectionPlan) -> int:
     if connection.transport is Transport.TCP:
         return tcp.wire_bytes(0, 0)
     opcode = roce.READ_REQUEST if connection.verb == roce.READ else roce.ACKNOWLEDGE
-    return roce.wire_bytes(opcode, 0, connection.nic.tunnel_bytes)
+    return roce.wire_bytes(opcode, 0, connection.qp_settings.tunnel_bytes)
 
 
 class _Pipeline:

@@ -22,15 +22,15 @@ def top_rates_bps(plan: Plan, connections: Sequence[ConnectionPlan]) -> list[flo
 
 def limits_own_rate(plan: Plan, connection: ConnectionPlan) -> bool:
     """Whether a window or congestion control will soon hold the connection to what the fabric carries."""
-    nic = connection.nic
-    if "cnp" in nic.cc.signals and plan.ports[connection.path[-1]].marker_of(nic):
+    qp_settings = connection.qp_settings
+    if "cnp" in qp_settings.cc.signals and plan.ports[connection.path[-1]].marker_of(qp_settings):
         return True
-    return bool(nic.window_bytes) or any(signal != "cnp" for signal in nic.cc.signals)
+    return bool(qp_settings.window_bytes) or any(signal != "cnp" for signal in qp_settings.cc.signals)
 
 
 def _is_flow_controlled(plan: Plan, connection: ConnectionPlan) -> bool:
     first_ingress = plan.ports[peer_port(connection.path[0])]
-    return first_ingress.is_lossless_for(connection.nic) or limits_own_rate(plan, connection)
+    return first_ingress.is_lossless_for(connection.qp_settings) or limits_own_rate(plan, connection)
 
 
 def fair_rates_bps(plan: Plan, connections: Sequence[ConnectionPlan]) -> list[float]:

@@ -16,7 +16,7 @@ def packet_hops(plan: Plan) -> float:
     if not connections:
         return job_hops + _HOPS_PER_PORT * len(plan.ports)
     hops_per_byte = sum(
-        len(connection.path) * (1 + 1 / connection.nic.ack_every) / connection.nic.mtu_bytes
+        len(connection.path) * (1 + 1 / connection.qp_settings.ack_every) / connection.qp_settings.mtu_bytes
         for connection in connections
     )
     offered_bytes = sum(connection.size_bytes or float("inf") for connection in connections)

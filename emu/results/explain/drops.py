@@ -36,17 +36,17 @@ def explain_drops(plan: Plan, run: Run) -> Iterator[Sentence]:
     yield from explain_tcp_retransmissions(plan, run)
 
 
-def describe_classification(port: PortPlan, nic: QueuePairSettings) -> str:
+def describe_classification(port: PortPlan, qp_settings: QueuePairSettings) -> str:
     """Say how RoCE data lands in a priority that is lossy, or that the port does not mark."""
-    kind = "a priority without ECN" if port.is_lossless_for(nic) else "a lossy priority"
-    mapping = f"which maps to priority {port.priorities_of(nic)[0]}, {kind}"
+    kind = "a priority without ECN" if port.is_lossless_for(qp_settings) else "a lossy priority"
+    mapping = f"which maps to priority {port.priorities_of(qp_settings)[0]}, {kind}"
     if port.vlan_priority_map is not None:
-        tag = f"VLAN priority {nic.vlan_priorities[0]}" if nic.vlan_priorities else "no VLAN tag"
+        tag = f"VLAN priority {qp_settings.vlan_priorities[0]}" if qp_settings.vlan_priorities else "no VLAN tag"
         return f"the switch classifies by VLAN tag and not by DSCP, and RoCE carries {tag}, {mapping}"
-    dscp = nic.dscp_on_wire(nic.dscp)
-    if dscp == nic.dscp:
+    dscp = qp_settings.dscp_on_wire(qp_settings.dscp)
+    if dscp == qp_settings.dscp:
         return f"RoCE carries DSCP {dscp}, {mapping}"
-    return f"the VXLAN tunnel hides RoCE's DSCP {nic.dscp} behind an outer DSCP of {dscp}, {mapping}"
+    return f"the VXLAN tunnel hides RoCE's DSCP {qp_settings.dscp} behind an outer DSCP of {dscp}, {mapping}"
 
 
 def _explain_wrong_class(plan: Plan, drops: Sequence[tuple[DropCount, PortPlan]]) -> Iterator[Sentence]:
@@ -55,23 +55,25 @@ def _explain_wrong_class(plan: Plan, drops: Sequence[tuple[DropCount, PortPlan]]
     for drop, port in drops:
         if not port.pfc or drop.cause not in ("queue_limit", "buffer_full"):
             continue
-        for nic in (
-            connection.nic for connection in connections.get(port.index, ()) if connection.transport is Transport.ROCE
+        for qp_settings in (
+            connection.qp_settings
+            for connection in connections.get(port.index, ())
+            if connection.transport is Transport.ROCE
         ):
-            if not port.is_lossless_for(nic) and port.priorities_of(nic)[0] == drop.priority:
+            if not port.is_lossless_for(qp_settings) and port.priorities_of(qp_settings)[0] == drop.priority:
                 text = (
-                    f"Packets were dropped because {describe_classification(port, nic)}. To make this traffic "
-                    f"lossless, set {_lossless_setting(port, nic, port.pfc.priorities)}."
+                    f"Packets were dropped because {describe_classification(port, qp_settings)}. To make this traffic "
+                    f"lossless, set {_lossless_setting(port, qp_settings, port.pfc.priorities)}."
                 )
                 yield Cause(CauseKind.WRONG_TRAFFIC_CLASS, text, [port.index])
                 return
 
 
-def _lossless_setting(port: PortPlan, nic: QueuePairSettings, lossless: Sequence[int]) -> str:
+def _lossless_setting(port: PortPlan, qp_settings: QueuePairSettings, lossless: Sequence[int]) -> str:
     if port.vlan_priority_map is not None:
         tags = [tag for tag, priority in enumerate(port.vlan_priority_map) if priority in lossless]
         return f"its vlan_priority to one of {ranges(tags)}"
-    if nic.outer_dscp is not None:
+    if qp_settings.outer_dscp is not None:
         return "fabric.vxlan.outer_dscp to inherit"
     dscps = [dscp for dscp, priority in enumerate(port.priority_map) if priority in lossless]
     return f"its dscp to one of {ranges(dscps)}"
@@ -82,7 +84,9 @@ def _explain_roce_retransmissions(plan: Plan, run: Run) -> Iterator[str]:
     resent = sum(flow.retransmits for flow in flows)
     if flows and (resent or not flows_of_transport(run, plan.connections, Transport.TCP)):
         if all(
-            connection.nic.selective_repeat for connection in plan.connections if connection.transport is Transport.ROCE
+            connection.qp_settings.selective_repeat
+            for connection in plan.connections
+            if connection.transport is Transport.ROCE
         ):
             rule = "Under selective repeat, a sender resends only the packets that were lost."
         else:

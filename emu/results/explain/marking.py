@@ -17,7 +17,9 @@ _ALWAYS_PAUSED_FRACTION = 0.95
 
 def explain_marking(plan: Plan, run: Run, bottleneck: Bottleneck) -> Iterator[Sentence]:
     summary = run.summary
-    algorithms = sorted({flow[0].nic.cc.name for flow in plan.flows if flow[0].nic.cc.controls_congestion})
+    algorithms = sorted(
+        {flow[0].qp_settings.cc.name for flow in plan.flows if flow[0].qp_settings.cc.controls_congestion}
+    )
     cuts = sum(flow.rate_cuts for flow in run.flows)
     if not cuts:
         queued = bottleneck.is_oversubscribed and any(port.marking_peak_bytes for port in run.ports)
@@ -47,7 +49,9 @@ def _why_no_rate_cut(plan: Plan, run: Run, algorithms: list[str]) -> str:
         return "congestion control is off" + f", so senders ignored {counted(marks, 'ECN mark')}" * bool(marks)
     if not plan.switches:
         return "the fabric has no switch, so no queue could form"
-    nics = list({id(connection.nic): connection.nic for connection in plan.connections}.values())
+    distinct_settings = list(
+        {id(connection.qp_settings): connection.qp_settings for connection in plan.connections}.values()
+    )
     marking_ports = [port for port in plan.ports if port.ecn]
     port = max(marking_ports or plan.ports, key=lambda port: run.ports[port.index].marking_peak_bytes)
     peak_bytes = run.ports[port.index].marking_peak_bytes
@@ -56,15 +60,15 @@ def _why_no_rate_cut(plan: Plan, run: Run, algorithms: list[str]) -> str:
         depth = f"the deepest queue, at {port.name}, reached {format_size(peak_bytes)}"
     else:
         depth = "no packet left a switch with another queued behind it" if max_queue_bytes else "no queue formed"
-    if not all(set(nic.cc.signals) <= _ECN_SIGNALS for nic in nics):
+    if not all(set(qp_settings.cc.signals) <= _ECN_SIGNALS for qp_settings in distinct_settings):
         return f"{depth}, and congestion control ({listed(algorithms)}) detected no congestion"
     if port.ecn is None:
         return "ECN is off, so no switch marks packets"
-    marker = next(filter(None, map(port.marker_of, nics)), None)
+    marker = next(filter(None, map(port.marker_of, distinct_settings)), None)
     if marker is None:
         marked = ranges(priority for priority, its_marker in enumerate(port.markers) if its_marker)
         which = f"only priority {marked}" if marked else "no priority"
-        return f"switches mark {which}, and {describe_classification(port, nics[0])}"
+        return f"switches mark {which}, and {describe_classification(port, distinct_settings[0])}"
     if marks:
         return (
             f"switches marked {counted(marks, 'packet')} with ECN, but no notification reached a sender that reacts "

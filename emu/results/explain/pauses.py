@@ -27,8 +27,10 @@ def explain_pauses(plan: Plan, run: Run, bottleneck: Bottleneck) -> Iterator[str
 
 
 def _why_no_pause(plan: Plan, run: Run, bottleneck: Bottleneck) -> str:
-    nics = {id(connection.nic): connection.nic for connection in plan.connections}.values()
-    if not any(port.is_lossless_for(nic) for port in plan.ports if port.pfc for nic in nics):
+    distinct_settings = {id(connection.qp_settings): connection.qp_settings for connection in plan.connections}.values()
+    if not any(
+        port.is_lossless_for(qp_settings) for port in plan.ports if port.pfc for qp_settings in distinct_settings
+    ):
         lossless = {priority for port in plan.ports if port.pfc for priority in port.pfc.priorities}
         return f"PFC is enabled only for priority {ranges(lossless)}, which carries none of the data"
     if not any(port.ingress_peak_bytes for port in run.ports):
@@ -46,7 +48,7 @@ def _why_below_xoff(plan: Plan, run: Run, bottleneck: Bottleneck) -> str:
         return "The buffer did not fill, because no link was oversubscribed"
     if any(flow.rate_cuts for flow in run.flows):
         return "Congestion control slowed the senders before the buffer filled that far"
-    if any(connection.nic.window_bytes for connection in plan.connections):
+    if any(connection.qp_settings.window_bytes for connection in plan.connections):
         return "The senders' window (nic.window) kept them from sending more"
     if run.summary.drops:
         return "Packets were dropped before the buffer filled that far"

@@ -152,7 +152,7 @@ def _explain_reordering(plan: Plan, run: Run) -> Iterator[Sentence]:
 
 def _reaction_to_reordering(connection: ConnectionPlan) -> tuple[str, str]:
     """Why reordering makes this connection resend, and the setting that avoids it."""
-    nic, long_flowlet_gap = connection.nic, "a fabric.flowlet_gap longer than any queueing delay"
+    qp_settings, long_flowlet_gap = connection.qp_settings, "a fabric.flowlet_gap longer than any queueing delay"
     if connection.transport is Transport.TCP:
         return "TCP mistakes reordering for loss", long_flowlet_gap
     if connection.verb == roce.READ:
@@ -160,12 +160,13 @@ def _reaction_to_reordering(connection: ConnectionPlan) -> tuple[str, str]:
             "The requester of a READ discards an out-of-order response, and asks again for everything from the gap on",
             f"fabric.routing to ecmp, or {long_flowlet_gap}",
         )
-    if nic.reorder_wait_ps:
+    if qp_settings.reorder_wait_ps:
         return (
-            f"Some sequence gaps lasted longer than {format_time(nic.reorder_wait_ps)}, and so counted as losses",
+            f"Some sequence gaps lasted longer than {format_time(qp_settings.reorder_wait_ps)}, and so counted as "
+            "losses",
             "a longer nic.reorder_wait",
         )
-    if nic.selective_repeat:
+    if qp_settings.selective_repeat:
         return "Selective repeat treats each sequence gap as a loss", "nic.recovery to out-of-order"
     return (
         "Under go-back-N a receiver discards such a packet, and the sender resends everything from the gap on",

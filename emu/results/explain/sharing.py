@@ -53,7 +53,7 @@ def _explain_idle_time(run: Run, bottleneck: Bottleneck, utilization: float) -> 
         f"Congestion control slowed the senders so much that the bottleneck, {bottleneck.port.name}, was idle for "
         f"{1 - utilization:.0%} of the time.",
     )
-    cc = bottleneck.connections[0].nic.cc
+    cc = bottleneck.connections[0].qp_settings.cc
     if bottleneck.port.rate_bps > cc.tuned_for_bps:
         subject = f"{cc.name.upper()}'s `{cc.profile}` profile" if cc.profile else cc.name.upper()
         yield (
@@ -64,7 +64,7 @@ def _explain_idle_time(run: Run, bottleneck: Bottleneck, utilization: float) -> 
 
 def _explain_unfairness(plan: Plan, run: Run, bottleneck: Bottleneck) -> Iterator[str]:
     port = bottleneck.port
-    priorities = sorted({port.priorities_of(connection.nic)[0] for connection in bottleneck.connections})
+    priorities = sorted({port.priorities_of(connection.qp_settings)[0] for connection in bottleneck.connections})
     if len(priorities) > 1:
         yield f"The flows through {port.name} are in different priorities, and {_scheduling_rule(port, priorities)}."
         return

@@ -39,17 +39,18 @@ def _max_rate_bps(plan: Plan, connections: Sequence[ConnectionPlan]) -> float:
 def _explain_small_window(plan: Plan, run: Run) -> Iterator[Sentence]:
     """Name the first flow that nic.window alone keeps below its path's rate."""
     for connections, flow in zip(plan.flows, run.flows, strict=True):
-        nic, rtt_us = connections[0].nic, flow.base_rtt_us
-        if not nic.window_bytes or not rtt_us or flow.rate_cuts:
+        qp_settings, rtt_us = connections[0].qp_settings, flow.base_rtt_us
+        if not qp_settings.window_bytes or not rtt_us or flow.rate_cuts:
             continue
-        fits_in_window = flow.size_bytes and flow.size_bytes <= nic.window_bytes * len(connections)
-        allowed_bps = len(connections) * max(nic.window_bytes, nic.mtu_bytes) * 8e6 / rtt_us
+        fits_in_window = flow.size_bytes and flow.size_bytes <= qp_settings.window_bytes * len(connections)
+        allowed_bps = len(connections) * max(qp_settings.window_bytes, qp_settings.mtu_bytes) * 8e6 / rtt_us
         has_capacity = all((run.ports[index].utilization or 0) < _FULL_UTILIZATION for index in connections[0].path)
         if not fits_in_window and has_capacity and allowed_bps < _FULL_UTILIZATION * _max_rate_bps(plan, connections):
             yield cause_if(
                 not run.summary.pause_frames,
                 CauseKind.SMALL_WINDOW,
-                f"The sender's window, nic.window ({format_size(nic.window_bytes)}), is too small to fill the path of "
+                f"The sender's window, nic.window ({format_size(qp_settings.window_bytes)}), is too small to fill "
+                "the path of "
                 f"the flow {flow.name}, whose round trip takes {format_time(rtt_us * MICROSECOND)}.",
             )
             return

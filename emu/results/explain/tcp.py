@@ -26,7 +26,7 @@ def explain_starvation(run: Run, port: PortPlan, connections: Sequence[Connectio
     total_gbps = sum(flow.goodput_gbps or 0 for flow in tcp + roce)
     if not (tcp and roce and total_gbps):
         return
-    priority = port.priorities_of(connections[0].nic)[0]
+    priority = port.priorities_of(connections[0].qp_settings)[0]
     rows = run.ports[port.index].priorities
     queue_bytes = round(sum(row.queue_mean_bytes or 0 for row in rows if row.priority == priority))
     for name, flows in (("TCP", tcp), ("RoCE", roce)):
@@ -72,7 +72,9 @@ def _why_tcp_starved(
     if not any(flow.rate_cuts for flow in roce):
         contrast = "RoCE never slowed down"
     elif all(
-        connection.nic.cc.recovers_on_timer for connection in connections if connection.transport is Transport.ROCE
+        connection.qp_settings.cc.recovers_on_timer
+        for connection in connections
+        if connection.transport is Transport.ROCE
     ):
         contrast = (
             f"{' or '.join(algorithms).upper()} raises its rate on a timer, so a long round trip does not hinder RoCE"

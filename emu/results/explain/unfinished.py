@@ -77,8 +77,8 @@ def _explain_failed_flows(plan: Plan, run: Run) -> Iterator[Sentence]:
     for (connection, *_), flow in zip(plan.flows, run.flows, strict=True):
         if not flow.failed:
             continue
-        timeout = f"nic.timeout ({format_time(connection.nic.timeout_ps)})"
-        attempts = counted(connection.nic.retries + 1, "time")
+        timeout = f"nic.timeout ({format_time(connection.qp_settings.timeout_ps)})"
+        attempts = counted(connection.qp_settings.retries + 1, "time")
         reasons = {
             Transport.ROCE: f"no acknowledgement arrived within {timeout}, {attempts} in a row",
             Transport.TCP: f"TCP's retransmission timer expired {attempts} in a row",
@@ -97,8 +97,8 @@ def _explain_timeouts(plan: Plan, run: Run) -> Iterator[Sentence]:
     for (connection, *_), flow in zip(plan.flows, run.flows, strict=True):
         if not flow.timeouts:
             continue
-        if (flow.base_rtt_us or 0) * MICROSECOND >= too_long_fraction * connection.nic.timeout_ps:
-            too_distant.append((flow, connection.nic.timeout_ps))
+        if (flow.base_rtt_us or 0) * MICROSECOND >= too_long_fraction * connection.qp_settings.timeout_ps:
+            too_distant.append((flow, connection.qp_settings.timeout_ps))
         else:
             delayed.append(flow)
     if too_distant:

@@ -73,7 +73,7 @@ class _Blockages:
         next_hops, path = forwarding.next_hops_by_switch(plan, sender, self._routing_period), plan.path_of(sender)
 
         def is_open(port: PortPlan) -> bool:
-            priority = plan.ports[port.peer_port].priorities_of(connection.nic)[for_acks]
+            priority = plan.ports[port.peer_port].priorities_of(connection.qp_settings)[for_acks]
             return port.index not in self._dead_ports and (port.index, priority) not in self._paused_queues
 
         reached = [plan.ports[path[0]].peer] if is_open(plan.ports[path[0]]) else []

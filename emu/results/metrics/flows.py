@@ -51,7 +51,7 @@ def _measure_flow(
         dst=first.dst,
         entry=first.entry,
         path=[first.src, *(plan.ports[index].peer for index in first.path)],
-        cc=first.nic.cc.name,
+        cc=first.qp_settings.cc.name,
         qps=len(connections),
         size_bytes=sum(connection.size_bytes or 0 for connection in connections) or None,
         start_us=first.start_ps / MICROSECOND,

@@ -56,7 +56,7 @@ def refuse_scaled_retransmissions(plan: Plan, recording: Recording) -> None:
         for (first, *_), flow in zip(plan.flows, recording.flows, strict=True):
             if first.entry != job.entry or not (flow.timeouts or flow.naks):
                 continue
-            waited_ps = flow.timeouts * first.nic.timeout_ps + flow.naks * plan.base_rtt_ps(first)
+            waited_ps = flow.timeouts * first.qp_settings.timeout_ps + flow.naks * plan.base_rtt_ps(first)
             if waited_ps > _MAX_RECOVERY_FRACTION * (stats.end_ps - job.start_ps):
                 raise InputError(
                     f"traffic.{job.entry}.scale: {first.name} had to resend packets, and the time that this takes is "

@@ -98,7 +98,7 @@ class PauseTracer:
         same_priority = [
             connection
             for connection in self._plan.connections
-            if self._plan.ports[connection.path[0]].priorities_of(connection.nic)[0] == priority
+            if self._plan.ports[connection.path[0]].priorities_of(connection.qp_settings)[0] == priority
         ]
         branches = [queue for queue in members if queue != root]
         culprits = self._find_culprits(root, same_priority)

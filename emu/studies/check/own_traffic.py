@@ -83,7 +83,9 @@ def _starvation_problems(run: RunStats, plan: Plan) -> Iterator[tuple[CheckVerdi
     fair_gbps = fair_goodputs_gbps(plan)
     flows = [flow for flow in run.long_flows if fair_gbps.get(flow.name)]
 
-    priorities = {plan.ports[connection.path[-1]].priorities_of(connection.nic)[0] for connection in plan.connections}
+    priorities = {
+        plan.ports[connection.path[-1]].priorities_of(connection.qp_settings)[0] for connection in plan.connections
+    }
 
     def describe(flow: LongFlow) -> str:
         return (

@@ -90,7 +90,7 @@ def _candidate_changes(config: FabricConfig, variant: Variant) -> Iterator[dict[
     if any(switch.shared_headroom_bytes is not None for switch in plan.switches):
         yield {"switch.pfc.headroom_pool": "null"}
     lacks_control = any(
-        connection.transport is Transport.ROCE and not has_congestion_control(connection.nic)
+        connection.transport is Transport.ROCE and not has_congestion_control(connection.qp_settings)
         for connection in plan.connections
     )
     nic_settings = {"nic.cc": "dcqcn"} if lacks_control else {}

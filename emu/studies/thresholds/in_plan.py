@@ -7,8 +7,8 @@ from emu.studies.schema.study import Thresholds
 
 def thresholds_by_port(plan: Plan) -> dict[str, Thresholds | None]:
     """The thresholds for RoCE's priority at each switch port, by the port's name, such as leaf1>h3."""
-    nic = typical_connection(plan).nic
-    markers = {port.name: port.marker_of(nic) for port in plan.ports if port.switch}
+    qp_settings = typical_connection(plan).qp_settings
+    markers = {port.name: port.marker_of(qp_settings) for port in plan.ports if port.switch}
     return {
         name: Thresholds(kmin_bytes=marker.kmin_bytes, kmax_bytes=marker.kmax_bytes, pmax=marker.pmax)
         if marker

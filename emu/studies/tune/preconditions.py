@@ -22,7 +22,7 @@ def require_goal_traffic(plan: Plan, name: str, goal: TuneGoal) -> None:
 
 def require_ecn_reaction(variant: Variant, with_dcqcn: bool) -> None:
     name = variant.scenario.name
-    if not any(reacts_to_ecn(connection.nic) for connection in variant.plan.connections):
+    if not any(reacts_to_ecn(connection.qp_settings) for connection in variant.plan.connections):
         raise InputError(
             f"{name}: no flow reacts to ECN marks, so the thresholds have no effect: set nic.cc to dcqcn or dctcp"
         )
@@ -33,7 +33,9 @@ def require_ecn_reaction(variant: Variant, with_dcqcn: bool) -> None:
 def require_marked_flow(plan: Plan, name: str) -> None:
     """`plan` must come from `SearchSpace.marking_every_packet`, whose Kmin is 1 byte."""
     markers = (
-        plan.ports[index].marker_of(connection.nic) for connection in plan.connections for index in connection.path[1:]
+        plan.ports[index].marker_of(connection.qp_settings)
+        for connection in plan.connections
+        for index in connection.path[1:]
     )
     if not any(marker and marker.kmin_bytes == 1 for marker in markers):
         raise InputError(

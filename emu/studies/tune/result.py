@@ -61,7 +61,7 @@ def make_result(
         differences=chosen.latest.comparison.differences if chosen else [],
         cures=fixed_problems,
         pool_bytes=min(min(switch.pool_bytes) for switch in plan.switches),
-        priority=plan.ports[typical.path[-1]].priorities_of(typical.nic)[0],
+        priority=plan.ports[typical.path[-1]].priorities_of(typical.qp_settings)[0],
     )
 
 

@@ -56,7 +56,9 @@ class IncastFixture:
         typical = typical_connection(plan)
         entry = self._scenario.traffic[typical.entry]
         self.qps = entry.qps if typical.transport is Transport.ROCE else 1
-        self.mtu_bytes = typical.nic.mtu_bytes if typical.transport is Transport.ROCE else self._scenario.nic.mtu
+        self.mtu_bytes = (
+            typical.qp_settings.mtu_bytes if typical.transport is Transport.ROCE else self._scenario.nic.mtu
+        )
         self.entry = {"qps": self.qps} | (class_and_controller(entry) if typical.transport is Transport.ROCE else {})
         self.receiver_can_pause = plan.ports[self._ports[self.receiver].peer_port].pfc is not None
 

@@ -120,6 +120,6 @@ def fair_goodputs_gbps(plan: Plan) -> dict[str, float]:
     active |= {connection.index: connection for connection in plan.connections if connection.size_bytes is None}
     fair_gbps: dict[str, float] = {}
     for connection, rate_bps in zip(active.values(), fair_rates_bps(plan, list(active.values())), strict=True):
-        payload_gbps = rate_bps * connection.nic.mtu_bytes / connection.nic.full_wire_bytes / 1e9
+        payload_gbps = rate_bps * connection.qp_settings.mtu_bytes / connection.qp_settings.full_wire_bytes / 1e9
         fair_gbps[connection.name] = fair_gbps.get(connection.name, 0) + payload_gbps
     return fair_gbps

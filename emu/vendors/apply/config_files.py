@@ -245,7 +245,7 @@ class ConfigFiles(ImportedSettings):
             nic = next(
                 (connection for connection in plan.connections if connection.transport is Transport.ROCE),
                 plan.connections[0],
-            ).nic
+            ).qp_settings
             dscp = nic.dscp_on_wire(nic.dscp)
         ports = [port for port in plan.ports if plan.reducers.isdisjoint((port.node, port.peer))]
         matches = {id(file): by_switch for file, by_switch in self._match_files(Matcher(ports, self._storage_hosts))}
@@ -270,7 +270,11 @@ class ConfigFiles(ImportedSettings):
 
 def _class_notes(switch: ImportedSwitch, plan: Plan) -> Iterator[str]:
     nics = {
-        (connection.nic.dscp, connection.nic.ack_dscp, connection.nic.cnp_dscp): connection.nic
+        (
+            connection.qp_settings.dscp,
+            connection.qp_settings.ack_dscp,
+            connection.qp_settings.cnp_dscp,
+        ): connection.qp_settings
         for connection in plan.connections
     }
     for dscps, nic in nics.items():

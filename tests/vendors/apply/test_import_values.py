@@ -168,7 +168,7 @@ def test_the_watchdog_and_dynamic_load_balancing_of_junos_reach_a_run(lines, gap
         text = f"{file.read()}{lines}\n{JUNOS_WATCHDOG}\n"
     found = plan_with_files(saved(text, "leaf.set"), unit_sizes=UnitSizes(queue_bytes=10**6))
     assert (found.routing.mode, found.routing.flowlet_gap_ps) == ("adaptive", gap_us * MICROSECOND)
-    assert bool(found.connections[0].nic.reorder_wait_ps) is (gap_us == 0)
+    assert bool(found.connections[0].qp_settings.reorder_wait_ps) is (gap_us == 0)
     assert {port.watchdog.detect_ps for port in found.ports if port.switch} == {200 * MILLISECOND}
 
 

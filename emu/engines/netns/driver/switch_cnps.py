@@ -37,12 +37,12 @@ class SwitchCnpSender:
         if time_ps < self._next_cnp_ps.get((port, queue_pair), 0):
             return
         self._next_cnp_ps[port, queue_pair] = time_ps + connection.source.controller.cnp_interval_ps
-        plan, nic, path = self._plan, connection.plan.nic, connection.plan.path
+        plan, qp_settings, path = self._plan, connection.plan.qp_settings, connection.plan.path
         path_to_switch = path[: path.index(port)]
         switch = plan.ports[port].switch
         assert switch is not None
-        delay_ps = plan.transit_ps(path_to_switch, nic.full_wire_bytes) + switch.latency_ps
-        delay_ps += plan.transit_ps(path_to_switch, roce.wire_bytes(roce.CNP, 0, nic.tunnel_bytes))
+        delay_ps = plan.transit_ps(path_to_switch, qp_settings.full_wire_bytes) + switch.latency_ps
+        delay_ps += plan.transit_ps(path_to_switch, roce.wire_bytes(roce.CNP, 0, qp_settings.tunnel_bytes))
         frame = self._frame_builder.frame_at_port(peer_port(path_to_switch[-1]), connection.sink.make_cnp())
         frame[headers.TTL_OFFSET] = _SWITCH_TTL
         headers.set_ip_checksum(frame, headers.ETHERNET_BYTES)

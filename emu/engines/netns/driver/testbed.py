@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from emu.core import histogram, kinds, roce
+from emu.core import histogram, packet_kinds, roce
 from emu.core.events import EventQueue
 from emu.core.numbering import connection_index, peer_port
 from emu.core.packet import HopTelemetry, Packet
@@ -84,7 +84,7 @@ class Testbed:
                     packet = self._read_frame(body, frame_bytes)
                     if port != self._receiving_ports[packet.sender]:
                         self.stray_frames += 1
-                    elif packet.kind == kinds.CNP and is_from_switch(body):
+                    elif packet.kind == packet_kinds.CNP and is_from_switch(body):
                         path_delays[packet.sender].deliver(packet)
                     else:
                         path_delays[packet.sender].put(packet, fabric_ps(time_ns))
@@ -232,5 +232,5 @@ def _telemetry_bth_offset(plan: Plan, controllers: ControllerClasses) -> int:
     """Where RoCE's base transport header (BTH) starts in a frame, or 0 if no controller wants telemetry."""
     for connection in plan.connections:
         if make_controller(plan, controllers, connection.src_qp).wants_telemetry:
-            return headers.ETHERNET_BYTES + connection.nic.tunnel_bytes + headers.IP_UDP_BYTES
+            return headers.ETHERNET_BYTES + connection.qp_settings.tunnel_bytes + headers.IP_UDP_BYTES
     return 0

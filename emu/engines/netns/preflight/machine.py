@@ -35,7 +35,9 @@ def check_for_plan(plan: Plan, measure_cost: bool) -> tuple[list[Requirement], P
     unmet = _unmet(*required)
     if plan.tenants and not unmet:
         unmet = _unmet(check_frr(), check_vtep())
-    algorithms = {connection.nic.cc.name for connection in plan.connections if connection.transport is Transport.TCP}
+    algorithms = {
+        connection.qp_settings.cc.name for connection in plan.connections if connection.transport is Transport.TCP
+    }
     if algorithms and not unmet:
         unmet = _unmet(check_tcp(tuple(sorted(algorithms))))
     if uses_red(plan) and not unmet:

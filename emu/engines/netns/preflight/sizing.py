@@ -75,18 +75,24 @@ def _payload_bytes(connection: ConnectionPlan) -> int:
     has_few_messages = (
         connection.size_bytes is not None and connection.size_bytes <= _FEW_MESSAGES * connection.message_bytes
     )
-    return connection.nic.mtu_bytes if has_few_messages else min(connection.nic.mtu_bytes, connection.message_bytes)
+    return (
+        connection.qp_settings.mtu_bytes
+        if has_few_messages
+        else min(connection.qp_settings.mtu_bytes, connection.message_bytes)
+    )
 
 
 def _packets_per_s(connection: ConnectionPlan, rate_bps: float) -> float:
     return (
-        rate_bps / 8 / int(roce.wire_bytes(roce.SEND_MIDDLE, _payload_bytes(connection), connection.nic.tunnel_bytes))
+        rate_bps
+        / 8
+        / int(roce.wire_bytes(roce.SEND_MIDDLE, _payload_bytes(connection), connection.qp_settings.tunnel_bytes))
     )
 
 
 def _weighted_packets_per_s(connection: ConnectionPlan, rate_bps: float) -> float:
     """Packets and ACKs per second, weighted by their cost relative to one RoCE packet through one switch."""
-    acks = max(1 / connection.nic.ack_every, min(_payload_bytes(connection) / connection.message_bytes, 1))
+    acks = max(1 / connection.qp_settings.ack_every, min(_payload_bytes(connection) / connection.message_bytes, 1))
     switches = max(len(connection.path) - 1, 1)
     cost = (_TCP_PACKET_COST if connection.transport is Transport.TCP else 1) + _EXTRA_SWITCH_COST * (switches - 1)
     return _packets_per_s(connection, rate_bps) * (1 + acks) * cost

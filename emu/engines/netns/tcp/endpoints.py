@@ -12,7 +12,7 @@ from typing import Final
 
 from mypy_extensions import i64
 
-from emu.core import kinds, roce
+from emu.core import packet_kinds, roce
 from emu.core.events import Callback
 from emu.core.packet import NO_STAGE, Packet, PacketQueue
 from emu.core.time import NEVER
@@ -38,7 +38,11 @@ class KernelSegment(Packet):
         payload_bytes = len(datagram) - headers.IP_BYTES - 4 * (datagram[_HEADER_LENGTH_OFFSET] >> 4)
         wire_bytes = headers.ETHERNET_BYTES + len(datagram) + roce.FCS_BYTES + roce.PREAMBLE_IFG_BYTES
         super().__init__(
-            kinds.TCP_DATA if payload_bytes else kinds.TCP_ACK, sender, payload_bytes, wire_bytes, NO_STAGE
+            packet_kinds.TCP_DATA if payload_bytes else packet_kinds.TCP_ACK,
+            sender,
+            payload_bytes,
+            wire_bytes,
+            NO_STAGE,
         )
         self.ce = datagram[headers.TOS_OFFSET - headers.ETHERNET_BYTES] & headers.CE == headers.CE
         self.datagram = datagram
@@ -136,8 +140,8 @@ class KernelSender(KernelEndpoint):
         self._setup = setup
         self._size_bytes: i64 = plan.size_bytes or NEVER
         self._dilation = dilation
-        self._segment_bytes = plan.nic.mtu_bytes
-        self._bytes_per_write: i64 = _SEGMENTS_PER_WRITE * plan.nic.mtu_bytes
+        self._segment_bytes = plan.qp_settings.mtu_bytes
+        self._bytes_per_write: i64 = _SEGMENTS_PER_WRITE * plan.qp_settings.mtu_bytes
         self._segments = PacketQueue()
         self._job_messages = setup.job_messages
         # Offsets in the stream.
@@ -154,7 +158,7 @@ class KernelSender(KernelEndpoint):
 
     def _feed_socket(self) -> None:
         """Write more data to the socket, or fail the connection after too many timeouts."""
-        if self._consecutive_timeouts > self._plan.nic.retries:
+        if self._consecutive_timeouts > self._plan.qp_settings.retries:
             self._setup.end(failed=True)
             return
         while self._can_write():
@@ -215,7 +219,7 @@ class KernelSender(KernelEndpoint):
         )
 
     def _schedule_feed(self) -> None:
-        if self._can_write() or self._consecutive_timeouts > self._plan.nic.retries:
+        if self._can_write() or self._consecutive_timeouts > self._plan.qp_settings.retries:
             self.events.schedule(self._feed_timer, self.events.now_ps)
 
     def _read_tcp_info(self) -> None:

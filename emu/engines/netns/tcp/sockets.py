@@ -69,8 +69,8 @@ class TcpSockets:
         self._iproute = iproute
         connections = [connection for connection in plan.connections if connection.transport is Transport.TCP]
         # Only a host that sends data needs a timeout, and all its connections have the same.
-        timeouts_ps = {connection.dst: connection.nic.timeout_ps for connection in connections}
-        timeouts_ps |= {connection.src: connection.nic.timeout_ps for connection in connections}
+        timeouts_ps = {connection.dst: connection.qp_settings.timeout_ps for connection in connections}
+        timeouts_ps |= {connection.src: connection.qp_settings.timeout_ps for connection in connections}
         self._timeouts_ms = {host: -(-dilation.run_ns(time_ps) // 10**6) for host, time_ps in timeouts_ps.items()}
         self.tuns = {host: self._add_tun(host) for host in timeouts_ps}
         self.pairs = {connection.index: self._connect(connection) for connection in connections}
@@ -104,7 +104,7 @@ class TcpSockets:
         for is_met, feature in (
             (options & _TIMESTAMPS_SACK_AND_ECN == _TIMESTAMPS_SACK_AND_ECN, "timestamps, SACK and ECN"),
             (timeout_us >= 1000 * self._timeouts_ms[plan.src], "a route's rto_min"),
-            (segment_bytes == plan.nic.mtu_bytes, f"segments of {plan.nic.mtu_bytes} bytes"),
+            (segment_bytes == plan.qp_settings.mtu_bytes, f"segments of {plan.qp_settings.mtu_bytes} bytes"),
         ):
             if not is_met:
                 raise CannotRunError(f"TCP on the netns engine needs {feature}, which this kernel did not apply")
@@ -113,11 +113,11 @@ class TcpSockets:
     def _open_socket(self, host: str, plan: ConnectionPlan) -> socket.socket:
         with self._iproute(host):
             sock = socket.socket(socket.AF_INET, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
-        _choose_algorithm(sock, plan.nic.cc.name)
+        _choose_algorithm(sock, plan.qp_settings.cc.name)
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, _DEVICE.encode())
-        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, plan.nic.mtu_bytes + _TIMESTAMP_OPTION_BYTES)
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, plan.qp_settings.mtu_bytes + _TIMESTAMP_OPTION_BYTES)
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        sock.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, plan.nic.dscp << 2)
+        sock.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, plan.qp_settings.dscp << 2)
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # connections to other hosts may have this port too
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))  # closing leaves no timer behind
         sock.bind((host_ip(host), plan.udp_port))

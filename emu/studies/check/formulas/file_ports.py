@@ -36,7 +36,7 @@ def check(inputs: FormulaInputs) -> Iterator[Finding]:
             yield formula_finding("ports", verdict, finding, remedy, ports=[port.name for port in faulty])
     complete = [port for port in ports if not missing[id(port)]]
     trusting_vlan = [port for port in complete if port.properties["trust"] == "vlan" and port.properties["lossless"]]
-    if trusting_vlan and not all(connection.nic.vlan_priorities for connection in inputs.roce_connections):
+    if trusting_vlan and not all(connection.qp_settings.vlan_priorities for connection in inputs.roce_connections):
         file, names = next(iter(names_by_file(trusting_vlan).items()))
         finding = (
             f"In {file}, {names_with_verb(names)} trust set to the VLAN priority instead of the DSCP. emu assumes "
@@ -103,7 +103,9 @@ def _missing_settings(inputs: FormulaInputs) -> dict[int, tuple[str, ...]]:
     tests: dict[str, _PortTest] = {}
     if "switch.pfc" not in changed and "switch.pfc.priorities" not in changed:
         tests["no PFC for RoCE"] = lambda port: bool(port.properties["lossless"])
-    if "switch.ecn" not in changed and any(depends_on_ecn(connection.nic) for connection in inputs.roce_connections):
+    if "switch.ecn" not in changed and any(
+        depends_on_ecn(connection.qp_settings) for connection in inputs.roce_connections
+    ):
         tests["no ECN marking for RoCE"] = lambda port: bool(port.properties["marks"])
     tests = {words: test for words, test in tests.items() if any(map(test, ports))}
 

@@ -37,7 +37,7 @@ class FilePort:
 class CrossedPorts:
     """The indexes of the switch ports that data may cross, for connections with the same NIC settings."""
 
-    nic: QueuePairSettings
+    qp_settings: QueuePairSettings
     ingress: dict[int, None] = field(default_factory=dict)
     egress: dict[int, None] = field(default_factory=dict)
 
@@ -67,10 +67,10 @@ class FormulaInputs:
         return first
 
     @cached_property
-    def crossed_by_nic(self) -> list[CrossedPorts]:
+    def crossed_per_class(self) -> list[CrossedPorts]:
         by_nic: dict[int, list[ConnectionPlan]] = defaultdict(list)
         for connection in self.roce_connections:
-            by_nic[id(connection.nic)].append(connection)
+            by_nic[id(connection.qp_settings)].append(connection)
         return [self.ports_crossed_by(connections) for connections in by_nic.values()]
 
     @cached_property
@@ -79,7 +79,7 @@ class FormulaInputs:
 
     def ports_crossed_by(self, connections: Sequence[ConnectionPlan]) -> CrossedPorts:
         """Every shortest path counts, because a different ECMP hash would choose a different one."""
-        plan, crossed_ports = self.plan, CrossedPorts(connections[0].nic)
+        plan, crossed_ports = self.plan, CrossedPorts(connections[0].qp_settings)
         sending: dict[int, None] = {}
         seen = set()
         for connection in connections:

@@ -84,12 +84,14 @@ def check(inputs: FormulaInputs) -> list[Finding]:
 
 
 def _check_port(inputs: FormulaInputs, port: PortPlan, can_congest: bool) -> Finding | None:
-    nic = inputs.first_connection_by_egress[port.index].nic
+    qp_settings = inputs.first_connection_by_egress[port.index].qp_settings
     feeders = [
-        feeder for index in inputs.feeders[port.index] if (feeder := inputs.plan.ports[index]).is_lossless_for(nic)
+        feeder
+        for index in inputs.feeders[port.index]
+        if (feeder := inputs.plan.ports[index]).is_lossless_for(qp_settings)
     ]
-    marker = port.markers[feeders[0].priorities_of(nic)[0]] if feeders else None
-    if marker is None or not reacts_to_ecn(nic):
+    marker = port.markers[feeders[0].priorities_of(qp_settings)[0]] if feeders else None
+    if marker is None or not reacts_to_ecn(qp_settings):
         return None
     per_slice, max_queue_by_slice = Counter(feeder.slice for feeder in feeders), defaultdict[int, int](int)
     for feeder in feeders:

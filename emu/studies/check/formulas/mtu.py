@@ -43,12 +43,12 @@ def check(inputs: FormulaInputs) -> Iterator[Finding]:
 
 def _max_packet_bytes(connection: ConnectionPlan) -> int:
     """The connection's largest IP packet, as its NIC sends it."""
-    nic = connection.nic
-    payload_bytes = min(nic.mtu_bytes, connection.size_bytes or nic.mtu_bytes)
+    qp_settings = connection.qp_settings
+    payload_bytes = min(qp_settings.mtu_bytes, connection.size_bytes or qp_settings.mtu_bytes)
     if connection.transport is Transport.TCP:
-        return int(tcp.wire_bytes(payload_bytes, 0)) + nic.tunnel_bytes - nic.framing_bytes
+        return int(tcp.wire_bytes(payload_bytes, 0)) + qp_settings.tunnel_bytes - qp_settings.framing_bytes
     payload_bytes = min(payload_bytes, connection.message_bytes)
-    return int(roce.wire_bytes(connection.verb, payload_bytes, nic.tunnel_bytes)) - nic.framing_bytes
+    return int(roce.wire_bytes(connection.verb, payload_bytes, qp_settings.tunnel_bytes)) - qp_settings.framing_bytes
 
 
 def _check_file_mtus(inputs: FormulaInputs, packet_bytes: int) -> Iterator[Finding]:
@@ -77,7 +77,8 @@ def _check_file_mtus(inputs: FormulaInputs, packet_bytes: int) -> Iterator[Findi
     # Jumbo MTUs that differ by a few bytes do no harm.
     largest_bytes = max((port.properties["mtu_bytes"] for port in ports), default=0)
     full_bytes = (
-        int(roce.wire_bytes(roce.WRITE_FIRST, _ROCE_MTUS_BYTES[0], 0)) - inputs.roce_connections[0].nic.framing_bytes
+        int(roce.wire_bytes(roce.WRITE_FIRST, _ROCE_MTUS_BYTES[0], 0))
+        - inputs.roce_connections[0].qp_settings.framing_bytes
     )
     if below_jumbo := [
         port for port in ports if fits(port) and port.properties["mtu_bytes"] < full_bytes <= largest_bytes
@@ -117,9 +118,9 @@ def _mtu_failure(plan: Plan, subject: str, mtu_bytes: int, needed_bytes: int, na
         f"{subject} an MTU that allows IP packets of {mtu_bytes:,} bytes. The traffic's packets have {needed_bytes:,} "
         f"bytes{tunnel}, and are dropped."
     )
-    payload_bytes = max(connection.nic.mtu_bytes for connection in plan.connections)
-    nic = plan.connections[0].nic
-    header_bytes = int(roce.wire_bytes(roce.WRITE_FIRST, 0, nic.tunnel_bytes)) - nic.framing_bytes
+    payload_bytes = max(connection.qp_settings.mtu_bytes for connection in plan.connections)
+    qp_settings = plan.connections[0].qp_settings
+    header_bytes = int(roce.wire_bytes(roce.WRITE_FIRST, 0, qp_settings.tunnel_bytes)) - qp_settings.framing_bytes
     header_bytes += roce.VXLAN_BYTES * bool(plan.tenants)
     fitting = [size for size in _ROCE_MTUS_BYTES if size < payload_bytes and size + header_bytes <= mtu_bytes]
     remedy = f"Raise the IP MTU of these ports to at least {needed_bytes:,} bytes"

@@ -19,22 +19,22 @@ from emu.wording import ranges
 
 
 def check(inputs: FormulaInputs) -> list[Finding]:
-    crossed_by_nic = [crossed_ports for crossed_ports in inputs.crossed_by_nic if crossed_ports.ingress]
+    crossed_per_class = [crossed_ports for crossed_ports in inputs.crossed_per_class if crossed_ports.ingress]
     return inputs.flag_programmable_nics(
-        finding for crossed_ports in crossed_by_nic for finding in _ClassCheck(inputs, crossed_ports).findings()
+        finding for crossed_ports in crossed_per_class for finding in _ClassCheck(inputs, crossed_ports).findings()
     )
 
 
 class _ClassCheck:
     def __init__(self, inputs: FormulaInputs, crossed_ports: CrossedPorts) -> None:
         self._inputs = inputs
-        self._nic = crossed_ports.nic
-        self._dscp = crossed_ports.nic.dscp_on_wire(crossed_ports.nic.dscp)
+        self._qp_settings = crossed_ports.qp_settings
+        self._dscp = crossed_ports.qp_settings.dscp_on_wire(crossed_ports.qp_settings.dscp)
         self._ingress = [inputs.plan.ports[index] for index in crossed_ports.ingress]
         self._egress = [inputs.plan.ports[index] for index in crossed_ports.egress]
         self._priorities: dict[str, set[int]] = defaultdict(set)  # of the data, by switch
         for port in self._ingress:
-            self._priorities[port.node].add(port.priorities_of(self._nic)[0])
+            self._priorities[port.node].add(port.priorities_of(self._qp_settings)[0])
 
     def findings(self) -> Iterator[Finding]:
         for document in self._inputs.imports:
@@ -43,27 +43,27 @@ class _ClassCheck:
                 yield from self._check_other_nics(document)
         yield from self._check_pfc()
         yield from self._check_marking()
-        nic, first = self._nic, self._ingress[0]
-        for port in self._ingress if has_congestion_control(nic) else ():
-            if port.pfc and (cnps := port.priorities_of(nic)[2]) in port.pfc.priorities:
+        qp_settings, first = self._qp_settings, self._ingress[0]
+        for port in self._ingress if has_congestion_control(qp_settings) else ():
+            if port.pfc and (cnps := port.priorities_of(qp_settings)[2]) in port.pfc.priorities:
                 finding = (
                     f"At {port.node}, Congestion Notification Packets (CNPs) use the lossless priority {cnps}, so a "
                     "pause can delay them."
                 )
                 yield self._finding_at(port, "warn", finding, "Give CNPs a class of their own, without PFC.")
                 break
-        _, acks, cnps = first.priorities_of(nic)
+        _, acks, cnps = first.priorities_of(qp_settings)
         treatment = "lossless and marked" if all(map(self._is_marked, self._egress)) else "lossless"
         finding = (
             f"{self._describe_mapping(first)}, which is {treatment}. ACKs use priority {acks}, and Congestion "
             f"Notification Packets (CNPs) use priority {cnps}."
         )
-        if not has_congestion_control(nic):
+        if not has_congestion_control(qp_settings):
             finding += " The NICs have no congestion control, so only PFC slows them down."
         yield self._finding_at(first, "pass", finding)
 
     def _check_pfc(self) -> Iterator[Finding]:
-        lossy = [port for port in self._ingress if not port.is_lossless_for(self._nic)]
+        lossy = [port for port in self._ingress if not port.is_lossless_for(self._qp_settings)]
         for port in lossy:
             if port.pfc:
                 lossless = [dscp for dscp, priority in enumerate(port.priority_map) if priority in port.pfc.priorities]
@@ -77,16 +77,20 @@ class _ClassCheck:
                 yield self._finding_at(port, "fail", finding, f"{remedy} this DSCP to a lossless class.")
                 return
         # If no link between two tiers has PFC, that is a design choice. If only some lack it, that is a mistake.
-        lossless_tiers = {_link_tiers(port) for port in self._ingress if port.is_lossless_for(self._nic)}
+        lossless_tiers = {_link_tiers(port) for port in self._ingress if port.is_lossless_for(self._qp_settings)}
         exceptions = [port for port in lossy if _link_tiers(port) in lossless_tiers]
         if ports := exceptions or lossy:
             unlike = ", unlike other such links" * bool(exceptions)
             titles = [self._inputs.title_of(port) for port in ports]
             subject = names_with_verb(titles) if len(ports) < len(self._ingress) else "The fabric has"
             finding = f"{subject} no PFC{unlike}, so RoCE is dropped when a buffer fills."
-            actual_priority = ports[0].priorities_of(self._nic)[0]
+            actual_priority = ports[0].priorities_of(self._qp_settings)[0]
             lossless_priority = next(
-                (port.priorities_of(self._nic)[0] for port in self._ingress if port.is_lossless_for(self._nic)),
+                (
+                    port.priorities_of(self._qp_settings)[0]
+                    for port in self._ingress
+                    if port.is_lossless_for(self._qp_settings)
+                ),
                 actual_priority,
             )
             remedy = (
@@ -98,7 +102,7 @@ class _ClassCheck:
 
     def _check_marking(self) -> Iterator[Finding]:
         unmarked = [port for port in self._egress if not self._is_marked(port)]
-        if not unmarked or not depends_on_ecn(self._nic):
+        if not unmarked or not depends_on_ecn(self._qp_settings):
             return
         remedy = "an ECN profile to that queue, and enable it."
         if len(unmarked) < len(self._egress):
@@ -119,7 +123,7 @@ class _ClassCheck:
     def _check_nic_file(self, document: dict[str, Any]) -> Iterator[Finding]:
         file, priorities, port = document["file"], document["priority_of_dscp"], self._ingress[0]
         paused_priority = document["ignores_pauses_for"]
-        actual_priority = priorities[self._dscp] if priorities else port.priorities_of(self._nic)[0]
+        actual_priority = priorities[self._dscp] if priorities else port.priorities_of(self._qp_settings)[0]
         if paused_priority is not None and self._dscp == document["dscp"]:
             mismatch = (
                 f"send it as priority {actual_priority}"
@@ -174,10 +178,10 @@ class _ClassCheck:
         return any(egress_port.markers[priority] for priority in self._priorities[egress_port.node])
 
     def _describe_mapping(self, port: PortPlan) -> str:
-        return f"At {port.node}, DSCP {self._dscp} maps to priority {port.priorities_of(self._nic)[0]}"
+        return f"At {port.node}, DSCP {self._dscp} maps to priority {port.priorities_of(self._qp_settings)[0]}"
 
     def _finding_at(self, port: PortPlan, verdict: CheckVerdict, finding: str, remedy: str | None = None) -> Finding:
-        data, acks, cnps = port.priorities_of(self._nic)
+        data, acks, cnps = port.priorities_of(self._qp_settings)
         figures: dict[str, Any] = {"dscp": self._dscp, "priority": data, "ack_priority": acks, "cnp_priority": cnps}
         return formula_finding("classes", verdict, finding, remedy, **figures)
 
