@@ -42,6 +42,7 @@ def print_comparison(console: Console, folders: Sequence[Path], results: Sequenc
     rows = [
         [key, *(ABSENT if value is None else str(value) for value in values)] for key, values in differences.items()
     ]
+    rows.sort(key=lambda row: "dscp_map." in row[0])  # a map has up to 64 rows, which would crowd out the others
     if len(rows) > _MAX_SETTING_ROWS:
         rows[_MAX_SETTING_ROWS:] = [[f"and {len(rows) - _MAX_SETTING_ROWS} more: see --json"]]
     if rows:

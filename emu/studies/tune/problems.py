@@ -17,6 +17,7 @@ from emu.studies.workloads.victim import (
 from emu.studies.workloads.workload import FabricConfig, StudyWorkload
 
 _MAX_REMAINING_DROPS = 0.1  # a partial fix leaves at most this share of the drops
+_MAX_FIXED_PAUSE_FRACTION = SUSTAINED_PAUSE_FRACTION / 2  # with a margin for seeds that were not run
 
 
 class FixLevel(IntEnum):
@@ -76,25 +77,31 @@ class PauseProblem(Problem):
     def _victim_stats(self, config: FabricConfig, seed_offsets: range) -> VictimStats:
         return self._victim.stats(self._cache.runs(config, self._victim.workload, seed_offsets))
 
+    def _own_pause_fraction(self, config: FabricConfig, seed_offsets: range) -> float:
+        """On the worst seed, without the victim."""
+        return max(run.pause_fraction for run in self._cache.runs(config, self.own, seed_offsets))
+
     def exists(self, seed_offsets: range) -> bool:
         return self._victim_stats(self._current, seed_offsets).is_harmed
 
     def fix_level(self, config: FabricConfig, seed_offsets: range) -> FixLevel:
         before, after = self._victim_stats(self._current, seed_offsets), self._victim_stats(config, seed_offsets)
         gain = fmean(after.goodput_gbps) / max(fmean(before.goodput_gbps), 1e-9) - 1
-        without_victim = [run.pause_fraction for run in self._cache.runs(config, self.own, seed_offsets)]
-        paused = max(*after.pause_fraction, *without_victim)
-        if paused < SUSTAINED_PAUSE_FRACTION / 2 and gain > MIN_GAIN:  # with a margin for seeds that were not run
+        paused = max(*after.pause_fraction, self._own_pause_fraction(config, seed_offsets))
+        if paused < _MAX_FIXED_PAUSE_FRACTION and gain > MIN_GAIN:
             return FixLevel.FULL
         return FixLevel.PARTIAL if paused < HARMFUL_PAUSE_FRACTION and gain > HARMFUL_GOODPUT_LOSS else FixLevel.NONE
 
     def describe(self, config: FabricConfig, seed_offsets: range) -> str:
         stats = self._victim_stats(config, seed_offsets)
+        own_paused = self._own_pause_fraction(config, seed_offsets)
+        # Otherwise the victim's figures alone would look like a full fix.
+        is_only_own_paused = max(stats.pause_fraction) < _MAX_FIXED_PAUSE_FRACTION <= own_paused
         return (
             f"beside {self.own.name}, a victim flow from {self._victim.src} to {self._victim.dst} is paused for "
             f"{fmean(stats.pause_fraction):.1%} of the time, and gets {fmean(stats.goodput_gbps):.1f} Gb/s against a "
             f"fair share of {stats.fair_gbps:.1f} Gb/s"
-        )
+        ) + f", but the traffic itself is paused for up to {own_paused:.1%} of the time" * is_only_own_paused
 
 
 def find_problems(

@@ -17,6 +17,11 @@ from emu.wording import counted
 
 _TITLES = {"kmin": "Kmin", "kmax": "Kmax", "pmax": "Pmax"}
 
+_LATE_MARKING_REMEDY = (
+    "Either PFC must pause later (switch.pfc.xoff or switch.pfc.alpha), or ECN must mark earlier. Earlier marking can "
+    "slow other traffic: `emu tune` tests whether it helps."
+)
+
 
 def check_profiles(inputs: FormulaInputs) -> Iterator[Finding]:
     """Yields only problems, so the report leaves this check out if there are none."""
@@ -136,7 +141,7 @@ def _check_port(inputs: FormulaInputs, port: PortPlan, can_congest: bool) -> Fin
         finding = (
             f"Yes: marking starts at Kmin ({kmin}) and covers every packet above Kmax ({kmax}), while {queue_at_pause}."
         )
-    remedy = None if verdict == "pass" else "Run `emu tune` to search for better thresholds."
+    remedy = None if verdict == "pass" else _LATE_MARKING_REMEDY
     return flag_assumptions(formula_finding("marking-before-pause", verdict, finding, remedy, **figures), assumed)
 
 
