@@ -211,7 +211,7 @@ def _(s, port, resent):
 clause(r"[Ss]witches marked # packet")(lambda s: [sum(port.ce_marks for port in s.run.ports)])
 clause(r"so senders ignored # ECN mark")(lambda s: [sum(port.ce_marks for port in s.run.ports)])
 clause(r"(?:Receivers answered with|Switches sent) # congestion notification")(lambda s: [s.run.summary.cnps])
-clause(r"slowed a sender down # time")(lambda s: [s.total("rate_cuts")])
+clause(r"made # rate cut")(lambda s: [s.total("rate_cuts")])
 clause(r"The deepest queue, at @, averaged #")(
     lambda s, port: (
         [s.ports[port].queue_mean_bytes] * (s.ports[port].queue_mean_bytes == s.run.summary.queue_mean_bytes)

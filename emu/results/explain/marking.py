@@ -40,7 +40,7 @@ def explain_marking(plan: Plan, run: Run, bottleneck: Bottleneck) -> Iterator[Se
     if round(summary.queue_mean_bytes or 0):
         port = max(run.ports, key=lambda port: port.queue_mean_bytes or 0)
         deepest_queue = f" The deepest queue, at {port.name}, averaged {format_size(port.queue_mean_bytes or 0)}."
-    yield f"Congestion control ({listed(algorithms)}) slowed a sender down {counted(cuts, 'time')}.{deepest_queue}"
+    yield f"Congestion control ({listed(algorithms)}) made {counted(cuts, 'rate cut')}.{deepest_queue}"
 
 
 def _why_no_rate_cut(plan: Plan, run: Run, algorithms: list[str]) -> str:

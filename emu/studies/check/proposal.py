@@ -47,7 +47,7 @@ def check_slowdown(comparison: Comparison, fixed: Sequence[str]) -> Finding:
     more = f"; and {hidden} more, as the table shows" if hidden > 0 else ""
     finding = f"Yes: {'; '.join(slowdowns[:_MAX_SLOWDOWNS_SHOWN])}{more}."
     if fixed and not comparison.newly_unfinished():
-        checks = listed([f"`{name}`" for name in fixed])
+        checks = listed([f"the check `{name}`" for name in fixed])
         finding += (
             f" This is only a warning, because the change also fixes what {checks} found in the current "
             "configuration. A smaller change may be enough: `emu tune` searches for thresholds that cost less."

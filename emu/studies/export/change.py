@@ -50,7 +50,7 @@ def change_in(stored: CheckResult | SweepResult | TuneResult | StoredResult, var
 def _not_exported_notes(changed_keys: Sequence[str]) -> list[str]:
     names = (re.sub(r"\.\d+(\..*)?$", "", key) for key in changed_keys)  # a map's entries go by the map's name
     others = ", ".join(dict.fromkeys(name for name in names if name.split(".")[1] != "ecn"))
-    note = f"The variant or --set also gave {others}. Those settings are not in these lines, which set only ECN."
+    note = f"The variant or --set also changed {others}. These lines set only ECN, and leave that out."
     return [note] if others else []
 
 

@@ -281,7 +281,7 @@ def _class_notes(switch: ImportedSwitch, plan: Plan) -> Iterator[str]:
         data, acks, cnps = (
             f"DSCP {dscp} to {describe_class(switch.typical, dscp)}" for dscp in map(nic.dscp_on_wire, dscps)
         )
-        acks = "the same way" if acks == data else f"with {acks}"
+        acks = "to the same queue" if acks == data else f"with {acks}"
         yield f"{switch.file} maps data with {data}; ACKs {acks}; CNPs with {cnps}."
 
 

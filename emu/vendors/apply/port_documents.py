@@ -119,4 +119,4 @@ def _describe_matches(matches: Sequence[Match]) -> Iterator[str]:
 
 
 def _abbreviate(names: Sequence[str]) -> str:
-    return listed(names) if len(names) < 3 else f"{names[0]} ... {names[-1]} ({len(names)})"
+    return listed(names) if len(names) < 3 else f"{names[0]} ... {names[-1]} ({len(names)} in all)"

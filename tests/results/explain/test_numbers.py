@@ -31,7 +31,4 @@ def test_the_check_of_figures_finds_one_that_is_wrong_or_unknown():
     result = run(scenario)
     result.flows[0].rate_cuts += 1
     result.explanation.append("It took 3 us.")
-    assert sorted(each[:15] for each in wrong_figures(result, plan_of(scenario))) == [
-        "'slowed a sende",
-        "nothing checks ",
-    ]
+    assert sorted(each.split()[0] for each in wrong_figures(result, plan_of(scenario))) == ["'made", "nothing"]

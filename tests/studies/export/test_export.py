@@ -109,8 +109,8 @@ def test_other_switch_settings_are_said_not_to_be_in_the_lines(command):
     variant = {"switch": {"pfc": {"alpha": 0.25}}, "overrides": [{"where": "spine", "switch.pfc": "off"}]}
     options = ("--set", "leaf/switch.pfc.headroom=200KB", "--set", "switch.dscp_map.10=1", *set_ecn(HOSTS))
     keys = "switch.pfc.alpha, switch.dscp_map, switch.pfc, switch.pfc.headroom"
-    assert f"also gave {keys}. Those settings are not in these lines" in notes("more", variant, *options)
-    assert "also gave" not in notes("less", {"nic.dscp": 26}, *set_ecn(HOSTS))
+    assert f"also changed {keys}. These lines set only ECN" in notes("more", variant, *options)
+    assert "also changed" not in notes("less", {"nic.dscp": 26}, *set_ecn(HOSTS))
 
 
 @pytest.mark.parametrize("system", LEAVES)

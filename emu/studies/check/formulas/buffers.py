@@ -85,8 +85,9 @@ def _headroom_finding(title: str, name: str, headroom_bytes: int, needed_bytes: 
     finding = (
         f"{title} has {format_size(headroom_bytes)} of headroom, and needs {format_size(needed_bytes)} at "
         f"{format_rate(model.rate_bps)}. That covers {format_size(cable_bytes)} in flight on the cable "
-        f"({format_time(model.delay_ps)} each way), {format_size(response_bytes)} sent while the slowest allowed "
-        f"neighbour reacts, one frame of the port's MTU ({model.port_mtu_bytes:,} B) and the switch's own delay."
+        f"({format_time(model.delay_ps)} each way), {format_size(response_bytes)} sent while the neighbour reacts "
+        f"as slowly as the standard allows, one frame of the port's MTU ({model.port_mtu_bytes:,} B) and the switch's "
+        "own delay."
     )
     if model.cell_bytes > 1:
         finding += (
