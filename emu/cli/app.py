@@ -73,8 +73,14 @@ def _global_options(
              sender of a marked packet.
       DCQCN  Data Center Quantized Congestion Notification. The algorithm by
              which a sender's NIC cuts its rate when it gets a CNP.
-      PFC    Priority-based Flow Control. A switch pauses its upstream
-             neighbour instead of dropping packets.
+      PFC    Priority Flow Control. A switch pauses its upstream neighbour
+             instead of dropping packets.
+      DSCP   Differentiated Services Code Point. The field of the IP header
+             from which a switch takes a packet's priority.
+      NIC    Network interface card.
+
+    A scenario is a file that describes a fabric and its traffic. A variant is a named set of changes to a scenario.
+    emu has two engines that run scenarios: netns uses Linux network namespaces, and sim is a simulation.
 
     \b
     To get started:

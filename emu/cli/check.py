@@ -41,9 +41,9 @@ def check(
 ) -> None:
     """Check a fabric's ECN, PFC and buffer settings.
 
-    Each check gives PASS, WARN or FAIL. Some are calculated from the settings, such as whether the PFC headroom is
-    enough for the cable. Others run the scenario's traffic and a standard suite of other traffic, by default with 3
-    seeds. Exits with 1 if a check fails.
+    Each check gives PASS, WARN or FAIL. Some are calculated from the settings, such as whether a port has enough
+    buffer for the packets that still arrive after a pause. Others run the scenario's traffic and a standard suite of
+    other traffic, by default with 3 random seeds. Exits with 1 if a check fails.
 
     \b
     Examples:

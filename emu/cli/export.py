@@ -45,7 +45,7 @@ def export(
     ] = None,
     asic: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="For SONiC with several ASICs: print only this ASIC's file, such as asic0."),
+        typer.Option(metavar="NAME", help="For SONiC with several chips: print only this chip's file, such as asic0."),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:

@@ -22,8 +22,7 @@ def inspect(
         typer.Option(
             "--rate",
             metavar="RATE",
-            help="The link speed, such as 100Gbps. Needed to convert PFC pause quanta to time if the file gives no "
-            "speed.",
+            help="The link speed, such as 100Gbps. Needed to convert PFC pauses to time if the file gives no speed.",
         ),
     ] = None,
     as_json: JsonFlag = False,

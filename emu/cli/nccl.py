@@ -66,7 +66,7 @@ def nccl(
         ),
     ] = None,
 ) -> None:
-    """Benchmark a collective operation as nccl-tests does.
+    """Benchmark a collective operation among GPUs.
 
     Runs the operation at a range of message sizes on an emulated fabric, and prints the table of NVIDIA's nccl-tests:
     time, algorithm bandwidth and bus bandwidth.

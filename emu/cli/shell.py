@@ -6,10 +6,11 @@ from emu.errors import InputError
 
 @expand_options
 def shell(options: RunOptions, scenario: ScenarioArgument) -> None:
-    """Explore a running fabric from Mininet's prompt.
+    """Explore a running fabric from a prompt.
 
-    Builds the scenario's fabric in Linux network namespaces, which needs root. At the prompt you can ping, capture
-    packets, start flows and change ECN thresholds.
+    Builds the scenario's fabric in Linux network namespaces, which needs root. The prompt is that of the Mininet
+    emulator. There you can ping, capture packets, start flows and change ECN thresholds. The shell runs one variant on
+    netns and saves no result, so it refuses --engine sim, --seeds, --out, --json and the --pcap options.
 
     \b
     Example:

@@ -29,7 +29,7 @@ def sweep(
     shard: Annotated[
         str,
         typer.Option(
-            metavar="I/N", help="Split the grid into N parts and run only part I, as one task of a batch array would."
+            metavar="I/N", help="Split the points into N parts and run only part I, to share a sweep among machines."
         ),
     ] = "1/1",
 ) -> None:

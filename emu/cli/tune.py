@@ -55,9 +55,9 @@ def tune(
     """Search for better ECN thresholds.
 
     Recommends new values of Kmin, Kmax and Pmax only if they improve some workload by at least 5% and make none worse
-    by more than the tolerance. Thresholds that stop drops or harmful PFC pauses may cost more, and the report says how
-    much. The search runs on sim, and the result is confirmed on netns where that can run. Exits with 1 if the best
-    thresholds fail their confirmation.
+    by more than the tolerance. Thresholds that stop drops or harmful PFC pauses may slow other workloads by more than
+    that, and the report says by how much. The search runs on sim, and the result is confirmed on netns where that can
+    run. Exits with 1 if the best thresholds fail their confirmation.
 
     \b
     Examples:

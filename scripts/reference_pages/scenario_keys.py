@@ -1,6 +1,7 @@
 """Writes docs/reference/scenario-keys.md: a table of keys for each map, traffic pattern and kind of fault."""
 
 import inspect
+from fractions import Fraction
 
 from emu.scenario import fields, units
 from emu.scenario.schema.scenario import Scenario
@@ -12,9 +13,19 @@ OPENING = """\
 This page lists every key of a scenario file. [Scenarios](../guides/scenarios.md) explains how to write one, and the
 [glossary](glossary.md) explains the terms. `scripts/reference` makes this page from the code.
 
-A time needs a unit (`ns`, `us`, `ms` or `s`), and so does a rate (`Mbps` or `Gbps`). A size without a unit is in bytes:
-`KB`, `MB` and `GB` are powers of 1,000, and `KiB`, `MiB` and `GiB` are powers of 1,024. A probability or a share is
-written `0.2` or `20%`. In a heading, `[]` stands for each entry of a list, and `*` for each key of a map."""
+These terms occur throughout:
+
+- A *NIC* is a host's network card, and a *queue pair* is one end of a RoCE connection between two NICs.
+- The *DSCP* (Differentiated Services Code Point) is the field of the IP header from which a switch takes a priority.
+- A *tier* is all the switches of one kind, such as `leaf` or `spine`.
+- A *collective* is an operation in which a group of GPUs exchange data, and each of those GPUs is a *rank*. A *job* is
+  a collective or a training run. *NCCL* is NVIDIA's library of collectives.
+- `sim` and `netns` are the two [engines](commands.md#choosing-the-engine) that can run a scenario.
+
+A time needs a unit (`ns`, `us`, `ms` or `s`), and so does a rate (`Kbps`, `Mbps`, `Gbps` or `Tbps`). A size without a
+unit is in bytes. `KB`, `MB` and `GB` are powers of 1,000, and `KiB`, `MiB` and `GiB` are powers of 1,024. A probability
+or a share is written `0.2` or `20%`. In a heading, `[]` stands for each entry of a list, and `*` for each key of
+a map."""
 VALUES_BY_PARSER = {units.parse_probability: "0 to 100%", fields.parse_flag: "`true`, `false`"}
 
 
@@ -72,11 +83,17 @@ def _values(key):
         if isinstance(part, fields.Choices):
             return ", ".join(f"`{name}`" for name in part.names)
         if isinstance(part, fields.Bounds):
-            ends = (f"{end:.3g}" if isinstance(end, float) else part.show(end) for end in (part.low, part.high))
+            ends = (_number(end) if isinstance(end, float) else part.show(end) for end in (part.low, part.high))
             return " to ".join(ends)
         if inspect.isfunction(part) and part in VALUES_BY_PARSER:
             return VALUES_BY_PARSER[part]
     return ""
+
+
+def _number(value):
+    """In decimals if three digits are exact, and otherwise as a fraction such as 1/1024."""
+    text = f"{value:.3g}"
+    return text if float(text) == value else str(Fraction(value))
 
 
 def _default(key):

@@ -52,8 +52,8 @@ OwnTrafficOnlyFlag = Annotated[
     bool,
     typer.Option(
         "--own-traffic-only",
-        help="Run only the scenario's own traffic. Skip the standard suite of incasts, bursts, all-to-all and "
-        "Poisson traffic.",
+        help="Run only the scenario's own traffic. Skip the standard suite of many-to-one, bursty, all-to-all and "
+        "random traffic.",
     ),
 ]
 JobsOption = Annotated[
@@ -111,16 +111,16 @@ class _ScenarioOptions:
         EngineChoice,
         _option(
             help="The engine to use: netns (Linux network namespaces; needs root), sim (a simulation in virtual "
-            "time), or both to compare them. With auto, `emu run` prefers netns and falls back to sim, and "
-            "check, sweep, tune and nccl use sim."
+            "time), or both to compare them. With auto, `emu run` prefers netns and falls back to sim. "
+            "Check, sweep and nccl use sim, and tune uses netns only to confirm its result."
         ),
     ] = EngineChoice.AUTO
     variant: Annotated[
         list[str] | None,
         _option(
             metavar="NAME",
-            help="Use only this variant of the scenario. `emu run` takes it more than once, and by default runs "
-            "every variant.",
+            help="Use only this variant of the scenario. `emu run` lets you repeat the option, and by default runs "
+            "every variant. The other commands run one variant.",
         ),
     ] = None
     settings: Annotated[
@@ -144,7 +144,8 @@ class _ScenarioOptions:
         Path | None,
         _option(
             metavar="FILE",
-            help="Take the NICs' settings from a file that holds the output of mlxconfig, or the driver's parameters.",
+            help="Take the NICs' settings from a file that holds a ConnectX NIC's configuration, such as the output "
+            "of mlxconfig or the driver's parameters.",
         ),
     ] = None
     seed: Annotated[int | None, _option(metavar="N", help="Use this random seed instead of the scenario's.")] = None
@@ -168,8 +169,8 @@ class _ScenarioOptions:
         list[str] | None,
         _option(
             metavar="LIST",
-            help="Capture only these ports, separated by commas: leaf2>h7 is leaf2's port toward h7, and h7 is both "
-            "directions of that node's links.",
+            help="Capture only these ports, separated by commas: leaf2>h7 is leaf2's port toward h7, and a node's "
+            "name, such as h7, means both directions of all its links.",
         ),
     ] = None
     pcap_full: Annotated[bool, _option("--pcap-full", help="Capture whole frames. This is the same as --pcap.")] = False

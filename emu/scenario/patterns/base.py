@@ -32,8 +32,8 @@ class TrafficEntry(TaggedEntry):
         named after their hosts, as in `h1-h7` and then `h1-h7-2`
     start: When the traffic starts, such as `1ms`
     rate: A limit on each flow's rate, headers included, such as `10Gbps`. Default: no limit
-    qps: The number of queue pairs (QPs) per flow. ECMP hashes each QP separately. The QPs share the flow's size and
-        rate equally, or in a job each message
+    qps: The number of queue pairs (QPs) per flow. Each QP is hashed to a path separately. The QPs share the flow's size
+        and rate equally. In a job, they each carry an equal part of every message
     transport: RoCEv2 or [TCP](../background/tcp.md)
     cc: The congestion control of these flows, written as for `nic.cc`. Default: `nic.cc`. TCP takes `cubic` (its
         default) or `reno`
@@ -118,8 +118,8 @@ class JobPattern(TrafficEntry):
 
     ranks: The job's hosts in ring order, such as `h1..h8`. A number N means the first N hosts. Default: all hosts
     channels: The number of parallel channels, as in NCCL. Each carries an equal part of the data on its own queue
-        pairs, and leaves a server through a different NIC. Default: for a ring or tree across servers, the smallest
-        number of ranks in one server, and otherwise 1
+        pairs. In a ring or tree, the channels take turns among a server's NICs. Default: for a ring or tree across
+        servers, the smallest number of ranks in one server, and otherwise 1
     chunk: The largest message. A rank forwards one chunk while the next one arrives
     """
 

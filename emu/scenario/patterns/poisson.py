@@ -21,8 +21,8 @@ class Poisson(FlowPattern):
     from: The hosts that may send, such as `h1..h8`. Default: all hosts
     to: The hosts that may receive. Default: all hosts
     size: One size for every flow, such as `100KB`
-    load: The offered payload, such as `50%`, as a share of the senders' total link rate. If the receivers' total is
-        lower, it is a share of that
+    load: The mean rate of payload that the flows offer, such as `50%`. It is a share of the total link rate of the
+        senders or of the receivers, whichever is lower
     sizes: A distribution of flow sizes: `rpc`, `storage`, `mixed`, or the path of a
         [CDF file](../reference/data-files.md#flow-size-distributions)
     fan_in: Makes each arrival an incast from this many senders

@@ -15,8 +15,9 @@ from emu.scenario.patterns.context import FlowSpec, TrafficContext
 
 
 class Probe(FlowPattern):
-    """Measures latency with raw Ethernet frames, for each pair of hosts and each frame size. The series are sent one
-    after another, so that probes do not meet each other. It runs only on `sim`, and without a capture.
+    """Measures latency with raw Ethernet frames, for each pair of hosts and each frame size. The frames for one pair
+    and size are sent before those for the next, so that probes do not delay each other. It runs only on `sim`, and
+    without a capture.
 
     from: The senders, such as `h1` or `h1..h4`
     to: The receivers. Every sender probes every receiver

@@ -10,8 +10,9 @@ from emu.scenario.yaml_tree import YamlNode
 
 
 class Storage(FlowPattern):
-    """NVMe over Fabrics between every sender and every receiver. The initiator sends a command with an RDMA SEND, the
-    storage target moves the block with a WRITE or a READ, and then the target SENDs a completion.
+    """Storage traffic (NVMe over Fabrics) between every sender and every receiver. The client, or initiator, sends a
+    command with an RDMA SEND. The storage server, or target, moves the block with an RDMA WRITE or READ, and then sends
+    a completion.
 
     from: The hosts that the data comes from: the targets for a `read`, and the initiators for a `write`
     to: The hosts that the data goes to

@@ -63,8 +63,9 @@ class Transformer(SchemaModel):
 
 
 class Parallelism(SchemaModel):
-    """How the model is split over the ranks. `data` x `tensor` x `pipeline` must equal the number of ranks. Consecutive
-    ranks form a tensor-parallel group, consecutive groups are the data replicas of a stage, and the stages come last.
+    """How the model is split over the ranks. `data` x `tensor` x `pipeline` must equal the number of ranks. The first
+    `tensor` ranks form one tensor-parallel group, the next `tensor` ranks form another, and so on. The first `data`
+    groups are the replicas of the first pipeline stage, and the next `data` groups are those of the second.
 
     data: The number of data-parallel replicas of the model. Default: as many as the ranks allow
     tensor: The number of tensor-parallel shards of each layer
@@ -85,10 +86,12 @@ class Training(JobPattern):
     algorithm: [The all-reduce algorithm](../guides/collectives.md) that sums the gradients
     model: The size of the model
     parallel: How the model is split over the ranks
-    micro_batch: The number of samples that one data replica processes in one forward and backward pass
+    micro_batch: The number of samples that one copy of the model (a data replica) processes in one forward and backward
+        pass
     micro_batches: The number of such passes in a step
-    blocks: The number of blocks into which a stage's layers are grouped. A block computes, and then communicates for
-        all its layers at once. It is also one bucket of gradients. Default: one block per layer, and at most 8
+    blocks: The number of blocks into which the layers of a pipeline stage are grouped. emu computes all the layers of a
+        block, and then sends their data together, with their gradients as one bucket. Default: one block per layer, and
+        at most 8
     overlap: Whether a block's gradients are sent while the next block computes
     steps: The number of training steps to run
     job_samples: The number of samples in the whole training job, such as `300M`. The result's `job_hours` is the time

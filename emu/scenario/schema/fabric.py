@@ -39,7 +39,8 @@ class Vxlan(SchemaModel):
 
 
 class Tenant(SchemaModel):
-    """One tenant of an EVPN fabric. emu refuses traffic between hosts of different tenants.
+    """One tenant of an EVPN fabric: a group of hosts with a virtual network of its own. emu refuses traffic between
+    hosts of different tenants.
 
     hosts: The tenant's hosts, such as `h1..h4` or `[h1, h5]`. In every tenant, the Nth host listed has the IP address
         198.18.128.N and the MAC address 02:01:00:00:00:NN
@@ -103,21 +104,23 @@ class Fabric(SchemaModel):
         switch `sN`. The file gives each link's rate, delay and loss, and only `per_link` can change them
     rate: The speed of the links to hosts
     uplink_rate: The speed of the links between switches. Default: `rate`
-    oversubscription: Instead of `uplink_rate`, the ratio of an edge switch's host bandwidth to its uplink bandwidth,
-        such as `3` or `3:1`. emu sets the speed of the links between switches to give this ratio
+    oversubscription: Instead of `uplink_rate`, the ratio of a leaf or edge switch's bandwidth toward hosts to its
+        bandwidth toward other switches, such as `3` or `3:1`. emu sets the speed of the links between switches to give
+        this ratio
     parallel_links: The number of links between each pair of connected switches. Routing treats each as a separate path
     delay: The one-way propagation delay of each link. Default: `1us`
     cable: Instead of `delay`, the length of each link, such as `30m`. A metre takes 5.05 ns
     loss: The probability that a link loses a packet, such as `0.01%`. Pause frames are never lost
     per_link: Different settings for some links
-    cabling: How hosts are connected to leaves. `in-order` fills one leaf after another. `rail` connects each leaf to
-        the GPU of the same number in `hosts_per_leaf` servers, so `leaves` must be a multiple of `server.gpus`
+    cabling: How hosts are connected to leaves. `in-order` fills one leaf after another. With `rail`, the first GPUs of
+        `hosts_per_leaf` servers share one leaf, their second GPUs share the next leaf, and so on. `leaves` must then be
+        a multiple of `server.gpus`
     routing: How a switch [chooses among equal-cost paths](../background/routing.md). `ecmp` hashes each connection to
         one path, `spray` spreads packets over all of them, and `adaptive` chooses by the length of the queues
     flowlet_gap: Under `spray` or `adaptive`, a connection changes its path at a switch only after it has been idle
         there for this long, such as `5us`. Default: it may change with every packet
     overlay: Whether traffic is tunnelled in VXLAN. Under `vxlan` the NICs add the tunnel's headers, and under
-        [`evpn`](../background/evpn.md) the leaves do
+        [`evpn`](../background/evpn.md) (Ethernet VPN) the leaves do
     vxlan: The tunnel's settings, for `overlay: vxlan`
     tenants: For `overlay: evpn`, a map from each tenant's name to its settings. Each host must be in exactly one
         tenant. Default: all hosts are in a tenant named `default`

@@ -36,8 +36,8 @@ class Nic(SchemaModel):
     that sends its data.
 
     mtu: The largest RoCE payload in one packet, in bytes: 256, 512, 1024, 2048 or 4096
-    ack_every: A sender asks for an acknowledgement (ACK) once in this many packets. Default: 16, or 1 for a controller
-        that needs telemetry, such as `hpcc`
+    ack_every: A sender asks for an acknowledgement (ACK) once in this many packets. Default: 16, or 1 for a congestion
+        control that needs load reports from the switches, such as `hpcc`
     dscp: The Differentiated Services Code Point (DSCP) of data packets. With the switches' default settings, DSCP 24 to
         31 is lossless and ECN-marked, 48 to 55 has strict priority, and the rest is lossy
     ack_dscp: The DSCP of ACKs. Default: the same as the data's
@@ -45,16 +45,16 @@ class Nic(SchemaModel):
     timeout: How long a sender waits for an ACK before it retransmits
     retries: How many times in a row a sender retransmits after a timeout. At the next timeout, the connection fails
     window: The most payload that one queue pair may have in flight, such as `100KB`. Default: no limit
-    vlan_priority: Gives frames a 4-byte VLAN tag with this priority (PCP). It works only on `sim`, and without a
-        capture. Default: no tag
+    vlan_priority: Gives frames a 4-byte VLAN tag with this priority (its Priority Code Point, or PCP). It works only on
+        `sim`, and without a capture. Default: no tag
     cnp_vlan_priority: The priority in a CNP's VLAN tag, if frames are tagged
     recovery: What happens when packets are lost or
         [arrive out of order](../background/routing.md#packets-that-arrive-out-of-order). RDMA READs work only with
         `go-back-n`
-    reorder_wait: Under `recovery: out-of-order`, how long a receiver waits for a missing packet. It reports a loss
-        after one to two times this long
-    rate_limiter: What has a DCQCN rate of its own: each queue pair (`qp`), or all of a NIC's queue pairs to one host
-        together (`destination`)
+    reorder_wait: Under `recovery: out-of-order`, how long a receiver waits for a missing packet. It reports the packet
+        as lost after at least this time, and at most twice this time
+    rate_limiter: Whether the `dcqcn` congestion control keeps a rate for each queue pair (`qp`), or one rate for all of
+        a NIC's queue pairs to the same host (`destination`)
     cc: The [congestion control algorithm](../guides/congestion-control.md): a name such as `dctcp`, or a map with its
         parameters, such as `{name: dcqcn, profile: paper}`
     """

@@ -57,9 +57,9 @@ class Scenario(SchemaModel):
     description: A text that `emu list` and the report show
     duration: How long the run lasts in the fabric's own time, such as `10ms`. Default: until all traffic has finished
     warmup: A time at the start that is left out when rates, queues and pauses are
-        [measured](../reference/metrics.md#what-is-measured). Completion times also leave out the `poisson`, `burst` and
-        `trace` flows that start in it
-    seed: The seed of every random choice, such as ECMP paths, random traffic and ECN marks
+        [measured](../reference/metrics.md#what-is-measured). Completion times normally leave out the `poisson`, `burst`
+        and `trace` flows that start in it
+    seed: The seed of every random choice, such as the paths of flows, random traffic and congestion marks
     fabric: The hosts, switches and links
     switch: The settings of every switch
     nic: The settings of every NIC
@@ -70,7 +70,7 @@ class Scenario(SchemaModel):
     faults: What goes wrong during the run: one entry, or a list of entries
     expect: [Conditions](../guides/scenarios.md#expect) that the results must meet for the run to pass, such as
         `drops == 0`
-    published: Other people's figures, to show beside emu's
+    published: Figures from papers or other sources, which the report shows beside the run's own
     variants: Versions of the scenario to run and compare: a map from each variant's name to the dotted keys that it
         changes, such as `{pfc-only: {switch.ecn: off}}`
     """

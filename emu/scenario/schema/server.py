@@ -10,11 +10,12 @@ from emu.scenario.fields import Delay, Rate, SchemaModel, count
 class TcpCosts(SchemaModel):
     """What TCP costs a host. These keys apply only to collectives and training, and not to plain flows.
 
-    cores: The number of CPU cores that handle TCP for one GPU, in each direction. The default matches NCCL's one socket
-        thread
-    core_rate: How fast one core sends or receives. Signal65 (June 2025) measured 71 to 98 Gb/s
-    latency: The time that the kernel's network stack adds to each message. The file `perf.txt` of Stanford's HomaModule
-        gives 4.7 us as the best case through Linux's sockets, driver and interrupt. Busy hosts take far longer
+    cores: The number of CPU cores that handle TCP for one GPU, in each direction. The default matches NCCL, which uses
+        one thread for its sockets
+    core_rate: How fast one core sends or receives. The default lies within the 71 to 98 Gb/s that Signal65 published in
+        June 2025
+    latency: The time that the kernel's network stack adds to each message. The default is a best case, and busy hosts
+        take far longer. Its source is the 4.7 us in `perf.txt` of Stanford's HomaModule
     """
 
     cores: Annotated[int, count(1, 1024)] = 1
@@ -27,13 +28,13 @@ class Server(SchemaModel):
     a group of consecutive hosts.
 
     gpus: The number of GPUs, and so of hosts, in each server
-    tflops: The teraFLOPS that one GPU sustains in training. The default is a round figure, about 40% of an H100's peak
-        in BF16
+    tflops: The teraFLOPS that one GPU sustains in training. The default is a round figure, about 40% of the peak of
+        NVIDIA's H100 with 16-bit (BF16) numbers
     link_rate: The speed, in each direction, of the link that joins a GPU to the others in its server. The default is
         that of NVLink 4
     link_latency: The latency of that link. The default is a round figure
-    step_overhead: The time that a rank takes before it sends each chunk of a collective. The waits of different chunks
-        overlap. The shipped scenarios use `7us`, which
+    step_overhead: The time that a GPU waits before it sends each message (`chunk`) of a collective. The waits of
+        different chunks overlap. The shipped scenarios use `7us`, which
         [fits published measurements](../background/measurements.md#collectives-and-training)
     tcp: What TCP costs a host
     """

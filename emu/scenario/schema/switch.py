@@ -111,7 +111,8 @@ class Ecn(EcnThresholds):
     mark_at: When a packet is marked: as it leaves the queue, by the bytes behind it (`dequeue`), or as it arrives, by
         the bytes ahead of it (`enqueue`)
     notify: Who sends congestion notification packets (CNPs). With `switch`, the switch sends a CNP instead of marking
-        the packet, at most once per `cnp_interval` of the sender. emu then refuses DCTCP and TCP, which need marks
+        the packet, at most once in the `cnp_interval` of the sender's congestion control. emu then refuses TCP and the
+        `dctcp` algorithm, which need marks
     priorities: The priorities that `kmin`, `kmax` and `pmax` apply to, such as `[3, 4]`. If you give only
         `pfc.priorities`, the same ones are marked
     per_priority: Other thresholds for some priorities, by number or range, such as `{0: {kmin: 30KB, kmax: 30KB}}`
@@ -153,7 +154,7 @@ class PfcWatchdog(SchemaModel):
     for a while.
 
     detect: How long a queue must stay paused before the watchdog acts
-    restore: How long no pause frame may arrive before the queue obeys pause frames again
+    restore: The queue obeys pause frames again once none has arrived for this long
     """
 
     detect: Period = 200 * MILLISECOND
@@ -169,14 +170,14 @@ class Pfc(SchemaModel):
         `xoff` is given
     xoff: Instead of `alpha`, a fixed pause threshold, such as `200KB`
     xon: A fixed threshold at which the neighbour may resume (XON). It needs `xoff`
-    resume_gap: Instead of `xon`, how far the count must fall below the pause threshold before the neighbour may resume.
-        Default: two frames
+    resume_gap: Instead of `xon`, how far the bytes held for the port must fall below the pause threshold before the
+        neighbour may resume. Default: two frames
     headroom: The buffer that each port and priority reserves for packets that arrive after a pause. `auto` uses
         [SONiC's formula](../background/model.md#headroom)
     headroom_pool: One headroom reserve that all ports share, as a size or as a percentage of the buffer. Each port may
         use up to `headroom` of it. Default: each port reserves its own
-    response_time: How long a neighbour keeps sending after it receives a pause frame. `worst` is the longest time
-        allowed at the link's speed
+    response_time: How long a neighbour keeps sending after it receives a pause frame. `worst` is the longest time that
+        the standard allows at the link's speed
     watchdog: The PFC watchdog: `on`, `off`, or a map of its settings
     """
 
@@ -261,9 +262,10 @@ class Switch(SchemaModel):
 
     profile: A preset for the buffer. `shared` is one dynamically shared pool, `sliced` makes `slices` default to 2, and
         `static` makes `sharing` default to `static`
-    buffer: The size of each switch's packet buffer, including headroom
+    buffer: The size of each switch's packet buffer. It includes the headroom, which is reserved for packets that arrive
+        after a pause. By default, the rest is the pool, which the ports share
     pool: Instead of `buffer` and `pool_share`, the size of the shared pool alone. Headroom comes on top of it
-    pool_share: The share of the buffer that forms the shared pool, after headroom has been taken out
+    pool_share: The size of the shared pool, as a fraction of the buffer that remains after the headroom
     ports: The number of ports of each switch, including those without a link. Unused ports reserve headroom too, and
         take their part of the pool under static sharing. Default: only the ports that have a link
     idle: Unused ports with their own speed, cable or headroom, such as `[{count: 8, cable: 300m}]`. They count toward
@@ -274,7 +276,7 @@ class Switch(SchemaModel):
     slice_of: Puts the ports that face the given neighbours in a given slice, such as `{h1..h5: 1, spine1: 2}`
     lossy_alpha: The limit of a queue without PFC, as a multiple of the free part of the pool. Packets beyond it are
         dropped
-    cell: The size of a buffer cell, in bytes. A frame takes a whole number of cells
+    cell: The size of a cell, the unit in which the buffer is allocated, in bytes. A frame takes a whole number of cells
     port_mtu: The largest IP packet that a port receives or sends, in bytes, with any VXLAN headers and without the
         Ethernet header. A larger packet is dropped. `auto` passes every packet. The headroom formula also uses this
         value, and takes `auto` as 9,100
@@ -289,8 +291,8 @@ class Switch(SchemaModel):
     scheduler: The order in which a port serves its priorities
     ecn: The settings of ECN marking, or `off`
     pfc: The settings of Priority Flow Control, or `off`
-    queue_trigger: Detects microbursts. Each time that a port's queues grow past this size, such as `500KB`, the
-        result's `events` records it
+    queue_trigger: A queue depth that counts as a microburst, such as `500KB`. Each time that a port's queues grow past
+        it, emu adds an entry to the result's `events`
     """
 
     profile: Annotated[str, choice(*_PROFILES)] = "shared"
