@@ -37,7 +37,7 @@ class Context:
         self.base_rtt_ps = base_rtt_ps  # the round-trip time of a full packet and its ACK, in an empty fabric
         self.longest_rtt_ps = longest_rtt_ps  # the longest base RTT of any connection
         self.mtu_bytes = mtu_bytes
-        self.wire_bytes = wire_bytes  # the link time of a full packet
+        self.wire_bytes = wire_bytes  # of a full packet, with its headers, preamble and inter-frame gap
         self.parameters = parameters  # in picoseconds, bytes and bits per second
 
     @property
@@ -81,7 +81,7 @@ class Controller:
         # The receiver's half of the algorithm.
         self.wants_cnps = "cnp" in self.needs
         self.cnp_interval_ps: i64 = 0
-        self.defers_cnps = False  # report a mark inside the interval at its end, and do not ignore it
+        self.defers_cnps = False  # if set, a mark during the interval gets a CNP when the interval ends
         self.wants_exact_echo = False  # ACK at each change of CE, so that no ACK mixes marked and unmarked bytes
 
     def on_cnp(self, now_ps: i64) -> None:

@@ -86,7 +86,7 @@ class Dcqcn(Controller):
     def on_timer(self, now_ps: i64) -> None:
         if self._increase_due_ps <= now_ps:
             self._increase_due_ps = now_ps + self._increase_interval_ps
-            self._increase(1, 0)
+            self._increase(timer_events=1, byte_events=0)
         if self._cut_due_ps <= now_ps:
             self._cut(now_ps)
         self.timer_ps = min(self._cut_due_ps, self._increase_due_ps)
@@ -97,7 +97,7 @@ class Dcqcn(Controller):
             self._counted_bytes += wire_bytes
             if self._counted_bytes >= limit_bytes:
                 self._counted_bytes = 0
-                self._increase(0, 1)
+                self._increase(timer_events=0, byte_events=1)
 
     def series_at(self, now_ps: i64) -> dict[str, float]:
         if self._first_cnp_ps != NEVER:

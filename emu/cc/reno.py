@@ -1,6 +1,6 @@
 """TCP Reno's window (RFC 5681), counted in segments as Linux counts it.
 
-TCP's controllers do not use the hooks. The TCP sender decides when the window grows, is cut or restarts.
+TCP's controllers do not use Controller's `on_` hooks. The TCP sender calls `grow`, `cut` and `restart` instead.
 """
 
 from collections.abc import Collection

@@ -16,7 +16,8 @@ from emu.cc.base import Ack, Context, Controller
 from emu.core.time import NEVER
 
 _MIN_PACKETS: Final = 0.001
-_FS_MIN_PACKETS: Final = 0.1  # flow scaling: the target falls as the window grows from this size to the next
+# Flow scaling (FS): the target delay falls as the window grows from the first of these sizes to the second.
+_FS_MIN_PACKETS: Final = 0.1
 _FS_MAX_PACKETS: Final = 100.0
 
 

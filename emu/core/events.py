@@ -31,7 +31,7 @@ class _HeapEntry:
 class Timer:
     def __init__(self) -> None:
         self.due_ps: i64 = NEVER
-        self.early = False
+        self.early = False  # if set, it fires before the other timers that are due at the same instant
         self.entry = _HeapEntry()
 
     def fire(self) -> None:

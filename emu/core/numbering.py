@@ -1,6 +1,7 @@
 """How ports and queue pairs are numbered, so that finding the other end of one takes no table.
 
 Link n joins ports 2n and 2n + 1. Connection n has queue pair 2n at its source, and 2n + 1 at its destination.
+A `sender` that is an integer, as in `Packet.sender`, is such a queue pair number, for TCP and probes too.
 The BPF switch relies on the same numbering of ports.
 """
 

@@ -49,15 +49,15 @@ class Packet:
         self.ce = False  # congestion experienced: a switch has marked it
         self.mark_pending = False  # chosen for marking as it joined its present queue
         self.ack_request = False
-        self.becn = False  # on an ACK: a packet that the ACK covers was marked
+        self.becn = False  # set on every CNP, and on an ACK if a packet that it covers was marked
         self.payload_bytes = payload_bytes
-        self.sender = sender  # the index of the endpoint that sent it
+        self.sender = sender  # the queue pair that sent it, as emu.core.numbering counts them
         self.opcode: i64 = 0
         self.psn: i64 = 0
         self.syndrome: i64 = roce.SYNDROME_ACK
         self.msn: i64 = 0  # message sequence number
-        self.address: i64 = 0
-        self.message_bytes: i64 = 0
+        self.address: i64 = 0  # the virtual address in the RDMA extended transport header (RETH)
+        self.message_bytes: i64 = 0  # the RETH's length
 
 
 def roce_packet(

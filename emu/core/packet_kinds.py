@@ -18,4 +18,3 @@ PAUSE: Final = 256  # a priority flow control (PFC) frame
 
 REQUESTS: Final = DATA | READ_REQUEST  # what a queue pair's responder handles
 CONTROL: Final = ACK | CNP | TCP_ACK  # never paced, and sent in the ACK or CNP priority
-TCP: Final = TCP_DATA | TCP_ACK

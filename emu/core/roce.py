@@ -1,7 +1,7 @@
-"""RoCEv2's opcodes and sizes.
+"""RoCEv2's opcodes and sizes, and those of the Ethernet and PFC frames that it runs on.
 
 Every property of an opcode is declared in one table, which `properties_of` reads. No code relies on the numerical order
-of opcodes. "Wire bytes" measure link time: a frame with its frame check sequence, preamble and inter-frame gap.
+of opcodes. "Wire bytes" are a frame's size with its frame check sequence, preamble and inter-frame gap.
 """
 
 from typing import Final
@@ -27,10 +27,10 @@ READ_RESPONSE_ONLY: Final = 0x10
 ACKNOWLEDGE: Final = 0x11
 CNP: Final = 0x81
 
-# A verb is identified by the opcode of its first data packet.
-SEND: Final = SEND_FIRST
-WRITE: Final = WRITE_FIRST
-READ: Final = READ_RESPONSE_FIRST
+# The verbs. These are not opcodes: `data_opcode` gives the opcode of each of a verb's packets.
+SEND: Final = 0x100
+WRITE: Final = 0x101
+READ: Final = 0x102
 VERBS: Final = {"send": SEND, "write": WRITE, "read": READ}
 
 SYNDROME_ACK: Final = 0x1F  # no credits advertised
@@ -98,9 +98,8 @@ _OPCODES: Final = {
     CNP: OpcodeProperties(packet_kinds.CNP, reserved_bytes=CNP_RESERVED_BYTES),
 }
 _OTHER_OPCODE: Final = OpcodeProperties(packet_kinds.DATA)
-_PROPERTIES_BY_OPCODE: Final = [
-    _OPCODES.get(opcode, _OTHER_OPCODE) for opcode in range(256)
-]  # a list is faster to index
+# A list is faster to index than the dict.
+_PROPERTIES_BY_OPCODE: Final = [_OPCODES.get(opcode, _OTHER_OPCODE) for opcode in range(256)]
 
 
 def properties_of(opcode: i64) -> OpcodeProperties:
@@ -120,7 +119,7 @@ def data_opcode(verb: i64, first: bool, last: bool) -> i64:
 
 
 def wire_bytes(opcode: i64, payload_bytes: i64, tunnel_bytes: i64) -> i64:
-    """The link time of one packet, in bytes."""
+    """The size of one packet on the wire."""
     return properties_of(opcode).wire_bytes(payload_bytes, tunnel_bytes)
 
 

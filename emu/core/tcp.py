@@ -18,7 +18,7 @@ _SACK_BLOCK_BYTES: Final = 8
 
 
 def wire_bytes(payload_bytes: i64, sack_blocks: i64) -> i64:
-    """The link time of one segment, in bytes."""
+    """One segment's size on the wire, with the frame check sequence, preamble and inter-frame gap."""
     size = HEADER_BYTES + roce.FCS_BYTES + roce.PREAMBLE_IFG_BYTES + payload_bytes
     return size + _SACK_OPTION_BYTES + sack_blocks * _SACK_BLOCK_BYTES if sack_blocks else size
 

@@ -11,7 +11,8 @@ NANOSECOND: Final = 1_000
 MICROSECOND: Final = 1_000_000
 MILLISECOND: Final = 1_000_000_000
 SECOND: Final = 1_000_000_000_000
-NEVER: Final = 4_000_000_000_000_000_000  # 46 days; a sum of two still fits 64 bits
+# 46 days. A sum of two still fits 64 bits. As a number of bytes or of events, it means that there is no limit.
+NEVER: Final = 4_000_000_000_000_000_000
 
 
 def wire_time_ps(wire_bytes: i64, rate_bps: float) -> i64:

@@ -19,13 +19,13 @@ class ConnectionSetup:
         plan: ConnectionPlan,
         source: EndpointSetup,
         sink: EndpointSetup,
-        job_messages: WorkSource | None,
+        job_work_source: WorkSource | None,
         on_end: Callable[[int, bool], None],
     ) -> None:
         self.plan = plan
         self.source = source
         self.sink = sink
-        self.job_messages = job_messages  # set if a collective supplies the data, and not the plan's `size_bytes`
+        self.job_work_source = job_work_source  # set if a collective supplies the work requests
         self._on_end = on_end
 
     def end(self, failed: bool) -> None:
@@ -34,7 +34,7 @@ class ConnectionSetup:
 
 
 class Connection:
-    """The data flows from `source` to `sink`, whichever of them requests it."""
+    """The data flows from `source`, on the Plan's `src` host, to `sink`, on its `dst`. The sink requests a READ."""
 
     def __init__(self, setup: ConnectionSetup, source: Endpoint, sink: Endpoint) -> None:
         self.setup = setup

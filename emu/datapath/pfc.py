@@ -1,4 +1,6 @@
-"""The receiving side of priority flow control (PFC): a port obeys the pause frames that it receives.
+"""The receiving side of priority flow control (PFC), and the PFC watchdog: a port obeys the pause frames it receives.
+
+In `sim`, a switch sends pause frames from `PriorityGroup`, in switch/shared_buffer.py.
 
 Invariants:
 - Each priority is paused on its own, and a new pause frame replaces the time that was left of the last one.
@@ -82,7 +84,7 @@ class PauseTimer(Timer):
                 self.pauses += 1
                 if watchdog_plan is not None:
                     self._events.schedule(self._watchdog_timer, now_ps + watchdog_plan.detect_ps)
-                self._port.set_state(self._priority, True, False)
+                self._port.set_state(self._priority, paused=True, discarding=False)
 
     def fire(self) -> None:
         self._resume()
@@ -103,7 +105,7 @@ class PauseTimer(Timer):
         self._events.cancel(self._watchdog_timer)
         self._earlier_pauses_ps, self._longest_ps = self.paused_ps(), self.longest_ps()
         self.since_ps = NEVER
-        self._port.set_state(self._priority, False, self._discarding)
+        self._port.set_state(self._priority, paused=False, discarding=self._discarding)
 
     def _on_watchdog(self) -> None:
         assert self._watchdog_plan is not None
@@ -113,4 +115,4 @@ class PauseTimer(Timer):
             self._resume()
             self._events.schedule(self._watchdog_timer, self._events.now_ps + self._watchdog_plan.restore_ps)
         else:
-            self._port.set_state(self._priority, False, False)
+            self._port.set_state(self._priority, paused=False, discarding=False)

@@ -24,7 +24,7 @@ class ConnectionPlan:
     name: str  # the flow's name
     src: str
     dst: str
-    verb: int
+    verb: int  # one of roce.VERBS
     size_bytes: int | None  # None if it sends until the run ends
     message_bytes: int
     start_ps: int

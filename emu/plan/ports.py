@@ -112,6 +112,10 @@ class PortPlan:
     def sends_cnps(self) -> bool:
         return self.ecn is not None and self.ecn.sends_cnps
 
+    def is_strict(self, priority: int) -> bool:
+        """Whether the scheduler serves this priority before all the weighted ones."""
+        return not self.quanta_bytes[priority]
+
     def priorities_of(self, qp_settings: QueuePairSettings) -> tuple[int, int, int]:
         """The priorities that this port gives to a connection's data, ACKs and CNPs."""
         if self.vlan_priority_map is not None:

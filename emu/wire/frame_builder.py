@@ -61,7 +61,8 @@ class FrameBuilder:
     def craft_all(self) -> None:
         """Craft every template that the Plan can need now, because a real-time run cannot wait for scapy later."""
         for connection in self._plan.connections:
-            for sender, opcodes in enumerate(_possible_opcodes(connection), connection.src_qp):
+            src_opcodes, dst_opcodes = _possible_opcodes(connection)
+            for sender, opcodes in ((connection.src_qp, src_opcodes), (connection.dst_qp, dst_opcodes)):
                 for opcode in opcodes:
                     self.frame(roce_packet(sender, opcode, 0, 0))
 

@@ -1,4 +1,4 @@
-"""The layout of emu's own frames (IPv4 with no options and no VLAN tag), their two checksums, and how to parse them.
+"""The layout of emu's own frames (IPv4, no options, no VLAN tag), their ICRC and IP checksum, and how to parse them.
 
 BTH is RoCE's base transport header, and ICRC its invariant CRC. The functions that parse a frame trust it: they are for
 frames that emu made. `emu.inspect` reads everyone else's.
@@ -21,7 +21,7 @@ HOST_TTL: Final = 64
 IP_BYTES: Final = 20
 IP_UDP_BYTES: Final = 28
 BTH_BYTES: Final = 12
-BTH_PSN_OFFSET: Final = 8  # to the ICRC, the bytes before this are the same in all packets made from one template
+BTH_PSN_OFFSET: Final = 8  # the bytes before this add the same to the ICRC in all packets from one template
 ICRC_BYTES: Final = 4
 ALL_HEADERS_BYTES: Final = 128  # enough for the longest headers: those of a WRITE or a CNP inside VXLAN
 BECN: Final = 0x40

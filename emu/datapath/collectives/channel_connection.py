@@ -23,7 +23,10 @@ class _Fragment(WorkRequest):
 
 
 class ChannelConnection(WorkSource):
-    """The application at both ends of one of a channel's connections. It takes fragments even before that starts."""
+    """The application at both ends of one of a channel's connections.
+
+    Fragments may be posted before the connection has started. They wait here until `attach` is called.
+    """
 
     def __init__(self, plan: ConnectionPlan) -> None:
         self.plan = plan

@@ -20,7 +20,10 @@ class ChunkStage:
 
 
 class Chunk:
-    """Part number `index` of one piece of the data, on its way from one node of a group to another."""
+    """One message from node `src` of a group to node `dst`.
+
+    The layout cuts the data into pieces, and each piece is sent as one or more chunks, which `index` numbers.
+    """
 
     def __init__(
         self, receiver: ChunkStage, size_bytes: i64, piece: int, index: int, src: int, dst: int, is_partial_sum: bool
@@ -34,7 +37,7 @@ class Chunk:
         self.is_partial_sum = is_partial_sum  # otherwise it is a finished result that is being broadcast
         self.stages: list[ChunkStage] = []
         self._stages_passed: i64 = 0
-        # These belong to the stages.
+        # The stages keep their own state for this chunk here.
         self.next: Chunk | None = None
         self.due_ps: i64 = 0
         self.posted_ps: i64 = 0
@@ -101,7 +104,7 @@ class PostingDelay(ChunkQueue):
 
 
 class RateServer(ChunkQueue):
-    """Serves one chunk at a time, at a fixed rate.
+    """A queueing server, such as a GPU's link or a CPU core: it serves one chunk at a time, at a fixed rate.
 
     The receiving end of a link `overlaps` with the stage before it: it takes a chunk in while that stage sends it.
     """

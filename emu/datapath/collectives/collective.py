@@ -6,7 +6,7 @@ numbered node. Each piece of the data is reduced up a tree of nodes, and the res
 Invariants:
 - A node sends a chunk on only when all of that chunk's inputs have arrived.
 - Each rank's nth launch belongs to the nth round. Several rounds may be under way at once.
-- A rank leaves the chunks that it is sent untouched until it has entered that round itself.
+- Chunks that reach a rank early wait until that rank has entered their round.
 """
 
 from __future__ import annotations
@@ -128,13 +128,13 @@ class Round(ChunkStage):
         if parent == ROOT:
             self._on_result(piece, index, node)
         else:
-            group.send(Chunk(self, group.message_bytes, piece, index, node, parent, True))
+            group.send(Chunk(self, group.message_bytes, piece, index, node, parent, is_partial_sum=True))
 
     def _on_result(self, piece: int, index: int, node: int) -> None:
         """The node has the finished result for this chunk."""
         group = self.group
         for child in group.layout.broadcast_to(piece, node):
-            group.send(Chunk(self, group.message_bytes, piece, index, node, child, False))
+            group.send(Chunk(self, group.message_bytes, piece, index, node, child, is_partial_sum=False))
         if node < self._ranks:
             self._missing_results[node] -= 1
             if not self._missing_results[node]:

@@ -27,7 +27,7 @@ class _Host:
 class Servers:
     def __init__(self, plan: Plan, events: EventQueue, connections: list[ChannelConnection]) -> None:
         self.plan = plan.server
-        self.reducers = plan.reducers
+        self.reducers = plan.reducers  # the nodes inside switches that sum chunks, for in-network reduction
         self.hosts = {host: _Host(events, plan.server) for host in plan.hosts if plan.jobs}
         self.fabric_stages: dict[tuple[int, Channel], FabricStage] = defaultdict(FabricStage)  # by job and channel
         for connection in connections:

@@ -4,7 +4,7 @@ Invariants:
 - The link carries one packet at a time, at line rate.
 - ACKs and CNPs go first, highest priority first. The senders whose pacing allows it then take turns (round robin).
 - A data packet is made only when it can start to leave, so none waits in the NIC.
-- A PFC pause stops only its own priority, lets the packet on the wire finish, and earns the sender no credit.
+- A PFC pause stops only its own priority, lets the packet on the wire finish, and lets no sender catch up afterwards.
 """
 
 from mypy_extensions import i64

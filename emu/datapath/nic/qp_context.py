@@ -14,7 +14,7 @@ from emu.datapath.nic.message import WorkSource
 
 class QpContext(Endpoint):
     def __init__(self, setup: EndpointSetup, first_psn: i64) -> None:
-        # These come before Endpoint's, which hands `self` out: compiled code then need not check that they are set.
+        # Set these before Endpoint.__init__ passes `self` to other code, or mypyc would check each on every read.
         self.settings = setup.settings
         self.mtu_bytes: i64 = setup.settings.mtu_bytes
         self._tunnel_bytes: i64 = setup.settings.tunnel_bytes

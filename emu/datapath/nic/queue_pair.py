@@ -28,10 +28,12 @@ class QueuePair(QpContext):
         self.responder = self._make_responder()
         self.notification_point = NotificationPoint(self)
 
-    def start(self, source: WorkSource) -> None:
-        """Start to send the source's work requests."""
-        self.work_source = source
-        self.requester = SelectiveRequester(self, source) if self.settings.selective_repeat else Requester(self, source)
+    def start(self, work_source: WorkSource) -> None:
+        """Start to send the application's work requests."""
+        self.work_source = work_source
+        self.requester = (
+            SelectiveRequester(self, work_source) if self.settings.selective_repeat else Requester(self, work_source)
+        )
         self.limiter.refresh()
 
     def close(self) -> None:

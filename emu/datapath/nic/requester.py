@@ -26,14 +26,14 @@ MAX_OUTSTANDING_READS: Final = 16
 class Requester(Timer):
     """Fires at the retransmission timeout."""
 
-    def __init__(self, qp: QpContext, source: WorkSource) -> None:
+    def __init__(self, qp: QpContext, work_source: WorkSource) -> None:
         super().__init__()
         self.qp = qp
         self._events = qp.events
         self._mtu_bytes = qp.mtu_bytes
         self._ack_every: i64 = qp.settings.ack_every
         self._timeout_ps: i64 = qp.settings.timeout_ps
-        self._source = source
+        self._work_source = work_source
         self._oldest: Message | None = None  # the head of a linked list of the incomplete messages
         self._newest: Message | None = None
         self._sending: Message | None = None  # the message that contains next_seq
@@ -117,7 +117,7 @@ class Requester(Timer):
         if covered_seq > self.acked_seq:
             self._on_ack(covered_seq, packet)
         if is_nak:
-            self._go_back(seq, False)
+            self._go_back(seq, timed_out=False)
         elif covered_seq <= seq:
             self._overtaking_ack_seq = max(self._overtaking_ack_seq, seq + 1)
 
@@ -137,7 +137,7 @@ class Requester(Timer):
             if not self._read_retry_pending:
                 self._read_retry_pending = True
                 self.read_retries += 1
-                self._go_back(self.acked_seq, False)
+                self._go_back(self.acked_seq, timed_out=False)
 
     def fire(self) -> None:
         if self._deadline_ps > self._events.now_ps:
@@ -150,10 +150,10 @@ class Requester(Timer):
         if self._consecutive_timeouts <= self.qp.settings.retries:
             self.recover_from_timeout()
         else:
-            self._source.on_failure()
+            self._work_source.on_failure()
 
     def recover_from_timeout(self) -> None:
-        self._go_back(self.acked_seq, True)
+        self._go_back(self.acked_seq, timed_out=True)
 
     def stop_timeout(self) -> None:
         self._deadline_ps = NEVER
@@ -192,7 +192,7 @@ class Requester(Timer):
         # With one more message of at most 2^22 packets, the PSNs outstanding stay within half their range.
         if self.high_seq - self.acked_seq >= roce.PSN_HALF_RANGE // 2:
             return False
-        request = self._source.next_request()
+        request = self._work_source.next_request()
         if request is None:
             return False
         message = Message(request, self._posted_bytes, self.high_seq, self._mtu_bytes)
@@ -247,7 +247,7 @@ class Requester(Timer):
         while message is not None and message.end_seq <= acked_seq:
             self._oldest = message.next
             self._incomplete_reads -= message.verb == roce.READ
-            self._source.on_complete(message.request)
+            self._work_source.on_complete(message.request)
             message = self._oldest
         self._acked_bytes = self._bytes_before(message, acked_seq)
         if self.next_seq < acked_seq:

@@ -2,7 +2,7 @@
 
 Invariants:
 - Payload is delivered once and in order: `expected_seq` never goes back.
-- This responder is go-back-N's. It discards whatever arrives out of order, and sends one NAK per gap.
+- This class implements go-back-N: it discards whatever arrives out of order, and sends one NAK per gap.
 - An ACK's BECN bit says whether any packet was marked since the ACK before it.
 """
 
@@ -102,7 +102,7 @@ class Responder:
 
     def _serve_read(self, read: Message) -> None:
         if read.first_seq == self.expected_seq:
-            self._advance(read.end_seq, True)
+            self._advance(read.end_seq, ends_message=True)
         else:
             # The requester went back, and will ask again for everything from here on.
             while self._reads and self._reads[-1].end_seq > read.first_seq:

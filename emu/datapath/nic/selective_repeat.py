@@ -20,8 +20,8 @@ from emu.datapath.nic.responder import Responder
 
 
 class SelectiveRequester(Requester):
-    def __init__(self, qp: QpContext, source: WorkSource) -> None:
-        super().__init__(qp, source)
+    def __init__(self, qp: QpContext, work_source: WorkSource) -> None:
+        super().__init__(qp, work_source)
         self._resend_queue: deque[int] = deque()
         self._queued_seqs: set[int] = set()
 
@@ -43,12 +43,12 @@ class SelectiveRequester(Requester):
             return
         first_seq = self.qp.seq_of(packet, self.acked_seq)
         self._queue_resends(
-            list(range(max(first_seq, self.acked_seq), min(first_seq + packet.msn, self.high_seq))), False
+            list(range(max(first_seq, self.acked_seq), min(first_seq + packet.msn, self.high_seq))), timed_out=False
         )
 
     def recover_from_timeout(self) -> None:
         self.stop_timeout()
-        self._queue_resends([self.acked_seq, self.high_seq - 1], True)
+        self._queue_resends([self.acked_seq, self.high_seq - 1], timed_out=True)
 
     def _queue_resends(self, seqs: list[int], timed_out: bool) -> None:
         for seq in seqs:

@@ -35,7 +35,7 @@ class SimFabric(Network):
         self._plan = plan
         self._events = events
         self._timers = LinkTimers(events, Rng(derive_seed(plan.seed, "ties")))
-        self._period = 0
+        self._routing_period = 0
         self.counters = FabricCounters()
         self.detect_standstill: Callable[[int], bool] | None = None  # given the time of the last delivery
         self.ports = _make_ports(plan, self._timers, sample_interval_ps)
@@ -49,7 +49,7 @@ class SimFabric(Network):
         plan, index = self._plan, int(sender.index)
         qp_settings = plan.connection_of(index).qp_settings
         balancer = self._balancer if forwarding.is_multipath(plan, index) else self._single_path
-        path = balancer.route(index, self._period)
+        path = balancer.route(index, self._routing_period)
         if path is None:
             stage = self._multipath.add_sender(index, qp_settings, Delivery(self.counters, receiver))
         else:
@@ -57,7 +57,7 @@ class SimFabric(Network):
         return HostHop(self.ports[sender.nic.port.index], int(sender.priority), stage)
 
     def reroute(self, period: int, running: list[Connection]) -> None:
-        self._period = period
+        self._routing_period = period
         self._multipath.set_period(period)
         for connection in running:
             connection.source.route = self.route(connection.source, connection.sink)

@@ -87,7 +87,7 @@ class SwitchHop(QueueingStage):
         self._next_stage = next_stage
         self._cell_bytes: i64 = ingress_plan.switch.cell_bytes
         self._added_bytes: i64 = egress_plan.tunnel_bytes - ingress_plan.tunnel_bytes  # negative out of a tunnel
-        # The MTUs of both ports, as a limit on the size in which a frame comes in.
+        # The largest packet, measured as it arrives, that fits the MTUs of both ports.
         mtu_bytes = min(ingress_plan.mtu_bytes, egress_plan.mtu_bytes - int(self._added_bytes))
         self._max_wire_bytes: i64 = mtu_bytes + framing_bytes
         self._data_queue = egress.scheduler.queue(data_priority, ingress_plan.slice)
@@ -120,7 +120,8 @@ class SwitchHop(QueueingStage):
 
     def depart(self, packet: Packet, queue: EgressQueue) -> None:
         size_bytes = self._dequeue(packet, queue)
-        if packet.mark_pending if queue.marker.at_enqueue else self._consult_marker(packet, queue):
+        should_mark = packet.mark_pending if queue.marker.at_enqueue else self._consult_marker(packet, queue)
+        if should_mark:
             queue.ce_marks += not packet.ce
             packet.ce = True
         queue.deficit_bytes -= packet.wire_bytes + self._added_bytes
@@ -168,9 +169,8 @@ class SwitchHop(QueueingStage):
 
     def _forward(self, packet: Packet, queue: EgressQueue) -> None:
         egress = self._egress
-        if (
-            packet.telemetry is not None and packet.kind != packet_kinds.ACK
-        ):  # an ACK only carries its data's telemetry back
+        # An ACK carries its data packet's telemetry back, and collects none of its own.
+        if packet.telemetry is not None and packet.kind != packet_kinds.ACK:
             hop = HopTelemetry(egress.events.now_ps, queue.depth_bytes, egress.sent_bytes, egress.rate_bps)
             packet.telemetry.append(hop)
         packet.wire_bytes += self._added_bytes

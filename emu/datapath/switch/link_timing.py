@@ -23,7 +23,7 @@ class Transmitter(PfcReceiver):
 
     def __init__(self, events: EventQueue, plan: PortPlan) -> None:
         super().__init__(events, plan)
-        self.free_ps: i64 = 0  # these two belong to the timer while the port is sending
+        self.free_ps: i64 = 0  # when the frame on the wire ends; only SerializationTimer uses this and `next_busy`
         self.next_busy: Transmitter | None = None
 
     def send_next(self) -> None:
@@ -32,7 +32,10 @@ class Transmitter(PfcReceiver):
 
 
 class SerializationTimer(Timer):
-    """The ports that are sending a frame of one duration. Each is free before anything else happens in its instant."""
+    """Frees each port that is sending a frame of this duration, when the frame's last bit has left.
+
+    It is an early timer, so a packet that arrives at that same instant finds the frame already sent.
+    """
 
     def __init__(self, events: EventQueue, duration_ps: i64) -> None:
         super().__init__()

@@ -30,7 +30,7 @@ class MultipathForwarder(Stage):
         self.balancer = balancer
         self.hops = hops
         self.destinations: dict[int, _Destination] = {}  # by sender
-        self._period = 0
+        self._routing_period = 0
         self._lookups: dict[tuple[int, tuple[object, ...]], _RouteLookup] = {}  # by ingress port and QoS markings
         self._tables: dict[str, dict[str, NextHopGroup]] = {switch.name: {} for switch in plan.switches}
 
@@ -40,7 +40,7 @@ class MultipathForwarder(Stage):
         return self.stage_after(self.plan.path_of(sender)[0], qp_settings)
 
     def set_period(self, period: int) -> None:
-        self._period = period
+        self._routing_period = period
         for table in self._tables.values():
             table.clear()
 
@@ -55,7 +55,7 @@ class MultipathForwarder(Stage):
         return self._lookups[key]
 
     def next_hop_group(self, switch: str, dst: str) -> NextHopGroup:
-        next_hops = forwarding.next_hops(self.plan, switch, dst, self._period)
+        next_hops = forwarding.next_hops(self.plan, switch, dst, self._routing_period)
         return NextHopGroup(switch, [self.hops.ports[port.index] for port in next_hops])
 
     def accept(self, packet: Packet) -> None:

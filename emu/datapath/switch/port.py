@@ -5,6 +5,8 @@ Invariants:
 - Pause frames go before all queues, but a frame that is on the wire is always finished.
 - A host's port queues no packets, because its NIC sends only when the wire is free.
 - Every packet that is lost is counted in `drops`, with its cause.
+
+Obeying pause frames, and the PFC watchdog, are inherited from `PfcReceiver` in emu.datapath.pfc.
 """
 
 from __future__ import annotations
@@ -63,8 +65,8 @@ class Port(Transmitter):
         self.monitor = monitor  # of all its queues together
         self.scheduler = Scheduler(plan, rng)
         self._sole_priority: i64 = _NO_PRIORITY_YET
-        self.marking_peak_bytes: i64 = 0
-        self.over_kmin_ps: i64 = NEVER
+        self.marking_peak_bytes: i64 = 0  # the greatest depth that a marker was asked about
+        self.over_kmin_ps: i64 = NEVER  # when a queue first grew past its Kmin
         self.microburst_monitor = (
             None if plan.microburst_monitor is None else MicroburstMonitor(plan.microburst_monitor)
         )

@@ -15,8 +15,9 @@ class QueueMonitor:
         self.depth_bytes: i64 = 0
         self.recent_peak_bytes: i64 = 0  # since the last snapshot
         self.window_peak_bytes: i64 = 0  # in the measurement window
-        self.byte_ps = 0.0  # the integral
-        self.weights: list[int] = [0]  # grown on demand, because most ports of a large fabric stay empty
+        self.byte_ps = 0.0  # the integral of depth over time
+        # The histogram: samples by bucket. It grows on demand, because most ports of a large fabric stay empty.
+        self.weights: list[int] = [0]
         self._changed_ps: i64 = 0
         self._window_start_ps = window_start_ps
         self._sample_interval_ps = sample_interval_ps

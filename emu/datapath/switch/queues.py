@@ -24,7 +24,7 @@ class EgressQueue(PacketQueue):
         self.depth_bytes: i64 = 0
         self.quantum_bytes: i64 = plan.quanta_bytes[priority]  # 0 for a strict priority
         self.deficit_bytes = self.quantum_bytes
-        self.next: EgressQueue | None = None
+        self.next: EgressQueue | None = None  # in the scheduler's list of strict queues, or its DRR ring
         self.marker = make_marker(plan.markers[priority], rng)
         self.ce_marks: i64 = 0
         self.monitor: QueueMonitor | None = None  # of its priority; set once several priorities have queued here
@@ -40,7 +40,7 @@ class Scheduler:
 
     def queue(self, priority: int, slice_number: int) -> EgressQueue:
         """Find or make a queue. A strict priority has one queue for all slices."""
-        key = (priority, slice_number if self._plan.quanta_bytes[priority] else 0)
+        key = (priority, 0 if self._plan.is_strict(priority) else slice_number)
         if key not in self.queues:
             added = self.queues[key] = EgressQueue(self._plan, priority, self._rng)
             if not added.quantum_bytes:

@@ -22,12 +22,12 @@ from emu.datapath.tcp.scoreboard import Scoreboard
 
 
 class TcpSender(Endpoint):
-    def __init__(self, setup: EndpointSetup, source: WorkSource) -> None:
+    def __init__(self, setup: EndpointSetup, work_source: WorkSource) -> None:
         super().__init__(setup)
         settings, controller = setup.settings, setup.limiter.controller
         assert isinstance(controller, Reno)
         self._window: Reno = controller
-        self._source = source
+        self._work_source = work_source
         self._segment_bytes: i64 = settings.mtu_bytes
         self._retries: i64 = settings.retries
         self._requests: deque[WorkRequest] = deque()
@@ -95,7 +95,7 @@ class TcpSender(Endpoint):
 
     def _unsent_bytes(self) -> i64:
         while self._posted - self._sent < self._segment_bytes:
-            request = self._source.next_request()
+            request = self._work_source.next_request()
             if request is None:
                 break
             self._requests.append(request)
@@ -109,7 +109,7 @@ class TcpSender(Endpoint):
         segment.cwr = self._cwr_pending
         self._cwr_pending = False
         self._sent += segment.payload_bytes
-        self._scoreboard.add(segment.offset, self._sent, self.events.now_ps, False)
+        self._scoreboard.add(segment.offset, self._sent, self.events.now_ps, resent=False)
         return segment
 
     def _resend(self) -> Segment:
@@ -119,7 +119,7 @@ class TcpSender(Endpoint):
         self._fast_retransmit_pending = False
         self.retransmits += 1
         self.resent_bytes += segment.payload_bytes
-        self._scoreboard.add(start, end, self.events.now_ps, True)
+        self._scoreboard.add(start, end, self.events.now_ps, resent=True)
         if segment.offset == self._acked:
             self._timer.stop()  # so that the oldest unacknowledged segment gets a whole timeout
         return segment
@@ -156,13 +156,13 @@ class TcpSender(Endpoint):
         while self._requests and self._completed + self._requests[0].size_bytes <= acked:
             request = self._requests.popleft()
             self._completed += request.size_bytes
-            self._source.on_complete(request)
+            self._work_source.on_complete(request)
 
     def _on_timeout(self) -> None:
         self.timeouts += 1
         self._consecutive_timeouts += 1
         if self._consecutive_timeouts > self._retries:
-            self._source.on_failure()
+            self._work_source.on_failure()
             return
         if self._acked >= self._sent_at_cut:
             self._cut()

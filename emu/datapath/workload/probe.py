@@ -59,7 +59,7 @@ class _ProbeReceiver(Endpoint):
         self._on_latency(first_bit_ps - packet.sent_ps)
 
 
-class Probe(Connection):
+class ProbeConnection(Connection):
     """Ends when every frame has arrived, or a round trip and a timeout after the last one was sent."""
 
     def __init__(self, setup: ConnectionSetup, window_start_ps: int, longest_rtt_ps: int) -> None:

@@ -39,7 +39,7 @@ class RoceConnection(Connection):
 class RoceTransfer(RoceConnection):
     def start(self) -> None:
         requesting_qp = self.sink_qp if self.plan.verb == roce.READ else self.source_qp
-        requesting_qp.start(self.setup.job_messages or _FixedSizeMessages(self.setup))
+        requesting_qp.start(self.setup.job_work_source or _FixedSizeMessages(self.setup))
 
 
 class _FixedSizeMessages(WorkSource):

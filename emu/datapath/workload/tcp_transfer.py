@@ -10,7 +10,7 @@ from emu.recording.traffic_stats import FlowStats
 
 class TcpTransfer(Connection):
     def __init__(self, setup: ConnectionSetup) -> None:
-        self._sender = TcpSender(setup.source, setup.job_messages or _SingleWrite(setup))
+        self._sender = TcpSender(setup.source, setup.job_work_source or _SingleWrite(setup))
         self._receiver = TcpReceiver(setup.sink)
         super().__init__(setup, self._sender, self._receiver)
 

@@ -22,7 +22,7 @@ from emu.datapath.nic.rate_limiter import RateLimiter
 from emu.datapath.workload.faults import FaultInjector
 from emu.datapath.workload.loss_stalls import LossStallMonitor
 from emu.datapath.workload.network import Network
-from emu.datapath.workload.probe import Probe
+from emu.datapath.workload.probe import ProbeConnection
 from emu.datapath.workload.roce_transfer import RoceTransfer
 from emu.datapath.workload.storage import StorageSession
 from emu.datapath.workload.zero_windows import ZeroWindowMonitor
@@ -40,11 +40,10 @@ class Workload(Timer):
         super().__init__()
         self._plan = plan
         self._controllers = controllers
-        self._controllers = controllers
         self.events = events
         self._network = network
         self.nics = {port.index: Nic(events, port) for port in plan.ports if port.switch is None}
-        # The last of these starts first.
+        # In reverse order of start, so that `pop` gives the next one.
         self._waiting = sorted(plan.connections, key=lambda connection: (-connection.start_ps, -connection.index))
         self.running: dict[int, Connection] = {}
         self._ended_stats = [FlowStats(len(flow)) for flow in plan.flows]
@@ -63,6 +62,7 @@ class Workload(Timer):
             if connection.channel is not None
         }
         servers = Servers(plan, events, list(self._channel_connections.values()))
+        # By `entry`: the job's position in the scenario's `traffic`.
         self.jobs = {job.entry: Job(job, events, servers, self._halt_if_done) for job in plan.jobs}
         if self._waiting:
             events.schedule(self, self._waiting[-1].start_ps)
@@ -74,7 +74,10 @@ class Workload(Timer):
 
     def set_suspended(self, index: int, suspended: bool) -> None:
         """Stop a connection's data, or let it go on. The connection need not have started yet."""
-        (self._suspended.add if suspended else self._suspended.discard)(index)
+        if suspended:
+            self._suspended.add(index)
+        else:
+            self._suspended.discard(index)
         if index in self.running:
             self.running[index].source.limiter.set_suspended(suspended)
 
@@ -144,7 +147,7 @@ class Workload(Timer):
         return EndpointSetup(queue_pair, nic, self._rate_limiter(plan, queue_pair), plan.qp_settings)
 
     def _rate_limiter(self, plan: ConnectionPlan, queue_pair: int) -> RateLimiter:
-        """A shared limiter lasts for as long as any of its queue pairs does."""
+        """A new limiter, or a shared one that another queue pair to the same destination is still using."""
         key = (plan.src, plan.dst, plan.qp_settings.dscp, plan.qp_settings.cc.name)
         shared = plan.qp_settings.shares_rate_limiter and not is_at_destination(queue_pair)
         if shared and key in self._shared_limiters and self._shared_limiters[key].members:
@@ -160,7 +163,7 @@ class Workload(Timer):
         if plan.transport is Transport.TCP:
             return self._network.connect_tcp(setup)
         if plan.transport is Transport.RAW:
-            return Probe(setup, self._plan.window_start_ps, self._plan.longest_rtt_ps)
+            return ProbeConnection(setup, self._plan.window_start_ps, self._plan.longest_rtt_ps)
         if plan.storage is not None:
             return StorageSession(setup, plan.storage, self._plan.window_start_ps)
         return RoceTransfer(setup)

@@ -22,7 +22,7 @@ class Driver:
         plan, dilation = testbed.plan, testbed.dilation
         slowest_bps = min(port.rate_bps for port in plan.ports)
         # No report takes effect sooner than a link's round trip, so four polls per round trip are enough.
-        self._poll_ns = min(max(dilation.run_ns(min(testbed.round_trips_ps)) // 4, _TICK_NS), _MAX_POLL_NS)
+        self._poll_ns = min(max(dilation.run_ns(min(testbed.pause_round_trips_ps)) // 4, _TICK_NS), _MAX_POLL_NS)
         frame_ps = wire_time_ps(plan.largest_frame_bytes + roce.PREAMBLE_IFG_BYTES, slowest_bps)
         self._idle_after_ns = dilation.qdisc_slack_ns + dilation.run_ns(frame_ps)
         self._standstill = StandstillDetector(plan, testbed.workload, testbed.pfc_receivers)
@@ -30,7 +30,7 @@ class Driver:
         self.worst_lag_ns = 0
         self.wall_ns = 0
         self.cpu_ns = 0
-        self.stalled = False
+        self.at_standstill = False
         self.gave_up = False
 
     def run(self) -> None:
@@ -71,8 +71,8 @@ class Driver:
                 self.wall_ns = time.monotonic_ns() - started_ns
                 housekeeping_due_ns = started_ns + self.wall_ns + _HOUSEKEEPING_INTERVAL_NS
                 self.gave_up = not self._housekeeping()
-                self.stalled = self._standstill.is_standstill(dilation.fabric_ps(testbed.last_arrival_ns))
-                if self.gave_up or (self.stalled and duration_ps == NEVER):
+                self.at_standstill = self._standstill.is_standstill(dilation.fabric_ps(testbed.last_arrival_ns))
+                if self.gave_up or (self.at_standstill and duration_ps == NEVER):
                     return now_ps
             due_ns = dilation.run_ns(min(events.next_due_ps(), duration_ps))
             if now_ns - testbed.last_arrival_ns > self._idle_after_ns and testbed.may_skip_time():
@@ -94,11 +94,12 @@ class Driver:
         testbed = self._testbed
         testbed.fabric.check_pause_qdiscs()
         testbed.fabric.flush([port for port in testbed.plan.ports if testbed.bpf.ports[port.index].monitor.depth_bytes])
-        queued, deadline_s = None, 0.0
+        last_queued, deadline_s = None, 0.0
         while True:
             testbed.process_reports()
-            if queued != (queued := testbed.packets_in_kernel()):
-                deadline_s = time.monotonic() + _FLUSH_TIMEOUT_S
+            queued = testbed.packets_in_kernel()
+            if queued != last_queued:  # the timeout counts from the last change
+                last_queued, deadline_s = queued, time.monotonic() + _FLUSH_TIMEOUT_S
             if not queued or time.monotonic() > deadline_s:
                 return
             time.sleep(0.005)

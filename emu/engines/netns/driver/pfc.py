@@ -15,7 +15,7 @@ from emu.datapath.pfc import PfcReceiver
 from emu.plan.ports import PortPlan
 
 
-def round_trip_ps(port: PortPlan, frame_bytes: int) -> int:
+def pause_round_trip_ps(port: PortPlan, frame_bytes: int) -> int:
     """The time from when the peer starts to send the frame that crosses XOFF, until the pause reaches that peer."""
     frames_ps = wire_time_ps(frame_bytes + roce.PREAMBLE_IFG_BYTES + roce.PAUSE_WIRE_BYTES, port.rate_bps)
     response_ps = port.pfc.response_ps if port.pfc else 0

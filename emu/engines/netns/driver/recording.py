@@ -49,7 +49,7 @@ def record_run(
     recording = recorder.finish(
         testbed.port_records(), testbed.delivered_packets(), testbed.packets_in_flight(), testbed.switch_cnps.sent
     )
-    recording.ended_in_standstill = driver.stalled
+    recording.ended_in_standstill = driver.at_standstill
     recording.learnt_routes = testbed.fabric.learnt_routes
     validity.assess(testbed, driver, recording)
     if capture_buffer and (is_last_attempt or not recording.invalid_reasons or testbed.stray_frames):

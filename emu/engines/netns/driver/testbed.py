@@ -15,7 +15,7 @@ from emu.engines.netns.bpf.switch import BpfSwitch
 from emu.engines.netns.dilation import Dilation
 from emu.engines.netns.driver.clock import RunClock
 from emu.engines.netns.driver.packet_io import PacketIo
-from emu.engines.netns.driver.pfc import DelayedPfcReceiver, PauseSender, round_trip_ps
+from emu.engines.netns.driver.pfc import DelayedPfcReceiver, PauseSender, pause_round_trip_ps
 from emu.engines.netns.driver.switch_cnps import SwitchCnpSender, is_from_switch
 from emu.engines.netns.routes import senders_by_key
 from emu.engines.netns.setup.fabric import MininetFabric
@@ -65,7 +65,7 @@ class Testbed:
             port.index: MicroburstMonitor(port.microburst_monitor) for port in plan.ports if port.microburst_monitor
         }
         frame_bytes = plan.largest_frame_bytes
-        self.round_trips_ps = [round_trip_ps(port, frame_bytes + port.tunnel_bytes) for port in plan.ports]
+        self.pause_round_trips_ps = [pause_round_trip_ps(port, frame_bytes + port.tunnel_bytes) for port in plan.ports]
         self.pause_lags_ns = [0] * histogram.BUCKETS
         self.arrived_packets = 0
         self.last_arrival_ns = 0
@@ -95,6 +95,7 @@ class Testbed:
                 elif kind == layout.REPORT_TELEMETRY:
                     self._on_telemetry(port, fabric_ps(time_ns), body)
                 elif kind in (layout.REPORT_XOFF, layout.REPORT_XON):
+                    # In these two reports, `port` holds the port times PRIORITIES, plus the priority.
                     self.pause_senders[divmod(port, layout.PRIORITIES)].on_threshold(
                         fabric_ps(time_ns), kind == layout.REPORT_XOFF
                     )
@@ -176,7 +177,7 @@ class Testbed:
             # Date the frame from when the threshold was crossed, so that the driver's reaction time does not count.
             pause_sender = self.pause_senders.get((peer_port(port), priority))
             trigger_ps = pause_sender.triggers_ps.popleft() if pause_sender and pause_sender.triggers_ps else seen_ps
-            self.pfc_receivers[port].on_frame(trigger_ps + self.round_trips_ps[peer_port(port)], priority, quanta)
+            self.pfc_receivers[port].on_frame(trigger_ps + self.pause_round_trips_ps[peer_port(port)], priority, quanta)
 
     def _on_queue_report(self, kind: int, port: int, time_ps: int, size_bytes: int, body: bytes) -> None:
         depth_bytes, sender_key = layout.PACKET_BODY.unpack_from(body)

@@ -24,7 +24,7 @@ def drift_ns(testbed: Testbed) -> int:
 
 
 def assess(testbed: Testbed, driver: Driver, recording: Recording) -> None:
-    """Store the timing measurements in `recording.fidelity`, and any reasons that the run is invalid in `faults`."""
+    """Fill in the recording's `fidelity`, which holds the timing measurements, and its `invalid_reasons`."""
     dilation, control = testbed.dilation, testbed.bpf.control
 
     def fabric_us(run_ns: int) -> float:
@@ -67,7 +67,7 @@ def assess(testbed: Testbed, driver: Driver, recording: Recording) -> None:
         ),
         (driver.gave_up, "the run was stopped early because it fell too far behind"),
     ]
-    recording.invalid_reasons = [fault for failed, fault in checks if failed]
+    recording.invalid_reasons = [reason for failed, reason in checks if failed]
 
 
 def _late_pause_overflowed_headroom(testbed: Testbed, recording: Recording) -> bool:

@@ -77,7 +77,8 @@ class HostStack:
                 datagram = os.read(self._tun, TUN_MTU_BYTES)
             except BlockingIOError:
                 return
-            endpoint = self.endpoints.get(self._senders.get(datagram[12:22], -1))
+            sender_key = datagram[12:22]  # the IP addresses and the source port
+            endpoint = self.endpoints.get(self._senders.get(sender_key, -1))
             if endpoint is not None:
                 segment = KernelSegment(endpoint.index, datagram)
                 segment.stage = endpoint.route
@@ -143,9 +144,9 @@ class KernelSender(KernelEndpoint):
         self._segment_bytes = plan.qp_settings.mtu_bytes
         self._bytes_per_write: i64 = _SEGMENTS_PER_WRITE * plan.qp_settings.mtu_bytes
         self._segments = PacketQueue()
-        self._job_messages = setup.job_messages
+        self._job_work_source = setup.job_work_source
         # Offsets in the stream.
-        self._offered_bytes: i64 = self._size_bytes if self._job_messages is None else 0
+        self._offered_bytes: i64 = self._size_bytes if self._job_work_source is None else 0
         self._acked_bytes: i64 = 0
         self._written_bytes: i64 = 0
         self._sent_bytes: i64 = 0
@@ -170,8 +171,8 @@ class KernelSender(KernelEndpoint):
                 return
             self.stack.collect()
 
-    def draw_work(self) -> None:
-        while self._job_messages is not None and (request := self._job_messages.next_request()) is not None:
+    def fetch_work_requests(self) -> None:
+        while self._job_work_source is not None and (request := self._job_work_source.next_request()) is not None:
             self._offered_bytes += request.size_bytes
         self._schedule_feed()
 

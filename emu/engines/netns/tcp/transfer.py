@@ -50,10 +50,10 @@ class _KernelConnection(Connection):
         self._receiver = receiver
 
     def start(self) -> None:
-        self._sender.draw_work()
+        self._sender.fetch_work_requests()
 
     def wake(self) -> None:
-        self._sender.draw_work()
+        self._sender.fetch_work_requests()
 
     def awaits_response(self) -> bool:
         return self._sender.awaits_ack()

@@ -48,7 +48,8 @@ def _max_packet_bytes(connection: ConnectionPlan) -> int:
     if connection.transport is Transport.TCP:
         return int(tcp.wire_bytes(payload_bytes, 0)) + qp_settings.tunnel_bytes - qp_settings.framing_bytes
     payload_bytes = min(payload_bytes, connection.message_bytes)
-    return int(roce.wire_bytes(connection.verb, payload_bytes, qp_settings.tunnel_bytes)) - qp_settings.framing_bytes
+    opcode = roce.data_opcode(connection.verb, first=True, last=False)
+    return int(roce.wire_bytes(opcode, payload_bytes, qp_settings.tunnel_bytes)) - qp_settings.framing_bytes
 
 
 def _check_file_mtus(inputs: FormulaInputs, packet_bytes: int) -> Iterator[Finding]:
