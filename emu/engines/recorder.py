@@ -1,11 +1,14 @@
-"""Samples a run as it goes, in bounded memory, and makes its Recording."""
+"""Samples a run as it goes, in bounded memory, and makes its Recording.
+
+The window here is the measurement window, which opens after the warmup, and not a congestion window.
+"""
 
 from heapq import nlargest
 from itertools import pairwise
 from typing import Protocol
 
 from emu.core.events import Callback
-from emu.core.time import NANOSECOND, NEVER
+from emu.core.time import MICROSECOND, NEVER
 from emu.datapath.workload.workload import Workload
 from emu.plan.model import Plan
 from emu.recording.model import (
@@ -21,7 +24,7 @@ from emu.recording.model import (
 _MIN_SAMPLES = 20
 _MAX_SAMPLED_VALUES = 100_000
 _MAX_SAMPLED_FLOWS = 128
-_MIN_INTERVAL_PS = 1000 * NANOSECOND
+_MIN_INTERVAL_PS = MICROSECOND
 
 
 class PortCounters(Protocol):
@@ -71,8 +74,9 @@ class Recorder:
         ):
             timer.early = True  # sample before the packets of the same instant, so that they fall inside the window
             self._events.schedule(timer, due_ps)
-        if (end_ps := plan.arrivals.poisson_end_ps) not in (None, plan.duration_ps):
-            self._events.schedule(Callback(self._close_window), end_ps or 0)
+        end_ps = plan.arrivals.poisson_end_ps
+        if end_ps is not None and end_ps != plan.duration_ps:
+            self._events.schedule(Callback(self._close_window), end_ps)
 
     def finish(self, ports: list[PortRecord], delivered: int, in_flight: int, switch_cnps: int) -> Recording:
         """Close the recording at the event queue's current time."""

@@ -60,10 +60,11 @@ class StandstillDetector:
             return (plan.path[0], source.priority) in long_pauses
 
         def is_paused(sender: int, for_acks: bool) -> bool:
-            return any(
-                (index, self._plan.ports[index].priorities_of(plan.qp_settings)[for_acks]) in long_pauses
-                for index in self._unavoidable_ports(sender)
-            )
+            for index in self._unavoidable_ports(sender):
+                data_priority, ack_priority, _ = self._plan.ports[index].priorities_of(plan.qp_settings)
+                if (index, ack_priority if for_acks else data_priority) in long_pauses:
+                    return True
+            return False
 
         if is_paused(source.index, for_acks=False):
             return True
@@ -76,6 +77,6 @@ class StandstillDetector:
         return not source.is_active and is_paused(sink.index, for_acks=plan.verb != roce.READ)
 
     def _unavoidable_ports(self, sender: int) -> Sequence[int]:
-        """With multipath routing that is only the first and the last: a resend may get past a pause between them."""
+        """The ports that all the sender's packets cross. With multipath routing, only the first and the last."""
         path = self._plan.path_of(sender, len(self._plan.routing.periods) - 1)
         return (path[0], path[-1]) if forwarding.is_multipath(self._plan, sender) else path

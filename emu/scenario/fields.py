@@ -32,8 +32,8 @@ class FieldError(ValueError):
         self.paths = paths
 
 
-def _parse_quantity(text: str) -> tuple[str, int] | None:
-    """Whether the text is a plain number or a rate, and its value."""
+def _as_number_or_rate(text: str) -> tuple[str, int] | None:
+    """The kind of value that the text gives, "number" or "rate", and the value. None if it is neither."""
     if re.fullmatch(r"\d{1,18}", text, re.A):
         return "number", int(text)
     try:
@@ -48,8 +48,8 @@ def suggest(word: str, known: Iterable[str], max_listed: int = 16) -> str:
     For a number or a rate, the closest is the one nearest in value, however it is spelled.
     """
     names = list(known)
-    if given := _parse_quantity(word):
-        quantities = {name: _parse_quantity(name) for name in names}
+    if given := _as_number_or_rate(word):
+        quantities = {name: _as_number_or_rate(name) for name in names}
         values = {name: quantity[1] for name, quantity in quantities.items() if quantity and quantity[0] == given[0]}
         if values:
             return f"did you mean '{min(values, key=lambda name: abs(values[name] - given[1]))}'?"

@@ -18,15 +18,15 @@ class Dilation:
     """Converts between fabric time and run time, which passes `factor` times more slowly."""
 
     factor: int
-    grace_ps: int = 0  # slack in fabric time, which grows with the factor and so lets a slower run survive a stall
+    min_slack_ps: int = 0  # in fabric time, so that a slower run survives a longer stall of the CPU
 
     @property
     def driver_slack_ns(self) -> int:
-        return max(DRIVER_SLACK_NS, self.run_ns(self.grace_ps))
+        return max(DRIVER_SLACK_NS, self.run_ns(self.min_slack_ps))
 
     @property
     def qdisc_slack_ns(self) -> int:
-        return max(_QDISC_SLACK_NS, self.run_ns(self.grace_ps) * 3 // 2)
+        return max(_QDISC_SLACK_NS, self.run_ns(self.min_slack_ps) * 3 // 2)
 
     def run_ns(self, fabric_ps: int) -> int:
         return -(-fabric_ps * self.factor // NANOSECOND)
@@ -43,8 +43,8 @@ def tolerated_lag_ps(plan: Plan) -> int:
     return min(max(3 * _fastest_frame_ps(plan), MICROSECOND // 2), 2 * MICROSECOND)
 
 
-def repeat_grace_ps(plan: Plan) -> int:
-    """The grace for a repeated run. A stall shorter than one frame then neither stops the clock nor slows a port."""
+def repeat_min_slack_ps(plan: Plan) -> int:
+    """The slack of a repeated run. A stall shorter than one frame then neither stops the clock nor slows a port."""
     return min(_fastest_frame_ps(plan), MICROSECOND)
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from emu.engines.base import Diagnosis, Engine, Estimate, Limitation, raise_if_refused
 from emu.engines.netns import limits
 from emu.engines.netns.cpus import claim_cpu
-from emu.engines.netns.dilation import Dilation, repeat_grace_ps
+from emu.engines.netns.dilation import Dilation, repeat_min_slack_ps
 from emu.engines.netns.isolation import run_isolated_with_reports
 from emu.engines.netns.preflight import machine, sizing
 from emu.engines.netns.worker import Worker
@@ -19,7 +19,7 @@ from emu.wire.capture import CaptureRequest
 
 MAX_ATTEMPTS = 3
 _MIN_SLOWDOWN = 2  # of each repeat
-_STEADY_RUN_S = 2.0
+_STEADY_RUN_S = 2.0  # in a run of this much wall time, one stall of the CPU is negligible
 _IDLE_CPU_FRACTION = 0.5
 
 
@@ -62,9 +62,11 @@ class NetnsEngine(Engine):
         repeats = 0
         while True:
             is_last = dilation is not None or repeats + 1 == MAX_ATTEMPTS or factor * _MIN_SLOWDOWN > max_factor
-            grace_ps = repeat_grace_ps(plan) if repeats else 0
+            min_slack_ps = repeat_min_slack_ps(plan) if repeats else 0
             with claim_cpu() as cpu:
-                worker = Worker(plan, controllers, Dilation(factor, grace_ps), cpu, capture, is_last, progress.is_live)
+                worker = Worker(
+                    plan, controllers, Dilation(factor, min_slack_ps), cpu, capture, is_last, progress.is_live
+                )
                 recording = run_isolated_with_reports(worker.run, partial(_forward_report, progress))
             recording.fidelity["repeats"] = repeats
             # A stray frame has nothing to do with speed, and a repeat could hide it.
@@ -101,5 +103,6 @@ def _forward_report(progress: Progress, report: float | LiveSample) -> None:
 
 def _slowdown_after(recording: Recording) -> int:
     """A very short run on an idle CPU failed because of one stall. Only a much longer run makes that negligible."""
-    was_idle = recording.fidelity["cpu_fraction"] < _IDLE_CPU_FRACTION
-    return max(_MIN_SLOWDOWN, int(_STEADY_RUN_S / recording.fidelity["wall_s"]) * was_idle)
+    if recording.fidelity["cpu_fraction"] >= _IDLE_CPU_FRACTION:
+        return _MIN_SLOWDOWN
+    return max(_MIN_SLOWDOWN, int(_STEADY_RUN_S / recording.fidelity["wall_s"]))

@@ -15,7 +15,7 @@ from emu.planner.topology import Topology
 from emu.scenario import limits, units
 from emu.scenario.fields import parse_node_names
 from emu.scenario.patterns.base import JobPattern
-from emu.scenario.patterns.collectives import AllToAll, Collective, ParameterServer
+from emu.scenario.patterns.collectives import AllToAll, CollectivePattern, ParameterServer
 from emu.scenario.patterns.context import FlowSpec, Subflow
 from emu.scenario.patterns.training import Training
 from emu.scenario.schema.scenario import Scenario
@@ -60,7 +60,7 @@ def plan_jobs(
         planner = _JobPlanner(scenario, position, entry, topology, server)
         jobs.append(planner.plan(taken))
         planner.check_size(jobs[-1])
-        instructions += 2 * entry.repeat if isinstance(entry, Collective) else 0
+        instructions += 2 * entry.repeat if isinstance(entry, CollectivePattern) else 0
         if instructions > limits.MAX_JOB_INSTRUCTIONS:
             message = f"the collectives pass the limit of {limits.MAX_JOB_INSTRUCTIONS // 2:,} rounds between them"
             raise SettingError(message, ("traffic", position, "repeat"))
@@ -129,7 +129,7 @@ class _JobPlanner:
         try:
             if isinstance(entry, Training):
                 return TrainingPlanner(entry, self._position, ranks, self._scenario.server.tflops, self._planner).plan()
-            assert isinstance(entry, Collective)
+            assert isinstance(entry, CollectivePattern)
             return self._plan_collective(entry, ranks, taken_names)
         except ValueError as error:
             raise self._error(str(error), "algorithm") from None
@@ -137,7 +137,7 @@ class _JobPlanner:
     def _error(self, message: str, *keys: str) -> SettingError:
         return SettingError(message, ("traffic", self._position, *keys))
 
-    def _plan_collective(self, entry: Collective, ranks: list[str], taken_names: set[str]) -> JobPlan:
+    def _plan_collective(self, entry: CollectivePattern, ranks: list[str], taken_names: set[str]) -> JobPlan:
         parameter_servers = self._named_hosts(entry.servers, "to") if isinstance(entry, ParameterServer) else []
         if entry.ranks is None:
             ranks = [host for host in ranks if host not in parameter_servers]

@@ -1,11 +1,19 @@
 """The entries of `traffic`: a class for each pattern, which holds its keys and turns them into flows.
 
 To add a pattern, write a subclass of `FlowPattern` in a file of its own, and list it in `PATTERNS`.
+Three modules here hold no pattern: `base`, `context`, and `transport`, which reads `cc` for RoCE and for TCP.
 """
 
 from emu.scenario.patterns.base import JobPattern, TrafficEntry
 from emu.scenario.patterns.burst import Burst
-from emu.scenario.patterns.collectives import AllGather, AllReduce, AllToAll, Collective, ParameterServer, ReduceScatter
+from emu.scenario.patterns.collectives import (
+    AllGather,
+    AllReduce,
+    AllToAll,
+    CollectivePattern,
+    ParameterServer,
+    ReduceScatter,
+)
 from emu.scenario.patterns.flow import SingleFlow
 from emu.scenario.patterns.incast import Incast
 from emu.scenario.patterns.permutation import Permutation
@@ -39,7 +47,7 @@ PATTERNS = TaggedUnion(
     default=SingleFlow,
     first_keys=("name", "from", "to", "size", "start", "every", "repeat", "ranks", "algorithm"),
 )
-COLLECTIVES = {name: pattern for name, pattern in PATTERNS.classes.items() if issubclass(pattern, Collective)}
+COLLECTIVES = {name: pattern for name, pattern in PATTERNS.classes.items() if issubclass(pattern, CollectivePattern)}
 
 
 def is_job_pattern(name: object) -> bool:

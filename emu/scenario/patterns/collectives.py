@@ -5,7 +5,7 @@ from typing import ClassVar
 from emu.scenario.patterns.base import AllReduceAlgorithm, FlowSize, JobPattern, Receivers, Repeats
 
 
-class Collective(JobPattern):
+class CollectivePattern(JobPattern):
     """One collective operation among a job's ranks.
 
     size: The size of one rank's buffer, such as `64MiB`
@@ -25,7 +25,7 @@ class Collective(JobPattern):
         return (ranks - 1) / ranks
 
 
-class AllReduce(Collective):
+class AllReduce(CollectivePattern):
     """Every rank ends up with the sum of all ranks' buffers.
 
     algorithm: [How the sum is computed](../guides/collectives.md)
@@ -45,7 +45,7 @@ class AllReduce(Collective):
         return self.algorithm
 
 
-class AllGather(Collective):
+class AllGather(CollectivePattern):
     """Each rank starts with one share of the data, and ends up with all of it. The shares travel round a ring.
 
     size: The size of all shares together, such as `64MiB`
@@ -55,7 +55,7 @@ class AllGather(Collective):
     has_share_per_rank = True
 
 
-class ReduceScatter(Collective):
+class ReduceScatter(CollectivePattern):
     """The ranks' buffers are summed round a ring, and each rank ends up with one share of the sum.
 
     size: The size of all shares together, such as `64MiB`
@@ -66,14 +66,14 @@ class ReduceScatter(Collective):
     has_share_per_rank = True
 
 
-class AllToAll(Collective):
+class AllToAll(CollectivePattern):
     """Each rank sends a different share of its buffer directly to every other rank, all at once."""
 
     pattern = "alltoall"
     has_share_per_rank = True
 
 
-class ParameterServer(Collective):
+class ParameterServer(CollectivePattern):
     """The ranks send their buffers to parameter servers. Each server sums an equal part, and sends it back.
 
     to: The hosts that act as parameter servers, such as `h1..h2`

@@ -15,7 +15,7 @@ _ROCE_KEYS = ("verb", "message_size", "first_psn")
 
 
 def read_cc(value: object, transport: str | None, plugins: Mapping[str, type[Controller]]) -> Algorithm:
-    """RoCE and TCP have different algorithms."""
+    """Read a `cc` setting, and refuse an algorithm that belongs to the other transport."""
     name = str(value.get("name", "") if isinstance(value, dict) else value).lower()
     if transport != "tcp":
         if name in _TCP_ALGORITHMS and name not in plugins:

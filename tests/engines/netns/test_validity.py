@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import emu
-from emu.engines.netns.dilation import Dilation, repeat_grace_ps
+from emu.engines.netns.dilation import Dilation, repeat_min_slack_ps
 from emu.engines.netns.driver.realtime import cpu_kept_awake, realtime
 from emu.engines.netns.isolation import run_isolated
 from emu.engines.netns.preflight import sizing
@@ -64,7 +64,7 @@ def test_a_repeats_grace_absorbs_stalls_that_slowing_down_alone_does_not():
         time.sleep(0.003)
 
     plan = plan_of(incast(duration="30us", nic={"cc": "none"}))
-    dilations = [Dilation(60_000, grace_ps) for grace_ps in (0, repeat_grace_ps(plan))]
+    dilations = [Dilation(60_000, min_slack_ps) for min_slack_ps in (0, repeat_min_slack_ps(plan))]
     without_grace, with_grace = (run_worker(plan, dilation, on_report=stall).fidelity for dilation in dilations)
     assert with_grace["stopped_fraction"] < without_grace["stopped_fraction"]
 

@@ -145,7 +145,7 @@ class BpfSwitch:
     def _configure_class(self, port: PortPlan, priority: int) -> None:
         traffic_class, marker = self.traffic_class(port.index, priority), port.markers[priority]
         traffic_class.monitor.histogram = next(self._histogram_numbers)
-        traffic_class.is_strict = not port.quanta_bytes[priority]
+        traffic_class.is_strict = port.is_strict(priority)
         traffic_class.kmin_bytes = marker.kmin_bytes if marker else NEVER
         if marker:
             traffic_class.kmax_bytes = marker.kmax_bytes

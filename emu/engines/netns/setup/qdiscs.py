@@ -36,7 +36,7 @@ def attach_hooks(ipr: Any, ifindex: int, *, ingress: int | None = None, egress: 
 def _htb_class_ids(port: PortPlan, priority: int) -> list[int]:
     """A strict priority has one class for all slices."""
     assert port.switch is not None
-    slices = len(port.switch.pool_bytes) if port.quanta_bytes[priority] else 1
+    slices = 1 if port.is_strict(priority) else len(port.switch.pool_bytes)
     return [numbering.htb_class_id(priority, number) for number in range(slices)]
 
 
@@ -82,7 +82,7 @@ def _configure_htb(
     link = {"rate": rate, "burst": burst_bytes, "quantum": QUANTUM_BYTES}
     ipr.tc(command, "htb", ifindex, _LINK_CLASS, parent=_ROOT, **link, **common_options)
     configure_leaf(layout.CONTROL_CLASS, 0, 0)
-    strict = sorted((priority for priority in priorities if not port.quanta_bytes[priority]), reverse=True)
+    strict = sorted((priority for priority in priorities if port.is_strict(priority)), reverse=True)
     for priority in priorities:
         level = strict.index(priority) if priority in strict else _WEIGHTED_LEVEL
         for class_id in _htb_class_ids(port, priority):
