@@ -116,7 +116,7 @@ class FlowResult(StoredModel):
     in_warmup: Annotated[
         bool,
         Key(
-            "True if the flow [arrived during the warm-up](../reference/metrics.md#what-is-measured). The summary's "
+            "True if the flow [started during the warm-up](../reference/metrics.md#what-is-measured). The summary's "
             "completion times and slowdowns leave it out"
         ),
     ] = False
@@ -141,7 +141,7 @@ class FlowResult(StoredModel):
 
 
 class SizeClass(StoredModel):
-    """The slowdown of flows by their size, without the flows that arrived during the warm-up. An unfinished flow ranks
+    """The slowdown of flows by their size, without the flows that started during the warm-up. An unfinished flow ranks
     as the slowest, and a percentile that falls on such a flow is `null`.
     """
 

@@ -22,7 +22,7 @@ class DropCount(StoredModel):
         Key(
             "`headroom_full` and `headroom_pool_full` are counted at the packet's ingress port. `queue_limit`, "
             "`buffer_full`, `watchdog`, `link_loss` and `link_down` are counted at its egress port. `mtu_exceeded` is "
-            "counted at the first of the two ports whose MTU the packet exceeds"
+            "counted at the ingress port if the packet exceeds that port's MTU, and otherwise at the egress port"
         ),
     ]
     packets: Annotated[int, Key("How many packets were dropped", Unit.COUNT)]
@@ -161,7 +161,9 @@ class PortResult(StoredModel):
     ]
     ingress_peak_bytes: Annotated[
         int | None,
-        Metric("The most data that the switch ever buffered from this port, in one lossless priority", Unit.BYTES),
+        Metric(
+            "The most data received on this port that the switch held at one time, in one lossless priority", Unit.BYTES
+        ),
     ]
     slice: Annotated[int | None, Key("The buffer slice that the port belongs to, counted from 1. `null` on a host")]
     kmin_bytes: Annotated[int | None, Key("The queue depth at which ECN marking starts", Unit.BYTES)]
@@ -170,7 +172,9 @@ class PortResult(StoredModel):
     xoff_bytes: Annotated[
         int | None,
         Key(
-            "The XOFF threshold, at which the port pauses its peer, if no other port is filling the buffer", Unit.BYTES
+            "The XOFF threshold, at which the port pauses its peer. This is its value when no other port is filling "
+            "the buffer",
+            Unit.BYTES,
         ),
     ]
     headroom_bytes: Annotated[

@@ -118,8 +118,8 @@ class JobPattern(TrafficEntry):
 
     ranks: The job's hosts in ring order, such as `h1..h8`. A number N means the first N hosts. Default: all hosts
     channels: The number of parallel channels, as in NCCL. Each carries an equal part of the data on its own queue
-        pairs. In a ring or tree, the channels take turns among a server's NICs. Default: for a ring or tree across
-        servers, the smallest number of ranks in one server, and otherwise 1
+        pairs. In a ring or tree, each channel leaves a server by one NIC, and the channels are spread over the NICs.
+        Default: 1, but a ring or tree across servers gets one channel for each rank of the server that has the fewest
     chunk: The largest message. A rank forwards one chunk while the next one arrives
     """
 

@@ -16,8 +16,8 @@ class Storage(FlowPattern):
 
     from: The hosts that the data comes from: the targets for a `read`, and the initiators for a `write`
     to: The hosts that the data goes to
-    size: How much each pair of hosts transfers, in whole blocks per queue pair. Without a size they go on until the
-        run ends
+    size: How much each pair of hosts transfers. It must be a multiple of `block` x `qps`. Without a size they go on
+        until the run ends
     operation: Whether the initiators read from the targets or write to them
     block: The size of the data in one command
     queue_depth: The number of commands that each queue pair keeps outstanding

@@ -89,9 +89,9 @@ class Training(JobPattern):
     micro_batch: The number of samples that one copy of the model (a data replica) processes in one forward and backward
         pass
     micro_batches: The number of such passes in a step
-    blocks: The number of blocks into which the layers of a pipeline stage are grouped. emu computes all the layers of a
-        block, and then sends their data together, with their gradients as one bucket. Default: one block per layer, and
-        at most 8
+    blocks: The number of blocks into which the layers of a pipeline stage are grouped. A GPU computes all the layers of
+        a block before it exchanges their data with other GPUs. One all-reduce sums the gradients of the whole block.
+        Default: one block per layer, and at most 8
     overlap: Whether a block's gradients are sent while the next block computes
     steps: The number of training steps to run
     job_samples: The number of samples in the whole training job, such as `300M`. The result's `job_hours` is the time

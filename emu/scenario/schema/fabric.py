@@ -112,9 +112,9 @@ class Fabric(SchemaModel):
     cable: Instead of `delay`, the length of each link, such as `30m`. A metre takes 5.05 ns
     loss: The probability that a link loses a packet, such as `0.01%`. Pause frames are never lost
     per_link: Different settings for some links
-    cabling: How hosts are connected to leaves. `in-order` fills one leaf after another. With `rail`, the first GPUs of
-        `hosts_per_leaf` servers share one leaf, their second GPUs share the next leaf, and so on. `leaves` must then be
-        a multiple of `server.gpus`
+    cabling: How hosts are connected to leaves. `in-order` fills one leaf after another. With `rail`, the servers form
+        groups of `hosts_per_leaf`. Within a group, GPU 1 of every server is on one leaf, GPU 2 is on the next leaf, and
+        so on. `leaves` must then be a multiple of `server.gpus`
     routing: How a switch [chooses among equal-cost paths](../background/routing.md). `ecmp` hashes each connection to
         one path, `spray` spreads packets over all of them, and `adaptive` chooses by the length of the queues
     flowlet_gap: Under `spray` or `adaptive`, a connection changes its path at a switch only after it has been idle
