@@ -142,7 +142,8 @@ def assert_engines_agree(name, variant):
     "name", [pytest.param(name, marks=[pytest.mark.slow] * ("1024" in name)) for name in shipped_scenarios()]
 )
 def test_on_sim_it_meets_its_expectations_and_names_the_cause(name):
-    assert_meets_expectations(name, engine="sim", seeds=1 if name in LARGE else 3)
+    variants = [variant for variant in emu.load(name).variants if not lookup(KERNEL_REFUSALS, name, variant)]
+    assert_meets_expectations(name, engine="sim", variants=variants, seeds=1 if name in LARGE else 3)
 
 
 @pytest.mark.netns

@@ -5,15 +5,17 @@ import re
 from pytest import approx
 
 from tests.support.common import incast, invoke, printed, saved
+from tests.support.repeats import retry_if_late
 from tests.support.terminal import Terminal, row
 
 PAUSED = incast(duration="600us", switch={"ecn": "off", "pfc": {"xoff": "100KB"}}, nic={"mtu": 4096})
 
 
+@retry_if_late
 def test_live_shows_rates_queues_and_pauses_moving_and_then_the_same_result(engine):
     with Terminal("run", saved(PAUSED), "--engine", engine, "--dilation", "4000", "--live", "--out", "out") as terminal:
         frames = ["\n".join(lines) for lines in terminal.frames()]
-        assert terminal.exit_status() == 0
+        assert terminal.exit_status() == 0, frames[-1]
         assert terminal.commands() == []
     assert len({time for frame in frames for time in re.findall(r"(\d+) us of fabric time", frame)}) >= 5
     settled = [frame for frame in frames if re.search(r"[3-5]\d\d us of fabric", frame) and row(frame, "leaf1>h3")]

@@ -99,7 +99,7 @@ def test_compiled_and_interpreted_runs_are_identical(seed):
         pytest.skip(reason)
     arguments = ("run", saved(random_scenario(seed, lossless=seed % 2)), "--engine", "sim", "--json")
     interpreted = command(*arguments, env=os.environ | {"EMU_INTERPRET": "1"})
-    assert "interpreted" in interpreted.stderr
+    assert "not compiled" in interpreted.stderr
     assert json.loads(interpreted.stdout) == json.loads(command(*arguments).stdout)
 
 

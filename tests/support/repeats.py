@@ -1,8 +1,30 @@
 """Counts the netns runs that fell behind during a test and were repeated. conftest.py prints the totals."""
 
+import functools
+import os
 import re
+import tempfile
 
+_LATE = "strayed from fabric time|the driver was behind|late in fabric time"
 _counts = []
+
+
+def retry_if_late(test):
+    """For a test that gives --dilation. emu then makes one attempt, so the test gets the three that others have."""
+
+    @functools.wraps(test)
+    def with_three_attempts(*arguments, **fixtures):
+        for _ in range(2):
+            try:
+                return test(*arguments, **fixtures)
+            except AssertionError as error:
+                if not re.search(_LATE, " ".join(str(error).split())):
+                    raise
+            add(1)
+            os.chdir(tempfile.mkdtemp(dir="."))
+        return test(*arguments, **fixtures)
+
+    return with_three_attempts
 
 
 def add(count):

@@ -61,9 +61,8 @@ def recommend_change(chosen: Candidate, evaluator: Evaluator, ran_on_netns: bool
     if "switch.ecn.kmin" not in chosen.settings:
         sentences[-1] += " All other ports keep their values."
     if evaluation.fixed:
-        sentences.append(
-            f"With the current values, {describe_problems(evaluation.fixed, evaluator.current, seed_offsets)}."
-        )
+        problems = describe_problems(evaluation.fixed, evaluator.current, seed_offsets)
+        sentences.append(f"The problem with the current values: {problems}.")
         sentences.append(
             f"With the recommended values, {describe_problems(evaluation.fixed, chosen.config, seed_offsets)}."
         )

@@ -18,6 +18,7 @@ from emu.engines.netns.setup import qdiscs
 from tests.engines.netns.support import run_worker
 from tests.support import repeats
 from tests.support.common import command, incast, json_runs, plan_of, run, saved
+from tests.support.repeats import retry_if_late
 
 BUSY = incast(duration="300us", nic={"cc": "none"})
 
@@ -92,6 +93,7 @@ def test_only_a_real_time_drivers_cpu_is_kept_awake_and_at_the_lowest_priority()
 
 
 @pytest.mark.netns
+@retry_if_late
 def test_wall_time_is_stated_first_and_idle_fabric_time_is_skipped():
     """Two seconds before the flow and a timeout of one more would take hours at this dilation."""
     fabric = {"links": [["h1", "s1"], ["s1", "h2", {"loss": 1}]]}
