@@ -137,15 +137,15 @@ def test_damaged_files_never_crash_it():
     options = ((NAME, b"eth0"), (SPEED, struct.pack("<Q", GBPS)), (RESOLUTION, b"\x09"), (OFFSET, bytes(8)))
     pcapng = section() + interface(*options) + b"".join(packet(row, ticks) for ticks, row in enumerate(frames))
     originals = [pcap(frames), pcapng, gzip.compress(pcapng, mtime=0)]
-    dice = random.Random(1)
+    rng = random.Random(1)
     for attempt in range(900):
-        data = bytearray(dice.choice(originals))
-        for _ in range(dice.randint(1, 6)):
-            at = dice.randrange(dice.choice([120, len(data)]))
-            damage = dice.choice([dice.randbytes(1), dice.randbytes(4), bytes(4), b"\xff" * 4])
+        data = bytearray(rng.choice(originals))
+        for _ in range(rng.randint(1, 6)):
+            at = rng.randrange(rng.choice([120, len(data)]))
+            damage = rng.choice([rng.randbytes(1), rng.randbytes(4), bytes(4), b"\xff" * 4])
             data[at : at + len(damage)] = damage
         try:
-            document = inspect_bytes(data[: dice.choice([None, dice.randrange(len(data))])])
+            document = inspect_bytes(data[: rng.choice([None, rng.randrange(len(data))])])
         except InputError:
             continue
         json.dumps(document, allow_nan=False)
