@@ -76,7 +76,8 @@ class TaggedUnion(Generic[_Entry]):
         for key in data:
             if key in known:
                 continue
-            cls = self.classes.get(str(data.get(self.tag_key)).lower(), self.default)
+            # A wrong tag is reported first, because it decides which keys are right.
+            cls = self.classes[self._read_tag(data)] if self.tag_key in data else self.default
             if cls is not None and not difflib.get_close_matches(key.lower(), known):
                 known = self.in_stored_order([self.tag_key, *cls.fields_by_key()])
             hint = "put a space after the colon" if ":" in key else suggest(key, known)

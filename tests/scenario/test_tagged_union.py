@@ -27,6 +27,7 @@ def stored(scenario, key="traffic", **options):
         (BURST | {"every": None}, "every: this key is required for the pattern burst: add it"),
         (BURST | {"every": "10"}, "every: a time needs its unit"),
         (FLOW | {"pattern": "incest"}, "pattern: 'incest' is not available: did you mean 'incast'?"),
+        ({"pattern": "allreduce", "op": "sum"}, "pattern: 'allreduce' is not available: did you mean 'all_reduce'?"),
         (FLOW | {"patern": "incast"}, "patern: unknown key: did you mean 'pattern'?"),
         ({"pattern": "trace", "xyz": 1}, "xyz: unknown key: choose from pattern, name, start, file, rate"),
         ({"pattern": "alltoall", "size": 1, "from": "h1"}, "from: in alltoall every host sends and receives"),
