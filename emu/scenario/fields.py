@@ -126,7 +126,10 @@ class Choices:
 
     def __call__(self, value: object) -> str:
         if str(value).lower() not in self.names:
-            raise ValueError(f"{units.describe(value)} is not available: {suggest(str(value), self.names)}")
+            given, hint = units.describe(value), suggest(str(value), self.names)
+            if value is None or isinstance(value, dict | list):
+                raise ValueError(f"expected a name, not {given}: {hint}")
+            raise ValueError(f"{given} is not available: {hint}")
         return str(value).lower()
 
 

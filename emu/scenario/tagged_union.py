@@ -100,7 +100,8 @@ class TaggedUnion(Generic[_Entry]):
             if key in fields and key not in data and fields[key].is_required():
                 raise FieldError(f"this key is required for the {self._noun} {tag}: add it", (key,))
             if key in data and key not in fields:
-                owners = " or ".join(name for name, other in self.classes.items() if key in other.fields_by_key())
+                *others, last = (name for name, other in self.classes.items() if key in other.fields_by_key())
+                owners = f"{', '.join(others)} or {last}" if others else last
                 message = cls.explain_foreign_key(key) or f"this key belongs to the {self._noun} {owners}, not {tag}"
                 raise FieldError(message, (key,))
 
