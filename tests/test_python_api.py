@@ -88,6 +88,21 @@ def test_every_table_goes_to_pandas_and_a_result_shows_itself():
     assert os.listdir() == []
 
 
+def test_an_ack_for_a_change_of_mark_carries_no_telemetry():
+    kinds = set()
+
+    class Listener(emu.Controller):
+        def __init__(self, context):
+            super().__init__(context)
+            self.wants_telemetry = self.wants_exact_echo = True
+
+        def on_ack(self, now_ps, ack):
+            kinds.add(type(ack.telemetry))
+
+    emu.run(incast(size="200KB", nic={"cc": "listener"}, switch={"ecn": {"kmin": "5KB"}}), plugins=[Listener])
+    assert kinds == {list, type(None)}
+
+
 def test_a_result_keeps_its_methods_when_it_is_pickled_or_stored():
     result = emu.run(incast(size="10KB", name="small"))
     result.save("first")
