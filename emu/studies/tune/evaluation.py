@@ -153,7 +153,10 @@ class Evaluator:
     def _slowdown(self, comparison: Comparison, strict: bool) -> str | None:
         if regressions := comparison.regressions(self.tolerance):
             return describe_change(regressions[0])
+        noisy = {workload.name for workload in self.workloads if workload.is_noisy}
         for difference in comparison.ranked if strict else ():
+            if difference.workload in noisy:
+                continue
             if difference.loss + error_margin(difference) > self.tolerance + max(self.tolerance, MIN_GAIN):
                 return (
                     f"{describe_change(difference)}, and varies too much over {difference.seeds} seeds to rule out a "

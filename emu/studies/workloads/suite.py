@@ -29,10 +29,10 @@ _ALLTOALLS_US = (100, 250, 700)  # the time that the busiest link needs
 _MAX_ALLTOALL_PACKETS = 250_000
 _MAX_ALLTOALL_CONNECTIONS = 2000
 _IDLE_GAP_PS = 20 * MILLISECOND  # between two sizes, so that each finds the fabric idle
-_POISSON_LOAD = 0.3  # of the busiest link; at a much higher load, chance collisions decide the tail
-# The flow size distribution, and the range of the number of flows. Both mixes move about as many bytes.
-_POISSON = ("mixed", 800, 2400)
-_HOLDOUT_POISSON = ("storage", 1600, 4800)
+# The flow size distribution, the busiest link's load, and the range of the number of flows. Higher thresholds
+# lengthen the tail more at a higher load, but there chance collisions make the tail too noisy to search by.
+_POISSON = ("mixed", 0.3, 800, 2400)
+_HOLDOUT_POISSON = ("storage", 0.4, 1600, 4800)
 _MIN_POISSON_PS = 2 * MILLISECOND
 
 
@@ -65,8 +65,8 @@ def holdout_workloads(fixture: IncastFixture, config: FabricConfig, scenario: in
             by_name.setdefault(name, replace(bursts, name=name, scenario=scenario))
     hosts = fixture.spread_hosts(_MAX_HOSTS)
     if len(hosts) > 2:
-        storage = _poisson(fixture, hosts, _uniform_capacity_bps(fixture, hosts, config, scenario), *_HOLDOUT_POISSON)
-        by_name[storage.name] = replace(storage, name="the Poisson mix of storage flows", scenario=scenario)
+        busier = _poisson(fixture, hosts, _uniform_capacity_bps(fixture, hosts, config, scenario), *_HOLDOUT_POISSON)
+        by_name[busier.name] = replace(busier, name="the busier Poisson mix", scenario=scenario, is_noisy=True)
     return list(by_name.values())
 
 
@@ -133,9 +133,15 @@ def _alltoall(fixture: IncastFixture, hosts: list[str], capacity_bps: float) -> 
 
 
 def _poisson(
-    fixture: IncastFixture, hosts: list[str], capacity_bps: float, sizes: str, min_flows: int, max_flows: int
+    fixture: IncastFixture,
+    hosts: list[str],
+    capacity_bps: float,
+    sizes: str,
+    load: float,
+    min_flows: int,
+    max_flows: int,
 ) -> StudyWorkload:
-    offered_bps = _POISSON_LOAD * capacity_bps
+    offered_bps = load * capacity_bps
     flow_ps = SizeDistribution(BUILT_IN_DISTRIBUTIONS[sizes]).mean_bytes * 8 * SECOND / offered_bps
     until_ps = min(max(min_flows * flow_ps, _MIN_POISSON_PS), max_flows * flow_ps)
     entry = {

@@ -21,6 +21,7 @@ class StudyWorkload:
     metrics: tuple[str, ...] | None = None  # the metrics to compare; None means all
     part: str | None = None  # the traffic entry to measure; None means all
     tcp_priorities: frozenset[int] = frozenset()  # drops at these priorities are not counted
+    is_noisy: bool = False  # if so, only a measured regression counts against a change, and not the lack of certainty
 
 
 @dataclass(frozen=True, eq=False)
