@@ -56,6 +56,8 @@ SHORTENED = {
         "fabric.hosts_per_leaf": 4,
         "traffic": [{"pattern": "permutation", "from": "h1..h4", "to": "h5..h8"}],
     },
+    # In so short a run, DCQCN's goodput depends on how many cuts the first few marks happen to cause.
+    "adaptive-routing/ecmp": {"switch.ecn": "off"},
     "cc-shootout/*": {"traffic.0.until": "200us", "traffic.1.until": "200us"},
     "collectives-64gpu/*": TWO_SERVERS | {"traffic.0.size": "4MiB"},
     "evpn-tenants/*": {"duration": "2ms", "warmup": "0us"},
