@@ -48,6 +48,7 @@ TWO_SERVERS = {
     "server.gpus": 2,
 }
 # A scenario that is listed here is cut down for netns, and compared with sim. Any other runs in full.
+# Incasts under DCQCN are not cut: until they settle, one rate cut more or fewer moves their goodput by a tenth.
 SHORTENED = {
     "adaptive-routing/*": {
         "duration": "150us",
@@ -60,7 +61,6 @@ SHORTENED = {
     "adaptive-routing/ecmp": {"switch.ecn": "off"},
     "cc-shootout/*": {"traffic.0.until": "200us", "traffic.1.until": "200us"},
     "collectives-64gpu/*": TWO_SERVERS | {"traffic.0.size": "4MiB"},
-    "evpn-tenants/*": {"duration": "2ms", "warmup": "0us"},
     "link-failover/*": {
         "fabric.leaves": 2,
         "fabric.spines": 2,
@@ -70,17 +70,17 @@ SHORTENED = {
         "faults.0.start": "30us",
         "nic.timeout": "40us",
     },
-    "pause-3to1/*": {"duration": "1500us", "warmup": "0us"},
-    "roce-over-vxlan/*": {"duration": "500us", "warmup": "0us"},
+    "pause-3to1/shallow": {"duration": "1500us", "warmup": "0us"},
+    "roce-over-vxlan/dscp-lost": {"duration": "500us", "warmup": "0us"},
     "semi-lossless/*": {"duration": "400us", "nic.timeout": "100us", "traffic.0.size": "300KB", "switch.buffer": "2MB"},
-    "storage-read/*": {"duration": "1ms", "warmup": "0us"},
+    "storage-read/pfc-only": {"duration": "1ms", "warmup": "0us"},
     "tcp-and-roce/*": {"duration": "4ms", "warmup": "1ms"},
     # The kernel's TCP cannot wait for a timeout of 16 ms once that is dilated.
     "training-*/*": TWO_SERVERS | {"nic.timeout": "1ms"},
     "training-roce-vs-tcp/*": {"traffic.0.ranks": 4, "traffic.0.parallel.tensor": 2, "traffic.0.scale": "1/20000"},
     "training-scale-error/*": {"traffic.0.model.parameters": "2M", "traffic.0.model.layers": 4},
     "training-scale-error/*-scaled": {"traffic.0.scale": "1/4"},
-    "victim-flow/*": {"duration": "500us", "warmup": "0us"},
+    "victim-flow/pfc-only": {"duration": "500us", "warmup": "0us"},
 }
 
 
@@ -164,7 +164,12 @@ def test_on_netns(name):
 @pytest.mark.slow
 @pytest.mark.netns
 @pytest.mark.parametrize(
-    "name", [name for name in shipped_scenarios() if f"{name}/*" in SHORTENED and name not in LARGE]
+    "name",
+    [
+        name
+        for name in shipped_scenarios()
+        if any(key.startswith(f"{name}/") for key in SHORTENED) and name not in LARGE
+    ],
 )
 def test_on_netns_in_full_it_meets_its_expectations_and_names_the_cause(name):
     assert_meets_expectations(name, engine="netns")
