@@ -73,7 +73,6 @@ SHORTENED = {
     "pause-3to1/shallow": {"duration": "1500us", "warmup": "0us"},
     "roce-over-vxlan/dscp-lost": {"duration": "500us", "warmup": "0us"},
     "semi-lossless/*": {"duration": "400us", "nic.timeout": "100us", "traffic.0.size": "300KB", "switch.buffer": "2MB"},
-    "storage-read/pfc-only": {"duration": "1ms", "warmup": "0us"},
     "tcp-and-roce/*": {"duration": "4ms", "warmup": "1ms"},
     # The kernel's TCP cannot wait for a timeout of 16 ms once that is dilated.
     "training-*/*": TWO_SERVERS | {"nic.timeout": "1ms"},
